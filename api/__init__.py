@@ -1,0 +1,39 @@
+"""Find the structure of a collection, and label it from few labels.
+
+Names load on first use: every `import cotopic.x` runs this file, and should not pay for JAX.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cotopic._clustered import ClusteredPredictor
+    from cotopic._lda import LDA
+    from cotopic._mdc import MDC
+    from cotopic._slda import SLDAClassifier, SLDARegressor
+    from cotopic.corpus import Corpus, read_corpus
+
+__all__ = ["LDA", "MDC", "ClusteredPredictor", "Corpus", "SLDAClassifier", "SLDARegressor", "read_corpus"]
+
+_HOMES = {
+    "ClusteredPredictor": "_clustered",
+    "Corpus": "corpus",
+    "LDA": "_lda",
+    "MDC": "_mdc",
+    "SLDAClassifier": "_slda",
+    "SLDARegressor": "_slda",
+    "read_corpus": "corpus",
+}
+_SUBPACKAGES = ("clustered", "corpus", "datasets", "inference", "mdc", "models")
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"cotopic.{_HOMES[name]}"), name)
+    if name in _SUBPACKAGES:
+        return import_module(f"cotopic.{name}")
+    raise AttributeError(f"module 'cotopic' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, *_SUBPACKAGES])

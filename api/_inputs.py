@@ -1,0 +1,97 @@
+"""What every estimator does with its arguments, once, before any kernel sees them."""
+
+from collections.abc import Iterable
+from numbers import Integral, Real
+from typing import Any
+
+import jax
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from cotopic.corpus import Corpus, as_counts
+from cotopic.corpus._corpus import as_labels
+
+
+def fit_input(estimator: Any, X: Any) -> Corpus:
+    """A matrix, a `Corpus` or a list of texts as a `Corpus`, whose columns the estimator then remembers.
+
+    Sets `n_features_in_`, and `vocabulary_`, which is None after a bare matrix.
+    """
+    if _is_texts(X):
+        X = Corpus.from_texts(X)
+    if not isinstance(X, Corpus):
+        corpus = _from_matrix(estimator, X, reset=True)
+        estimator.vocabulary_ = estimator._columns = None
+        return corpus
+    if 0 in X.shape:
+        raise ValueError(f"X is an empty {X!r}. To keep rare words, build the corpus with min_count=1.")
+    validate_data(estimator, X.counts, skip_check_array=True)
+    estimator.vocabulary_, estimator._columns = X.vocabulary, X[:0]
+    return X
+
+
+def new_input(estimator: Any, X: Any) -> Corpus:
+    """New documents as a `Corpus` in the columns that the estimator was fitted on."""
+    check_is_fitted(estimator)
+    columns = estimator._columns
+    if _is_texts(X):
+        if columns is None or columns.tokeniser is None:
+            raise ValueError("X is text, but the model was fitted on counts with no tokeniser: pass counts.")
+        X = Corpus.from_texts(X, tokeniser=columns.tokeniser, min_count=1)
+    if columns is None or not isinstance(X, Corpus):
+        corpus = _from_matrix(estimator, X.counts if isinstance(X, Corpus) else X, reset=False)
+        if columns is None:
+            return X if isinstance(X, Corpus) else corpus
+        X = Corpus(corpus.counts, columns.vocabulary, tokeniser=columns.tokeniser)
+    if len(X) == 0:
+        raise ValueError("X has no documents.")
+    if X.texts is None and set(X.vocabulary).isdisjoint(columns.vocabulary):
+        raise ValueError("X has no word in common with the model. To match columns by place, pass X.counts.")
+    return X.like(columns)
+
+
+def _is_texts(X: Any) -> bool:
+    if isinstance(X, Corpus) or sparse.issparse(X) or getattr(X, "ndim", 1) != 1:
+        return False
+    return isinstance(X, Iterable) and hasattr(X, "__len__") and any(isinstance(row, str) for row in X)
+
+
+def _from_matrix(estimator: Any, X: Any, *, reset: bool) -> Corpus:
+    # The values are left to as_counts, whose errors say where the bad one is.
+    X = validate_data(estimator, X, reset=reset, accept_sparse=["csr", "csc", "coo"], ensure_all_finite=False)
+    return Corpus(as_counts(X))
+
+
+def as_key(random_state: int | np.random.RandomState | None) -> jax.Array:
+    """scikit-learn's `random_state` as a JAX key."""
+    return jax.random.key(check_random_state(random_state).randint(2**31 - 1))
+
+
+def check_count(value: Any, name: str, *, minimum: int = 1) -> int:
+    """`value` as an int, if it is a whole number of at least `minimum`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
+        raise ValueError(f"{name} must be an integer of at least {minimum}, got {value!r}.")
+    return int(value)
+
+
+def check_positive(value: Any, name: str) -> float:
+    """`value` as a float, if it is finite and above zero."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < np.inf:
+        raise ValueError(f"{name} must be a positive, finite number, got {value!r}.")
+    return float(value)
+
+
+def unlabelled(y: Any) -> np.ndarray:
+    """Which entries of `y` are None or NaN. -1 is an ordinary label."""
+    y = as_labels(y)
+    if y.dtype != object:
+        return y != y
+    return np.vectorize(_is_missing, otypes=[bool])(y)
+
+
+def _is_missing(label: Any) -> bool:
+    # NaN does not equal itself, and pandas' NA answers with neither True nor False.
+    equal = label == label
+    return label is None or not (isinstance(equal, bool | np.bool_) and equal)

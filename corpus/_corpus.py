@@ -1,0 +1,138 @@
+"""A collection of documents as counts."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NoReturn, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from cotopic.corpus._counts import canonical
+from cotopic.corpus._text import Tokenise
+from cotopic.corpus._view import View, names, one_each
+
+MIN_COUNT = 4
+
+
+class Corpus:
+    """Documents x words counts, with whatever else is known about each document.
+
+    `corpus[rows]` selects documents by a slice, a mask or indices, so scikit-learn's splitters and
+    searches take a corpus as they take a matrix.
+
+    Args:
+        counts: A sparse or dense documents x words matrix.
+        vocabulary: The word of each column. By default, the columns' numbers.
+        ids: A name for each document. By default, the rows' numbers.
+        labels: A class or a response for each document. No fit reads them unless they are passed as `y`.
+        views: Further tables about the same documents, by name.
+        texts: What each row was counted from.
+        tokeniser: How it was counted, which lets a fitted model read new text.
+    """
+
+    def __init__(
+        self,
+        counts: Any,
+        vocabulary: ArrayLike | None = None,
+        *,
+        ids: ArrayLike | None = None,
+        labels: Any = None,
+        views: Mapping[str, View] | None = None,
+        texts: Iterable[str] | None = None,
+        tokeniser: Tokenise | None = None,
+    ) -> None:
+        self._words = View(counts, vocabulary, texts=texts, tokeniser=tokeniser)
+        self.ids = names(ids, len(self), "ids", "documents")
+        self.labels = (
+            None if labels is None else one_each(as_labels(labels), len(self), "labels", "documents")
+        )
+        self.views = dict(views or {})
+        for name, view in self.views.items():
+            if not isinstance(view, View):
+                raise TypeError(f"views[{name!r}] must be a cotopic.corpus.View, got {type(view).__name__}.")
+            if view.counts.shape[0] != len(self):
+                raise ValueError(
+                    f"views[{name!r}] has {view.counts.shape[0]} rows for {len(self)} documents."
+                )
+
+    @classmethod
+    def from_texts(
+        cls,
+        texts: Iterable[str],
+        *,
+        ids: ArrayLike | None = None,
+        labels: Any = None,
+        views: Mapping[str, View] | None = None,
+        tokeniser: Tokenise | None = None,
+        min_count: int = MIN_COUNT,
+    ) -> Self:
+        """Count the words that occur at least `min_count` times in all. Every text keeps its row."""
+        return cls._of(View.from_texts(texts, tokeniser=tokeniser, min_count=min_count), ids, labels, views)
+
+    @classmethod
+    def _of(cls, words: View, ids: Any, labels: Any, views: Mapping[str, View] | None) -> Self:
+        about = {"ids": ids, "labels": labels, "views": views}
+        return cls(words.counts, words.vocabulary, texts=words.texts, tokeniser=words.tokeniser, **about)
+
+    @property
+    def counts(self) -> sparse.csr_array:
+        return self._words.counts
+
+    @property
+    def vocabulary(self) -> np.ndarray:
+        return self._words.vocabulary
+
+    @property
+    def texts(self) -> np.ndarray | None:
+        return self._words.texts
+
+    @property
+    def tokeniser(self) -> Tokenise | None:
+        return self._words.tokeniser
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.counts.shape
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: Any) -> Self:
+        rows = np.arange(len(self))[rows]
+        if rows.ndim != 1:
+            raise TypeError("Select documents by a slice, a mask or a list of rows, such as corpus[[0]].")
+        labels = None if self.labels is None else self.labels[rows]
+        views = {name: view._take(rows) for name, view in self.views.items()}
+        return self._of(self._words._take(rows), self.ids[rows], labels, views)
+
+    def like(self, other: "Corpus") -> Self:
+        """These documents in the columns of `other`: its words, and the items of each of its views.
+
+        Texts are counted again with the tokeniser of `other`; without them, columns are matched by name.
+        What `other` does not know is dropped, and a view that these documents lack is empty.
+        """
+        absent = View(sparse.csr_array((len(self), 0)))
+        views = {name: self.views.get(name, absent)._like(view) for name, view in other.views.items()}
+        return self._of(self._words._like(other._words), self.ids, self.labels, views)
+
+    def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise TypeError("A Corpus is not an array: pass corpus.counts to estimators of other libraries.")
+
+    def __repr__(self) -> str:
+        views = f", views: {', '.join(self.views)}" if self.views else ""
+        return f"Corpus({len(self):,} documents x {self.shape[1]:,} words{views})"
+
+
+def as_counts(X: Any, name: str = "X") -> sparse.csr_array:
+    """A sparse matrix, a dense array or a `Corpus` as a canonical CSR array.
+
+    The values are float32 and may be real weights; the indices are int32, sorted and unique. The
+    caller's matrix is left as it is. A negative or non-finite value is a `ValueError` that gives `name`.
+    """
+    return X.counts if isinstance(X, Corpus) else canonical(X, name)
+
+
+def as_labels(labels: Any) -> np.ndarray:
+    """Labels as an array in which a NaN among strings stays NaN; NumPy would spell it "nan"."""
+    array = np.asarray(labels)
+    return np.asarray(labels, dtype=object) if array.dtype.kind == "U" else array

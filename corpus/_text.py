@@ -1,0 +1,73 @@
+"""From texts to counts."""
+
+import re
+import unicodedata
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count, filterfalse
+from typing import Literal
+
+import numpy as np
+from scipy import sparse
+
+Tokenise = Callable[[str], Iterable[str]]
+
+
+@dataclass(frozen=True)
+class Tokeniser:
+    """Lower-cases a text, takes the matches of `pattern`, and drops the stop words.
+
+    By default a token is 2 to 40 word characters that start with a letter, and the stop words are
+    scikit-learn's English list. Any function from a text to its tokens can stand in for this class.
+    """
+
+    pattern: str = r"\b[^\W\d_]\w{1,39}\b"
+    stop_words: Literal["english"] | Collection[str] = "english"
+
+    def __post_init__(self) -> None:
+        if re.compile(self.pattern).groups:
+            raise ValueError(f"pattern must have no capturing group; write (?:...) in {self.pattern!r}.")
+        if isinstance(self.stop_words, str) and self.stop_words != "english":
+            raise ValueError(f"stop_words must be 'english' or a list of words, got {self.stop_words!r}.")
+
+    def __call__(self, text: str) -> Iterable[str]:
+        return filterfalse(self._stopped.__contains__, re.findall(self.pattern, _fold(text)))
+
+    @cached_property
+    def _stopped(self) -> frozenset[str]:
+        if self.stop_words == "english":
+            from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+            return ENGLISH_STOP_WORDS
+        return frozenset(map(_fold, self.stop_words))
+
+
+def _fold(text: str) -> str:
+    return unicodedata.normalize("NFC", text).lower()
+
+
+def count_tokens(texts: Iterable[str], tokenise: Tokenise) -> tuple[sparse.csr_array, np.ndarray]:
+    """The documents x tokens counts, and the token of each column, in order of first use."""
+    column_of: dict[str, int] = defaultdict(count().__next__)
+    columns, row_ends = array("i"), [0]
+    for text in texts:
+        columns.extend(map(column_of.__getitem__, tokenise(text)))
+        row_ends.append(len(columns))
+    ones = np.ones(len(columns), np.float32)
+    counts = sparse.csr_array((ones, columns, row_ends), shape=(len(row_ends) - 1, len(column_of)))
+    counts.sum_duplicates()
+    return counts, np.array(list(column_of), dtype=object)
+
+
+def as_texts(texts: Iterable[str]) -> np.ndarray:
+    """The texts in an object array, which selects rows as the counts do and pads no string."""
+    if isinstance(texts, str | bytes):
+        raise TypeError("Expected a list of texts, got a single one: wrap it in a list.")
+    held = np.fromiter(texts, dtype=object)
+    for row, text in enumerate(held):
+        if not isinstance(text, str):
+            raise TypeError(f"Every text must be a string, but row {row} is {text!r:.40}.")
+    return held

@@ -1,0 +1,90 @@
+"""One table of counts about the documents: their words, their people, their authors."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from cotopic.corpus._counts import canonical
+from cotopic.corpus._text import Tokenise, Tokeniser, as_texts, count_tokens
+
+
+class View:
+    """A documents x items table, with a name for each column.
+
+    Attributes:
+        counts: A canonical CSR array.
+        vocabulary: The item of each column; the columns' numbers if no names were given.
+        texts: What each row was counted from, or None.
+        tokeniser: The function that turns a text into items, or None.
+    """
+
+    def __init__(
+        self,
+        counts: Any,
+        vocabulary: ArrayLike | None = None,
+        *,
+        texts: Iterable[str] | None = None,
+        tokeniser: Tokenise | None = None,
+    ) -> None:
+        self.counts = canonical(counts, "counts")
+        n_docs, n_items = self.counts.shape
+        self.vocabulary = names(vocabulary, n_items, "vocabulary", "columns")
+        if len(set(self.vocabulary)) < n_items:
+            [(item, times)] = Counter(self.vocabulary).most_common(1)
+            raise ValueError(f"vocabulary must name each column once, but has {item!r} {times} times.")
+        self.texts = None if texts is None else one_each(as_texts(texts), n_docs, "texts", "documents")
+        self.tokeniser = tokeniser
+
+    @classmethod
+    def from_texts(
+        cls, texts: Iterable[str], *, tokeniser: Tokenise | None = None, min_count: int = 1
+    ) -> Self:
+        """Count the tokens that occur at least `min_count` times in all, in alphabetical order."""
+        texts, tokeniser = as_texts(texts), tokeniser or Tokeniser()
+        counts, tokens = count_tokens(texts, tokeniser)
+        kept = np.flatnonzero(counts.sum(axis=0) >= min_count)
+        kept = kept[np.argsort(tokens[kept])]
+        return cls(counts[:, kept], tokens[kept], texts=texts, tokeniser=tokeniser)
+
+    def __repr__(self) -> str:
+        return "View({:,} documents x {:,} items)".format(*self.counts.shape)
+
+    def _take(self, rows: np.ndarray) -> "View":
+        texts = None if self.texts is None else self.texts[rows]
+        return View(self.counts[rows], self.vocabulary, texts=texts, tokeniser=self.tokeniser)
+
+    def _like(self, other: "View") -> "View":
+        """These documents in the columns of `other`."""
+        if self.tokeniser == other.tokeniser and np.array_equal(self.vocabulary, other.vocabulary):
+            return self
+        if self.texts is None or other.tokeniser is None:
+            counts, items = self.counts, self.vocabulary
+        else:  # Count again: our own frequency cut may have dropped items that `other` has.
+            counts, items = count_tokens(self.texts, other.tokeniser)
+        counts = counts @ _matching(items, other.vocabulary)
+        return View(counts, other.vocabulary, texts=self.texts, tokeniser=other.tokeniser)
+
+
+def _matching(items: np.ndarray, vocabulary: np.ndarray) -> sparse.csr_array:
+    """The items x vocabulary matrix with a 1 wherever the two are the same word."""
+    column_of = {item: column for column, item in enumerate(vocabulary)}
+    columns = np.fromiter((column_of.get(item, -1) for item in items), np.int32)
+    known = np.flatnonzero(columns >= 0)
+    ones = np.ones(len(known), np.float32)
+    return sparse.csr_array((ones, (known, columns[known])), shape=(len(items), len(vocabulary)))
+
+
+def one_each(values: np.ndarray, size: int, name: str, things: str) -> np.ndarray:
+    if values.shape != (size,):
+        raise ValueError(f"{name} needs one entry for each of {size} {things}, but has shape {values.shape}.")
+    return values
+
+
+def names(given: ArrayLike | None, size: int, name: str, things: str) -> np.ndarray:
+    """`size` strings: those given, or else "0", "1", ..."""
+    values = range(size) if given is None else one_each(np.asarray(given, dtype=object), size, name, things)
+    return np.fromiter(map(str, values), dtype=object)

@@ -1,0 +1,21 @@
+from functools import cache
+
+import pytest
+
+from cotopic.datasets import _files
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_downloads():
+    def skip(name):
+        pytest.skip(f"{name} is not in the folder that COTOPIC_DATA names, and tests never download")
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_files, "download", skip)
+        yield
+
+
+@pytest.fixture(scope="session")
+def dataset():
+    """`dataset(load_enron, "sanders-r")` loads a corpus once a session, or skips if its files are absent."""
+    return cache(lambda loader, *args: loader(*args))

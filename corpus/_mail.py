@@ -5,6 +5,7 @@ import email
 import email.policy
 import re
 from collections.abc import Iterator, Sequence
+from email.errors import MissingHeaderBodySeparatorDefect
 from email.message import Message
 from html.parser import HTMLParser
 from typing import Any, NamedTuple
@@ -49,6 +50,8 @@ def parse_mail(raw: bytes) -> Document:
         message = email.message_from_bytes(raw)
     except RecursionError:
         raise _too_deep() from None
+    if any(isinstance(defect, MissingHeaderBodySeparatorDefect) for defect in message.defects):
+        raise ValueError("its headers hold a line that is not a header, or no empty line follows them")
     parts = list(_text_parts(message))
     charset = _charset(parts[0] if parts else message)
     subject = _header(message, ("subject",), charset)

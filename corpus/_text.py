@@ -15,6 +15,9 @@ from scipy import sparse
 
 Tokenise = Callable[[str], Iterable[str]]
 
+# Saved terminal output has these, and the closing "m" would join the word that follows.
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
+
 
 @dataclass(frozen=True)
 class Tokeniser:
@@ -46,7 +49,7 @@ class Tokeniser:
 
 
 def _fold(text: str) -> str:
-    return unicodedata.normalize("NFC", text).lower()
+    return unicodedata.normalize("NFC", _COLOUR_CODE.sub("", text)).lower()
 
 
 def count_tokens(texts: Iterable[str], tokenise: Tokenise) -> tuple[sparse.csr_array, np.ndarray]:

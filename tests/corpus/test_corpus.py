@@ -35,6 +35,7 @@ def test_rare_words_and_stop_words_go_and_every_row_stays(corpus):
 def test_what_a_token_is():
     text = f"Café CAFE\u0301 чай x 42 3d r2d2 _hidden {'a' * 40} {'b' * 41}"
     assert list(Tokeniser()(text)) == ["café", "café", "чай", "r2d2", "a" * 40]
+    assert list(Tokeniser()("\x1b[1;31mwarning\x1b[0m")) == ["warning"]
     assert list(Tokeniser(stop_words=["Tea"])("the tea")) == ["the"]
 
 

@@ -1,0 +1,142 @@
+"""The correction loop: pull each element out of its cluster, and put it where the objective gains most.
+
+The slides move one element at a time and try every cluster. Here a block of elements is scored at once. A
+matrix product shortlists a few rival clusters for each, the exact gain decides between those, and the
+block's moves are applied together. Moves that each gain can lose together, so a pass is kept only if the
+objective rose; after one that did not, fewer elements are allowed to move at a time.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from cotopic.mdc._information import change, growth
+from cotopic.mdc._profiles import ABSENT, WIDTH, Profiles, cluster_table
+
+ROUNDING = 1e-5  # a gain below this many nats for each unit of an element's mass is rounding error
+SETTLED = 1e-3  # stop after a pass that moves a smaller share of the elements
+DENSE_ADVANTAGE = 8  # a dense product does about this many times the arithmetic of a sparse one in equal time
+
+
+class Block(NamedTuple):
+    """One block of a `Profiles`."""
+
+    features: Int[Array, "segments width"]
+    values: Float[Array, "segments width"]
+    slots: Int[Array, " segments"]
+    elements: Int[Array, " slots"]
+
+
+class _Progress(NamedTuple):
+    key: PRNGKeyArray
+    labels: Int[Array, " elements"]
+    table: Float[Array, "features clusters"]
+    eagerness: Float[Array, ""]  # the chance that an element which would gain does move
+    passes_left: Int[Array, ""]
+
+
+def correct(
+    key: PRNGKeyArray,
+    profiles: Profiles,
+    labels: Int[Array, " elements"],
+    pinned: Bool[Array, " elements"],
+    passes: int | Int[Array, ""],
+    *,
+    capacity: int,
+    rivals: int,
+) -> tuple[Int[Array, " elements"], Float[Array, "features clusters"]]:
+    """Run at most `passes` passes, and return the labels and their table.
+
+    The objective never falls, no cluster is emptied, and `pinned` elements stay. Labels are below `capacity`.
+    """
+
+    def one_pass(state: _Progress) -> _Progress:
+        key, sweep_key = jax.random.split(state.key)
+        labels = _sweep(sweep_key, profiles, state, pinned, min(rivals, capacity))
+        table = cluster_table(profiles, labels, capacity)  # afresh, so that rounding does not build up
+        rose = jnp.sum(profiles.sign[:, None] * change(state.table, table)) > 0
+        moved = jnp.sum(labels != state.labels) / jnp.sum(labels != ABSENT)
+        settled = jnp.where(rose, moved < SETTLED, moved == 0) & (state.eagerness == 1)
+        return _Progress(
+            key,
+            jnp.where(rose, labels, state.labels),
+            jnp.where(rose, table, state.table),
+            jnp.where(rose, 1.0, state.eagerness / 2),
+            jnp.where(settled, 0, state.passes_left - 1),
+        )
+
+    table = cluster_table(profiles, labels, capacity)
+    start = _Progress(key, labels, table, jnp.float32(1), jnp.asarray(passes, jnp.int32))
+    end = lax.while_loop(lambda state: state.passes_left > 0, one_pass, start)
+    return end.labels, end.table
+
+
+def move_gains(
+    block: Block,
+    sign: Float[Array, " features"],
+    table: Float[Array, "features clusters"],
+    homes: Int[Array, " slots"],
+    targets: Int[Array, "slots rivals"],
+) -> Float[Array, "slots rivals"]:
+    """The exact change in the objective if one element alone left its home for one of its targets."""
+    clusters = jnp.concatenate([homes[:, None], targets], axis=1)[block.slots]
+    cells = table[block.features[:, None, :], clusters[:, :, None]]
+    values = block.values[:, None, :]
+    at_home = (clusters == clusters[:, :1])[:, :, None]
+    without = jnp.maximum(cells - at_home * values, 0)
+    terms = sign[block.features][:, None, :] * growth(without, values)
+    joining = jax.ops.segment_sum(terms.sum(axis=2), block.slots, len(homes))
+    return joining[:, 1:] - joining[:, :1]
+
+
+def _sweep(
+    key: PRNGKeyArray, profiles: Profiles, state: _Progress, pinned: Bool[Array, " elements"], rivals: int
+) -> Int[Array, " elements"]:
+    """Visit the blocks in random order."""
+    order_key, eager_key = jax.random.split(key)
+    capacity = state.table.shape[1]
+    sizes = jnp.bincount(state.labels, length=capacity)
+    unused = sizes == 0
+    # To first order, adding `a` to a cell of `n` gains `a * (1 + log(n + a / e))`, at n = 0 as at large n.
+    slopes = profiles.sign[:, None] * jnp.log(state.table + profiles.typical[:, None] / jnp.e)
+    movable = ~pinned & (jax.random.uniform(eager_key, pinned.shape) < state.eagerness)
+
+    def visit(carry: tuple[Array, Array, Array], index: Array) -> tuple[tuple[Array, Array, Array], None]:
+        labels, table, sizes = carry
+        block = Block(*(part[index] for part in profiles[:4]))
+        homes = labels.at[block.elements].get(mode="clip")
+        barred = unused[None, :] | (jnp.arange(capacity)[None, :] == homes[:, None])
+        promise, targets = lax.top_k(jnp.where(barred, -jnp.inf, _product(block, slopes)), rivals)
+        gains = jnp.where(promise > -jnp.inf, move_gains(block, profiles.sign, table, homes, targets), 0)
+
+        mass = profiles.mass.at[block.elements].get(mode="clip")
+        moves = movable.at[block.elements].get(fill_value=False) & (gains.max(axis=1) > ROUNDING * mass)
+        moves &= sizes.at[homes].add(-moves.astype(sizes.dtype))[homes] > 0
+        best = jnp.take_along_axis(targets, gains.argmax(axis=1)[:, None], axis=1)[:, 0]
+        ends = jnp.stack([homes, jnp.where(moves, best, homes)])
+        flow = jnp.array([[-1], [1]]) * moves
+
+        shifts = flow[:, block.slots, None].astype(table.dtype) * block.values[None]
+        table = table.at[block.features[None], ends[:, block.slots, None]].add(shifts)
+        return (labels.at[block.elements].set(ends[1], mode="drop"), table, sizes.at[ends].add(flow)), None
+
+    order = jax.random.permutation(order_key, len(profiles.values))
+    (labels, _, _), _ = lax.scan(visit, (state.labels, state.table, sizes), order)
+    return labels
+
+
+def _product(block: Block, matrix: Float[Array, "features clusters"]) -> Float[Array, "slots clusters"]:
+    """The block's rows times `matrix`."""
+    shape = len(block.elements), len(matrix)
+    if shape[0] * shape[1] <= DENSE_ADVANTAGE * block.values.size:
+        rows = jnp.zeros(shape, matrix.dtype).at[block.slots[:, None], block.features].add(block.values)
+        return jnp.matmul(rows, matrix, precision="highest")
+    # Unrolled, this compiles to one loop that never stores the gathered rows: four times as fast on a CPU.
+    terms = (
+        matrix.at[block.features[:, i]].get(mode="promise_in_bounds") * block.values[:, i, None]
+        for i in range(WIDTH)
+    )
+    return jax.ops.segment_sum(sum(terms), block.slots, shape[0])

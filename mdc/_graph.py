@@ -1,0 +1,181 @@
+"""Variables, and the tables of counts that link them."""
+
+from collections.abc import Iterable, Mapping
+from numbers import Real
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from cotopic.corpus import Corpus, as_counts
+from cotopic.mdc._records import Pair, tables_from_columns, tables_from_edge_lists
+
+
+class Edge(NamedTuple):
+    """How often each element of the variable `rows` occurs with each element of `columns`."""
+
+    rows: str
+    columns: str
+    table: sparse.csr_array
+    weight: float
+
+    @property
+    def pair(self) -> Pair:
+        return self.rows, self.columns
+
+    def seen_from(self, variable: str) -> "Edge":
+        """The same edge with `variable` as its rows."""
+        if variable == self.rows:
+            return self
+        return Edge(self.columns, self.rows, self.table.T.tocsr(), self.weight)
+
+
+class InteractionGraph:
+    """Named variables, and weighted edges that each hold a table of counts.
+
+        InteractionGraph({("users", "items"): purchases, ("items", "tags"): tagging})
+
+    Args:
+        tables: A sparse or dense table for each pair of variables that interact. The variable named first
+            is the graph's first variable.
+        weights: The weights of the edges in the objective, for those that differ from 1.
+        elements: The names of a variable's elements. By default, their numbers.
+
+    Attributes:
+        edges: Each `Edge`, in the order given.
+        elements: The names of each variable's elements.
+        sizes: How many elements each variable has.
+    """
+
+    def __init__(
+        self,
+        tables: Mapping[Pair, Any],
+        *,
+        weights: Mapping[Pair, float] | None = None,
+        elements: Mapping[str, ArrayLike] | None = None,
+    ) -> None:
+        pairs = _checked_pairs(tables)
+        chosen = _checked_weights(weights or {}, pairs)
+        self.edges = tuple(
+            Edge(*pair, as_counts(tables[pair], f"the table of edge {pair}"), chosen.get(pair, 1.0))
+            for pair in pairs
+        )
+        self.sizes = _checked_sizes(self.edges)
+        self.elements = {variable: np.arange(size) for variable, size in self.sizes.items()}
+        for variable, names in (elements or {}).items():
+            if variable not in self.sizes:
+                raise ValueError(f"Variable {variable!r} has no edge. The edges are {pairs}.")
+            self.elements[variable] = np.asarray(names)
+            if self.elements[variable].shape != (self.sizes[variable],):
+                raise ValueError(
+                    f"Variable {variable!r} has {self.sizes[variable]} elements in its tables, but "
+                    f"elements[{variable!r}] has the shape {self.elements[variable].shape}."
+                )
+
+    @classmethod
+    def from_corpus(cls, corpus: Corpus) -> Self:
+        """A star: "documents" in the centre, linked to "words" and to each view that has a column."""
+        if taken := {"documents", "words"} & corpus.views.keys():
+            raise ValueError(f"A view cannot be called {taken.pop()!r}: the graph uses that name.")
+        views: dict[str, Any] = {"words": corpus}
+        views |= {name: view for name, view in corpus.views.items() if view.counts.shape[1]}
+        return cls(
+            {("documents", name): view.counts for name, view in views.items()},
+            elements={"documents": corpus.ids} | {name: view.vocabulary for name, view in views.items()},
+        )
+
+    @classmethod
+    def from_columns(cls, columns: Any, edges: Iterable[Pair], *, count: str | None = None) -> Self:
+        """Count how often the values of two columns share a row, for each pair of columns in `edges`.
+
+        `columns` is a pandas frame or a mapping of sequences. A cell may hold a list of values; a missing
+        cell counts for nothing. `count` names a column that says how many times each row occurred.
+        """
+        tables, elements = tables_from_columns(columns, _checked_pairs(edges), count)
+        return cls(tables, elements=elements)
+
+    @classmethod
+    def from_edge_lists(cls, edge_lists: Mapping[Pair, Iterable[Any]]) -> Self:
+        """Count the `(element, element)` or `(element, element, count)` entries listed for each edge."""
+        _checked_pairs(edge_lists)
+        tables, elements = tables_from_edge_lists(edge_lists)
+        return cls(tables, elements=elements)
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return tuple(self.sizes)
+
+    @property
+    def tables(self) -> dict[Pair, sparse.csr_array]:
+        return {edge.pair: edge.table for edge in self.edges}
+
+    @property
+    def weights(self) -> dict[Pair, float]:
+        return {edge.pair: edge.weight for edge in self.edges}
+
+    def edges_of(self, variable: str) -> list[Edge]:
+        """The edges that touch `variable`, each with `variable` as its rows."""
+        self.check_variable(variable)
+        return [edge.seen_from(variable) for edge in self.edges if variable in edge.pair]
+
+    def replace(
+        self, *, tables: Mapping[Pair, Any] | None = None, weights: Mapping[Pair, float] | None = None
+    ) -> Self:
+        """A copy with some tables replaced or added, or some weights replaced."""
+        tables = self.tables | dict(tables or {})
+        weights = self.weights | _checked_weights(weights or {}, list(tables))
+        return type(self)(tables, weights=weights, elements=self.elements)
+
+    def uninformed(self, variable: str) -> np.ndarray:
+        """Which elements of `variable` have no count on any edge that has weight."""
+        return sum(edge.weight * edge.table.sum(axis=1) for edge in self.edges_of(variable)) == 0
+
+    def check_variable(self, variable: str) -> None:
+        if variable not in self.sizes:
+            raise ValueError(f"The graph has no variable {variable!r}. It has {list(self.sizes)}.")
+
+    def __repr__(self) -> str:
+        variables = ", ".join(f"{size:,} {variable}" for variable, size in self.sizes.items())
+        return f"InteractionGraph({variables}; edges: {', '.join('-'.join(e.pair) for e in self.edges)})"
+
+
+def _checked_pairs(given: Iterable[Any]) -> list[Pair]:
+    pairs: list[Pair] = []
+    for pair in given:
+        if not (isinstance(pair, tuple) and len(pair) == 2 and all(isinstance(name, str) for name in pair)):
+            raise ValueError(f"An edge is a pair of names, such as ('users', 'items'); got {pair!r}.")
+        if pair[0] == pair[1]:
+            raise ValueError(f"Edge {pair} links a variable to itself. Give its two roles two names.")
+        if pair in pairs or pair[::-1] in pairs:
+            raise ValueError(f"Edge {pair} is given twice.")
+        pairs.append(pair)
+    if not pairs:
+        raise ValueError("A graph needs at least one edge.")
+    return pairs
+
+
+def _checked_weights(weights: Mapping[Pair, float], pairs: list[Pair]) -> dict[Pair, float]:
+    """The weights, each under its edge's own order of names."""
+    edge_of = {pair[::step]: pair for pair in pairs for step in (1, -1)}
+    for pair, weight in weights.items():
+        if pair not in edge_of:
+            raise ValueError(f"There is a weight for {pair!r}, which is not an edge. The edges are {pairs}.")
+        if not isinstance(weight, Real) or not 0 <= float(weight) < np.inf:
+            raise ValueError(f"The weight of edge {pair} must be finite and not negative, got {weight!r}.")
+    return {(edge_of[pair][0], edge_of[pair][1]): float(weight) for pair, weight in weights.items()}
+
+
+def _checked_sizes(edges: Iterable[Edge]) -> dict[str, int]:
+    first_seen: dict[str, tuple[int, Pair]] = {}
+    for edge in edges:
+        for variable, size in zip(edge.pair, edge.table.shape, strict=True):
+            if size == 0:
+                raise ValueError(f"Variable {variable!r} has no elements in the table of edge {edge.pair}.")
+            expected, source = first_seen.setdefault(variable, (size, edge.pair))
+            if size != expected:
+                raise ValueError(
+                    f"Variable {variable!r} has {expected} elements in the table of edge {source}, "
+                    f"but {size} in the table of edge {edge.pair}."
+                )
+    return {variable: size for variable, (size, _) in first_seen.items()}

@@ -26,7 +26,7 @@ class MDC(ClusterMixin, BaseEstimator):
             raise ValueError(f"n_clusters is {k}, but there are only {n} documents.")
         graph = graph.replace(tables={pair: _damped(table) for pair, table in graph.tables.items()})
         steps = [Step("documents", "split", min(3 * k, n), 1, 15), Step("documents", "agglomerate", k, 1, 15)]
-        steps += [Step(name, "split", min(k, graph.sizes[name])) for name in graph.variables[1:]]
+        steps += [Step(name, "deal", min(k, graph.sizes[name])) for name in graph.variables[1:]]
         self.clusters_, self.objective_ = mdc.fit(as_key(self.random_state), graph, steps)
         self.labels_ = self.clusters_["documents"]
         table = (indicator(self.labels_).T @ graph.edges[0].table).toarray() + 1e-3

@@ -54,7 +54,9 @@ def fit(key: PRNGKeyArray, graph: InteractionGraph, schedule: Sequence[Step]) ->
         best = -np.inf
         for _ in range(step.tries):
             key, a, b = jax.random.split(key, 3)
-            if step.move == "split":
+            if step.move == "deal":
+                new = _split(a, np.where(start == ABSENT, start, 0), pinned, step.n_clusters)
+            elif step.move == "split":
                 new = _split(a, start, pinned, step.n_clusters)
             elif step.move in RULES:
                 cap = bucket(max(16, start[start != ABSENT].max() + 1))

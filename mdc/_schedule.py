@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from cotopic.mdc._graph import InteractionGraph
 
-Move = Literal["split", "merge", "absorb", "agglomerate", "correct"]
+Move = Literal["deal", "split", "merge", "absorb", "agglomerate", "correct"]
 
 
 class Step(NamedTuple):

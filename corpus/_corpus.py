@@ -105,6 +105,25 @@ class Corpus:
         views = {name: view._take(rows) for name, view in self.views.items()}
         return self._of(self._words._take(rows), self.ids[rows], labels, views)
 
+    def prune(self, *, min_count: float = 0, max_share: float = 1.0, max_words: int | None = None) -> Self:
+        """These documents with fewer words. Every document keeps its row, and the views stay whole.
+
+        Args:
+            min_count: Drop the words that occur less often than this in all.
+            max_share: Drop the words that are in a larger share of the documents.
+            max_words: Of the others, keep only this many of the most frequent.
+        """
+        if not 0 < max_share <= 1:
+            raise ValueError(f"max_share must be above 0 and at most 1, got {max_share!r}.")
+        if max_words is not None and max_words < 1:
+            raise ValueError(f"max_words must be at least 1, got {max_words!r}.")
+        totals = self.counts.sum(axis=0)
+        spread = np.bincount(self.counts.indices, minlength=self.shape[1])
+        kept = np.flatnonzero((totals >= min_count) & (spread <= max_share * len(self)))
+        kept = np.sort(kept[np.argsort(-totals[kept], kind="stable")[:max_words]])
+        words = View(self.counts[:, kept], self.vocabulary[kept], texts=self.texts, tokeniser=self.tokeniser)
+        return self._of(words, self.ids, self.labels, self.views)
+
     def like(self, other: "Corpus") -> Self:
         """These documents in the columns of `other`: its words, and the items of each of its views.
 

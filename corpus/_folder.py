@@ -1,104 +1,208 @@
-"""A folder of text files and mail as a corpus."""
+"""Folders of text files and mail, Maildirs, and mailboxes in one file."""
 
 import codecs
-import os
+import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain, islice, pairwise
 from pathlib import Path
-from typing import Any
 
-from cotopic.corpus._corpus import MIN_COUNT, Corpus
-from cotopic.corpus._mail import Document, mail_corpus, mail_fields, parse_mail
-from cotopic.corpus._text import Tokenise
+from cotopic.corpus import _files
+from cotopic.corpus._files import (
+    ReadError,
+    check_file,
+    check_size,
+    lines,
+    open_bytes,
+    option,
+    reading,
+    suffix,
+)
+from cotopic.corpus._mail import Document, mail_fields, parse_mail
 
-MAX_FILE_BYTES = 256 * 2**20
-
-_SUFFIXES = ("", ".eml", ".md", ".rst", ".text", ".txt")
+_SUFFIXES = ("", ".eml", ".mbox", ".md", ".rst", ".text", ".txt")
 _READABLE = f"{', '.join(_SUFFIXES[1:])} and files without an extension"
+_DELIVERED = ("cur", "new")
+_HEADER_LINE = re.compile(r"[!-9;-~]+:")
 
 
-def read_corpus(
-    path: str | os.PathLike[str], *, tokeniser: Tokenise | None = None, min_count: int = MIN_COUNT
-) -> Corpus:
-    """Read a folder, one document a file, in sorted path order.
+@dataclass
+class Collection:
+    """Documents with their ids and the folders that they were filed in, gathered file by file."""
 
-    A file's path within the folder is its id, and its subfolder is its label. Text is UTF-8. Mail
-    (`.eml`, or a file without an extension that starts with mail headers) gives its subject and body as
-    the words, and brings the views "people" and "subject". Hidden files are passed over, and files of
-    other kinds are passed over with a warning.
+    encoding: str
+    skip_unreadable: bool
+    documents: list[Document] = field(default_factory=list)
+    ids: list[str] = field(default_factory=list)
+    folders: list[str | None] = field(default_factory=list)
+    _faults: list[ReadError] = field(default_factory=list)
 
-    Args:
-        path: The folder.
-        tokeniser: A function from a text to its words; `Tokeniser()` by default.
-        min_count: Words that occur less often than this in the whole folder are dropped.
+    def add_folder(self, root: Path) -> None:
+        """Every document below `root`, in sorted path order."""
+        others = []
+        for file, folder, is_mail in _walk(root):
+            name = file.relative_to(root).as_posix()
+            if not file.is_file() or not (is_mail or suffix(file) in _SUFFIXES):
+                others.append(file)
+            elif is_mail or suffix(file) == ".eml":
+                self.add_message(file, name, folder)
+            else:
+                self._add_file(file, name, folder)
+        if not self.ids:
+            raise ValueError(f"it holds no documents; in a folder, {_READABLE} are read")
+        if others:
+            message = (
+                f"Passed over {len(others)} file(s), such as {str(others[0])!r}: only {_READABLE} are read."
+            )
+            warnings.warn(message, stacklevel=4)
+
+    def add_message(self, file: Path, name: str, folder: str | None = None) -> None:
+        self._add(file, partial(_message, file), name, folder)
+
+    def add_mbox(self, file: Path, prefix: str = "", folder: str | None = None) -> None:
+        with reading(file):
+            for number, (line, raw) in enumerate(_split_mbox(file), 1):
+                parse = partial(_mbox_message, raw, f"message {number}, at line {line}")
+                self._add(file, parse, f"{prefix}{number}", folder)
+
+    def warn_of_faults(self) -> None:
+        if self._faults:
+            message = f"{len(self._faults):,} unreadable document(s) keep their rows with no words. "
+            warnings.warn(f"{message}The first: {self._faults[0]}", stacklevel=4)
+
+    def _add_file(self, file: Path, name: str, folder: str | None) -> None:
+        with reading(file):
+            check_file(file)
+            kind = suffix(file)
+            is_mail = kind == "" and starts_as_mail(file)
+            if kind == ".mbox" or (is_mail and _holds_several_messages(file)):
+                # Apple Mail exports the folder Work as Work.mbox/mbox.
+                self.add_mbox(file, f"{name}#", re.sub(r"(?i)(\.mbox)?(/mbox)?(\.gz)?$", "", name, count=1))
+                return
+        self._add(file, partial(_message, file) if is_mail else partial(self._text, file), name, folder)
+
+    def _add(self, file: Path, parse: Callable[[], Document], name: str, folder: str | None) -> None:
+        try:
+            with reading(file):
+                document = parse()
+        except ReadError as error:
+            if not self.skip_unreadable:
+                raise ReadError(f"{error} To go on without it, set {option('skip_unreadable')}.") from None
+            self._faults.append(error)
+            document = Document("")
+        self.documents.append(document)
+        self.ids.append(name)
+        self.folders.append(folder)
+
+    def _text(self, file: Path) -> Document:
+        kept, size = [], 0
+        for line in lines(file, self.encoding):
+            check_size(size := size + len(line), "it")
+            kept.append(line)
+        return Document("".join(kept))
+
+
+def starts_as_mail(file: Path) -> bool:
+    return len(mail_fields(_start(file))) >= 2  # One alone may be the first line of a note.
+
+
+def starts_as_mbox(file: Path) -> bool:
+    return _start(file).startswith(b"From ")
+
+
+def _start(file: Path) -> bytes:
+    with open_bytes(file) as stream:
+        return stream.read(2**16).removeprefix(codecs.BOM_UTF8).lstrip()
+
+
+def _walk(
+    folder: Path, path: tuple[str, ...] = (), above: tuple[Path, ...] = ()
+) -> Iterator[tuple[Path, str | None, bool]]:
+    """Each visible file, the folder that it is filed in, and whether a Maildir holds it.
+
+    Links are followed, unless they lead back to a folder above.
     """
-    folder = Path(path).expanduser()
-    files = _readable_files(folder)
-    documents = [_read(file) for file in files]
-    ids = [file.relative_to(folder).as_posix() for file in files]
-    subfolders = [name.rpartition("/")[0] or None for name in ids]
-    about: dict[str, Any] = {"ids": ids, "labels": subfolders if any(subfolders) else None}
-    if any(document.subject or document.people for document in documents):
-        return mail_corpus(documents, tokeniser=tokeniser, min_count=min_count, **about)
-    texts = (document.body for document in documents)
-    return Corpus.from_texts(texts, tokeniser=tokeniser, min_count=min_count, **about)
-
-
-def _readable_files(folder: Path) -> list[Path]:
-    if not folder.exists():
-        raise FileNotFoundError(f"There is no folder {str(folder)!r}.")
-    if not folder.is_dir():
-        raise NotADirectoryError(f"{str(folder)!r} is a file: read_corpus takes the folder that holds it.")
-    readable: list[Path] = []
-    others: list[Path] = []
-    for file in _walk(folder):
-        (readable if _suffix(file) in _SUFFIXES and file.is_file() else others).append(file)
-    if not readable:
-        raise ValueError(f"{str(folder)!r} holds no documents: read_corpus reads {_READABLE}.")
-    if others:
-        message = f"Passed over {len(others)} file(s), such as {str(others[0])!r}: only {_READABLE} are read."
-        warnings.warn(message, stacklevel=3)
-    return readable
-
-
-def _walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """Every visible file, in sorted order. Links are followed, unless they lead back to a folder above."""
     if folder.resolve() in above:
         return
+    is_maildir, label = _is_maildir(folder), "/".join(path) or None
     for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
-        if entry.name.startswith("."):
-            continue
-        if entry.is_dir():
-            yield from _walk(entry, (*above, folder.resolve()))
-        else:
-            yield entry
+        if not entry.is_dir():
+            if not is_maildir and not entry.name.startswith("."):  # A Maildir's loose files are indexes.
+                yield entry, label, False
+        elif is_maildir and entry.name in (*_DELIVERED, "tmp"):
+            if entry.name != "tmp":  # Those are still being written.
+                yield from ((file, label, True) for file in _visible_files(entry))
+        elif not entry.name.startswith(".") or _is_maildir(
+            entry
+        ):  # Maildir++ keeps the folder Sent in .Sent.
+            yield from _walk(entry, (*path, entry.name.removeprefix(".")), (*above, folder.resolve()))
 
 
-def _suffix(file: Path) -> str:
-    return file.suffix.lower().rstrip(".")
+def _is_maildir(folder: Path) -> bool:
+    """Archives lose empty folders, so "cur" or "new" alone will do if it holds a Maildir's files."""
+    if all((folder / name).is_dir() for name in (*_DELIVERED, "tmp")):
+        return True
+    files = chain.from_iterable(
+        _visible_files(folder / name) for name in _DELIVERED if (folder / name).is_dir()
+    )
+    return any(suffix(file) not in _SUFFIXES and starts_as_mail(file) for file in islice(files, 1))
 
 
-def _read(file: Path) -> Document:
+def _visible_files(folder: Path) -> list[Path]:
+    return sorted(file for file in folder.iterdir() if file.is_file() and not file.name.startswith("."))
+
+
+def _message(file: Path) -> Document:
+    with open_bytes(file) as stream:
+        raw = stream.read(_files.MAX_DOCUMENT_SIZE + 1)
+    check_size(len(raw), "it")
+    raw = raw.removeprefix(codecs.BOM_UTF8).lstrip()
+    if not mail_fields(raw):
+        raise ValueError("it does not start with mail headers in ASCII, such as From: or Subject:")
+    return parse_mail(raw)
+
+
+def _mbox_message(raw: bytes, place: str) -> Document:
     try:
-        if file.stat().st_size > MAX_FILE_BYTES:
-            raise ValueError(f"it is over the limit of {MAX_FILE_BYTES // 2**20} MB for one document")
-        return _parse(file.read_bytes().removeprefix(codecs.BOM_UTF8), _suffix(file))
+        return parse_mail(raw)
     except ValueError as error:
-        raise ValueError(f"Cannot read {str(file)!r}: {error}.") from None
+        raise ValueError(f"{place}: {error}") from None
 
 
-def _parse(raw: bytes, suffix: str) -> Document:
-    start = raw.lstrip()
-    if suffix == ".eml":
-        if not mail_fields(start):
-            raise ValueError("it does not start with mail headers in ASCII, such as From: or Subject:")
-        return parse_mail(start)
-    if suffix == "" and len(mail_fields(start)) >= 2:  # One alone may be the first line of a note.
-        return parse_mail(start)
-    if b"\0" in raw:
-        raise ValueError("it has NUL bytes, so it is binary or UTF-16; save it as UTF-8 text")
-    try:
-        return Document(raw.decode("utf-8"))
-    except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
-        raise ValueError(f"line {line} is not UTF-8; save the file as UTF-8") from None
+def _holds_several_messages(file: Path) -> bool:
+    return starts_as_mbox(file) and len(list(islice(_split_mbox(file), 2))) == 2
+
+
+def _split_mbox(file: Path) -> Iterator[tuple[int, bytes]]:
+    """Each message and its first line's number.
+
+    The `mailbox` module cannot read gzip, and cuts a message at any line that starts with "From ", which
+    not every program escapes. Here such a line starts a message only if a header follows it.
+    """
+    start, size, message = 0, 0, list[str]()
+    every_byte = chain(lines(file, "latin-1"), [""])
+    for number, (line, following) in enumerate(pairwise(every_byte), 1):
+        if not start:
+            line = line.removeprefix(codecs.BOM_UTF8.decode("latin-1"))
+        if line.startswith("From ") and _HEADER_LINE.match(following) and not _is_prose(line, start):
+            if start:
+                yield start, "".join(message).encode("latin-1")
+            start, size, message = number, 0, []
+        elif start:
+            check_size(size := size + len(line), f"the message at line {start}")
+            message.append(
+                line[1:] if line.startswith(">") and line.lstrip(">").startswith("From ") else line
+            )
+        elif line.strip():
+            raise ValueError(
+                f"line {number} is not the 'From ' line, followed by headers, that starts an mbox"
+            )
+    if start:
+        yield start, "".join(message).encode("latin-1")
+
+
+def _is_prose(line: str, inside_message: int) -> bool:
+    """An envelope has a time, or a lone sender; "From the site" above "https://..." has neither."""
+    return bool(inside_message) and not re.search(r"\d:\d\d", line) and len(line.split()) > 2

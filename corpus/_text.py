@@ -6,8 +6,8 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import count, filterfalse
+from functools import cache, cached_property
+from itertools import count, filterfalse, groupby
 from typing import Literal
 
 import numpy as np
@@ -17,27 +17,34 @@ Tokenise = Callable[[str], Iterable[str]]
 
 # Saved terminal output has these, and the closing "m" would join the word that follows.
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
+_ASCII_WORD = r"\b[a-z]\w{1,39}\b"
 
 
 @dataclass(frozen=True)
 class Tokeniser:
     """Lower-cases a text, takes the matches of `pattern`, and drops the stop words.
 
-    By default a token is 2 to 40 word characters that start with a letter, and the stop words are
-    scikit-learn's English list. Any function from a text to its tokens can stand in for this class.
+    By default a token is 2 to 40 letters, digits and combining marks that start with a letter, and the stop
+    words are scikit-learn's English list. Any function from a text to its tokens can stand in for this class.
     """
 
-    pattern: str = r"\b[^\W\d_]\w{1,39}\b"
+    pattern: str | None = None
     stop_words: Literal["english"] | Collection[str] = "english"
 
     def __post_init__(self) -> None:
-        if re.compile(self.pattern).groups:
+        try:
+            groups = re.compile(self.pattern or "").groups
+        except re.error as error:
+            raise ValueError(f"pattern {self.pattern!r} is not a regular expression: {error}.") from None
+        if groups:
             raise ValueError(f"pattern must have no capturing group; write (?:...) in {self.pattern!r}.")
         if isinstance(self.stop_words, str) and self.stop_words != "english":
             raise ValueError(f"stop_words must be 'english' or a list of words, got {self.stop_words!r}.")
 
     def __call__(self, text: str) -> Iterable[str]:
-        return filterfalse(self._stopped.__contains__, re.findall(self.pattern, _fold(text)))
+        text = _fold(text)
+        pattern = self.pattern or (_ASCII_WORD if text.isascii() else _word_with_marks())
+        return filterfalse(self._stopped.__contains__, re.findall(pattern, text))
 
     @cached_property
     def _stopped(self) -> frozenset[str]:
@@ -49,7 +56,21 @@ class Tokeniser:
 
 
 def _fold(text: str) -> str:
-    return unicodedata.normalize("NFC", _COLOUR_CODE.sub("", text)).lower()
+    return unicodedata.normalize("NFC", _COLOUR_CODE.sub("", text)).replace("İ", "i").lower()
+
+
+@cache
+def _word_with_marks() -> str:
+    """`\\w` leaves out combining marks, and so cuts Hindi, Tamil or pointed Hebrew at every vowel."""
+    marks = [
+        point
+        for point in range(0x300, 0x20000)
+        if unicodedata.category(chr(point)) in ("Mn", "Mc") and not 0xFE00 <= point <= 0xFE0F  # emoji style
+    ]
+    runs = ([point for _, point in run] for _, run in groupby(enumerate(marks), lambda at: at[1] - at[0]))
+    inner = r"[\w" + "".join(f"{chr(run[0])}-{chr(run[-1])}" for run in runs) + "]"
+    joiner = r"[\u200c\u200d]"  # Persian and Sinhala have these inside words.
+    return rf"(?<!{inner})[^\W\d_](?:{joiner}?{inner}){{1,39}}(?!{inner})"
 
 
 def count_tokens(texts: Iterable[str], tokenise: Tokenise) -> tuple[sparse.csr_array, np.ndarray]:

@@ -1,6 +1,7 @@
 import pickle
 import subprocess
 import sys
+import unicodedata
 from collections import Counter
 
 import numpy as np
@@ -37,6 +38,33 @@ def test_what_a_token_is():
     assert list(Tokeniser()(text)) == ["café", "café", "чай", "r2d2", "a" * 40]
     assert list(Tokeniser()("\x1b[1;31mwarning\x1b[0m")) == ["warning"]
     assert list(Tokeniser(stop_words=["Tea"])("the tea")) == ["the"]
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["हिन्दी भाषा", "தமிழ் மொழி", "বাংলা ভাষা", "שָׁלוֹם עוֹלָם", "مَرْحَبًا عالم", "می\u200cخواهم کتاب", "한국어 문장"],  # noqa: RUF001
+)
+def test_any_script_with_spaces_keeps_its_words_whole(words):
+    assert list(Tokeniser()(f"({words})! ❤\ufe0f")) == unicodedata.normalize("NFC", words).split()
+
+
+def test_a_capital_dotted_i_is_the_same_word():
+    assert list(Tokeniser()("İzmir izmir")) == ["izmir", "izmir"]
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(st.text("aZ9_ -.", max_size=50))
+def test_the_quick_path_for_ascii_finds_the_same_words(text):
+    assert list(Tokeniser()(text)) == list(Tokeniser()(f"{text} §"))
+
+
+def test_pruning_drops_words_and_keeps_rows():
+    corpus = Corpus.from_texts(["tea tea tea jam", "tea cake cake", "tea fig", ""], min_count=1)
+    assert list(corpus.prune(min_count=2).vocabulary) == ["cake", "tea"]
+    assert list(corpus.prune(max_share=0.5).vocabulary) == ["cake", "fig", "jam"]
+    assert bags(corpus.prune(max_share=0.5, max_words=1)) == [{}, {"cake": 2}, {}, {}]
+    with pytest.raises(ValueError, match="max_share must be"):
+        corpus.prune(max_share=50)
 
 
 @settings(derandomize=True, deadline=None, database=None)
@@ -101,6 +129,7 @@ def test_it_survives_pickling(corpus):
         (lambda: Corpus.from_texts("one text"), "wrap it in a list"),
         (lambda: Corpus.from_texts(["tea", np.nan]), "row 1 is nan"),
         (lambda: Tokeniser(r"(\w)+"), "capturing group"),
+        (lambda: Tokeniser("[a-z"), "not a regular expression"),
         (lambda: Tokeniser(stop_words="french"), "stop_words must be"),
     ],
 )

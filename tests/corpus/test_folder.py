@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cotopic.corpus import _folder, read_corpus
+from cotopic.corpus import _files, read_corpus
 from cotopic.corpus._mail import parse_mail
 
 MAIL = """\
@@ -130,7 +130,7 @@ def test_an_unreadable_file_is_named_with_its_cause(read, name, content, cause):
 
 
 def test_a_file_over_the_limit_is_refused(read, monkeypatch):
-    monkeypatch.setattr(_folder, "MAX_FILE_BYTES", 2**20)
+    monkeypatch.setattr(_files, "MAX_DOCUMENT_SIZE", 2**20)
     with pytest.raises(ValueError, match=r"big\.txt.*limit of 1 MB"):
         read({"big.txt": b"a" * (2**20 + 1)})
 
@@ -150,7 +150,7 @@ def test_a_wrong_path_is_named(tmp_path):
         read_corpus(tmp_path / "nowhere")
     with pytest.raises(ValueError, match="holds no documents"):
         read_corpus(tmp_path)
-    with pytest.raises(NotADirectoryError, match="takes the folder"):
+    with pytest.raises(ValueError, match=r"test_folder\.py.*names no format"):
         read_corpus(__file__)
 
 

@@ -1,0 +1,150 @@
+"""Named columns out of rows, wherever the header is and however it was typed."""
+
+import unicodedata
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice
+from statistics import mode
+from typing import Any, NamedTuple
+
+SEARCHED_ROWS = 100  # for the header
+
+
+class Row(NamedTuple):
+    place: str  # as a message gives it: "row 7"
+    cells: Sequence[Any]
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The columns that a table must have, and those that are read if it has them."""
+
+    required: Sequence[str]
+    optional: Sequence[str] = ()
+
+    def locate(self, header: Sequence[Any]) -> dict[str, int]:
+        """Where each wanted column is in `header`."""
+        typed = [as_text(cell).strip() for cell in header]
+        keys = list(map(name_key, typed))
+        found = {}
+        for name in (*self.required, *self.optional):
+            alike = [column for column, key in enumerate(keys) if key and key == name_key(name)]
+            alike = [column for column in alike if typed[column] == name.strip()] or alike
+            if len(alike) > 1:
+                raise ValueError(f"it has {len(alike)} columns called {name!r}; rename all but one")
+            if alike:
+                found[name] = alike[0]
+            elif name in self.required:
+                raise ValueError(f"it has no column {name!r}; its columns are {listing(filter(None, typed))}")
+        return found
+
+    def count_in(self, cells: Sequence[Any]) -> tuple[int, int]:
+        """How many of the required names, and of the optional ones, are among `cells`."""
+        keys = {name_key(cell) for cell in cells if isinstance(cell, str) and len(cell) < 1000}
+        required, optional = ({*map(name_key, names)} & keys for names in (self.required, self.optional))
+        return len(required), len(optional)
+
+
+@dataclass
+class Table:
+    """The wanted columns, under the names by which they were asked for."""
+
+    columns: dict[str, list[Any]]
+    places: list[str] = field(default_factory=list)
+    separator: str | None = None
+
+
+class Header(NamedTuple):
+    """The likeliest header among some rows. Of two candidates, the greater is the likelier."""
+
+    matches: tuple[int, int]
+    spans_table: bool  # which a title does not
+    height: int  # 0 for the first row, -1 for the second, ...
+    width: int
+
+
+def find_header(top: Sequence[Row], wanted: Wanted) -> Header:
+    widths = [sum(map(is_filled, row.cells)) for row in top]
+    usual = max(2, mode(widths)) if widths else 2
+    candidates = (
+        Header(wanted.count_in(row.cells), width >= usual, -depth, width)
+        for depth, (row, width) in enumerate(zip(top, widths, strict=True))
+    )
+    return max(candidates, default=Header((-1, -1), False, 0, 0))
+
+
+def table_from_rows(rows: Iterable[Row], wanted: Wanted, *, separator: str | None = None) -> Table:
+    """The columns below the header. With a `separator`, the rows came from text and may be ragged."""
+    rows = iter(rows)
+    top = list(islice(rows, SEARCHED_ROWS))
+    if not top:
+        raise ValueError("it is empty")
+    depth = -find_header(top, wanted).height
+    header = top[depth].cells
+    located = wanted.locate(header)
+    table = Table({name: [] for name in located}, separator=separator)
+    short, last = [], None
+    for last in chain(top[depth + 1 :], rows):
+        if separator:
+            _check_width(last, header, located[wanted.required[0]], separator)
+            if len(last.cells) < len(header) and any(map(is_filled, header[len(last.cells) :])):
+                short.append(last.place)
+        table.places.append(last.place)
+        for name, column in located.items():
+            table.columns[name].append(last.cells[column] if column < len(last.cells) else None)
+    if short:
+        warnings.warn(
+            f"{len(short):,} row(s) have fewer cells than the header, first {short[0]}. The missing cells "
+            "were read as empty; if a text has a line break, put the text in quotes.",
+            stacklevel=2,
+        )
+    if last and _is_total(last.cells):
+        warnings.warn(f"Passed over {table.places.pop()}, which holds totals.", stacklevel=2)
+        for cells in table.columns.values():
+            cells.pop()
+    return table
+
+
+def _check_width(row: Row, header: Sequence[Any], needed: int, separator: str) -> None:
+    named = len(header)
+    while not is_filled(header[named - 1]):
+        named -= 1
+    too_long = len(row.cells) > len(header) and any(map(is_filled, row.cells[named:]))
+    if too_long or len(row.cells) <= needed:
+        raise ValueError(
+            f"{row.place} has {len(row.cells)} cell(s), but the header has {len(header)}; "
+            f"a text that holds {separator!r} or a line break must be in quotes"
+        )
+
+
+def _is_total(cells: Sequence[Any]) -> bool:
+    filled = [as_text(cell) for cell in cells if is_filled(cell)]
+    if len(filled) < 2 or name_key(filled[0]).rstrip(":") not in ("total", "totals", "grand total"):
+        return False
+    return not any(character.isalpha() for cell in filled[1:] for character in cell)
+
+
+def name_key(name: str) -> str:
+    """What two spellings of one name share: "Review_Text " and "review text"."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+
+
+def is_filled(cell: Any) -> bool:
+    if isinstance(cell, str):
+        return bool(cell) and not cell.isspace()
+    return cell is not None and not (isinstance(cell, float) and cell != cell)
+
+
+def as_text(cell: Any) -> str:
+    """A cell as a spreadsheet would show it."""
+    if isinstance(cell, str):
+        return cell
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return str(cell) if is_filled(cell) else ""
+
+
+def listing(names: Iterable[Any], most: int = 40) -> str:
+    shown = [repr(name if len(name) <= 60 else f"{name[:57]}...") for name in map(str, names)]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")

@@ -1,0 +1,120 @@
+"""Opening a user's file: gzip, the encoding, the limits, and errors that name it."""
+
+import gzip
+import io
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+
+MAX_DOCUMENT_SIZE = 100 * 2**20
+MAX_EXPANSION = 200  # Text packs to about a quarter, and tables of counts to a tenth.
+ALWAYS_UNPACKED = 256 * 2**20
+
+
+class ReadError(ValueError):
+    """An error that already names its file."""
+
+
+@contextmanager
+def reading(source: object) -> Iterator[None]:
+    """Put the name of the file before any cause that is raised inside."""
+    try:
+        yield
+    except ReadError:
+        raise
+    except ValueError as error:
+        cause = str(error).replace("\n", " ").rstrip(".")
+        raise ReadError(f"Cannot read {str(source)!r}: {cause}.") from None
+    except (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error) as error:
+        raise ReadError(
+            f"Cannot read {str(source)!r}: it is cut short, damaged or not what its name says ({error})."
+        ) from None
+
+
+def option(name: str) -> str:
+    """How a message refers to a setting that the commands and `read_corpus` share."""
+    return f"--{name.replace('_', '-').replace('views', 'view')} ({name}= in Python)"
+
+
+def suffix(path: Path) -> str:
+    """The extension that tells the format: ".csv" for "Survey.CSV.gz"."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix.rstrip(".")
+
+
+def open_bytes(path: Path) -> io.BufferedReader | gzip.GzipFile:
+    return gzip.open(path) if _is_gzipped(path) else path.open("rb")
+
+
+def lines(path: Path, encoding: str) -> Iterator[str]:
+    """The lines of a text file, without a byte-order mark, each kind of line end as a newline."""
+    done = 0
+    with io.TextIOWrapper(open_bytes(path), encoding) as file:
+        try:
+            while line := file.readline(MAX_DOCUMENT_SIZE + 1):
+                check_size(len(line), f"line {done + 1}")
+                if done == 0 and "\0" in (line := line.removeprefix("\ufeff")).rstrip('\0\n"'):
+                    raise ValueError(
+                        f"it has NUL bytes, so it is binary or UTF-16; for UTF-16, set {option('encoding')}"
+                    )
+                yield line
+                done += 1
+        except UnicodeError as error:
+            if isinstance(error, UnicodeDecodeError):  # Text is decoded a block ahead of the lines.
+                done += error.object.count(b"\n", 0, error.start)
+            raise ValueError(
+                f"line {done + 1} is not {encoding.upper()}; save the file as UTF-8, or name its encoding, "
+                f"such as cp1252 or UTF-16, with {option('encoding')}"
+            ) from None
+
+
+def entries(path: Path, encoding: str) -> list[str]:
+    """A list that is kept one entry a line. An empty line keeps its place."""
+    check_file(path)
+    return [line.strip() for line in lines(path, encoding)]
+
+
+def check_file(path: Path) -> None:
+    """Refuse what is not a file, and a gzipped file that is damaged or unpacks to too much."""
+    if not path.exists():
+        raise FileNotFoundError(f"There is no file or folder {str(path)!r}.")
+    if not path.is_file():
+        raise ValueError("it is not a regular file")
+    if _is_gzipped(path):
+        with open_bytes(path) as file:
+            while file.read(2**24):
+                check_unpacked(file.tell(), path)
+
+
+def check_zip(path: Path) -> None:
+    with zipfile.ZipFile(path) as archive:
+        check_unpacked(sum(member.file_size for member in archive.infolist()), path)
+
+
+def check_unpacked(size: int, path: Path) -> None:
+    if size > ALWAYS_UNPACKED and size > MAX_EXPANSION * path.stat().st_size:
+        raise ValueError(
+            f"it unpacks to over the limit: {ALWAYS_UNPACKED // 2**20} MB and {MAX_EXPANSION} times its size"
+        )
+
+
+def check_size(size: int, what: str) -> None:
+    if size > MAX_DOCUMENT_SIZE:
+        raise ValueError(f"{what} is over the limit of {MAX_DOCUMENT_SIZE // 2**20} MB for one document")
+
+
+def from_extra(module: str, extra: str, path: Path) -> ModuleType:
+    try:
+        return import_module(module)
+    except ImportError:
+        raise ModuleNotFoundError(
+            f"Cannot read {str(path)!r} without the {extra!r} extra, cotopic[{extra}]: "
+            f"pip install {module.partition('.')[0]}"
+        ) from None
+
+
+def _is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"

@@ -1,0 +1,47 @@
+"""Intervals for a supervised topic model's weights and predictions."""
+
+from copy import copy
+from typing import Any
+
+import numpy as np
+
+from cotopic._inputs import as_key, new_input
+from cotopic._targets import Classes
+from cotopic._topic_model import Columns
+from cotopic.inference import Refit
+
+
+class Intervals:
+    """What a supervised estimator's `intervals` returns. The last axis of each array is (lower, upper)."""
+
+    def __init__(self, estimator: Any, refit: Refit, level: float) -> None:
+        self._estimator, self._refit, self.level = copy(estimator), refit, level
+
+    @property
+    def weights(self) -> np.ndarray:
+        """An interval for each entry of `coef_`. A classifier's are relative to the topic's mean logit."""
+        targets = self._estimator._targets
+        draws = {site: self._refit.draws[f"{site}/weights"] for site in targets.sites}
+        if isinstance(targets, Classes):
+            weights = draws["response"] - draws["response"].mean(axis=-1, keepdims=True)
+        else:
+            weights = targets.decode(draws)
+        return self._ends(np.swapaxes(weights, 1, -1))
+
+    def predict(self, X: Any, *, columns: Columns = None) -> np.ndarray:
+        """For a regressor, an interval for each document's response. For a classifier, documents x classes
+        booleans: the fewest classes that together hold `level` of the probability."""
+        estimator, targets = self._estimator, self._estimator._targets
+        data = {**(columns or {}), "counts": new_input(estimator, X).counts}
+        draws = self._refit.predictive(as_key(estimator.random_state), data)
+        if not isinstance(targets, Classes):
+            return self._ends(targets.decode(draws))
+        shares = np.stack(
+            [(draws["response"] == c).mean(axis=0) for c in range(len(targets.classes))], axis=1
+        )
+        order = np.argsort(-shares, axis=1, kind="stable")
+        ranked = np.take_along_axis(shares, order, axis=1)
+        return np.take_along_axis(ranked.cumsum(axis=1) - ranked < self.level, order.argsort(axis=1), axis=1)
+
+    def _ends(self, draws: np.ndarray) -> np.ndarray:
+        return np.moveaxis(np.quantile(draws, [(1 - self.level) / 2, (1 + self.level) / 2], axis=0), 0, -1)

@@ -1,0 +1,82 @@
+"""Latent Dirichlet allocation as a scikit-learn estimator."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+
+from cotopic._inputs import new_input
+from cotopic._topic_model import Columns, TopicModel
+from cotopic.inference._fit import TOL
+from cotopic.models import lda
+
+
+class LDA(TopicModel):
+    """Latent Dirichlet allocation, or any topic model that is written as a NumPyro program.
+
+    `X` is a sparse or dense documents x words matrix, a `Corpus`, or a list of texts. `columns` holds whatever
+    else a program reads, with a row for each document.
+
+    Args:
+        n_components: The number of topics.
+        doc_topic_prior: The Dirichlet prior on a document's proportions, a number or one for each topic. By
+            default it is learned, one value for each topic.
+        topic_word_prior: The Dirichlet prior on a topic's words: a number, one for each word, or topics x
+            words. By default 0.01.
+        model: A program `model(batch, n_topics)` with the sites "topic_words" and "proportions", in place of
+            `cotopic.models.lda`. It is also given each prior that is not None.
+        guide, optimizer, max_epochs, tol: As for `cotopic.inference.fit`.
+        verbose: Whether to show a progress bar.
+        random_state: The seed. On a CPU, equal seeds give equal results.
+
+    Attributes:
+        components_: Topics x words probabilities.
+        posterior_: The `Posterior`, with every site of the program.
+        history_, converged_: The objective in each epoch, and whether it had stopped rising.
+        vocabulary_: The word of each column, or None after a bare matrix.
+        word_counts_: How often the fit saw each word.
+    """
+
+    def __init__(
+        self,
+        n_components: int = 10,
+        *,
+        doc_topic_prior: Any = None,
+        topic_word_prior: Any = None,
+        model: Callable[..., Any] | None = None,
+        guide: Any = "collapsed",
+        optimizer: Any = None,
+        max_epochs: int | None = None,
+        tol: float | None = TOL,
+        verbose: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.n_components = n_components
+        self.doc_topic_prior = doc_topic_prior
+        self.topic_word_prior = topic_word_prior
+        self.model = model
+        self.guide = guide
+        self.optimizer = optimizer
+        self.max_epochs = max_epochs
+        self.tol = tol
+        self.verbose = verbose
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None, *, columns: Columns = None) -> Self:
+        """Fit the topics. `y` is ignored."""
+        corpus = self._start(X)
+        self._fit(corpus, self._program(corpus, lda), columns)
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None, *, columns: Columns = None) -> Self:
+        """Make one pass over more documents. The first call fixes the vocabulary."""
+        if self.__sklearn_is_fitted__():
+            self._fit_more(new_input(self, X), columns)
+        else:
+            corpus = self._start(X)
+            self._fit(corpus, self._program(corpus, lda), columns, max_epochs=1, tol=None)
+        return self
+
+    def score(self, X: Any, y: Any = None, *, columns: Columns = None) -> float:
+        """The mean log probability of a held-out token: higher is better, as searches expect."""
+        return -float(np.log(self.perplexity(X, columns=columns)))

@@ -1,0 +1,131 @@
+"""A user's `y` as the columns that a supervised program observes, with NaN for a missing response."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d
+
+from cotopic import models
+from cotopic._inputs import unlabelled
+from cotopic.corpus._corpus import as_labels
+
+_FAMILIES = {"gaussian": models.gaussian, "bernoulli": models.bernoulli, "poisson": models.poisson}
+
+
+class Numbers(NamedTuple):
+    """Numeric responses. A program sees (y - centre) / spread."""
+
+    responses: dict[str, models.Family]
+    centre: np.ndarray
+    spread: np.ndarray  # 0 for a constant response
+
+    @classmethod
+    def of(cls, y: Any, n_documents: int, family: Any) -> Self:
+        values = _numbers(y, n_documents)
+        table = values.reshape(n_documents, -1)
+        families = list(family) if isinstance(family, list | tuple) else [family] * table.shape[1]
+        if len(families) != table.shape[1]:
+            raise ValueError(f"family lists {len(families)} families, but y has {table.shape[1]} columns.")
+        for name in families:
+            if not callable(name) and name not in _FAMILIES:
+                raise ValueError(f"family must be one of {list(_FAMILIES)} or a function, got {name!r}.")
+        families = [_FAMILIES.get(name, name) for name in families]
+        sites = ["response"] if values.ndim == 1 else [f"response_{j}" for j in range(len(families))]
+        gaussian = np.array([family is models.gaussian for family in families])
+        varies = np.nanmax(table, axis=0) > np.nanmin(table, axis=0)
+        centre = np.where(gaussian, np.nanmean(table, axis=0), 0.0)
+        spread = np.where(gaussian, varies * np.nanstd(table, axis=0), 1.0)
+        return cls(dict(zip(sites, families, strict=True)), centre, spread)
+
+    @property
+    def sites(self) -> tuple[str, ...]:
+        return tuple(self.responses)
+
+    def encode(self, y: Any, n_documents: int) -> dict[str, np.ndarray]:
+        table = _numbers(y, n_documents).reshape(n_documents, -1)
+        if table.shape[1] != len(self.sites):
+            raise ValueError(
+                f"y has {table.shape[1]} columns, but the model has {len(self.sites)} responses."
+            )
+        for family, column in zip(self.responses.values(), table.T, strict=True):
+            _check_support(family, column)
+        # A constant response says nothing about the topics, and would drive the noise to zero.
+        scaled = (table - self.centre) / np.where(self.spread > 0, self.spread, np.nan)
+        return dict(zip(self.sites, scaled.T, strict=True))
+
+    def decode(self, columns: Mapping[str, np.ndarray]) -> np.ndarray:
+        """Back to the units of `y`, with the responses on the last axis if it had columns."""
+        table = self.centre + self.spread * np.stack([columns[site] for site in self.sites], axis=-1)
+        return table[..., 0] if self.sites == ("response",) else table
+
+
+class Classes(NamedTuple):
+    """Class labels. A program sees their places in `classes`."""
+
+    classes: np.ndarray
+
+    @classmethod
+    def of(cls, y: Any, n_documents: int) -> Self:
+        labels = _labels(y, n_documents)[1]
+        check_classification_targets(labels)
+        return cls(np.unique(labels))
+
+    @property
+    def sites(self) -> tuple[str, ...]:
+        return ("response",)
+
+    def encode(self, y: Any, n_documents: int) -> dict[str, np.ndarray]:
+        known, labels = _labels(y, n_documents)
+        if len(new := np.setdiff1d(labels, self.classes)):
+            raise ValueError(f"y has the class {new[0].item()!r}, which the fit did not see.")
+        column = np.full(n_documents, np.nan)
+        column[known] = np.searchsorted(self.classes, labels)
+        return {"response": column}
+
+
+def _with_missing(y: Any, n_documents: int) -> tuple[np.ndarray, np.ndarray]:
+    if y is None:
+        raise ValueError("Supervised LDA requires y to be passed, but the target y is None.")
+    y = as_labels(y)
+    if y.shape[:1] != (n_documents,) or y.ndim > 2:
+        raise ValueError(f"y needs one entry for each of {n_documents} documents, but has shape {y.shape}.")
+    missing = unlabelled(y)
+    if missing.all(axis=0).any():
+        raise ValueError("y has no label: every entry is None or NaN. For topics alone, use LDA.")
+    return y, missing
+
+
+def _numbers(y: Any, n_documents: int) -> np.ndarray:
+    y, missing = _with_missing(y, n_documents)
+    if y.dtype.kind in "OS" and (texts := [v for v in y[~missing] if isinstance(v, str | bytes)]):
+        raise ValueError(f"y holds text, such as {texts[0]!r}. For classes, use SLDAClassifier.")
+    if y.dtype.kind not in "biufO":
+        raise ValueError(f"y must hold real numbers, but its dtype is {y.dtype}.")
+    values = np.where(missing, np.nan, y).astype(np.float64)
+    if np.isinf(values).any():
+        raise ValueError(f"y holds infinity at row {np.argwhere(np.isinf(values))[0, 0]}.")
+    return values
+
+
+def _labels(y: Any, n_documents: int) -> tuple[np.ndarray, np.ndarray]:
+    """Which rows have a label, and their labels in the dtype that they would have had by themselves."""
+    y, missing = _with_missing(y, n_documents)
+    y, known = column_or_1d(y, warn=True), ~missing.ravel()
+    if y.dtype != object:
+        return known, y[known]
+    if len({isinstance(label, str) for label in y[known]}) > 1:
+        raise ValueError("y mixes text and numbers: make every label one or the other.")
+    return known, np.array(y[known].tolist())
+
+
+def _check_support(family: models.Family, column: np.ndarray) -> None:
+    if family is models.bernoulli:
+        wrong, wanted = (column != 0) & (column != 1), "The Bernoulli family takes 0 or 1"
+    elif family is models.poisson:
+        wrong, wanted = (column < 0) | (column % 1 != 0), "The Poisson family takes whole numbers from 0"
+    else:
+        return
+    if len(rows := np.flatnonzero(wrong & ~np.isnan(column))):
+        raise ValueError(f"{wanted}, but y holds {column[rows[0]]:g} at row {rows[0]}.")

@@ -1,0 +1,221 @@
+"""What LDA and the supervised estimators share: a program behind scikit-learn's interface."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from cotopic import inference
+from cotopic._inputs import as_key, check_count, fit_input, new_input
+from cotopic.corpus import Corpus
+from cotopic.inference._evaluation import coherence, completion_perplexity
+
+Columns = Mapping[str, Any] | None
+
+MOST_CELLS = 2**31  # of topics x words: 8 GB for each of the few copies that a step holds
+_UNUSED = 0.01  # of an even share of the tokens
+
+
+class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """The methods that read a fitted topic model. Subclasses choose the program and the objective."""
+
+    n_components: int
+    doc_topic_prior: Any
+    topic_word_prior: Any
+    model: Callable[..., Any] | None
+    guide: Any
+    optimizer: Any
+    max_epochs: int | None
+    tol: float | None
+    verbose: bool
+    random_state: Any
+
+    posterior_: inference.Posterior
+    vocabulary_: np.ndarray | None
+    word_counts_: np.ndarray
+
+    def transform(self, X: Any, *, columns: Columns = None) -> np.ndarray:
+        """Each document's proportions of the topics. A document with no known word gets the prior's."""
+        return self._infer(X, columns)["proportions"]
+
+    def fit_transform(self, X: Any, y: Any = None, *, columns: Columns = None, **more: Any) -> np.ndarray:
+        """Fit, and then transform the same documents from their words alone."""
+        return self.fit(X, y, columns=columns, **more).transform(X, columns=columns)
+
+    @property
+    def components_(self) -> np.ndarray:
+        """Topics x words probabilities."""
+        return self.posterior_.means["topic_words"]
+
+    @property
+    def doc_topic_prior_(self) -> np.ndarray:
+        """The prior on the proportions, as it was learned or given."""
+        prior = self.posterior_.means.get("doc_topic_prior", self.doc_topic_prior)
+        if prior is None:
+            raise AttributeError("The program has no parameter named 'doc_topic_prior'.")
+        return np.broadcast_to(prior, len(self.components_))
+
+    @property
+    def history_(self) -> np.ndarray:
+        """The objective for each token, in each epoch."""
+        return self.posterior_.history
+
+    @property
+    def converged_(self) -> bool:
+        return self.posterior_.converged
+
+    def top_words(self, n: int = 10, *, relevance: float = 1.0) -> np.ndarray:
+        """Topics x n words, or column numbers after a bare matrix.
+
+        `relevance` is Sievert and Shirley's lambda. At 1 words are ranked by their probability in the topic,
+        and at 0 by its ratio to their frequency in the corpus. 0.6 is usually the easiest to read.
+        """
+        columns = self._top_columns(n, relevance)
+        return columns if self.vocabulary_ is None else self.vocabulary_[columns]
+
+    def top_documents(self, X: Any, n: int = 10, *, columns: Columns = None) -> np.ndarray:
+        """Topics x n row numbers: the documents that are most about each topic."""
+        return np.argsort(-self.transform(X, columns=columns).T, kind="stable")[:, : check_count(n, "n")]
+
+    def topic_shares(self, X: Any, *, columns: Columns = None) -> np.ndarray:
+        """The share of the tokens of `X` that each topic explains."""
+        corpus = new_input(self, X)
+        tokens = corpus.counts.sum(axis=1, dtype=np.float64) @ self.transform(X, columns=columns)
+        return tokens / max(tokens.sum(), np.finfo(float).tiny)
+
+    def unused_topics(self, X: Any, *, columns: Columns = None) -> np.ndarray:
+        """The topics that explain less than a hundredth of an even share of the tokens of `X`."""
+        shares = self.topic_shares(X, columns=columns)
+        return np.flatnonzero(shares < _UNUSED / len(shares))
+
+    def coherence(self, X: Any, n: int = 10) -> np.ndarray:
+        """Each topic's NPMI, from -1 to 1: how much its top `n` words share the documents of `X`."""
+        return coherence(new_input(self, X).counts, self._top_columns(check_count(n, "n", minimum=2), 1.0))
+
+    def perplexity(self, X: Any, *, columns: Columns = None, random_state: Any = 0) -> float:
+        """Held-out perplexity: a random half of each document's tokens, predicted from the other half.
+
+        Words that the fit never saw are left out. `random_state` chooses the halves.
+        """
+        counts = new_input(self, X).counts.multiply(self.word_counts_ > 0).tocsr()
+        rng = np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
+        return completion_perplexity(
+            rng,
+            counts,
+            self.components_,
+            lambda seen: self.posterior_.infer(_data(seen, columns))["proportions"],
+        )
+
+    def ldavis_data(self, X: Any, *, columns: Columns = None) -> dict[str, Any]:
+        """The arguments of `pyLDAvis.prepare`."""
+        corpus = new_input(self, X)
+        return {
+            "topic_term_dists": _renormalised(self.components_),
+            "doc_topic_dists": _renormalised(self.transform(X, columns=columns)),
+            "doc_lengths": corpus.counts.sum(axis=1),
+            "vocab": corpus.vocabulary,
+            "term_frequency": corpus.counts.sum(axis=0),
+        }
+
+    def _fit(self, corpus: Corpus, program: Any, columns: Columns, objective: Any = None, **how: Any) -> None:
+        settings = {"guide": self.guide, "optimizer": self.optimizer, "max_epochs": self.max_epochs}
+        settings |= {"tol": self.tol, "progress": bool(self.verbose), "objective": objective}
+        data = _data(corpus.counts, columns)
+        self.posterior_ = inference.fit(as_key(self.random_state), program, data, **settings | how)
+        self.word_counts_ = corpus.counts.sum(axis=0, dtype=np.float64)
+
+    def _fit_more(self, corpus: Corpus, columns: Columns, objective: Any = None) -> None:
+        key, data = as_key(self.random_state), _data(corpus.counts, columns)
+        self.posterior_ = inference.partial_fit(
+            key, self.posterior_, data, objective=objective, optimizer=self.optimizer
+        )
+        self.word_counts_ = self.word_counts_ + corpus.counts.sum(axis=0, dtype=np.float64)
+
+    def _start(self, X: Any) -> Corpus:
+        """Forget any earlier fit, whose columns may differ from those of `X`."""
+        vars(self).pop("posterior_", None)
+        return fit_input(self, X)
+
+    def _program(self, corpus: Corpus, default: Callable[..., Any], **offered: Any) -> Callable[..., Any]:
+        """The program with its arguments bound: those that the user set, and any of `offered` that it takes."""
+        n_topics, n_words = check_count(self.n_components, "n_components"), corpus.shape[1]
+        if n_topics * n_words > MOST_CELLS:
+            raise ValueError(
+                f"n_components x words is {n_topics:,} x {n_words:,}; the limit is {MOST_CELLS:,}."
+            )
+        model = default if self.model is None else self.model
+        if not callable(model):
+            raise TypeError(
+                f"model must be a NumPyro program, a function of (batch, n_topics); got {model!r}."
+            )
+
+        required: dict[str, Any] = {"n_topics": n_topics}
+        if self.doc_topic_prior is not None:
+            required["doc_topic_prior"] = _prior(self.doc_topic_prior, "doc_topic_prior", (n_topics,))
+        if self.topic_word_prior is not None:
+            required["topic_word_prior"] = _prior(
+                self.topic_word_prior, "topic_word_prior", (n_topics, n_words)
+            )
+        signature = inspect.signature(model)
+        try:
+            signature.bind_partial(None, **required)
+        except TypeError as error:
+            raise TypeError(f"model must take a batch and the arguments {list(required)}: {error}.") from None
+        bound = getattr(model, "keywords", {})
+        taken = {
+            name: offered[name] for name in offered if name in signature.parameters and name not in bound
+        }
+        return partial(model, **required, **taken)
+
+    def _infer(self, X: Any, columns: Columns) -> dict[str, np.ndarray]:
+        counts = new_input(self, X).counts
+        sites = self.posterior_.infer(_data(counts, columns))
+        if "proportions" not in sites or "topic_words" not in self.posterior_.means:
+            raise ValueError(
+                "An estimator needs a shared site named 'topic_words' and a per-document one named "
+                "'proportions'. Name them so, or record them with `numpyro.deterministic`."
+            )
+        return sites
+
+    def _top_columns(self, n: int, relevance: float) -> np.ndarray:
+        check_is_fitted(self)
+        if not 0 <= relevance <= 1:
+            raise ValueError(f"relevance must be between 0 and 1, got {relevance!r}.")
+        seen = np.flatnonzero(self.word_counts_)
+        scores = self.components_[:, seen] / self.word_counts_[seen] ** (1 - relevance)
+        return seen[np.argsort(-scores, kind="stable")[:, : check_count(n, "n")]]
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "posterior_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.positive_only = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+
+def _data(counts: Any, columns: Columns) -> dict[str, Any]:
+    return {**(columns or {}), "counts": counts}
+
+
+def _prior(value: Any, name: str, shape: tuple[int, ...]) -> float | np.ndarray:
+    prior = np.asarray(value)
+    if prior.dtype.kind not in "iuf" or not np.all((prior > 0) & np.isfinite(prior)):
+        raise ValueError(f"{name} must be positive and finite, got {value!r}.")
+    if prior.shape != shape[len(shape) - prior.ndim :]:
+        raise ValueError(f"{name} must be a number or broadcast to {shape}, but has shape {prior.shape}.")
+    return prior.astype(np.float32) if prior.ndim else float(prior)
+
+
+def _renormalised(rows: np.ndarray) -> np.ndarray:
+    return rows / rows.sum(axis=1, keepdims=True, dtype=np.float64)

@@ -1,0 +1,122 @@
+"""Fitting a program: the two entry points."""
+
+import warnings
+from collections.abc import Callable
+from contextlib import closing
+from numbers import Integral
+from typing import Any
+
+import jax
+import optax
+from jaxtyping import Array
+
+from cotopic.corpus.batches import Batches
+from cotopic.inference._automatic import Automatic
+from cotopic.inference._density import Density
+from cotopic.inference._driver import Driver, Method, Run
+from cotopic.inference._guides import GUIDES
+from cotopic.inference._natural import NaturalGradient
+from cotopic.inference._objectives import Joint, Objective
+from cotopic.inference._posterior import Posterior
+from cotopic.inference._program import Model, Program
+from cotopic.inference._progress import shown
+from cotopic.inference._sites import Sites, sort_sites
+
+TOL = 2e-3
+
+
+class ConvergenceWarning(UserWarning):
+    """A fit ran out of epochs while its objective was still rising."""
+
+
+def fit(
+    key: Array,
+    model: Model,
+    data: Any,
+    *,
+    guide: str | Callable[..., Any] = "collapsed",
+    objective: Objective | None = None,
+    optimizer: optax.GradientTransformation | None = None,
+    max_epochs: int | None = None,
+    tol: float | None = TOL,
+    progress: bool = False,
+) -> Posterior:
+    """Fit a NumPyro program by stochastic variational inference.
+
+    Args:
+        key: A JAX random key.
+        model: A function of one `Batch`, with its per-document sites in the plate "documents". Bind its
+            other arguments with `functools.partial`: equal partials share their compiled code.
+        data: Counts, or a mapping of "counts" and other arrays or matrices with a row for each document.
+        guide: "collapsed", which finds the best topics; "mean-field", the textbook's, with a true bound; or
+            a NumPyro autoguide's class, such as `AutoNormal`, which takes the whole corpus in each step.
+        objective: `PredictionWeighted(...)`, or None for the program's joint density.
+        optimizer: For whatever has no conjugate update. By default, Adam with a falling rate.
+        max_epochs: The most passes over the data. By default, far more than fits usually need.
+        tol: Stop when the objective gains less than this for each token; 0.002 is 0.2% of perplexity.
+            With None, run for `max_epochs` and give no warning.
+        progress: Whether to show a progress bar.
+    """
+    if max_epochs is not None and (not isinstance(max_epochs, Integral) or max_epochs < 1):
+        raise ValueError(f"max_epochs must be None or an integer of at least 1, got {max_epochs!r}.")
+    if tol is not None and not tol >= 0:
+        raise ValueError(f"tol must be None or at least 0, got {tol!r}.")
+    batches = Batches(data, whole=callable(guide))
+    sites = sort_sites(Program(model), batches.first())
+    driver = Driver(key, _method(model, sites, guide, objective, optimizer), batches)
+
+    run = driver.start(max_epochs)
+    with closing(shown(driver.epochs(run, tol), progress)) as epochs:
+        for run in epochs:  # noqa: B007  (the last one is the result)
+            pass
+    if tol is not None and not run.converged:
+        message = f"The fit was still improving after {len(run.history)} epochs. Raise max_epochs, or tol."
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    return _posterior(model, sites, guide, driver, run, batches.n_documents)
+
+
+def partial_fit(
+    key: Array,
+    posterior: Posterior,
+    data: Any,
+    *,
+    objective: Objective | None = None,
+    optimizer: optax.GradientTransformation | None = None,
+) -> Posterior:
+    """The posterior after one more pass, over new documents. Give the objective and optimiser of its fit."""
+    if posterior._state is None:
+        raise ValueError("An autoguide holds parameters for its own documents only, and cannot take more.")
+    model, sites, guide = posterior.model, posterior._sites, posterior._guide
+    batches = Batches(data)
+    if (now := sort_sites(Program(model), batches.first())) != sites:
+        raise ValueError(f"The fit observed the sites {sites.observed}, but this data gives {now.observed}.")
+    n_documents = posterior.n_documents + batches.n_documents
+    method = _method(model, sites, guide, objective, optimizer)
+    driver = Driver(key, method, batches, share=batches.n_documents / n_documents)
+    run = driver.epoch(Run(jax.device_put(posterior._state, may_alias=False), posterior.history, 0, False))
+    return _posterior(model, sites, guide, driver, run, n_documents)
+
+
+def _method(model: Model, sites: Sites, guide: Any, objective: Objective | None, optimizer: Any) -> Method:
+    if callable(guide):
+        if objective is not None:
+            raise ValueError("An autoguide climbs the evidence lower bound, and takes no other objective.")
+        if not hasattr(guide, "__name__") and hasattr(guide, "prototype_trace"):
+            raise TypeError(
+                f"guide takes an autoguide's class, not an instance: guide={type(guide).__name__}."
+            )
+        return Automatic(Program(model), Program(guide), optimizer)
+    if guide not in GUIDES:
+        raise ValueError(f"guide must be one of {list(GUIDES)} or an autoguide's class, got {guide!r}.")
+    objective = objective or Joint()
+    objective.check(sites)
+    return NaturalGradient(Density(Program(model), sites, GUIDES[guide]), objective, optimizer)
+
+
+def _posterior(
+    model: Model, sites: Sites, guide: Any, driver: Driver, run: Run, n_documents: int
+) -> Posterior:
+    guide, state = ("collapsed", None) if callable(guide) else (guide, jax.device_get(run.state))
+    return Posterior(
+        model, *driver.moments(run), run.history, run.converged, n_documents, guide, sites, state
+    )

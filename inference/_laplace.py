@@ -1,0 +1,75 @@
+"""An honest posterior for the regression on fixed topics: Laplace's approximation, with no weighting."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.flatten_util import ravel_pytree
+from jaxtyping import Array
+from scipy import linalg, optimize
+
+from cotopic.corpus.batches import as_batch
+from cotopic.inference._posterior import Posterior, fixed_density, shared_values, solved
+from cotopic.inference._program import Arrays, to_support
+
+_DRAWS = 2000
+_DRAWS_AT_ONCE = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Refit:
+    """Draws of the shared sites that are not Dirichlet, such as a response's weights and noise."""
+
+    posterior: Posterior
+    sites: tuple[str, ...]
+    draws: dict[str, np.ndarray] = field(repr=False)
+
+    def predictive(self, key: Array, data: Any) -> dict[str, np.ndarray]:
+        """Draws x documents values of each refitted site. `data` holds every column but theirs."""
+        batch = as_batch(data)
+        density, point = solved(
+            fixed_density(self.posterior), shared_values(self.posterior), batch, self.sites
+        )
+        fixed = {name: site["value"] for name, site in density.trace(point, batch).items()}
+        fixed = {name: fixed[name] for name in [*point.counts, *point.free]}
+
+        def draw(keyed: tuple[Array, Arrays]) -> Arrays:
+            trace = density.program.trace(batch, values=fixed | keyed[1])
+            keys = jax.random.split(keyed[0], len(self.sites))
+            return {name: trace[name]["fn"].sample(key) for name, key in zip(self.sites, keys, strict=True)}
+
+        keyed = jax.random.split(key, _DRAWS), self.draws
+        return jax.device_get(jax.lax.map(draw, keyed, batch_size=_DRAWS_AT_ONCE))
+
+
+def refit(key: Array, posterior: Posterior, data: Any, sites: Sequence[str] = ("response",)) -> Refit:
+    """Refit the regression of `sites` on proportions that are inferred without them, as new documents' are.
+
+    Use documents whose responses the fit has not seen. Supervised topics have adapted to the responses that
+    they were fitted on, so those would make every interval too narrow. The topics count as known.
+    """
+    batch, sites = as_batch(data), tuple(sites)
+    density, point = solved(fixed_density(posterior), shared_values(posterior), batch, sites)
+    names = density.sites.other
+    start, unravel = ravel_pytree({name: point.free[name] for name in names})
+
+    def energy(flat: Array) -> Array:
+        terms = density.terms(point.moved(free=unravel(flat)), batch)
+        return -jnp.asarray(sum(terms[name] for name in sites + names))
+
+    slope, curvature = jax.jit(jax.value_and_grad(energy)), jax.jit(jax.hessian(energy))
+    mode = optimize.minimize(
+        lambda flat: tuple(np.asarray(part, np.float64) for part in slope(flat)),
+        np.asarray(start, np.float64),
+        jac=True,
+        hess=lambda flat: np.asarray(curvature(flat), np.float64),
+        method="trust-exact",
+        options={"gtol": 1e-3},
+    )
+    standard = jax.device_get(jax.random.normal(key, (len(start), _DRAWS)))
+    flat_draws = mode.x + linalg.solve_triangular(linalg.cholesky(mode.hess), standard).T
+    trace, free = density.trace(point, batch), jax.vmap(unravel)(jnp.asarray(flat_draws))
+    return Refit(posterior, sites, {name: np.asarray(to_support(trace[name])(free[name])) for name in names})

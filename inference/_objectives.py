@@ -1,0 +1,151 @@
+"""What a step climbs: the program's joint density, or a version that is weighted toward prediction."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from cotopic.corpus.batches import Batch, Runs
+from cotopic.inference._density import Density, Point, prior_of
+from cotopic.inference._local import noise_of, solve
+from cotopic.inference._program import Arrays
+from cotopic.inference._sites import Sites
+
+UPDATES = 8  # of each document in a step: 4 find worse topics, and 16 no better ones
+BACK = 8
+
+
+class Ascent(NamedTuple):
+    """What one batch says about the shared sites."""
+
+    counts: Arrays  # expected, for the Dirichlet sites
+    gradient: Arrays  # for the other sites and the parameters
+    score: Array  # the batch's part of the objective
+
+
+@dataclass(frozen=True)
+class Joint:
+    """Every observed site informs every latent one, as Bayes's rule has it."""
+
+    def check(self, sites: Sites) -> None:
+        """Any program will do."""
+
+    def ascent(self, key: Array, density: Density, shared: Point, batch: Batch) -> Ascent:
+        solve_key, normal_key, dirichlet_key = jax.random.split(key, 3)
+        point, log_scales = solve(solve_key, density, shared, batch, UPDATES)
+        noise = noise_of(normal_key, log_scales)
+        point = point.moved(free={name: point.free[name] + noise[name] for name in noise})
+        counts = jax.grad(lambda nudges: density.total(point.moved(nudges=nudges), batch))(
+            point.no_nudges(density.sites.dirichlet)
+        )
+        # A document's proportions have seen its response. At their mean they would fit it too well, and the
+        # estimate of the noise would fall to zero, so the free sites are judged at a draw.
+        drawn = point.moved(nudges=_nudges_to_a_draw(dirichlet_key, density, point, batch))
+        gradient = jax.grad(lambda free: density.total(drawn.moved(free=free), batch))(shared.free)
+
+        terms = density.terms(point, batch, bound=True)
+        if not density.guide.is_bound:
+            return Ascent(counts, gradient, jnp.asarray(sum(terms[name] for name in density.sites.observed)))
+        local_entropy = sum(entropy(x).mean() * x.size * batch.present.mean() for x in log_scales.values())
+        return Ascent(counts, gradient, jnp.asarray(sum(terms.values()) + local_entropy))
+
+
+@dataclass(frozen=True)
+class PredictionWeighted:
+    """Learn topics from which `sites` can be predicted (after Hughes et al. 2018).
+
+    A document's proportions are inferred without these sites, as they will be for a new document. The topics
+    then climb the likelihood of the words plus that of these sites, differentiated through the inference.
+
+    Args:
+        sites: The observed per-document sites to predict.
+        weight: What a response counts for, as a fraction of the mean document's length.
+        dropout: The share of each document's words that is hidden from the inference, anew at each step.
+    """
+
+    sites: tuple[str, ...] = ("response",)
+    weight: float = 0.5
+    dropout: float = 0.3
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "sites", (self.sites,) if isinstance(self.sites, str) else tuple(self.sites))
+        if not 0 <= self.weight < float("inf"):
+            raise ValueError(f"weight must be finite and not negative, got {self.weight!r}.")
+        if not 0 <= self.dropout < 1:
+            raise ValueError(f"dropout must be at least 0 and below 1, got {self.dropout!r}.")
+
+    def check(self, sites: Sites) -> None:
+        for name in self.sites:
+            if name not in sites.observed:
+                raise ValueError(
+                    f"The site {name!r} is to be predicted, but only {sites.observed} are observed."
+                )
+        for name in sites.local_other:
+            raise ValueError(
+                f"The per-document site {name!r} is not Dirichlet, and prediction weighting differentiates "
+                "only conjugate updates. Make it one, or fit the joint density (algorithm='textbook')."
+            )
+
+    def ascent(self, key: Array, density: Density, shared: Point, batch: Batch) -> Ascent:
+        thinned = _thinned(key, batch, self.dropout)
+        point, _ = solve(key, density, shared, thinned, UPDATES, without=self.sites)
+        local = {name: point.counts[name] for name in density.sites.local_dirichlet}
+        weight = self.weight * _tokens(batch) / batch.present.sum()
+
+        def predictions(point: Point) -> Array:
+            terms = density.terms(point, batch)
+            return weight * sum(terms[name] for name in self.sites)
+
+        def update(point: Point) -> Arrays:
+            return density.local_counts(point, thinned, self.sites)
+
+        # The solution satisfies local = update(local), so a gradient with respect to it passes back through
+        # the series I + J + J^2 + ..., where J is the update's Jacobian. No iterate has to be kept.
+        direct = jax.grad(lambda local: predictions(point.moved(counts=local)))(local)
+        _, transposed = jax.vjp(lambda local: update(point.moved(counts=local)), local)
+        pull = jax.lax.fori_loop(
+            0, BACK, lambda _, pull: jax.tree.map(jnp.add, direct, transposed(pull)[0]), direct
+        )
+
+        def surrogate(nudges: Arrays) -> Array:
+            nudged = point.moved(nudges=nudges)
+            through = sum((pull[name] * counts).sum() for name, counts in update(nudged).items())
+            return density.total(nudged, batch, self.sites) + predictions(nudged) + through
+
+        counts = jax.grad(surrogate)(point.no_nudges(density.sites.dirichlet))
+        gradient = jax.grad(lambda free: density.total(point.moved(free=free), batch))(shared.free)
+        terms = density.terms(point, batch)
+        score = sum(terms[name] for name in density.sites.observed if name not in self.sites)
+        return Ascent(counts, gradient, score + predictions(point))
+
+
+Objective = Joint | PredictionWeighted
+
+
+def entropy(log_scale: Array) -> Array:
+    return log_scale + 0.5 * jnp.log(2 * jnp.pi * jnp.e)
+
+
+def _nudges_to_a_draw(key: Array, density: Density, point: Point, batch: Batch) -> Arrays:
+    trace, nudges = density.trace(point, batch), {}
+    for place, name in enumerate(density.sites.local_dirichlet):
+        concentration = prior_of(trace[name]) + point.counts[name]
+        draw = jax.random.dirichlet(jax.random.fold_in(key, place), concentration)
+        nudges[name] = jnp.maximum(draw, 1e-6 * trace[name]["value"]) / trace[name]["value"] - 1
+    return nudges
+
+
+def _thinned(key: Array, batch: Batch, dropout: float) -> Batch:
+    columns = dict(batch.columns)
+    for place, (name, column) in enumerate(batch.columns.items()):
+        if isinstance(column, Runs):
+            kept = jax.random.uniform(jax.random.fold_in(key, place), column.values.shape) >= dropout
+            columns[name] = replace(column, values=column.values * kept / (1 - dropout))
+    return replace(batch, columns=columns)
+
+
+def _tokens(batch: Batch) -> Array:
+    matrices = (column for column in batch.columns.values() if isinstance(column, Runs))
+    return jnp.asarray(sum(matrix.values.sum() for matrix in matrices))

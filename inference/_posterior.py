@@ -1,0 +1,122 @@
+"""The result of a fit, and inference for new documents."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+from numpyro.distributions import CategoricalLogits, CategoricalProbs
+
+from cotopic.corpus.batches import Batch, Batches
+from cotopic.inference._density import Density, Point
+from cotopic.inference._guides import GUIDES
+from cotopic.inference._local import solve
+from cotopic.inference._program import Arrays, Model, Program, Site, is_local, to_support, unwrapped
+from cotopic.inference._sites import Sites
+
+UPDATES = 32  # of a document whose proportions are the result
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """A fitted program. Everything in it is on the host.
+
+    Attributes:
+        model: The program.
+        means: The posterior mean of each shared site, and the value of each parameter.
+        deviations: The posterior standard deviation of each shared site. Variational guides understate it.
+        history: The objective for each token, in each epoch. With the collapsed guide it is the log
+            likelihood of the observed sites; with any other guide, the evidence lower bound.
+        converged: Whether the objective had stopped rising.
+        n_documents: How many documents the fit has seen.
+    """
+
+    model: Model
+    means: dict[str, np.ndarray] = field(repr=False)
+    deviations: dict[str, np.ndarray] = field(repr=False)
+    history: np.ndarray = field(repr=False)
+    converged: bool
+    n_documents: int
+    _guide: str = field(repr=False)  # for the documents' Dirichlet sites
+    _sites: Sites = field(repr=False)
+    _state: Any = field(repr=False)  # for `partial_fit`; None after an autoguide
+
+    def infer(self, data: Any) -> dict[str, np.ndarray]:
+        """The per-document sites of `data`, a row for each document, with the shared sites at their means.
+
+        A site that was observed in the fit and whose column is absent now is predicted: it gets its mean,
+        or its probabilities if it is categorical.
+        """
+        batches, density = Batches(data), fixed_density(self)
+        infer_chunk, shared = _compiled(density), jax.device_put(shared_values(self))
+        parts = []
+        for chunk in batches.chunks(np.arange(batches.n_documents)):
+            sites = jax.device_get(infer_chunk(shared, jax.device_put(chunk)))
+            parts.append({name: rows[chunk.present] for name, rows in sites.items()})
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def fixed_density(posterior: Posterior) -> Density:
+    """The density in which a shared Dirichlet site's counts are its value."""
+    guide = GUIDES[posterior._guide]._replace(shared=_as_given)
+    return Density(Program(posterior.model), posterior._sites, guide)
+
+
+def shared_values(posterior: Posterior) -> dict[str, np.ndarray]:
+    sites, means = posterior._sites, posterior.means
+    dirichlet = {name: np.ascontiguousarray(np.swapaxes(means[name], 0, -1)) for name in sites.dirichlet}
+    return dirichlet | {name: means[name] for name in sites.other + sites.params}
+
+
+def solved(
+    density: Density, shared: Arrays, batch: Batch, without: tuple[str, ...] = ()
+) -> tuple[Density, Point]:
+    """The batch's documents under `shared`, and the density that gives their sites as they are reported."""
+    values = {name: shared[name] for name in density.sites.other + density.sites.params}
+    trace = density.program.trace(batch, values)
+    free = {name: to_support(trace[name]).inv(value) for name, value in values.items()}
+    point = Point({name: shared[name] for name in density.sites.dirichlet}, free, {})
+    # The key only places the quadrature points of sites that are not conjugate; fixed, it makes results repeat.
+    point, _ = solve(jax.random.key(0), density, point, batch, UPDATES, without)
+    return replace(density, guide=density.guide._replace(local=density.guide.estimate)), point
+
+
+@lru_cache(maxsize=32)
+def _compiled(density: Density) -> Callable[[Arrays, Batch], Arrays]:
+    def infer_chunk(shared: Arrays, chunk: Batch) -> Arrays:
+        infer = partial(_infer, density, shared)
+
+        def unless_padding(batch: Batch) -> Arrays:
+            nothing = jax.tree.map(jnp.zeros_like, jax.eval_shape(infer, batch))
+            return jax.lax.cond(batch.share > 0, infer, lambda _: nothing, batch)
+
+        return jax.lax.map(unless_padding, chunk)
+
+    return jax.jit(infer_chunk)
+
+
+def _infer(density: Density, shared: Arrays, batch: Batch) -> Arrays:
+    density, point = solved(density, shared, batch)
+    rows = {}
+    for name, site in density.trace(point, batch).items():
+        if site["type"] == "deterministic" and is_local(site):
+            rows[name] = site["value"]
+        elif site["type"] == "sample" and is_local(site) and not site["is_observed"]:
+            value = _prediction(site) if name in density.sites.observed else site["value"]
+            rows[name] = jnp.moveaxis(value, len(site["fn"].batch_shape) - 1, 0)
+    return rows
+
+
+def _prediction(site: Site) -> Array:
+    distribution = unwrapped(site["fn"])
+    if isinstance(distribution, CategoricalLogits | CategoricalProbs):
+        return jnp.broadcast_to(distribution.probs, (*site["fn"].shape(), distribution.probs.shape[-1]))
+    return site["fn"].mean
+
+
+def _as_given(prior: Array, counts: Array, axis: int) -> Array:
+    return counts

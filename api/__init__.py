@@ -10,10 +10,21 @@ if TYPE_CHECKING:
     from cotopic._clustered import ClusteredPredictor
     from cotopic._lda import LDA
     from cotopic._mdc import MDC
+    from cotopic._saving import load, save
     from cotopic._slda import SLDAClassifier, SLDARegressor
     from cotopic.corpus import Corpus, read_corpus
 
-__all__ = ["LDA", "MDC", "ClusteredPredictor", "Corpus", "SLDAClassifier", "SLDARegressor", "read_corpus"]
+__all__ = [
+    "LDA",
+    "MDC",
+    "ClusteredPredictor",
+    "Corpus",
+    "SLDAClassifier",
+    "SLDARegressor",
+    "load",
+    "read_corpus",
+    "save",
+]
 
 _HOMES = {
     "ClusteredPredictor": "_clustered",
@@ -22,7 +33,9 @@ _HOMES = {
     "MDC": "_mdc",
     "SLDAClassifier": "_slda",
     "SLDARegressor": "_slda",
+    "load": "_saving",
     "read_corpus": "corpus",
+    "save": "_saving",
 }
 _SUBPACKAGES = ("clustered", "corpus", "datasets", "inference", "mdc", "models")
 

@@ -5,13 +5,15 @@ BIN := .venv/bin
 
 # A strict editable install links each file, which lets mypy and editors follow the package's layout.
 # It has to be redone when a file comes or goes, so its stamp is named after the list of files.
-FILES := $(shell find api clustered corpus inference mdc models -name '*.py' | sort | cksum | tr ' ' -)
+SOURCES := api cli clustered corpus inference mdc models
+FILES := $(shell find $(SOURCES) -type f ! -name '*.pyc' | sort | cksum | tr ' ' -)
 INSTALLED := .venv/installed-$(FILES)
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --config-settings editable_mode=strict
 
 .PHONY: demo test lint install
 
-demo: install
-	$(BIN)/python -m experiments.demo
+demo: $(INSTALLED)
+	$(BIN)/cotopic demo --out results/demo --force
 
 test: install
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
@@ -19,15 +21,21 @@ test: install
 lint: install
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy -p cotopic -p experiments -p examples
+	$(BIN)/mypy -p cotopic -p experiments $(if $(wildcard examples),-p examples)
 
-install: $(INSTALLED)
+install: $(INSTALLED)-dev
 
 $(INSTALLED): pyproject.toml | $(BIN)/pip
 	@echo "Installing into .venv; the first time takes a few minutes."
-	$(BIN)/pip install --quiet --disable-pip-version-check --config-settings editable_mode=strict -e '.[dev]'
+	$(INSTALL) -e .
 	@rm -f .venv/installed-*
 	@touch $@
+
+$(INSTALLED)-dev: pyproject.toml | $(BIN)/pip
+	@echo "Installing into .venv, with the tools for testing; the first time takes a few minutes."
+	$(INSTALL) -e '.[dev]'
+	@rm -f .venv/installed-*
+	@touch $(INSTALLED) $@
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

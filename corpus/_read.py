@@ -90,7 +90,7 @@ def read_corpus(
         skip_unreadable=skip_unreadable,
         tokeniser=tokeniser,
     )
-    corpus, labels = reader.read(source)
+    corpus, labels, _ = reader.read(source)
     if labels is not None:
         with reading(_FRAME if _is_frame(source) else source):
             corpus.labels = labels.values(task)
@@ -104,6 +104,7 @@ class Source(NamedTuple):
 
     corpus: Corpus
     labels: Labels | None = None
+    separator: str | None = None  # of a table in a text file
 
 
 @dataclass(frozen=True)
@@ -196,9 +197,11 @@ class Reader:
         }
         corpus = Corpus.from_texts(texts, ids=ids, views=views, tokeniser=self.tokeniser, min_count=1)
         if self.label is None:
-            return Source(corpus)
-        cells = _cells(table, os.fspath(self.label))
-        return Source(corpus, Labels(cells, table.places, self.decimal, table.separator == ";"))
+            return Source(corpus, None, table.separator)
+        labels = Labels(
+            _cells(table, os.fspath(self.label)), table.places, self.decimal, table.separator == ";"
+        )
+        return Source(corpus, labels, table.separator)
 
     def _lines(self, path: Path, kind: str) -> Source:
         texts = {n: line.strip() for n, line in enumerate(lines(path, self.encoding), 1) if is_filled(line)}

@@ -1,0 +1,5 @@
+"""The `cotopic` command."""
+
+from cotopic.cli._main import main
+
+__all__ = ["main"]

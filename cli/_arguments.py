@@ -1,0 +1,171 @@
+"""The command line. This file imports nothing heavy, so that --help answers at once."""
+
+import argparse
+import sys
+from collections.abc import Callable, Sequence
+from importlib import metadata
+from pathlib import Path
+from typing import Any, NoReturn
+
+from cotopic.cli._console import tell
+
+MOST_GROUPS = 2000  # topics, clusters or classes
+
+_FORMATS = "csv, xlsx, jsonl, parquet, lines, mbox, eml, ldac, uci, mtx or npz"
+_FOR_FITTING = ("k", "hold_out", "stop_words", "token_pattern", "min_count", "max_share", "max_words")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        tell(f"cotopic: error: {message}. See {self.prog} --help.", file=sys.stderr)
+        self.exit(2)
+
+
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = _Parser(
+        "cotopic",
+        description="Find the structure of a collection of documents, and label it from few labels.",
+        epilog="Each command writes documents.csv, model.safetensors and report.html into its --out folder.",
+    )
+    parser.add_argument("--version", action="version", version=f"cotopic {metadata.version('cotopic')}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+
+    def command(name: str, summary: str, *add: Callable[[Any], None]) -> None:
+        description = f"{summary[0].upper()}{summary[1:]}."
+        subparser = commands.add_parser(name, help=summary, description=description, allow_abbrev=False)
+        subparser.usage = f"cotopic {name} {_USAGE[name]} [options]"
+        for arguments in add:
+            arguments(subparser)
+
+    shared = _output, _input, _words
+    command("topics", "find the topics that the documents mix", _size("topics"), _hold_out, *shared)
+    command("cluster", "put each document in one cluster", _size("clusters"), _hold_out, *shared)
+    size = _size("topics to predict from (default: from the data)")
+    command("predict", "fill in the labels that are empty", size, _task, _hold_out, *shared)
+    command("label", "ask about a few documents, and spread the answers", _budget, _task, *shared)
+    command("demo", "run all three engines on SciPy's docstrings", _output)
+
+    args = parser.parse_args(argv)
+    if args.command is None:
+        parser.print_help()
+        parser.exit(2)
+    _check_together(args, commands.choices[args.command])
+    return args
+
+
+_USAGE = {
+    "topics": "INPUT -k N --out DIR",
+    "cluster": "INPUT -k N --out DIR",
+    "predict": "INPUT --label COLUMN --out DIR",
+    "label": "INPUT --budget N --out DIR",
+    "demo": "--out DIR",
+}
+
+
+def _check_together(args: argparse.Namespace, parser: argparse.ArgumentParser) -> None:
+    given = {name for name, value in vars(args).items() if value is not None}
+    needed = {"topics": "k", "cluster": "k", "label": "budget"}.get(args.command)
+    if "model" not in given:
+        if needed and needed not in given:
+            parser.error(f"{_flag(needed)} is required, unless --model names a saved model")
+    elif unused := [name for name in (*_FOR_FITTING, "budget") if name in given]:
+        parser.error(f"{_flag(unused[0])} does not go with --model: a saved model is applied as it is")
+
+
+def _flag(name: str) -> str:
+    return "-k" if name == "k" else f"--{name.replace('_', '-')}"
+
+
+def _size(what: str) -> Callable[[Any], None]:
+    def add(parser: Any) -> None:
+        parser.add_argument("-k", type=_whole(1, MOST_GROUPS), metavar="N", help=f"the number of {what}")
+
+    return add
+
+
+def _budget(parser: Any) -> None:
+    summary = "the number of questions in this round; 0 spreads the answers and asks no more"
+    parser.add_argument("--budget", type=_whole(0, MOST_GROUPS), metavar="N", help=summary)
+
+
+def _task(parser: Any) -> None:
+    summary = "whether the labels are classes or quantities (default: told from the labels)"
+    parser.add_argument("--task", type=str.lower, choices=["classification", "regression"], help=summary)
+
+
+def _hold_out(parser: Any) -> None:
+    summary = "the share of the documents on which a separate fit is checked; 0 skips it (default: 0.2)"
+    parser.add_argument("--hold-out", type=_share(0, 0.5), metavar="SHARE", help=summary)
+
+
+def _output(parser: Any) -> None:
+    parser.add_argument("--out", type=_path, required=True, metavar="DIR", help="the folder for the results")
+    parser.add_argument("--force", action="store_true", help="replace earlier results in DIR")
+    summary = "equal seeds give equal results (default: 0)"
+    parser.add_argument("--seed", type=_whole(0, 2**32 - 1), default=0, metavar="N", help=summary)
+
+
+def _input(parser: Any) -> None:
+    summary = "a table, a file of lines, a folder, a mailbox or a matrix of counts"
+    parser.add_argument("input", type=_path, metavar="INPUT", help=summary)
+    parser.add_argument("--model", type=_path, metavar="FILE", help="apply this saved model, and fit nothing")
+
+    add = parser.add_argument_group("columns, in any letter case").add_argument
+    add("--text", action="append", metavar="COLUMN", help="the documents; repeat to join (default: text)")
+    add("--id", metavar="COLUMN", help="their names (default: id, if there is one)")
+    add("--label", metavar="COLUMN", help="their labels; without columns, a file of one label a line")
+    add(
+        "--view",
+        action="append",
+        metavar="COLUMN",
+        help="authors, tags or the like to cluster by; repeatable",
+    )
+
+    add = parser.add_argument_group("reading").add_argument
+    add("--format", type=str.lower, help=f"{_FORMATS} (default: from the name)")
+    add("--encoding", default="utf-8", metavar="NAME", help="such as cp1252 or utf-16 (default: utf-8)")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook, where several have the columns")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, where labels leave it open")
+    add("--vocabulary", type=_path, metavar="FILE", help="the words of a matrix of counts, one a line")
+    add("--skip-unreadable", action="store_true", help="give a broken message or file an empty row")
+
+
+def _words(parser: Any) -> None:
+    add = parser.add_argument_group("words").add_argument
+    add("--stop-words", metavar="LIST", help="english (the default), none, or a file of words")
+    add("--token-pattern", metavar="REGEX", help="what a word is (default: 2 to 40 letters and digits)")
+    summary = "drop words that occur less often (default: 4, or fewer in a small collection)"
+    add("--min-count", type=_whole(0, 2**31), metavar="N", help=summary)
+    add(
+        "--max-share",
+        type=_share(0, 1),
+        metavar="SHARE",
+        help="drop words in a larger share of the documents",
+    )
+    add("--max-words", type=_whole(1, 2**31), metavar="N", help="keep only the N most frequent words")
+
+
+def _path(text: str) -> Path:
+    if not text:
+        raise argparse.ArgumentTypeError("the path is empty")
+    return Path(text).expanduser()
+
+
+def _whole(low: int, high: int) -> Callable[[str], Any]:
+    return _between(int, "a whole number", low, high)
+
+
+def _share(low: float, high: float) -> Callable[[str], Any]:
+    return _between(float, "a number", low, high)
+
+
+def _between(convert: Callable[[str], float], kind: str, low: float, high: float) -> Callable[[str], float]:
+    def checked(text: str) -> float:
+        try:
+            if low <= (value := convert(text)) <= high:
+                return value
+        except ValueError:
+            pass
+        raise argparse.ArgumentTypeError(f"{text!r} is not {kind} from {low:,} to {high:,}")
+
+    return checked

@@ -1,0 +1,96 @@
+"""`cotopic cluster`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+import cotopic
+from cotopic.cli import _quality
+from cotopic.cli._console import counted, working
+from cotopic.cli._groups import Grouping, telling, totals
+from cotopic.cli._job import Job
+from cotopic.cli._panels import MOST_SIDES, Findings, HeatMap
+from cotopic.cli._report import Report
+from cotopic.cli._sheets import rounded
+from cotopic.corpus import Corpus
+
+_BACKGROUND = 0.3  # of a cluster's words are taken to be anyone's, so that no held-out word is impossible
+
+
+def run(job: Job) -> None:
+    corpus, model, findings = job.corpus, job.model, Findings()
+    if model is None:
+        if job.args.k > len(corpus):
+            raise ValueError(f"-k is {job.args.k}, but {job.name!r} has {counted(len(corpus), 'document')}.")
+        model = _fit(job, f"Clustering {counted(len(corpus), 'document')}", corpus)
+        members = model.labels_
+        findings += _check(job, members)
+    else:
+        with working("Finding each document's cluster"):
+            members = model.predict(corpus)
+    clusters = as_grouping(model, corpus, members)
+    if job.labels is not None:
+        findings += _quality.agreement(clusters, job.labels.classes())
+    findings += Findings(panels=list(clustered_tables(model, clusters)))
+    title = f"{counted(len(clusters.names), 'cluster')} in {job.name}"
+    columns = {"cluster": members, "confidence": rounded(clusters.strengths)}
+    job.finish(model, columns, Report(title, findings, [clusters]))
+
+
+def as_grouping(model: Any, corpus: Corpus, members: np.ndarray) -> Grouping:
+    return Grouping.of_partition(corpus, "cluster", range(model.labels_.max() + 1), members, None)
+
+
+def clustered_tables(model: Any, clusters: Grouping) -> Iterator[HeatMap]:
+    """For the words and each view, the documents' clusters against the items' clusters."""
+    corpus, rows = clusters.corpus, clusters.by_size[:MOST_SIDES]
+    tables: dict[str, Any] = {"words": corpus, **corpus.views}
+    for name, view in tables.items():
+        if name not in model.clusters_ or not view.counts.nnz:
+            continue
+        of_item, frequencies = model.clusters_[name], view.counts.sum(axis=0)
+        by_document = totals(clusters.members, len(clusters.names), view.counts)
+        table = totals(of_item, of_item.max() + 1, by_document.T.tocsr()).T.toarray()
+        columns = np.argsort(-table.sum(axis=0), kind="stable")[
+            : min(MOST_SIDES, np.count_nonzero(table.sum(axis=0)))
+        ]
+        shares = (table[:, columns] / table[:, columns].sum(axis=0))[rows]
+        order = np.lexsort((-shares.max(axis=0), shares.argmax(axis=0)))  # Large cells fall on a diagonal.
+        frequent = (telling(frequencies * (of_item == c), frequencies, 1, 3) for c in columns[order])
+        yield HeatMap(
+            f"Clusters of documents and of {name}",
+            f"Each column is a cluster of {name}, and shows in which clusters of documents it occurs.",
+            list(map(clusters.caption, rows)),
+            [", ".join(view.vocabulary[items]) for items in frequent],
+            shares[:, order],
+            [[f"{share:.0%}" if share >= 0.05 else "" for share in row] for row in shares[:, order]],
+        )
+
+
+def _fit(job: Job, step: str, corpus: Corpus) -> Any:
+    return job.fit(step, cotopic.MDC(job.args.k, random_state=job.seed), corpus)
+
+
+def _check(job: Job, members: np.ndarray) -> Findings:
+    """Cluster again without some documents: do the clusters predict their words, and are they the same?"""
+    corpus, k = job.corpus, job.args.k
+    held = _quality.hold_out(job.rows_with_words, job.args.hold_out, job.seed)
+    if not len(held) or len(corpus) - len(held) < k:
+        return Findings([_quality.not_measured("Held-out perplexity", job.args.hold_out)])
+    rest = np.delete(np.arange(len(corpus)), held)
+    model = _fit(job, f"Checking, with {len(held):,} documents held out", corpus[rest])
+    again = np.empty_like(members)
+    again[rest], again[held] = model.labels_, model.predict(corpus[held])
+
+    table = totals(model.labels_, k, corpus.counts[rest]).toarray()
+    frequencies, lengths = table.sum(axis=0) / table.sum(), table.sum(axis=1, keepdims=True)
+    words = np.vstack([table / np.where(lengths > 0, lengths, 1), frequencies])
+
+    def mixture(seen: sparse.csr_array) -> np.ndarray:
+        own = np.eye(k)[model.predict(seen)]
+        return np.column_stack([(1 - _BACKGROUND) * own, np.full(len(own), _BACKGROUND)])
+
+    perplexity = _quality.perplexity(corpus.counts[held], words, frequencies, mixture, "cluster")
+    return Findings([perplexity, _quality.stability(members, again)])

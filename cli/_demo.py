@@ -1,0 +1,61 @@
+"""`cotopic demo`: all three engines on real text that is already installed."""
+
+import numpy as np
+from sklearn.frozen import FrozenEstimator
+
+import cotopic
+from cotopic.cli import _quality
+from cotopic.cli._cluster import as_grouping, clustered_tables
+from cotopic.cli._console import working
+from cotopic.cli._groups import Grouping
+from cotopic.cli._job import Job
+from cotopic.cli._panels import Figure, Findings
+from cotopic.cli._predict import with_effects
+from cotopic.cli._report import Report
+
+N_TOPICS, N_CLUSTERS = 16, 24
+
+
+def run(job: Job) -> None:
+    with working("Reading SciPy's docstrings"):
+        job.corpus = corpus = cotopic.datasets.load_scipy_docstrings()
+    subpackages = corpus.labels
+    held = _quality.hold_out(np.arange(len(corpus)), None, job.seed)
+    known = subpackages.copy()
+    known[held] = None
+
+    step = f"1. Topic model: sLDA learns each docstring's subpackage, with {len(held)} labels held out"
+    slda = job.fit(step, cotopic.SLDAClassifier(N_TOPICS, random_state=job.seed), corpus, known)
+    mdc = job.fit(
+        "2. MDC: clustering, with no labels", cotopic.MDC(N_CLUSTERS, random_state=job.seed), corpus
+    )
+    with working("3. Clustered prediction: asking sLDA about one docstring of each cluster"):
+        model = cotopic.ClusteredPredictor(FrozenEstimator(mdc), FrozenEstimator(slda)).fit(corpus)
+        spread, predicted = model.predict(corpus), slda.predict(corpus)
+        topics, effects = with_effects(Grouping.of_topics(corpus, slda, slda.transform(corpus)), slda)
+    clusters = as_grouping(mdc, corpus, mdc.labels_)
+
+    right = np.mean(spread[held] == subpackages[held])
+    findings = (
+        Findings(panels=[effects])
+        + _quality.predictions(
+            subpackages[held], predicted[held], np.delete(subpackages, held), "sLDA's held-out"
+        )
+        + _quality.agreement(clusters, subpackages, "MDC's purity")
+        + Findings(
+            [
+                Figure(
+                    "Clustered prediction",
+                    f"{right:.0%}",
+                    f"of the same labels, from {N_CLUSTERS} predictions",
+                )
+            ]
+        )
+        + _quality.convergence(slda)
+        + Findings(panels=list(clustered_tables(mdc, clusters)))
+    )
+    columns = {"label": subpackages, "topic": topics.members, "cluster": clusters.members}
+    columns |= {"prediction": predicted, "clustered_prediction": spread}
+    job.finish(
+        model, columns, Report("Topics and clusters in SciPy's docstrings", findings, [topics, clusters])
+    )

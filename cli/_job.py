@@ -1,0 +1,217 @@
+"""One run of a command: its input, its saved model if it was given one, and its folder of results."""
+
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import cotopic
+from cotopic.cli._console import announce, counted, tell, working
+from cotopic.cli._sheets import as_csv
+from cotopic.corpus import Corpus, Tokeniser
+from cotopic.corpus._atomic import write_atomically
+from cotopic.corpus._corpus import MIN_COUNT
+from cotopic.corpus._files import entries, reading
+from cotopic.corpus._labels import Labels
+from cotopic.corpus._read import Reader
+
+if TYPE_CHECKING:
+    from cotopic.cli._report import Report
+
+DOCUMENTS, MODEL, REPORT, QUESTIONS = "documents.csv", "model.safetensors", "report.html", "questions.csv"
+
+_ESTIMATORS = {
+    "topics": ("LDA", "SLDARegressor", "SLDAClassifier"),
+    "cluster": ("MDC",),
+    "predict": ("SLDARegressor", "SLDAClassifier", "ClusteredPredictor"),
+    "label": ("ClusterLabeller",),
+}
+_EXCERPT = 200  # characters of each document in documents.csv
+
+
+class Job:
+    """What every command shares.
+
+    Attributes:
+        model: The saved model to apply, or None if one is to be fitted.
+        corpus: The documents, in the columns of `model` if there is one.
+        labels: Their labels as typed, or None.
+        notes: The warnings so far, which the report repeats.
+    """
+
+    corpus: Corpus
+
+    def __init__(self, args: Namespace) -> None:
+        self.args, self.out, self.seed = args, args.out, args.seed
+        self.model: Any = None
+        self.labels: Labels | None = None
+        self.separator: str | None = None
+        self.notes: list[str] = []
+
+    @property
+    def name(self) -> str:
+        return self.args.input.resolve().name
+
+    @property
+    def is_later_round(self) -> bool:
+        return self.args.command == "label" and self.args.model is None and (self.out / QUESTIONS).exists()
+
+    @property
+    def rows_with_words(self) -> np.ndarray:
+        return np.flatnonzero(np.diff(self.corpus.counts.indptr))
+
+    def warn(self, message: str) -> None:
+        if message not in self.notes:
+            self.notes.append(message)
+            tell(f"warning: {message}", file=sys.stderr)
+
+    def prepare(self) -> None:
+        """Everything that can go wrong with the arguments or the input, before any long work."""
+        self._check_folder()
+        if self.args.command != "demo":
+            self._read()
+        self.out.mkdir(parents=True, exist_ok=True)
+        if not os.access(self.out, os.W_OK):
+            raise PermissionError(f"There is no permission to write in {str(self.out)!r}.")
+
+    def fit(self, step: str, estimator: Any, *data: Any, **more: Any) -> Any:
+        """Fit with progress. A topic model keeps a checkpoint, from which the same command goes on."""
+        if "verbose" in estimator.get_params(deep=False) and sys.stderr.isatty():
+            announce(step)
+            return estimator.set_params(verbose=True).fit(*data, **more).set_params(verbose=False)
+        with working(step):
+            return estimator.fit(*data, **more)
+
+    def finish(
+        self,
+        model: Any,
+        columns: Mapping[str, Iterable[Any]],
+        report: "Report",
+        more: Mapping[str, bytes] = {},
+    ) -> None:
+        """Write every result or none, and print the report's findings."""
+        from cotopic._saving import as_bytes
+        from cotopic.cli._groups import excerpts
+
+        corpus = self.corpus
+        table = {"row": range(1, len(corpus) + 1), "id": corpus.ids, **columns}
+        table["words"] = corpus.counts.sum(axis=1, dtype=np.float64).round(2)
+        table["excerpt"] = (" ".join(text.split()) for text in excerpts(corpus, range(len(corpus)), _EXCERPT))
+        with working("Writing the results"):
+            page = replace(report, notes=self.notes, settings=self._settings()).html(corpus)
+            files = {**more, DOCUMENTS: as_csv(table), MODEL: as_bytes(model), REPORT: page}
+            write_atomically({self.out / name: content for name, content in files.items()})
+        for line in report.summary():
+            tell(line)
+        tell(f"Wrote {DOCUMENTS} and {MODEL}. Open {self.out / REPORT} in a browser.")
+
+    def _check_folder(self) -> None:
+        if self.out.exists() and not self.out.is_dir():
+            raise NotADirectoryError(f"--out must name a folder, but {str(self.out)!r} is a file.")
+        source = getattr(self.args, "input", None)
+        for file in (self.out / name for name in (DOCUMENTS, MODEL, REPORT, QUESTIONS)):
+            if file.exists() and source and source.exists() and file.samefile(source):
+                raise FileExistsError(
+                    f"The results would replace the input {str(source)!r}: choose another --out."
+                )
+            if file.exists() and file.name != QUESTIONS and not (self.args.force or self.is_later_round):
+                raise FileExistsError(
+                    f"{str(file)!r} exists. Pass --force to replace it, or choose another --out."
+                )
+
+    def _read(self) -> None:
+        args = self.args
+        if args.model:
+            self.model = load_for(args.command, args.model)
+        columns = getattr(self.model, "_columns", None)
+        reader = Reader(
+            text=args.text or (),
+            label=args.label,
+            id=args.id,
+            views=args.view or (),
+            optional_views=list(columns.views) if columns is not None else (),
+            format=args.format,
+            encoding=args.encoding,
+            sheet=args.sheet,
+            decimal=args.decimal,
+            vocabulary=args.vocabulary,
+            skip_unreadable=args.skip_unreadable,
+            tokeniser=self._tokeniser(),
+        )
+        corpus, self.labels, self.separator = reader.read(args.input)
+        with reading(args.input):
+            self.corpus = self._pruned(corpus) if self.model is None else self._in_columns_of_model(corpus)
+        if empty := np.flatnonzero(self.corpus.counts.sum(axis=1) == 0).tolist():
+            self.warn(
+                f"No word is left in {counted(len(empty), 'document')}, first the one with the id "
+                f"{corpus.ids[empty[0]]!r}. Such a document keeps its row, but its result is a guess."
+            )
+
+    def _tokeniser(self) -> Tokeniser | None:
+        listed, pattern = self.args.stop_words, self.args.token_pattern
+        if listed is None and pattern is None:
+            return None
+        if listed is None or listed.lower() == "english":
+            return Tokeniser(pattern)
+        if listed.lower() == "none":
+            return Tokeniser(pattern, ())
+        if not (file := Path(listed).expanduser()).is_file():
+            raise ValueError(
+                f"--stop-words takes english, none or a file of words, and there is no file {listed!r}."
+            )
+        with reading(file):
+            words = " ".join(entries(file, self.args.encoding)).replace(",", " ").replace(";", " ").split()
+        return Tokeniser(pattern, tuple(words))
+
+    def _pruned(self, corpus: Corpus) -> Corpus:
+        min_count = self.args.min_count
+        if min_count is None and corpus.texts is not None:
+            n_tokens = corpus.counts.sum()  # A small collection has no words to spare.
+            min_count = MIN_COUNT if n_tokens >= 50_000 else 2 if n_tokens >= 2_000 else 1
+        max_share = 1.0 if self.args.max_share is None else self.args.max_share
+        pruned = corpus.prune(min_count=min_count or 0, max_share=max_share, max_words=self.args.max_words)
+        if not pruned.counts.nnz:
+            settings = (
+                "--min-count and --max-share"
+                if corpus.counts.nnz
+                else "--text, --stop-words and --token-pattern"
+            )
+            raise ValueError(f"no word is left in any document; check {settings}")
+        return pruned
+
+    def _in_columns_of_model(self, corpus: Corpus) -> Corpus:
+        from cotopic._inputs import new_input
+
+        if self.model.vocabulary_ is None and corpus.texts is not None:
+            raise ValueError("it is text, but the model was fitted on a matrix with no vocabulary")
+        if self.model.vocabulary_ is not None and not corpus.like(self.model._columns).counts.nnz:
+            raise ValueError("it has no word that the model knows")
+        return new_input(self.model, corpus)
+
+    def _settings(self) -> dict[str, str]:
+        """What was asked for, with files by name alone: a report is passed around."""
+        given = {
+            name: value.resolve().name if isinstance(value, Path) else value
+            for name, value in vars(self.args).items()
+            if value is not None and value is not False and name not in ("out", "force")
+        }
+        return {
+            name.replace("_", " "): ", ".join(value) if isinstance(value, list) else str(value)
+            for name, value in given.items()
+        }
+
+
+def load_for(command: str, file: Path) -> Any:
+    model = cotopic.load(file)
+    if (kind := type(model).__name__) not in _ESTIMATORS[command]:
+        suited = [f"`cotopic {other}`" for other, kinds in _ESTIMATORS.items() if kind in kinds]
+        raise ValueError(
+            f"{str(file)!r} holds a model of the kind {kind}, which `cotopic {command}` cannot apply"
+            + (f": use {' or '.join(suited)}." if suited else ".")
+        )
+    return model

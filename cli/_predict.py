@@ -1,0 +1,147 @@
+"""`cotopic predict`."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.base import is_classifier
+
+import cotopic
+from cotopic._inputs import unlabelled
+from cotopic.cli import _quality
+from cotopic.cli._arguments import MOST_GROUPS
+from cotopic.cli._console import counted, tell, working
+from cotopic.cli._groups import Grouping
+from cotopic.cli._job import Job
+from cotopic.cli._panels import MOST_SIDES, Bars, Findings, HeatMap, Panel, number
+from cotopic.cli._report import Report
+from cotopic.cli._sheets import rounded
+from cotopic.corpus._columns import as_text
+from cotopic.corpus._files import reading
+from cotopic.corpus._labels import Task
+
+
+def run(job: Job) -> None:
+    corpus, model = job.corpus, job.model
+    task = _task(job)
+    with reading(job.args.input):
+        labels = _labels(job, task)
+    is_given = ~unlabelled(labels)
+    findings = Findings()
+    if model is None:
+        model, findings = _fit(job, task, labels)
+    with working("Predicting"):
+        predicted, confidence = predictions(model, corpus)
+        topic_model = getattr(model, "predictor_", model)
+        topics = Grouping.of_topics(corpus, topic_model, topic_model.transform(corpus.counts))
+    if job.model is not None and is_given.any():
+        findings = _quality.predictions(labels[is_given], predicted[is_given], labels[is_given])
+
+    topics, effects = with_effects(topics, topic_model)
+    findings = Findings(panels=[effects]) + findings + _quality.convergence(topic_model)
+    filled = np.where(is_given, labels, predicted)
+    sources = np.where(is_given, "given", "predicted")
+    columns: dict[str, Any] = {"prediction": filled, "source": sources}
+    groupings = [topics]
+    if confidence is not None:
+        columns["confidence"] = rounded(np.where(is_given, np.nan, confidence))
+        groupings.append(Grouping.of_classes(corpus, filled, np.where(is_given, 1, confidence)))
+    tags = [f"{source} {shown(label)}" for source, label in zip(sources, filled, strict=True)]
+    title = f"{task.title()}: {counted(int(np.sum(~is_given)), 'label')} predicted in {job.name}"
+    job.finish(model, columns | {"topic": topics.members}, Report(title, findings, groupings, tags))
+
+
+def predictions(model: Any, corpus: Any) -> tuple[np.ndarray, np.ndarray | None]:
+    """Quantities; or classes as text, with their probabilities."""
+    if not is_classifier(model):
+        if (predicted := model.predict(corpus)).ndim > 1:
+            raise ValueError("The model predicts several responses at once; apply it from Python.")
+        return predicted, None
+    probabilities = model.predict_proba(corpus)
+    return _class_names(model)[probabilities.argmax(axis=1)], probabilities.max(axis=1)
+
+
+def with_effects(topics: Grouping, model: Any) -> tuple[Grouping, Panel]:
+    """What the model predicts for a document that is wholly about each topic."""
+    rows = topics.by_size[:MOST_SIDES]
+    if not is_classifier(model):
+        average = model.coef_ @ topics.sizes
+        effects = model.coef_ - average
+        rows.sort(key=lambda topic: -effects[topic])
+        reading = f"The prediction for a document wholly about it, less the average of {number(average)}."
+        panel: Panel = Bars("Each topic's effect", reading, list(map(topics.caption, rows)), effects[rows])
+        remarks = [f"Effect on the prediction: {number(effect, signed=True)}" for effect in effects]
+        return replace(topics, remarks=remarks), panel
+    classes, odds = _class_names(model), softmax(model.coef_, axis=0).T
+    rows.sort(key=lambda topic: (odds[topic].argmax(), -odds[topic].max()))
+    reading = "The probability of each class for a document wholly about the topic."
+    cells = [[f"{share:.0%}" if share >= 0.05 else "" for share in row] for row in odds[rows]]
+    panel = HeatMap(
+        "Each topic's effect", reading, list(map(topics.caption, rows)), classes.tolist(), odds[rows], cells
+    )
+    remarks = [f"Points to {classes[row.argmax()]} ({row.max():.0%})" for row in odds]
+    return replace(topics, remarks=remarks), panel
+
+
+def shown(label: Any) -> str:
+    return number(label) if isinstance(label, float) else str(label)
+
+
+def _class_names(model: Any) -> np.ndarray:
+    return np.array([as_text(name) for name in model.classes_.tolist()], dtype=object)
+
+
+def _task(job: Job) -> Task:
+    task: Task
+    if job.model is not None:
+        task, why = "classification" if is_classifier(job.model) else "regression", "the saved model's"
+        if job.args.task not in (None, task):
+            raise ValueError(f"--task is {job.args.task}, but {str(job.args.model)!r} was fitted for {task}.")
+    elif job.labels is None:
+        raise ValueError(
+            f"There are no labels to learn from in {job.name!r}: name their column with --label."
+        )
+    elif job.args.task:
+        task, why = job.args.task, "as asked"
+    else:
+        with reading(job.args.input):
+            task, why = job.labels.likely_task(), "told from the labels; --task changes it"
+    tell(f"Task: {task} ({why}).")
+    return task
+
+
+def _labels(job: Job, task: Task) -> np.ndarray:
+    if job.labels is None:
+        return np.full(len(job.corpus), None if task == "classification" else np.nan)
+    labels = job.labels.values(task)
+    if job.model is None and unlabelled(labels).all():
+        raise ValueError("every label is empty, so there is nothing to learn from; try `cotopic label`")
+    return labels
+
+
+def _fit(job: Job, task: Task, labels: np.ndarray) -> tuple[Any, Findings]:
+    corpus, given = job.corpus, np.flatnonzero(~unlabelled(labels))
+    n_classes = len(set(labels[given])) if task == "classification" else 0
+    if n_classes > MOST_GROUPS:
+        raise ValueError(
+            f"--label has {n_classes:,} classes; the limit is {MOST_GROUPS:,}. Is it the right column?"
+        )
+    if len(set(labels[given])) == 1:
+        job.warn(f"Every label is {shown(labels[given[0]])!r}, so every prediction is too.")
+    k = job.args.k or min(max(min(20, len(corpus) // 10), 2 * n_classes, 2), 200)
+    estimator = cotopic.SLDAClassifier if task == "classification" else cotopic.SLDARegressor
+
+    held = _quality.hold_out(given, job.args.hold_out, job.seed)
+    findings = Findings([_quality.not_measured("Held-out quality", job.args.hold_out)])
+    if len(held):
+        known = labels.copy()
+        known[held] = None
+        step = f"Fitting {counted(k, 'topic')} with {len(held):,} labels held out"
+        model = job.fit(step, estimator(k, random_state=job.seed), corpus, known)
+        predicted, _ = predictions(model, corpus)
+        findings = _quality.predictions(labels[held], predicted[held], labels[np.setdiff1d(given, held)])
+    if _quality.is_worth_refitting(held, len(given)):
+        step = f"Fitting {counted(k, 'topic')} to all {counted(len(given), 'label')}"
+        model = job.fit(step, estimator(k, random_state=job.seed), corpus, labels)
+    return model, findings

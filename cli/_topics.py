@@ -1,0 +1,56 @@
+"""`cotopic topics`."""
+
+from typing import Any
+
+import numpy as np
+
+import cotopic
+from cotopic.cli import _quality
+from cotopic.cli._console import counted, working
+from cotopic.cli._groups import Grouping
+from cotopic.cli._job import Job
+from cotopic.cli._panels import Figure, Findings
+from cotopic.cli._report import Report
+from cotopic.cli._sheets import rounded
+
+
+def run(job: Job) -> None:
+    corpus, model = job.corpus, job.model
+    if model is None:
+        model, held_out = _fit(job)
+    else:
+        held_out = _quality.topic_perplexity(model, corpus.counts)
+    with working("Finding each document's topics"):
+        proportions = model.transform(corpus.counts)
+    topics = Grouping.of_topics(corpus, model, proportions)
+    if unused := int(np.sum(topics.sizes < 0.01 / len(topics.sizes))):
+        job.warn(
+            f"Almost no word belongs to {counted(unused, 'topic')}: fewer would describe these documents."
+        )
+
+    findings = Findings([held_out]) + _quality.coherence(model, topics)
+    if job.labels is not None:
+        findings += _quality.agreement(topics, job.labels.classes())
+    findings += _quality.convergence(model)
+    columns = {"topic": topics.members, "share": rounded(topics.strengths)}
+    columns |= {
+        f"topic_{name}": rounded(shares) for name, shares in zip(topics.names, proportions.T, strict=True)
+    }
+    job.finish(
+        model, columns, Report(f"{counted(len(topics.names), 'topic')} in {job.name}", findings, [topics])
+    )
+
+
+def _fit(job: Job) -> tuple[Any, Figure]:
+    def fit(step: str, rows: Any) -> Any:
+        return job.fit(step, cotopic.LDA(job.args.k, random_state=job.seed), job.corpus[rows])
+
+    corpus = job.corpus
+    held = _quality.hold_out(job.rows_with_words, job.args.hold_out, job.seed)
+    figure = _quality.not_measured("Held-out perplexity", job.args.hold_out)
+    if len(held):
+        model = fit(f"Fitting with {len(held):,} documents held out", np.delete(np.arange(len(corpus)), held))
+        figure = _quality.topic_perplexity(model, corpus.counts[held])
+    if _quality.is_worth_refitting(held, len(corpus)):
+        model = fit(f"Fitting to all {counted(len(corpus), 'document')}", slice(None))
+    return model, figure

@@ -11,7 +11,7 @@ from cotopic.cli import _quality
 from cotopic.cli._console import counted, working
 from cotopic.cli._groups import Grouping, telling, totals
 from cotopic.cli._job import Job
-from cotopic.cli._panels import MOST_SIDES, Findings, HeatMap
+from cotopic.cli._panels import MOST_SIDES, Findings, HeatMap, diagonal_order
 from cotopic.cli._report import Report
 from cotopic.cli._sheets import rounded
 from cotopic.corpus import Corpus
@@ -53,19 +53,22 @@ def clustered_tables(model: Any, clusters: Grouping) -> Iterator[HeatMap]:
         of_item, frequencies = model.clusters_[name], view.counts.sum(axis=0)
         by_document = totals(clusters.members, len(clusters.names), view.counts)
         table = totals(of_item, of_item.max() + 1, by_document.T.tocsr()).T.toarray()
-        columns = np.argsort(-table.sum(axis=0), kind="stable")[
-            : min(MOST_SIDES, np.count_nonzero(table.sum(axis=0)))
-        ]
-        shares = (table[:, columns] / table[:, columns].sum(axis=0))[rows]
-        order = np.lexsort((-shares.max(axis=0), shares.argmax(axis=0)))  # Large cells fall on a diagonal.
+        masses = table.sum(axis=0)
+        columns = np.argsort(-masses, kind="stable")[: min(MOST_SIDES, np.count_nonzero(masses))]
+        expected = np.outer(table.sum(axis=1)[rows], masses[columns]) / masses.sum()
+        lifts = table[np.ix_(rows, columns)] / np.where(expected > 0, expected, 1)
+        order = diagonal_order(lifts)
         frequent = (telling(frequencies * (of_item == c), frequencies, 1, 3) for c in columns[order])
         yield HeatMap(
             f"Clusters of documents and of {name}",
-            f"Each column is a cluster of {name}, and shows in which clusters of documents it occurs.",
+            f"Each column is a cluster of {name}. A cell is how often a row uses it, where 1 is usual.",
             list(map(clusters.caption, rows)),
             [", ".join(view.vocabulary[items]) for items in frequent],
-            shares[:, order],
-            [[f"{share:.0%}" if share >= 0.05 else "" for share in row] for row in shares[:, order]],
+            np.log(lifts[:, order].clip(1)) / np.log(max(lifts.max(), 2)),
+            [
+                [f"{lift:.{int(lift < 10)}f}" if lift >= 1.5 else "" for lift in row]
+                for row in lifts[:, order]
+            ],
         )
 
 

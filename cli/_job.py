@@ -75,9 +75,6 @@ class Job:
         self._check_folder()
         if self.args.command != "demo":
             self._read()
-        self.out.mkdir(parents=True, exist_ok=True)
-        if not os.access(self.out, os.W_OK):
-            raise PermissionError(f"There is no permission to write in {str(self.out)!r}.")
 
     def fit(self, step: str, estimator: Any, *data: Any, **more: Any) -> Any:
         """Fit with progress. A topic model keeps a checkpoint, from which the same command goes on."""
@@ -105,14 +102,18 @@ class Job:
         with working("Writing the results"):
             page = replace(report, notes=self.notes, settings=self._settings()).html(corpus)
             files = {**more, DOCUMENTS: as_csv(table), MODEL: as_bytes(model), REPORT: page}
+            self.out.mkdir(parents=True, exist_ok=True)
             write_atomically({self.out / name: content for name, content in files.items()})
         for line in report.summary():
             tell(line)
         tell(f"Wrote {DOCUMENTS} and {MODEL}. Open {self.out / REPORT} in a browser.")
 
     def _check_folder(self) -> None:
-        if self.out.exists() and not self.out.is_dir():
-            raise NotADirectoryError(f"--out must name a folder, but {str(self.out)!r} is a file.")
+        nearest = next(folder for folder in (self.out, *self.out.parents) if folder.exists())
+        if not nearest.is_dir():
+            raise NotADirectoryError(f"--out must name a folder, but {str(nearest)!r} is a file.")
+        if not os.access(nearest, os.W_OK):
+            raise PermissionError(f"There is no permission to write in {str(nearest)!r}.")
         source = getattr(self.args, "input", None)
         for file in (self.out / name for name in (DOCUMENTS, MODEL, REPORT, QUESTIONS)):
             if file.exists() and source and source.exists() and file.samefile(source):

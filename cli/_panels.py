@@ -96,6 +96,11 @@ class Axis(NamedTuple):
         return (value - self.low) / (self.high - self.low)
 
 
+def diagonal_order(table: np.ndarray) -> np.ndarray:
+    """The order of the columns that puts their largest cells on a diagonal."""
+    return np.lexsort((-table.max(axis=0), table.argmax(axis=0)))
+
+
 def number(value: float, *, signed: bool = False) -> str:
     """Three significant digits, or all of the whole part."""
     sign = "+" if signed else "-"

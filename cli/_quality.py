@@ -9,7 +9,7 @@ from sklearn.metrics import adjusted_rand_score, confusion_matrix, normalized_mu
 
 from cotopic.cli._console import counted
 from cotopic.cli._groups import Grouping
-from cotopic.cli._panels import Figure, Findings, HeatMap, Plot, number
+from cotopic.cli._panels import Figure, Findings, HeatMap, Plot, diagonal_order, number
 from cotopic.inference._evaluation import completion_perplexity
 
 HOLD_OUT = 0.2
@@ -139,8 +139,8 @@ def agreement(grouping: Grouping, labels: np.ndarray, name: str = "Purity") -> F
     classes, of_row = np.unique(labels[rows], return_inverse=True)
     table = sparse.coo_array(
         (np.ones(len(rows), int), (grouping.members[rows], of_row)), shape=(len(grouping.names), len(classes))
-    ).toarray()[grouping.by_size]
-    order = np.lexsort((-table.max(axis=0), table.argmax(axis=0)))  # which puts the large cells on a diagonal
+    ).toarray()
+    order = diagonal_order(table.T)
     nmi = normalized_mutual_info_score(of_row, grouping.members[rows])
     purity = table.max(axis=1).sum() / len(rows)
     meaning = f"have their {grouping.noun}'s commonest label; NMI {nmi:.2f}"
@@ -148,8 +148,8 @@ def agreement(grouping: Grouping, labels: np.ndarray, name: str = "Purity") -> F
         f"{grouping.noun.title()}s and labels",
         "Numbers of documents. The fit never saw the labels.",
     )
-    captions = list(map(grouping.caption, grouping.by_size))
-    panel = _counts_by_row(title, reading, captions, classes[order].tolist(), table[:, order])
+    captions = list(map(grouping.caption, order))
+    panel = _counts_by_row(title, reading, captions, classes.tolist(), table[order])
     return Findings([Figure(name, f"{purity:.0%}", meaning)], [panel])
 
 

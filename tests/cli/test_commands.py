@@ -1,0 +1,167 @@
+"""The commands from end to end, on a made-up survey. They share its shape, and so their compiled code."""
+
+import csv
+import json
+import re
+from contextlib import redirect_stderr, redirect_stdout
+from functools import cache
+from io import StringIO
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+import cotopic
+from cotopic.cli import main
+
+WORDS = {"NA": "tea leaves kettle green brew cup", "=post": "parcel late courier box delivery stamp"}
+KINDS = list(WORDS) * 30
+IDS = [f"{row:03}" for row in range(len(KINDS))]
+UNLABELLED = range(40, 60)
+
+
+class Result(NamedTuple):
+    out: Path
+    printed: str
+
+    def column(self, name, file="documents.csv"):
+        with (self.out / file).open(encoding="utf-8-sig", newline="") as rows:
+            return [row[name] for row in csv.DictReader(rows)]
+
+    def figure(self, name):
+        return re.search(rf"^{name}: (.*?) \(", self.printed, re.MULTILINE)[1]
+
+    @property
+    def page(self):
+        return (self.out / "report.html").read_text(encoding="utf-8")
+
+    @property
+    def groups(self):
+        data = json.loads(re.search(r'application/json">(.*?)</script>', self.page)[1])
+        return {group["name"]: group for group in data["groupings"][0]["groups"]}
+
+
+def run(*words, out, status=0):
+    with redirect_stdout(printed := StringIO()), redirect_stderr(printed):
+        assert main([*map(str, words), "--out", str(out)]) == status, printed.getvalue()
+    return Result(out, printed.getvalue())
+
+
+@pytest.fixture(scope="module")
+def survey(tmp_path_factory):
+    """As a spreadsheet program with a decimal comma saves it. The last answer has no word."""
+    rng, path = np.random.default_rng(0), tmp_path_factory.mktemp("input") / "survey.csv"
+    rows = [["Survey, spring"], [], ["ID", " Text", "Kind", "Score", "Desk"]]
+    for row, kind in enumerate(KINDS):
+        labels = ["", ""] if row in UNLABELLED else [kind, f"{4 if kind == 'NA' else 1},{row % 5 + 3}"]
+        text = " ".join(rng.choice(WORDS[kind].split(), 12)) if row < 59 else "?"
+        rows.append([IDS[row], text, *labels, "kitchen" if kind == "NA" else "post room"])
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file, delimiter=";").writerows(rows)
+    return path
+
+
+@pytest.fixture(scope="module")
+def on_survey(survey, tmp_path_factory):
+    return cache(lambda line: run(*line.split(), survey, out=tmp_path_factory.mktemp("run") / "results"))
+
+
+TOPICS = "topics -k 2 --seed 1"
+CLUSTER = "cluster -k 2 --view desk --label kind"
+CLASSES = "predict -k 2 --label kind"
+SCORES = "predict -k 2 --label score"
+
+
+def assert_splits_the_kinds(groups):
+    assert len(set(zip(groups[:59], KINDS, strict=False))) == len(set(groups[:59])) == 2
+
+
+@pytest.mark.parametrize("line", [TOPICS, CLUSTER, CLASSES, SCORES])
+def test_every_document_keeps_its_row_and_its_id(on_survey, line):
+    result = on_survey(line)
+    assert {file.name for file in result.out.iterdir()} == {
+        "documents.csv",
+        "model.safetensors",
+        "report.html",
+    }
+    assert result.column("id") == IDS and result.column("words")[-2:] == ["12", "0"]
+    assert "No word is left in 1 document" in result.printed and "No word is left" in result.page
+
+
+def test_topics(on_survey, survey):
+    result = on_survey(TOPICS)
+    assert_splits_the_kinds(result.column("topic"))
+    assert set(result.groups[result.column("topic")[0]]["headline"]) == set(WORDS["NA"].split())
+    assert 5.5 < float(result.figure("Held-out perplexity")) < 8  # Six words are equally likely.
+    assert result.figure("Converged") == "yes"
+
+    corpus = cotopic.read_corpus(survey)
+    in_python = cotopic.LDA(2, random_state=1).fit(corpus).transform(corpus)
+    np.testing.assert_allclose(np.float64(result.column("topic_0")), in_python[:, 0], atol=1e-4)
+
+
+def test_cluster(on_survey):
+    result = on_survey(CLUSTER)
+    assert_splits_the_kinds(result.column("cluster"))
+    assert result.groups[result.column("cluster")[0]]["views"] == [["desk", ["kitchen"]]]
+    assert (result.figure("Purity"), result.figure("Stability")) == ("100%", "1.00")
+    assert 5.5 < float(result.figure("Held-out perplexity")) < 8
+    assert "Clusters of documents and of words" in result.page and "and of desk" in result.page
+
+
+def test_predict_fills_in_classes(on_survey):
+    result = on_survey(CLASSES)
+    assert result.printed.count("Task: classification") == 1 and result.figure("Held-out accuracy") == "100%"
+    assert result.column("prediction")[:59] == [kind.replace("=", "'=") for kind in KINDS[:59]]
+    assert result.column("source") == ["given"] * 40 + ["predicted"] * 20
+    assert result.groups[result.column("topic")[0]]["remark"].startswith("Points to NA")
+
+
+def test_predict_fills_in_quantities(on_survey):
+    result = on_survey(SCORES)
+    assert "Task: regression" in result.printed and float(result.figure("Held-out R²")) > 0.9
+    assert result.column("prediction")[:2] == ["4.3", "1.4"]
+    np.testing.assert_allclose(np.float64(result.column("prediction")[40:58]), [4.5, 1.5] * 9, atol=0.2)
+    assert result.groups[result.column("topic")[0]]["remark"].startswith("Effect on the prediction: +1.")
+
+
+@pytest.mark.parametrize(
+    ("line", "column"), [(TOPICS, "topic"), (CLUSTER, "cluster"), (CLASSES, "prediction")]
+)
+def test_a_saved_model_applies_to_new_input(on_survey, tmp_path, line, column):
+    (new := tmp_path / "new.txt").write_text("A late parcel, at last\nGreen tea in a cup\n")
+    first = on_survey(line)
+    result = run(line.split()[0], new, "--model", first.out / "model.safetensors", out=tmp_path / "results")
+    assert result.column(column) == first.column(column)[1::-1]
+
+
+def test_a_saved_model_that_does_not_suit_is_refused(on_survey, survey, tmp_path):
+    model = on_survey(TOPICS).out / "model.safetensors"
+    assert "use `cotopic topics`" in run("cluster", survey, "--model", model, out=tmp_path, status=1).printed
+    (new := tmp_path / "new.txt").write_text("zebra\n")
+    assert (
+        "no word that the model knows" in run("topics", new, "--model", model, out=tmp_path, status=1).printed
+    )
+
+
+def test_a_seed_repeats_every_byte_and_force_replaces(on_survey, survey, tmp_path):
+    (tmp_path / "documents.csv").write_text("earlier")
+    run(*TOPICS.split(), survey, "--force", out=tmp_path)
+    for file in on_survey(TOPICS).out.iterdir():
+        assert (tmp_path / file.name).read_bytes() == file.read_bytes()
+
+
+def test_counts_with_word_settings(survey, tmp_path):
+    corpus = cotopic.read_corpus(survey)
+    cells = [
+        [f"{word}:{count:.0f}" for word, count in enumerate(row) if count] for row in corpus.counts.toarray()
+    ]
+    (tmp_path / "a.ldac").write_text("\n".join(f"{len(row) + 1} {' '.join(row)} 12:1" for row in cells))
+    (tmp_path / "a.vocab").write_text("\n".join([*corpus.vocabulary, "hello"]))
+    (tmp_path / "stop.txt").write_text("Hello, goodbye\n")
+    settings = "--stop-words", tmp_path / "stop.txt", "--hold-out", 0
+    result = run("topics", tmp_path / "a.ldac", "-k", 2, *settings, out=tmp_path)
+    assert_splits_the_kinds(result.column("topic"))
+    assert "hello" not in result.page and set(result.column("excerpt")[0].split()) <= set(WORDS["NA"].split())
+    assert result.figure("Held-out perplexity") == "not measured"

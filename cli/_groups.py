@@ -132,7 +132,7 @@ class Grouping:
 
 def telling(counts: np.ndarray, everywhere: np.ndarray, relevance: float, n: int) -> np.ndarray:
     """The columns that tell most about a group: by count at relevance 1, by exclusiveness at 0."""
-    present = np.flatnonzero(counts > 1e-3 * counts.max(initial=0))
+    present = np.flatnonzero(counts > min(1, counts.max(initial=0)) / 4)  # Less than that is only the prior.
     scores = counts[present] / everywhere[present] ** (1 - relevance)
     return present[np.lexsort((-counts[present], -scores))[:n]]
 

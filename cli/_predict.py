@@ -142,6 +142,6 @@ def _fit(job: Job, task: Task, labels: np.ndarray) -> tuple[Any, Findings]:
         predicted, _ = predictions(model, corpus)
         findings = _quality.predictions(labels[held], predicted[held], labels[np.setdiff1d(given, held)])
     if _quality.is_worth_refitting(held, len(given)):
-        step = f"Fitting {counted(k, 'topic')} to all {counted(len(given), 'label')}"
+        step = f"Fitting {counted(k, 'topic')} to {counted(len(given), 'label')}"
         model = job.fit(step, estimator(k, random_state=job.seed), corpus, labels)
     return model, findings

@@ -80,7 +80,7 @@ def convergence(model: Any) -> Findings:
         figure = Figure("Converged", "yes", f"the objective had stopped rising; {epochs}")
     else:
         figure = Figure("Converged", "no", f"it was still rising after {epochs}", is_warning=True)
-    reading = "The objective of the fit. It should rise and level off."
+    reading = "The objective should level off. It rises once more at the end, as the fit settles."
     return Findings(
         [figure], [Plot("Convergence", reading, "epoch", "objective", np.arange(len(history)) + 1, history)]
     )
@@ -116,7 +116,10 @@ def _errors(given: np.ndarray, predicted: np.ndarray, name: str) -> Findings:
     if np.ptp(given) > 0:
         r2 = r2_score(given, predicted)
         figures.insert(
-            0, Figure(f"{name} R²", f"{r2:.2f}", "1 is perfect; 0 is the mean's", is_warning=r2 <= 0)
+            0,
+            Figure(
+                f"{name} R²", f"{r2:.2f}", "1 is perfect; 0 is no better than the mean", is_warning=r2 <= 0
+            ),
         )
     reading = "A point on the diagonal was predicted exactly."
     points = given[:_MOST_HELD], predicted[:_MOST_HELD]

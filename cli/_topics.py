@@ -45,12 +45,14 @@ def _fit(job: Job) -> tuple[Any, Figure]:
     def fit(step: str, rows: Any) -> Any:
         return job.fit(step, cotopic.LDA(job.args.k, random_state=job.seed), job.corpus[rows])
 
-    corpus = job.corpus
+    corpus, topics = job.corpus, counted(job.args.k, "topic")
     held = _quality.hold_out(job.rows_with_words, job.args.hold_out, job.seed)
     figure = _quality.not_measured("Held-out perplexity", job.args.hold_out)
     if len(held):
-        model = fit(f"Fitting with {len(held):,} documents held out", np.delete(np.arange(len(corpus)), held))
+        model = fit(
+            f"Fitting {topics} with {len(held):,} documents held out", np.delete(np.arange(len(corpus)), held)
+        )
         figure = _quality.topic_perplexity(model, corpus.counts[held])
     if _quality.is_worth_refitting(held, len(corpus)):
-        model = fit(f"Fitting to all {counted(len(corpus), 'document')}", slice(None))
+        model = fit(f"Fitting {topics} to {counted(len(corpus), 'document')}", slice(None))
     return model, figure

@@ -17,7 +17,9 @@ Tokenise = Callable[[str], Iterable[str]]
 
 # Saved terminal output has these, and the closing "m" would join the word that follows.
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
-_ASCII_WORD = r"\b[a-z]\w{1,39}\b"
+_WORD = r"\b[^\W\d_]\w{1,39}\b"
+# Latin, Greek, Cyrillic, punctuation and emoji have none, and the pattern for marks takes three times as long.
+_MAY_HAVE_MARKS = re.compile(r"[\u0300-\u036f\u0483-\u200d\u20d0-\ufdff\ufe20-\U0001efff]")
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Tokeniser:
 
     def __call__(self, text: str) -> Iterable[str]:
         text = _fold(text)
-        pattern = self.pattern or (_ASCII_WORD if text.isascii() else _word_with_marks())
+        pattern = self.pattern or _default_pattern(text)
         return filterfalse(self._stopped.__contains__, re.findall(pattern, text))
 
     @cached_property
@@ -59,14 +61,15 @@ def _fold(text: str) -> str:
     return unicodedata.normalize("NFC", _COLOUR_CODE.sub("", text)).replace("İ", "i").lower()
 
 
+def _default_pattern(text: str) -> str:
+    return _word_with_marks() if not text.isascii() and _MAY_HAVE_MARKS.search(text) else _WORD
+
+
 @cache
 def _word_with_marks() -> str:
     """`\\w` leaves out combining marks, and so cuts Hindi, Tamil or pointed Hebrew at every vowel."""
-    marks = [
-        point
-        for point in range(0x300, 0x20000)
-        if unicodedata.category(chr(point)) in ("Mn", "Mc") and not 0xFE00 <= point <= 0xFE0F  # emoji style
-    ]
+    marks = [point for point in range(0x1F000) if unicodedata.category(chr(point)) in ("Mn", "Mc")]
+    marks = [point for point in marks if not 0xFE00 <= point <= 0xFE0F]  # These choose an emoji's style.
     runs = ([point for _, point in run] for _, run in groupby(enumerate(marks), lambda at: at[1] - at[0]))
     inner = r"[\w" + "".join(f"{chr(run[0])}-{chr(run[-1])}" for run in runs) + "]"
     joiner = r"[\u200c\u200d]"  # Persian and Sinhala have these inside words.

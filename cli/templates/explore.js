@@ -145,7 +145,7 @@ function documentCard(row) {
   const { grouping } = state;
   const text = data.texts[row] || "(no text)";
   const first = state.terms.length ? text.search(termPattern()) : 0;
-  const preview = first > 90 ? `…${text.slice(first - 50)}` : text;
+  const preview = first > 90 ? `…${text.slice(first - 60).replace(/^\S{0,20}\s/, "")}` : text;
   const toggle = () => {
     if (!getSelection().isCollapsed) return;
     const isOpen = body.getAttribute("aria-expanded") !== "true";

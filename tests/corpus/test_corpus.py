@@ -53,9 +53,9 @@ def test_a_capital_dotted_i_is_the_same_word():
 
 
 @settings(derandomize=True, deadline=None, database=None)
-@given(st.text("aZ9_ -.", max_size=50))
-def test_the_quick_path_for_ascii_finds_the_same_words(text):
-    assert list(Tokeniser()(text)) == list(Tokeniser()(f"{text} §"))
+@given(st.text("aZéЖ9_ -.", max_size=50))
+def test_the_quick_path_for_text_without_marks_finds_the_same_words(text):
+    assert list(Tokeniser()(text)) == list(Tokeniser()(f"{text} \u200d"))
 
 
 def test_pruning_drops_words_and_keeps_rows():

@@ -67,9 +67,18 @@ class Header(NamedTuple):
 def find_header(top: Sequence[Row], wanted: Wanted) -> Header:
     widths = [sum(map(is_filled, row.cells)) for row in top]
     usual = max(2, mode(widths)) if widths else 2
+    matches = [wanted.count_in(row.cells) for row in top]
+
+    def is_data(depth: int) -> bool:
+        """Below another header, a column of kinds may well hold the value "text"."""
+        has_number = any(as_text(cell).strip().isdigit() for cell in top[depth].cells)
+        recurs = matches.count(matches[depth]) > 1
+        return max(widths[:depth], default=0) >= widths[depth] and (has_number or recurs)
+
     candidates = (
-        Header(wanted.count_in(row.cells), width >= usual, -depth, width)
-        for depth, (row, width) in enumerate(zip(top, widths, strict=True))
+        Header(matches[depth], width >= usual, -depth, width)
+        for depth, width in enumerate(widths)
+        if not (any(matches[depth]) and is_data(depth))
     )
     return max(candidates, default=Header((-1, -1), False, 0, 0))
 
@@ -80,12 +89,18 @@ def table_from_rows(rows: Iterable[Row], wanted: Wanted, *, separator: str | Non
     top = list(islice(rows, SEARCHED_ROWS))
     if not top:
         raise ValueError("it is empty")
-    depth = -find_header(top, wanted).height
-    header = top[depth].cells
+    found = find_header(top, wanted)
+    depth, header = -found.height, top[-found.height].cells
     located = wanted.locate(header)
+    if sum(sum(map(is_filled, row.cells)) >= found.width for row in top[:depth]) > (found.width < 3):
+        warnings.warn(
+            f"Took {top[depth].place} for the header, and passed over the rows above.", stacklevel=2
+        )
     table = Table({name: [] for name in located}, separator=separator)
     short, last = [], None
     for last in chain(top[depth + 1 :], rows):
+        if found.width > 1 and last.cells == header:  # Files that were joined repeat it.
+            continue
         if separator:
             _check_width(last, header, located[wanted.required[0]], separator)
             if len(last.cells) < len(header) and any(map(is_filled, header[len(last.cells) :])):

@@ -152,10 +152,10 @@ class Reader:
                 found = self._from_table(self._table(path, kind))
             else:
                 read = self._counts if kind in COUNTS else self._lines if kind == "lines" else self._files
-                found = self._with_label_file(read(path, kind))
+                found = read(path, kind)
             if not len(found.corpus):
                 raise ValueError("it holds no documents")
-            return found
+            return found if kind in TABLES else self._with_label_file(found, kind)
 
     def _format(self, path: Path) -> Format:
         check_file(path)
@@ -247,21 +247,23 @@ class Reader:
             counts, words = counts.tocsr()[:, kept], [words[column] for column in kept]
         return Source(Corpus(counts, words, ids=_from_one(n_docs)))
 
-    def _with_label_file(self, found: Source) -> Source:
+    def _with_label_file(self, found: Source, kind: str) -> Source:
         if self.label is None:
             return found
-        file, n_docs = Path(self.label).expanduser(), len(found.corpus)
+        file = Path(self.label).expanduser()
         if not file.exists():
             raise ValueError(
                 f"it has no columns, so {option('label')} must name a file of one label a line, "
                 f"and there is no file {str(file)!r}"
             )
+        # Two files of lines stay side by side, whichever lines are empty.
+        numbers = found.corpus.ids.astype(int) if kind == "lines" else _from_one(len(found.corpus))
         with reading(file):
             cells = entries(file, self.encoding)
-            if len(cells) < n_docs or any(cells[n_docs:]):
-                raise ValueError(f"it has {len(cells):,} lines, but there are {n_docs:,} documents")
-        places = [f"line {number} of {file.name!r}" for number in _from_one(n_docs)]
-        return found._replace(labels=Labels(cells[:n_docs], places, self.decimal))
+            if len(cells) < numbers[-1] or any(cells[numbers[-1] :]):
+                raise ValueError(f"it has {len(cells):,} lines, where the documents need {numbers[-1]:,}")
+        places = [f"line {number} of {file.name!r}" for number in numbers]
+        return found._replace(labels=Labels([cells[number - 1] for number in numbers], places, self.decimal))
 
 
 def _cells(table: Table, name: str, *, joined_by: str | None = None) -> list[Any]:

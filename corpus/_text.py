@@ -18,7 +18,7 @@ Tokenise = Callable[[str], Iterable[str]]
 # Saved terminal output has these, and the closing "m" would join the word that follows.
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 _WORD = r"\b[^\W\d_]\w{1,39}\b"
-# Latin, Greek, Cyrillic, punctuation and emoji have none, and the pattern for marks takes three times as long.
+# Latin, Greek, Cyrillic, punctuation and emoji have none, and the pattern for marks is three times slower.
 _MAY_HAVE_MARKS = re.compile(r"[\u0300-\u036f\u0483-\u200d\u20d0-\ufdff\ufe20-\U0001efff]")
 
 

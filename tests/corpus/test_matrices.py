@@ -71,7 +71,7 @@ def test_a_vocabulary_named_after_the_counts_is_found(read_file, write, name, be
 def test_labels_come_from_a_file(read_file, write):
     labels = read_file("a.ldac", ldac(COUNTS), label=write("y.txt", "1\n\n0,5\n\n")).labels
     np.testing.assert_array_equal(labels, [1, np.nan, 0.5, np.nan])
-    with pytest.raises(ValueError, match=r"y\.txt.*2 lines, but there are 4 documents"):
+    with pytest.raises(ValueError, match=r"y\.txt.*2 lines, where the documents need 4"):
         read_file("a.ldac", ldac(COUNTS), label=write("y.txt", "1\n2\n"))
 
 

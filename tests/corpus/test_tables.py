@@ -69,6 +69,7 @@ SAVED = {
     "title.csv": "Text\nExported, by the shop, today\n\n" + delimited(),
     "empty-rows.csv": delimited([[], HEADER, ROWS[0], [" "], [""] * 4, *ROWS[1:], [""] * 4, []]),
     "header-typed.csv": delimited([[" ID", "Text ", "KIND", "Tags"], *ROWS]),
+    "joined.csv": delimited([HEADER, ROWS[0], HEADER, *ROWS[1:]]),
     "margins.csv": delimited([["", *row, ""] for row in (HEADER, *ROWS)]),
     "reversed.csv": delimited([row[::-1] for row in (HEADER, *ROWS)]),
     "lines.jsonl": "\n\n".join(map(json.dumps, records())),
@@ -138,7 +139,9 @@ def test_how_a_view_lists_its_items(cells, items):
     assert list(corpus.views["by"].vocabulary) == items
 
 
-def test_short_rows_and_totals_are_read_aloud(read_file):
+def test_what_may_be_a_misreading_is_read_aloud(read_file):
+    with pytest.warns(UserWarning, match="Took row 3 for the header"):
+        assert list(read_file("a.csv", "kind,body\nphoto,tea\ntext,jam\nfig,cake\n").texts) == ["fig"]
     with pytest.warns(UserWarning, match="fewer cells than the header, first row 3"):
         assert list(read_file("a.csv", "text,kind\ntea,x\njam\n", label="kind").labels) == ["x", None]
     with pytest.warns(UserWarning, match="row 4, which holds totals"):
@@ -161,7 +164,7 @@ def test_two_sheets_with_the_columns_need_a_choice(read_file):
 
 
 def test_one_document_a_line(read_file, write):
-    corpus = read_file("a.txt.gz", "\ufefftea, jam\r\n\r\n42\r\nfig", label=write("kinds", "x\n\ny\n\n"))
+    corpus = read_file("a.txt.gz", "\ufefftea, jam\r\n\r\n42\r\nfig", label=write("kinds", "x\n\n\ny\n\n"))
     assert list(corpus.texts) == ["tea, jam", "42", "fig"]
     assert (list(corpus.ids), list(corpus.labels)) == (["1", "3", "4"], ["x", None, "y"])
 
@@ -186,6 +189,8 @@ BAD = [
     ("a.csv", "id,text\n1,tea\nand jam\n", "row 3 has 1 cell"),
     ("a.csv", 'id,text\n1,"tea\n2,"jam"\n', "row 2 opens a quote"),
     ("a.csv", 'id,text\n1,tea\n2,"jam\n', "row 3 opens a quote"),
+    ("a.csv", "kind,body\ntext,tea\ntext,jam\n", "no column 'text'; its columns are 'kind', 'body'"),
+    ("a.csv", "n,kind,body\n1,photo,tea\n2,text,jam\n", "no column 'text'; its columns are 'n'"),
     ("a.csv", "text,text\ntea,jam\n", "2 columns called 'text'"),
     ("a.csv", "id,text\n1,tea".encode("utf-16-le"), "UTF-16"),
     ("a.jsonl", '{"text": "tea"}\n\n{"text": "jam"', "line 3 is not JSON"),

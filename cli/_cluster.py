@@ -20,7 +20,7 @@ _BACKGROUND = 0.3  # of a cluster's words are taken to be anyone's, so that no h
 
 
 def run(job: Job) -> None:
-    corpus, model, findings = job.corpus, job.model, Findings()
+    corpus, model, labels, findings = job.corpus, job.model, job.labels_for(), Findings()
     if model is None:
         if job.args.k > len(corpus):
             raise ValueError(f"-k is {job.args.k}, but {job.name!r} has {counted(len(corpus), 'document')}.")
@@ -31,8 +31,7 @@ def run(job: Job) -> None:
         with working("Finding each document's cluster"):
             members = model.predict(corpus)
     clusters = as_grouping(model, corpus, members)
-    if job.labels is not None:
-        findings += _quality.agreement(clusters, job.labels.classes())
+    findings += _quality.agreement(clusters, labels)
     findings += Findings(panels=list(clustered_tables(model, clusters)))
     title = f"{counted(len(clusters.names), 'cluster')} in {job.name}"
     columns = {"cluster": members, "confidence": rounded(clusters.strengths)}
@@ -56,7 +55,7 @@ def clustered_tables(model: Any, clusters: Grouping) -> Iterator[HeatMap]:
         masses = table.sum(axis=0)
         columns = np.argsort(-masses, kind="stable")[: min(MOST_SIDES, np.count_nonzero(masses))]
         expected = np.outer(table.sum(axis=1)[rows], masses[columns]) / masses.sum()
-        lifts = table[np.ix_(rows, columns)] / np.where(expected > 0, expected, 1)
+        lifts = table[rows][:, columns] / np.where(expected > 0, expected, 1)
         order = diagonal_order(lifts)
         frequent = (telling(frequencies * (of_item == c), frequencies, 1, 3) for c in columns[order])
         yield HeatMap(

@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import cotopic
+from cotopic.cli._arguments import MOST_GROUPS
 from cotopic.cli._console import announce, counted, tell, working
 from cotopic.cli._sheets import as_csv
 from cotopic.corpus import Corpus, Tokeniser
 from cotopic.corpus._atomic import write_atomically
 from cotopic.corpus._corpus import MIN_COUNT
 from cotopic.corpus._files import entries, reading
-from cotopic.corpus._labels import Labels
+from cotopic.corpus._labels import Labels, Task
 from cotopic.corpus._read import Reader
 
 if TYPE_CHECKING:
@@ -75,6 +76,16 @@ class Job:
         self._check_folder()
         if self.args.command != "demo":
             self._read()
+
+    def labels_for(self, task: Task | None = None) -> np.ndarray:
+        """The labels as classes or as quantities, with None or NaN where there is none."""
+        if self.labels is None:
+            return np.full(len(self.corpus), np.nan if task == "regression" else None)
+        with reading(self.args.input):
+            labels = self.labels.values(task or self.labels.likely_task())
+            if labels.dtype == object and (n_classes := len(set(labels) - {None})) > MOST_GROUPS:
+                raise ValueError(f"its labels name {n_classes:,} classes, over the limit of {MOST_GROUPS:,}")
+        return labels
 
     def fit(self, step: str, estimator: Any, *data: Any, **more: Any) -> Any:
         """Fit with progress. A topic model keeps a checkpoint, from which the same command goes on."""

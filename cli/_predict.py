@@ -10,7 +10,6 @@ from sklearn.base import is_classifier
 import cotopic
 from cotopic._inputs import unlabelled
 from cotopic.cli import _quality
-from cotopic.cli._arguments import MOST_GROUPS
 from cotopic.cli._console import counted, tell, working
 from cotopic.cli._groups import Grouping
 from cotopic.cli._job import Job
@@ -25,8 +24,7 @@ from cotopic.corpus._labels import Task
 def run(job: Job) -> None:
     corpus, model = job.corpus, job.model
     task = _task(job)
-    with reading(job.args.input):
-        labels = _labels(job, task)
+    labels = job.labels_for(task)
     is_given = ~unlabelled(labels)
     findings = Findings()
     if model is None:
@@ -111,21 +109,12 @@ def _task(job: Job) -> Task:
     return task
 
 
-def _labels(job: Job, task: Task) -> np.ndarray:
-    if job.labels is None:
-        return np.full(len(job.corpus), None if task == "classification" else np.nan)
-    labels = job.labels.values(task)
-    if job.model is None and unlabelled(labels).all():
-        raise ValueError("every label is empty, so there is nothing to learn from; try `cotopic label`")
-    return labels
-
-
 def _fit(job: Job, task: Task, labels: np.ndarray) -> tuple[Any, Findings]:
     corpus, given = job.corpus, np.flatnonzero(~unlabelled(labels))
     n_classes = len(set(labels[given])) if task == "classification" else 0
-    if n_classes > MOST_GROUPS:
+    if not len(given):
         raise ValueError(
-            f"--label has {n_classes:,} classes; the limit is {MOST_GROUPS:,}. Is it the right column?"
+            f"In {job.name!r} every label is empty. To choose some to fill in, use `cotopic label`."
         )
     if len(set(labels[given])) == 1:
         job.warn(f"Every label is {shown(labels[given[0]])!r}, so every prediction is too.")

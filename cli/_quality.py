@@ -7,9 +7,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.metrics import adjusted_rand_score, confusion_matrix, normalized_mutual_info_score, r2_score
 
+from cotopic._inputs import unlabelled
 from cotopic.cli._console import counted
 from cotopic.cli._groups import Grouping
-from cotopic.cli._panels import Figure, Findings, HeatMap, Plot, diagonal_order, number
+from cotopic.cli._panels import MOST_SIDES, Bars, Figure, Findings, HeatMap, Plot, diagonal_order, number
 from cotopic.inference._evaluation import completion_perplexity
 
 HOLD_OUT = 0.2
@@ -136,9 +137,11 @@ def stability(first: np.ndarray, second: np.ndarray) -> Figure:
 
 def agreement(grouping: Grouping, labels: np.ndarray, name: str = "Purity") -> Findings:
     """How groups that were found without the labels line up with them."""
-    rows = np.flatnonzero([label is not None for label in labels])
+    rows = np.flatnonzero(~unlabelled(labels))
     if not len(rows):
         return Findings()
+    if labels.dtype.kind == "f":
+        return Findings(panels=[_means(grouping, rows, labels[rows])])
     classes, of_row = np.unique(labels[rows], return_inverse=True)
     table = sparse.coo_array(
         (np.ones(len(rows), int), (grouping.members[rows], of_row)), shape=(len(grouping.names), len(classes))
@@ -154,6 +157,16 @@ def agreement(grouping: Grouping, labels: np.ndarray, name: str = "Purity") -> F
     captions = list(map(grouping.caption, order))
     panel = _counts_by_row(title, reading, captions, classes.tolist(), table[order])
     return Findings([Figure(name, f"{purity:.0%}", meaning)], [panel])
+
+
+def _means(grouping: Grouping, rows: np.ndarray, values: np.ndarray) -> Bars:
+    members = grouping.members[rows]
+    groups = [group for group in grouping.by_size if group in members][:MOST_SIDES]
+    gaps = np.array([values[members == group].mean() for group in groups]) - values.mean()
+    order = np.argsort(-gaps, kind="stable")
+    reading = f"The mean label of its documents, less the average of {number(values.mean())}."
+    captions = [grouping.caption(groups[place]) for place in order]
+    return Bars(f"{grouping.noun.title()}s and labels", reading, captions, gaps[order])
 
 
 def _counts_by_row(

@@ -15,7 +15,7 @@ from cotopic.cli._sheets import rounded
 
 
 def run(job: Job) -> None:
-    corpus, model = job.corpus, job.model
+    corpus, model, labels = job.corpus, job.model, job.labels_for()
     if model is None:
         model, held_out = _fit(job)
     else:
@@ -29,9 +29,7 @@ def run(job: Job) -> None:
         )
 
     findings = Findings([held_out]) + _quality.coherence(model, topics)
-    if job.labels is not None:
-        findings += _quality.agreement(topics, job.labels.classes())
-    findings += _quality.convergence(model)
+    findings += _quality.agreement(topics, labels) + _quality.convergence(model)
     columns = {"topic": topics.members, "share": rounded(topics.strengths)}
     columns |= {
         f"topic_{name}": rounded(shares) for name, shares in zip(topics.names, proportions.T, strict=True)

@@ -67,7 +67,7 @@ def on_survey(survey, tmp_path_factory):
     return cache(lambda line: run(*line.split(), survey, out=tmp_path_factory.mktemp("run") / "results"))
 
 
-TOPICS = "topics -k 2 --seed 1"
+TOPICS = "topics -k 2 --seed 1 --label score"
 CLUSTER = "cluster -k 2 --view desk --label kind"
 CLASSES = "predict -k 2 --label kind"
 SCORES = "predict -k 2 --label score"
@@ -95,6 +95,7 @@ def test_topics(on_survey, survey):
     assert set(result.groups[result.column("topic")[0]]["headline"]) == set(WORDS["NA"].split())
     assert 5.5 < float(result.figure("Held-out perplexity")) < 8  # Six words are equally likely.
     assert result.figure("Converged") == "yes"
+    assert re.findall(r"<td>([+-].*?)</td>", result.page) == ["+1.5", "-1.5"]  # Each topic's mean score.
 
     corpus = cotopic.read_corpus(survey)
     in_python = cotopic.LDA(2, random_state=1).fit(corpus).transform(corpus)

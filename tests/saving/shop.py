@@ -3,12 +3,13 @@
 from functools import cache
 
 import numpy as np
+from sklearn.frozen import FrozenEstimator
 
 import cotopic
 from cotopic.corpus import Corpus, View
 
 WORDS = {"tea": "tea leaves kettle green brew cup", "post": "parcel late courier box delivery stamp"}
-NEW = ["green tea in a cup", "the parcel was late", "nothing known", "a box of tea"]
+NEW = ["green tea in a cup", "the parcel was late", "a box of green tea leaves"]
 
 
 @cache
@@ -29,7 +30,7 @@ FITS = {
     "SLDAClassifier": lambda: cotopic.SLDAClassifier(2, **SHORT).fit(corpus(), corpus().labels),
     "MDC": lambda: cotopic.MDC(2, random_state=0).fit(corpus()),
     "ClusteredPredictor": lambda: cotopic.ClusteredPredictor(
-        cotopic.LDA(2, **SHORT), cotopic.SLDARegressor(2, **SHORT)
+        FrozenEstimator(fitted("MDC")), cotopic.SLDARegressor(2, **SHORT)
     ).fit(corpus(), scores()),
 }
 

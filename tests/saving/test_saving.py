@@ -58,11 +58,9 @@ def test_a_loaded_model_goes_on_learning_as_the_first_would(tmp_path):
     np.testing.assert_array_equal(loaded.partial_fit(NEW).components_, first.partial_fit(NEW).components_)
 
 
-def test_frozen_parts_and_a_bare_posterior(tmp_path):
-    frozen = cotopic.ClusteredPredictor(
-        FrozenEstimator(fitted("LDA")), FrozenEstimator(fitted("SLDARegressor"))
-    )
-    assert_same_outputs(reloaded(frozen.fit(corpus()), tmp_path), frozen)
+def test_a_part_that_is_not_yet_fitted_and_a_bare_posterior(tmp_path):
+    composed = cotopic.ClusteredPredictor(clone(fitted("LDA")), FrozenEstimator(fitted("SLDARegressor")))
+    assert_same_outputs(reloaded(composed.fit(corpus()), tmp_path), composed)
     posterior, counts = fitted("LDA").posterior_, corpus().counts
     np.testing.assert_equal(reloaded(posterior, tmp_path).infer(counts), posterior.infer(counts))
 

@@ -1,42 +1,210 @@
 """Multi-way Distributional Clustering as a scikit-learn estimator."""
 
+from collections.abc import Mapping, Sequence
+from numbers import Integral
 from typing import Any, Self
 
+import jax
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from cotopic import mdc
-from cotopic._inputs import as_key, check_count, fit_input, new_input
-from cotopic.mdc import InteractionGraph, Step
-from cotopic.mdc._objective import indicator
+from cotopic._inputs import as_key, check_count, fit_input, new_input, unlabelled
+from cotopic.corpus._corpus import as_labels
+from cotopic.mdc import InteractionGraph, Step, schedules
+from cotopic.mdc._centroids import Centroids
+from cotopic.mdc._fit import as_generator
+from cotopic.mdc._objective import clustered_table
+from cotopic.mdc._pilots import choose_count, choose_weights
+from cotopic.mdc._plot import plot_tables
+from cotopic.mdc._scaling import Scaling
+from cotopic.mdc._schedule import checked_schedule
+
+_GUESSED_COUNT = 16
+
+# Each algorithm's schedule, and how it rescales the tables.
+_ALGORITHMS: dict[str, tuple[Any, dict[str, bool]]] = {
+    "annealed": (schedules.annealed, {"damp": True, "specific": True, "equal_rows": True}),
+    "slides": (schedules.slides, {}),
+    "sib": (schedules.sib, {"equal_rows": True}),
+    "itcc": (schedules.itcc, {}),
+}
 
 
 class MDC(ClusterMixin, BaseEstimator):
-    """Cluster documents together with their words and their other views."""
+    """Cluster the rows of a table of counts together with its columns and any further tables.
 
-    def __init__(self, n_clusters: Any = 8, *, random_state: Any = None) -> None:
+    The clusters maximise the weighted sum of the mutual information along the edges of a graph of variables
+    (Bekkerman, El-Yaniv and McCallum, 2005). A matrix is the graph of "documents" and "words", and each view
+    of a `Corpus` adds a variable.
+
+    Args:
+        n_clusters: A count or "auto" for the first variable, or a mapping by name. The algorithm chooses
+            the counts that are left out.
+        algorithm: "annealed" rescales the tables, chooses the edges' weights and anneals. "slides" is the
+            published algorithm, and "sib" and "itcc" are its baselines.
+        weights: The weights of some edges, such as `{("documents", "people"): 0.5}`.
+        schedule: A list of `cotopic.mdc.Step`, in place of `n_clusters` and the algorithm's own schedule.
+        tries: How often each random move is tried. By default 10 for "slides" and "sib", and otherwise 1.
+        random_state: A seed, a NumPy `RandomState` or None.
+
+    Attributes:
+        labels_: The cluster of each element of the first variable.
+        clusters_: The same for each variable, by name.
+        n_clusters_: Each variable's count of clusters.
+        objective_: In nats, on the tables as the algorithm rescaled them.
+        weights_: The weight of each edge.
+        schedule_: The steps that ran.
+        levels_: The first variable's labels at each count of clusters that the run passed through.
+        tables_: For each edge, its counts summed over the clusters of both variables.
+        elements_: The names of each variable's elements.
+        uninformed_: For each variable, which elements had no counts. They are in its largest cluster.
+        classes_: The known labels: cluster `i` is the class `classes_[i]`. Empty if none was known.
+        vocabulary_: The word of each column, or None after a bare matrix or a graph.
+    """
+
+    vocabulary_: np.ndarray | None
+
+    def __init__(
+        self,
+        n_clusters: int | str | Mapping[str, int | str] = 8,
+        *,
+        algorithm: str = "annealed",
+        weights: Mapping[tuple[str, str], float] | None = None,
+        schedule: Sequence[Step] | None = None,
+        tries: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
         self.n_clusters = n_clusters
+        self.algorithm = algorithm
+        self.weights = weights
+        self.schedule = schedule
+        self.tries = tries
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        graph = InteractionGraph.from_corpus(fit_input(self, X))
-        k, n = check_count(self.n_clusters, "n_clusters"), graph.sizes["documents"]
-        if k > n:
-            raise ValueError(f"n_clusters is {k}, but there are only {n} documents.")
-        graph = graph.replace(tables={pair: _damped(table) for pair, table in graph.tables.items()})
-        steps = [Step("documents", "split", min(3 * k, n), 1, 15), Step("documents", "agglomerate", k, 1, 15)]
-        steps += [Step(name, "deal", min(k, graph.sizes[name])) for name in graph.variables[1:]]
-        self.clusters_, self.objective_ = mdc.fit(as_key(self.random_state), graph, steps)
-        self.labels_ = self.clusters_["documents"]
-        table = (indicator(self.labels_).T @ graph.edges[0].table).toarray() + 1e-3
-        self._log_words = np.log(table / table.sum(axis=1, keepdims=True))
+    def fit(self, X: Any, y: Any = None, *, known_labels: Any = None) -> Self:
+        """Cluster a matrix, a `Corpus`, a list of texts or an `InteractionGraph`. `y` is ignored.
+
+        `known_labels` has a class, or None or NaN, for each element of the first variable. Each class gets a
+        cluster of its own, and its known members stay there.
+        """
+        if not isinstance(self.algorithm, str) or self.algorithm not in _ALGORITHMS:
+            raise ValueError(f"algorithm must be one of {', '.join(_ALGORITHMS)}; got {self.algorithm!r}.")
+        counts = self._graph(X).replace(weights=self.weights)
+        first = counts.variables[0]
+        classes, known = _classes(known_labels, counts.sizes[first])
+        count_key, weights_key, fit_key, centroids_key = jax.random.split(as_key(self.random_state), 4)
+
+        edges = [edge.seen_from(first) if first in edge.pair else edge for edge in counts.edges]
+        scalings = {edge.pair: Scaling.fit(edge.table, **_ALGORITHMS[self.algorithm][1]) for edge in edges}
+        graph = counts.replace(tables={edge.pair: scalings[edge.pair].apply(edge.table) for edge in edges})
+        if self.algorithm == "annealed":
+            graph = graph.replace(weights=choose_weights(weights_key, graph, self._rough_count(graph)))
+        schedule = self._schedule(count_key, graph, known)
+        result = mdc.fit(fit_key, graph, schedule, known={first: known})
+
+        self.clusters_, self.objective_, self.schedule_ = result.labels, result.objective, result.schedule
+        self.labels_, self.levels_, self.classes_ = result.labels[first], result.levels[first], classes
+        self.n_clusters_ = {name: int(labels.max()) + 1 for name, labels in result.labels.items()}
+        self.weights_, self.elements_ = graph.weights, graph.elements
+        self.uninformed_ = {name: graph.uninformed(name) for name in graph.variables}
+        self.tables_ = {edge.pair: clustered_table(edge, result.labels) for edge in counts.edges}
+        of_first = {columns: scaling for (rows, columns), scaling in scalings.items() if rows == first}
+        self._centroids = Centroids.fit(as_generator(centroids_key), graph, of_first, self.labels_)
+        self._typicality = self._centroids.typicality(graph, self.labels_)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        return (_damped(new_input(self, X).counts) @ self._log_words.T).argmax(axis=1)
+        """The likeliest cluster of each new document."""
+        return self.predict_proba(X).argmax(axis=1)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Documents x clusters. The largest entry of a row is the confidence of `predict`.
+
+        After a fit on a graph, `X` is a graph with the same first variable, whose neighbours' elements are
+        matched by name, or a matrix for the first edge. Edges and views may be missing.
+        """
+        check_is_fitted(self)
+        first, second = next(iter(self.weights_))
+        if isinstance(X, InteractionGraph):
+            tables = X.tables_like(first, {name: self.elements_[name] for name in self._centroids.neighbours})
+        else:
+            corpus = new_input(self, X)
+            tables = {second: corpus.counts}
+            if self.vocabulary_ is not None:
+                tables |= {name: view.counts for name, view in corpus.views.items() if name in self.elements_}
+        return self._centroids.probabilities(tables)
+
+    def describe(self, n: int = 10) -> list[dict[str, list[Any]]]:
+        """For each cluster, by variable: its `n` most typical members, and its most telling neighbours."""
+        check_is_fitted(self)
+        n = check_count(n, "n")
+        first = next(iter(self.clusters_))
+        ranked = np.argsort(-self._typicality, kind="stable")
+        tops = {first: [ranked[self.labels_[ranked] == c][:n] for c in range(self.n_clusters_[first])]}
+        tops |= {name: self._centroids.telling(name, n) for name in self._centroids.neighbours}
+        return [
+            {name: self.elements_[name][top[cluster]].tolist() for name, top in tops.items()}
+            for cluster in range(self.n_clusters_[first])
+        ]
+
+    def linkage(self) -> np.ndarray:
+        """The tree above the clusters, for `scipy.cluster.hierarchy`. Its heights are the nats lost."""
+        check_is_fitted(self)
+        return self._centroids.linkage()
+
+    def plot_tables(self, figure: Any = None) -> Any:
+        """Draw `tables_` as heat maps in a Matplotlib figure, a new one by default, and return it."""
+        check_is_fitted(self)
+        return plot_tables(self.tables_, figure)
+
+    def _graph(self, X: Any) -> InteractionGraph:
+        if not isinstance(X, InteractionGraph):
+            return InteractionGraph.from_corpus(fit_input(self, X))
+        fit_input(self, X.edges[0].table)
+        return X
+
+    def _rough_count(self, graph: InteractionGraph) -> int:
+        """The first variable's count, or a guess where it is yet to be chosen."""
+        first, count = graph.variables[0], self.n_clusters
+        if self.schedule is not None:
+            steps = checked_schedule(self.schedule, graph)
+            count = {step.variable: step.n_clusters for step in steps if step.n_clusters}
+        count = count.get(first) if isinstance(count, Mapping) else count
+        return int(count) if isinstance(count, Integral) else _GUESSED_COUNT
+
+    def _schedule(self, key: jax.Array, graph: InteractionGraph, known: np.ndarray) -> list[Step]:
+        if self.schedule is not None:
+            return checked_schedule(self.schedule, graph)
+        first = graph.variables[0]
+        counts = dict(self.n_clusters) if isinstance(self.n_clusters, Mapping) else {first: self.n_clusters}
+        for name, count in ({first: "auto"} | counts).items():
+            if isinstance(count, str) and count == "auto":
+                counts[name] = choose_count(key, graph, name, known if name == first else None)
+        options: dict[str, Any] = {} if self.tries is None else {"tries": check_count(self.tries, "tries")}
+        return _ALGORITHMS[self.algorithm][0](graph, counts, **options)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "labels_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.positive_only = True
+        return tags
 
 
-def _damped(table: sparse.csr_array) -> sparse.csr_array:
-    table = table.log1p()
-    return sparse.diags_array(1 / np.maximum(table.sum(axis=1), 1e-30)) @ table
+def _classes(known_labels: Any, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct labels, and each element's place among them, or -1."""
+    labels = np.full(size, np.nan) if known_labels is None else as_labels(known_labels)
+    if labels.shape != (size,):
+        raise ValueError(
+            f"known_labels needs an entry for each of {size} rows, but has shape {labels.shape}."
+        )
+    given, known = ~unlabelled(labels), np.full(size, -1)
+    if len({isinstance(label, str) for label in labels[given]}) > 1:
+        raise ValueError("known_labels mixes strings and numbers. Use None or NaN for an unknown label.")
+    classes, known[given] = np.unique(labels[given].tolist(), return_inverse=True)
+    return classes, known

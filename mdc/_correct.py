@@ -3,7 +3,7 @@
 The slides move one element at a time and try every cluster. Here a block of elements is scored at once. A
 matrix product shortlists a few rival clusters for each, the exact gain decides between those, and the
 block's moves are applied together. Moves that each gain can lose together, so a pass is kept only if the
-objective rose; after one that did not, fewer elements are allowed to move at a time.
+objective rose; after one that did not, fewer elements of a block are allowed to move.
 """
 
 from typing import NamedTuple
@@ -11,72 +11,57 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int
 
 from cotopic.mdc._information import change, growth
-from cotopic.mdc._profiles import ABSENT, WIDTH, Profiles, cluster_table
+from cotopic.mdc._profiles import ABSENT, WIDTH, Block, Profiles
 
+RIVALS = 3  # the other clusters whose exact gain is computed
 ROUNDING = 1e-5  # a gain below this many nats for each unit of an element's mass is rounding error
 SETTLED = 1e-3  # stop after a pass that moves a smaller share of the elements
 DENSE_ADVANTAGE = 8  # a dense product does about this many times the arithmetic of a sparse one in equal time
 
 
-class Block(NamedTuple):
-    """One block of a `Profiles`."""
-
-    features: Int[Array, "segments width"]
-    values: Float[Array, "segments width"]
-    slots: Int[Array, " segments"]
-    elements: Int[Array, " slots"]
-
-
 class _Progress(NamedTuple):
-    key: PRNGKeyArray
     labels: Int[Array, " elements"]
     table: Float[Array, "features clusters"]
-    eagerness: Float[Array, ""]  # the chance that an element which would gain does move
+    stride: Int[Array, ""]  # one slot in this many may move
     passes_left: Int[Array, ""]
 
 
+@jax.jit
 def correct(
-    key: PRNGKeyArray,
     profiles: Profiles,
     labels: Int[Array, " elements"],
+    table: Float[Array, "features clusters"],
     pinned: Bool[Array, " elements"],
     passes: int | Int[Array, ""],
-    *,
-    capacity: int,
-    rivals: int,
 ) -> tuple[Int[Array, " elements"], Float[Array, "features clusters"]]:
-    """Run at most `passes` passes, and return the labels and their table.
+    """Run at most `passes` passes from `labels` and their `cluster_table`, and return both as they end.
 
-    The objective never falls, no cluster is emptied, and `pinned` elements stay. Labels are below `capacity`.
+    The objective never falls, no cluster is emptied, and `pinned` elements stay.
     """
 
     def one_pass(state: _Progress) -> _Progress:
-        key, sweep_key = jax.random.split(state.key)
-        labels = _sweep(sweep_key, profiles, state, pinned, min(rivals, capacity))
-        table = cluster_table(profiles, labels, capacity)  # afresh, so that rounding does not build up
-        rose = jnp.sum(profiles.sign[:, None] * change(state.table, table)) > 0
+        labels, table = _sweep(profiles, state, pinned)
+        rose = jnp.sum(profiles.weights[:, None] * change(state.table, table)) > 0
         moved = jnp.sum(labels != state.labels) / jnp.sum(labels != ABSENT)
-        settled = jnp.where(rose, moved < SETTLED, moved == 0) & (state.eagerness == 1)
+        settled = (moved < SETTLED) & (state.stride == 1)
         return _Progress(
-            key,
             jnp.where(rose, labels, state.labels),
             jnp.where(rose, table, state.table),
-            jnp.where(rose, 1.0, state.eagerness / 2),
+            jnp.where(rose, 1, jnp.minimum(2 * state.stride, profiles.blocks.elements.shape[1])),
             jnp.where(settled, 0, state.passes_left - 1),
         )
 
-    table = cluster_table(profiles, labels, capacity)
-    start = _Progress(key, labels, table, jnp.float32(1), jnp.asarray(passes, jnp.int32))
+    start = _Progress(labels, table, jnp.int32(1), jnp.asarray(passes, jnp.int32))
     end = lax.while_loop(lambda state: state.passes_left > 0, one_pass, start)
     return end.labels, end.table
 
 
 def move_gains(
     block: Block,
-    sign: Float[Array, " features"],
+    weights: Float[Array, " features"],
     table: Float[Array, "features clusters"],
     homes: Int[Array, " slots"],
     targets: Int[Array, "slots rivals"],
@@ -87,45 +72,40 @@ def move_gains(
     values = block.values[:, None, :]
     at_home = (clusters == clusters[:, :1])[:, :, None]
     without = jnp.maximum(cells - at_home * values, 0)
-    terms = sign[block.features][:, None, :] * growth(without, values)
+    terms = weights[block.features][:, None, :] * growth(without, values)
     joining = jax.ops.segment_sum(terms.sum(axis=2), block.slots, len(homes))
     return joining[:, 1:] - joining[:, :1]
 
 
-def _sweep(
-    key: PRNGKeyArray, profiles: Profiles, state: _Progress, pinned: Bool[Array, " elements"], rivals: int
-) -> Int[Array, " elements"]:
-    """Visit the blocks in random order."""
-    order_key, eager_key = jax.random.split(key)
+def _sweep(profiles: Profiles, state: _Progress, pinned: Bool[Array, " elements"]) -> tuple[Array, Array]:
     capacity = state.table.shape[1]
     sizes = jnp.bincount(state.labels, length=capacity)
     unused = sizes == 0
     # To first order, adding `a` to a cell of `n` gains `a * (1 + log(n + a / e))`, at n = 0 as at large n.
-    slopes = profiles.sign[:, None] * jnp.log(state.table + profiles.typical[:, None] / jnp.e)
-    movable = ~pinned & (jax.random.uniform(eager_key, pinned.shape) < state.eagerness)
+    slopes = profiles.weights[:, None] * jnp.log(state.table + profiles.typical[:, None] / jnp.e)
+    threshold = jnp.where(pinned, jnp.inf, ROUNDING * profiles.mass)
+    allowed = (jnp.arange(profiles.blocks.elements.shape[1]) + state.passes_left) % state.stride == 0
 
-    def visit(carry: tuple[Array, Array, Array], index: Array) -> tuple[tuple[Array, Array, Array], None]:
+    def visit(index: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         labels, table, sizes = carry
-        block = Block(*(part[index] for part in profiles[:4]))
-        homes = labels.at[block.elements].get(mode="clip")
+        block = profiles.block(index)
+        homes = labels.at[block.elements].get(fill_value=0)
         barred = unused[None, :] | (jnp.arange(capacity)[None, :] == homes[:, None])
-        promise, targets = lax.top_k(jnp.where(barred, -jnp.inf, _product(block, slopes)), rivals)
-        gains = jnp.where(promise > -jnp.inf, move_gains(block, profiles.sign, table, homes, targets), 0)
+        promise, targets = lax.top_k(jnp.where(barred, -jnp.inf, _product(block, slopes)), RIVALS)
+        gains = jnp.where(promise > -jnp.inf, move_gains(block, profiles.weights, table, homes, targets), 0)
 
-        mass = profiles.mass.at[block.elements].get(mode="clip")
-        moves = movable.at[block.elements].get(fill_value=False) & (gains.max(axis=1) > ROUNDING * mass)
+        moves = allowed & (gains.max(axis=1) > threshold.at[block.elements].get(fill_value=jnp.inf))
         moves &= sizes.at[homes].add(-moves.astype(sizes.dtype))[homes] > 0
         best = jnp.take_along_axis(targets, gains.argmax(axis=1)[:, None], axis=1)[:, 0]
         ends = jnp.stack([homes, jnp.where(moves, best, homes)])
-        flow = jnp.array([[-1], [1]]) * moves
+        flow = jnp.array([[-1], [1]], sizes.dtype) * moves[None, :]
 
         shifts = flow[:, block.slots, None].astype(table.dtype) * block.values[None]
         table = table.at[block.features[None], ends[:, block.slots, None]].add(shifts)
-        return (labels.at[block.elements].set(ends[1], mode="drop"), table, sizes.at[ends].add(flow)), None
+        return labels.at[block.elements].set(ends[1], mode="drop"), table, sizes.at[ends].add(flow)
 
-    order = jax.random.permutation(order_key, len(profiles.values))
-    (labels, _, _), _ = lax.scan(visit, (state.labels, state.table, sizes), order)
-    return labels
+    labels, table, _ = lax.fori_loop(0, profiles.n_blocks, visit, (state.labels, state.table, sizes))
+    return labels, jnp.maximum(table, 0)
 
 
 def _product(block: Block, matrix: Float[Array, "features clusters"]) -> Float[Array, "slots clusters"]:

@@ -1,73 +1,149 @@
 """The driver: run a schedule on a graph."""
 
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import PRNGKeyArray
-from scipy import sparse
+from numpy.typing import ArrayLike
 
-from cotopic.mdc._correct import correct
 from cotopic.mdc._graph import InteractionGraph
-from cotopic.mdc._merge import merge
-from cotopic.mdc._objective import indicator, objective
-from cotopic.mdc._profiles import ABSENT, bucket, build_profiles, padded, score
-from cotopic.mdc._schedule import Step
-from cotopic.mdc._split import split
-
-RULES = {"merge": "random", "absorb": "smallest", "agglomerate": "cheapest"}
+from cotopic.mdc._objective import count_clusters, indicator, objective
+from cotopic.mdc._profiles import ABSENT, build_profiles
+from cotopic.mdc._schedule import Step, checked_schedule
+from cotopic.mdc._step import Problem, compacted, run_step
 
 
 class Clustering(NamedTuple):
+    """The result of `fit`.
+
+    Attributes:
+        labels: The cluster of each element of each variable. Known classes keep their numbers, and the
+            other clusters follow, the largest first.
+        objective: The weighted sum of the edges' mutual information, in nats.
+        schedule: The steps that ran, with a number in place of each "auto".
+        levels: For each variable, its labels at each count of clusters that it last passed through.
+    """
+
     labels: dict[str, np.ndarray]
     objective: float
+    schedule: list[Step]
+    levels: dict[str, dict[int, np.ndarray]]
 
 
-_split = jax.jit(split)
-_merge = jax.jit(merge, static_argnames=["capacity", "rule"])
-_correct = jax.jit(correct, static_argnames=["capacity", "rivals"])
-_score = jax.jit(score)
+def fit(
+    key: PRNGKeyArray,
+    graph: InteractionGraph,
+    schedule: Iterable[Step],
+    *,
+    known: Mapping[str, ArrayLike] | None = None,
+    parallel_tries: int | None = None,
+) -> Clustering:
+    """Cluster the variables of `graph`, with its tables and weights as they are.
+
+    An element with no counts takes no part, and ends in the largest cluster.
+
+    Args:
+        key: The source of every random choice.
+        graph: The variables and their tables.
+        schedule: The steps, written by hand or by a function of `cotopic.mdc.schedules`.
+        known: For some variables, each element's class from 0 up, or a negative number if it is not known.
+            The members of class `c` stay in cluster `c`.
+        parallel_tries: How many of a step's tries run together under `vmap`. By default all of them on an
+            accelerator, and one on a CPU, where there is nothing to gain. Lower it to save memory.
+    """
+    steps = checked_schedule(schedule, graph)
+    classes = _checked_classes(known or {}, graph, steps)
+    if parallel_tries is None:
+        parallel_tries = 1 if jax.default_backend() == "cpu" else max(step.tries for step in steps)
+    elif parallel_tries < 1:
+        raise ValueError(f"parallel_tries must be at least 1, got {parallel_tries!r}.")
+    rng = as_generator(key)
+
+    first_moves = {step.variable: step.move for step in reversed(steps)}
+    labels = {name: _start(graph, name, first_moves.get(name), classes[name]) for name in graph.variables}
+    levels: dict[str, dict[int, np.ndarray]] = {name: {} for name in graph.variables}
+    wanted = dict(graph.sizes)
+    for place, step in enumerate(steps):
+        name = step.variable
+        if not graph.uninformed(name).all():
+            if place == 0 or steps[place - 1].variable != name:
+                problem = _problem(rng, graph, name, labels, classes[name])
+            labels[name] = run_step(rng, problem, labels[name], step, parallel_tries)
+        if step.n_clusters == "auto":
+            steps[place] = step = step._replace(n_clusters=max(count_clusters(labels[name]), 1))
+        if isinstance(step.n_clusters, int | np.integer):
+            wanted[name] = int(step.n_clusters)
+        level = _finished(labels[name], classes[name], wanted[name])
+        levels[name][count_clusters(level)] = level
+
+    final = {
+        name: _finished(labels[name], classes[name], wanted[name]) if name in first_moves else np.arange(size)
+        for name, size in graph.sizes.items()
+    }
+    return Clustering(final, objective(graph, final), steps, levels)
 
 
-def fit(key: PRNGKeyArray, graph: InteractionGraph, schedule: Sequence[Step]) -> Clustering:
-    rng = np.random.default_rng(np.asarray(jax.random.key_data(key)))
-    labels = {}
-    for v in graph.variables:
-        absent = graph.uninformed(v)
-        first = next((s.move for s in schedule if s.variable == v), None)
-        labels[v] = np.where(absent, ABSENT, 0 if first == "split" else np.cumsum(~absent) - 1).astype(
-            np.int32
-        )
-    for step in schedule:
-        v = step.variable
-        joints = [
-            e.table @ indicator(labels[e.columns]) * (e.weight / e.table.sum())
-            for e in graph.edges_of(v)
-            if e.weight * e.table.sum() > 0
-        ]
-        profiles = build_profiles(joints, rng)
-        start = padded(labels[v], ABSENT)
-        pinned = np.zeros(len(start), bool)
-        best = -np.inf
-        for _ in range(step.tries):
-            key, a, b = jax.random.split(key, 3)
-            if step.move == "deal":
-                new = _split(a, np.where(start == ABSENT, start, 0), pinned, step.n_clusters)
-            elif step.move == "split":
-                new = _split(a, start, pinned, step.n_clusters)
-            elif step.move in RULES:
-                cap = bucket(max(16, start[start != ABSENT].max() + 1))
-                new, _ = _merge(a, profiles, start, step.n_clusters, capacity=cap, rule=RULES[step.move])
-            else:
-                new = start
-            new, table = _correct(
-                b, profiles, new, pinned, step.passes, capacity=bucket(max(16, step.n_clusters)), rivals=3
+def as_generator(key: PRNGKeyArray) -> np.random.Generator:
+    return np.random.default_rng(np.asarray(jax.random.key_data(key)))
+
+
+def _start(graph: InteractionGraph, variable: str, first_move: str | None, classes: np.ndarray) -> np.ndarray:
+    free = 0 if first_move == "split" else len(classes) + np.arange(len(classes))
+    return compacted(np.where(classes != ABSENT, classes, np.where(graph.uninformed(variable), ABSENT, free)))
+
+
+def _problem(
+    rng: np.random.Generator,
+    graph: InteractionGraph,
+    variable: str,
+    labels: Mapping[str, np.ndarray],
+    classes: np.ndarray,
+) -> Problem:
+    edges = [edge for edge in graph.edges_of(variable) if edge.weight and edge.table.nnz]
+    joints = [edge.table @ indicator(labels[edge.columns]) for edge in edges]
+    largest = max(edge.weight for edge in edges)  # Only the weights' ratios matter to a move.
+    joints, weights = [joint / joint.sum() for joint in joints], [edge.weight / largest for edge in edges]
+    n_observations = sum(edge.table.nnz for edge in edges) / sum(weights)
+    return Problem(joints, weights, n_observations, build_profiles(joints, weights, rng), classes)
+
+
+def _finished(labels: np.ndarray, classes: np.ndarray, n_clusters: int) -> np.ndarray:
+    """Number the clusters, and place the elements with no counts: in any cluster still empty, or the largest."""
+    absent, pinned = labels == ABSENT, classes != ABSENT
+    sizes = np.bincount(labels[~absent], minlength=1)
+    rank = -sizes
+    rank[labels[pinned]] = classes[pinned] - 2 * len(labels) - 1
+    numbers = np.argsort(np.argsort(rank, kind="stable"))
+    result = numbers[np.where(absent, sizes.argmax(), labels)]
+    empty = np.arange(count_clusters(labels), n_clusters)[: absent.sum()]
+    result[np.flatnonzero(absent)[: len(empty)]] = empty
+    return result
+
+
+def _checked_classes(
+    known: Mapping[str, ArrayLike], graph: InteractionGraph, steps: list[Step]
+) -> dict[str, np.ndarray]:
+    classes = {name: np.full(size, ABSENT) for name, size in graph.sizes.items()}
+    for name, given in known.items():
+        graph.check_variable(name)
+        given = np.asarray(given)
+        if given.shape != (graph.sizes[name],) or given.dtype.kind != "i":
+            raise ValueError(f"known[{name!r}] needs an integer for each of {graph.sizes[name]} elements.")
+        classes[name] = np.where(given < 0, ABSENT, given.astype(np.int64))
+        if not (n_classes := count_clusters(classes[name])):
+            continue
+        if len(np.unique(given[given >= 0])) < n_classes:
+            raise ValueError(f"The classes in known[{name!r}] must run from 0 with no gap.")
+        counts = [step.n_clusters for step in steps if step.variable == name and step.n_clusters is not None]
+        if not counts:
+            raise ValueError(f"There are known classes for {name!r}, but the schedule does not cluster it.")
+        if isinstance(counts[-1], str):
+            continue
+        if not n_classes <= counts[-1] <= n_classes + np.sum(given < 0):
+            raise ValueError(
+                f"n_clusters is {counts[-1]} for {name!r}, but {n_classes} classes are known "
+                f"and {np.sum(given < 0)} elements are free."
             )
-            if (value := float(_score(profiles, table))) > best:
-                best, labels[v] = value, np.asarray(new)[: graph.sizes[v]]
-    for v, l in labels.items():
-        labels[v] = np.where(l == ABSENT, np.bincount(l[l != ABSENT], minlength=1).argmax(), l)
-    return Clustering(labels, objective(graph, labels))
+    return classes

@@ -39,13 +39,14 @@ class InteractionGraph:
     Args:
         tables: A sparse or dense table for each pair of variables that interact. The variable named first
             is the graph's first variable.
-        weights: The weights of the edges in the objective, for those that differ from 1.
+        weights: The weights of some edges in the objective. The others weigh 1, unless `MDC` chooses them.
         elements: The names of a variable's elements. By default, their numbers.
 
     Attributes:
         edges: Each `Edge`, in the order given.
         elements: The names of each variable's elements.
         sizes: How many elements each variable has.
+        stated_weights: The weights that were given.
     """
 
     def __init__(
@@ -56,9 +57,9 @@ class InteractionGraph:
         elements: Mapping[str, ArrayLike] | None = None,
     ) -> None:
         pairs = _checked_pairs(tables)
-        chosen = _checked_weights(weights or {}, pairs)
+        self.stated_weights = stated = _checked_weights(weights or {}, pairs)
         self.edges = tuple(
-            Edge(*pair, as_counts(tables[pair], f"the table of edge {pair}"), chosen.get(pair, 1.0))
+            Edge(*pair, as_counts(tables[pair], f"the table of edge {pair}"), stated.get(pair, 1.0))
             for pair in pairs
         )
         self.sizes = _checked_sizes(self.edges)
@@ -123,9 +124,27 @@ class InteractionGraph:
         self, *, tables: Mapping[Pair, Any] | None = None, weights: Mapping[Pair, float] | None = None
     ) -> Self:
         """A copy with some tables replaced or added, or some weights replaced."""
-        tables = self.tables | dict(tables or {})
-        weights = self.weights | _checked_weights(weights or {}, list(tables))
-        return type(self)(tables, weights=weights, elements=self.elements)
+        merged = self.tables
+        for pair in _checked_pairs(tables) if tables else []:
+            table = as_counts((tables or {})[pair], f"the table of edge {pair}")
+            merged.update({pair[::-1]: table.T} if pair[::-1] in merged else {pair: table})
+        weights = self.stated_weights | _checked_weights(weights or {}, list(merged))
+        return type(self)(merged, weights=weights, elements=self.elements)
+
+    def tables_like(self, variable: str, columns: Mapping[str, np.ndarray]) -> dict[str, sparse.csr_array]:
+        """The tables from `variable` to the neighbours in `columns`, with the elements listed there."""
+        tables = {}
+        for edge in self.edges_of(variable):
+            if edge.columns in columns:
+                places = {str(element): place for place, element in enumerate(columns[edge.columns])}
+                found = np.array([places.get(str(element), -1) for element in self.elements[edge.columns]])
+                known = np.flatnonzero(found >= 0)
+                shape = len(found), len(columns[edge.columns])
+                moves = sparse.csr_array((np.ones(len(known)), (known, found[known])), shape=shape)
+                tables[edge.columns] = edge.table @ moves
+        if not tables:
+            raise ValueError(f"The graph links {variable!r} to none of {list(columns)}.")
+        return tables
 
     def uninformed(self, variable: str) -> np.ndarray:
         """Which elements of `variable` have no count on any edge that has weight."""
@@ -157,6 +176,8 @@ def _checked_pairs(given: Iterable[Any]) -> list[Pair]:
 
 def _checked_weights(weights: Mapping[Pair, float], pairs: list[Pair]) -> dict[Pair, float]:
     """The weights, each under its edge's own order of names."""
+    if not isinstance(weights, Mapping):
+        raise ValueError(f"weights must map edges, such as {pairs[0]}, to numbers; got {weights!r}.")
     edge_of = {pair[::step]: pair for pair in pairs for step in (1, -1)}
     for pair, weight in weights.items():
         if pair not in edge_of:

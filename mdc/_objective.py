@@ -37,5 +37,9 @@ def indicator(labels: np.ndarray) -> sparse.csr_array:
     """The elements x clusters matrix with a 1 for each member. An `ABSENT` element's row is empty."""
     labels = np.asarray(labels)
     members = np.flatnonzero(labels != ABSENT)
-    shape = len(labels), labels[members].max(initial=0) + 1
+    shape = len(labels), max(count_clusters(labels), 1)
     return sparse.csr_array((np.ones(len(members)), (members, labels[members])), shape=shape)
+
+
+def count_clusters(labels: np.ndarray) -> int:
+    return int(labels[labels != ABSENT].max(initial=-1)) + 1

@@ -1,11 +1,11 @@
 """One variable's view of the graph, laid out for the kernels.
 
 While its neighbours' clusters stay fixed, all that a variable's moves need is one sparse table: a row for
-each of its elements and a column, or *feature*, for each cluster of each neighbour. Each edge adds one more
-feature, the row's total on that edge, with a negative sign. With the rows of each cluster summed into
-`table`, the variable's share of the objective is then, up to a constant,
+each of its elements and a column, or *feature*, for each cluster of each neighbour. A feature carries its
+edge's weight. Each edge adds one more feature, the row's total on that edge, with the weight negated. With
+the rows of each cluster summed into `table`, the variable's share of the objective is, up to a constant,
 
-    sum(sign[feature] * table[feature, cluster] * log(table[feature, cluster]))
+    sum(weights[feature] * table[feature, cluster] * log(table[feature, cluster]))
 
 whatever the number of edges, so no kernel knows about edges at all.
 """
@@ -23,48 +23,101 @@ from cotopic.mdc._information import TINY
 
 ABSENT = 2**30  # the label of padding, and of an element with no counts: no kernel moves or counts it
 WIDTH = 16  # non-zeros in a segment
-BLOCK_SEGMENTS = 512  # a block of this many segments stays in a CPU's cache
+SMALL_BLOCK, LARGE_BLOCK = 128, 512  # in segments; a large block still fits a CPU's cache
 FEWEST_BLOCKS = 32  # the elements of a block move at once, so a block must be a small share of them
 
 
+class Block(NamedTuple):
+    """Some whole rows, cut into segments of equal width. Padding has the value zero."""
+
+    features: Int[Array, "*blocks segments width"]
+    values: Float[Array, "*blocks segments width"]
+    slots: Int[Array, "*blocks segments"]  # the slot that each segment belongs to
+    elements: Int[Array, "*blocks slots"]  # the element in each slot, or ABSENT
+
+
 class Profiles(NamedTuple):
-    """Sparse rows cut into segments of equal width, and dealt into blocks of equal shape.
-
-    A block holds whole rows. Padding has the value zero, and an empty slot names the element `ABSENT`.
-    """
-
-    features: Int[Array, "blocks segments width"]
-    values: Float[Array, "blocks segments width"]
-    slots: Int[Array, "blocks segments"]  # the slot of its block that each segment belongs to
-    elements: Int[Array, "blocks slots"]  # the element in each slot
-    sign: Float[Array, " features"]
+    blocks: Block
+    n_blocks: Int[Array, ""]  # the rest are padding
+    weights: Float[Array, " features"]
     typical: Float[Array, " features"]  # the mean non-zero value
     mass: Float[Array, " elements"]
 
+    def block(self, index: Int[Array, ""]) -> Block:
+        return Block(*(part[index] for part in self.blocks))
 
-def bucket(size: int, steps: int = 4) -> int:
-    """Round up to one of `steps` sizes in each octave, so that similar problems share compiled code."""
-    size = max(int(size), 1)
-    unit = max(1, (1 << (size - 1).bit_length()) // (2 * steps))
-    return -(-size // unit) * unit
+
+def bucket(size: int, smallest: int, coarse_until: int) -> int:
+    """Round a size up, so that similar problems share compiled code.
+
+    Sizes grow fourfold while padding is cheap, and then in four steps to the octave.
+    """
+    while smallest < min(size, coarse_until):
+        smallest *= 4
+    if size <= smallest:
+        return smallest
+    unit = max(1, (1 << (int(size) - 1).bit_length()) // 8)
+    return -(-int(size) // unit) * unit
 
 
 def padded(values: np.ndarray, filler: int) -> np.ndarray:
     """One value for each element, lengthened to the size that the kernels see."""
-    return np.pad(values, (0, bucket(len(values), steps=1) - len(values)), constant_values=filler)
+    return np.pad(values, (0, bucket(len(values), 1024, 16384) - len(values)), constant_values=filler)
 
 
-def build_profiles(joints: Sequence[sparse.csr_array], rng: np.random.Generator) -> Profiles:
-    """Lay out tables that share their rows, each summing to its edge's weight. `rng` deals the rows."""
-    totals = np.stack([joint.sum(axis=1) for joint in joints], axis=1)
-    mass = totals.sum(axis=1)
+def build_profiles(
+    joints: Sequence[sparse.csr_array], edge_weights: Sequence[float], rng: np.random.Generator
+) -> Profiles:
+    """Lay out one table for each edge. They share their rows, which `rng` deals into blocks."""
+    totals = sparse.csr_array(np.stack([joint.sum(axis=1) for joint in joints], axis=1))
+    rows = sparse.hstack([totals, *joints], format="csr")
+    of_columns = np.repeat(edge_weights, [joint.shape[1] for joint in joints])
+    weights = np.concatenate([np.negative(edge_weights), of_columns])
+    mass = totals @ np.asarray(edge_weights)
     order = rng.permutation(np.flatnonzero(mass))
-    rows = sparse.hstack([sparse.csr_array(totals), *joints], format="csr")[order]
+    blocks = _deal(rows[order], order)
 
+    n_blocks = np.int32(np.sum(blocks.elements[:, 0] != ABSENT))
+    n_features = bucket(len(weights), 64, 4096)
+    sums = np.bincount(rows.indices, rows.data, n_features)
+    typical = sums / np.maximum(np.bincount(rows.indices, minlength=n_features), 1) + TINY
+    weights = np.pad(weights, (0, n_features - len(weights)))
+    reals = (values.astype(np.float32) for values in (weights, typical, padded(mass, 0)))
+    return jax.device_put(Profiles(blocks, n_blocks, *reals))  # type: ignore[arg-type]
+
+
+@jax.jit(static_argnames="capacity")
+def cluster_table(
+    profiles: Profiles, labels: Int[Array, " elements"], capacity: int
+) -> Float[Array, "features clusters"]:
+    """Sum the rows of each cluster. Labels are below `capacity`."""
+
+    def add(index: Array, table: Array) -> Array:
+        block = profiles.block(index)
+        clusters = labels.at[block.elements].get(mode="clip")[block.slots]
+        return table.at[block.features, clusters[:, None]].add(block.values, mode="drop")
+
+    empty = jnp.zeros((len(profiles.weights), capacity), jnp.float32)
+    return jax.lax.fori_loop(0, profiles.n_blocks, add, empty)
+
+
+@jax.jit
+def information(
+    weights: Float[Array, " features"], table: Float[Array, "features clusters"]
+) -> Float[Array, ""]:
+    """The variable's share of the objective: the weighted mutual information on its own edges."""
+    shares = table / (table.sum(axis=1, keepdims=True) + TINY)
+    return jnp.sum(weights[:, None] * table * jnp.log(shares + TINY))
+
+
+def _deal(rows: sparse.csr_array, elements: np.ndarray) -> Block:
     lengths = -(-np.diff(rows.indptr) // WIDTH)  # in segments
-    n_segments = bucket(max(lengths.max(), min(BLOCK_SEGMENTS, lengths.sum() // FEWEST_BLOCKS)), steps=1)
-    block, slot, start = _pack(lengths, n_segments)
-    n_blocks, n_slots = bucket(block[-1] + 1), bucket(slot.max() + 1, steps=2)
+    usual = LARGE_BLOCK if lengths.sum() > LARGE_BLOCK * FEWEST_BLOCKS else SMALL_BLOCK
+    n_segments = _power_of_two(max(usual, lengths.max()))
+    # One long row must not multiply the slots, which each cost a score for every cluster.
+    n_slots = min(_power_of_two(max(32, n_segments / lengths.mean())), LARGE_BLOCK)
+    block, slot, start = _pack(lengths, n_segments, min(n_slots, -(-len(lengths) // FEWEST_BLOCKS)))
+    n_blocks = bucket(block[-1] + 1, 64, 256)
 
     first = block * n_segments + start
     cells = _ranges(first * WIDTH, np.diff(rows.indptr))
@@ -73,42 +126,19 @@ def build_profiles(joints: Sequence[sparse.csr_array], rng: np.random.Generator)
     features.ravel()[cells], values.ravel()[cells] = rows.indices, rows.data
     slots = np.full((n_blocks, n_segments), n_slots - 1, np.int32)
     slots.ravel()[_ranges(first, lengths)] = np.repeat(slot, lengths)
-    elements = np.full((n_blocks, n_slots), ABSENT, np.int32)
-    elements[block, slot] = order
-
-    n_features = bucket(max(rows.shape[1], WIDTH))
-    sign = np.where(np.arange(n_features) < len(joints), -1, 1).astype(np.float32)
-    used = np.bincount(rows.indices, minlength=n_features)
-    typical = np.where(used, np.bincount(rows.indices, rows.data, n_features) / np.maximum(used, 1), 1)
-    mass = padded(mass, 0)
-    return jax.device_put(
-        Profiles(features, values, slots, elements, sign, typical.astype(np.float32), mass.astype(np.float32))
-    )
+    members = np.full((n_blocks, n_slots), ABSENT, np.int32)
+    members[block, slot] = elements
+    return Block(features, values, slots, members)  # type: ignore[arg-type]
 
 
-def cluster_table(
-    profiles: Profiles, labels: Int[Array, " elements"], capacity: int
-) -> Float[Array, "features clusters"]:
-    """Sum the rows of each cluster. An element whose label is `capacity` or more is left out."""
-    owners = jnp.take_along_axis(profiles.elements, profiles.slots, axis=1)
-    clusters = labels.at[owners].get(mode="clip")
-    table = jnp.zeros((len(profiles.sign), capacity), jnp.float32)
-    return table.at[profiles.features, clusters[..., None]].add(profiles.values, mode="drop")
-
-
-def score(profiles: Profiles, table: Float[Array, "features clusters"]) -> Float[Array, ""]:
-    """The weighted mutual information between the clusters of `table` and those of their neighbours."""
-    shares = table / (table.sum(axis=1, keepdims=True) + TINY)
-    return jnp.sum(profiles.sign[:, None] * table * jnp.log(shares + TINY))
-
-
-def _pack(lengths: np.ndarray, room: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Fill blocks of `room` segments with rows in order: each row's block, slot and first segment."""
+def _pack(lengths: np.ndarray, n_segments: int, n_rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Fill blocks with rows in order: each row's block, slot and first segment."""
     ends = np.cumsum(lengths)
     starts = ends - lengths
     firsts = [0]
     while firsts[-1] < len(lengths):
-        firsts.append(int(np.searchsorted(ends, starts[firsts[-1]] + room, side="right")))
+        fitting = int(np.searchsorted(ends, starts[firsts[-1]] + n_segments, side="right"))
+        firsts.append(min(fitting, firsts[-1] + n_rows))
     block = np.repeat(np.arange(len(firsts) - 1), np.diff(firsts))
     first = np.asarray(firsts)[block]
     return block, np.arange(len(lengths)) - first, starts - starts[first]
@@ -117,3 +147,7 @@ def _pack(lengths: np.ndarray, room: int) -> tuple[np.ndarray, np.ndarray, np.nd
 def _ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """`arange(start, start + length)` for each pair, end to end."""
     return np.repeat(starts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
+
+
+def _power_of_two(size: float) -> int:
+    return 1 << (int(np.ceil(size)) - 1).bit_length()

@@ -1,24 +1,25 @@
-"""Making clusters at random, for the correction loop to improve."""
+"""Splitting clusters at random, for the correction loop to improve."""
 
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Int
 
 from cotopic.mdc._profiles import ABSENT
 
 
+@jax.jit
 def split(
-    key: PRNGKeyArray,
+    order: Int[Array, " elements"],
     labels: Int[Array, " elements"],
     pinned: Bool[Array, " elements"],
     n_clusters: int | Int[Array, ""],
 ) -> Int[Array, " elements"]:
-    """Cut clusters into two random halves, the largest first, until there are `n_clusters`.
+    """Cut clusters into two halves, the largest first, until there are `n_clusters`.
 
-    `pinned` elements stay. Labels must run from zero with no gap, and still do afterwards.
+    The half that comes first in the permutation `order` leaves; `pinned` elements stay. Labels must run from
+    zero with no gap, and still do afterwards.
     """
-    order = jax.random.permutation(key, len(labels))
     free = (labels != ABSENT) & ~pinned
 
     def cuttable(labels: Array) -> tuple[Array, Array]:

@@ -1,0 +1,112 @@
+"""Annealed correction: the correction loop with soft memberships that harden from pass to pass.
+
+An element is taken out of the table, scored against every cluster, and put back in the shares
+`softmax(sharpness * scores)`. Taking it out first matters: in a sparse table, its own counts would otherwise
+hold it wherever it began. The useful sharpness differs tenfold between tables, so the schedule is stated in
+*doubt*, the share of an element that lies outside its best cluster, and the sharpness is solved for.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int
+
+from cotopic.mdc._information import TINY
+from cotopic.mdc._profiles import ABSENT, WIDTH, Block, Profiles
+
+LAST_DOUBT = 0.1
+LOG_SHARPNESS = (-3.0, 9.0)  # the range that is searched, for scores in nats
+NEGLIGIBLE = -30.0  # a lower log-share would lead to denormal numbers, which are slow
+
+
+class _Soft(NamedTuple):
+    table: Float[Array, "features clusters"]
+    shares: Float[Array, "elements clusters"]
+    scores: Float[Array, "elements clusters"]  # less each row's largest
+
+
+@jax.jit
+def anneal(
+    profiles: Profiles,
+    labels: Int[Array, " elements"],
+    table: Float[Array, "features clusters"],
+    pinned: Bool[Array, " elements"],
+    passes: int | Int[Array, ""],
+    doubt: float | Float[Array, ""],
+) -> Int[Array, " elements"]:
+    """One hard pass, then soft ones from `doubt` down to `LAST_DOUBT`; return each element's best cluster.
+
+    Doubt is 1 when every element is spread evenly. `pinned` elements stay. A cluster can end up empty.
+    """
+    capacity = table.shape[1]
+    used = jnp.bincount(labels, length=capacity) > 0
+    free = (labels != ABSENT) & ~pinned
+    mean_mass = profiles.mass.sum() / jnp.sum(labels != ABSENT)
+
+    def one_pass(done: Array, carry: tuple[_Soft, Array]) -> tuple[_Soft, Array]:
+        state, sharpness = carry
+
+        def visit(index: Array, state: _Soft) -> _Soft:
+            block = profiles.block(index)
+            before = state.shares.at[block.elements].get(mode="clip")
+            scores = held_out_scores(block, profiles.weights, state.table, before) / mean_mass
+            scores = jnp.where(used[None, :], scores, -jnp.inf)
+            scores -= scores.max(axis=1, keepdims=True)
+            moves = free.at[block.elements].get(fill_value=False)
+            after = jnp.where(moves[:, None], _shares(scores, sharpness) * used[None, :], before)
+            shifts = block.values[:, :, None] * (after - before)[block.slots, None, :]
+            return _Soft(
+                state.table.at[block.features].add(shifts, mode="promise_in_bounds"),
+                state.shares.at[block.elements].set(after, mode="drop"),
+                state.scores.at[block.elements].set(scores, mode="drop"),
+            )
+
+        state = lax.fori_loop(0, profiles.n_blocks, visit, state)
+        wanted = doubt + (jnp.minimum(doubt, LAST_DOUBT) - doubt) * done / jnp.maximum(passes - 2, 1)
+        return state, _sharpness(state.scores, free, wanted * (1 - 1 / used.sum()))
+
+    shares = jax.nn.one_hot(labels, capacity, dtype=table.dtype)
+    start = _Soft(table, shares, shares - 1), jnp.exp(jnp.float32(LOG_SHARPNESS[1]))
+    end, _ = lax.fori_loop(0, passes, one_pass, start)
+    return jnp.where(free, end.scores.argmax(axis=1), labels)
+
+
+def held_out_scores(
+    block: Block,
+    weights: Float[Array, " features"],
+    table: Float[Array, "features clusters"],
+    shares: Float[Array, "slots clusters"],
+) -> Float[Array, "slots clusters"]:
+    """The log-likelihood of each element in each cluster, were it moved there whole from its `shares`."""
+    outside = 1 - shares[block.slots]
+    weighted = weights[block.features] * block.values
+
+    def term(i: int) -> Array:
+        cells = table.at[block.features[:, i]].get(mode="promise_in_bounds")
+        values = block.values[:, i, None]
+        return weighted[:, i, None] * jnp.log(jnp.maximum(cells + values * outside, values + TINY))
+
+    # Unrolled, this compiles to one loop that never stores the gathered rows.
+    return jax.ops.segment_sum(sum(map(term, range(WIDTH))), block.slots, len(shares))
+
+
+def _shares(scores: Float[Array, "n clusters"], sharpness: Float[Array, ""]) -> Float[Array, "n clusters"]:
+    odds = jnp.exp(jnp.maximum(sharpness * scores, NEGLIGIBLE))
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+def _sharpness(
+    scores: Float[Array, "elements clusters"], counted: Bool[Array, " elements"], outside: Float[Array, ""]
+) -> Float[Array, ""]:
+    """The sharpness that leaves a mean share of `outside` out of the best cluster, by bisection."""
+
+    def halve(_: int, bounds: tuple[Array, Array]) -> tuple[Array, Array]:
+        middle = (bounds[0] + bounds[1]) / 2
+        best = 1 / jnp.exp(jnp.maximum(jnp.exp(middle) * scores, NEGLIGIBLE)).sum(axis=1)
+        too_soft = jnp.sum(1 - best, where=counted) > outside * counted.sum()
+        return jnp.where(too_soft, middle, bounds[0]), jnp.where(too_soft, bounds[1], middle)
+
+    low, high = lax.fori_loop(0, 10, halve, (jnp.float32(LOG_SHARPNESS[0]), jnp.float32(LOG_SHARPNESS[1])))
+    return jnp.exp((low + high) / 2)

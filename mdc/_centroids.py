@@ -1,0 +1,115 @@
+"""The first variable's clusters as distributions over its neighbours: enough to place and describe rows."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from scipy import sparse, special
+
+from cotopic.mdc._graph import InteractionGraph
+from cotopic.mdc._merge import merge
+from cotopic.mdc._objective import indicator
+from cotopic.mdc._profiles import bucket
+from cotopic.mdc._scaling import Scaling
+from cotopic.mdc._scores import calibrate, sample, scores
+
+
+class Neighbour(NamedTuple):
+    """One edge of the first variable."""
+
+    scaling: Scaling
+    table: np.ndarray  # the neighbour's elements x clusters, after scaling
+    weight: float
+
+
+class Centroids(NamedTuple):
+    neighbours: dict[str, Neighbour]
+    sizes: np.ndarray  # of the clusters
+    sharpness: float
+
+    @classmethod
+    def fit(
+        cls,
+        rng: np.random.Generator,
+        graph: InteractionGraph,
+        scalings: Mapping[str, Scaling],
+        labels: np.ndarray,
+    ) -> "Centroids":
+        """`graph` is already scaled, by `scalings`.
+
+        The sharpness is that at which a random half of a row's counts predicts its cluster. Whole rows would
+        seem infallible, because they chose the clusters.
+        """
+        variable = graph.variables[0]
+        edges, members = graph.edges_of(variable), indicator(labels)
+        neighbours = {
+            edge.columns: Neighbour(
+                scalings[edge.columns], (edge.table.T @ members).astype(np.float32).toarray(), edge.weight
+            )
+            for edge in edges
+        }
+        centroids = cls(neighbours, np.bincount(labels), 0.0)
+        rows = sample(rng, ~graph.uninformed(variable))
+        if len(rows) == 0:
+            return centroids
+        halves = centroids._scores({edge.columns: edge.table[rows] for edge in edges}, labels[rows], rng)
+        return centroids._replace(sharpness=calibrate(halves, labels[rows])[0])
+
+    def probabilities(self, tables: Mapping[str, sparse.csr_array]) -> np.ndarray:
+        """Rows x clusters, for new rows that have raw counts in the `tables` of some neighbours."""
+        scaled = {name: self.neighbours[name].scaling.apply(table) for name, table in tables.items()}
+        fits = self._scores(scaled)
+        # The sizes decide only for a row with no evidence: the objective has no preference for large clusters.
+        prior = np.log(self.sizes)[None, :] * ~fits.any(axis=1, keepdims=True)
+        return special.softmax(self.sharpness * fits + prior, axis=1)
+
+    def telling(self, neighbour: str, n: int) -> list[np.ndarray]:
+        """For each cluster, at most `n` elements of `neighbour` that add most to the mutual information."""
+        table = self.neighbours[neighbour].table.T.astype(np.float64)
+        worth = special.rel_entr(table, np.outer(table.sum(axis=1), table.sum(axis=0)) / (table.sum() or 1))
+        ranked = np.argsort(-worth, kind="stable")[:, :n]
+        return [top[row[top] > 0] for row, top in zip(worth, ranked, strict=True)]
+
+    def typicality(self, graph: InteractionGraph, labels: np.ndarray) -> np.ndarray:
+        """For each row of the scaled `graph`, how much of its own cluster's distribution it covers."""
+        result = np.zeros(len(labels))
+        for edge in graph.edges_of(graph.variables[0]):
+            cells, table = edge.table.tocoo(), self.neighbours[edge.columns].table
+            own = table[cells.col, labels[cells.row]] / table.sum(axis=0)[labels[cells.row]]
+            overlap = np.sqrt(own * cells.data / edge.table.sum(axis=1)[cells.row])
+            result += edge.weight * np.bincount(cells.row, overlap, len(labels))
+        return result
+
+    def linkage(self) -> np.ndarray:
+        """The cheapest merges from these clusters to one, as a SciPy linkage. Heights are nats lost so far."""
+        count = len(self.sizes)
+        parts = [(n.table / n.table.sum(), n.weight) for n in self.neighbours.values() if n.table.any()]
+        parts += [(table.sum(axis=0, keepdims=True), -weight) for table, weight in parts]
+        parts += [(np.zeros((1, count), np.float32), 0.0)]
+        capacity = bucket(count, 16, 16)
+        table = np.pad(np.vstack([table for table, _ in parts]), ((0, 0), (0, capacity - count)))
+        weights = np.concatenate([np.full(len(table), weight, np.float32) for table, weight in parts])
+        ids = np.arange(capacity, dtype=np.int32)
+        _, merges = merge(ids, weights, ids[:count], table, np.zeros(count, bool), 1, "agglomerate")
+
+        nodes, members, lost, rows = list(range(count)), [1] * count, 0.0, []
+        for kept, absorbed, loss in zip(*(part[: count - 1] for part in jax.device_get(merges)), strict=True):
+            lost += max(float(loss), 0)
+            members[kept] += members[absorbed]
+            rows.append([nodes[kept], nodes[absorbed], lost, members[kept]])
+            nodes[kept] = count + len(rows) - 1
+        return np.array(rows, float).reshape(-1, 4)
+
+    def _scores(
+        self,
+        tables: Mapping[str, sparse.csr_array],
+        homes: np.ndarray | None = None,
+        halving: np.random.Generator | None = None,
+    ) -> np.ndarray:
+        total = np.zeros((next(iter(tables.values())).shape[0], len(self.sizes)))
+        for name, rows in tables.items():
+            _, table, weight = self.neighbours[name]
+            if weight and table.any():
+                total += weight / table.sum() * scores(rows, table, homes, halving=halving)
+        return total

@@ -1,0 +1,77 @@
+"""Settings that a short pilot run chooses: the edges' weights, and the count of clusters."""
+
+import jax
+import numpy as np
+from jaxtyping import PRNGKeyArray
+from scipy import sparse
+
+from cotopic.mdc._fit import as_generator, fit
+from cotopic.mdc._graph import InteractionGraph
+from cotopic.mdc._objective import count_clusters, indicator
+from cotopic.mdc._records import Pair
+from cotopic.mdc._schedule import Step
+from cotopic.mdc._scores import calibrate, sample, scores
+
+MOST_PILOT_CLUSTERS = 64
+MOST_AUTO_CLUSTERS = 128
+LEAST_GAIN = 0.02  # nats a row, above what one fitted number can gain by chance
+
+
+def choose_weights(key: PRNGKeyArray, graph: InteractionGraph, n_clusters: int) -> dict[Pair, float]:
+    """A weight for each edge of the first variable that has no stated one, at most that of its first edge.
+
+    A sparse table can be fitted by chance, so its mutual information says little about its worth. The pilot
+    clusters the variable by half of the non-zeros of its first edge. Every table that the pilot has not seen,
+    the other half included, then predicts those clusters, each row from the other rows. The sharpness at
+    which its scores are calibrated is how far a table can be trusted, and one that predicts nothing gets zero.
+    """
+    variable = graph.variables[0]
+    edges = [edge for edge in graph.edges_of(variable) if edge.weight and edge.table.nnz]
+    stated = [set(pair) for pair in graph.stated_weights]
+    open_edges = [edge for edge in edges[1:] if set(edge.pair) not in stated]
+    if not open_edges:
+        return {}
+
+    halves_key, pilot_key = jax.random.split(key)
+    rng = as_generator(halves_key)
+    seen, unseen = _halves(rng, edges[0].table)
+    count = min(max(n_clusters, 2), MOST_PILOT_CLUSTERS, graph.sizes[variable])
+    step = Step(variable, "deal", count, passes=12, doubt=0.4)
+    labels = fit(pilot_key, InteractionGraph({edges[0].pair: seen}), [step]).labels[variable]
+    judged = np.diff(seen.indptr) > 0
+
+    def trust(table: sparse.csr_array) -> float:
+        rows = sample(rng, judged & (np.diff(table.indptr) > 0))
+        if len(rows) == 0:
+            return 0.0
+        clustered = (table[judged].T @ indicator(labels[judged])).toarray()
+        sharpness, gain = calibrate(scores(table[rows], clustered, labels[rows]), labels[rows])
+        return sharpness if gain > np.log(len(rows)) + LEAST_GAIN * len(rows) else 0.0
+
+    if not (reference := trust(unseen)):  # The first edge is too thin to judge the others by.
+        return {}
+    return {edge.pair: edges[0].weight * min(1.0, trust(edge.table) / reference) for edge in open_edges}
+
+
+def choose_count(key: PRNGKeyArray, graph: InteractionGraph, variable: str, known: np.ndarray | None) -> int:
+    """Find far too many clusters against unclustered neighbours, and merge for as long as it pays."""
+    graph.check_variable(variable)
+    size = graph.sizes[variable]
+    most = min(size, MOST_AUTO_CLUSTERS, int(2 * np.sqrt(size)))
+    steps = [
+        Step(variable, "deal", most, passes=12, doubt=0.4),
+        Step(variable, "agglomerate", "auto", passes=0),
+    ]
+    pilot = fit(key, graph, steps, known=None if known is None else {variable: known})
+    return count_clusters(pilot.labels[variable])
+
+
+def _halves(rng: np.random.Generator, table: sparse.csr_array) -> tuple[sparse.csr_array, sparse.csr_array]:
+    """Deal the non-zeros into two tables, each with about the mass of the whole."""
+    first, second = 2 * table, 2 * table
+    heads = rng.integers(2, size=table.nnz)
+    first.data *= heads
+    second.data *= 1 - heads
+    first.eliminate_zeros()
+    second.eliminate_zeros()
+    return first, second

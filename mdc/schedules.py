@@ -1,0 +1,154 @@
+"""Ready-made schedules. Each takes a graph and counts of clusters, and returns a plain list of `Step`s.
+
+`n_clusters` is a count for the graph's first variable, or a mapping by name that includes it.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from cotopic.mdc._graph import InteractionGraph
+from cotopic.mdc._schedule import Step, check_n_clusters
+
+__all__ = ["annealed", "itcc", "sib", "slides"]
+
+Counts = int | Mapping[str, int]
+
+_ROUND_BUDGET = 128  # clusters x rounds: with many clusters, one that is misplaced matters little
+_MOST_ROUNDS = 4
+_MOST_CHOSEN = 64  # the other variables' counts are chosen among at most this many
+_ITCC_COLUMNS = 128
+
+
+def annealed(graph: InteractionGraph, n_clusters: Counts, *, tries: int = 1) -> list[Step]:
+    """The default. Rounds of doubling the first variable's clusters and merging them back, all annealed.
+
+    The other variables stay unclustered meanwhile, since their clusters could only hold less information
+    about the first. They follow, and those with no count get one from the data. If one has a count, or an
+    edge does not touch the first variable, all variables then take turns against each other's clusters.
+    """
+    counts = _counts(graph, n_clusters)
+    first, *others = graph.variables
+
+    def rounds(variable: str) -> list[Step]:
+        count = counts[variable]
+        doubled = min(2 * count, graph.sizes[variable])
+        n_rounds = min(_MOST_ROUNDS, _ROUND_BUDGET // count) if 1 < count < doubled else 0
+        if not n_rounds:
+            return [Step(variable, "deal", count, tries, passes=16, doubt=0.4)]
+        start = Step(variable, "deal", doubled, tries, passes=20, doubt=0.4)
+        up = Step(variable, "split", doubled, tries, passes=10, doubt=0.3)
+        down = Step(variable, "agglomerate", count, passes=6, doubt=0.2)
+        return [start, down, *[up, down] * (n_rounds - 1)]
+
+    def chosen(variable: str) -> list[Step]:
+        most = min(_MOST_CHOSEN, graph.sizes[variable])
+        return [
+            Step(variable, "deal", most, tries, passes=8, doubt=0.2),
+            Step(variable, "agglomerate", "auto", passes=0),
+        ]
+
+    steps = rounds(first)
+    for variable in others:
+        steps += rounds(variable) if variable in counts else chosen(variable)
+    if len(counts) > 1 or any(first not in edge.pair for edge in graph.edges):
+        steps += rounds(first)
+        steps += [Step(variable, "correct", passes=5) for variable in [*others, first] * 2]
+    return steps
+
+
+def slides(
+    graph: InteractionGraph,
+    n_clusters: Counts,
+    *,
+    directions: Mapping[str, str] | None = None,
+    head_start: int = 4,
+    ratio: float = 1.0,
+    tries: int = 10,
+) -> list[Step]:
+    """The algorithm of Bekkerman, El-Yaniv and McCallum (2005): variables take turns to halve or to double.
+
+    Args:
+        graph: The variables. One with no count goes on for as long as the first variable does.
+        n_clusters: Where each variable stops.
+        directions: "bottom-up", "top-down" or "flat" for any variable. By default the first is bottom-up
+            and the others are top-down.
+        head_start: How many splits come before the first merge.
+        ratio: How many splits come between two merges after that.
+        tries: How often each random move is tried.
+    """
+    counts = _counts(graph, n_clusters)
+    first = graph.variables[0]
+    ways = dict.fromkeys(graph.variables, "top-down") | {first: "bottom-up"} | dict(directions or {})
+    if not ratio > 0 or head_start < 0:
+        raise ValueError(
+            f"ratio must be above 0 and head_start at least 0, got {ratio!r} and {head_start!r}."
+        )
+    n_turns = max(1, len(_halvings(graph.sizes[first], counts[first])))
+
+    timed: list[tuple[float, Step]] = []  # Merge number i comes at time i.
+    for name, way in ways.items():
+        graph.check_variable(name)
+        size = graph.sizes[name]
+        if way == "bottom-up":
+            levels = _halvings(size, counts.get(name, min(size, max(counts[first], size >> n_turns)))) or [
+                size
+            ]
+            timed += [(i, Step(name, "merge", count, tries)) for i, count in enumerate(levels[:-1])]
+            timed += [(len(levels) - 1, Step(name, "absorb", levels[-1]))]
+        elif way == "top-down":
+            count = counts.get(
+                name, min(max(1, size // 2), 1 << max(1, int(head_start + ratio * (n_turns - 1))))
+            )
+            levels = [min(2 << i, count) for i in range(max(1, (count - 1).bit_length()))]
+            times = [(i + 1 - head_start) / ratio - 0.5 for i in range(len(levels))]
+            timed += [(time, Step(name, "split", n, tries)) for time, n in zip(times, levels, strict=True)]
+        elif way == "flat":
+            timed += [(-float("inf"), Step(name, "deal", counts.get(name, min(size, counts[first])), tries))]
+            timed += [(i + 0.5, Step(name, "correct")) for i in range(n_turns)]
+        else:
+            raise ValueError(f"directions[{name!r}] must be 'bottom-up', 'top-down' or 'flat', got {way!r}.")
+
+    steps = [step for _, step in sorted(timed, key=lambda entry: entry[0])]
+    last = max(place for place, step in enumerate(steps) if step.variable == first)
+    steps.append(steps.pop(last))  # The first variable has the last word.
+    return steps
+
+
+def sib(graph: InteractionGraph, n_clusters: Counts, *, tries: int = 10) -> list[Step]:
+    """The sequential information bottleneck (Slonim, Friedman and Tishby, 2002): one flat variable."""
+    counts = _counts(graph, n_clusters)
+    first = graph.variables[0]
+    if len(counts) > 1:
+        raise ValueError(f"sIB clusters {first!r} alone, but n_clusters names {list(counts)}.")
+    return [Step(first, "deal", counts[first], tries, passes=15)]
+
+
+def itcc(graph: InteractionGraph, n_clusters: Counts, *, tries: int = 1) -> list[Step]:
+    """Information-theoretic co-clustering (Dhillon, Mallela and Modha, 2003): flat variables in turn.
+
+    Elements move by their exact gain, where the original moves each to its nearest centroid. A variable with
+    no count gets 128 clusters, or half its elements. `tries` applies to the random start.
+    """
+    counts = {name: min(_ITCC_COLUMNS, max(1, size // 2)) for name, size in graph.sizes.items()}
+    counts |= _counts(graph, n_clusters)
+    turn = list(reversed(graph.variables))
+    start = [Step(name, "deal", counts[name], tries, passes=0) for name in turn]
+    return start + [Step(name, "correct", passes=1) for name in turn * 20]
+
+
+def _counts(graph: InteractionGraph, n_clusters: Any) -> dict[str, int]:
+    first = graph.variables[0]
+    counts = dict(n_clusters) if isinstance(n_clusters, Mapping) else {first: n_clusters}
+    for variable, count in counts.items():
+        check_n_clusters(count, variable, graph)
+    if first not in counts:
+        raise ValueError(f"n_clusters needs a count for the first variable, {first!r}.")
+    return {variable: int(count) for variable, count in counts.items()}
+
+
+def _halvings(size: int, count: int) -> list[int]:
+    levels = []
+    while size > count:
+        size = max(count, -(-size // 2))
+        levels.append(size)
+    return levels

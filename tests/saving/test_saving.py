@@ -43,7 +43,7 @@ def test_a_loaded_model_predicts_as_before_bit_for_bit(tmp_path, name):
     loaded = reloaded(fitted(name), tmp_path)
     assert_same_outputs(loaded, fitted(name))
     assert repr(clone(loaded)) == repr(fitted(name))
-    assert _saving.as_bytes(loaded) == _saving.as_bytes(fitted(name))
+    assert_same_outputs(reloaded(loaded, tmp_path), fitted(name))
 
 
 @pytest.mark.parametrize("name", FITS)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from cotopic._clustered import ClusteredPredictor
+    from cotopic._labeller import ClusterLabeller
     from cotopic._lda import LDA
     from cotopic._mdc import MDC
     from cotopic._saving import load, save
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 __all__ = [
     "LDA",
     "MDC",
+    "ClusterLabeller",
     "ClusteredPredictor",
     "Corpus",
     "SLDAClassifier",
@@ -27,6 +29,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "ClusterLabeller": "_labeller",
     "ClusteredPredictor": "_clustered",
     "Corpus": "corpus",
     "LDA": "_lda",

@@ -23,12 +23,18 @@ def scores():
     return np.where(corpus().labels == "tea", 4.5, 1.5)
 
 
+def answered(labeller):
+    labeller.spread(corpus().labels[labeller.queries_])
+    return labeller
+
+
 SHORT = {"max_epochs": 10, "tol": None, "random_state": 0}
 FITS = {
     "LDA": lambda: cotopic.LDA(2, **SHORT).fit(corpus()),
     "SLDARegressor": lambda: cotopic.SLDARegressor(2, **SHORT).fit(corpus(), scores()),
     "SLDAClassifier": lambda: cotopic.SLDAClassifier(2, **SHORT).fit(corpus(), corpus().labels),
     "MDC": lambda: cotopic.MDC(2, random_state=0).fit(corpus()),
+    "ClusterLabeller": lambda: answered(cotopic.ClusterLabeller(4, random_state=0).fit(corpus())),
     "ClusteredPredictor": lambda: cotopic.ClusteredPredictor(
         FrozenEstimator(fitted("MDC")), cotopic.SLDARegressor(2, **SHORT)
     ).fit(corpus(), scores()),

@@ -62,10 +62,10 @@ class LDA(TopicModel):
         self.verbose = verbose
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None, *, columns: Columns = None) -> Self:
-        """Fit the topics. `y` is ignored."""
+    def fit(self, X: Any, y: Any = None, *, columns: Columns = None, checkpoint: Any = None) -> Self:
+        """Fit the topics. `y` is ignored. After a kill, the same call resumes from the file `checkpoint`."""
         corpus = self._start(X)
-        self._fit(corpus, self._program(corpus, lda), columns)
+        self._fit(corpus, self._program(corpus, lda), columns, checkpoint=checkpoint)
         return self
 
     def partial_fit(self, X: Any, y: Any = None, *, columns: Columns = None) -> Self:

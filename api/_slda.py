@@ -40,10 +40,10 @@ class _Supervised(TopicModel):
             self, inference.refit(as_key(self.random_state), self.posterior_, data, responses), level
         )
 
-    def _fit_responses(self, corpus: Corpus, y: Any, columns: Columns, **offered: Any) -> None:
+    def _fit_responses(self, corpus: Corpus, y: Any, columns: Columns, checkpoint: Any, **offered: Any) -> None:
         responses = self._targets.encode(y, len(corpus))
         program = self._program(corpus, models.slda, **offered)
-        self._fit(corpus, program, {**(columns or {}), **responses}, self._objective())
+        self._fit(corpus, program, {**(columns or {}), **responses}, self._objective(), checkpoint=checkpoint)
 
     def _objective(self) -> inference.PredictionWeighted | None:
         if self.algorithm not in ("predictive", "textbook"):
@@ -113,10 +113,10 @@ class SLDARegressor(RegressorMixin, _Supervised):
         self.verbose = verbose
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, *, columns: Columns = None) -> Self:
+    def fit(self, X: Any, y: Any, *, columns: Columns = None, checkpoint: Any = None) -> Self:
         corpus = self._start(X)
         self._targets = Numbers.of(y, len(corpus), self.family)
-        self._fit_responses(corpus, y, columns, responses=self._targets.responses)
+        self._fit_responses(corpus, y, columns, checkpoint, responses=self._targets.responses)
         return self
 
     def predict(self, X: Any, *, columns: Columns = None) -> np.ndarray:
@@ -179,12 +179,12 @@ class SLDAClassifier(ClassifierMixin, _Supervised):
         self.verbose = verbose
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, *, columns: Columns = None) -> Self:
+    def fit(self, X: Any, y: Any, *, columns: Columns = None, checkpoint: Any = None) -> Self:
         corpus = self._start(X)
         self._targets = Classes.of(y, len(corpus))
         n_classes = len(self.classes_)
         family = partial(models.categorical, n_classes=n_classes)
-        self._fit_responses(corpus, y, columns, responses={"response": family}, n_classes=n_classes)
+        self._fit_responses(corpus, y, columns, checkpoint, responses={"response": family}, n_classes=n_classes)
         return self
 
     def predict_proba(self, X: Any, *, columns: Columns = None) -> np.ndarray:

@@ -82,7 +82,7 @@ class Batches:
     """
 
     def __init__(self, data: Any, *, whole: bool = False) -> None:
-        columns = as_columns(data)
+        self.columns = columns = as_columns(data)
         self._matrices = {name: _Cut(column) for name, column in columns.items() if sparse.issparse(column)}
         self._arrays = {name: column for name, column in columns.items() if name not in self._matrices}
         self._runs = np.max([matrix.runs for matrix in self._matrices.values()], axis=0)

@@ -57,18 +57,18 @@ class Density:
 
         return self.program.trace(batch, fill=fill)
 
-    def terms(self, point: Point, batch: Batch, *, bound: bool = False) -> Arrays:
+    def terms(self, point: Point, batch: Batch) -> Arrays:
         """Each site's part of the log density, for this batch's share of the corpus.
 
-        A Dirichlet site's part is the evidence for its counts under its prior, which is what the prior's own
-        parameters climb. With `bound` it is minus the divergence from the prior, which has the same gradient.
+        A Dirichlet site's part is the evidence for its counts, which is what its prior's parameters climb. If
+        the guide gives a bound, that part is minus the site's divergence from its prior.
         """
         terms = {}
         for name, site in self.trace(point, batch).items():
             if site["type"] != "sample":
                 continue
             if name in point.counts:
-                parts = [_evidence(site, stop_gradient(point.counts[name]), bound)]
+                parts = [_evidence(site, stop_gradient(point.counts[name]), self.guide.is_bound)]
             elif name in point.free:
                 jacobian = to_support(site).log_abs_det_jacobian(point.free[name], site["value"])
                 parts = [site["fn"].log_prob(site["value"]), jacobian]
@@ -104,12 +104,16 @@ def _axis(site: Site) -> int:
 
 
 def _evidence(site: Site, counts: Array, bound: bool) -> Array:
+    """The log probability of the counts with the site integrated out: the Dirichlet-multinomial's."""
     prior, axis = prior_of(site), _axis(site)
-    evidence = (gammaln(prior + counts) - gammaln(prior)).sum(axis)
-    evidence -= gammaln((prior + counts).sum(axis)) - gammaln(prior.sum(axis))
+    normaliser = gammaln((prior + counts).sum(axis)) - gammaln(prior.sum(axis))
     if bound:
-        evidence -= (counts * jnp.log(stop_gradient(stored(site, site["value"])))).sum(axis)
-    return evidence
+        logs = jnp.log(stop_gradient(stored(site, site["value"])))
+        return (gammaln(prior + counts) - gammaln(prior) - counts * logs).sum(axis) - normaliser
+    # An expected count of 0.1 is a whole token one time in ten. Taken at face value, such counts look evenly
+    # spread and a learned prior grows without end (Teh, Kurihara and Welling 2008).
+    some = -jnp.expm1(-counts) + 1e-20
+    return (some * (gammaln(prior + (counts + 1e-20) / some) - gammaln(prior))).sum(axis) - normaliser
 
 
 def _over_the_batch(site: Site, terms: Array, batch: Batch) -> Array:

@@ -13,6 +13,7 @@ from cotopic.corpus.batches import Batch, Batches
 from cotopic.inference._automatic import Automatic
 from cotopic.inference._natural import NaturalGradient
 from cotopic.inference._program import Arrays
+from cotopic.inference._start import starting_counts
 
 Method = NaturalGradient | Automatic
 
@@ -75,7 +76,17 @@ class Driver:
 
     def start(self, max_epochs: int | None) -> Run:
         state = self._compiled.init(self._key, self._batches.first())
-        return Run(state, np.empty(0), max_epochs or _MOST_WINDOWS * self._window, False)
+        run = Run(state, np.empty(0), max_epochs or _MOST_WINDOWS * self._window, False)
+        counts = self._batches.columns.get("counts")
+        if counts is None or isinstance(self._method, Automatic):
+            return run
+        # The first Dirichlet site with a distribution over the words in each row is taken for the topics.
+        for name in self._method.density.sites.dirichlet:
+            if state.counts[name].shape[:-1] == counts.shape[1:]:
+                start = starting_counts(np.random.default_rng(self._seed), counts, self.moments(run)[0][name])
+                state.counts[name] = jax.device_put(np.ascontiguousarray(start.T))
+                break
+        return run
 
     def epochs(self, run: Run, tol: float | None) -> Iterator[Run]:
         """The run after each further epoch. Its last few epochs settle: their steps shrink to nothing."""
@@ -107,7 +118,7 @@ class Driver:
     def _chunks(self, epoch: int) -> Iterable[Batch]:
         if self._method.whole:
             return self._whole
-        order = np.random.default_rng([*self._seed, epoch]).permutation(self._batches.n_documents)
+        order = np.random.default_rng([*self._seed, epoch + 1]).permutation(self._batches.n_documents)
         return self._batches.chunks(order, self._share)
 
     def _gain(self, history: np.ndarray) -> float:

@@ -1,9 +1,10 @@
 """Fitting a program: the two entry points."""
 
+import os
 import warnings
 from collections.abc import Callable
-from contextlib import closing
 from numbers import Integral
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -12,6 +13,7 @@ from jaxtyping import Array
 
 from cotopic.corpus.batches import Batches
 from cotopic.inference._automatic import Automatic
+from cotopic.inference._checkpoint import Checkpoint
 from cotopic.inference._density import Density
 from cotopic.inference._driver import Driver, Method, Run
 from cotopic.inference._guides import GUIDES
@@ -19,10 +21,10 @@ from cotopic.inference._natural import NaturalGradient
 from cotopic.inference._objectives import Joint, Objective
 from cotopic.inference._posterior import Posterior
 from cotopic.inference._program import Model, Program
-from cotopic.inference._progress import shown
+from cotopic.inference._progress import finish
 from cotopic.inference._sites import Sites, sort_sites
 
-TOL = 2e-3
+TOL = 0.01
 
 
 class ConvergenceWarning(UserWarning):
@@ -40,6 +42,7 @@ def fit(
     max_epochs: int | None = None,
     tol: float | None = TOL,
     progress: bool = False,
+    checkpoint: str | os.PathLike[str] | None = None,
 ) -> Posterior:
     """Fit a NumPyro program by stochastic variational inference.
 
@@ -53,9 +56,10 @@ def fit(
         objective: `PredictionWeighted(...)`, or None for the program's joint density.
         optimizer: For whatever has no conjugate update. By default, Adam with a falling rate.
         max_epochs: The most passes over the data. By default, far more than fits usually need.
-        tol: Stop when the objective gains less than this for each token; 0.002 is 0.2% of perplexity.
+        tol: Stop when the objective gains less than this for each token; 0.01 is 1% of perplexity.
             With None, run for `max_epochs` and give no warning.
         progress: Whether to show a progress bar.
+        checkpoint: A file that holds the fit's state while it runs. After a kill, the same call resumes.
     """
     if max_epochs is not None and (not isinstance(max_epochs, Integral) or max_epochs < 1):
         raise ValueError(f"max_epochs must be None or an integer of at least 1, got {max_epochs!r}.")
@@ -66,9 +70,13 @@ def fit(
     driver = Driver(key, _method(model, sites, guide, objective, optimizer), batches)
 
     run = driver.start(max_epochs)
-    with closing(shown(driver.epochs(run, tol), progress)) as epochs:
-        for run in epochs:  # noqa: B007  (the last one is the result)
-            pass
+    if checkpoint is None:
+        run = finish(run, driver.epochs(run, tol), progress)
+    else:
+        inputs = jax.random.key_data(key), batches.columns, sites, Program(model).description, repr((objective, tol))
+        file = Checkpoint(Path(checkpoint), run, *inputs, Program(guide).description)
+        run = file.resumed()
+        run = finish(run, file.kept(driver.epochs(run, tol)), progress)
     if tol is not None and not run.converged:
         message = f"The fit was still improving after {len(run.history)} epochs. Raise max_epochs, or tol."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)

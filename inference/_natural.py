@@ -18,7 +18,7 @@ from cotopic.inference._local import noise_of
 from cotopic.inference._objectives import Objective, entropy
 from cotopic.inference._program import Arrays, is_local, to_support
 
-R0, TAU, POW, LR, INIT = 0.3, 64, 0.5, 0.1, 1.0
+R0, TAU, POW, LR = 0.5, 64, 0.5, 0.1
 _FIRST_SCALE = 0.01
 _DRAWS = 256  # for the moments of a site that is not Dirichlet
 
@@ -48,7 +48,7 @@ class NaturalGradient:
     def init(self, key: Array, batch: Batch) -> State:
         sites, trace = self.density.sites, self.density.program.trace(batch)
         counts = {
-            name: INIT * jax.random.exponential(jax.random.fold_in(key, place), prior_of(trace[name]).shape)
+            name: jax.random.exponential(jax.random.fold_in(key, place), prior_of(trace[name]).shape)
             for place, name in enumerate(sites.dirichlet)
         }
         locations = {

@@ -45,7 +45,7 @@ class Joint:
         drawn = point.moved(nudges=_nudges_to_a_draw(dirichlet_key, density, point, batch))
         gradient = jax.grad(lambda free: density.total(drawn.moved(free=free), batch))(shared.free)
 
-        terms = density.terms(point, batch, bound=True)
+        terms = density.terms(point, batch)
         if not density.guide.is_bound:
             return Ascent(counts, gradient, jnp.asarray(sum(terms[name] for name in density.sites.observed)))
         local_entropy = sum(entropy(x).mean() * x.size * batch.present.mean() for x in log_scales.values())

@@ -1,5 +1,6 @@
 """A NumPyro program as the engine sees it: comparable by value, and run with values filled in."""
 
+import re
 from collections.abc import Callable, Hashable, Mapping
 from functools import partial
 from typing import Any
@@ -25,7 +26,7 @@ Arrays = dict[str, Array]
 class Program:
     """A model that equals every `partial` of the same function and arguments, and so shares their compilation."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Any) -> None:
         self.model = model
 
     def __eq__(self, other: object) -> bool:
@@ -33,6 +34,11 @@ class Program:
 
     def __hash__(self) -> int:
         return hash(_frozen(self.model))
+
+    @property
+    def description(self) -> str:
+        """The function's name and its arguments, the same in every process."""
+        return re.sub(r" at 0x\w+", "", repr(_frozen(self.model)))
 
     def trace(
         self, batch: Batch, values: Mapping[str, Any] = {}, fill: Callable[[Site], Any] = lambda site: None

@@ -1,0 +1,63 @@
+"""Where topics start. From noise, a fit tends to merge small topics and split large ones, and never recovers.
+
+The leading singular vectors of the counts span the topics, and the rotation that makes them sparsest (varimax)
+comes close to the topics themselves (Rohe and Zeng 2023). It costs about as much as one epoch.
+"""
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import linear_sum_assignment
+
+_MOST_DOCUMENTS = 50_000
+_POWER_STEPS = 4
+_ROTATIONS = 20
+_WORDS_A_TOPIC = 100  # that the rotation looks at
+
+
+def starting_counts(rng: np.random.Generator, counts: sparse.csr_array, prior: np.ndarray) -> np.ndarray:
+    """Topics x words counts, placed so that each agrees best with its row of `prior`, as seed words need."""
+    n_topics, frequencies = len(prior), counts.sum(axis=0)
+    if counts.shape[0] > _MOST_DOCUMENTS:
+        counts = counts[np.sort(rng.choice(counts.shape[0], _MOST_DOCUMENTS, replace=False))]
+    # Every word gets a part in every topic. The noise tells apart the topics that the spectrum cannot supply.
+    start = frequencies * rng.uniform(0.5, 1.5, prior.shape).astype(np.float32)
+    topics = _spectral_topics(rng, counts, n_topics)
+    found, places = linear_sum_assignment(topics @ prior.T, maximize=True)
+    start[places] += frequencies.sum() * topics[found]
+    return start / (2 * n_topics)
+
+
+def _spectral_topics(rng: np.random.Generator, counts: sparse.csr_array, n_topics: int) -> np.ndarray:
+    """At most `n_topics` distributions over the words."""
+    if counts.nnz == 0:
+        return np.zeros((0, counts.shape[1]), np.float32)
+    # Damping repeats and adding the mean to each margin keep a few odd documents from taking the vectors.
+    damped = counts.log1p()
+    by_document, by_word = (np.sqrt(sums + sums.mean()) for sums in (damped.sum(axis=1), damped.sum(axis=0)))
+    table = sparse.diags_array(1 / by_document) @ damped @ sparse.diags_array(1 / by_word)
+
+    basis = rng.standard_normal((counts.shape[1], n_topics + 10), np.float32)
+    for _ in range(_POWER_STEPS):
+        basis = _orthonormal(table.T @ (table @ basis))
+    scores = table @ basis
+    vectors = _varimax(basis @ np.linalg.eigh(scores.T @ scores).eigenvectors[:, -n_topics:])
+    topics = np.maximum(vectors * np.copysign(1, (vectors**3).sum(axis=0)), 0).T * by_word
+    return topics / topics.sum(axis=1, keepdims=True)
+
+
+def _orthonormal(columns: np.ndarray) -> np.ndarray:
+    """A basis of the columns' span, without the directions that are only rounding."""
+    values, vectors = np.linalg.eigh((columns.T @ columns).astype(np.float64))
+    kept = values > 1e-6 * values[-1]
+    return columns @ (vectors[:, kept] / np.sqrt(values[kept])).astype(np.float32)
+
+
+def _varimax(vectors: np.ndarray) -> np.ndarray:
+    n_words, n_vectors = vectors.shape
+    heaviest = vectors[np.argsort(-(vectors**2).sum(axis=1), kind="stable")[: _WORDS_A_TOPIC * n_vectors]]
+    rotation = np.eye(n_vectors, dtype=np.float32)
+    for _ in range(_ROTATIONS):
+        rotated = heaviest @ rotation
+        left, _, right = np.linalg.svd(heaviest.T @ (rotated * (rotated * rotated - 1 / n_words)))
+        rotation = left @ right
+    return vectors @ rotation

@@ -30,13 +30,14 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     write_atomically({Path(path).expanduser(): as_bytes(model)})
 
 
-def as_bytes(model: Any) -> bytes:
+def as_bytes(model: Any, notes: Mapping[str, Any] | None = None) -> bytes:
+    """The file's contents. `notes` are a command's own JSON, which `load` passes over."""
     if isinstance(model, BaseEstimator):
         check_is_fitted(model)
     flat = Flattener()
     tree = flat.tree(model)
     header = {"format": FORMAT, "version": metadata.version("cotopic"), "parts": flat.parts, "model": tree}
-    header["checksum"] = _checksum(tree, flat.arrays)
+    header |= {"checksum": _checksum(tree, flat.arrays), "notes": notes or {}}
     return safetensors.numpy.save(flat.arrays, {"cotopic": json.dumps(header)})
 
 
@@ -60,6 +61,10 @@ def load(path: str | os.PathLike[str], /, **parts: Any) -> Any:
     except (AttributeError, LookupError, RecursionError, TypeError) as error:
         raise ValueError(f"Cannot load {str(file)!r}: it is damaged ({error!r}).") from None
     raise _wrong_parts(file, header["parts"], parts)
+
+
+def notes_in(file: Path) -> dict[str, Any]:
+    return _read(file)[0].get("notes", {})
 
 
 def _read(file: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

@@ -39,7 +39,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
 
     shared = _output, _input, _words
     command("topics", "find the topics that the documents mix", _size("topics"), _hold_out, *shared)
-    command("cluster", "put each document in one cluster", _size("clusters"), _hold_out, *shared)
+    command("cluster", "put each document in one cluster", _cluster_count, _hold_out, *shared)
     size = _size("topics to predict from (default: from the data)")
     command("predict", "fill in the labels that are empty", size, _task, _hold_out, *shared)
     command("label", "ask about a few documents, and spread the answers", _budget, _task, *shared)
@@ -68,7 +68,7 @@ def _check_together(args: argparse.Namespace, parser: argparse.ArgumentParser) -
     if "model" not in given:
         if needed and needed not in given:
             parser.error(f"{_flag(needed)} is required, unless --model names a saved model")
-    elif unused := [name for name in (*_FOR_FITTING, "budget") if name in given]:
+    elif unused := [name for name in (*_FOR_FITTING, "budget", "audit") if name in given]:
         parser.error(f"{_flag(unused[0])} does not go with --model: a saved model is applied as it is")
 
 
@@ -83,9 +83,18 @@ def _size(what: str) -> Callable[[Any], None]:
     return add
 
 
+def _cluster_count(parser: Any) -> None:
+    def count(text: str) -> int | str:
+        return "auto" if text.lower() == "auto" else _whole(1, MOST_GROUPS)(text)
+
+    parser.add_argument("-k", type=count, metavar="N", help="the number of clusters, or auto")
+
+
 def _budget(parser: Any) -> None:
     summary = "the number of questions in this round; 0 spreads the answers and asks no more"
     parser.add_argument("--budget", type=_whole(0, MOST_GROUPS), metavar="N", help=summary)
+    summary = "add N random questions, whose answers measure how good the labels are"
+    parser.add_argument("--audit", type=_whole(0, MOST_GROUPS), metavar="N", help=summary)
 
 
 def _task(parser: Any) -> None:

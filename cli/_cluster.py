@@ -11,7 +11,7 @@ from cotopic.cli import _quality
 from cotopic.cli._console import counted, working
 from cotopic.cli._groups import Grouping, telling, totals
 from cotopic.cli._job import Job
-from cotopic.cli._panels import MOST_SIDES, Findings, HeatMap, diagonal_order
+from cotopic.cli._panels import MOST_SIDES, Figure, Findings, HeatMap, diagonal_order
 from cotopic.cli._report import Report
 from cotopic.cli._sheets import rounded
 from cotopic.corpus import Corpus
@@ -22,19 +22,23 @@ _BACKGROUND = 0.3  # of a cluster's words are taken to be anyone's, so that no h
 def run(job: Job) -> None:
     corpus, model, labels, findings = job.corpus, job.model, job.labels_for(), Findings()
     if model is None:
-        if job.args.k > len(corpus):
+        if job.args.k != "auto" and job.args.k > len(corpus):
             raise ValueError(f"-k is {job.args.k}, but {job.name!r} has {counted(len(corpus), 'document')}.")
-        model = _fit(job, f"Clustering {counted(len(corpus), 'document')}", corpus)
-        members = model.labels_
-        findings += _check(job, members)
-    else:
-        with working("Finding each document's cluster"):
-            members = model.predict(corpus)
+        step = f"Clustering {counted(len(corpus), 'document')}"
+        model = job.fit(step, cotopic.MDC(job.args.k, random_state=job.seed), corpus)
+    with working("Weighing each document's cluster"):
+        probabilities = model.predict_proba(corpus)
+    members = probabilities.argmax(axis=1)
+    if job.model is None:
+        staying, members = np.mean(members == model.labels_), model.labels_
+        meaning = "MDC runs a fixed schedule; these would stay if assigned again"
+        findings = _check(job, members) + Findings([Figure("Convergence", f"{staying:.0%} settled", meaning)])
+    confidence = probabilities[np.arange(len(corpus)), members]
     clusters = as_grouping(model, corpus, members)
     findings += _quality.agreement(clusters, labels)
     findings += Findings(panels=list(clustered_tables(model, clusters)))
     title = f"{counted(len(clusters.names), 'cluster')} in {job.name}"
-    columns = {"cluster": members, "confidence": rounded(clusters.strengths)}
+    columns = {"cluster": members, "confidence": rounded(confidence)}
     job.finish(model, columns, Report(title, findings, [clusters]))
 
 
@@ -71,18 +75,15 @@ def clustered_tables(model: Any, clusters: Grouping) -> Iterator[HeatMap]:
         )
 
 
-def _fit(job: Job, step: str, corpus: Corpus) -> Any:
-    return job.fit(step, cotopic.MDC(job.args.k, random_state=job.seed), corpus)
-
-
 def _check(job: Job, members: np.ndarray) -> Findings:
     """Cluster again without some documents: do the clusters predict their words, and are they the same?"""
-    corpus, k = job.corpus, job.args.k
+    corpus, k = job.corpus, int(members.max()) + 1
     held = _quality.hold_out(job.rows_with_words, job.args.hold_out, job.seed)
     if not len(held) or len(corpus) - len(held) < k:
         return Findings([_quality.not_measured("Held-out perplexity", job.args.hold_out)])
     rest = np.delete(np.arange(len(corpus)), held)
-    model = _fit(job, f"Checking, with {len(held):,} documents held out", corpus[rest])
+    step = f"Checking, with {len(held):,} documents held out"
+    model = job.fit(step, cotopic.MDC(k, random_state=job.seed), corpus[rest])
     again = np.empty_like(members)
     again[rest], again[held] = model.labels_, model.predict(corpus[held])
 

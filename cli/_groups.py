@@ -20,7 +20,7 @@ class Grouping:
     """One way to sort the documents.
 
     Attributes:
-        noun: "topic", "cluster" or "class".
+        noun: "topic", "cluster", "class" or "range".
         names: Each group's name in documents.csv.
         members: Each document's group.
         strengths: How firmly it belongs there, from 0 to 1.
@@ -153,7 +153,7 @@ def excerpts(corpus: Corpus, rows: Iterable[int], length: int) -> Iterator[str]:
             cells = slice(*counts.indptr[row : row + 2])
             frequent = counts.indices[cells][np.argsort(-counts.data[cells], kind="stable")[: length // 4]]
             text = " ".join(corpus.vocabulary[frequent])
-        yield text if len(text) <= length else f"{text[: length - 1].rstrip()}\N{HORIZONTAL ELLIPSIS}"
+        yield text if len(text) <= length else f"{text[: length - 3].rstrip()}..."
 
 
 def _likeness(corpus: Corpus, members: np.ndarray, word_counts: np.ndarray) -> np.ndarray:

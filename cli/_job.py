@@ -1,10 +1,13 @@
 """One run of a command: its input, its saved model if it was given one, and its folder of results."""
 
+import hashlib
+import inspect
 import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,9 +16,12 @@ import numpy as np
 import cotopic
 from cotopic.cli._arguments import MOST_GROUPS
 from cotopic.cli._console import announce, counted, tell, working
+from cotopic.cli._groups import excerpts
+from cotopic.cli._questions import Sheet
 from cotopic.cli._sheets import as_csv
 from cotopic.corpus import Corpus, Tokeniser
 from cotopic.corpus._atomic import write_atomically
+from cotopic.corpus._columns import is_filled
 from cotopic.corpus._corpus import MIN_COUNT
 from cotopic.corpus._files import entries, reading
 from cotopic.corpus._labels import Labels, Task
@@ -32,6 +38,7 @@ _ESTIMATORS = {
     "predict": ("SLDARegressor", "SLDAClassifier", "ClusteredPredictor"),
     "label": ("ClusterLabeller",),
 }
+_CHECKPOINT = ".cotopic-checkpoint-"
 _EXCERPT = 200  # characters of each document in documents.csv
 
 
@@ -42,6 +49,7 @@ class Job:
         model: The saved model to apply, or None if one is to be fitted.
         corpus: The documents, in the columns of `model` if there is one.
         labels: Their labels as typed, or None.
+        sheet: The questions of an earlier round of `cotopic label`, whose labeller is then `model`.
         notes: The warnings so far, which the report repeats.
     """
 
@@ -51,6 +59,7 @@ class Job:
         self.args, self.out, self.seed = args, args.out, args.seed
         self.model: Any = None
         self.labels: Labels | None = None
+        self.sheet: Sheet | None = None
         self.separator: str | None = None
         self.notes: list[str] = []
 
@@ -58,9 +67,10 @@ class Job:
     def name(self) -> str:
         return self.args.input.resolve().name
 
-    @property
-    def is_later_round(self) -> bool:
-        return self.args.command == "label" and self.args.model is None and (self.out / QUESTIONS).exists()
+    @cached_property
+    def fingerprint(self) -> str:
+        counts = self.corpus.counts
+        return _digest(counts.indptr.data, counts.indices.data, counts.data.data)
 
     @property
     def rows_with_words(self) -> np.ndarray:
@@ -73,6 +83,8 @@ class Job:
 
     def prepare(self) -> None:
         """Everything that can go wrong with the arguments or the input, before any long work."""
+        if self.args.command == "label" and self.args.model is None:
+            self._find_sheet()
         self._check_folder()
         if self.args.command != "demo":
             self._read()
@@ -87,8 +99,14 @@ class Job:
                 raise ValueError(f"its labels name {n_classes:,} classes, over the limit of {MOST_GROUPS:,}")
         return labels
 
-    def fit(self, step: str, estimator: Any, *data: Any, **more: Any) -> Any:
+    def fit(self, step: str, estimator: Any, *data: Any) -> Any:
         """Fit with progress. A topic model keeps a checkpoint, from which the same command goes on."""
+        more = {}
+        if "checkpoint" in inspect.signature(estimator.fit).parameters:
+            responses = [repr(y.tolist()).encode() for y in data[1:]]
+            name = _digest(f"{step} {estimator!r} {self.fingerprint}".encode(), *responses)
+            more["checkpoint"] = self.out / f"{_CHECKPOINT}{name[:16]}"
+            self.out.mkdir(parents=True, exist_ok=True)
         if "verbose" in estimator.get_params(deep=False) and sys.stderr.isatty():
             announce(step)
             return estimator.set_params(verbose=True).fit(*data, **more).set_params(verbose=False)
@@ -100,11 +118,11 @@ class Job:
         model: Any,
         columns: Mapping[str, Iterable[Any]],
         report: "Report",
-        more: Mapping[str, bytes] = {},
+        more: Mapping[str, bytes] | None = None,
+        notes_for_next_round: Mapping[str, Any] | None = None,
     ) -> None:
         """Write every result or none, and print the report's findings."""
         from cotopic._saving import as_bytes
-        from cotopic.cli._groups import excerpts
 
         corpus = self.corpus
         table = {"row": range(1, len(corpus) + 1), "id": corpus.ids, **columns}
@@ -112,12 +130,30 @@ class Job:
         table["excerpt"] = (" ".join(text.split()) for text in excerpts(corpus, range(len(corpus)), _EXCERPT))
         with working("Writing the results"):
             page = replace(report, notes=self.notes, settings=self._settings()).html(corpus)
-            files = {**more, DOCUMENTS: as_csv(table), MODEL: as_bytes(model), REPORT: page}
+            files = {
+                **(more or {}),
+                DOCUMENTS: as_csv(table),
+                MODEL: as_bytes(model, notes_for_next_round),
+                REPORT: page,
+            }
             self.out.mkdir(parents=True, exist_ok=True)
             write_atomically({self.out / name: content for name, content in files.items()})
+        for stale in self.out.glob(f"{_CHECKPOINT}*"):
+            stale.unlink()
         for line in report.summary():
             tell(line)
         tell(f"Wrote {DOCUMENTS} and {MODEL}. Open {self.out / REPORT} in a browser.")
+
+    def _find_sheet(self) -> None:
+        """A sheet makes this a later round. --force starts again only if that loses no answer."""
+        if not (self.out / QUESTIONS).exists():
+            return
+        sheet = Sheet.read(self.out / QUESTIONS)
+        if self.args.force and not any(map(is_filled, sheet.table.columns["answer"])):
+            return
+        if not (self.out / MODEL).exists():
+            raise FileNotFoundError(f"{str(sheet.file)!r} needs the {MODEL} that was written beside it.")
+        self.sheet = sheet
 
     def _check_folder(self) -> None:
         nearest = next(folder for folder in (self.out, *self.out.parents) if folder.exists())
@@ -125,21 +161,25 @@ class Job:
             raise NotADirectoryError(f"--out must name a folder, but {str(nearest)!r} is a file.")
         if not os.access(nearest, os.W_OK):
             raise PermissionError(f"There is no permission to write in {str(nearest)!r}.")
+        if self.args.command != "label" and (self.out / QUESTIONS).exists():
+            raise FileExistsError(
+                f"{str(self.out)!r} holds the rounds of `cotopic label`: choose another --out."
+            )
         source = getattr(self.args, "input", None)
         for file in (self.out / name for name in (DOCUMENTS, MODEL, REPORT, QUESTIONS)):
             if file.exists() and source and source.exists() and file.samefile(source):
                 raise FileExistsError(
                     f"The results would replace the input {str(source)!r}: choose another --out."
                 )
-            if file.exists() and file.name != QUESTIONS and not (self.args.force or self.is_later_round):
+            if file.exists() and file.name != QUESTIONS and not (self.args.force or self.sheet):
                 raise FileExistsError(
                     f"{str(file)!r} exists. Pass --force to replace it, or choose another --out."
                 )
 
     def _read(self) -> None:
         args = self.args
-        if args.model:
-            self.model = load_for(args.command, args.model)
+        if args.model or self.sheet:
+            self.model = _load_for(args.command, args.model or self.out / MODEL)
         columns = getattr(self.model, "_columns", None)
         reader = Reader(
             text=args.text or (),
@@ -218,7 +258,14 @@ class Job:
         }
 
 
-def load_for(command: str, file: Path) -> Any:
+def _digest(*parts: bytes | memoryview) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part)
+    return digest.hexdigest()
+
+
+def _load_for(command: str, file: Path) -> Any:
     model = cotopic.load(file)
     if (kind := type(model).__name__) not in _ESTIMATORS[command]:
         suited = [f"`cotopic {other}`" for other, kinds in _ESTIMATORS.items() if kind in kinds]

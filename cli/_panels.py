@@ -105,3 +105,7 @@ def number(value: float, *, signed: bool = False) -> str:
     """Three significant digits, or all of the whole part."""
     sign = "+" if signed else "-"
     return f"{value:{sign},.0f}" if abs(value) >= 999.5 else f"{value:{sign}.3g}"
+
+
+def shown(label: object) -> str:
+    return number(label) if isinstance(label, float) else str(label)

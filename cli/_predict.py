@@ -13,7 +13,7 @@ from cotopic.cli import _quality
 from cotopic.cli._console import counted, tell, working
 from cotopic.cli._groups import Grouping
 from cotopic.cli._job import Job
-from cotopic.cli._panels import MOST_SIDES, Bars, Findings, HeatMap, Panel, number
+from cotopic.cli._panels import MOST_SIDES, Bars, Findings, HeatMap, Panel, number, shown
 from cotopic.cli._report import Report
 from cotopic.cli._sheets import rounded
 from cotopic.corpus._columns import as_text
@@ -80,10 +80,6 @@ def with_effects(topics: Grouping, model: Any) -> tuple[Grouping, Panel]:
     )
     remarks = [f"Points to {classes[row.argmax()]} ({row.max():.0%})" for row in odds]
     return replace(topics, remarks=remarks), panel
-
-
-def shown(label: Any) -> str:
-    return number(label) if isinstance(label, float) else str(label)
 
 
 def _class_names(model: Any) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Named columns out of rows, wherever the header is and however it was typed."""
 
+import re
 import unicodedata
 import warnings
 from collections.abc import Iterable, Sequence
@@ -22,6 +23,7 @@ class Wanted:
 
     required: Sequence[str]
     optional: Sequence[str] = ()
+    and_the_rest: bool = False
 
     def locate(self, header: Sequence[Any]) -> dict[str, int]:
         """Where each wanted column is in `header`."""
@@ -37,6 +39,9 @@ class Wanted:
                 found[name] = alike[0]
             elif name in self.required:
                 raise ValueError(f"it has no column {name!r}; its columns are {listing(filter(None, typed))}")
+        for column, name in enumerate(typed if self.and_the_rest else ()):
+            if name and column not in found.values():
+                found[name if name not in found else f"{name} {column + 1}"] = column
         return found
 
     def count_in(self, cells: Sequence[Any]) -> tuple[int, int]:
@@ -142,7 +147,7 @@ def _is_total(cells: Sequence[Any]) -> bool:
 
 def name_key(name: str) -> str:
     """What two spellings of one name share: "Review_Text " and "review text"."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+    return " ".join(re.sub("[_\ufeff]", " ", unicodedata.normalize("NFKC", name).casefold()).split())
 
 
 def is_filled(cell: Any) -> bool:

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import shutil
 from contextlib import redirect_stderr, redirect_stdout
 from functools import cache
 from io import StringIO
@@ -10,10 +11,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import cotopic
 from cotopic.cli import main
+from cotopic.inference import _checkpoint
+from cotopic.inference._driver import Driver
 
 WORDS = {"NA": "tea leaves kettle green brew cup", "=post": "parcel late courier box delivery stamp"}
 KINDS = list(WORDS) * 30
@@ -166,3 +170,88 @@ def test_counts_with_word_settings(survey, tmp_path):
     assert_splits_the_kinds(result.column("topic"))
     assert "hello" not in result.page and set(result.column("excerpt")[0].split()) <= set(WORDS["NA"].split())
     assert result.figure("Held-out perplexity") == "not measured"
+
+
+def answer(result, answers, *, save_as="questions.csv"):
+    """Fill in the sheet as a user might: sorted another way, and with a column of notes."""
+    sheet = pd.read_csv(result.out / "questions.csv", sep=";", dtype=str, keep_default_na=False)[::-1]
+    sheet = sheet.assign(answer=[answers[int(row) - 1] for row in sheet.row], Notes="mine")
+    if save_as.endswith(".xlsx"):
+        sheet.to_excel(result.out / save_as, index=False)
+    else:
+        sheet.to_csv(result.out / save_as, index=False, lineterminator="\r\n")
+    return list(sheet.row)
+
+
+def test_label_asks_spreads_and_asks_again(survey, tmp_path):
+    first = run("label", survey, "--budget", 4, "--audit", 8, out=tmp_path)
+    assert first.column("id") == IDS and set(first.column("prediction")) == {""}
+    assert "has no new answer" in run("label", survey, "--budget", 4, out=tmp_path, status=1).printed
+
+    kinds = [kind.replace("=", "'=") for kind in KINDS]
+    asked = answer(first, kinds)
+    second = run("label", survey, "--budget", 4, "--force", out=tmp_path)
+    assert "Task: classification" in second.printed and second.column("prediction")[:59] == kinds[:59]
+    assert second.column("source").count("given") == 12 and "from 8 random questions" in second.printed
+    rows, answers, notes = (second.column(name, "questions.csv") for name in ("row", "answer", "Notes"))
+    assert rows[:12] == asked and len(set(rows)) == 16
+    assert answers == [kinds[int(row) - 1] for row in asked] + [""] * 4 and notes == ["mine"] * 12 + [""] * 4
+
+    (new := tmp_path / "new.txt").write_text("A late parcel, at last\nGreen tea in a cup\n")
+    applied = run("label", new, "--model", tmp_path / "model.safetensors", out=tmp_path / "new")
+    assert applied.column("prediction") == ["'=post", "NA"]
+    assert "are not those that" in run("label", new, "--budget", 4, out=tmp_path, status=1).printed
+
+
+def test_label_takes_quantities_from_a_workbook(survey, tmp_path):
+    first = run("label", survey, "--budget", 6, out=tmp_path)
+    scores = [(4 if kind == "NA" else 1) + row / 1000 for row, kind in enumerate(KINDS)]
+    answer(first, scores, save_as="questions.xlsx")
+    second = run("label", survey, "--budget", 0, out=tmp_path)
+    assert "Task: regression" in second.printed and len(pd.read_csv(tmp_path / "questions.csv", sep=";")) == 6
+    np.testing.assert_allclose(np.float64(second.column("prediction")[:59]), scores[:59], atol=1)
+
+
+def test_label_starts_from_the_labels_that_exist(survey, tmp_path):
+    result = run("label", survey, "--budget", 4, "--label", "kind", out=tmp_path)
+    assert result.column("prediction")[40:58] == ["NA", "'=post"] * 9
+    sheet = pd.read_csv(tmp_path / "questions.csv", sep=";")
+    assert len(sheet) == 4 and set(sheet.row - 1) <= set(UNLABELLED)
+
+
+@pytest.mark.parametrize(
+    ("sheet", "cause"),
+    [
+        (b"row,answer\n1,a\n1,b\n", "row 2 and row 3 give two answers"),
+        (b"row,answer\nx,a\n", "row 2 has 'x' in the column 'row'"),
+        (b"row,answer\n61,a\n", "asks about row 61, but there are 60"),
+        (b"row,answer\n1,caf\xe9\n", "save it as 'CSV UTF-8'"),
+        (b"row,label\n1,a\n", "no column 'answer'"),
+    ],
+)
+def test_a_spoiled_sheet_is_named_and_left_as_it_is(on_survey, survey, tmp_path, sheet, cause):
+    shutil.copytree(on_survey("label --budget 4").out, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "questions.csv").write_bytes(sheet)
+    printed = run("label", survey, "--budget", 4, "--force", out=tmp_path, status=1).printed
+    assert re.search(rf"questions\.csv.*{cause}", printed)
+    assert (tmp_path / "questions.csv").read_bytes() == sheet
+
+
+def test_a_command_that_was_stopped_goes_on_from_its_checkpoint(on_survey, survey, tmp_path, monkeypatch):
+    epoch, epochs = Driver.epoch, []
+
+    def stopping_once(*args):
+        epochs.append(len(args[1].history))
+        if len(epochs) == 6:
+            raise KeyboardInterrupt
+        return epoch(*args)
+
+    expected = on_survey(TOPICS)
+    monkeypatch.setattr(_checkpoint, "_EVERY", 0)
+    monkeypatch.setattr(Driver, "epoch", stopping_once)
+    assert "Run the same command" in run(*TOPICS.split(), survey, out=tmp_path, status=130).printed
+    run(*TOPICS.split(), survey, out=tmp_path)
+    assert epochs[6] > 0
+    assert {file.name: file.read_bytes() for file in tmp_path.iterdir()} == {
+        file.name: file.read_bytes() for file in expected.out.iterdir()
+    }

@@ -1,0 +1,185 @@
+"""`cotopic label`: each run reads the answers so far, spreads them, and asks the next round."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+
+import cotopic
+from cotopic._inputs import unlabelled
+from cotopic._saving import notes_in
+from cotopic.cli import _quality
+from cotopic.cli._console import counted, tell, working
+from cotopic.cli._groups import Grouping
+from cotopic.cli._job import MODEL, QUESTIONS, Job
+from cotopic.cli._panels import Figure, Findings, number, shown
+from cotopic.cli._questions import Sheet
+from cotopic.cli._report import Report
+from cotopic.cli._sheets import rounded
+from cotopic.corpus import Corpus
+from cotopic.corpus._columns import as_text, is_filled
+from cotopic.corpus._files import reading
+from cotopic.corpus._labels import Labels, Task
+
+_UNSURE = 0.5
+
+
+def run(job: Job) -> None:
+    if job.args.model:
+        return _apply(job)
+    model, sheet, task = job.model, job.sheet or Sheet(job.out / QUESTIONS), job.args.task
+    if model is not None:
+        earlier = notes_in(job.out / MODEL)
+        if earlier.get("documents") != job.fingerprint:
+            raise ValueError(
+                f"The documents in {job.name!r} are not those that {str(sheet.file)!r} asks about. "
+                "Use the same input and columns as in the first round, or choose another --out."
+            )
+        task = task or earlier.get("task")
+    answers, task = _answers(job, sheet, task)
+    _check_progress(job, sheet, answers)
+    tell(f"Task: {task}." if task else "Task: classification, unless the answers turn out to be quantities.")
+
+    if model is None or model.task != (task or model.task):
+        model = job.fit("Choosing the questions", _unfitted(job, task), job.corpus)
+    if answers:
+        with working(f"Spreading {counted(len(answers), 'answer')}"):
+            model.spread(dict.fromkeys(sheet.rows) | answers)
+            if job.args.budget > len(model.pending_):
+                model.ask(job.args.budget - len(model.pending_))
+    if job.args.audit:
+        model.audit(job.args.audit)
+
+    questions = sheet.with_questions(job.corpus, model.pending_.tolist(), job.separator)
+    job.finish(
+        model, *_results(job, model), {QUESTIONS: questions}, {"documents": job.fingerprint, "task": task}
+    )
+    if len(model.pending_):
+        waiting = counted(len(model.pending_), "question")
+        tell(f"Fill in the column 'answer' of {job.out / QUESTIONS} ({waiting}), and run this again.")
+
+
+def _unfitted(job: Job, task: Task | None) -> Any:
+    if job.model is not None:
+        return clone(job.model).set_params(task=task)
+    if job.args.budget == 0:
+        raise ValueError("--budget must be at least 1 in the first round.")
+    if job.args.budget > len(job.corpus):
+        job.warn(
+            f"--budget is {job.args.budget}, but there are only {len(job.corpus):,} documents to ask about."
+        )
+    budget = min(job.args.budget, len(job.corpus))
+    return cotopic.ClusterLabeller(budget, task=task or "classification", random_state=job.seed)
+
+
+def _answers(job: Job, sheet: Sheet, task: Task | None) -> tuple[dict[int, Any], Task | None]:
+    """The sheet's answers and those of --label, by document; and the task, once anything tells it."""
+    given = {}
+    if job.args.label and job.labels is not None:
+        cells = enumerate(zip(job.labels.cells, job.labels.places, strict=True))
+        given = {row: (cell, f"{place} of {job.name!r}") for row, (cell, place) in cells if is_filled(cell)}
+    with reading(sheet.file if sheet.rows else job.args.input):
+        if max(sheet.rows, default=0) >= len(job.corpus):
+            raise ValueError(
+                f"it asks about row {max(sheet.rows) + 1}, but there are {len(job.corpus)} documents"
+            )
+        if not (given := given | sheet.answers):
+            return {}, task
+        typed, places = zip(*given.values(), strict=True)
+        labels = Labels(typed, places, job.args.decimal, ";" in (sheet.table.separator, job.separator))
+        task = task or labels.likely_task()
+        return dict(zip(given, labels.values(task).tolist(), strict=True)), task
+
+
+def _check_progress(job: Job, sheet: Sheet, answers: dict[int, Any]) -> None:
+    """A sheet that was not saved should not cost the user its questions."""
+    model = job.model
+    if model is None or job.args.force or not len(model.pending_):
+        return
+    known = dict(zip(model.queries_.tolist(), model.answers_, strict=True))
+    if answers.items() <= known.items() and (job.args.budget or not answers):
+        raise ValueError(
+            f"{str(sheet.file)!r} has no new answer. Fill in its column 'answer' and save, or pass --force."
+        )
+
+
+def _results(job: Job, model: Any) -> tuple[dict[str, Any], Report]:
+    corpus = job.corpus
+    names, members = np.unique(model.clusters_, return_inverse=True)
+    clusters = Grouping.of_partition(corpus, "cluster", names.tolist(), members, None)
+    sources = np.full(len(corpus), "predicted", dtype=object)
+    sources[model.queries_[~unlabelled(model.answers_)]] = "given"
+    n_given = int(np.sum(sources == "given"))
+    asked = Figure(
+        "Answers", f"{n_given:,}", f"{counted(len(model.pending_), 'question')} waiting in {QUESTIONS}"
+    )
+    if not n_given:
+        empty = dict.fromkeys(("prediction", "source", "confidence"), [None] * len(corpus))
+        tags = np.where(np.isin(np.arange(len(corpus)), model.pending_), "question", "").tolist()
+        title = f"{counted(len(model.pending_), 'question')} about {job.name}"
+        return empty | {"cluster": model.clusters_}, Report(title, Findings([asked]), [clusters], tags)
+
+    labels, confidence = model.labels_, model.confidence_
+    columns = {
+        "prediction": labels,
+        "source": sources,
+        "confidence": rounded(confidence),
+        "cluster": model.clusters_,
+    }
+    findings = Findings([asked, _estimate(model), *_doubts(model, confidence)])
+    title = f"{model.task.title()}: {job.name} labelled from {counted(n_given, 'answer')}"
+    tags = [f"{source} {shown(label)}" for source, label in zip(sources, labels, strict=True)]
+    return columns, Report(title, findings, [_by_label(corpus, model, labels, confidence), clusters], tags)
+
+
+def _apply(job: Job) -> None:
+    model, corpus = job.model, job.corpus
+    if job.args.task not in (None, model.task):
+        raise ValueError(
+            f"--task is {job.args.task}, but {str(job.args.model)!r} was fitted for {model.task}."
+        )
+    if unlabelled(model.answers_).all():
+        raise ValueError(
+            f"{str(job.args.model)!r} has no answers yet: answer its questions, and run that round."
+        )
+    tell(f"Task: {model.task} (the saved model's).")
+    given = job.labels_for(model.task)
+    with working("Labelling"):
+        labels, confidence = model.predict(corpus, return_confidence=True)
+    if model.task == "classification":
+        labels = np.array(list(map(as_text, labels.tolist())), dtype=object)
+    findings = Findings(_doubts(model, confidence))
+    if (rows := ~unlabelled(given)).any():
+        findings = _quality.predictions(given[rows], labels[rows], given[rows]) + findings
+    title = f"{model.task.title()}: {counted(len(corpus), 'label')} predicted in {job.name}"
+    report = Report(title, findings, [_by_label(corpus, model, labels, confidence)], list(map(shown, labels)))
+    job.finish(model, {"prediction": labels, "confidence": rounded(confidence)}, report)
+
+
+def _by_label(corpus: Corpus, model: Any, labels: np.ndarray, confidence: np.ndarray) -> Grouping:
+    if model.task == "classification":
+        return Grouping.of_classes(corpus, labels, confidence)
+    fifths = np.searchsorted(np.quantile(labels, [0.2, 0.4, 0.6, 0.8]), labels)
+    used, members = np.unique(fifths, return_inverse=True)
+    names = [f"{number(labels[fifths == f].min())} to {number(labels[fifths == f].max())}" for f in used]
+    return Grouping.of_partition(corpus, "range", names, members, None)
+
+
+def _estimate(model: Any) -> Figure:
+    name, style = ("Accuracy", "{:.0%}".format) if model.task == "classification" else ("Mean error", number)
+    try:
+        found = model.estimate()
+    except NotFittedError:
+        return Figure(name, "not measured", "--audit 30 adds 30 random questions, whose answers measure it")
+    meaning = (
+        f"95% interval {style(found.low)} to {style(found.high)}, from {counted(found.n, 'random question')}"
+    )
+    return Figure(name, style(found.value), meaning)
+
+
+def _doubts(model: Any, confidence: np.ndarray) -> list[Figure]:
+    if model.task != "classification":
+        return []
+    share = np.mean(confidence < _UNSURE)
+    return [Figure("In doubt", f"{share:.0%}", f"of the documents have a confidence below {_UNSURE:.0%}")]

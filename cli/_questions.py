@@ -1,0 +1,83 @@
+"""The sheet of questions, which the user owns: rounds add rows to it, and change nothing that was typed."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from cotopic.cli._groups import excerpts
+from cotopic.cli._sheets import as_csv, unguarded
+from cotopic.corpus import Corpus
+from cotopic.corpus._columns import Table, Wanted, as_text, is_filled
+from cotopic.corpus._delimited import read_delimited
+from cotopic.corpus._files import reading
+from cotopic.corpus._workbook import read_workbook
+
+_COLUMNS = ("row", "id", "answer", "text")
+_LONGEST_TEXT = 3_000
+
+
+@dataclass
+class Sheet:
+    """`rows` are the documents' numbers from 0. The sheet counts from 1, as documents.csv does."""
+
+    file: Path
+    table: Table = field(default_factory=lambda: Table({name: [] for name in _COLUMNS}))
+    rows: list[int] = field(default_factory=list)
+
+    @classmethod
+    def read(cls, file: Path) -> Self:
+        """The CSV file; or the workbook of the same name, if the user saved one since."""
+        book = file.with_suffix(".xlsx")
+        file = book if book.exists() and book.stat().st_mtime >= file.stat().st_mtime else file
+        wanted = Wanted(["row", "answer"], ["id", "text"], and_the_rest=True)
+        with reading(file):
+            try:
+                table = (
+                    read_workbook(file, wanted, None)
+                    if file == book
+                    else read_delimited(file, wanted, "utf-8")
+                )
+            except ValueError as error:
+                if "--encoding" in str(error):  # That setting is for the input.
+                    raise ValueError(
+                        "it is not UTF-8; save it as 'CSV UTF-8', or as questions.xlsx"
+                    ) from None
+                raise
+            table.columns = {
+                name: table.columns.get(name, [None] * len(table.places)) for name in _COLUMNS
+            } | table.columns
+            return cls(file, table, list(map(_row, table.columns["row"], table.places)))
+
+    @property
+    def answers(self) -> dict[int, tuple[Any, str]]:
+        """By document: the cell, and where it is."""
+        found: dict[int, tuple[Any, str]] = {}
+        for row, cell, place in zip(self.rows, self.table.columns["answer"], self.table.places, strict=True):
+            if is_filled(cell):
+                cell = unguarded(cell) if isinstance(cell, str) else cell
+                if found.setdefault(row, (cell, place))[0] != cell:
+                    raise ValueError(f"{found[row][1]} and {place} give two answers for one document")
+        return found
+
+    def with_questions(self, corpus: Corpus, rows: Iterable[int], separator: str | None) -> bytes:
+        new = [row for row in rows if row not in self.rows]
+        added = {
+            "row": [row + 1 for row in new],
+            "id": corpus.ids[new].tolist(),
+            "text": [" ".join(text.split()) for text in excerpts(corpus, new, _LONGEST_TEXT)],
+        }
+        columns = {
+            name: cells + added.get(name, [None] * len(new)) for name, cells in self.table.columns.items()
+        }
+        # Where the input has semicolons, the user's spreadsheet program expects them.
+        return as_csv(columns, self.table.separator or (";" if separator == ";" else ","))
+
+
+def _row(cell: Any, place: str) -> int:
+    if not (number := re.fullmatch(r"\s*([1-9][0-9]{0,9})(?:[.,]0+)?\s*", as_text(cell))):
+        raise ValueError(
+            f"{place} has {as_text(cell)[:60]!r} in the column 'row', where it needs a document's number"
+        )
+    return int(number[1]) - 1

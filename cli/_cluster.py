@@ -16,6 +16,7 @@ from cotopic.cli._report import Report
 from cotopic.cli._sheets import rounded
 from cotopic.corpus import Corpus
 
+_MOST_COLUMNS = 40
 _BACKGROUND = 0.3  # of a cluster's words are taken to be anyone's, so that no held-out word is impossible
 
 
@@ -57,14 +58,15 @@ def clustered_tables(model: Any, clusters: Grouping) -> Iterator[HeatMap]:
         by_document = totals(clusters.members, len(clusters.names), view.counts)
         table = totals(of_item, of_item.max() + 1, by_document.T.tocsr()).T.toarray()
         masses = table.sum(axis=0)
-        columns = np.argsort(-masses, kind="stable")[: min(MOST_SIDES, np.count_nonzero(masses))]
+        columns = np.argsort(-masses, kind="stable")[: min(_MOST_COLUMNS, np.count_nonzero(masses))]
         expected = np.outer(table.sum(axis=1)[rows], masses[columns]) / masses.sum()
         lifts = table[rows][:, columns] / np.where(expected > 0, expected, 1)
         order = diagonal_order(lifts)
         frequent = (telling(frequencies * (of_item == c), frequencies, 1, 3) for c in columns[order])
         yield HeatMap(
             f"Clusters of documents and of {name}",
-            f"Each column is a cluster of {name}. A cell is how often a row uses it, where 1 is usual.",
+            f"The columns are the {len(columns)} largest clusters of {name}. "
+            "A cell is how often a row uses one, where 1 is usual.",
             list(map(clusters.caption, rows)),
             [", ".join(view.vocabulary[items]) for items in frequent],
             np.log(lifts[:, order].clip(1)) / np.log(max(lifts.max(), 2)),

@@ -22,14 +22,23 @@ def announce(step: str) -> None:
 @contextmanager
 def working(step: str) -> Iterator[None]:
     """Name a step, and on a terminal show how long it has run."""
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TimeElapsedColumn
-
     announce(step)
-    console = Console(stderr=True)
-    quiet = not console.is_terminal
-    with Progress(BarColumn(), TimeElapsedColumn(), console=console, transient=True, disable=quiet) as bar:
-        bar.add_task(step, total=None)
+    with pulsing():
+        yield
+
+
+@contextmanager
+def pulsing(caption: str = "") -> Iterator[None]:
+    """A bar and a clock that leave no trace, and are absent from a log."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    console, columns = Console(stderr=True), (BarColumn(), TimeElapsedColumn(), TextColumn(caption))
+    if not console.is_terminal:
+        yield
+        return
+    with Progress(*columns, console=console, transient=True) as bar:
+        bar.add_task(caption, total=None)
         yield
 
 

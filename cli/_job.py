@@ -15,7 +15,7 @@ import numpy as np
 
 import cotopic
 from cotopic.cli._arguments import MOST_GROUPS
-from cotopic.cli._console import announce, counted, tell, working
+from cotopic.cli._console import announce, counted, pulsing, tell, working
 from cotopic.cli._groups import excerpts
 from cotopic.cli._questions import Sheet
 from cotopic.cli._sheets import as_csv
@@ -87,7 +87,8 @@ class Job:
             self._find_sheet()
         self._check_folder()
         if self.args.command != "demo":
-            self._read()
+            with pulsing("reading"):
+                self._read()
 
     def labels_for(self, task: Task | None = None) -> np.ndarray:
         """The labels as classes or as quantities, with None or NaN where there is none."""

@@ -96,9 +96,11 @@ class Job:
             return np.full(len(self.corpus), np.nan if task == "regression" else None)
         with reading(self.args.input):
             labels = self.labels.values(task or self.labels.likely_task())
-            if labels.dtype == object and (n_classes := len(set(labels) - {None})) > MOST_GROUPS:
-                raise ValueError(f"its labels name {n_classes:,} classes, over the limit of {MOST_GROUPS:,}")
-        return labels
+            if labels.dtype != object or (n_classes := len(set(labels) - {None})) <= MOST_GROUPS:
+                return labels
+            if task is None and self.args.label is None:  # Subfolders, which nobody asked to compare with.
+                return np.full(len(labels), None)
+            raise ValueError(f"its labels name {n_classes:,} classes, over the limit of {MOST_GROUPS:,}")
 
     def fit(self, step: str, estimator: Any, *data: Any) -> Any:
         """Fit with progress. A topic model keeps a checkpoint, from which the same command goes on."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -28,15 +29,23 @@ class Sheet:
 
     @classmethod
     def read(cls, file: Path) -> Self:
-        """The CSV file; or the workbook of the same name, if the user saved one since."""
-        book = file.with_suffix(".xlsx")
-        file = book if book.exists() and book.stat().st_mtime >= file.stat().st_mtime else file
+        """The CSV file, and the workbook of the same name if the user saved one. The newer has the say."""
+        if not (book := file.with_suffix(".xlsx")).exists():
+            return cls._read_one(file)
+        older, newer = sorted((file, book), key=lambda path: path.stat().st_mtime)
+        sheet = cls._read_one(newer)
+        with suppress(ValueError):  # An unreadable file may be why the other was saved.
+            sheet._take_answers_from(cls._read_one(older))
+        return sheet
+
+    @classmethod
+    def _read_one(cls, file: Path) -> Self:
         wanted = Wanted(["row", "answer"], ["id", "text"], and_the_rest=True)
         with reading(file):
             try:
                 table = (
                     read_workbook(file, wanted, None)
-                    if file == book
+                    if file.suffix == ".xlsx"
                     else read_delimited(file, wanted, "utf-8")
                 )
             except ValueError as error:
@@ -49,6 +58,18 @@ class Sheet:
                 name: table.columns.get(name, [None] * len(table.places)) for name in _COLUMNS
             } | table.columns
             return cls(file, table, list(map(_row, table.columns["row"], table.places)))
+
+    def _take_answers_from(self, other: "Sheet") -> None:
+        for row, (cell, place) in other.answers.items():
+            if row not in self.rows:
+                for name, cells in self.table.columns.items():
+                    cells.append(
+                        other.table.columns[name][other.rows.index(row)] if name in _COLUMNS else None
+                    )
+                self.rows.append(row)
+                self.table.places.append(f"{place} of {other.file.name!r}")
+            elif not is_filled(self.table.columns["answer"][line := self.rows.index(row)]):
+                self.table.columns["answer"][line] = cell
 
     @property
     def answers(self) -> dict[int, tuple[Any, str]]:

@@ -95,6 +95,8 @@ class MDC(ClusterMixin, BaseEstimator):
             raise ValueError(f"algorithm must be one of {', '.join(_ALGORITHMS)}; got {self.algorithm!r}.")
         counts = self._graph(X).replace(weights=self.weights)
         first = counts.variables[0]
+        if not any(edge.weight for edge in counts.edges_of(first)):
+            raise ValueError(f"Every edge of {first!r} has the weight 0, which leaves nothing to cluster by.")
         classes, known = _classes(known_labels, counts.sizes[first])
         count_key, weights_key, fit_key, centroids_key = jax.random.split(as_key(self.random_state), 4)
 
@@ -177,9 +179,12 @@ class MDC(ClusterMixin, BaseEstimator):
         return int(count) if isinstance(count, Integral) else _GUESSED_COUNT
 
     def _schedule(self, key: jax.Array, graph: InteractionGraph, known: np.ndarray) -> list[Step]:
-        if self.schedule is not None:
-            return checked_schedule(self.schedule, graph)
         first = graph.variables[0]
+        if self.schedule is not None:
+            steps = checked_schedule(self.schedule, graph)
+            if all(step.variable != first for step in steps):
+                raise ValueError(f"schedule has no step for the first variable, {first!r}.")
+            return steps
         counts = dict(self.n_clusters) if isinstance(self.n_clusters, Mapping) else {first: self.n_clusters}
         for name, count in ({first: "auto"} | counts).items():
             if isinstance(count, str) and count == "auto":

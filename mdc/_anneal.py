@@ -54,7 +54,7 @@ def anneal(
             scores = held_out_scores(block, profiles.weights, state.table, before) / mean_mass
             scores = jnp.where(used[None, :], scores, -jnp.inf)
             scores -= scores.max(axis=1, keepdims=True)
-            moves = free.at[block.elements].get(fill_value=False)
+            moves = free.at[block.elements].get(mode="fill", fill_value=False)
             after = jnp.where(moves[:, None], _shares(scores, sharpness) * used[None, :], before)
             shifts = block.values[:, :, None] * (after - before)[block.slots, None, :]
             return _Soft(

@@ -89,12 +89,14 @@ def _sweep(profiles: Profiles, state: _Progress, pinned: Bool[Array, " elements"
     def visit(index: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         labels, table, sizes = carry
         block = profiles.block(index)
-        homes = labels.at[block.elements].get(fill_value=0)
+        homes = labels.at[block.elements].get(mode="fill", fill_value=0)
         barred = unused[None, :] | (jnp.arange(capacity)[None, :] == homes[:, None])
         promise, targets = lax.top_k(jnp.where(barred, -jnp.inf, _product(block, slopes)), RIVALS)
         gains = jnp.where(promise > -jnp.inf, move_gains(block, profiles.weights, table, homes, targets), 0)
 
-        moves = allowed & (gains.max(axis=1) > threshold.at[block.elements].get(fill_value=jnp.inf))
+        moves = allowed & (
+            gains.max(axis=1) > threshold.at[block.elements].get(mode="fill", fill_value=jnp.inf)
+        )
         moves &= sizes.at[homes].add(-moves.astype(sizes.dtype))[homes] > 0
         best = jnp.take_along_axis(targets, gains.argmax(axis=1)[:, None], axis=1)[:, 0]
         ends = jnp.stack([homes, jnp.where(moves, best, homes)])

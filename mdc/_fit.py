@@ -105,8 +105,7 @@ def _problem(
     joints = [edge.table @ indicator(labels[edge.columns]) for edge in edges]
     largest = max(edge.weight for edge in edges)  # Only the weights' ratios matter to a move.
     joints, weights = [joint / joint.sum() for joint in joints], [edge.weight / largest for edge in edges]
-    n_observations = sum(edge.table.nnz for edge in edges) / sum(weights)
-    return Problem(joints, weights, n_observations, build_profiles(joints, weights, rng), classes)
+    return Problem(edges, joints, weights, build_profiles(joints, weights, rng), classes)
 
 
 def _finished(labels: np.ndarray, classes: np.ndarray, n_clusters: int) -> np.ndarray:

@@ -109,7 +109,7 @@ def merge(
     start = _Forest(table.T, roots, mass, alive, alive, anchored, turn, ids, merges, jnp.int32(0))
     end = lax.while_loop(unfinished, one_turn, start)
     renumbered = (jnp.cumsum(end.alive) - 1)[end.parent]
-    return renumbered.at[labels].get(fill_value=ABSENT), end.merges
+    return renumbered.at[labels].get(mode="fill", fill_value=ABSENT), end.merges
 
 
 def _best_partner(

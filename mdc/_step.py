@@ -13,8 +13,9 @@ from scipy import sparse
 
 from cotopic.mdc._anneal import anneal
 from cotopic.mdc._correct import correct
-from cotopic.mdc._count import best_count
-from cotopic.mdc._merge import RULES, merge
+from cotopic.mdc._count import best_count, observations
+from cotopic.mdc._graph import Edge
+from cotopic.mdc._merge import RULES, Merges, merge
 from cotopic.mdc._objective import count_clusters, indicator
 from cotopic.mdc._profiles import ABSENT, Profiles, bucket, cluster_table, information, padded
 from cotopic.mdc._schedule import Step
@@ -27,9 +28,9 @@ LANES = 8  # annealing scores every cluster, so it pads only to a whole vector r
 class Problem(NamedTuple):
     """What stays fixed while one variable moves."""
 
+    edges: list[Edge]  # those that count, with the variable as their rows
     joints: list[sparse.csr_array]  # for each edge, elements x the neighbour's clusters, summing to 1
     weights: list[float]
-    n_observations: float  # the non-zeros behind one unit of weight
     profiles: Profiles
     known: np.ndarray  # the class of each element, or ABSENT
 
@@ -38,12 +39,18 @@ class Problem(NamedTuple):
         return padded(self.known != ABSENT, False)
 
 
+class _Plan(NamedTuple):
+    count: int  # of clusters after the move
+    draw: Callable[[], np.ndarray]  # one try's random choice
+    move: Callable[[Any], Any]  # from that choice to labels
+
+
 def run_step(
     rng: np.random.Generator, problem: Problem, labels: np.ndarray, step: Step, parallel_tries: int
 ) -> np.ndarray:
     """The labels after `step`. They run from zero with no gap."""
     profiles, pinned = problem.profiles, problem.pinned
-    count, draw, move = _prepare(rng, problem, labels, step)
+    count, draw, move = _PLANS[step.move](rng, problem, labels, step)
     capacity = bucket(-(-count // LANES), 1, 1) * LANES if step.doubt else bucket(count, 16, 256)
 
     def attempt(choice: Array) -> tuple[Array, Array]:
@@ -73,51 +80,50 @@ def compacted(labels: np.ndarray) -> np.ndarray:
     return np.where(labels == ABSENT, ABSENT, np.unique(labels, return_inverse=True)[1]).astype(np.int32)
 
 
-def _prepare(
-    rng: np.random.Generator, problem: Problem, labels: np.ndarray, step: Step
-) -> tuple[int, Callable[[], np.ndarray], Callable[[Any], Any]]:
-    """The count after the move, a function that draws a try's random choice, and one that makes the move."""
-    start, pinned = padded(labels, ABSENT), problem.pinned
-    n_before, n_classes = count_clusters(labels), count_clusters(problem.known)
-    present = labels != ABSENT
+def _plan_merge(rng: np.random.Generator, problem: Problem, labels: np.ndarray, step: Step) -> _Plan:
+    start, n_before = padded(labels, ABSENT), count_clusters(labels)
+    fewest = max(count_clusters(problem.known), 1)
+    capacity = bucket(n_before, 16, 16)
+    table = cluster_table(problem.profiles, start, capacity)
 
-    if step.move == "correct":
-        return n_before, lambda: start, lambda labels: labels
-    if step.move in RULES:
-        capacity = bucket(n_before, 16, 16)
-        weights, table = problem.profiles.weights, cluster_table(problem.profiles, start, capacity)
-        if isinstance(step.n_clusters, int | np.integer):
-            count = int(step.n_clusters)
-        else:
-            order = np.arange(capacity, dtype=np.int32)
-            merges = jax.device_get(merge(order, weights, start, table, pinned, 1, step.move)[1])
-            n_columns = sum(np.count_nonzero(joint.sum(axis=0)) for joint in problem.joints)
-            sizes = np.bincount(labels[present])
-            count = best_count(merges, sizes, max(n_classes, 1), problem.n_observations, n_columns)
-        count = min(max(count, n_classes), n_before)
-        return (
-            count,
-            lambda: rng.permutation(capacity),
-            lambda order: merge(order, weights, start, table, pinned, count, step.move)[0],
-        )
+    def merged(order: Any, count: int) -> tuple[Array, Merges]:
+        return merge(order, problem.profiles.weights, start, table, problem.pinned, count, step.move)
 
-    assert isinstance(step.n_clusters, int | np.integer)
-    count = max(
-        n_classes, min(int(step.n_clusters), n_classes + int(np.sum(present & (problem.known == ABSENT))))
-    )
-    if step.move == "deal" and not n_classes:
-
-        def deal() -> np.ndarray:
-            dealt = start.copy()
-            dealt[start != ABSENT] = rng.permutation(int(present.sum())) % count
-            return dealt
-
-        return count, deal, lambda labels: labels
-    if step.move == "deal":
-        start = padded(np.where(present, _nearest_class(problem), ABSENT).astype(np.int32), ABSENT)
+    if step.n_clusters == "auto":
+        _, merges = jax.device_get(merged(np.arange(capacity, dtype=np.int32), fewest))
+        n_observations = sum(observations(edge, labels) for edge in problem.edges) / sum(problem.weights)
+        n_columns = sum(np.count_nonzero(joint.sum(axis=0)) for joint in problem.joints)
+        count = best_count(merges, np.bincount(labels[labels != ABSENT]), fewest, n_observations, n_columns)
     else:
-        count = max(count, n_before)
-    return count, lambda: rng.permutation(len(start)), lambda order: split(order, start, pinned, count)
+        count = min(max(int(step.n_clusters or 0), fewest), n_before)
+    return _Plan(count, lambda: rng.permutation(capacity), lambda order: merged(order, count)[0])
+
+
+def _plan_split(rng: np.random.Generator, problem: Problem, labels: np.ndarray, step: Step) -> _Plan:
+    present, n_classes = labels != ABSENT, count_clusters(problem.known)
+    n_free = int(np.sum(present & (problem.known == ABSENT)))
+    count = min(int(step.n_clusters or 0), n_classes + n_free)
+
+    def deal() -> np.ndarray:
+        dealt = labels.copy()
+        dealt[present] = rng.permutation(n_free) % count
+        return padded(dealt, ABSENT)
+
+    if step.move == "deal":
+        if not n_classes:
+            return _Plan(count, deal, lambda dealt: dealt)
+        labels = np.where(present, _nearest_class(problem), ABSENT).astype(np.int32)
+    start, count = padded(labels, ABSENT), max(count, count_clusters(labels))
+    return _Plan(count, lambda: rng.permutation(len(start)), lambda x: split(x, start, problem.pinned, count))
+
+
+def _plan_nothing(rng: np.random.Generator, problem: Problem, labels: np.ndarray, step: Step) -> _Plan:
+    return _Plan(count_clusters(labels), lambda: padded(labels, ABSENT), lambda same: same)
+
+
+_PLANS = {"deal": _plan_split, "split": _plan_split, "correct": _plan_nothing} | dict.fromkeys(
+    RULES, _plan_merge
+)
 
 
 def _nearest_class(problem: Problem) -> np.ndarray:

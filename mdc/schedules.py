@@ -22,9 +22,10 @@ _ITCC_COLUMNS = 128
 def annealed(graph: InteractionGraph, n_clusters: Counts, *, tries: int = 1) -> list[Step]:
     """The default. Rounds of doubling the first variable's clusters and merging them back, all annealed.
 
-    The other variables stay unclustered meanwhile, since their clusters could only hold less information
-    about the first. They follow, and those with no count get one from the data. If one has a count, or an
-    edge does not touch the first variable, all variables then take turns against each other's clusters.
+    In a star, the other variables stay unclustered meanwhile, since their clusters could only hold less
+    information about the first. They follow, and those with no count get one from the data. In any other
+    graph they go first, to bring in the distant edges. Then, and also when another variable has a count, the
+    first is clustered against their clusters, and all are corrected in turn.
     """
     counts = _counts(graph, n_clusters)
     first, *others = graph.variables
@@ -34,10 +35,10 @@ def annealed(graph: InteractionGraph, n_clusters: Counts, *, tries: int = 1) -> 
         doubled = min(2 * count, graph.sizes[variable])
         n_rounds = min(_MOST_ROUNDS, _ROUND_BUDGET // count) if 1 < count < doubled else 0
         if not n_rounds:
-            return [Step(variable, "deal", count, tries, passes=16, doubt=0.4)]
-        start = Step(variable, "deal", doubled, tries, passes=20, doubt=0.4)
-        up = Step(variable, "split", doubled, tries, passes=10, doubt=0.3)
-        down = Step(variable, "agglomerate", count, passes=6, doubt=0.2)
+            return [Step(variable, "deal", count, tries, passes=16, doubt=0.5)]
+        start = Step(variable, "deal", doubled, tries, passes=16, doubt=0.5)
+        up = Step(variable, "split", doubled, tries, passes=10, doubt=0.4)
+        down = Step(variable, "agglomerate", count, passes=10, doubt=0.4)
         return [start, down, *[up, down] * (n_rounds - 1)]
 
     def chosen(variable: str) -> list[Step]:
@@ -47,10 +48,11 @@ def annealed(graph: InteractionGraph, n_clusters: Counts, *, tries: int = 1) -> 
             Step(variable, "agglomerate", "auto", passes=0),
         ]
 
-    steps = rounds(first)
+    star = all(first in edge.pair for edge in graph.edges)
+    steps = rounds(first) if star else []
     for variable in others:
         steps += rounds(variable) if variable in counts else chosen(variable)
-    if len(counts) > 1 or any(first not in edge.pair for edge in graph.edges):
+    if len(counts) > 1 or not star:
         steps += rounds(first)
         steps += [Step(variable, "correct", passes=5) for variable in [*others, first] * 2]
     return steps
@@ -109,8 +111,9 @@ def slides(
             raise ValueError(f"directions[{name!r}] must be 'bottom-up', 'top-down' or 'flat', got {way!r}.")
 
     steps = [step for _, step in sorted(timed, key=lambda entry: entry[0])]
-    last = max(place for place, step in enumerate(steps) if step.variable == first)
-    steps.append(steps.pop(last))  # The first variable has the last word.
+    if steps[-1].variable != first:  # The first variable has the last word.
+        last = max(place for place, step in enumerate(steps) if step.variable == first)
+        steps.append(steps.pop(last) if ways[first] == "bottom-up" else Step(first, "correct"))
     return steps
 
 

@@ -1,17 +1,19 @@
 """Clustered prediction as a scikit-learn estimator."""
 
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier, is_clusterer
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import accuracy_score, r2_score
+from sklearn.model_selection import check_cv
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
 from cotopic._inputs import fit_input, new_input, unlabelled
-from cotopic.clustered import Clusters, choose_representatives, predict_by_cluster
+from cotopic._parts import Clustering, candidates, check_rule, input_for
+from cotopic.clustered import Clusters, Representatives, predict_by_cluster
 from cotopic.corpus import Corpus
 from cotopic.corpus._corpus import as_labels
 
@@ -23,29 +25,56 @@ class ClusteredPredictor(MetaEstimatorMixin, BaseEstimator):
     clusterer on the documents that it is given, so a document's prediction depends on its companions.
     Wrap either part in scikit-learn's `FrozenEstimator` to use one that is already fitted.
 
+    Each of the first three arguments may be a list. `fit` then tries every combination on held-out
+    documents, fitting each estimator once in each fold, and keeps the best; of equals, the earliest.
+
     Args:
         clusterer: Any clusterer, such as `MDC` or `KMeans`; or a transformer, such as `LDA`, whose
             largest output is taken as the cluster.
         predictor: Any regressor or classifier. It is asked about the representatives only.
+        representatives: A `cotopic.clustered.Representatives`. By default, one for each cluster.
+        cv: The number of shuffled folds for a choice, or a scikit-learn splitter.
+        random_state: The seed of those folds.
 
     Attributes:
         predictor_: The fitted predictor.
+        clusterer_, representatives_: The ones that `predict` uses.
+        scores_: After a choice, the mean held-out `score`, as clusterers x predictors x representatives.
         vocabulary_: The word of each column, or None after a bare matrix.
     """
 
     vocabulary_: np.ndarray | None
+    _choice = (0, 0, 0)
 
-    def __init__(self, clusterer: Any, predictor: Any) -> None:
+    def __init__(
+        self,
+        clusterer: Any,
+        predictor: Any,
+        *,
+        representatives: Any = None,
+        cv: Any = 3,
+        random_state: Any = None,
+    ) -> None:
         self.clusterer = clusterer
         self.predictor = predictor
+        self.representatives = representatives
+        self.cv = cv
+        self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit the predictor on the rows whose `y` is neither None nor NaN. A frozen one needs no `y`."""
+        for name in ("predictor_", "scores_", "_choice"):
+            vars(self).pop(name, None)
         corpus = fit_input(self, X)
-        predictor = clone(self.predictor)
+        if len({is_classifier(predictor) for predictor in self._predictors}) > 1:
+            raise ValueError("predictor mixes classifiers and regressors, whose scores cannot be compared.")
+        if len(self._clusterers) * len(self._predictors) * len(self._rules) > 1:
+            self.scores_ = self._cross_validate(corpus, *_labelled(y, len(corpus)))
+            self._choice = tuple(map(int, np.unravel_index(self.scores_.argmax(), self.scores_.shape)))
+        predictor = self._predictors[self._choice[1]]
         if not isinstance(predictor, FrozenEstimator):
             rows, labels = _labelled(y, len(corpus))
-            predictor.fit(self._input(predictor, corpus[rows]), labels)
+            predictor = self._fitted(predictor, corpus[rows], labels)
         self.predictor_ = predictor
         return self
 
@@ -54,48 +83,102 @@ class ClusteredPredictor(MetaEstimatorMixin, BaseEstimator):
         return self._cluster(new_input(self, X))
 
     def predict(self, X: Any, *, clusters: Clusters | None = None) -> np.ndarray:
-        """Each document's representative's prediction. Pass `clusters` to reuse those of `cluster(X)`."""
-        return self._spread("predict", X, clusters)
+        """Each document's representatives' prediction. Pass `clusters` to reuse those of `cluster(X)`."""
+        corpus, clusters = self._clustered(X, clusters)
+        return self._predict(self.predictor_, corpus, clusters)
 
-    @available_if(lambda self: hasattr(self.predictor, "predict_proba"))
+    @available_if(lambda self: all(hasattr(predictor, "predict_proba") for predictor in self._predictors))
     def predict_proba(self, X: Any, *, clusters: Clusters | None = None) -> np.ndarray:
-        """Each document's representative's class probabilities."""
-        return self._spread("predict_proba", X, clusters)
+        """Each document's representatives' class probabilities."""
+        corpus, clusters = self._clustered(X, clusters)
+        return self._copy(self.predictor_, "predict_proba", corpus, clusters)
 
     def score(self, X: Any, y: Any) -> float:
         """Accuracy for a classifier and R² for a regressor, over the rows that have a label."""
         predicted = self.predict(X)
         rows, labels = _labelled(y, len(predicted))
-        return float((accuracy_score if is_classifier(self) else r2_score)(labels, predicted[rows]))
+        return self._score(labels, predicted[rows])
 
     @property
     def classes_(self) -> np.ndarray:
         return self.predictor_.classes_
 
+    @property
+    def clusterer_(self) -> Any:
+        return self._clusterers[self._choice[0]]
+
+    @property
+    def representatives_(self) -> Representatives:
+        return self._rules[self._choice[2]]
+
+    @property
+    def _clusterers(self) -> list[Any]:
+        return candidates(self.clusterer, "clusterer")
+
+    @property
+    def _predictors(self) -> list[Any]:
+        return candidates(self.predictor, "predictor")
+
+    @property
+    def _rules(self) -> list[Representatives]:
+        return list(map(check_rule, candidates(self.representatives, "representatives")))
+
+    @property
+    def _named(self) -> bool:
+        return self.vocabulary_ is not None
+
+    def _cross_validate(self, corpus: Corpus, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """The rows with no label are clustered along with each held-out fold, as they will be in use."""
+        splitter = check_cv(self.cv, labels, classifier=is_classifier(self))
+        if splitter is not self.cv and hasattr(splitter, "shuffle"):
+            splitter.shuffle, splitter.random_state = True, self.random_state
+        others, scores = np.setdiff1d(np.arange(len(corpus)), rows), []
+        for train, test in splitter.split(rows, labels):
+            held = corpus[np.append(rows[test], others)]
+            predictors = [self._fitted(part, corpus[rows[train]], labels[train]) for part in self._predictors]
+            for clusterer in self._clusterers:
+                clustering = Clustering(clusterer, held, named=self._named)
+                for predictor, clusters in product(predictors, map(clustering.represent, self._rules)):
+                    predicted = self._predict(predictor, held, clusters)
+                    scores.append(self._score(labels[test], predicted[: len(test)]))
+        shape = len(self._clusterers), len(self._predictors), len(self._rules)
+        return np.reshape(scores, (-1, *shape)).mean(axis=0)
+
+    def _fitted(self, predictor: Any, corpus: Corpus, labels: np.ndarray) -> Any:
+        predictor = clone(predictor)
+        predictor.fit(input_for(predictor, corpus, named=self._named), labels)
+        return predictor
+
     def _cluster(self, corpus: Corpus) -> Clusters:
-        clusterer = clone(self.clusterer)
-        return choose_representatives(corpus, _assignments(clusterer, self._input(clusterer, corpus)))
+        return Clustering(self.clusterer_, corpus, named=self._named).represent(self.representatives_)
 
-    def _spread(self, method: str, X: Any, clusters: Clusters | None) -> np.ndarray:
+    def _clustered(self, X: Any, clusters: Clusters | None) -> tuple[Corpus, Clusters]:
         corpus = new_input(self, X)
-        if clusters is None:
-            clusters = self._cluster(corpus)
-        elif len(clusters.labels) != len(corpus):
+        if clusters is not None and len(clusters.labels) != len(corpus):
             raise ValueError(f"clusters covers {len(clusters.labels)} documents, but X has {len(corpus)}.")
-        predict = getattr(self.predictor_, method)
-        return predict_by_cluster(clusters, lambda rows: predict(self._input(self.predictor_, corpus[rows])))
+        return corpus, clusters or self._cluster(corpus)
 
-    def _input(self, part: Any, corpus: Corpus) -> Any:
-        """Our own estimators get the corpus, with its vocabulary and views; all others get its counts."""
-        part = part.estimator if isinstance(part, FrozenEstimator) else part
-        ours = any(base.__module__.startswith("cotopic.") for base in type(part).__mro__)
-        return corpus if ours and self.vocabulary_ is not None else corpus.counts
+    def _predict(self, predictor: Any, corpus: Corpus, clusters: Clusters) -> np.ndarray:
+        """Several voices pool their probabilities where they have them, and otherwise vote."""
+        several = clusters.voices.nnz > len(clusters.representatives)
+        if several and hasattr(predictor, "predict_proba"):
+            return predictor.classes_[self._copy(predictor, "predict_proba", corpus, clusters).argmax(axis=1)]
+        return self._copy(predictor, "predict", corpus, clusters)
+
+    def _copy(self, predictor: Any, method: str, corpus: Corpus, clusters: Clusters) -> np.ndarray:
+        def ask(rows: np.ndarray) -> np.ndarray:
+            return getattr(predictor, method)(input_for(predictor, corpus[rows], named=self._named))
+
+        return predict_by_cluster(clusters, ask, vote=method == "predict" and is_classifier(predictor))
+
+    def _score(self, labels: np.ndarray, predicted: np.ndarray) -> float:
+        return float((accuracy_score if is_classifier(self) else r2_score)(labels, predicted))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "predictor_")
 
     def __sklearn_tags__(self) -> Tags:
-        tags, predictor = super().__sklearn_tags__(), get_tags(self.predictor)
+        tags, predictor = super().__sklearn_tags__(), get_tags(self._predictors[0])
         tags.estimator_type, tags.target_tags = predictor.estimator_type, predictor.target_tags
         tags.classifier_tags, tags.regressor_tags = predictor.classifier_tags, predictor.regressor_tags
         tags.input_tags.sparse = tags.input_tags.positive_only = True
@@ -113,18 +196,3 @@ def _labelled(y: Any, n_docs: int) -> tuple[np.ndarray, np.ndarray]:
     if len(rows) == 0:
         raise ValueError("y has no label: every entry is None or NaN.")
     return rows, np.array(y[rows].tolist()) if y.dtype == object else y[rows]
-
-
-def _assignments(clusterer: Any, X: Any) -> np.ndarray:
-    """Each document's cluster, or its weight on each topic."""
-    if hasattr(clusterer, "fit_predict"):
-        return clusterer.fit_predict(X)
-    # k-means is a transformer too, but its outputs are distances.
-    if hasattr(clusterer, "transform") and not is_clusterer(clusterer):
-        weights = clusterer.fit(X, None).transform(X)
-        return weights.toarray() if sparse.issparse(weights) else weights
-    if hasattr(clusterer, "predict"):
-        return clusterer.fit(X, None).predict(X)
-    if not isinstance(clusterer, FrozenEstimator) and hasattr(clusterer.fit(X, None), "labels_"):
-        return clusterer.labels_
-    raise TypeError(f"clusterer cannot assign new documents: {clusterer!r} has no predict and no transform.")

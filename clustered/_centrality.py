@@ -22,3 +22,12 @@ def centrality(counts: sparse.csr_array, labels: Int[np.ndarray, " docs"]) -> Fl
     matches = np.bincount(tokens.row, tokens.data * pooled[labels[tokens.row], tokens.col], minlength=n_docs)
     pairs = np.bincount(tokens.row, tokens.data, minlength=n_docs) * pooled.sum(axis=1)[labels]
     return np.divide(matches, pairs, out=np.zeros(n_docs), where=pairs > 0)
+
+
+def topic_centrality(
+    topics: Float[np.ndarray, "docs topics"], labels: Int[np.ndarray, " docs"]
+) -> Float[np.ndarray, " docs"]:
+    """The inner product of each document's topic vector with the mean of its cluster's (equation 4)."""
+    members = sparse.csr_array((np.ones(len(labels)), (labels, np.arange(len(labels)))))
+    centres = (members @ topics)[labels] / np.bincount(labels)[labels, None]
+    return np.sum(topics * centres, axis=1)

@@ -1,26 +1,74 @@
-"""Algorithm 1: one document speaks for each cluster."""
+"""Which documents speak for a cluster, and with what weight: Algorithm 1, and the variants of section 3.3."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
+from scipy import sparse
 
-from cotopic.clustered._centrality import centrality
+from cotopic.clustered._centrality import centrality, topic_centrality
 from cotopic.corpus import as_counts
+
+SPACES = ("words", "topics", "cluster topics")
+
+
+@dataclass(frozen=True)
+class Representatives:
+    """A rule for who speaks for a cluster. The default is Algorithm 1's: its most central document.
+
+    Attributes:
+        n: The most documents that speak, the most central first; None for no limit.
+        threshold: Only documents with at least this share of their cluster's highest centrality speak.
+        weighted: Whether a voice counts by its centrality. Otherwise all count alike.
+        space: Where centrality is measured: in "words", in the "topics" of the whole collection, or in the
+            "cluster topics" that the clusterer finds when it is fitted again to one cluster alone.
+    """
+
+    n: int | None = 1
+    threshold: float = 0.0
+    weighted: bool = False
+    space: str = "words"
+
+    def __post_init__(self) -> None:
+        if self.n is not None and (
+            isinstance(self.n, bool) or not isinstance(self.n, Integral) or self.n < 1
+        ):
+            raise ValueError(f"n must be an integer of at least 1, or None for no limit; got {self.n!r}.")
+        if not isinstance(self.threshold, Real) or not 0 <= self.threshold <= 1:
+            raise ValueError(f"threshold must be between 0 and 1, got {self.threshold!r}.")
+        if self.space not in SPACES:
+            raise ValueError(f"space must be one of {', '.join(map(repr, SPACES))}; got {self.space!r}.")
 
 
 class Clusters(NamedTuple):
-    """A partition of some documents, and the row that represents each part."""
+    """A partition of some documents, and who speaks for each part.
+
+    Attributes:
+        labels: Each document's cluster.
+        representatives: The row of each cluster's most central document.
+        centrality: Of each document in its own cluster.
+        voices: Clusters x documents: the weight of each document that speaks. Each row sums to 1.
+    """
 
     labels: Int[np.ndarray, " docs"]
     representatives: Int[np.ndarray, " clusters"]
     centrality: Float[np.ndarray, " docs"]
+    voices: sparse.csr_array
 
 
-def choose_representatives(counts: Any, assignments: ArrayLike) -> Clusters:
-    """Find the most central document of each cluster (lines 6 to 17). Ties go to the earlier row.
+def choose_representatives(
+    counts: Any,
+    assignments: ArrayLike,
+    rule: Representatives | None = None,
+    *,
+    topics: ArrayLike | None = None,
+    refit: Callable[[np.ndarray], ArrayLike] | None = None,
+) -> Clusters:
+    """Find the most central documents of each cluster (lines 6 to 17). Ties go to the earlier row.
 
     A cluster that no document chose backs off to the most central document of all.
 
@@ -29,28 +77,62 @@ def choose_representatives(counts: Any, assignments: ArrayLike) -> Clusters:
         assignments: Documents x topics, where a document joins its most probable topic; or each
             document's cluster. A negative cluster is scikit-learn's mark for noise, and each such document
             becomes a cluster of its own.
+        rule: By default, Algorithm 1's.
+        topics: Documents x topics, for the space "topics". By default, `assignments`.
+        refit: For the space "cluster topics": from the rows of one cluster to their rows x topics.
     """
-    counts = as_counts(counts, "counts")
+    counts, rule = as_counts(counts, "counts"), rule or Representatives()
     labels, n_clusters = _partition(np.asarray(assignments), counts.shape[0])
-    scores = centrality(counts, labels)
+    if rule.space == "words":
+        scores = centrality(counts, labels)
+    elif rule.space == "topics":
+        scores = topic_centrality(_topics(assignments if topics is None else topics, len(labels)), labels)
+    else:
+        scores = _centrality_within(labels, refit)
 
-    ranking = np.argsort(-scores, kind="stable")
-    chosen, best_rank = np.unique(labels[ranking], return_index=True)
-    representatives = np.full(n_clusters, ranking[0])
-    representatives[chosen] = ranking[best_rank]
-    return Clusters(labels, representatives, scores)
+    rank = ranks(labels, scores)
+    representatives = np.full(n_clusters, scores.argmax())
+    representatives[labels[rank == 0]] = np.flatnonzero(rank == 0)
+    central = scores >= rule.threshold * scores[representatives[labels]]
+    rows = np.flatnonzero((rank == 0) | (central & (rank < (rule.n or len(labels)))))
+    empty = np.setdiff1d(np.arange(n_clusters), labels)
+    spoken_for, rows = np.append(labels[rows], empty), np.append(rows, representatives[empty])
+    weights = voice_weights(spoken_for, scores[rows] if rule.weighted else np.ones(len(rows)))
+    voices = sparse.csr_array((weights, (spoken_for, rows)), shape=(n_clusters, len(labels)))
+    voices.eliminate_zeros()
+    return Clusters(labels, representatives, scores, voices)
 
 
-def predict_by_cluster(clusters: Clusters, predict: Callable[[np.ndarray], ArrayLike]) -> np.ndarray:
-    """Give each document the prediction for its cluster's representative (lines 18 to 22).
+def ranks(labels: Int[np.ndarray, " docs"], scores: Float[np.ndarray, " docs"]) -> Int[np.ndarray, " docs"]:
+    """Each document's place in its cluster, from 0 for the highest score."""
+    order = np.lexsort((-scores, labels))
+    return (np.arange(len(labels)) - np.searchsorted(labels[order], labels[order]))[np.argsort(order)]
 
-    `predict` is called once, with the representatives' rows, sorted and without repeats.
-    """
-    rows, answer_of_cluster = np.unique(clusters.representatives, return_inverse=True)
-    answers = np.asarray(predict(rows))
-    if answers.shape[:1] != rows.shape:
-        raise ValueError(f"predict was asked about {len(rows)} rows, but returned shape {answers.shape}.")
-    return answers[answer_of_cluster[clusters.labels]]
+
+def voice_weights(labels: Int[np.ndarray, " n"], scores: Float[np.ndarray, " n"]) -> Float[np.ndarray, " n"]:
+    """The scores as shares of each cluster's total; equal shares where that is 0."""
+    scores = np.maximum(scores, 0)
+    scores = scores + (np.bincount(labels, scores) == 0)[labels]
+    return scores / np.bincount(labels, scores)[labels]
+
+
+def _centrality_within(labels: np.ndarray, refit: Callable[[np.ndarray], ArrayLike] | None) -> np.ndarray:
+    if refit is None:
+        raise ValueError("The space 'cluster topics' needs refit, which finds the topics of some rows.")
+    scores = np.ones(len(labels))
+    for cluster in np.flatnonzero(np.bincount(labels) > 1):
+        rows = np.flatnonzero(labels == cluster)
+        scores[rows] = topic_centrality(_topics(refit(rows), len(rows)), np.zeros(len(rows), int))
+    return scores
+
+
+def _topics(given: ArrayLike, n_docs: int) -> np.ndarray:
+    topics = np.asarray(given, float)
+    if topics.ndim != 2 or len(topics) != n_docs:
+        raise ValueError(
+            f"A space of topics needs {n_docs} documents x topics, but got shape {topics.shape}."
+        )
+    return topics
 
 
 def _partition(assignments: np.ndarray, n_docs: int) -> tuple[np.ndarray, int]:

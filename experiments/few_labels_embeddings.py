@@ -14,7 +14,7 @@ import pooch
 from cotopic.corpus._atomic import write_atomically
 
 MODEL, WEIGHTS = "Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"  # 8-bit: twice as fast on a CPU
-TOKENS = 256  # the model's own limit
+TOKENS = 128  # the length that the model was trained on
 CHUNK = 500
 
 

@@ -1,0 +1,53 @@
+"""From the representatives' answers to one for each cluster, which all its documents get."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from cotopic.clustered._representatives import Clusters, ranks, voice_weights
+
+_TIE = 1e-9
+
+
+def predict_by_cluster(
+    clusters: Clusters, predict: Callable[[np.ndarray], ArrayLike], *, vote: bool = False
+) -> np.ndarray:
+    """Give each document the prediction of its cluster's representatives (lines 18 to 22).
+
+    `predict` is called once, with the representatives' rows, sorted and without repeats. Several numbers, or
+    rows of numbers, are averaged. Text is put to the vote, and so are numbers if `vote` says that they are
+    classes; a tie goes to the most central voice.
+    """
+    rows = np.unique(clusters.voices.indices)
+    answers = np.asarray(predict(rows))
+    if answers.shape[:1] != rows.shape:
+        raise ValueError(f"predict was asked about {len(rows)} rows, but returned shape {answers.shape}.")
+    vote = vote or answers.dtype.kind not in "iuf"
+    return _pool(clusters.voices[:, rows], answers, clusters.centrality[rows], vote)[clusters.labels]
+
+
+def pool_answers(
+    clusters: Clusters, rows: np.ndarray, answers: np.ndarray, *, weighted: bool, vote: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The clusters that have any of `rows`, and their answers, when those rows are the ones that speak."""
+    heard, labels = np.unique(clusters.labels[rows], return_inverse=True)
+    scores = clusters.centrality[rows]
+    weights = voice_weights(labels, scores if weighted else np.ones(len(rows)))
+    return heard, _pool(sparse.csr_array((weights, (labels, np.arange(len(rows))))), answers, scores, vote)
+
+
+def _pool(voices: sparse.csr_array, answers: np.ndarray, centrality: np.ndarray, vote: bool) -> np.ndarray:
+    if voices.nnz == voices.shape[0]:  # One voice each: its answer keeps its type and its digits.
+        return answers[voices.indices]
+    if not vote:
+        return voices @ answers
+    if answers.ndim > 1:
+        return np.column_stack([_pool(voices, column, centrality, vote) for column in answers.T])
+    classes, codes = np.unique(answers, return_inverse=True)
+    cells = voices.tocoo()
+    tally, lead = np.zeros((2, voices.shape[0], len(classes)))
+    np.add.at(tally, (cells.row, codes[cells.col]), cells.data)
+    np.maximum.at(lead, (cells.row, codes[cells.col]), 1 / (1 + ranks(cells.row, centrality[cells.col])))
+    return classes[np.argmax(tally + _TIE * lead, axis=1)]

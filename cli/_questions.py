@@ -1,6 +1,5 @@
 """The sheet of questions, which the user owns: rounds add rows to it, and change nothing that was typed."""
 
-import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,6 +12,7 @@ from cotopic.corpus import Corpus
 from cotopic.corpus._columns import Table, Wanted, as_text, is_filled
 from cotopic.corpus._delimited import read_delimited
 from cotopic.corpus._files import reading
+from cotopic.corpus._labels import as_number
 from cotopic.corpus._workbook import read_workbook
 
 _COLUMNS = ("row", "id", "answer", "text")
@@ -97,8 +97,9 @@ class Sheet:
 
 
 def _row(cell: Any, place: str) -> int:
-    if not (number := re.fullmatch(r"\s*([1-9][0-9]{0,9})(?:[.,]0+)?\s*", as_text(cell))):
+    number = as_number(cell, ".")
+    if not (number >= 1 and number.is_integer()):
         raise ValueError(
             f"{place} has {as_text(cell)[:60]!r} in the column 'row', where it needs a document's number"
         )
-    return int(number[1]) - 1
+    return int(number) - 1

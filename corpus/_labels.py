@@ -122,13 +122,14 @@ class Labels:
     @cached_property
     def _readings(self) -> dict[str, np.ndarray]:
         """The column under each decimal mark, with NaN for what is then no number."""
-        return {mark: np.array([_number(cell, mark) for cell in self.cells], float) for mark in ".,"}
+        return {mark: np.array([as_number(cell, mark) for cell in self.cells], float) for mark in ".,"}
 
     def _cite(self, row: Any) -> str:
         return f"the label {as_text(self.cells[row])[:60]!r} in {self.places[row]}"
 
 
-def _number(cell: Any, point: str) -> float:
+def as_number(cell: Any, point: str) -> float:
+    """With `point` as the decimal mark; NaN if the cell is then no number."""
     if isinstance(cell, Real | Decimal) and not isinstance(cell, bool):
         cell, point = str(cell), "."
     if not isinstance(cell, str):

@@ -1,12 +1,11 @@
 """Multi-way Distributional Clustering as a scikit-learn estimator."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import jax
 import numpy as np
-from scipy import sparse
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -24,13 +23,20 @@ from cotopic.mdc._scaling import Scaling
 from cotopic.mdc._schedule import checked_schedule
 
 _GUESSED_COUNT = 16
+_RESCALED = {"damp": True, "specific": True}
 
-# Each algorithm's schedule, and how it rescales the tables.
-_ALGORITHMS: dict[str, tuple[Any, dict[str, bool]]] = {
-    "annealed": (schedules.annealed, {"damp": True, "specific": True, "equal_rows": True}),
-    "slides": (schedules.slides, {}),
-    "sib": (schedules.sib, {"equal_rows": True}),
-    "itcc": (schedules.itcc, {}),
+
+class _Algorithm(NamedTuple):
+    schedule: Callable[..., list[Step]]
+    first_scaling: dict[str, Any]  # for the first edge
+    other_scaling: dict[str, Any]  # A long list of recipients is no better evidence than a short one.
+
+
+_ALGORITHMS = {
+    "annealed": _Algorithm(schedules.annealed, _RESCALED | {"row_power": 0.5}, _RESCALED | {"row_power": 0}),
+    "slides": _Algorithm(schedules.slides, {}, {}),
+    "sib": _Algorithm(schedules.sib, {"row_power": 0}, {"row_power": 0}),
+    "itcc": _Algorithm(schedules.itcc, {}, {}),
 }
 
 
@@ -101,7 +107,9 @@ class MDC(ClusterMixin, BaseEstimator):
         count_key, weights_key, fit_key, centroids_key = jax.random.split(as_key(self.random_state), 4)
 
         edges = [edge.seen_from(first) if first in edge.pair else edge for edge in counts.edges]
-        scalings = {edge.pair: Scaling.fit(edge.table, **_ALGORITHMS[self.algorithm][1]) for edge in edges}
+        _, first_scaling, other_scaling = _ALGORITHMS[self.algorithm]
+        scalings = {edges[0].pair: Scaling.fit(edges[0].table, **first_scaling)}
+        scalings |= {edge.pair: Scaling.fit(edge.table, **other_scaling) for edge in edges[1:]}
         graph = counts.replace(tables={edge.pair: scalings[edge.pair].apply(edge.table) for edge in edges})
         if self.algorithm == "annealed":
             graph = graph.replace(weights=choose_weights(weights_key, graph, self._rough_count(graph)))
@@ -171,11 +179,11 @@ class MDC(ClusterMixin, BaseEstimator):
 
     def _rough_count(self, graph: InteractionGraph) -> int:
         """The first variable's count, or a guess where it is yet to be chosen."""
-        first, count = graph.variables[0], self.n_clusters
+        count: Any = self.n_clusters
         if self.schedule is not None:
             steps = checked_schedule(self.schedule, graph)
             count = {step.variable: step.n_clusters for step in steps if step.n_clusters}
-        count = count.get(first) if isinstance(count, Mapping) else count
+        count = count.get(graph.variables[0]) if isinstance(count, Mapping) else count
         return int(count) if isinstance(count, Integral) else _GUESSED_COUNT
 
     def _schedule(self, key: jax.Array, graph: InteractionGraph, known: np.ndarray) -> list[Step]:
@@ -190,7 +198,7 @@ class MDC(ClusterMixin, BaseEstimator):
             if isinstance(count, str) and count == "auto":
                 counts[name] = choose_count(key, graph, name, known if name == first else None)
         options: dict[str, Any] = {} if self.tries is None else {"tries": check_count(self.tries, "tries")}
-        return _ALGORITHMS[self.algorithm][0](graph, counts, **options)
+        return _ALGORITHMS[self.algorithm].schedule(graph, counts, **options)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "labels_")

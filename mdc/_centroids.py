@@ -60,7 +60,7 @@ class Centroids(NamedTuple):
         """Rows x clusters, for new rows that have raw counts in the `tables` of some neighbours."""
         scaled = {name: self.neighbours[name].scaling.apply(table) for name, table in tables.items()}
         fits = self._scores(scaled)
-        # The sizes decide only for a row with no evidence: the objective has no preference for large clusters.
+        # The sizes decide only for a row with no evidence: the objective does not prefer large clusters.
         prior = np.log(self.sizes)[None, :] * ~fits.any(axis=1, keepdims=True)
         return special.softmax(self.sharpness * fits + prior, axis=1)
 
@@ -82,7 +82,7 @@ class Centroids(NamedTuple):
         return result
 
     def linkage(self) -> np.ndarray:
-        """The cheapest merges from these clusters to one, as a SciPy linkage. Heights are nats lost so far."""
+        """The cheapest merges down to one cluster, as a SciPy linkage. Heights are nats lost so far."""
         count = len(self.sizes)
         parts = [(n.table / n.table.sum(), n.weight) for n in self.neighbours.values() if n.table.any()]
         parts += [(table.sum(axis=0, keepdims=True), -weight) for table, weight in parts]

@@ -109,7 +109,7 @@ def _problem(
 
 
 def _finished(labels: np.ndarray, classes: np.ndarray, n_clusters: int) -> np.ndarray:
-    """Number the clusters, and place the elements with no counts: in any cluster still empty, or the largest."""
+    """Number the clusters. Elements with no counts fill any that is still empty, then join the largest."""
     absent, pinned = labels == ABSENT, classes != ABSENT
     sizes = np.bincount(labels[~absent], minlength=1)
     rank = -sizes

@@ -148,7 +148,8 @@ class InteractionGraph:
 
     def uninformed(self, variable: str) -> np.ndarray:
         """Which elements of `variable` have no count on any edge that has weight."""
-        return sum(edge.weight * edge.table.sum(axis=1) for edge in self.edges_of(variable)) == 0
+        counted = [np.diff(edge.table.indptr) * (edge.weight > 0) for edge in self.edges_of(variable)]
+        return np.sum(counted, axis=0) == 0
 
     def check_variable(self, variable: str) -> None:
         if variable not in self.sizes:

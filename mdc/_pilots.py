@@ -23,7 +23,7 @@ def choose_weights(key: PRNGKeyArray, graph: InteractionGraph, n_clusters: int) 
     A sparse table can be fitted by chance, so its mutual information says little about its worth. The pilot
     clusters the variable by half of the non-zeros of its first edge. Every table that the pilot has not seen,
     the other half included, then predicts those clusters, each row from the other rows. The sharpness at
-    which its scores are calibrated is how far a table can be trusted, and one that predicts nothing gets zero.
+    which a table's scores are calibrated is how far it can be trusted. One that predicts nothing gets zero.
     """
     variable = graph.variables[0]
     edges = [edge for edge in graph.edges_of(variable) if edge.weight and edge.table.nnz]
@@ -46,7 +46,7 @@ def choose_weights(key: PRNGKeyArray, graph: InteractionGraph, n_clusters: int) 
             return 0.0
         clustered = (table[judged].T @ indicator(labels[judged])).toarray()
         sharpness, gain = calibrate(scores(table[rows], clustered, labels[rows]), labels[rows])
-        return sharpness if gain > np.log(len(rows)) + LEAST_GAIN * len(rows) else 0.0
+        return sharpness * float(table.sum()) if gain > np.log(len(rows)) + LEAST_GAIN * len(rows) else 0.0
 
     if not (reference := trust(unseen)):  # The first edge is too thin to judge the others by.
         return {}

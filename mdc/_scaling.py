@@ -15,11 +15,16 @@ class Scaling(NamedTuple):
 
     unit: float  # a count c becomes log(1 + c / unit); 0 leaves it as it is
     specificity: np.ndarray  # a factor for each column
-    equal_rows: bool
+    row_power: float | None  # a row of n non-zeros gets the mass n ** row_power; None leaves it its own
 
     @classmethod
     def fit(
-        cls, table: sparse.csr_array, *, damp: bool = False, specific: bool = False, equal_rows: bool = False
+        cls,
+        table: sparse.csr_array,
+        *,
+        damp: bool = False,
+        specific: bool = False,
+        row_power: float | None = None,
     ) -> "Scaling":
         """Choose the rescaling.
 
@@ -29,13 +34,14 @@ class Scaling(NamedTuple):
                 median count, so that the table's scale does not matter.
             specific: Weigh a column by how far it is from an even spread over the rows, in nats. For a
                 table of zeros and ones, this is about the inverse document frequency.
-            equal_rows: Give each row the same mass, so that long documents do not decide the clusters.
+            row_power: 0 gives each row the same mass, so that long documents do not decide the clusters.
+                At 0.5, mass grows with a row's length as its precision does.
         """
         unit = float(np.median(table.data)) if damp and table.nnz else 0.0
-        scaling = cls(unit, np.ones(table.shape[1], np.float32), equal_rows)
+        scaling = cls(unit, np.ones(table.shape[1], np.float32), row_power)
         if not specific:
             return scaling
-        scaled = scaling.apply(table)
+        scaled = scaling._replace(row_power=0).apply(table)
         shares = scaled.data / scaled.sum(axis=0)[scaled.indices]
         n_rows = np.count_nonzero(np.diff(scaled.indptr))
         nats = np.bincount(scaled.indices, shares * np.log(shares * n_rows + TINY), table.shape[1])
@@ -48,6 +54,9 @@ class Scaling(NamedTuple):
             scaled.data = np.log1p(scaled.data / self.unit)
         scaled.data *= self.specificity[scaled.indices]
         scaled.eliminate_zeros()
-        if self.equal_rows:
-            scaled.data /= np.repeat(scaled.sum(axis=1), np.diff(scaled.indptr))
+        if self.row_power is not None:
+            lengths = np.diff(scaled.indptr)
+            scaled.data *= np.repeat(lengths**self.row_power, lengths) / np.repeat(
+                scaled.sum(axis=1), lengths
+            )
         return scaled

@@ -40,7 +40,7 @@ class Problem(NamedTuple):
 
 
 class _Plan(NamedTuple):
-    count: int  # of clusters after the move
+    n_clusters: int  # after the move
     draw: Callable[[], np.ndarray]  # one try's random choice
     move: Callable[[Any], Any]  # from that choice to labels
 
@@ -53,7 +53,7 @@ def run_step(
     count, draw, move = _PLANS[step.move](rng, problem, labels, step)
     capacity = bucket(-(-count // LANES), 1, 1) * LANES if step.doubt else bucket(count, 16, 256)
 
-    def attempt(choice: Array) -> tuple[Array, Array]:
+    def attempt(choice: Any) -> tuple[Array, Array]:
         labels = move(choice)
         table = cluster_table(profiles, labels, capacity)
         if step.doubt:
@@ -92,7 +92,7 @@ def _plan_merge(rng: np.random.Generator, problem: Problem, labels: np.ndarray, 
     if step.n_clusters == "auto":
         _, merges = jax.device_get(merged(np.arange(capacity, dtype=np.int32), fewest))
         n_observations = sum(observations(edge, labels) for edge in problem.edges) / sum(problem.weights)
-        n_columns = sum(np.count_nonzero(joint.sum(axis=0)) for joint in problem.joints)
+        n_columns = sum(len(np.unique(joint.indices)) for joint in problem.joints)
         count = best_count(merges, np.bincount(labels[labels != ABSENT]), fewest, n_observations, n_columns)
     else:
         count = min(max(int(step.n_clusters or 0), fewest), n_before)

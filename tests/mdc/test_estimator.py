@@ -53,8 +53,9 @@ def test_the_scaling_has_its_closed_form():
     table = sparse.csr_array([[1.0, 1, 0], [1, 0, 0], [1, 0, 0], [1, 0, 0]])
     np.testing.assert_allclose(Scaling.fit(table, specific=True).specificity, [0, np.log(4), 0], atol=1e-5)
     counts = sparse.csr_array([[2.0, 6], [0, 2]])
-    scaled = Scaling.fit(counts, damp=True, equal_rows=True).apply(counts)
+    scaled = Scaling.fit(counts, damp=True, row_power=0).apply(counts)
     np.testing.assert_allclose(scaled.toarray(), [[1 / 3, 2 / 3], [0, 1]])
+    np.testing.assert_allclose(Scaling.fit(counts, row_power=0.5).apply(counts).sum(axis=1), [2**0.5, 1])
 
 
 def test_what_was_chosen_repeats_the_fit(fitted):

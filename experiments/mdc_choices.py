@@ -1,0 +1,106 @@
+"""What MDC does by itself: it ignores a view of noise, finds a count, follows known labels, and doubts."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.metrics.cluster import contingency_matrix
+
+from cotopic import MDC, Corpus
+from cotopic.corpus import View
+from experiments._harness import Row, Run, grid, purity, shuffled
+from experiments.mdc_corpora import CORPORA, NEWS, SEEDS, load, mean_and_spread, summary
+
+NOISES = ["20 random items", "one random category", "the words, shuffled"]
+KNOWN_SHARE = 0.05
+
+
+def noise_view(kind: str, documents: Corpus, n_classes: int, seed: int) -> View:
+    """A category with as many values as there are clusters is the worst case: it can be fitted perfectly."""
+    if kind == NOISES[2]:
+        return View(shuffled(documents.counts, seed + 1))
+    n_each, n_items = (20, 1000) if kind == NOISES[0] else (1, n_classes)
+    rows = np.repeat(np.arange(len(documents)), n_each)
+    items = np.random.default_rng(seed + 1).integers(n_items, size=len(rows))
+    return View(sparse.coo_array((np.ones(len(rows)), (rows, items)), shape=(len(documents), n_items)))
+
+
+@cache
+def _without_noise(corpus: str, seed: int, quick: bool) -> float:
+    documents, classes, n_classes = load(corpus, seed, quick)
+    return purity(classes, MDC(n_classes, random_state=seed).fit(documents).labels_)
+
+
+def noise(corpus: str, kind: str, seed: int, quick: bool) -> Row:
+    documents, classes, n_classes = load(corpus, seed, quick)
+    views = documents.views | {"noise": noise_view(kind, documents, n_classes, seed)}
+    noisy = Corpus(documents.counts, views=views)
+    chosen = MDC(n_classes, random_state=seed).fit(noisy)
+    forced = MDC(n_classes, weights={("documents", "noise"): 1}, random_state=seed).fit(noisy)
+    clean = _without_noise(corpus, seed, quick)
+    return {
+        "chosen weight": chosen.weights_["documents", "noise"],
+        "change in purity": purity(classes, chosen.labels_) - clean,
+        "change at weight 1": purity(classes, forced.labels_) - clean,
+    }
+
+
+def automatic(corpus: str, seed: int, quick: bool) -> Row:
+    documents, classes, n_classes = load(corpus, seed, quick)
+    model = MDC("auto", random_state=seed).fit(documents)
+    return {
+        "classes": n_classes,
+        "chosen": model.n_clusters_["documents"],
+        "purity": purity(classes, model.labels_),
+    }
+
+
+def guided(corpus: str, seed: int, quick: bool) -> Row:
+    """Accuracy on the documents whose label was not given. The rows are shuffled, so the first are random."""
+    documents, classes, n_classes = load(corpus, seed, quick)
+    given = np.arange(len(classes)) < KNOWN_SHARE * len(classes)
+    model = MDC(n_classes, random_state=seed).fit(documents, known_labels=np.where(given, classes, np.nan))
+    named = np.append(model.classes_, np.full(n_classes - len(model.classes_), np.nan))
+    return {"accuracy": np.mean((named[model.labels_] == classes)[~given])}
+
+
+def confidence(corpus: str, seed: int, quick: bool) -> list[Row]:
+    """A tenth is held out. A prediction is right if the cluster's largest class is the document's."""
+    documents, classes, n_classes = load(corpus, seed, quick)
+    n_new = len(classes) // 10
+    model = MDC(n_classes, random_state=seed).fit(documents[n_new:])
+    named = np.unique(classes[n_new:])[contingency_matrix(classes[n_new:], model.labels_).argmax(axis=0)]
+    chances = model.predict_proba(documents[:n_new])
+    right, sure = named[chances.argmax(axis=1)] == classes[:n_new], chances.max(axis=1)
+    return [
+        {"quarter": place + 1, "confidence": sure[rows].mean(), "right": right[rows].mean()}
+        for place, rows in enumerate(np.array_split(np.argsort(sure), 4))
+    ]
+
+
+def main(argv: list[str] | None = None) -> None:
+    run = Run.from_arguments("mdc_choices", __doc__, argv)
+
+    def jobs(corpora: list[str], n_seeds: int, **more: list[str]) -> list[Row]:
+        if run.quick:
+            corpora, n_seeds, more = ["Classic3"], 1, {name: values[:1] for name, values in more.items()}
+        return grid(corpus=corpora, **more, seed=SEEDS[:n_seeds], quick=[run.quick])
+
+    run.table(
+        "guided", summary(run.jobs(guided, jobs([NEWS], 3)).assign(known="5%"), "corpus", "known", "accuracy")
+    )
+
+    rows = run.jobs(noise, jobs(["sanders-r", "ACM"], 2, kind=NOISES))
+    worst = {"chosen weight": "max", "change in purity": "min", "change at weight 1": mean_and_spread}
+    run.table("noise", rows.groupby(["corpus", "kind"], sort=False).agg(worst).reset_index())
+
+    rows = run.jobs(automatic, jobs(CORPORA, 1))
+    run.table("auto", pd.DataFrame(rows[["corpus", "classes", "chosen", "purity"]]))
+
+    rows = run.jobs(confidence, jobs([NEWS], 1))
+    run.table("confidence", pd.DataFrame(rows[["corpus", "quarter", "confidence", "right"]]))
+
+
+if __name__ == "__main__":
+    main()

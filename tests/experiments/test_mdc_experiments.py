@@ -1,0 +1,52 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from cotopic import Corpus
+from cotopic.corpus import View
+from cotopic.datasets import load_classic3
+from experiments import mdc_ablation, mdc_benchmark, mdc_choices, mdc_corpora, mdc_slides
+
+
+@pytest.fixture
+def quick(dataset, tmp_path):
+    """Run an experiment's quick mode, and read one of the files that it wrote."""
+    dataset(load_classic3)
+
+    def run(experiment, name):
+        experiment.main(["--quick", "--out", str(tmp_path)])
+        return pd.read_csv(tmp_path / f"{name}.csv")
+
+    return run
+
+
+def test_a_fit_gets_shuffled_rows_and_no_labels(dataset):
+    dataset(load_classic3)
+    corpus, classes, n_classes = mdc_corpora.load("Classic3", seed=0)
+    assert corpus.labels is None and n_classes == 3 and np.mean(np.diff(classes) != 0) > 0.5
+
+
+def test_two_views_interact_through_the_documents_that_they_share():
+    corpus = Corpus([[2, 0], [1, 1]], views={"people": View([[1, 0, 1], [1, 0, 0]])})
+    graph = mdc_slides.graph_of(corpus, mdc_slides.THREE_WAY)
+    assert graph.tables["words", "people"].toarray().tolist() == [[3, 0, 2], [1, 0, 0]]
+
+
+def test_the_benchmark(quick):
+    rows = quick(mdc_benchmark, "quality.rows")
+    assert {"MDC", "LSA + k-means"} <= set(rows.method) and rows[rows.method == "MDC"].purity.min() > 0.9
+
+
+def test_the_slides_table(quick):
+    [row] = quick(mdc_slides, "accuracy").to_dict("records")
+    assert min(row["sIB"], row["2-way MDC"], row["SVM"]) > 0.55
+
+
+def test_the_ablation(quick):
+    table = quick(mdc_ablation, "ablation")
+    assert len(table) == 8 and table.Classic3.iloc[-1] > 0.9
+
+
+def test_the_choices(quick):
+    [row] = quick(mdc_choices, "noise").to_dict("records")
+    assert row["chosen weight"] == row["change in purity"] == 0

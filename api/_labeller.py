@@ -83,7 +83,7 @@ class ClusterLabeller(BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Map the collection and choose the first round. `y` is ignored, and earlier answers are forgotten."""
+        """Map the collection and choose the first round. `y` is ignored, and earlier answers are lost."""
         for name, choices in _CHOICES.items():
             if (value := getattr(self, name)) not in choices:
                 raise ValueError(f"{name} must be {choices[0]!r} or {choices[1]!r}, got {value!r}.")

@@ -27,7 +27,7 @@ def check_rule(rule: Any) -> Representatives:
 
 
 def input_for(part: Any, corpus: Corpus, *, named: bool) -> Any:
-    """Our own estimators get the corpus, if its columns have names, and so its views; others get its counts."""
+    """Our own estimators get the whole corpus if its columns are `named`; all others get its counts."""
     part = part.estimator if isinstance(part, FrozenEstimator) else part
     ours = any(base.__module__.startswith("cotopic.") for base in type(part).__mro__)
     return corpus if ours and named else corpus.counts

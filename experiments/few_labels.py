@@ -1,0 +1,200 @@
+"""Labelling whole collections from 40 to 1,000 answers: `ClusterLabeller` against the usual ways.
+
+The answers are the corpora's own labels. The score is accuracy over all documents, the answered ones
+included; for the film reviews it is R². Also measured: the cost of wrong answers, the calibration of the
+confidence, the coverage of the audits' intervals, and the labels of documents that arrive later.
+The baseline on sentence embeddings runs if the extra `cotopic[embeddings]` is installed.
+"""
+
+import warnings
+from collections.abc import Iterator
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cotopic import ClusterLabeller
+from experiments import few_labels_embeddings as embeddings
+from experiments import few_labels_peers as peers
+from experiments._harness import Row, Run, grid
+from experiments.few_labels_corpora import (
+    BUDGETS,
+    FILMS,
+    LOADERS,
+    MAILBOXES,
+    NEWS,
+    POLIBLOG,
+    SEEDS,
+    Job,
+    load,
+    three_for_each_class,
+    whole,
+)
+
+ONE_ROUND, ROUNDS, WRONG = "ClusterLabeller", "ClusterLabeller, in rounds", "a tenth of the answers wrong"
+RANDOM, UNCERTAINTY = "random picks", "uncertainty sampling"
+LSA, MINILM = "medoids on LSA", "medoids on MiniLM"
+VIEWS = ", with views"
+DRAWN = [ONE_ROUND, ROUNDS, LSA, MINILM, UNCERTAINTY, RANDOM]
+AUDIT = 50
+
+
+def ours(corpus: str, seed: int, quick: bool) -> list[Row]:
+    """One fit serves every budget: before any answer, `ask` goes on as a larger first round would have."""
+    job, rng = load(corpus, seed, quick), np.random.default_rng(seed)
+    start = ClusterLabeller(job.budgets[0], task=job.task, random_state=seed).fit(job.documents)
+    rows: list[Row] = []
+    for budget, labels in zip(job.budgets, in_rounds(job, deepcopy(start)), strict=True):
+        labeller = deepcopy(start)
+        if budget > start.budget:
+            labeller.ask(budget - start.budget)
+        answers = job.truth[labeller.queries_]
+        scores = {ROUNDS: job.score(labels), WRONG: job.score(labeller.spread(spoiled(rng, job, answers)))}
+        rows += [{"method": method, "answers": budget, "score": score} for method, score in scores.items()]
+        score = job.score(labeller.spread(answers))
+        about = calibration(job, labeller) | audit(job, labeller)
+        rows.append({"method": ONE_ROUND, "answers": budget, "score": score, **about})
+    return rows
+
+
+def in_rounds(job: Job, labeller: ClusterLabeller) -> Iterator[np.ndarray]:
+    """Each round adds at most half as many questions again."""
+    labels = labeller.spread(job.truth[labeller.pending_])
+    for budget in job.budgets:
+        while (asked := len(labeller.queries_)) < budget:
+            labels = labeller.spread(job.truth[labeller.ask(min(budget - asked, asked // 2))])
+        yield labels
+
+
+def spoiled(rng: np.random.Generator, job: Job, answers: np.ndarray) -> np.ndarray:
+    """A random tenth of the answers become another of the values that the labels take."""
+    answers, values = answers.copy(), np.unique(job.truth)
+    for place in rng.permutation(len(answers))[: round(len(answers) / 10)]:
+        answers[place] = rng.choice(values[values != answers[place]])
+    return answers
+
+
+def calibration(job: Job, labeller: ClusterLabeller) -> dict[str, Any]:
+    """Over the documents with no answer, in ten equal groups by confidence."""
+    labels, truth = labeller.labels_, job.truth
+    right = abs(labels - truth) <= labeller.tolerance_ if job.numeric else labels == truth
+    ranked = np.argsort(labeller.confidence_)
+    groups = np.array_split(ranked[~np.isin(ranked, labeller.queries_)], 10)
+    claimed, found = (np.array([each[g].mean() for g in groups]) for each in (labeller.confidence_, right))
+    return {"claimed": claimed, "found": found, "calibration error": abs(claimed - found).mean()}
+
+
+def audit(job: Job, labeller: ClusterLabeller) -> dict[str, Any]:
+    labels = labeller.spread(job.truth[labeller.audit(AUDIT)])
+    actual = abs(labels - job.truth).mean() if job.numeric else job.score(labels)
+    _, low, high, _ = labeller.estimate()
+    return {"covered": float(low <= actual <= high), "width": high - low}
+
+
+def later(corpus: str, seed: int, quick: bool) -> Row:
+    """A tenth of the documents arrive after the fit, and 80 answers."""
+    job = load(corpus, seed, quick)
+    n_new = len(job.truth) // 10
+    labeller = ClusterLabeller(80, random_state=seed).fit(job.documents[n_new:])
+    right = labeller.spread(job.truth[n_new:][labeller.queries_]) == job.truth[n_new:]
+    new = labeller.predict(job.documents[:n_new]) == job.truth[:n_new]
+    return {"unanswered": np.delete(right, labeller.queries_).mean(), "new": new.mean()}
+
+
+def peer(corpus: str, method: str, seed: int, quick: bool) -> list[Row]:
+    job = load(corpus, seed, quick)
+    features = peers.tf_idf(job, views=method.endswith(VIEWS))
+    if method == MINILM:
+        vectors = embeddings.embed(np.asarray(whole(corpus).texts))[job.rows]
+        results = peers.medoids(job, vectors, vectors, seed)
+    elif method.startswith(LSA):
+        results = peers.medoids(job, peers.lsa(features, seed), features, seed)
+    else:
+        results = (peers.uncertainty_sampling if method == UNCERTAINTY else peers.random_picks)(
+            job, features, seed
+        )
+    with warnings.catch_warnings():  # Few answers in many classes look to scikit-learn like a mistake.
+        warnings.filterwarnings("ignore", "The number of unique classes|Number of distinct clusters")
+        return [
+            {"answers": n, "score": job.score(labels)} for n, labels in zip(job.budgets, results, strict=True)
+        ]
+
+
+def peers_of(corpus: str, *, embed: bool) -> list[str]:
+    """poliblog comes without its texts, and a ridge regression has no margin to be uncertain by."""
+    methods = [RANDOM, LSA]
+    methods += [UNCERTAINTY] * (corpus != FILMS) + [MINILM] * (embed and corpus != POLIBLOG)
+    return methods + [RANDOM + VIEWS, LSA + VIEWS] * (corpus in MAILBOXES)
+
+
+def means(rows: pd.DataFrame, index: list[str], columns: str, value: str = "score") -> pd.DataFrame:
+    return rows.pivot_table(value, index, columns, sort=False).reset_index()
+
+
+def plot_scores(axes: Any, rows: pd.DataFrame, corpus: str) -> None:
+    for colour, method in enumerate(DRAWN):
+        scores = rows[(rows.corpus == corpus) & (rows.method == method)].groupby("answers").score
+        if len(mean := scores.mean()):
+            axes.plot(mean, marker="o", color=f"C{colour}", label=method)
+            axes.fill_between(
+                mean.index, mean - scores.sem(), mean + scores.sem(), color=f"C{colour}", alpha=0.2, lw=0
+            )
+    axes.set(title=corpus, xscale="log", xlabel="answers", ylabel="R²" if corpus == FILMS else "accuracy")
+    axes.set_xticks(BUDGETS, map(str, BUDGETS))
+    axes.minorticks_off()
+
+
+def plot_calibration(axes: Any, rows: pd.DataFrame, budget: int) -> None:
+    axes.plot([0, 1], [0, 1], color="0.6", linestyle=":")
+    for corpus, runs in rows[rows.answers == budget].groupby("corpus", sort=False):
+        claimed, found = (np.mean(runs[name].tolist(), axis=0) for name in ("claimed", "found"))
+        axes.plot(claimed, found, marker="o", label=corpus)
+    axes.set(title=f"{budget} answers", xlabel="confidence", ylabel="share that is right", aspect=1)
+
+
+def report(run: Run, rows: pd.DataFrame) -> None:
+    corpora, own = rows.corpus.unique(), rows[rows.method == ONE_ROUND]
+    common = rows[rows.answers.isin(BUDGETS)]
+    by_corpus = pd.concat([common[common.corpus == corpus] for corpus in corpora])
+    run.table("scores", means(by_corpus, ["corpus", "method"], "answers"))
+    mail = rows[rows.corpus.isin(MAILBOXES)]
+    run.table(
+        "mailboxes", means(mail[mail.answers == mail.corpus.map(three_for_each_class)], ["method"], "corpus")
+    )
+    run.table(
+        "calibration", means(own[own.answers.isin(BUDGETS)], ["corpus"], "answers", "calibration error")
+    )
+    audits = {"audits": ("covered", "size"), "covered": ("covered", "mean"), "width": ("width", "mean")}
+    run.table("audits", own.groupby("corpus", sort=False).agg(**audits).reset_index())
+
+    with run.figure("scores", size=(11, 5.6), nrows=2, ncols=4) as panels:
+        for axes, corpus in zip(panels.flat, corpora, strict=False):
+            plot_scores(axes, rows, corpus)
+        for axes in panels.flat[len(corpora) :]:
+            axes.set_axis_off()
+        panels.flat[-1].legend(*panels.flat[0].get_legend_handles_labels(), loc="center")
+    with run.figure("calibration", size=(8.4, 3.5), ncols=2) as panels:
+        for axes, budget in zip(panels, [40, 80] if run.quick else [80, 400], strict=True):
+            plot_calibration(axes, own, budget)
+        panels[0].figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center")
+
+
+def main(argv: list[str] | None = None) -> None:
+    run = Run.from_arguments("few_labels", __doc__, argv)
+    corpora, seeds = (MAILBOXES[:1], SEEDS[:1]) if run.quick else (list(LOADERS), SEEDS)
+    common: dict[str, Any] = {"seed": seeds, "quick": [run.quick]}
+    embed = embeddings.installed() and not run.quick
+    peer_jobs = [
+        job for name in corpora for job in grid(corpus=[name], method=peers_of(name, embed=embed), **common)
+    ]
+    report(run, pd.concat([run.jobs(ours, grid(corpus=corpora, **common)), run.jobs(peer, peer_jobs)]))
+
+    arrivals = run.jobs(
+        later, grid(corpus=corpora[:1] if run.quick else [NEWS, *MAILBOXES], **common | {"seed": seeds[:1]})
+    )
+    run.table("later", arrivals[["corpus", "unanswered", "new"]])
+
+
+if __name__ == "__main__":
+    main()

@@ -40,7 +40,7 @@ _HOMES = {
     "read_corpus": "corpus",
     "save": "_saving",
 }
-_SUBPACKAGES = ("clustered", "corpus", "datasets", "inference", "mdc", "models")
+_SUBPACKAGES = ("clustered", "corpus", "datasets", "inference", "mdc", "models", "selection")
 
 
 def __getattr__(name: str) -> Any:

@@ -18,7 +18,7 @@ from cotopic.inference._local import noise_of
 from cotopic.inference._objectives import Objective, entropy
 from cotopic.inference._program import Arrays, is_local, to_support
 
-R0, TAU, POW, LR = 0.5, 64, 0.5, 0.1
+R0, TAU, POW, LR = 0.7, 64, 0.5, 0.1
 _FIRST_SCALE = 0.01
 _DRAWS = 256  # for the moments of a site that is not Dirichlet
 

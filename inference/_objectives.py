@@ -1,6 +1,8 @@
 """What a step climbs: the program's joint density, or a version that is weighted toward prediction."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -15,6 +17,7 @@ from cotopic.inference._sites import Sites
 
 UPDATES = 8  # of each document in a step: 4 find worse topics, and 16 no better ones
 BACK = 8
+DROP = 1
 
 
 class Ascent(NamedTuple):
@@ -33,8 +36,9 @@ class Joint:
         """Any program will do."""
 
     def ascent(self, key: Array, density: Density, shared: Point, batch: Batch) -> Ascent:
-        solve_key, normal_key, dirichlet_key = jax.random.split(key, 3)
-        point, log_scales = solve(solve_key, density, shared, batch, UPDATES)
+        half_key, solve_key, normal_key, dirichlet_key = jax.random.split(key, 4)
+        seen = batch if density.guide.is_bound or not DROP else _changed(half_key, batch, _half)
+        point, log_scales = solve(solve_key, density, shared, seen, UPDATES)
         noise = noise_of(normal_key, log_scales)
         point = point.moved(free={name: point.free[name] + noise[name] for name in noise})
         counts = jax.grad(lambda nudges: density.total(point.moved(nudges=nudges), batch))(
@@ -66,7 +70,7 @@ class PredictionWeighted:
     """
 
     sites: tuple[str, ...] = ("response",)
-    weight: float = 0.5
+    weight: float = 1.0
     dropout: float = 0.3
 
     def __post_init__(self) -> None:
@@ -89,7 +93,7 @@ class PredictionWeighted:
             )
 
     def ascent(self, key: Array, density: Density, shared: Point, batch: Batch) -> Ascent:
-        thinned = _thinned(key, batch, self.dropout)
+        thinned = _changed(key, batch, partial(_thinned, dropout=self.dropout))
         point, _ = solve(key, density, shared, thinned, UPDATES, without=self.sites)
         local = {name: point.counts[name] for name in density.sites.local_dirichlet}
         weight = self.weight * _tokens(batch) / batch.present.sum()
@@ -137,13 +141,24 @@ def _nudges_to_a_draw(key: Array, density: Density, point: Point, batch: Batch) 
     return nudges
 
 
-def _thinned(key: Array, batch: Batch, dropout: float) -> Batch:
-    columns = dict(batch.columns)
-    for place, (name, column) in enumerate(batch.columns.items()):
-        if isinstance(column, Runs):
-            kept = jax.random.uniform(jax.random.fold_in(key, place), column.values.shape) >= dropout
-            columns[name] = replace(column, values=column.values * kept / (1 - dropout))
+def _changed(key: Array, batch: Batch, change: Callable[[Array, Runs], Runs]) -> Batch:
+    columns = {
+        name: change(jax.random.fold_in(key, place), column) if isinstance(column, Runs) else column
+        for place, (name, column) in enumerate(batch.columns.items())
+    }
     return replace(batch, columns=columns)
+
+
+def _half(key: Array, runs: Runs) -> Runs:
+    """One cell of every pair, at random, in runs of half the length."""
+    first = jax.random.bernoulli(key, shape=(len(runs.words), runs.words.shape[1] // 2))
+    words, values = (jnp.where(first, *jnp.split(cells, 2, axis=1)) for cells in (runs.words, runs.values))
+    return replace(runs, words=words, values=values)
+
+
+def _thinned(key: Array, runs: Runs, dropout: float) -> Runs:
+    kept = jax.random.uniform(key, runs.values.shape) >= dropout
+    return replace(runs, values=runs.values * kept / (1 - dropout))
 
 
 def _tokens(batch: Batch) -> Array:

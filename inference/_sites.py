@@ -1,5 +1,6 @@
 """A program's sites, sorted by how they are fitted. A program that cannot be fitted is refused here."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import jax
@@ -22,7 +23,14 @@ class Sites(NamedTuple):
 
 
 def sort_sites(program: Program, batch: Batch) -> Sites:
-    """Sort the sites by role. The program is traced, and nothing is computed."""
+    """Sort the sites by role. The program is traced, once for each shape of batch, and nothing is computed."""
+    leaves, layout = jax.tree.flatten(batch)
+    return _sorted(program, layout, *(jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves))
+
+
+@lru_cache(maxsize=32)
+def _sorted(program: Program, layout: Any, *shapes: jax.ShapeDtypeStruct) -> Sites:
+    batch = layout.unflatten(shapes)
     roles: dict[str, list[str]] = {role: [] for role in Sites._fields}
 
     def visit(batch: Batch) -> Arrays:
@@ -69,12 +77,12 @@ def _role(site: Site) -> str:
 def _check_shared_terms(program: Program, batch: Batch, local: Arrays) -> None:
     """A term outside the plate is counted once for the corpus, so it must not depend on the batch."""
 
-    def shared_terms(columns: dict[str, Any], local: Arrays) -> Arrays:
-        trace = program.trace(Batch(columns, batch.present, batch.share, batch.fill), local)
+    def shared_terms(batch: Batch, local: Arrays) -> Arrays:
+        trace = program.trace(batch, local)
         shared = (site for site in trace.values() if site["type"] == "sample" and not is_local(site))
         return {site["name"]: site["fn"].log_prob(site["value"]) for site in shared}
 
-    for name, sources in eval_provenance(shared_terms, columns=batch.columns, local=local).items():
+    for name, sources in eval_provenance(shared_terms, batch=batch, local=local).items():
         if sources:
             raise ValueError(
                 f"The site {name!r} depends on the batch's documents: move it inside "

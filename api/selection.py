@@ -1,0 +1,75 @@
+"""Choosing among topic models: how many topics, and which seed."""
+
+from collections.abc import Iterable
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from sklearn.base import clone
+from sklearn.model_selection import train_test_split
+from sklearn.utils import check_random_state
+
+from cotopic._inputs import check_count, fit_input
+
+__all__ = ["Restarts", "agreement", "restarts", "sweep"]
+
+
+class Restarts(NamedTuple):
+    """Fits that differ only in their seeds, the one with the highest objective first."""
+
+    models: list[Any]
+    agreement: np.ndarray  # models x models: the mean of `agreement` over the topics
+    stability: np.ndarray  # for each topic of the first model, its mean agreement with the other models
+
+
+def sweep(
+    estimator: Any, X: Any, y: Any = None, *, n_components: Iterable[int], held_out: float = 0.2
+) -> list[dict[str, Any]]:
+    """Fit a clone for each number of topics, on one split, which the estimator's `random_state` chooses.
+
+    Each row has "n_components", the held-out "perplexity" and "score", the mean "coherence", the number of
+    "unused" topics, and the fitted "model". `pandas.DataFrame(rows)` makes a table of them.
+    """
+    corpus = fit_input(clone(estimator), X)
+    arrays = (corpus,) if y is None else (corpus, y)
+    parts = train_test_split(*arrays, test_size=held_out, random_state=estimator.random_state)
+    train, test = parts[0::2], parts[1::2]
+
+    def row(n_topics: int) -> dict[str, Any]:
+        model = clone(estimator).set_params(n_components=n_topics).fit(*train)
+        return {
+            "n_components": n_topics,
+            "perplexity": model.perplexity(test[0]),
+            "score": model.score(*test),
+            "coherence": float(model.coherence(corpus).mean()),
+            "unused": len(model.unused_topics(train[0])),
+            "model": model,
+        }
+
+    return [row(n_topics) for n_topics in n_components]
+
+
+def restarts(estimator: Any, X: Any, y: Any = None, *, n: int = 5) -> Restarts:
+    """Fit `n` clones, with seeds that are drawn from the estimator's `random_state`."""
+    seeds = check_random_state(estimator.random_state).randint(2**31 - 1, size=check_count(n, "n", minimum=2))
+    models = [clone(estimator).set_params(random_state=int(seed)).fit(X, y) for seed in seeds]
+    models.sort(key=lambda model: -model.history_[-1])
+    pairs = {(i, j): agreement(models[i], models[j]) for i, j in combinations(range(n), 2)}
+    table = np.eye(n)
+    for (i, j), by_topic in pairs.items():
+        table[i, j] = table[j, i] = by_topic.mean()
+    return Restarts(models, table, np.mean([pairs[0, j] for j in range(1, n)], axis=0))
+
+
+def agreement(first: Any, second: Any) -> np.ndarray:
+    """For each topic of one fitted model, its cosine with its partner in another; 0 if it gets none.
+
+    Topics are paired one to one so that the cosines have the largest sum.
+    """
+    a, b = first.components_, second.components_
+    if a.shape[1] != b.shape[1] or not np.array_equal(first.vocabulary_, second.vocabulary_):
+        raise ValueError("The two models were fitted on different words, so their topics cannot be compared.")
+    cosines = (a @ b.T) / np.outer(np.linalg.norm(a, axis=1), np.linalg.norm(b, axis=1))
+    rows, columns = linear_sum_assignment(cosines, maximize=True)
+    return np.bincount(rows, cosines[rows, columns], minlength=len(a))

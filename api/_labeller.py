@@ -164,10 +164,10 @@ class ClusterLabeller(BaseEstimator):
         if len(rows) == 0 or len(others[0]) == 0:
             raise NotFittedError("estimate needs answers to an audit, and to other questions. See audit(n).")
         guesses = self._learn(*others).guess(self._atlas.take(rows), self.clusters_[rows]).labels
-        known_share = record.answered[: record.audited.argmax()].sum() / record.n_docs
+        n_unanswered = record.n_docs - int(record.answered.sum())
         if record.numeric:
-            return _audit.absolute_error(guesses - truth, known_share, level)
-        return _audit.accuracy(guesses == truth, known_share, level)
+            return _audit.absolute_error(guesses - truth, n_unanswered, record.n_docs, level)
+        return _audit.accuracy(guesses == truth, n_unanswered, record.n_docs, level)
 
     def predict(self, X: Any, *, return_confidence: bool = False) -> Any:
         """The labels of new documents; or their labels and confidences."""

@@ -1,4 +1,8 @@
-"""What a small random sample says about all the labels."""
+"""What a small random sample says about all the labels.
+
+An answered document is right by definition, so the sample has to speak only for the `n_unanswered` others.
+Their mean differs from the sample's by the chance in both, as a sample of `_effective` size would.
+"""
 
 from typing import NamedTuple
 
@@ -15,17 +19,28 @@ class Estimate(NamedTuple):
     n: int
 
 
-def accuracy(right: np.ndarray, known_share: float, level: float) -> Estimate:
-    """With Wilson's interval. `known_share` of the documents had their answers before the audit was drawn."""
-    test = stats.binomtest(int(right.sum()), len(right))
-    shares = right.mean(), *test.proportion_ci(level, "wilson")
-    value, low, high = (float(known_share + (1 - known_share) * share) for share in shares)
-    return Estimate(value, low, high, len(right))
+def accuracy(right: np.ndarray, n_unanswered: int, n_docs: int, level: float) -> Estimate:
+    """With Wilson's interval, which keeps a width when the audit finds no mistake."""
+    wrong, pull = (
+        1 - right.mean(),
+        stats.norm.ppf((1 + level) / 2) ** 2 / _effective(len(right), n_unanswered),
+    )
+    centre, reach = wrong + pull / 2, np.sqrt(pull * wrong * (1 - wrong) + pull**2 / 4)
+    shares = np.clip([wrong, (centre + reach) / (1 + pull), (centre - reach) / (1 + pull)], 0, 1)
+    value, low, high = (1 - shares * n_unanswered / n_docs).tolist()
+    return Estimate(value, low, max(high, value), len(right))
 
 
-def absolute_error(errors: np.ndarray, known_share: float, level: float) -> Estimate:
-    """With Student's interval. The documents that had their answers have no error."""
-    errors = (1 - known_share) * np.abs(errors)
-    n, mean = len(errors), float(errors.mean())
-    reach = float(stats.t.ppf((1 + level) / 2, n - 1) * stats.sem(errors)) if n > 1 else np.inf
+def absolute_error(errors: np.ndarray, n_unanswered: int, n_docs: int, level: float) -> Estimate:
+    """With Student's interval."""
+    n, sizes = len(errors), np.abs(errors) * n_unanswered / n_docs
+    mean, reach = float(sizes.mean()), np.inf
+    if n > 1:
+        reach = float(
+            stats.t.ppf((1 + level) / 2, n - 1) * sizes.std(ddof=1) / np.sqrt(_effective(n, n_unanswered))
+        )
     return Estimate(mean, max(mean - reach, 0.0), mean + reach, n)
+
+
+def _effective(n_audited: int, n_unanswered: int) -> float:
+    return 1 / (1 / n_audited + 1 / max(n_unanswered, 1))

@@ -1,4 +1,4 @@
-"""The usual ways to spend a budget of labels. Each gives every document's label, at each of a job's budgets."""
+"""The usual ways to spend a budget of labels. Each labels every document, at each of a job's budgets."""
 
 from collections.abc import Iterator
 from typing import Any

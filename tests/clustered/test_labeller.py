@@ -170,7 +170,7 @@ def test_regression(scale, shift):
     assert labeller.confidence_.mean() == pytest.approx(
         np.mean(abs(labels - truth) <= labeller.tolerance_), abs=0.1
     )
-    assert labeller.estimate().value == pytest.approx(0.8 * scale * 0.7 * np.sqrt(2 / np.pi), rel=0.35)
+    assert labeller.estimate().value == pytest.approx(2 / 3 * scale * 0.7 * np.sqrt(2 / np.pi), rel=0.35)
     assert not hasattr(labeller, "predict_proba") and not hasattr(labeller, "classes_")
 
 

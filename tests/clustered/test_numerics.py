@@ -1,0 +1,150 @@
+"""The labeller's parts, each against another library or against brute force."""
+
+import numpy as np
+import pytest
+from scipy import optimize, sparse, stats
+from sklearn.decomposition import TruncatedSVD
+from sklearn.gaussian_process import GaussianProcessRegressor, kernels
+from sklearn.neighbors import NearestNeighbors
+from sklearn.preprocessing import normalize
+
+from cotopic.clustered import _audit, _cover, _features, _places, _process
+from cotopic.clustered._places import Located
+from cotopic.clustered._process import Process
+
+TABLE_OF = np.repeat([0, 1], [20, 5])
+
+
+def located(n_docs, seed=0):
+    rng = np.random.default_rng(seed)
+    features = normalize(rng.random((n_docs, 25)) * (rng.random((n_docs, 25)) < 0.4))
+    return Located(sparse.csr_array(features), normalize(rng.normal(size=(n_docs, 4))))
+
+
+@pytest.fixture(autouse=True)
+def _small_blocks(monkeypatch):
+    monkeypatch.setattr(_features, "BLOCK_CELLS", 200)
+
+
+def covariance(documents, weights):
+    features, places = documents.features.toarray(), documents.places
+    words, view = features[:, :20], features[:, 20:]
+    parts = [kernels.ConstantKernel()(places), kernels.DotProduct(0)(places), kernels.RBF(3**-0.5)(places)]
+    parts += [words @ words.T, view @ view.T, np.eye(len(places))]
+    return np.tensordot(weights, parts, 1)
+
+
+class Given(kernels.Kernel):
+    """A covariance matrix as a kernel on row numbers."""
+
+    def __init__(self, matrix):
+        self.matrix = matrix
+
+    def __call__(self, X, Y=None):
+        return self.matrix[np.ix_(np.ravel(X).astype(int), np.ravel(X if Y is None else Y).astype(int))]
+
+    def diag(self, X):
+        return np.diag(self(X)).copy()
+
+    def is_stationary(self):
+        return False
+
+
+def test_the_process_and_its_held_out_beliefs_are_scikit_learns():
+    documents, targets = located(40), np.random.default_rng(1).normal(size=(25, 1))
+    process = Process.fit(documents.take(slice(25)), TABLE_OF, targets)
+    kernel = Given(process.scale * covariance(documents, process.weights))
+
+    def theirs(known, asked):
+        model = GaussianProcessRegressor(kernel, optimizer=None).fit(known[:, None], targets[known])
+        mean, deviation = model.predict(asked[:, None], return_std=True)
+        return mean, deviation**2
+
+    rows = np.arange(40)
+    mean, variance = process.predict(documents.take(rows[25:]))
+    np.testing.assert_allclose([mean[:, 0], variance], theirs(rows[:25], rows[25:]), atol=1e-4)
+    np.testing.assert_allclose(process.mean(documents.take(rows[25:])), mean)
+    refits = np.hstack([theirs(np.delete(rows[:25], row), rows[[row]]) for row in range(25)])
+    np.testing.assert_allclose([process.held_out.mean[:, 0], process.held_out.variance], refits, atol=1e-4)
+
+
+def test_the_surprise_is_a_gaussian_density_and_has_its_gradient():
+    rng, documents = np.random.default_rng(0), located(15)
+    parts, targets = _process._parts(documents, TABLE_OF), rng.normal(size=(15, 3))
+
+    def by_scipy(logs):
+        def surprise(log_scale):
+            normal = stats.multivariate_normal(cov=covariance(documents, np.exp(logs + log_scale)))
+            return -normal.logpdf(targets.T).mean()
+
+        return (
+            optimize.minimize_scalar(surprise).fun
+            - stats.norm(0, _process.LOG_WEIGHT_SPREAD).logpdf(logs).sum()
+        )
+
+    here, there = rng.normal(size=(2, 6))
+    (value, gradient), (other, _) = (_process._surprise(logs, parts, targets) for logs in (here, there))
+    assert value - other == pytest.approx(by_scipy(here) - by_scipy(there))
+    np.testing.assert_allclose(gradient, optimize.approx_fprime(here, by_scipy, 1e-6), atol=1e-4)
+
+
+def test_the_cover_is_the_plain_greedy_choice():
+    rng, documents = np.random.default_rng(0), located(60)
+    doubt, table = rng.random(60), _cover.likeness(documents, documents)
+    chosen = [3, 4]
+    for _ in range(15):
+        free = [row for row in range(60) if row not in [*chosen, 5]]
+        chosen.append(max(free, key=lambda row: table[[*chosen, row]].max(axis=0) @ doubt))
+    rows = _cover.cover(
+        rng, documents, 15, doubt=doubt, covering=np.array([3, 4]), barred=np.array([3, 4, 5])
+    )
+    assert list(rows) == chosen[2:]
+
+
+def test_a_priority_sample_keeps_sums_unbiased():
+    rng = np.random.default_rng(0)
+    weights, totals = np.geomspace(0.1, 1, 12), np.zeros(12)
+    for _ in range(6000):
+        rows, adjusted = _cover._priority_sample(rng, weights, 5)
+        totals[rows] += adjusted
+    np.testing.assert_allclose(totals / 6000, weights, rtol=0.1)
+
+
+def test_the_neighbours_are_scikit_learns():
+    features = located(50).features
+    theirs = NearestNeighbors(n_neighbors=10, metric="cosine").fit(features).kneighbors_graph(mode="distance")
+    theirs.data = 1 - theirs.data
+    ours = _features.neighbours(features, features, but_self=True)
+    np.testing.assert_allclose(ours.toarray(), theirs.toarray(), atol=1e-6)
+
+
+def test_the_latent_coordinates_are_a_truncated_svd(monkeypatch):
+    monkeypatch.setattr(_places, "DIMENSIONS", 3)
+    features = located(50).features @ sparse.diags_array(0.8 ** np.arange(25))
+    ours, theirs = (
+        _places._latent(np.random.default_rng(0), features),
+        TruncatedSVD(3).fit_transform(features),
+    )
+    np.testing.assert_allclose(ours @ ours.T, theirs @ theirs.T, atol=1e-4)
+
+
+@pytest.mark.parametrize("n_right", [0, 13, 20])
+def test_in_a_vast_collection_the_intervals_are_the_textbook_ones(n_right):
+    estimate = _audit.accuracy(np.arange(20) < n_right, 10**12, 10**12, 0.9)
+    wilson = stats.binomtest(n_right, 20).proportion_ci(0.9, "wilson")
+    assert estimate == pytest.approx((n_right / 20, *wilson, 20), abs=1e-9)
+
+    errors = np.random.default_rng(n_right).normal(size=20)
+    student = stats.ttest_1samp(abs(errors), 0).confidence_interval(0.9)
+    assert _audit.absolute_error(errors, 10**12, 10**12, 0.9) == pytest.approx(
+        (abs(errors).mean(), *student, 20)
+    )
+
+
+@pytest.mark.parametrize("n_unanswered", [0, 25, 1000])
+def test_the_interval_covers_however_few_documents_are_left(n_unanswered):
+    rng, n_docs, covered = np.random.default_rng(0), 100 + n_unanswered, []
+    for _ in range(500):
+        _, low, high, _ = _audit.accuracy(rng.random(50) < 0.7, n_unanswered, n_docs, 0.95)
+        covered.append(low <= 1 - rng.binomial(n_unanswered, 0.3) / n_docs <= high)
+    assert np.mean(covered) > 0.92

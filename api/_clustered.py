@@ -44,7 +44,7 @@ class ClusteredPredictor(MetaEstimatorMixin, BaseEstimator):
     """
 
     vocabulary_: np.ndarray | None
-    _choice = (0, 0, 0)
+    _choice: tuple[int, ...] = (0, 0, 0)
 
     def __init__(
         self,
@@ -64,7 +64,7 @@ class ClusteredPredictor(MetaEstimatorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit the predictor on the rows whose `y` is neither None nor NaN. A frozen one needs no `y`."""
         for name in ("predictor_", "scores_", "_choice"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         corpus = fit_input(self, X)
         if len({is_classifier(predictor) for predictor in self._predictors}) > 1:
             raise ValueError("predictor mixes classifiers and regressors, whose scores cannot be compared.")

@@ -89,7 +89,7 @@ class ClusterLabeller(BaseEstimator):
                 raise ValueError(f"{name} must be {choices[0]!r} or {choices[1]!r}, got {value!r}.")
         budget, rule = check_count(self.budget, "budget"), check_rule(self.representatives)
         for name in ("_answers", "_labelling", "labels_", "confidence_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         corpus = fit_input(self, X)
         if budget > len(corpus):
             raise ValueError(f"budget is {budget}, but X has only {len(corpus)} documents.")

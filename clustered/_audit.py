@@ -26,9 +26,10 @@ def accuracy(right: np.ndarray, n_unanswered: int, n_docs: int, level: float) ->
         stats.norm.ppf((1 + level) / 2) ** 2 / _effective(len(right), n_unanswered),
     )
     centre, reach = wrong + pull / 2, np.sqrt(pull * wrong * (1 - wrong) + pull**2 / 4)
-    shares = np.clip([wrong, (centre + reach) / (1 + pull), (centre - reach) / (1 + pull)], 0, 1)
-    value, low, high = (1 - shares * n_unanswered / n_docs).tolist()
-    return Estimate(value, low, max(high, value), len(right))
+    most, fewest = n_unanswered * (centre + np.array([reach, -reach])) / (1 + pull)
+    mistakes = np.clip([wrong * n_unanswered, most + 0.5, fewest - 0.5], 0, n_unanswered)  # They are whole.
+    value, low, high = (1 - mistakes / n_docs).tolist()
+    return Estimate(value, low, high, len(right))
 
 
 def absolute_error(errors: np.ndarray, n_unanswered: int, n_docs: int, level: float) -> Estimate:

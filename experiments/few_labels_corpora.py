@@ -1,5 +1,6 @@
 """What the labelling experiments share: the corpora, the budgets and the score."""
 
+from collections.abc import Callable
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from cotopic import Corpus, datasets
 
 NEWS, POLIBLOG, FILMS = "20 Newsgroups", "poliblog", "film reviews"
 MAILBOXES = ["sanders-r", "kitchen-l", "beck-s", "lokay-m"]
-LOADERS = {
+LOADERS: dict[str, Callable[[], Corpus]] = {
     NEWS: datasets.load_20newsgroups,
     **{user: partial(datasets.load_enron, user) for user in MAILBOXES},
     POLIBLOG: datasets.load_poliblog,

@@ -26,7 +26,11 @@ def nmf(n_topics):
 @pytest.mark.parametrize(("n", "threshold", "weighted"), list(product([1, 3, None], [0, 0.9], [False, True])))
 def test_each_rule_is_section_3_3_written_out(space, n, threshold, weighted):
     rng = np.random.default_rng(0)
-    counts, topics, responses = rng.poisson(2, (40, 9)), rng.dirichlet(np.ones(4), 40), rng.normal(size=40)
+    counts, topics, responses = (
+        rng.integers(999, size=(40, 9)),
+        rng.dirichlet(np.ones(4), 40),
+        rng.normal(size=40),
+    )
 
     def refit(rows):
         return np.random.default_rng(rows).dirichlet(np.ones(3), len(rows))

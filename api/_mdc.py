@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import jax
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -23,6 +24,7 @@ from cotopic.mdc._scaling import Scaling
 from cotopic.mdc._schedule import checked_schedule
 
 _GUESSED_COUNT = 16
+_KNOWN_MASS = 4  # so that a few known members can hold their cluster against the many that are guessed
 _RESCALED = {"damp": True, "specific": True}
 
 
@@ -113,6 +115,7 @@ class MDC(ClusterMixin, BaseEstimator):
         graph = counts.replace(tables={edge.pair: scalings[edge.pair].apply(edge.table) for edge in edges})
         if self.algorithm == "annealed":
             graph = graph.replace(weights=choose_weights(weights_key, graph, self._rough_count(graph)))
+            graph = _emphasised(graph, known >= 0)
         schedule = self._schedule(count_key, graph, known)
         result = mdc.fit(fit_key, graph, schedule, known={first: known})
 
@@ -198,6 +201,8 @@ class MDC(ClusterMixin, BaseEstimator):
             if isinstance(count, str) and count == "auto":
                 counts[name] = choose_count(key, graph, name, known if name == first else None)
         options: dict[str, Any] = {} if self.tries is None else {"tries": check_count(self.tries, "tries")}
+        if self.algorithm == "annealed" and counts[first] == known.max() + 1:
+            options["most_rounds"] = 0  # Every cluster has its class, and a round could only drift from it.
         return _ALGORITHMS[self.algorithm].schedule(graph, counts, **options)
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -207,6 +212,11 @@ class MDC(ClusterMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.positive_only = True
         return tags
+
+
+def _emphasised(graph: InteractionGraph, known: np.ndarray) -> InteractionGraph:
+    masses = sparse.diags_array(np.where(known, float(_KNOWN_MASS), 1.0))
+    return graph.replace(tables={e.pair: masses @ e.table for e in graph.edges_of(graph.variables[0])})
 
 
 def _classes(known_labels: Any, size: int) -> tuple[np.ndarray, np.ndarray]:

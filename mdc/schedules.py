@@ -14,12 +14,13 @@ __all__ = ["annealed", "itcc", "sib", "slides"]
 Counts = int | Mapping[str, int]
 
 _ROUND_BUDGET = 128  # clusters x rounds: with many clusters, one that is misplaced matters little
-_MOST_ROUNDS = 4
 _MOST_CHOSEN = 64  # the other variables' counts are chosen among at most this many
 _ITCC_COLUMNS = 128
 
 
-def annealed(graph: InteractionGraph, n_clusters: Counts, *, tries: int = 1) -> list[Step]:
+def annealed(
+    graph: InteractionGraph, n_clusters: Counts, *, most_rounds: int = 4, tries: int = 1
+) -> list[Step]:
     """The default. Rounds of doubling the first variable's clusters and merging them back, all annealed.
 
     In a star, the other variables stay unclustered meanwhile, since their clusters could only hold less
@@ -33,8 +34,8 @@ def annealed(graph: InteractionGraph, n_clusters: Counts, *, tries: int = 1) -> 
     def rounds(variable: str) -> list[Step]:
         count = counts[variable]
         doubled = min(2 * count, graph.sizes[variable])
-        n_rounds = min(_MOST_ROUNDS, _ROUND_BUDGET // count) if 1 < count < doubled else 0
-        if not n_rounds:
+        n_rounds = min(most_rounds, _ROUND_BUDGET // count) if 1 < count < doubled else 0
+        if n_rounds <= 0:
             return [Step(variable, "deal", count, tries, passes=16, doubt=0.5)]
         start = Step(variable, "deal", doubled, tries, passes=16, doubt=0.5)
         up = Step(variable, "split", doubled, tries, passes=10, doubt=0.4)

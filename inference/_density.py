@@ -118,6 +118,6 @@ def _evidence(site: Site, counts: Array, bound: bool) -> Array:
 
 def _over_the_batch(site: Site, terms: Array, batch: Batch) -> Array:
     if not is_local(site):
-        return batch.share * terms.sum()
+        return batch.share * jnp.sum(terms)
     by_document = terms.reshape(*terms.shape[: len(site["fn"].batch_shape)], -1).sum(-1)
     return jnp.where(batch.present, by_document, 0).sum()

@@ -18,7 +18,7 @@ from cotopic.inference._start import starting_counts
 Method = NaturalGradient | Automatic
 
 _MOST_WINDOWS = 100  # when `max_epochs` is not given
-SETTLE = 2
+_SETTLING_WINDOWS = 2
 
 
 class Run(NamedTuple):
@@ -91,10 +91,10 @@ class Driver:
     def epochs(self, run: Run, tol: float | None) -> Iterator[Run]:
         """The run after each further epoch. Its last few epochs settle: their steps shrink to nothing."""
         while (epoch := len(run.history)) < run.last_epoch:
-            settling = epoch >= run.last_epoch - min(SETTLE * self._window, run.last_epoch // 3)
+            settling = epoch >= run.last_epoch - min(_SETTLING_WINDOWS * self._window, run.last_epoch // 3)
             run = self.epoch(run, settling)
             if tol is not None and not settling and self._gain(run.history) < tol:
-                last_epoch = min(run.last_epoch, epoch + 1 + SETTLE * self._window)
+                last_epoch = min(run.last_epoch, epoch + 1 + _SETTLING_WINDOWS * self._window)
                 run = run._replace(last_epoch=last_epoch, converged=True)
             yield run
 

@@ -18,7 +18,8 @@ from cotopic.inference._local import noise_of
 from cotopic.inference._objectives import Objective, entropy
 from cotopic.inference._program import Arrays, is_local, to_support
 
-R0, TAU, POW, LR = 0.7, 64, 0.5, 0.1
+_FIRST_RATE = 0.7  # of the natural gradient, for a full batch
+_FIRST_ADAM_RATE = 0.1
 _FIRST_SCALE = 0.01
 _DRAWS = 256  # for the moments of a site that is not Dirichlet
 
@@ -33,7 +34,7 @@ class State(NamedTuple):
 
 
 def decay(steps: Array) -> Array:
-    return (1 + steps / TAU) ** -POW
+    return (1 + steps / 64) ** -0.5
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class NaturalGradient:
             score += batch.share * sum(entropy(log_scale).sum() for log_scale in state.log_scales.values())
 
         settled = settling * (state.settled + batch.fill)
-        full_rate = R0 * decay(state.steps)
+        full_rate = _FIRST_RATE * decay(state.steps)
         damping = 1 / (1 + full_rate * settled)
         # A half-empty batch takes half a step, and a batch that is the whole corpus takes a full one.
         rate = jnp.maximum(batch.share, batch.fill * full_rate) * damping
@@ -118,4 +119,4 @@ class NaturalGradient:
 
     @property
     def _optimizer(self) -> optax.GradientTransformation:
-        return self.optimizer or optax.adam(lambda steps: LR * decay(steps), b2=0.99)
+        return self.optimizer or optax.adam(lambda steps: _FIRST_ADAM_RATE * decay(steps), b2=0.99)

@@ -15,9 +15,8 @@ from cotopic.inference._local import noise_of, solve
 from cotopic.inference._program import Arrays
 from cotopic.inference._sites import Sites
 
-UPDATES = 8  # of each document in a step: 4 find worse topics, and 16 no better ones
-BACK = 8
-DROP = 1
+_UPDATES = 8  # of each document in a step; 4 find clearly worse topics
+_FEWEST_WORDS = 1000  # of a vocabulary that can spare half of its words
 
 
 class Ascent(NamedTuple):
@@ -37,8 +36,8 @@ class Joint:
 
     def ascent(self, key: Array, density: Density, shared: Point, batch: Batch) -> Ascent:
         half_key, solve_key, normal_key, dirichlet_key = jax.random.split(key, 4)
-        seen = batch if density.guide.is_bound or not DROP else _changed(half_key, batch, _half)
-        point, log_scales = solve(solve_key, density, shared, seen, UPDATES)
+        seen = batch if density.guide.is_bound else _changed(half_key, batch, _half)
+        point, log_scales = solve(solve_key, density, shared, seen, _UPDATES)
         noise = noise_of(normal_key, log_scales)
         point = point.moved(free={name: point.free[name] + noise[name] for name in noise})
         counts = jax.grad(lambda nudges: density.total(point.moved(nudges=nudges), batch))(
@@ -94,7 +93,7 @@ class PredictionWeighted:
 
     def ascent(self, key: Array, density: Density, shared: Point, batch: Batch) -> Ascent:
         thinned = _changed(key, batch, partial(_thinned, dropout=self.dropout))
-        point, _ = solve(key, density, shared, thinned, UPDATES, without=self.sites)
+        point, _ = solve(key, density, shared, thinned, _UPDATES, without=self.sites)
         local = {name: point.counts[name] for name in density.sites.local_dirichlet}
         weight = self.weight * _tokens(batch) / batch.present.sum()
 
@@ -110,7 +109,7 @@ class PredictionWeighted:
         direct = jax.grad(lambda local: predictions(point.moved(counts=local)))(local)
         _, transposed = jax.vjp(lambda local: update(point.moved(counts=local)), local)
         pull = jax.lax.fori_loop(
-            0, BACK, lambda _, pull: jax.tree.map(jnp.add, direct, transposed(pull)[0]), direct
+            0, _UPDATES, lambda _, pull: jax.tree.map(jnp.add, direct, transposed(pull)[0]), direct
         )
 
         def surrogate(nudges: Arrays) -> Array:
@@ -150,7 +149,14 @@ def _changed(key: Array, batch: Batch, change: Callable[[Array, Runs], Runs]) ->
 
 
 def _half(key: Array, runs: Runs) -> Runs:
-    """One cell of every pair, at random, in runs of half the length."""
+    """One cell of every pair, at random, in runs of half the length.
+
+    Proportions that come from half of a document's words must explain the other half, so a word that is
+    repeated cannot vote itself into a topic. In a small vocabulary one word can be much of a topic, and
+    hiding it would mislead.
+    """
+    if runs.shape[1] < _FEWEST_WORDS:
+        return runs
     first = jax.random.bernoulli(key, shape=(len(runs.words), runs.words.shape[1] // 2))
     words, values = (jnp.where(first, *jnp.split(cells, 2, axis=1)) for cells in (runs.words, runs.values))
     return replace(runs, words=words, values=values)

@@ -18,7 +18,7 @@ from cotopic.inference._local import solve
 from cotopic.inference._program import Arrays, Model, Program, Site, is_local, to_support, unwrapped
 from cotopic.inference._sites import Sites
 
-UPDATES = 32  # of a document whose proportions are the result
+_UPDATES = 32  # of a document whose proportions are the result
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +81,7 @@ def solved(
     free = {name: to_support(trace[name]).inv(value) for name, value in values.items()}
     point = Point({name: shared[name] for name in density.sites.dirichlet}, free, {})
     # The key only places the quadrature points of sites that are not conjugate; fixed, it makes results repeat.
-    point, _ = solve(jax.random.key(0), density, point, batch, UPDATES, without)
+    point, _ = solve(jax.random.key(0), density, point, batch, _UPDATES, without)
     return replace(density, guide=density.guide._replace(local=density.guide.estimate)), point
 
 

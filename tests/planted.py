@@ -22,9 +22,9 @@ class Planted(NamedTuple):
         return cosines(self.topic_words, found[self.order(found)]).diagonal().min()
 
 
-def planted(n_documents=600, prior=0.3, length=80, seed=0):
+def planted(n_documents=600, prior=0.3, length=80, seed=0, n_words=N_WORDS):
     """Every call has the same topics, and the defaults give one shape of batch, so fits share compilations."""
-    topic_words = np.random.default_rng(0).dirichlet(np.full(N_WORDS, 0.2), N_TOPICS)
+    topic_words = np.random.default_rng(0).dirichlet(np.full(n_words, 0.2), N_TOPICS)
     rng = np.random.default_rng([1, seed])
     proportions = rng.dirichlet(np.ones(N_TOPICS) * prior, n_documents)
     return Planted(sparse.csr_array(rng.multinomial(length, proportions @ topic_words)), proportions, topic_words)

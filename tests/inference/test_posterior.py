@@ -11,6 +11,7 @@ import optax
 import pytest
 from numpyro.infer import MCMC, NUTS, init_to_value
 from numpyro.infer.autoguide import AutoDelta, AutoNormal
+from scipy import stats
 from scipy.special import gammaln
 
 from cotopic import inference, models
@@ -21,9 +22,10 @@ LDA = partial(models.lda, n_topics=N_TOPICS)
 TRUTH = planted()
 
 
-def test_topics_proportions_and_an_asymmetric_prior_are_recovered():
+@pytest.mark.parametrize("n_words", [N_WORDS, 1500])  # a large vocabulary is halved in each step
+def test_topics_proportions_and_an_asymmetric_prior_are_recovered(n_words):
     prior = np.array([0.1, 0.2, 0.4, 0.8])
-    truth = planted(2000, prior)
+    truth = planted(3000, prior, n_words=n_words)
     posterior = inference.fit(KEY, LDA, truth.counts)
     order = truth.order(posterior.means["topic_words"])
     assert posterior.converged
@@ -36,9 +38,9 @@ def test_with_one_topic_mean_field_is_exact_and_its_bound_is_the_evidence():
     counts = planted(30).counts
     model = partial(models.lda, n_topics=1, doc_topic_prior=1.0, topic_word_prior=0.5)
     posterior = inference.fit(KEY, model, counts, guide="mean-field", max_epochs=3, tol=None)
-    exact = dist.Dirichlet(0.5 + counts.sum(axis=0))
-    assert posterior.means["topic_words"][0] == pytest.approx(exact.mean, rel=1e-4)
-    assert posterior.deviations["topic_words"][0] == pytest.approx(np.sqrt(exact.variance), rel=1e-4)
+    exact = stats.dirichlet(0.5 + counts.sum(axis=0))
+    assert posterior.means["topic_words"][0] == pytest.approx(exact.mean(), rel=1e-4)
+    assert posterior.deviations["topic_words"][0] == pytest.approx(np.sqrt(exact.var()), rel=1e-4)
     evidence = (gammaln(0.5 + counts.sum(axis=0)) - gammaln(0.5)).sum()
     evidence -= gammaln(0.5 * N_WORDS + counts.sum()) - gammaln(0.5 * N_WORDS)
     assert posterior.history[-1] * counts.sum() == pytest.approx(evidence, rel=1e-4)
@@ -95,7 +97,7 @@ def tiny():
     start = init_to_value(values={"topic_words": topics, "proportions": 0.9 * proportions + 0.05})
     chain = MCMC(NUTS(model, init_strategy=start), num_warmup=300, num_samples=600, progress_bar=False)
     chain.run(KEY, models.as_batch(data))
-    return model, data, chain.get_samples()
+    return model, data, jax.device_get(chain.get_samples())
 
 
 @pytest.mark.parametrize("guide", ["collapsed", "mean-field", AutoNormal])
@@ -149,9 +151,9 @@ def unedited():
 
 
 def test_an_edited_prior_acts_as_that_many_tokens():
-    favour, tokens = 3000.0, TRUTH.counts.sum() / N_TOPICS
-    topic = inference.fit(KEY, partial(edited, favour=favour), TRUTH.counts).means["topic_words"][0]
-    assert topic[0] == pytest.approx(favour / (favour + tokens), rel=0.25)
+    posterior = inference.fit(KEY, partial(edited, favour=1000.0), TRUTH.counts)
+    tokens = 80 * posterior.infer(TRUTH.counts)["proportions"][:, 0].sum()
+    assert posterior.means["topic_words"][0, 0] == pytest.approx(1000 / (1000 + tokens), rel=0.15)
 
 
 def test_a_likelihood_of_four_times_the_weight_halves_the_uncertainty(unedited):

@@ -1,0 +1,135 @@
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+import pytest
+from scipy.special import expit
+from sklearn.model_selection import train_test_split
+
+from cotopic import SLDAClassifier, SLDARegressor
+from cotopic.datasets import load_poliblog
+from tests.planted import N_TOPICS, planted
+
+TRUTH, HELD = planted(), planted(seed=1)
+WEIGHTS = np.array([-2.0, -0.5, 1.0, 2.0])
+
+
+def response(truth, seed=0):
+    return np.random.default_rng(seed).normal(truth.proportions @ WEIGHTS, 0.3)
+
+
+def regressor(**settings):
+    return SLDARegressor(N_TOPICS, random_state=0, **settings)
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return regressor().fit(TRUTH.counts, response(TRUTH))
+
+
+@pytest.mark.parametrize("algorithm", ["predictive", "textbook"])
+def test_the_planted_weights_are_found_with_half_of_the_responses_missing(algorithm):
+    y = np.where(np.arange(600) % 2, response(TRUTH), np.nan)
+    model = regressor(algorithm=algorithm).fit(TRUTH.counts, y)
+    assert model.coef_[TRUTH.order(model.components_)] == pytest.approx(WEIGHTS, abs=0.4)
+    assert model.score(HELD.counts, response(HELD, 1)) > 0.8
+    assert model.predict(HELD.counts) == pytest.approx(model.transform(HELD.counts) @ model.coef_, abs=1e-4)
+
+
+def test_unlabelled_documents_teach_a_topic_that_no_labelled_one_has():
+    y = np.where(TRUTH.proportions[:, 0] < 0.02, response(TRUTH), None)
+    assert TRUTH.worst_cosine(regressor().fit(TRUTH.counts, y).components_) > 0.95
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(100, 0), (1, 1e6), (1e-9, 0)])
+def test_the_scale_of_the_response_changes_nothing(fitted, scale, shift):
+    model = regressor().fit(TRUTH.counts, scale * response(TRUTH) + shift)
+    assert (model.predict(HELD.counts) - shift) / scale == pytest.approx(fitted.predict(HELD.counts), abs=0.02)
+
+
+def test_a_constant_response_or_one_class_is_predicted_as_it_is():
+    assert regressor().fit(TRUTH.counts, np.full(600, 0.1)).predict(HELD.counts) == pytest.approx(0.1)
+    model = SLDAClassifier(N_TOPICS).fit(TRUTH.counts, ["only", None] * 300)
+    assert set(model.predict(HELD.counts)) == {"only"}
+    assert model.predict_proba(HELD.counts) == pytest.approx(1)
+
+
+def robust(n_topics):
+    weights = numpyro.sample("weights", dist.Normal(0.0, 3.0).expand([n_topics]).to_event())
+    return lambda proportions: dist.StudentT(3.0, proportions @ weights, 0.3)
+
+
+def test_four_families_at_once_and_one_is_a_users_own():
+    rng, linear = np.random.default_rng(0), TRUTH.proportions @ WEIGHTS
+    wild = np.where(rng.random(600) < 0.1, 50.0, response(TRUTH))
+    y = np.column_stack([response(TRUTH), rng.random(600) < expit(linear), rng.poisson(np.exp(linear)), wild])
+    y[rng.random(y.shape) < 0.1] = np.nan
+    model = regressor(family=["gaussian", "bernoulli", "poisson", robust]).fit(TRUTH.counts, y)
+
+    new = HELD.proportions @ WEIGHTS
+    expected = np.column_stack([new, expit(new), np.exp(new), new])
+    assert np.all(np.abs(model.predict(HELD.counts) - expected).mean(0) < 0.35 * expected.std(0))
+    assert model.coef_.shape == (4, N_TOPICS)
+
+
+@pytest.mark.parametrize("algorithm", ["predictive", "textbook"])
+def test_three_classes_with_disjoint_words_are_all_predicted(algorithm):
+    classes = np.arange(300) % 3
+    counts = np.random.default_rng(0).poisson(np.repeat(np.eye(3), 40, axis=1)[classes])
+    labels = np.array(["a", "b", "c"])[classes]
+    model = SLDAClassifier(3, algorithm=algorithm, random_state=0).fit(counts[:200], labels[:200])
+    assert np.array_equal(model.predict(counts[200:]), labels[200:])
+    assert sorted(model.coef_.argmax(axis=1)) == [0, 1, 2]
+    assert np.ptp(model.coef_, axis=0).min() > 3
+
+
+def test_intervals_cover_what_they_claim(fitted):
+    fresh, new = planted(400, seed=2), planted(2000, seed=3)
+    intervals = fitted.intervals(fresh.counts, response(fresh, 2), level=0.8)
+    low, high = intervals.predict(new.counts).T
+    assert np.mean((low < response(new, 3)) & (response(new, 3) < high)) == pytest.approx(0.8, abs=0.04)
+
+    # With a flat prior, the weights' intervals are those of least squares.
+    inputs = fitted.transform(fresh.counts)
+    weights, [squares], *_ = np.linalg.lstsq(inputs, response(fresh, 2))
+    margins = 1.2816 * np.sqrt(squares / 396 * np.linalg.inv(inputs.T @ inputs).diagonal())
+    assert intervals.weights == pytest.approx(np.column_stack([weights - margins, weights + margins]), abs=0.012)
+
+
+def test_a_classifiers_sets_cover_what_they_claim():
+    def labels(truth, seed):
+        return (6 * truth.proportions + np.random.default_rng(seed).gumbel(size=truth.proportions.shape)).argmax(1)
+
+    model = SLDAClassifier(N_TOPICS, random_state=0).fit(TRUTH.counts, labels(TRUTH, 0))
+    intervals, new = model.intervals(HELD.counts, labels(HELD, 1)), planted(seed=2)
+    sets = intervals.predict(new.counts)
+    assert sets[np.arange(600), labels(new, 2)].mean() > 0.88
+    assert sets.sum(1).mean() < 2.5
+    assert np.array_equal((intervals.weights[..., 0] > 0).argmax(1), TRUTH.order(model.components_))
+
+
+@pytest.mark.parametrize(
+    ("model", "y", "message"),
+    [
+        (regressor(), ["left", "right"] * 300, "SLDAClassifier"),
+        (regressor(), [None] * 600, "no label"),
+        (regressor(), [1.0] * 599, "each of 600 documents"),
+        (regressor(), [1.0] * 599 + [np.inf], "infinity at row 599"),
+        (regressor(family="bernoulli"), [1, -1] * 300, "0 or 1, but y holds -1 at row 1"),
+        (regressor(family="poisson"), [1, 0.5] * 300, "whole numbers"),
+        (regressor(family="gamma"), [1, 2] * 300, "family must be"),
+        (regressor(algorithm="gibbs"), [1, 2] * 300, "algorithm must be"),
+        (regressor(response_weight=-1), [1, 2] * 300, "weight must be"),
+        (SLDAClassifier(), [0.5, 0.25] * 300, "continuous"),
+        (SLDAClassifier(), ["a", 1] * 300, "mixes text and numbers"),
+    ],
+)
+def test_bad_responses_are_named(model, y, message):
+    with pytest.raises(ValueError, match=message):
+        model.fit(TRUTH.counts, y)
+
+
+def test_poliblog_is_predicted_far_better_than_by_its_larger_class(dataset):
+    posts = dataset(load_poliblog)
+    train, test = train_test_split(posts, test_size=0.2, stratify=posts.labels, random_state=0)
+    predicted = SLDARegressor(25, random_state=0).fit(train, train.labels).predict(test)
+    assert np.mean(np.sign(predicted) != test.labels) < 0.3

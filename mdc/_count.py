@@ -1,39 +1,55 @@
 """Where to stop merging."""
 
+from collections.abc import Sequence
+
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 
 from cotopic.mdc._graph import Edge
 from cotopic.mdc._merge import Merges
-from cotopic.mdc._objective import clustered_table, count_clusters, mutual_information
+from cotopic.mdc._objective import clustered_table, count_clusters, indicator, mutual_information
+from cotopic.mdc._profiles import ABSENT
 
-LEAST_NOISE = 1e-4  # nats; below this, float32 cannot tell a merge's loss from zero
+LEAST_NOISE = 1e-4  # nats; an exact table is not worth infinitely many counts
 
 
-def observations(edge: Edge, labels: np.ndarray) -> float:
+def best_count(
+    edges: Sequence[Edge], joints: Sequence[sparse.csr_array], labels: np.ndarray, merges: Merges, fewest: int
+) -> int:
+    """The count of clusters, along `merges` from `labels` down to `fewest`, with the shortest description.
+
+    On each edge, a merge loses its information for each observation, and saves the parameters of one cluster
+    at a nat each (Akaike's criterion). It also saves saying which of the two clusters each member was in.
+    """
+    sizes, members = np.bincount(labels[labels != ABSENT]), indicator(labels)
+    tables = [
+        (members.T @ joint).toarray() * _observations(edge, labels)
+        for edge, joint in zip(edges, joints, strict=True)
+    ]
+    n_parameters = sum(np.count_nonzero(table.any(axis=0)) for table in tables)
+    savings = [0.0]
+    for kept, absorbed in list(zip(merges.kept, merges.absorbed, strict=True))[: len(sizes) - fewest]:
+        pair = [int(kept), int(absorbed)]
+        lost = sum(_choice(table[pair].sum(axis=1)) - _choice(table[pair]) for table in tables)
+        savings.append(savings[-1] + n_parameters + _choice(sizes[pair]) - lost)
+        for table in (sizes, *tables):
+            table[kept] += table[absorbed]
+    return len(sizes) - int(np.argmax(savings))
+
+
+def _choice(pair: np.ndarray) -> float:
+    """The nats that say, for every count in two rows, which of the rows it is in."""
+    return float(special.entr(pair).sum() - special.entr(pair.sum(axis=0)).sum())
+
+
+def _observations(edge: Edge, labels: np.ndarray) -> float:
     """How many independent counts a table is worth, judged from `labels`, fine clusters of its rows.
 
     The values may be weights of any scale, so their sum says nothing. Each non-zero is worth one. Where they
-    are large and steady they are worth more: n counts leave `1 / (2 n)` nats of noise in each free cell.
+    are large and steady they are worth more: n counts leave `1 / (2 n)` nats of noise in each free cell. Half
+    of that estimate is taken, because the clusters were fitted to the noise too.
     """
-    noise = mutual_information(clustered_table(edge, {})) - mutual_information(
-        clustered_table(edge, {edge.rows: labels})
-    )
-    free_share = 1 - count_clusters(labels) / len(labels)
-    return edge.table.nnz * max(1, free_share / (2 * max(noise, LEAST_NOISE)))
-
-
-def best_count(merges: Merges, sizes: np.ndarray, fewest: int, n_observations: float, n_columns: int) -> int:
-    """The count of clusters, along a run of `merges` down to `fewest`, that describes the table most briefly.
-
-    A merge loses its information for each observation. It saves the parameters of one cluster, at a nat each
-    (Akaike's criterion), and the nats that said which of the two clusters each member was in.
-    """
-    sizes, n_merges = sizes.astype(float), len(sizes) - fewest
-    savings = np.zeros(n_merges + 1)
-    for done, (kept, absorbed, loss) in enumerate(zip(*(part[:n_merges] for part in merges), strict=True)):
-        pair = sizes[[kept, absorbed]]
-        sizes[kept] = pair.sum()
-        naming = -special.xlogy(pair, pair / pair.sum()).sum()
-        savings[done + 1] = savings[done] + n_columns + naming - n_observations * loss
-    return len(sizes) - int(savings.argmax())
+    unclustered, clustered = (clustered_table(edge, known) for known in ({}, {edge.rows: labels}))
+    noise = max(mutual_information(unclustered) - mutual_information(clustered), LEAST_NOISE)
+    free_share = 1 - count_clusters(labels) / np.sum(labels != ABSENT)
+    return edge.table.nnz * max(1, free_share / (4 * noise))

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from cotopic.mdc._anneal import anneal
 from cotopic.mdc._correct import correct
-from cotopic.mdc._count import best_count, observations
+from cotopic.mdc._count import best_count
 from cotopic.mdc._graph import Edge
 from cotopic.mdc._merge import RULES, Merges, merge
 from cotopic.mdc._objective import count_clusters, indicator
@@ -91,9 +91,7 @@ def _plan_merge(rng: np.random.Generator, problem: Problem, labels: np.ndarray, 
 
     if step.n_clusters == "auto":
         _, merges = jax.device_get(merged(np.arange(capacity, dtype=np.int32), fewest))
-        n_observations = sum(observations(edge, labels) for edge in problem.edges) / sum(problem.weights)
-        n_columns = sum(len(np.unique(joint.indices)) for joint in problem.joints)
-        count = best_count(merges, np.bincount(labels[labels != ABSENT]), fewest, n_observations, n_columns)
+        count = best_count(problem.edges, problem.joints, labels, merges, fewest)
     else:
         count = min(max(int(step.n_clusters or 0), fewest), n_before)
     return _Plan(count, lambda: rng.permutation(capacity), lambda order: merged(order, count)[0])

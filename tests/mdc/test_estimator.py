@@ -50,8 +50,10 @@ def test_y_is_ignored():
 
 
 def test_the_scaling_has_its_closed_form():
-    table = sparse.csr_array([[1.0, 1, 0], [1, 0, 0], [1, 0, 0], [1, 0, 0]])
-    np.testing.assert_allclose(Scaling.fit(table, specific=True).specificity, [0, np.log(4), 0], atol=1e-5)
+    table = sparse.csr_array([[1.0, 1, 0], [1, 0, 1], [1, 0, 1], [1, 0, 1]])
+    np.testing.assert_allclose(
+        Scaling.fit(table, specific=True).specificity, np.log([1, 4, 4 / 3]), atol=1e-5
+    )
     counts = sparse.csr_array([[2.0, 6], [0, 2]])
     scaled = Scaling.fit(counts, damp=True, row_power=0).apply(counts)
     np.testing.assert_allclose(scaled.toarray(), [[1 / 3, 2 / 3], [0, 1]])

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from cotopic.clustered._features import neighbours
 
-DIMENSIONS = 100
+DIMENSIONS = 64
 POWER_STEPS = 4
 
 

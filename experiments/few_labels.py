@@ -37,33 +37,35 @@ RANDOM, UNCERTAINTY = "random picks", "uncertainty sampling"
 LSA, MINILM = "medoids on LSA", "medoids on MiniLM"
 VIEWS = ", with views"
 DRAWN = [ONE_ROUND, ROUNDS, LSA, MINILM, UNCERTAINTY, RANDOM]
+EXAMINED = [80, 400]  # the budgets with wrong answers and an audit
 AUDIT = 50
 
 
 def ours(corpus: str, seed: int, quick: bool) -> list[Row]:
     """One fit serves every budget: before any answer, `ask` goes on as a larger first round would have."""
     job, rng = load(corpus, seed, quick), np.random.default_rng(seed)
-    start = ClusterLabeller(job.budgets[0], task=job.task, random_state=seed).fit(job.documents)
+    unanswered = ClusterLabeller(job.budgets[0], task=job.task, random_state=seed).fit(job.documents)
     rows: list[Row] = []
-    for budget, labels in zip(job.budgets, in_rounds(job, deepcopy(start)), strict=True):
-        labeller = deepcopy(start)
-        if budget > start.budget:
-            labeller.ask(budget - start.budget)
-        answers = job.truth[labeller.queries_]
-        scores = {ROUNDS: job.score(labels), WRONG: job.score(labeller.spread(spoiled(rng, job, answers)))}
-        rows += [{"method": method, "answers": budget, "score": score} for method, score in scores.items()]
-        score = job.score(labeller.spread(answers))
-        about = calibration(job, labeller) | audit(job, labeller)
+    for budget, in_steps in zip(job.budgets, in_rounds(job, deepcopy(unanswered)), strict=True):
+        if budget > unanswered.budget:
+            unanswered.ask(budget - len(unanswered.queries_))
+        labeller, answers = deepcopy(unanswered), job.truth[unanswered.queries_]
+        scores = {ROUNDS: job.score(in_steps)}
+        if budget in EXAMINED:
+            scores[WRONG] = job.score(labeller.spread(spoiled(rng, job, answers)))
+        score, about = job.score(labeller.spread(answers)), calibration(job, labeller)
+        about |= audit(job, labeller) if budget in EXAMINED else {}
         rows.append({"method": ONE_ROUND, "answers": budget, "score": score, **about})
+        rows += [{"method": method, "answers": budget, "score": score} for method, score in scores.items()]
     return rows
 
 
 def in_rounds(job: Job, labeller: ClusterLabeller) -> Iterator[np.ndarray]:
-    """Each round adds at most half as many questions again."""
+    """Each round at most doubles the answers."""
     labels = labeller.spread(job.truth[labeller.pending_])
     for budget in job.budgets:
         while (asked := len(labeller.queries_)) < budget:
-            labels = labeller.spread(job.truth[labeller.ask(min(budget - asked, asked // 2))])
+            labels = labeller.spread(job.truth[labeller.ask(min(budget - asked, asked))])
         yield labels
 
 
@@ -165,7 +167,7 @@ def report(run: Run, rows: pd.DataFrame) -> None:
     run.table(
         "calibration", means(own[own.answers.isin(BUDGETS)], ["corpus"], "answers", "calibration error")
     )
-    audits = {"audits": ("covered", "size"), "covered": ("covered", "mean"), "width": ("width", "mean")}
+    audits = {"audits": ("covered", "count"), "covered": ("covered", "mean"), "width": ("width", "mean")}
     run.table("audits", own.groupby("corpus", sort=False).agg(**audits).reset_index())
 
     with run.figure("scores", size=(11, 5.6), nrows=2, ncols=4) as panels:
@@ -175,7 +177,7 @@ def report(run: Run, rows: pd.DataFrame) -> None:
             axes.set_axis_off()
         panels.flat[-1].legend(*panels.flat[0].get_legend_handles_labels(), loc="center")
     with run.figure("calibration", size=(8.4, 3.5), ncols=2) as panels:
-        for axes, budget in zip(panels, [40, 80] if run.quick else [80, 400], strict=True):
+        for axes, budget in zip(panels, [40, 80] if run.quick else EXAMINED, strict=True):
             plot_calibration(axes, own, budget)
         panels[0].figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center")
 

@@ -40,7 +40,9 @@ class _Supervised(TopicModel):
             self, inference.refit(as_key(self.random_state), self.posterior_, data, responses), level
         )
 
-    def _fit_responses(self, corpus: Corpus, y: Any, columns: Columns, checkpoint: Any, **offered: Any) -> None:
+    def _fit_responses(
+        self, corpus: Corpus, y: Any, columns: Columns, checkpoint: Any, **offered: Any
+    ) -> None:
         responses = self._targets.encode(y, len(corpus))
         program = self._program(corpus, models.slda, **offered)
         self._fit(corpus, program, {**(columns or {}), **responses}, self._objective(), checkpoint=checkpoint)
@@ -184,7 +186,9 @@ class SLDAClassifier(ClassifierMixin, _Supervised):
         self._targets = Classes.of(y, len(corpus))
         n_classes = len(self.classes_)
         family = partial(models.categorical, n_classes=n_classes)
-        self._fit_responses(corpus, y, columns, checkpoint, responses={"response": family}, n_classes=n_classes)
+        self._fit_responses(
+            corpus, y, columns, checkpoint, responses={"response": family}, n_classes=n_classes
+        )
         return self
 
     def predict_proba(self, X: Any, *, columns: Columns = None) -> np.ndarray:

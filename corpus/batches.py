@@ -6,7 +6,7 @@ Padding is less than one run for each document, whatever the mix of lengths.
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import numpy as np
@@ -30,6 +30,7 @@ class Runs:
     values: Float[Array, "runs run"]
     documents: Int[Array, " runs"]
     shape: tuple[int, int] = field(metadata={"static": True})
+    ndim: ClassVar = 2  # NumPyro asks an observation for this and for its shape
 
     def sum_by_document(self, cells: Float[Array, "runs run"]) -> Float[Array, " docs"]:
         return jax.ops.segment_sum(cells.sum(axis=-1), self.documents, self.shape[0], indices_are_sorted=True)

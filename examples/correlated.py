@@ -1,6 +1,6 @@
 """Correlated topics (Blei and Lafferty 2007): a per-document site that is not conjugate.
 
-    python -m examples.correlated
+python -m examples.correlated
 """
 
 import jax

@@ -1,6 +1,6 @@
 """Topic proportions that depend on a document's covariates (Mimno and McCallum 2008).
 
-    python -m examples.covariates
+python -m examples.covariates
 """
 
 import jax.numpy as jnp

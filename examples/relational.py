@@ -33,7 +33,9 @@ def relational_lda(batch: Batch, n_topics: int) -> None:
         overlap = jnp.ones(n_topics)
         for end in ("counts", "partner"):
             proportions = numpyro.sample(f"{end}/proportions", dist.Dirichlet(jnp.full(n_topics, 0.1)))
-            numpyro.sample(f"{end}/words", Words(proportions, topic_words, batch[end].lengths), obs=batch[end])
+            numpyro.sample(
+                f"{end}/words", Words(proportions, topic_words, batch[end].lengths), obs=batch[end]
+            )
             overlap *= proportions
         numpyro.sample("link", dist.Bernoulli(logits=bias + overlap @ weights), obs=batch.get("link"))
 

@@ -1,6 +1,6 @@
 """Topics with seed words: name the themes that you expect, and let the other topics find the rest.
 
-    python -m examples.seed_words
+python -m examples.seed_words
 """
 
 from functools import partial

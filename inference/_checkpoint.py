@@ -51,7 +51,9 @@ class Checkpoint:
             if time.monotonic() >= due:
                 leaves = jax.tree.leaves(jax.device_get(run))
                 arrays = {str(place): np.array(leaf, order="C") for place, leaf in enumerate(leaves)}
-                write_atomically({self._path: safetensors.numpy.save(arrays | {"fingerprint": self._fingerprint})})
+                write_atomically(
+                    {self._path: safetensors.numpy.save(arrays | {"fingerprint": self._fingerprint})}
+                )
                 due = time.monotonic() + _EVERY
             yield run
         self._path.unlink(missing_ok=True)

@@ -73,7 +73,13 @@ def fit(
     if checkpoint is None:
         run = finish(run, driver.epochs(run, tol), progress)
     else:
-        inputs = jax.random.key_data(key), batches.columns, sites, Program(model).description, repr((objective, tol))
+        inputs = (
+            jax.random.key_data(key),
+            batches.columns,
+            sites,
+            Program(model).description,
+            repr((objective, tol)),
+        )
         file = Checkpoint(Path(checkpoint), run, *inputs, Program(guide).description)
         run = file.resumed()
         run = finish(run, file.kept(driver.epochs(run, tol)), progress)

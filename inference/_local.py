@@ -1,7 +1,7 @@
 """The per-document sites, solved inside each step and never stored for the corpus.
 
-Dirichlet sites take conjugate updates. Any other site has a diagonal normal guide in its unconstrained space,
-moved by Adam, which needs several times as many updates.
+Dirichlet sites take conjugate updates. Any other site takes damped Newton steps in its unconstrained space,
+and its guide is the diagonal normal at their mode (Laplace's approximation).
 """
 
 from collections.abc import Collection
@@ -9,82 +9,81 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import optax
 from jaxtyping import Array
 
 from cotopic.corpus.batches import Batch
 from cotopic.inference._density import Density, Point
 from cotopic.inference._program import Arrays, to_support
 
-_SLOWER = 5  # updates of a site that is not conjugate, for each that a Dirichlet site needs
+_SLOWER = 3  # updates of a site that is not conjugate, for each that a Dirichlet site needs
 
 
-class _Iterate(NamedTuple):
+class Solution(NamedTuple):
+    point: Point  # with the sites that are not Dirichlet at the middle of their guides
+    log_scales: Arrays  # of those guides
+
+
+class _Dirichlet(NamedTuple):
     counts: Array
     move: Array  # the last full update, less the counts that it started from
     length: Array  # how much of that move was taken
 
 
-class Solution(NamedTuple):
-    point: Point  # with the other sites at the middle of their guides
-    log_scales: Arrays  # of those guides
+class _Normal(NamedTuple):
+    location: Array
+    precision: Array
 
 
 def solve(
     key: Array, density: Density, point: Point, batch: Batch, updates: int, without: Collection[str] = ()
 ) -> Solution:
     """Add the local sites to `point`, by `updates` updates of an even start. `without` names sites to ignore."""
-    sites, trace = density.sites, density.trace(point, batch)
-    iterates = {name: _even(trace[name]["value"].shape) for name in sites.local_dirichlet}
-    locations = {name: to_support(trace[name]).inv(trace[name]["value"]) for name in sites.local_other}
-    normals = locations, {name: jnp.full_like(location, -1.0) for name, location in locations.items()}
-    updates *= _SLOWER if locations else 1
-    adam = optax.adam(optax.cosine_decay_schedule(0.5, updates), b1=0.7, b2=0.9)
+    trace = density.trace(point, batch)
+    dirichlets = {name: _even(trace[name]["value"].shape) for name in density.sites.local_dirichlet}
+    starts = {name: to_support(trace[name]).inv(trace[name]["value"]) for name in density.sites.local_other}
+    normals = {name: _Normal(start, jnp.full_like(start, 4.0)) for name, start in starts.items()}
+    updates *= _SLOWER if normals else 1
 
-    def update(carry: tuple, index: Array) -> tuple[tuple, None]:
-        iterates, (locations, log_scales), adam_state = carry
-        # Every document gets the same draws, so its result does not depend on its place in the batch. Draws
-        # come in opposite pairs, which cancels most of their noise.
-        event_shapes = {name: x.shape[len(trace[name]["fn"].batch_shape) :] for name, x in locations.items()}
-        draws = normal_draws(jax.random.fold_in(key, index // 2), event_shapes)
-        noise = {name: (1 - 2 * (index % 2)) * jnp.exp(log_scales[name]) * draws[name] for name in draws}
-        here = point.moved(counts=_counts(iterates), free=jax.tree.map(jnp.add, locations, noise))
+    def at(dirichlets: dict[str, _Dirichlet], normals: dict[str, _Normal]) -> Point:
+        counts = {name: guide.counts for name, guide in dirichlets.items()}
+        return point.moved(counts=counts, free={name: guide.location for name, guide in normals.items()})
 
+    def update(guides: tuple[dict, dict], index: Array) -> tuple[tuple[dict, dict], None]:
+        here, (dirichlets, normals) = at(*guides), guides
         targets = density.local_counts(here, batch, without)
-        slope = jax.grad(lambda free: -density.total(here.moved(free=free), batch, without))(
-            {name: here.free[name] for name in locations}
-        )
-        moves, adam_state = adam.update((slope, {n: slope[n] * noise[n] - 1 for n in slope}), adam_state)
-        iterates = {name: _advance(iterates[name], targets[name]) for name in iterates}
-        return (iterates, optax.apply_updates((locations, log_scales), moves), adam_state), None
+        dirichlets = {name: _conjugate_step(guide, targets[name]) for name, guide in dirichlets.items()}
 
-    start = iterates, normals, adam.init(normals)
-    (iterates, (locations, log_scales), _), _ = jax.lax.scan(update, start, jnp.arange(updates))
-    return Solution(point.moved(counts=_counts(iterates), free=locations), log_scales)
+        # Random signs times the Hessian estimate its diagonal (Hutchinson). Every document gets the same
+        # signs, so its result does not depend on its place in the batch.
+        probes = {}
+        for place, (name, guide) in enumerate(normals.items()):
+            shape = guide.location.shape[len(trace[name]["fn"].batch_shape) :]
+            signs = jax.random.rademacher(jax.random.fold_in(key, index * len(normals) + place), shape)
+            probes[name] = signs * jax.lax.rsqrt(guide.precision)
+        gradient = jax.grad(lambda free: density.total(here.moved(free=free), batch, without))
+        slopes, bends = jax.jvp(gradient, ({name: here.free[name] for name in normals},), (probes,))
+        rate = 0.6 - 0.5 * index / updates
+        normals = {n: _newton_step(normals[n], slopes[n], -bends[n] / probes[n], rate) for n in normals}
+        return (dirichlets, normals), None
 
-
-def normal_draws(key: Array, shapes: dict[str, tuple[int, ...]]) -> Arrays:
-    return {
-        name: jax.random.normal(jax.random.fold_in(key, place), shapes[name])
-        for place, name in enumerate(sorted(shapes))
-    }
+    (dirichlets, normals), _ = jax.lax.scan(update, (dirichlets, normals), jnp.arange(updates))
+    log_scales = {name: -0.5 * jnp.log(guide.precision) for name, guide in normals.items()}
+    return Solution(at(dirichlets, normals), log_scales)
 
 
 def noise_of(key: Array, log_scales: Arrays) -> Arrays:
     """A draw from diagonal normal guides, less their locations."""
-    draws = normal_draws(key, {name: log_scale.shape for name, log_scale in log_scales.items()})
-    return {name: jnp.exp(log_scales[name]) * draws[name] for name in draws}
+    return {
+        name: jnp.exp(log_scale) * jax.random.normal(jax.random.fold_in(key, place), log_scale.shape)
+        for place, (name, log_scale) in enumerate(sorted(log_scales.items()))
+    }
 
 
-def _even(shape: tuple[int, ...]) -> _Iterate:
-    return _Iterate(jnp.ones(shape), jnp.zeros(shape), jnp.ones((*shape[:-1], 1)))
+def _even(shape: tuple[int, ...]) -> _Dirichlet:
+    return _Dirichlet(jnp.ones(shape), jnp.zeros(shape), jnp.ones((*shape[:-1], 1)))
 
 
-def _counts(iterates: dict[str, _Iterate]) -> Arrays:
-    return {name: iterate.counts for name, iterate in iterates.items()}
-
-
-def _advance(last: _Iterate, target: Array) -> _Iterate:
+def _conjugate_step(last: _Dirichlet, target: Array) -> _Dirichlet:
     """Move to `target`, or part of the way if the last move overshot.
 
     Words alone never overshoot, but a sharp term that is not conjugate (a response with little noise) would
@@ -93,4 +92,10 @@ def _advance(last: _Iterate, target: Array) -> _Iterate:
     move = target - last.counts
     kept = (move * last.move).sum(-1, keepdims=True) / ((last.move**2).sum(-1, keepdims=True) + 1e-12)
     length = last.length / jnp.maximum(1 - kept, last.length)
-    return _Iterate(last.counts + length * move, move, length)
+    return _Dirichlet(last.counts + length * move, move, length)
+
+
+def _newton_step(last: _Normal, slope: Array, curvature: Array, rate: Array) -> _Normal:
+    precision = jnp.maximum((1 - rate) * last.precision + rate * curvature, last.precision / 2)
+    reach = 1 + jax.lax.rsqrt(last.precision)
+    return _Normal(last.location + jnp.clip(rate * slope / precision, -reach, reach), precision)

@@ -39,18 +39,19 @@ class Joint:
         seen = batch if density.guide.is_bound else _changed(half_key, batch, _half)
         point, log_scales = solve(solve_key, density, shared, seen, _UPDATES)
         noise = noise_of(normal_key, log_scales)
-        point = point.moved(free={name: point.free[name] + noise[name] for name in noise})
         counts = jax.grad(lambda nudges: density.total(point.moved(nudges=nudges), batch))(
             point.no_nudges(density.sites.dirichlet)
         )
         # A document's proportions have seen its response. At their mean they would fit it too well, and the
         # estimate of the noise would fall to zero, so the free sites are judged at a draw.
-        drawn = point.moved(nudges=_nudges_to_a_draw(dirichlet_key, density, point, batch))
+        free = {name: point.free[name] + noise[name] for name in noise}
+        drawn = point.moved(free=free, nudges=_nudges_to_a_draw(dirichlet_key, density, point, batch))
         gradient = jax.grad(lambda free: density.total(drawn.moved(free=free), batch))(shared.free)
 
-        terms = density.terms(point, batch)
         if not density.guide.is_bound:
+            terms = density.terms(point, batch)
             return Ascent(counts, gradient, jnp.asarray(sum(terms[name] for name in density.sites.observed)))
+        terms = density.terms(point.moved(free=free), batch)
         local_entropy = sum(entropy(x).mean() * x.size * batch.present.mean() for x in log_scales.values())
         return Ascent(counts, gradient, jnp.asarray(sum(terms.values()) + local_entropy))
 

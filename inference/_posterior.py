@@ -80,7 +80,7 @@ def solved(
     trace = density.program.trace(batch, values)
     free = {name: to_support(trace[name]).inv(value) for name, value in values.items()}
     point = Point({name: shared[name] for name in density.sites.dirichlet}, free, {})
-    # The key only places the quadrature points of sites that are not conjugate; fixed, it makes results repeat.
+    # The key only probes the curvature of sites that are not Dirichlet. Fixed, it makes results repeat.
     point, _ = solve(jax.random.key(0), density, point, batch, _UPDATES, without)
     return replace(density, guide=density.guide._replace(local=density.guide.estimate)), point
 

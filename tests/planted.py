@@ -27,7 +27,9 @@ def planted(n_documents=600, prior=0.3, length=80, seed=0, n_words=N_WORDS):
     topic_words = np.random.default_rng(0).dirichlet(np.full(n_words, 0.2), N_TOPICS)
     rng = np.random.default_rng([1, seed])
     proportions = rng.dirichlet(np.ones(N_TOPICS) * prior, n_documents)
-    return Planted(sparse.csr_array(rng.multinomial(length, proportions @ topic_words)), proportions, topic_words)
+    return Planted(
+        sparse.csr_array(rng.multinomial(length, proportions @ topic_words)), proportions, topic_words
+    )
 
 
 def cosines(a, b):

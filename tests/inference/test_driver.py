@@ -78,7 +78,9 @@ def test_a_stream_of_new_documents_reaches_the_topics_and_the_certainty_of_one_f
         streamed = inference.partial_fit(KEY, streamed, part)
     whole = inference.fit(KEY, LDA, sparse.vstack(parts))
     assert TRUTH.worst_cosine(streamed.means["topic_words"]) > 0.99
-    assert streamed.deviations["topic_words"].sum() == pytest.approx(whole.deviations["topic_words"].sum(), rel=0.1)
+    assert streamed.deviations["topic_words"].sum() == pytest.approx(
+        whole.deviations["topic_words"].sum(), rel=0.1
+    )
     assert np.array_equal(first._state.counts["topic_words"], before)
 
 
@@ -110,7 +112,11 @@ def test_a_killed_fit_resumes_to_the_same_result(posterior, killed, monkeypatch)
 
 
 def test_the_checkpoint_of_another_fit_or_a_cut_one_is_refused(killed):
-    for key, counts, tol in [(jax.random.key(1), TRUTH.counts, 0.01), (KEY, TRUTH.counts[::-1], 0.01), (KEY, TRUTH.counts, 0.5)]:
+    for key, counts, tol in [
+        (jax.random.key(1), TRUTH.counts, 0.01),
+        (KEY, TRUTH.counts[::-1], 0.01),
+        (KEY, TRUTH.counts, 0.5),
+    ]:
         with pytest.raises(ValueError, match=r"fit\.checkpoint is from a fit with other"):
             inference.fit(key, LDA, counts, tol=tol, checkpoint=killed)
     killed.write_bytes(killed.read_bytes()[:-10])

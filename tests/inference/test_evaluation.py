@@ -10,7 +10,9 @@ from tests.planted import N_TOPICS, N_WORDS, planted
 def test_the_true_model_has_the_perplexity_of_its_entropy():
     truth = planted(2000)
     mixtures = truth.proportions @ truth.topic_words
-    found = completion_perplexity(np.random.default_rng(0), truth.counts, truth.topic_words, lambda _: truth.proportions)
+    found = completion_perplexity(
+        np.random.default_rng(0), truth.counts, truth.topic_words, lambda _: truth.proportions
+    )
     assert found == pytest.approx(np.exp(-(mixtures * np.log(mixtures)).sum(1).mean()), rel=0.01)
 
 
@@ -30,7 +32,9 @@ def test_npmi_by_hand():
 def test_the_start_finds_a_small_topic_and_follows_the_prior():
     truth = planted(2000, prior=[0.03, 0.1, 0.5, 1.0])
     wanted = [2, 0, 3, 1]
-    start = starting_counts(np.random.default_rng(0), truth.counts.astype(np.float32), truth.topic_words[wanted])
+    start = starting_counts(
+        np.random.default_rng(0), truth.counts.astype(np.float32), truth.topic_words[wanted]
+    )
     assert truth.topic_words[wanted].shape == start.shape == (N_TOPICS, N_WORDS)
     assert truth.worst_cosine(start) > 0.7
     assert np.argsort(truth.order(start)).tolist() == wanted

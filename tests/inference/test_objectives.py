@@ -26,7 +26,11 @@ def test_the_implicit_gradient_is_that_of_the_unrolled_inference():
 
     def pull(weight):
         objective = inference.PredictionWeighted(weight=weight, dropout=0.0)
-        return jax.jit(lambda: objective.ascent(jax.random.key(0), density, point, batch))().counts["topic_words"].T
+        return (
+            jax.jit(lambda: objective.ascent(jax.random.key(0), density, point, batch))()
+            .counts["topic_words"]
+            .T
+        )
 
     def likelihood(topic_words):
         def update(proportions, _):

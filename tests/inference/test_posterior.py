@@ -48,7 +48,9 @@ def test_with_one_topic_mean_field_is_exact_and_its_bound_is_the_evidence():
 
 def test_mean_field_never_lowers_its_bound_when_a_batch_is_the_corpus():
     model = partial(LDA, doc_topic_prior=1.0, topic_word_prior=0.5)
-    history = inference.fit(KEY, model, planted(40).counts, guide="mean-field", max_epochs=20, tol=None).history
+    history = inference.fit(
+        KEY, model, planted(40).counts, guide="mean-field", max_epochs=20, tol=None
+    ).history
     assert np.diff(history).min() > -1e-4
     assert history[-1] > history[0] + 0.05
 

@@ -32,7 +32,9 @@ def test_the_density_of_lda_is_scipys_without_the_multinomial_coefficient():
 
 def test_sparse_and_dense_counts_score_alike():
     words = models.Words(VALUES["proportions"], VALUES["topic_words"], COUNTS.sum(1))
-    assert words.log_prob(models.as_batch(COUNTS).counts) == pytest.approx(np.asarray(words.log_prob(COUNTS)), rel=1e-5)
+    assert words.log_prob(models.as_batch(COUNTS).counts) == pytest.approx(
+        np.asarray(words.log_prob(COUNTS)), rel=1e-5
+    )
 
 
 @pytest.mark.parametrize(
@@ -58,7 +60,9 @@ def test_each_family_has_its_likelihood_and_skips_missing_responses(family, weig
 
 def test_predictive_draws_corpora_from_the_prior():
     model = handlers.uncondition(partial(models.slda, n_topics=3, doc_topic_prior=1.0, topic_word_prior=1.0))
-    draws = jax.device_get(jax.jit(Predictive(model, num_samples=200))(jax.random.key(0), models.as_batch(COUNTS)))
+    draws = jax.device_get(
+        jax.jit(Predictive(model, num_samples=200))(jax.random.key(0), models.as_batch(COUNTS))
+    )
     assert np.array_equal(draws["words"].sum(-1), np.tile(COUNTS.sum(1), (200, 1)))
     expected = COUNTS.sum(1)[:, None] * draws["proportions"] @ draws["topic_words"]
     assert np.mean((draws["words"] - expected) ** 2 / expected) == pytest.approx(39 / 40, abs=0.05)

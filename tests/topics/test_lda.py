@@ -41,7 +41,11 @@ def test_relevance_is_sievert_and_shirleys(lda):
 
 def test_the_arrays_for_pyldavis_pass_its_checks(lda):
     data = lda.ldavis_data(HELD.counts)
-    assert data["topic_term_dists"].shape == (N_TOPICS, len(data["vocab"])) == (N_TOPICS, len(data["term_frequency"]))
+    assert (
+        data["topic_term_dists"].shape
+        == (N_TOPICS, len(data["vocab"]))
+        == (N_TOPICS, len(data["term_frequency"]))
+    )
     assert data["doc_topic_dists"].shape == (len(data["doc_lengths"]), N_TOPICS)
     assert data["topic_term_dists"].sum(1) == pytest.approx(1, abs=1e-9)
     assert data["doc_topic_dists"].sum(1) == pytest.approx(1, abs=1e-9)
@@ -51,7 +55,9 @@ def test_perplexity_is_near_the_truths_and_the_same_for_a_set_stacked_twice(lda)
     mixtures = HELD.proportions @ HELD.topic_words
     best = np.exp(-(mixtures * np.log(mixtures)).sum(1).mean())
     assert best < lda.perplexity(HELD.counts) < 1.08 * best
-    assert lda.perplexity(sparse.vstack([HELD.counts] * 2)) == pytest.approx(lda.perplexity(HELD.counts), rel=0.02)
+    assert lda.perplexity(sparse.vstack([HELD.counts] * 2)) == pytest.approx(
+        lda.perplexity(HELD.counts), rel=0.02
+    )
 
 
 def test_documents_of_one_word_of_none_and_of_unseen_words_keep_their_rows(lda):
@@ -59,7 +65,9 @@ def test_documents_of_one_word_of_none_and_of_unseen_words_keep_their_rows(lda):
     proportions = lda.transform(Corpus([[1, 0], [0, 0], [0, 7]], [common, "unseen"]))
     assert proportions.sum(1) == pytest.approx(1, abs=1e-6)
     assert proportions[0].argmax() == 2
-    assert proportions[1:] == pytest.approx(np.tile(lda.doc_topic_prior_ / lda.doc_topic_prior_.sum(), (2, 1)))
+    assert proportions[1:] == pytest.approx(
+        np.tile(lda.doc_topic_prior_ / lda.doc_topic_prior_.sum(), (2, 1))
+    )
 
 
 def test_a_seed_gives_the_same_result_in_another_process_and_another_seed_does_not(lda):
@@ -75,7 +83,10 @@ def test_a_matrix_that_is_not_canonical_gives_the_same_fit_and_is_left_alone(lda
     cells = TRUTH.counts.tocoo()
     order = np.argsort(np.tile(cells.row, 3), kind="stable")
     data = np.concatenate([cells.data - 1, np.ones(cells.nnz), np.zeros(cells.nnz)])[order]
-    messy = sparse.csr_array((data, np.tile(cells.col, 3)[order].astype(np.int64), 3 * TRUTH.counts.indptr.astype(np.int64)), shape=cells.shape)
+    messy = sparse.csr_array(
+        (data, np.tile(cells.col, 3)[order].astype(np.int64), 3 * TRUTH.counts.indptr.astype(np.int64)),
+        shape=cells.shape,
+    )
     before = pickle.dumps((messy.data, messy.indices))
     assert np.array_equal(LDA(N_TOPICS, random_state=0).fit(messy).components_, lda.components_)
     assert pickle.dumps((messy.data, messy.indices)) == before

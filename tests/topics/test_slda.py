@@ -43,7 +43,9 @@ def test_unlabelled_documents_teach_a_topic_that_no_labelled_one_has():
 @pytest.mark.parametrize(("scale", "shift"), [(100, 0), (1, 1e6), (1e-9, 0)])
 def test_the_scale_of_the_response_changes_nothing(fitted, scale, shift):
     model = regressor().fit(TRUTH.counts, scale * response(TRUTH) + shift)
-    assert (model.predict(HELD.counts) - shift) / scale == pytest.approx(fitted.predict(HELD.counts), abs=0.02)
+    assert (model.predict(HELD.counts) - shift) / scale == pytest.approx(
+        fitted.predict(HELD.counts), abs=0.02
+    )
 
 
 def test_a_constant_response_or_one_class_is_predicted_as_it_is():
@@ -92,12 +94,16 @@ def test_intervals_cover_what_they_claim(fitted):
     inputs = fitted.transform(fresh.counts)
     weights, [squares], *_ = np.linalg.lstsq(inputs, response(fresh, 2))
     margins = 1.2816 * np.sqrt(squares / 396 * np.linalg.inv(inputs.T @ inputs).diagonal())
-    assert intervals.weights == pytest.approx(np.column_stack([weights - margins, weights + margins]), abs=0.012)
+    assert intervals.weights == pytest.approx(
+        np.column_stack([weights - margins, weights + margins]), abs=0.012
+    )
 
 
 def test_a_classifiers_sets_cover_what_they_claim():
     def labels(truth, seed):
-        return (6 * truth.proportions + np.random.default_rng(seed).gumbel(size=truth.proportions.shape)).argmax(1)
+        return (
+            6 * truth.proportions + np.random.default_rng(seed).gumbel(size=truth.proportions.shape)
+        ).argmax(1)
 
     model = SLDAClassifier(N_TOPICS, random_state=0).fit(TRUTH.counts, labels(TRUTH, 0))
     intervals, new = model.intervals(HELD.counts, labels(HELD, 1)), planted(seed=2)

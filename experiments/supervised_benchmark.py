@@ -1,0 +1,139 @@
+"""Supervised LDA: what it predicts, what that costs its topics, and whether its intervals cover.
+
+Regressions pool the predictions of five shuffled folds; 20 Newsgroups has one such fold. Perplexity is of
+the held-out fold, and NPMI of the training folds.
+"""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import r2_score
+from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
+
+from cotopic import LDA, Corpus, SLDAClassifier, SLDARegressor
+from experiments._harness import Row, Run, grid, measure
+from experiments.topics_benchmark import CORPORA, WORKERS, tokens
+
+LEVEL = 0.9
+
+
+@cache
+def load(corpus: str) -> Corpus:
+    return CORPORA[corpus]()
+
+
+def fold_of(corpus: str, fold: int, seed: int) -> tuple[Any, Any, Any, Any]:
+    counts, y = load(corpus).counts, np.asarray(load(corpus).labels)
+    folds = (KFold if len(set(y)) > 20 else StratifiedKFold)(5, shuffle=True, random_state=seed)
+    train, test = list(folds.split(counts, y))[fold]
+    train = np.random.default_rng(seed).permutation(train)
+    return counts[train], y[train], counts[test], y[test]
+
+
+def estimator(method: str, topics: int, classes: bool, seed: int) -> Any:
+    if method == "tf-idf, linear":
+        return make_pipeline(TfidfTransformer(), LinearSVC() if classes else Ridge())
+    if method == "LDA, then linear":
+        linear = LogisticRegression(max_iter=1000) if classes else Ridge()
+        return make_pipeline(LDA(topics, random_state=seed), StandardScaler(), linear)
+    return (SLDAClassifier if classes else SLDARegressor)(topics, algorithm=method, random_state=seed)
+
+
+def predictions(corpus: str, topics: int, method: str, fold: int, seed: int) -> Row:
+    train, y, test, truth = fold_of(corpus, fold, seed)
+    model = estimator(method, topics, y.dtype.kind != "f", seed).fit(train, y)
+    row = {"predicted": model.predict(test), "truth": truth}
+    topic_model = model[0] if hasattr(model, "steps") else model
+    if hasattr(topic_model, "coherence"):
+        row |= {"perplexity": topic_model.perplexity(test), "NPMI": topic_model.coherence(train).mean()}
+    return row
+
+
+def pooled(rows: pd.DataFrame) -> pd.Series:
+    predicted, truth = np.concatenate(rows.predicted.tolist()), np.concatenate(rows.truth.tolist())
+    if truth.dtype.kind != "f":
+        scores = {"accuracy": np.mean(predicted == truth), "R²": np.nan}
+    else:
+        signs = np.mean(np.sign(predicted) == truth) if truth.min() < 0 else np.nan
+        scores = {"accuracy": signs, "R²": r2_score(truth, predicted)}
+    return pd.Series(scores | {"perplexity": rows.perplexity.mean(), "NPMI": rows.NPMI.mean()})
+
+
+def fit_ours(model: SLDARegressor, train: Any, y: np.ndarray, test: Any) -> np.ndarray:
+    return model.fit(train, y).predict(test)
+
+
+def fit_tomotopy(topics: int, seed: int, train: Any, y: np.ndarray, test: Any) -> np.ndarray:
+    import tomotopy
+
+    model = tomotopy.SLDAModel(k=topics, vars=["l"], alpha=0.1, eta=0.01, seed=seed)
+    for document, response in zip(tokens(train), (y - y.mean()) / y.std(), strict=True):
+        model.add_doc(document, y=[response])
+    model.train(300, workers=WORKERS)
+    documents = [model.make_doc(document) for document in tokens(test)]
+    model.infer(documents, workers=WORKERS)
+    return y.mean() + y.std() * np.array([model.estimate(document)[0] for document in documents])
+
+
+def timing(corpus: str, topics: int, seed: int) -> list[Row]:
+    """One fold, fitted and predicted in a new process."""
+    train, y, test, truth = fold_of(corpus, 0, seed)
+    fits = {
+        "cotopic": measure(fit_ours, SLDARegressor(topics, random_state=seed), train, y, test),
+        "tomotopy's sLDA, 300 sweeps": measure(fit_tomotopy, topics, seed, train, y, test),
+    }
+    return [
+        {"tool": tool, "R²": r2_score(truth, fit.result), "seconds": fit.seconds}
+        for tool, fit in fits.items()
+    ]
+
+
+def coverage(seed: int) -> Row:
+    """On a corpus drawn from sLDA: fit on 600 documents, refit on 300, and check on 5,000.
+
+    The true weights are those of the best regression on the fitted topics, which 5,000 documents pin down.
+    """
+    rng = np.random.default_rng(seed)
+    proportions = rng.dirichlet(np.full(5, 0.3), 5900)
+    counts = sparse.csr_array(rng.multinomial(100, proportions @ rng.dirichlet(np.full(300, 0.1), 5)))
+    y = rng.normal(proportions @ np.linspace(-2, 2, 5), 0.7)
+    model = SLDARegressor(5, random_state=seed).fit(counts[:600], y[:600])
+    intervals = model.intervals(counts[600:900], y[600:900], level=LEVEL)
+    weights = np.linalg.lstsq(model.transform(counts[900:]), y[900:])[0]
+
+    def share(ends: np.ndarray, truth: np.ndarray) -> float:
+        return float(np.mean((ends[:, 0] < truth) & (truth < ends[:, 1])))
+
+    return {
+        "weights": share(intervals.weights, weights),
+        "predictions": share(intervals.predict(counts[900:1900]), y[900:1900]),
+    }
+
+
+def main(argv: list[str] | None = None) -> None:
+    run = Run.from_arguments("supervised_benchmark", __doc__, argv)
+    methods = ["predictive", "textbook", "LDA, then linear", "tf-idf, linear"]
+    jobs = grid(corpus=["poliblog"], topics=[10], method=methods, fold=range(1 if run.quick else 5), seed=[0])
+    if not run.quick:
+        jobs += grid(corpus=["poliblog"], topics=[25], method=methods[:2], fold=range(5), seed=[0])
+        jobs += grid(corpus=["film reviews"], topics=[20], method=methods, fold=range(5), seed=[0])
+        jobs += grid(corpus=["20 Newsgroups"], topics=[50], method=methods, fold=[0], seed=[0])
+    rows = run.jobs(predictions, jobs).groupby(["corpus", "topics", "method"], sort=False)
+    run.table("predictions", rows.apply(pooled).reset_index())
+
+    covered = run.jobs(coverage, grid(seed=range(2 if run.quick else 30))).drop(columns="seed")
+    run.table("coverage", covered.agg(["mean", "sem"]).reset_index(names=f"level {LEVEL}"))
+    if not run.quick:
+        run.table("time", run.jobs(timing, grid(corpus=["film reviews"], topics=[20], seed=[0])))
+
+
+if __name__ == "__main__":
+    main()

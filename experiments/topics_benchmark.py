@@ -1,0 +1,135 @@
+"""LDA against tomotopy and scikit-learn: held-out perplexity, coherence, time and memory.
+
+Every tool's topics go through one scorer. Each fit runs in a new process, with compilation included.
+tomotopy is scored twice: once it has run for as long as cotopic did, and after 500 sweeps.
+"""
+
+import os
+import time
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.decomposition import LatentDirichletAllocation
+
+from cotopic import LDA
+from cotopic.datasets import load_20newsgroups, load_film_reviews, load_poliblog
+from cotopic.inference._evaluation import coherence, completion_perplexity, mixture
+from experiments._harness import Row, Run, measure, shuffled
+
+CORPORA = {"20 Newsgroups": load_20newsgroups, "film reviews": load_film_reviews, "poliblog": load_poliblog}
+WORKERS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+
+
+@cache
+def split(corpus: str, seed: int) -> tuple[sparse.csr_array, sparse.csr_array]:
+    """A tenth of the documents is held out, without the words that training never saw."""
+    counts = shuffled(CORPORA[corpus]().counts, seed)
+    n_held = -(-counts.shape[0] // 10)
+    train, held = counts[n_held:], counts[:n_held]
+    seen = train.sum(axis=0) > 0
+    return train[:, seen], held[:, seen]
+
+
+def quality(topic_words: np.ndarray, train: sparse.csr_array, held: sparse.csr_array) -> Row:
+    """With the topics fixed, 50 EM steps fit a document's proportions to one half, and the other is scored."""
+    topic_words = topic_words / topic_words.sum(axis=1, keepdims=True)
+
+    def proportions_of(seen: sparse.csr_array) -> np.ndarray:
+        proportions, ratios = np.ones((seen.shape[0], len(topic_words))), seen.copy()
+        for _ in range(50):
+            ratios.data = seen.data / mixture(seen, proportions, topic_words)
+            proportions = proportions * (ratios @ topic_words.T) + 0.1
+        return proportions / proportions.sum(axis=1, keepdims=True)
+
+    return {
+        "perplexity": completion_perplexity(np.random.default_rng(0), held, topic_words, proportions_of),
+        "NPMI": coherence(train, np.argsort(-topic_words)[:, :10]).mean(),
+    }
+
+
+def tokens(counts: sparse.csr_array) -> list[list[str]]:
+    """Documents as tomotopy takes them."""
+    words = np.arange(counts.shape[1]).astype(str).astype(object)
+    flat = np.repeat(words[counts.indices], counts.data.astype(int))
+    return [list(document) for document in np.split(flat, counts.sum(axis=1).astype(int).cumsum()[:-1])]
+
+
+def fit_estimator(estimator: Any, counts: sparse.csr_array) -> np.ndarray:
+    return estimator.fit(counts).components_
+
+
+def fit_tomotopy(counts: sparse.csr_array, topics: int, seed: int, seconds: float, sweeps: int) -> list[Any]:
+    """Its name, time and topics after `seconds`, and again after `sweeps` if that is later."""
+    import tomotopy
+
+    start, model = time.perf_counter(), tomotopy.LDAModel(k=topics, alpha=0.1, eta=0.01, seed=seed)
+    for document in tokens(counts):
+        model.add_doc(document)
+    elapsed, stops = time.perf_counter() - start, []
+
+    def train(n: int) -> float:
+        start = time.perf_counter()
+        model.train(n, workers=WORKERS)
+        return time.perf_counter() - start
+
+    def stop() -> None:
+        topic_words = np.zeros((topics, counts.shape[1]), np.float32)
+        topic_words[:, list(map(int, model.used_vocabs))] = list(
+            map(model.get_topic_word_dist, range(topics))
+        )
+        stops.append((f"tomotopy, {model.global_step} sweeps", elapsed, topic_words))
+
+    while elapsed < seconds:
+        elapsed += train(10)  # it learns its prior every ten sweeps
+    stop()
+    if sweeps > model.global_step:
+        elapsed += train(sweeps - model.global_step)
+        stop()
+    return stops
+
+
+def compare(corpus: str, topics: int, seed: int, sweeps: int) -> list[Row]:
+    train, held = split(corpus, seed)
+    ours = measure(fit_estimator, LDA(topics, random_state=seed), train)
+    peer = measure(fit_tomotopy, train, topics, seed, ours.seconds, sweeps)
+    fits = [
+        ("cotopic", ours.seconds, ours.result, ours.peak_gb),
+        *((*stop, peer.peak_gb) for stop in peer.result),
+    ]
+    return [
+        {"tool": tool, **quality(topic_words, train, held), "seconds": seconds, "GB": peak}
+        for tool, seconds, topic_words, peak in fits
+    ]
+
+
+def scikit_learn(corpus: str, topics: int, seed: int) -> Row:
+    train, held = split(corpus, seed)
+    priors = {"doc_topic_prior": 0.1, "topic_word_prior": 0.01}
+    estimator = LatentDirichletAllocation(topics, n_jobs=WORKERS, random_state=seed, **priors)
+    fit = measure(fit_estimator, estimator, train)
+    return {"tool": "scikit-learn, 10 passes", **quality(fit.result, train, held), "seconds": fit.seconds}
+
+
+def main(argv: list[str] | None = None) -> None:
+    run = Run.from_arguments("topics_benchmark", __doc__, argv)
+    cases = [
+        ("20 Newsgroups", 50, 500),
+        ("20 Newsgroups", 20, 0),
+        ("20 Newsgroups", 200, 0),
+        ("film reviews", 50, 0),
+    ]
+    if run.quick:
+        cases = [("poliblog", 10, 0)]
+    jobs: list[Row] = [
+        {"corpus": corpus, "topics": k, "seed": 0, "sweeps": sweeps} for corpus, k, sweeps in cases
+    ]
+    rows = run.jobs(compare, jobs).drop(columns=["seed", "sweeps"])
+    others = run.jobs(scikit_learn, [{"corpus": cases[0][0], "topics": cases[0][1], "seed": 0}])
+    run.table("topics", pd.concat([rows, others.drop(columns="seed")]))
+
+
+if __name__ == "__main__":
+    main()

@@ -84,7 +84,8 @@ def _sweep(profiles: Profiles, state: _Progress, pinned: Bool[Array, " elements"
     # To first order, adding `a` to a cell of `n` gains `a * (1 + log(n + a / e))`, at n = 0 as at large n.
     slopes = profiles.weights[:, None] * jnp.log(state.table + profiles.typical[:, None] / jnp.e)
     threshold = jnp.where(pinned, jnp.inf, ROUNDING * profiles.mass)
-    allowed = (jnp.arange(profiles.blocks.elements.shape[1]) + state.passes_left) % state.stride == 0
+    slots = jnp.arange(profiles.blocks.elements.shape[1])
+    allowed = (slots + state.passes_left) % state.stride == 0
 
     def visit(index: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         labels, table, sizes = carry
@@ -97,7 +98,9 @@ def _sweep(profiles: Profiles, state: _Progress, pinned: Bool[Array, " elements"
         moves = allowed & (
             gains.max(axis=1) > threshold.at[block.elements].get(mode="fill", fill_value=jnp.inf)
         )
-        moves &= sizes.at[homes].add(-moves.astype(sizes.dtype))[homes] > 0
+        deserted = sizes.at[homes].add(-moves.astype(sizes.dtype)) == 0
+        last_to_leave = jnp.zeros_like(sizes).at[homes].max(jnp.where(moves, slots, 0))
+        moves &= ~(deserted[homes] & (slots == last_to_leave[homes]))
         best = jnp.take_along_axis(targets, gains.argmax(axis=1)[:, None], axis=1)[:, 0]
         ends = jnp.stack([homes, jnp.where(moves, best, homes)])
         flow = jnp.array([[-1], [1]], sizes.dtype) * moves[None, :]

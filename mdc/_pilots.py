@@ -60,6 +60,7 @@ def choose_count(key: PRNGKeyArray, graph: InteractionGraph, variable: str, know
     most = min(size, MOST_AUTO_CLUSTERS, int(2 * np.sqrt(size)))
     steps = [
         Step(variable, "deal", most, passes=12, doubt=0.4),
+        Step(variable, "correct", passes=3),  # Annealing can leave strangers together in a spare cluster.
         Step(variable, "agglomerate", "auto", passes=0),
     ]
     pilot = fit(key, graph, steps, known=None if known is None else {variable: known})

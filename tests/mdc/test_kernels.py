@@ -5,6 +5,7 @@ from itertools import combinations
 import jax
 import numpy as np
 import pytest
+from scipy import sparse
 
 from cotopic.mdc import InteractionGraph, objective
 from cotopic.mdc._anneal import _sharpness, anneal, held_out_scores
@@ -104,6 +105,16 @@ def test_no_pass_of_correction_lowers_the_objective_or_empties_a_cluster(seed):
         assert len(set(labels[:40].tolist())) == 12
     assert np.all(np.diff(values) >= 0) and values[-1] > values[0]
     np.testing.assert_allclose(table, cluster_table(case.profiles, labels, CAPACITY), atol=1e-7)
+
+
+def test_all_but_one_may_leave_a_cluster_at_once():
+    truth = np.arange(128) % 2
+    profiles = build_profiles([sparse.csr_array(np.eye(2)[truth] / 128)], [1.0], np.random.default_rng(0))
+    blocks = np.asarray(profiles.blocks.elements)[:, :4]
+    strangers = next(block for block in blocks if truth[block].sum() == 2)
+    labels = padded(np.where(np.isin(np.arange(128), strangers), 2, truth).astype(np.int32), ABSENT)
+    labels, _ = correct(profiles, labels, cluster_table(profiles, labels, CAPACITY), labels < 0, 1)
+    assert np.sum(labels == 2) == 1
 
 
 def test_correction_ends_where_no_single_move_gains():

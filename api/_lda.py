@@ -14,8 +14,8 @@ from cotopic.models import lda
 class LDA(TopicModel):
     """Latent Dirichlet allocation, or any topic model that is written as a NumPyro program.
 
-    `X` is a sparse or dense documents x words matrix, a `Corpus`, or a list of texts. `columns` holds whatever
-    else a program reads, with a row for each document.
+    `X` is a sparse or dense documents x words matrix, a `Corpus`, or a list of texts. `columns` holds
+    whatever else a program reads, with a row for each document.
 
     Args:
         n_components: The number of topics.

@@ -26,7 +26,7 @@ class _Supervised(TopicModel):
     _targets: Any
 
     def intervals(self, X: Any, y: Any, *, level: float = 0.9, columns: Columns = None) -> Intervals:
-        """Intervals for the weights and for predictions, from an unweighted refit of the response on `X`, `y`.
+        """Intervals for the weights and for predictions, from an unweighted refit on `X` and `y`.
 
         Pass documents that were held out of the fit, or that were in it without their responses. The topics
         have adapted to the responses that they were fitted on, which would make every interval too narrow.
@@ -64,8 +64,8 @@ class _Supervised(TopicModel):
 class SLDARegressor(RegressorMixin, _Supervised):
     """Topics that predict a number, or several.
 
-    `y` has an entry, or a row, for each document. A document whose response is None or NaN informs the topics
-    only. A constant response gives a constant prediction.
+    `y` has an entry, or a row, for each document. A document whose response is None or NaN informs the
+    topics only. A constant response gives a constant prediction.
 
     Args:
         n_components: The number of topics.

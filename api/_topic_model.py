@@ -138,11 +138,12 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 
     def _start(self, X: Any) -> Corpus:
         """Forget any earlier fit, whose columns may differ from those of `X`."""
-        vars(self).pop("posterior_", None)
+        if self.__sklearn_is_fitted__():
+            del self.posterior_
         return fit_input(self, X)
 
     def _program(self, corpus: Corpus, default: Callable[..., Any], **offered: Any) -> Callable[..., Any]:
-        """The program with its arguments bound: those that the user set, and any of `offered` that it takes."""
+        """The program with its arguments bound: those that are set, and any of `offered` that it takes."""
         n_topics, n_words = check_count(self.n_components, "n_components"), corpus.shape[1]
         if n_topics * n_words > MOST_CELLS:
             raise ValueError(

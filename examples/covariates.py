@@ -27,7 +27,7 @@ def fit(posts: Corpus, covariates: np.ndarray) -> LDA:
 
 if __name__ == "__main__":
     posts = load_poliblog()
-    model = fit(posts, np.reshape(posts.labels, (-1, 1)))
+    model = fit(posts, np.asarray(posts.labels)[:, None])
     [effects], [deviations] = model.posterior_.means["effects"], model.posterior_.deviations["effects"]
     print("effect of being conservative")
     for topic in np.argsort(effects):

@@ -19,7 +19,7 @@ from cotopic import LDA, ClusteredPredictor, Corpus, SLDARegressor
 from cotopic.datasets import load_poliblog
 from experiments._harness import Row, Run, grid
 
-PRIORS = {"doc_topic_prior": 0.1, "topic_word_prior": 0.1}
+PRIORS: dict[str, Any] = {"doc_topic_prior": 0.1, "topic_word_prior": 0.1}
 TABLE_FROM = 301  # Table 1 leaves out smaller training sets.
 FOUR_FIFTHS = 618
 METHODS = {"predicted": "sLDA on every post", "clustered": "Algorithm 1", "majority": "larger training class"}
@@ -49,8 +49,8 @@ def split(protocol: str, n_train: int, seed: int) -> tuple[Corpus, Corpus]:
 
 def algorithm_1(topics: int, seed: int) -> ClusteredPredictor:
     """The paper's settings, with an epoch for each of its sweeps: 50 for LDA, and 10 x 4 for sLDA."""
-    lda = LDA(topics, max_epochs=50, random_state=seed, **PRIORS)
-    slda = SLDARegressor(topics, algorithm="textbook", max_epochs=40, random_state=seed, **PRIORS)
+    lda = LDA(topics, max_epochs=50, tol=None, random_state=seed, **PRIORS)
+    slda = SLDARegressor(topics, algorithm="textbook", max_epochs=40, tol=None, random_state=seed, **PRIORS)
     return ClusteredPredictor(lda, slda)
 
 
@@ -60,7 +60,7 @@ def errors(protocol: str, topics: int, n_train: int, seed: int) -> list[Row]:
     predictions = {
         "predicted": model.predictor_.predict(test),
         "clustered": model.predict(test),
-        "majority": np.sign(np.mean(train.labels)),
+        "majority": np.sign(np.asarray(train.labels).mean()),
     }
     return [
         {"method": method, "error": np.mean(np.sign(ratings) != test.labels)}

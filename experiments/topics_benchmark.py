@@ -34,7 +34,7 @@ def split(corpus: str, seed: int) -> tuple[sparse.csr_array, sparse.csr_array]:
 
 
 def quality(topic_words: np.ndarray, train: sparse.csr_array, held: sparse.csr_array) -> Row:
-    """With the topics fixed, 50 EM steps fit a document's proportions to one half, and the other is scored."""
+    """50 EM steps fit a held-out document's proportions to one half of it, and the other is scored."""
     topic_words = topic_words / topic_words.sum(axis=1, keepdims=True)
 
     def proportions_of(seen: sparse.csr_array) -> np.ndarray:
@@ -95,7 +95,7 @@ def compare(corpus: str, topics: int, seed: int, sweeps: int) -> list[Row]:
     train, held = split(corpus, seed)
     ours = measure(fit_estimator, LDA(topics, random_state=seed), train)
     peer = measure(fit_tomotopy, train, topics, seed, ours.seconds, sweeps)
-    fits = [
+    fits: list[Any] = [
         ("cotopic", ours.seconds, ours.result, ours.peak_gb),
         *((*stop, peer.peak_gb) for stop in peer.result),
     ]

@@ -87,5 +87,5 @@ class Automatic:
         if state is None:
             return svi, start
         return svi, start._replace(
-            optim_state=jax.tree.structure(start.optim_state).unflatten(state.optimizer)
+            optim_state=jax.tree.unflatten(jax.tree.structure(start.optim_state), state.optimizer)
         )

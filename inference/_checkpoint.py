@@ -40,8 +40,8 @@ class Checkpoint:
             raise ValueError(
                 f"{self._path} is from a fit with other data, settings or seed. Delete it, or repeat those."
             )
-        layout = jax.tree.structure(self._start)
-        run = layout.unflatten(saved[str(place)] for place in range(layout.num_leaves))
+        leaves, layout = jax.tree.flatten(self._start)
+        run = jax.tree.unflatten(layout, [saved[str(place)] for place in range(len(leaves))])
         return Run(jax.device_put(run.state), run.history, int(run.last_epoch), bool(run.converged))
 
     def kept(self, runs: Iterable[Run]) -> Iterator[Run]:

@@ -49,7 +49,7 @@ def compiled(method: Method) -> Compiled:
 def advance(
     method: Method, key: Array, state: Any, chunk: Batch, place: Array, settling: Array
 ) -> tuple[Any, Array]:
-    """A step for each batch of a chunk, and their summed score. `place` is the epoch and the chunk's number."""
+    """A step for each batch of a chunk, and their summed score. `place` is (epoch, chunk number)."""
 
     def step(state: Any, keyed: tuple[Array, Batch]) -> tuple[Any, Array]:
         key, batch = keyed
@@ -102,8 +102,8 @@ class Driver:
         state, scores, epoch = run.state, [], len(run.history)
         for number, chunk in enumerate(self._chunks(epoch)):
             inputs = jax.device_put((chunk, np.array([epoch, number], np.int32), np.float32(settling)))
-            state, score = self._compiled.advance(self._key, state, *inputs)
-            scores.append(score)
+            state, part = self._compiled.advance(self._key, state, *inputs)
+            scores.append(part)
         score = np.sum(jax.device_get(scores), dtype=np.float64) / max(self._batches.n_tokens, 1)
         if not np.isfinite(score):
             raise FloatingPointError(

@@ -37,7 +37,7 @@ class _Normal(NamedTuple):
 def solve(
     key: Array, density: Density, point: Point, batch: Batch, updates: int, without: Collection[str] = ()
 ) -> Solution:
-    """Add the local sites to `point`, by `updates` updates of an even start. `without` names sites to ignore."""
+    """Add the local sites to `point`, from an even start. `without` names observed sites to ignore."""
     trace = density.trace(point, batch)
     dirichlets = {name: _even(trace[name]["value"].shape) for name in density.sites.local_dirichlet}
     starts = {name: to_support(trace[name]).inv(trace[name]["value"]) for name in density.sites.local_other}

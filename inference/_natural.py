@@ -91,7 +91,7 @@ class NaturalGradient:
         normals = state.locations, state.log_scales
         layout = jax.tree.structure(jax.eval_shape(self._optimizer.init, normals))
         moves, optimizer = self._optimizer.update(
-            jax.tree.map(jnp.negative, ascent), layout.unflatten(state.optimizer), normals
+            jax.tree.map(jnp.negative, ascent), jax.tree.unflatten(layout, state.optimizer), normals
         )
         locations, log_scales = jax.tree.map(lambda old, move: old + damping * move, normals, moves)
         steps = state.steps + jnp.maximum(batch.fill, batch.share)

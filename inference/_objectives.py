@@ -158,8 +158,9 @@ def _half(key: Array, runs: Runs) -> Runs:
     """
     if runs.shape[1] < _FEWEST_WORDS:
         return runs
-    first = jax.random.bernoulli(key, shape=(len(runs.words), runs.words.shape[1] // 2))
-    words, values = (jnp.where(first, *jnp.split(cells, 2, axis=1)) for cells in (runs.words, runs.values))
+    half = runs.words.shape[1] // 2
+    first = jax.random.bernoulli(key, shape=(len(runs.words), half))
+    words, values = (jnp.where(first, a[:, :half], a[:, half:]) for a in (runs.words, runs.values))
     return replace(runs, words=words, values=values)
 
 

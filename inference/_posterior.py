@@ -52,7 +52,7 @@ class Posterior:
         or its probabilities if it is categorical.
         """
         batches, density = Batches(data), fixed_density(self)
-        infer_chunk, shared = _compiled(density), jax.device_put(shared_values(self))
+        infer_chunk, shared = _compiled(density), shared_values(self)
         parts = []
         for chunk in batches.chunks(np.arange(batches.n_documents)):
             sites = jax.device_get(infer_chunk(shared, jax.device_put(chunk)))
@@ -66,10 +66,10 @@ def fixed_density(posterior: Posterior) -> Density:
     return Density(Program(posterior.model), posterior._sites, guide)
 
 
-def shared_values(posterior: Posterior) -> dict[str, np.ndarray]:
+def shared_values(posterior: Posterior) -> Arrays:
     sites, means = posterior._sites, posterior.means
     dirichlet = {name: np.ascontiguousarray(np.swapaxes(means[name], 0, -1)) for name in sites.dirichlet}
-    return dirichlet | {name: means[name] for name in sites.other + sites.params}
+    return jax.device_put(dirichlet | {name: means[name] for name in sites.other + sites.params})
 
 
 def solved(

@@ -24,7 +24,7 @@ Arrays = dict[str, Array]
 
 
 class Program:
-    """A model that equals every `partial` of the same function and arguments, and so shares their compilation."""
+    """A model that equals every `partial` of the same function and arguments, and shares their code."""
 
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -90,7 +90,7 @@ def typical(site: Site) -> Array | None:
     return jnp.where(jnp.isfinite(mean).all(), mean, middle)
 
 
-def _frozen(value: Any) -> Hashable:
+def _frozen(value: Any) -> Any:
     if isinstance(value, partial):
         return value.func, _frozen(value.args), _frozen(value.keywords)
     if isinstance(value, Mapping):

@@ -23,7 +23,7 @@ class Sites(NamedTuple):
 
 
 def sort_sites(program: Program, batch: Batch) -> Sites:
-    """Sort the sites by role. The program is traced, once for each shape of batch, and nothing is computed."""
+    """Sort the sites by role. The program is traced once for each shape of batch, and never run."""
     leaves, layout = jax.tree.flatten(batch)
     return _sorted(program, layout, *(jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves))
 

@@ -1,7 +1,7 @@
 """Where topics start. From noise, a fit tends to merge small topics and split large ones, and never recovers.
 
-The leading singular vectors of the counts span the topics, and the rotation that makes them sparsest (varimax)
-comes close to the topics themselves (Rohe and Zeng 2023). It costs about as much as one epoch.
+The leading singular vectors of the counts span the topics, and the rotation that makes them sparsest
+(varimax) comes close to the topics themselves (Rohe and Zeng 2023). It costs about as much as one epoch.
 """
 
 import numpy as np

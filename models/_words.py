@@ -35,7 +35,7 @@ class Words(Distribution):
         self.proportions, self.topic_words, self.lengths = proportions, topic_words, lengths
         super().__init__(proportions.shape[:-1], topic_words.shape[-1:], validate_args=False)
 
-    def log_prob(self, value: Runs | Float[Array, "docs words"]) -> Float[Array, " docs"]:  # type: ignore[override]
+    def log_prob(self, value: Runs | Float[Array, "docs words"]) -> Float[Array, " docs"]:
         if not isinstance(value, Runs):
             return (value * jnp.log(self._mixture() + _TINY)).sum(axis=-1)
         mixture = jnp.einsum(

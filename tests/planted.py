@@ -23,7 +23,7 @@ class Planted(NamedTuple):
 
 
 def planted(n_documents=600, prior=0.3, length=80, seed=0, n_words=N_WORDS):
-    """Every call has the same topics, and the defaults give one shape of batch, so fits share compilations."""
+    """The topics are always the same. The defaults give one shape of batch, so fits share their code."""
     topic_words = np.random.default_rng(0).dirichlet(np.full(n_words, 0.2), N_TOPICS)
     rng = np.random.default_rng([1, seed])
     proportions = rng.dirichlet(np.ones(N_TOPICS) * prior, n_documents)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cotopic._inputs import _is_missing
+from cotopic._inputs import unlabelled
 
 
 class Answers:
@@ -77,7 +77,7 @@ class Answers:
         about = f"The answer for row {row} is {answer!r:.60}"
         if isinstance(answer, Iterable) and not isinstance(answer, str):
             raise ValueError(f"{about}, but must be a single class or number.")
-        if _is_missing(answer) or (isinstance(answer, str) and not answer.strip()):
+        if unlabelled([answer])[0] or (isinstance(answer, str) and not answer.strip()):
             return None
         if not isinstance(answer, str | Real) or answer in (np.inf, -np.inf):
             raise ValueError(f"{about}, but must be text or a finite number.")

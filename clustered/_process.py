@@ -54,7 +54,7 @@ class Process(NamedTuple):
         whitener = linalg.solve_triangular(factor, identity, lower=True)
         white = whitener @ targets
         coefficients, precision = whitener.T @ white, np.sum(whitener**2, axis=0)
-        scale = max(float(np.mean(white**2)), TINY)
+        scale = float(np.mean(white**2)) or 1.0  # Targets that are all zero say nothing of it.
         # Rasmussen and Williams, "Gaussian Processes for Machine Learning", equation 5.12.
         held_out = Belief(targets - coefficients / precision[:, None], scale / precision)
         return cls(scaled, weights, by_feature, whitener.astype(np.float32), coefficients, scale, held_out)

@@ -182,7 +182,8 @@ def test_one_answer_for_all_gives_that_label(task, answer, budget):
     labeller = quick(budget, task=task)
     labels = labeller.spread([answer] * budget)
     assert labels.dtype == np.array(answer).dtype and labels == pytest.approx(answer)
-    assert np.all((labeller.confidence_ > 0) & (labeller.confidence_ <= 1))
+    unanswered = np.delete(labeller.confidence_, labeller.queries_)
+    assert 0 < unanswered.min() <= unanswered.max() < 0.99
 
 
 def test_a_label_that_follows_a_view_is_spread_by_that_view():

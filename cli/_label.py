@@ -151,7 +151,7 @@ def _apply(job: Job) -> None:
         labels = np.array(list(map(as_text, labels.tolist())), dtype=object)
     findings = Findings(_doubts(model, confidence))
     if (rows := ~unlabelled(given)).any():
-        findings = _quality.predictions(given[rows], labels[rows], given[rows]) + findings
+        findings = _quality.predictions(given[rows], labels[rows], given[rows], "This input's") + findings
     title = f"{model.task.title()}: {counted(len(corpus), 'label')} predicted in {job.name}"
     report = Report(title, findings, [_by_label(corpus, model, labels, confidence)], list(map(shown, labels)))
     job.finish(model, {"prediction": labels, "confidence": rounded(confidence)}, report)

@@ -34,7 +34,9 @@ def run(job: Job) -> None:
         topic_model = getattr(model, "predictor_", model)
         topics = Grouping.of_topics(corpus, topic_model, topic_model.transform(corpus.counts))
     if job.model is not None and is_given.any():
-        findings = _quality.predictions(labels[is_given], predicted[is_given], labels[is_given])
+        findings = _quality.predictions(
+            labels[is_given], predicted[is_given], labels[is_given], "This input's"
+        )
 
     topics, effects = with_effects(topics, topic_model)
     findings = Findings(panels=[effects]) + findings + _quality.convergence(topic_model)

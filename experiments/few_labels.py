@@ -39,6 +39,7 @@ VIEWS = ", with views"
 DRAWN = [ONE_ROUND, ROUNDS, LSA, MINILM, UNCERTAINTY, RANDOM]
 EXAMINED = [80, 400]  # the budgets with wrong answers and an audit
 AUDIT = 50
+MEDOID_SEEDS = 1  # These peers need a new k-means for each budget, with up to 1,000 clusters.
 
 
 def ours(corpus: str, seed: int, quick: bool) -> list[Row]:
@@ -127,7 +128,7 @@ def peers_of(corpus: str, *, embed: bool) -> list[str]:
     """poliblog comes without its texts, and a ridge regression has no margin to be uncertain by."""
     methods = [RANDOM, LSA]
     methods += [UNCERTAINTY] * (corpus != FILMS) + [MINILM] * (embed and corpus != POLIBLOG)
-    return methods + [RANDOM + VIEWS, LSA + VIEWS] * (corpus in MAILBOXES)
+    return methods + [RANDOM + VIEWS, LSA + VIEWS] * (corpus in [NEWS, *MAILBOXES])
 
 
 def means(rows: pd.DataFrame, index: list[str], columns: str, value: str = "score") -> pd.DataFrame:
@@ -185,16 +186,18 @@ def report(run: Run, rows: pd.DataFrame) -> None:
 def main(argv: list[str] | None = None) -> None:
     run = Run.from_arguments("few_labels", __doc__, argv)
     corpora, seeds = (MAILBOXES[:1], SEEDS[:1]) if run.quick else (list(LOADERS), SEEDS)
-    common: dict[str, Any] = {"seed": seeds, "quick": [run.quick]}
     embed = embeddings.installed() and not run.quick
     peer_jobs = [
-        job for name in corpora for job in grid(corpus=[name], method=peers_of(name, embed=embed), **common)
+        {"corpus": name, "method": method, "seed": seed, "quick": run.quick}
+        for name in corpora
+        for method in peers_of(name, embed=embed)
+        for seed in seeds[: MEDOID_SEEDS if method.startswith("medoids") else None]
     ]
-    report(run, pd.concat([run.jobs(ours, grid(corpus=corpora, **common)), run.jobs(peer, peer_jobs)]))
+    own = run.jobs(ours, grid(corpus=corpora, seed=seeds, quick=[run.quick]))
+    report(run, pd.concat([own, run.jobs(peer, peer_jobs)]))
 
-    arrivals = run.jobs(
-        later, grid(corpus=corpora[:1] if run.quick else [NEWS, *MAILBOXES], **common | {"seed": seeds[:1]})
-    )
+    topical = [name for name in corpora if name not in (POLIBLOG, FILMS)]
+    arrivals = run.jobs(later, grid(corpus=topical, seed=seeds[:1], quick=[run.quick]))
     run.table("later", arrivals[["corpus", "unanswered", "new"]])
 
 

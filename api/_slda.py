@@ -80,8 +80,8 @@ class SLDARegressor(RegressorMixin, _Supervised):
             `LDA`, whose attributes and methods this estimator shares.
 
     Attributes:
-        coef_: The linear predictor of a document that is wholly about each topic, in the units of `y` if it is
-            Gaussian. Responses x topics if `y` has columns.
+        coef_: The linear predictor of a document that is wholly about each topic, in the units of `y` if it
+            is Gaussian. Responses x topics if `y` has columns.
     """
 
     def __init__(

@@ -18,7 +18,6 @@ from cotopic.inference._evaluation import coherence, completion_perplexity
 Columns = Mapping[str, Any] | None
 
 MOST_CELLS = 2**31  # of topics x words: 8 GB for each of the few copies that a step holds
-_UNUSED = 0.01  # of an even share of the tokens
 
 
 class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -84,14 +83,13 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 
     def topic_shares(self, X: Any, *, columns: Columns = None) -> np.ndarray:
         """The share of the tokens of `X` that each topic explains."""
-        corpus = new_input(self, X)
-        tokens = corpus.counts.sum(axis=1, dtype=np.float64) @ self.transform(X, columns=columns)
-        return tokens / max(tokens.sum(), np.finfo(float).tiny)
+        return _shares(new_input(self, X), self.transform(X, columns=columns))
 
     def unused_topics(self, X: Any, *, columns: Columns = None) -> np.ndarray:
-        """The topics that explain less than a hundredth of an even share of the tokens of `X`."""
-        shares = self.topic_shares(X, columns=columns)
-        return np.flatnonzero(shares < _UNUSED / len(shares))
+        """The topics that are the largest in no document of `X`, and have under half an even share of it."""
+        proportions = self.transform(X, columns=columns)
+        shares = _shares(new_input(self, X), proportions)
+        return np.setdiff1d(np.flatnonzero(shares < 0.5 / len(shares)), proportions.argmax(axis=1))
 
     def coherence(self, X: Any, n: int = 10) -> np.ndarray:
         """Each topic's NPMI, from -1 to 1: how much its top `n` words share the documents of `X`."""
@@ -207,6 +205,11 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 
 def _data(counts: Any, columns: Columns) -> dict[str, Any]:
     return {**(columns or {}), "counts": counts}
+
+
+def _shares(corpus: Corpus, proportions: np.ndarray) -> np.ndarray:
+    tokens = corpus.counts.sum(axis=1, dtype=np.float64) @ proportions
+    return tokens / max(tokens.sum(), np.finfo(float).tiny)
 
 
 def _prior(value: Any, name: str, shape: tuple[int, ...]) -> float | np.ndarray:

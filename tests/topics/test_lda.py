@@ -101,11 +101,10 @@ def test_tiny_priors_and_300_topics_stay_finite(guide):
 
 
 def test_topics_that_the_data_does_not_need_are_reported(lda):
-    truth = planted(prior=0.01)
-    model = LDA(40, random_state=0).fit(truth.counts)
-    unused = model.unused_topics(truth.counts)
-    assert len(unused) >= 10
-    assert truth.worst_cosine(np.delete(model.components_, unused, axis=0)) > 0.95
+    model = LDA(40, random_state=0).fit(TRUTH.counts)
+    unused = model.unused_topics(TRUTH.counts)
+    assert len(unused) >= 20
+    assert TRUTH.worst_cosine(np.delete(model.components_, unused, axis=0)) > 0.95
     assert len(lda.unused_topics(TRUTH.counts)) == 0
 
 

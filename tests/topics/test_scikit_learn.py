@@ -1,16 +1,21 @@
+import jax
+import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from cotopic import LDA, SLDAClassifier, SLDARegressor
 
-SETTINGS = {"n_components": 2, "max_epochs": 5, "tol": None}
+SETTINGS = {"n_components": 2, "max_epochs": 3, "tol": None}
 
 
-def exceptions(estimator):
-    return {}
+@pytest.fixture(scope="module", autouse=True)
+def _compile_quickly():
+    """The checks fit tiny tables of many widths, so nearly all of their time is compilation."""
+    jax.config.update("jax_disable_most_optimizations", True)
+    yield
+    jax.config.update("jax_disable_most_optimizations", False)
+    jax.clear_caches()
 
 
-@parametrize_with_checks(
-    [kind(**SETTINGS) for kind in (LDA, SLDARegressor, SLDAClassifier)], expected_failed_checks=exceptions
-)
+@parametrize_with_checks([kind(**SETTINGS) for kind in (LDA, SLDARegressor, SLDAClassifier)])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)

@@ -5,6 +5,8 @@ Each fit has a new process and no compilation cache, and is timed from counts in
 
 import importlib.util
 
+import pandas as pd
+
 from experiments._harness import Row, Run, grid, measure, purity
 from experiments.mdc_corpora import MAILBOXES, NEWS, SEEDS, cluster, clusterer, load
 
@@ -15,6 +17,12 @@ def timing(corpus: str, method: str, seed: int, quick: bool) -> Row:
     return {"purity": purity(classes, fit.result), "seconds": fit.seconds, "peak GB": fit.peak_gb}
 
 
+def with_ratios(rows: pd.DataFrame) -> pd.DataFrame:
+    reference = rows[rows.method == "sib-clustering"].set_index("corpus").seconds
+    ratios = {"times sib-clustering's": rows.seconds / rows.corpus.map(reference)}
+    return rows.drop(columns=["seed", "quick"]).assign(**ratios)
+
+
 def main(argv: list[str] | None = None) -> None:
     run = Run.from_arguments("mdc_timing", __doc__, argv)
     peers = ["LSA + k-means", *(["sib-clustering"] if importlib.util.find_spec("sib") else [])]
@@ -22,13 +30,12 @@ def main(argv: list[str] | None = None) -> None:
     if run.quick:
         jobs = grid(corpus=["Classic3"], method=["MDC", *peers], **common)
     else:
-        jobs = grid(corpus=[NEWS], method=["MDC", "the slides' MDC", *peers], **common)
+        jobs = grid(corpus=[NEWS], method=["MDC", *peers], **common)
         jobs += grid(corpus=MAILBOXES, method=["MDC"], **common)
-    rows = run.jobs(timing, jobs)
-
-    reference = rows[rows.method == "sib-clustering"].set_index("corpus").seconds
-    rows["times sib-clustering's"] = rows.seconds / rows.corpus.map(reference)
-    run.table("timing", rows.drop(columns=["seed", "quick"]), digits=2)
+    run.table("timing", with_ratios(run.jobs(timing, jobs)), digits=2)
+    if not run.quick:  # This fit outlasts all of the others, so their table does not wait for it.
+        jobs += grid(corpus=[NEWS], method=["the slides' MDC"], **common)
+        run.table("timing", with_ratios(run.jobs(timing, jobs)), digits=2)
 
 
 if __name__ == "__main__":

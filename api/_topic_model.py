@@ -87,9 +87,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 
     def unused_topics(self, X: Any, *, columns: Columns = None) -> np.ndarray:
         """The topics that are the largest in no document of `X`, and have under half an even share of it."""
-        proportions = self.transform(X, columns=columns)
-        shares = _shares(new_input(self, X), proportions)
-        return np.setdiff1d(np.flatnonzero(shares < 0.5 / len(shares)), proportions.argmax(axis=1))
+        return unused_topics(new_input(self, X), self.transform(X, columns=columns))
 
     def coherence(self, X: Any, n: int = 10) -> np.ndarray:
         """Each topic's NPMI, from -1 to 1: how much its top `n` words share the documents of `X`."""
@@ -201,6 +199,11 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         tags.input_tags.sparse = tags.input_tags.positive_only = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
+
+
+def unused_topics(corpus: Corpus, proportions: np.ndarray) -> np.ndarray:
+    shares = _shares(corpus, proportions)
+    return np.setdiff1d(np.flatnonzero(shares < 0.5 / len(shares)), proportions.argmax(axis=1))
 
 
 def _data(counts: Any, columns: Columns) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 import cotopic
+from cotopic._topic_model import unused_topics
 from cotopic.cli import _quality
 from cotopic.cli._console import counted, working
 from cotopic.cli._groups import Grouping
@@ -23,9 +24,9 @@ def run(job: Job) -> None:
     with working("Finding each document's topics"):
         proportions = model.transform(corpus.counts)
     topics = Grouping.of_topics(corpus, model, proportions)
-    if unused := int(np.sum(topics.sizes < 0.01 / len(topics.sizes))):
+    if unused := len(unused_topics(corpus, proportions)):
         job.warn(
-            f"Almost no word belongs to {counted(unused, 'topic')}: fewer would describe these documents."
+            f"No document is mainly about {counted(unused, 'topic')}: fewer would describe these documents."
         )
 
     findings = Findings([held_out]) + _quality.coherence(model, topics)

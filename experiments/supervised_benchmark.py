@@ -19,8 +19,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 from cotopic import LDA, Corpus, SLDAClassifier, SLDARegressor
-from experiments._harness import Row, Run, grid, measure
-from experiments.topics_benchmark import CORPORA, WORKERS, tokens
+from experiments._harness import Row, Run, grid
+from experiments.topics_benchmark import CORPORA
 
 LEVEL = 0.9
 
@@ -67,35 +67,6 @@ def pooled(rows: pd.DataFrame) -> pd.Series:
     return pd.Series(scores | {"perplexity": rows.perplexity.mean(), "NPMI": rows.NPMI.mean()})
 
 
-def fit_ours(model: SLDARegressor, train: Any, y: np.ndarray, test: Any) -> np.ndarray:
-    return model.fit(train, y).predict(test)
-
-
-def fit_tomotopy(topics: int, seed: int, train: Any, y: np.ndarray, test: Any) -> np.ndarray:
-    import tomotopy
-
-    model = tomotopy.SLDAModel(k=topics, vars=["l"], alpha=0.1, eta=0.01, seed=seed)
-    for document, response in zip(tokens(train), (y - y.mean()) / y.std(), strict=True):
-        model.add_doc(document, y=[response])
-    model.train(300, workers=WORKERS)
-    documents = [model.make_doc(document) for document in tokens(test)]
-    model.infer(documents, workers=WORKERS)
-    return y.mean() + y.std() * np.array([model.estimate(document)[0] for document in documents])
-
-
-def timing(corpus: str, topics: int, seed: int) -> list[Row]:
-    """One fold, fitted and predicted in a new process."""
-    train, y, test, truth = fold_of(corpus, 0, seed)
-    fits = {
-        "cotopic": measure(fit_ours, SLDARegressor(topics, random_state=seed), train, y, test),
-        "tomotopy's sLDA, 300 sweeps": measure(fit_tomotopy, topics, seed, train, y, test),
-    }
-    return [
-        {"tool": tool, "R²": r2_score(truth, fit.result), "seconds": fit.seconds}
-        for tool, fit in fits.items()
-    ]
-
-
 def coverage(seed: int) -> Row:
     """On a corpus drawn from sLDA: fit on 600 documents, refit on 300, and check on 5,000.
 
@@ -129,10 +100,8 @@ def main(argv: list[str] | None = None) -> None:
     rows = run.jobs(predictions, jobs).groupby(["corpus", "topics", "method"], sort=False)
     run.table("predictions", rows.apply(pooled).reset_index())
 
-    covered = run.jobs(coverage, grid(seed=range(2 if run.quick else 30))).drop(columns="seed")
+    covered = run.jobs(coverage, grid(seed=range(2 if run.quick else 20))).drop(columns="seed")
     run.table("coverage", covered.agg(["mean", "sem"]).reset_index(names=f"level {LEVEL}"))
-    if not run.quick:
-        run.table("time", run.jobs(timing, grid(corpus=["film reviews"], topics=[20], seed=[0])))
 
 
 if __name__ == "__main__":

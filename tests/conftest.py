@@ -1,8 +1,16 @@
+import os
 from functools import cache
 
 import pytest
 
 from cotopic.datasets import _files
+
+
+def pytest_configure(config):
+    """Give each parallel worker one core: XLA's threads crawl when they share cores with others."""
+    if (worker := os.environ.get("PYTEST_XDIST_WORKER")) and hasattr(os, "sched_setaffinity"):
+        cores = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, {cores[int(worker.removeprefix("gw")) % len(cores)]})
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -154,7 +154,7 @@ class ClusterLabeller(BaseEstimator):
         """The accuracy of `labels_`, or their mean absolute error, with an interval at `level`.
 
         The audits' answers are compared with labels that are spread without them. One audit therefore
-        serves for later rounds too, and errs on the side of caution.
+        serves for later rounds too.
         """
         check_is_fitted(self)
         if not isinstance(level, Real) or not 0 < level < 1:

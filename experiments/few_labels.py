@@ -125,9 +125,9 @@ def peer(corpus: str, method: str, seed: int, quick: bool) -> list[Row]:
 
 
 def peers_of(corpus: str, *, embed: bool) -> list[str]:
-    """poliblog comes without its texts, and a ridge regression has no margin to be uncertain by."""
+    """poliblog has no texts to embed. The reviews are too long to, and a regression has no margin."""
     methods = [RANDOM, LSA]
-    methods += [UNCERTAINTY] * (corpus != FILMS) + [MINILM] * (embed and corpus != POLIBLOG)
+    methods += [UNCERTAINTY] * (corpus != FILMS) + [MINILM] * (embed and corpus not in (POLIBLOG, FILMS))
     return methods + [RANDOM + VIEWS, LSA + VIEWS] * (corpus in [NEWS, *MAILBOXES])
 
 
@@ -196,8 +196,8 @@ def main(argv: list[str] | None = None) -> None:
     own = run.jobs(ours, grid(corpus=corpora, seed=seeds, quick=[run.quick]))
     report(run, pd.concat([own, run.jobs(peer, peer_jobs)]))
 
-    topical = [name for name in corpora if name not in (POLIBLOG, FILMS)]
-    arrivals = run.jobs(later, grid(corpus=topical, seed=seeds[:1], quick=[run.quick]))
+    mailboxes = [name for name in corpora if name in MAILBOXES]
+    arrivals = run.jobs(later, grid(corpus=mailboxes, seed=seeds[:1], quick=[run.quick]))
     run.table("later", arrivals[["corpus", "unanswered", "new"]])
 
 

@@ -1,7 +1,8 @@
 """The clustered-prediction paper's variants on poliblog: which representatives, how many, and in what space.
 
 Half of the posts train the predictor, and the other half are clustered and labelled. Each split fits the
-predictor and the clusterer once, and every rule uses those two.
+predictor and the clusterer once, and every rule uses those two. That leaves out the space "cluster topics",
+which fits the clusterer again for each cluster.
 """
 
 import numpy as np
@@ -16,7 +17,6 @@ from experiments.few_labels_corpora import POLIBLOG, SEEDS, whole
 RULES = {
     "the most central (Algorithm 1)": Representatives(),
     "the most central, in topics": Representatives(space="topics"),
-    "the most central, in cluster topics": Representatives(space="cluster topics"),
     "the 3 most central": Representatives(3),
     "the 3 most central, in topics": Representatives(3, space="topics"),
     "those above 0.7 of the highest centrality": Representatives(None, threshold=0.7),

@@ -74,7 +74,7 @@ class NumberSpreader(NamedTuple):
 
     @classmethod
     def fit(cls, known: Located, table_of: np.ndarray, answers: np.ndarray) -> Self:
-        centre, unit = float(answers.mean()), float(answers.std() if np.ptp(answers) else 0)
+        centre, unit = map(float, (answers.mean(), answers.std()) if np.ptp(answers) else (answers[0], 0))
         targets = (answers - centre)[:, None] / (unit or 1)
         process = Process.fit(known, table_of, targets)
         mean, variance = process.held_out

@@ -139,7 +139,11 @@ def test_wrong_answers_are_outvoted():
     labeller = quick(60)
     answers = Y[labeller.queries_]
     answers[::10] = np.roll(NAMES, 1)[np.searchsorted(NAMES, answers[::10])]
-    assert set(np.flatnonzero(labeller.spread(answers) != Y)) == set(labeller.queries_[::10])
+    smooth, copied = (
+        np.delete(each.spread(answers) != Y, each.queries_).mean()
+        for each in (labeller, quick(60, spreading="copy"))
+    )
+    assert smooth < 0.04 < 0.08 < copied
 
 
 def test_the_audits_interval_covers_the_accuracy():

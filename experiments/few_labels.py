@@ -125,9 +125,9 @@ def peer(corpus: str, method: str, seed: int, quick: bool) -> list[Row]:
 
 
 def peers_of(corpus: str, *, embed: bool) -> list[str]:
-    """poliblog has no texts to embed. The reviews are too long to, and a regression has no margin."""
+    """poliblog comes without its texts, and a ridge regression has no margin to be uncertain by."""
     methods = [RANDOM, LSA]
-    methods += [UNCERTAINTY] * (corpus != FILMS) + [MINILM] * (embed and corpus not in (POLIBLOG, FILMS))
+    methods += [UNCERTAINTY] * (corpus != FILMS) + [MINILM] * (embed and corpus != POLIBLOG)
     return methods + [RANDOM + VIEWS, LSA + VIEWS] * (corpus in [NEWS, *MAILBOXES])
 
 

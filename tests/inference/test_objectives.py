@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from cotopic import inference, models
+from cotopic.inference import _objectives
 from cotopic.inference._density import Density, Point
 from cotopic.inference._guides import GUIDES
 from cotopic.inference._program import Program
@@ -15,7 +16,8 @@ from cotopic.inference._sites import sort_sites
 from tests.planted import N_TOPICS, planted
 
 
-def test_the_implicit_gradient_is_that_of_the_unrolled_inference():
+def test_the_implicit_gradient_is_that_of_the_unrolled_inference(monkeypatch):
+    monkeypatch.setattr(_objectives, "_UPDATES", 60)
     truth, weights = planted(20, prior=1.0), jnp.array([-1.0, 0.0, 0.5, 2.0])
     counts, y = truth.counts.toarray(), np.random.default_rng(0).normal(size=20)
     batch = models.as_batch({"counts": counts, "response": y})
@@ -43,7 +45,7 @@ def test_the_implicit_gradient_is_that_of_the_unrolled_inference():
 
     topic_words = (topic_counts + 0.01) / (topic_counts + 0.01).sum(1, keepdims=True)
     expected = counts.sum(1).mean() * topic_words * jax.grad(likelihood)(topic_words)
-    assert np.linalg.norm(pull(1.0) - pull(0.0) - expected) < 0.03 * np.linalg.norm(expected)
+    assert np.linalg.norm(pull(1.0) - pull(0.0) - expected) < 0.002 * np.linalg.norm(expected)
     assert pull(0.0).sum(0) == pytest.approx(counts.sum(0), rel=1e-4)
 
 

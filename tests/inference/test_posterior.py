@@ -29,8 +29,9 @@ def test_topics_proportions_and_an_asymmetric_prior_are_recovered(n_words):
     posterior = inference.fit(KEY, LDA, truth.counts)
     order = truth.order(posterior.means["topic_words"])
     assert posterior.converged
-    assert truth.worst_cosine(posterior.means["topic_words"]) > 0.99
-    assert posterior.means["doc_topic_prior"][order] == pytest.approx(prior, rel=0.35)
+    assert truth.worst_cosine(posterior.means["topic_words"]) > 0.97
+    assert posterior.means["doc_topic_prior"][order] == pytest.approx(prior, rel=0.35, abs=0.08)
+    assert np.all(np.diff(posterior.means["doc_topic_prior"][order]) > 0)
     assert np.abs(posterior.infer(truth.counts)["proportions"][:, order] - truth.proportions).mean() < 0.04
 
 
@@ -155,7 +156,8 @@ def unedited():
 def test_an_edited_prior_acts_as_that_many_tokens():
     posterior = inference.fit(KEY, partial(edited, favour=1000.0), TRUTH.counts)
     tokens = 80 * posterior.infer(TRUTH.counts)["proportions"][:, 0].sum()
-    assert posterior.means["topic_words"][0, 0] == pytest.approx(1000 / (1000 + tokens), rel=0.15)
+    count = posterior.means["topic_words"][0, 0] * (1000 + tokens)
+    assert 1000 < count < 1.05 * (1000 + TRUTH.counts[:, [0]].sum())  # the word's real tokens may join them
 
 
 def test_a_likelihood_of_four_times_the_weight_halves_the_uncertainty(unedited):

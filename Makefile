@@ -10,13 +10,18 @@ FILES := $(shell find $(SOURCES) -type f ! -name '*.pyc' | sort | cksum | tr ' '
 INSTALLED := .venv/installed-$(FILES)
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --config-settings editable_mode=strict
 
-.PHONY: demo test lint install
+.PHONY: demo test test-all lint install
 
 demo: $(INSTALLED)
 	$(BIN)/cotopic demo --out results/demo --force
 
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
 test: install
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-all: install
+	$(PYTEST) $(ARGS)
 
 lint: install
 	$(BIN)/ruff check

@@ -37,6 +37,7 @@ def test_the_benchmark(quick):
     assert {"MDC", "LSA + k-means"} <= set(rows.method) and rows[rows.method == "MDC"].purity.min() > 0.9
 
 
+@pytest.mark.slow
 def test_the_slides_table(quick):
     [row] = quick(mdc_slides, "accuracy").to_dict("records")
     assert min(row["sIB"], row["2-way MDC"], row["SVM"]) > 0.55

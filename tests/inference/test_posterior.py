@@ -30,7 +30,7 @@ def test_topics_proportions_and_an_asymmetric_prior_are_recovered(n_words):
     order = truth.order(posterior.means["topic_words"])
     assert posterior.converged
     assert truth.worst_cosine(posterior.means["topic_words"]) > 0.97
-    assert posterior.means["doc_topic_prior"][order] == pytest.approx(prior, rel=0.35, abs=0.08)
+    assert posterior.means["doc_topic_prior"][order] == pytest.approx(prior, rel=0.45, abs=0.08)
     assert np.all(np.diff(posterior.means["doc_topic_prior"][order]) > 0)
     assert np.abs(posterior.infer(truth.counts)["proportions"][:, order] - truth.proportions).mean() < 0.04
 

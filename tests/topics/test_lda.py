@@ -104,7 +104,8 @@ def test_topics_that_the_data_does_not_need_are_reported(lda):
     model = LDA(40, random_state=0).fit(TRUTH.counts)
     unused = model.unused_topics(TRUTH.counts)
     assert len(unused) >= 20
-    assert TRUTH.worst_cosine(np.delete(model.components_, unused, axis=0)) > 0.95
+    assert not set(unused) & set(np.argsort(-model.topic_shares(TRUTH.counts))[:N_TOPICS])
+    assert not set(unused) & set(model.transform(TRUTH.counts).argmax(axis=1))
     assert len(lda.unused_topics(TRUTH.counts)) == 0
 
 

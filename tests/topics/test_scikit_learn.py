@@ -16,6 +16,12 @@ def _compile_quickly():
     jax.clear_caches()
 
 
-@parametrize_with_checks([kind(**SETTINGS) for kind in (LDA, SLDARegressor, SLDAClassifier)])
-def test_scikit_learns_checks(estimator, check):
+@parametrize_with_checks([LDA(**SETTINGS)])
+def test_lda_passes_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.slow
+@parametrize_with_checks([SLDARegressor(**SETTINGS), SLDAClassifier(**SETTINGS)])
+def test_slda_passes_scikit_learns_checks(estimator, check):
     check(estimator)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from cotopic._mdc import MDC
     from cotopic._saving import load, save
     from cotopic._slda import SLDAClassifier, SLDARegressor
-    from cotopic.corpus import Corpus, read_corpus
+    from cotopic.corpus import Corpus, read_corpus, write_corpus
 
 __all__ = [
     "LDA",
@@ -26,6 +26,7 @@ __all__ = [
     "load",
     "read_corpus",
     "save",
+    "write_corpus",
 ]
 
 _HOMES = {
@@ -39,6 +40,7 @@ _HOMES = {
     "load": "_saving",
     "read_corpus": "corpus",
     "save": "_saving",
+    "write_corpus": "corpus",
 }
 _SUBPACKAGES = ("clustered", "corpus", "datasets", "inference", "mdc", "models", "selection")
 

@@ -25,7 +25,7 @@ class LDA(TopicModel):
             words. By default 0.01.
         model: A program `model(batch, n_topics)` with the sites "topic_words" and "proportions", in place of
             `cotopic.models.lda`. It is also given each prior that is not None.
-        guide, optimizer, max_epochs, tol: As for `cotopic.inference.fit`.
+        guide, optimizer, batch_size, max_epochs, tol: As for `cotopic.inference.fit`.
         verbose: Whether to show a progress bar.
         random_state: The seed. On a CPU, equal seeds give equal results.
 
@@ -46,6 +46,7 @@ class LDA(TopicModel):
         model: Callable[..., Any] | None = None,
         guide: Any = "collapsed",
         optimizer: Any = None,
+        batch_size: int | None = None,
         max_epochs: int | None = None,
         tol: float | None = TOL,
         verbose: bool = False,
@@ -57,24 +58,27 @@ class LDA(TopicModel):
         self.model = model
         self.guide = guide
         self.optimizer = optimizer
+        self.batch_size = batch_size
         self.max_epochs = max_epochs
         self.tol = tol
         self.verbose = verbose
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None, *, columns: Columns = None, checkpoint: Any = None) -> Self:
-        """Fit the topics. `y` is ignored. After a kill, the same call resumes from the file `checkpoint`."""
+    def fit(
+        self, X: Any, y: Any = None, *, columns: Columns = None, checkpoint: Any = None, mesh: Any = None
+    ) -> Self:
+        """Fit the topics. `y` is ignored. `checkpoint` and `mesh` are as for `cotopic.inference.fit`."""
         corpus = self._start(X)
-        self._fit(corpus, self._program(corpus, lda), columns, checkpoint=checkpoint)
+        self._fit(corpus, self._program(corpus, lda), columns, checkpoint=checkpoint, mesh=mesh)
         return self
 
-    def partial_fit(self, X: Any, y: Any = None, *, columns: Columns = None) -> Self:
+    def partial_fit(self, X: Any, y: Any = None, *, columns: Columns = None, mesh: Any = None) -> Self:
         """Make one pass over more documents. The first call fixes the vocabulary."""
         if self.__sklearn_is_fitted__():
-            self._fit_more(new_input(self, X), columns)
+            self._fit_more(new_input(self, X), columns, mesh)
         else:
             corpus = self._start(X)
-            self._fit(corpus, self._program(corpus, lda), columns, max_epochs=1, tol=None)
+            self._fit(corpus, self._program(corpus, lda), columns, max_epochs=1, tol=None, mesh=mesh)
         return self
 
     def score(self, X: Any, y: Any = None, *, columns: Columns = None) -> float:

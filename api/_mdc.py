@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from cotopic import mdc
 from cotopic._inputs import as_key, check_count, fit_input, new_input, unlabelled
 from cotopic.corpus._corpus import as_labels
+from cotopic.corpus._devices import Devices
 from cotopic.mdc import InteractionGraph, Step, schedules
 from cotopic.mdc._centroids import Centroids
 from cotopic.mdc._fit import as_generator
@@ -56,7 +57,8 @@ class MDC(ClusterMixin, BaseEstimator):
             published algorithm, and "sib" and "itcc" are its baselines.
         weights: The weights of some edges, such as `{("documents", "people"): 0.5}`.
         schedule: A list of `cotopic.mdc.Step`, in place of `n_clusters` and the algorithm's own schedule.
-        tries: How often each random move is tried. By default 10 for "slides" and "sib", and otherwise 1.
+        tries: How often each random move is tried. By default 10 for "slides" and "sib", and otherwise one
+            for each device.
         random_state: A seed, a NumPy `RandomState` or None.
 
     Attributes:
@@ -93,11 +95,14 @@ class MDC(ClusterMixin, BaseEstimator):
         self.tries = tries
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None, *, known_labels: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any = None, *, known_labels: Any = None, checkpoint: Any = None, mesh: Any = None
+    ) -> Self:
         """Cluster a matrix, a `Corpus`, a list of texts or an `InteractionGraph`. `y` is ignored.
 
         `known_labels` has a class, or None or NaN, for each element of the first variable. Each class gets a
-        cluster of its own, and its known members stay there.
+        cluster of its own, and its known members stay there. `checkpoint` and `mesh` are as for
+        `cotopic.mdc.fit`.
         """
         if not isinstance(self.algorithm, str) or self.algorithm not in _ALGORITHMS:
             raise ValueError(f"algorithm must be one of {', '.join(_ALGORITHMS)}; got {self.algorithm!r}.")
@@ -116,8 +121,8 @@ class MDC(ClusterMixin, BaseEstimator):
         if self.algorithm == "annealed":
             graph = graph.replace(weights=choose_weights(weights_key, graph, self._rough_count(graph)))
             graph = _emphasised(graph, known >= 0)
-        schedule = self._schedule(count_key, graph, known)
-        result = mdc.fit(fit_key, graph, schedule, known={first: known})
+        schedule = self._schedule(count_key, graph, known, Devices.of(mesh).count)
+        result = mdc.fit(fit_key, graph, schedule, known={first: known}, checkpoint=checkpoint, mesh=mesh)
 
         self.clusters_, self.objective_, self.schedule_ = result.labels, result.objective, result.schedule
         self.labels_, self.levels_, self.classes_ = result.labels[first], result.levels[first], classes
@@ -189,7 +194,9 @@ class MDC(ClusterMixin, BaseEstimator):
         count = count.get(graph.variables[0]) if isinstance(count, Mapping) else count
         return int(count) if isinstance(count, Integral) else _GUESSED_COUNT
 
-    def _schedule(self, key: jax.Array, graph: InteractionGraph, known: np.ndarray) -> list[Step]:
+    def _schedule(
+        self, key: jax.Array, graph: InteractionGraph, known: np.ndarray, n_devices: int
+    ) -> list[Step]:
         first = graph.variables[0]
         if self.schedule is not None:
             steps = checked_schedule(self.schedule, graph)
@@ -200,7 +207,9 @@ class MDC(ClusterMixin, BaseEstimator):
         for name, count in ({first: "auto"} | counts).items():
             if isinstance(count, str) and count == "auto":
                 counts[name] = choose_count(key, graph, name, known if name == first else None)
-        options: dict[str, Any] = {} if self.tries is None else {"tries": check_count(self.tries, "tries")}
+        options: dict[str, Any] = {} if self.algorithm in ("slides", "sib") else {"tries": n_devices}
+        if self.tries is not None:
+            options["tries"] = check_count(self.tries, "tries")
         if self.algorithm == "annealed" and counts[first] == known.max() + 1:
             options["most_rounds"] = 0  # Every cluster has its class, and a round could only drift from it.
         return _ALGORITHMS[self.algorithm].schedule(graph, counts, **options)

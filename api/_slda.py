@@ -35,17 +35,17 @@ class _Supervised(TopicModel):
             raise ValueError(f"level must be between 0 and 1, got {level!r}.")
         corpus = new_input(self, X)
         responses = self._targets.encode(y, len(corpus))
-        data = {**(columns or {}), **responses, "counts": corpus.counts}
+        data = {**(columns or {}), **responses, "counts": corpus}
         return Intervals(
             self, inference.refit(as_key(self.random_state), self.posterior_, data, responses), level
         )
 
     def _fit_responses(
-        self, corpus: Corpus, y: Any, columns: Columns, checkpoint: Any, **offered: Any
+        self, corpus: Corpus, y: Any, columns: Columns, where: dict[str, Any], **offered: Any
     ) -> None:
         responses = self._targets.encode(y, len(corpus))
         program = self._program(corpus, models.slda, **offered)
-        self._fit(corpus, program, {**(columns or {}), **responses}, self._objective(), checkpoint=checkpoint)
+        self._fit(corpus, program, {**(columns or {}), **responses}, self._objective(), **where)
 
     def _objective(self) -> inference.PredictionWeighted | None:
         if self.algorithm not in ("predictive", "textbook"):
@@ -76,8 +76,8 @@ class SLDARegressor(RegressorMixin, _Supervised):
             column of `y`. Gaussian responses are standardised, so their scale changes nothing.
         model: A program `model(batch, n_topics)` that observes the column "response" at a site of that name
             ("response_0" and so on for several). If it takes `responses`, it is given the families.
-        doc_topic_prior, topic_word_prior, guide, optimizer, max_epochs, tol, verbose, random_state: As for
-            `LDA`, whose attributes and methods this estimator shares.
+        doc_topic_prior, topic_word_prior, guide, optimizer, batch_size, max_epochs, tol, verbose,
+            random_state: As for `LDA`, whose attributes and methods this estimator shares.
 
     Attributes:
         coef_: The linear predictor of a document that is wholly about each topic, in the units of `y` if it
@@ -96,6 +96,7 @@ class SLDARegressor(RegressorMixin, _Supervised):
         model: Callable[..., Any] | None = None,
         guide: Any = "collapsed",
         optimizer: Any = None,
+        batch_size: int | None = None,
         max_epochs: int | None = None,
         tol: float | None = TOL,
         verbose: bool = False,
@@ -110,15 +111,20 @@ class SLDARegressor(RegressorMixin, _Supervised):
         self.model = model
         self.guide = guide
         self.optimizer = optimizer
+        self.batch_size = batch_size
         self.max_epochs = max_epochs
         self.tol = tol
         self.verbose = verbose
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, *, columns: Columns = None, checkpoint: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, *, columns: Columns = None, checkpoint: Any = None, mesh: Any = None
+    ) -> Self:
         corpus = self._start(X)
         self._targets = Numbers.of(y, len(corpus), self.family)
-        self._fit_responses(corpus, y, columns, checkpoint, responses=self._targets.responses)
+        self._fit_responses(
+            corpus, y, columns, {"checkpoint": checkpoint, "mesh": mesh}, responses=self._targets.responses
+        )
         return self
 
     def predict(self, X: Any, *, columns: Columns = None) -> np.ndarray:
@@ -163,6 +169,7 @@ class SLDAClassifier(ClassifierMixin, _Supervised):
         model: Callable[..., Any] | None = None,
         guide: Any = "collapsed",
         optimizer: Any = None,
+        batch_size: int | None = None,
         max_epochs: int | None = None,
         tol: float | None = TOL,
         verbose: bool = False,
@@ -176,18 +183,26 @@ class SLDAClassifier(ClassifierMixin, _Supervised):
         self.model = model
         self.guide = guide
         self.optimizer = optimizer
+        self.batch_size = batch_size
         self.max_epochs = max_epochs
         self.tol = tol
         self.verbose = verbose
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, *, columns: Columns = None, checkpoint: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, *, columns: Columns = None, checkpoint: Any = None, mesh: Any = None
+    ) -> Self:
         corpus = self._start(X)
         self._targets = Classes.of(y, len(corpus))
         n_classes = len(self.classes_)
         family = partial(models.categorical, n_classes=n_classes)
         self._fit_responses(
-            corpus, y, columns, checkpoint, responses={"response": family}, n_classes=n_classes
+            corpus,
+            y,
+            columns,
+            {"checkpoint": checkpoint, "mesh": mesh},
+            responses={"response": family},
+            n_classes=n_classes,
         )
         return self
 

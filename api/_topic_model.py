@@ -13,7 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 from cotopic import inference
 from cotopic._inputs import as_key, check_count, fit_input, new_input
 from cotopic.corpus import Corpus
-from cotopic.inference._evaluation import coherence, completion_perplexity
+from cotopic.corpus._rows import column_sums, row_sums
+from cotopic.corpus.batches import as_columns
+from cotopic.inference._evaluation import coherence, completion_perplexity, known_words
 
 Columns = Mapping[str, Any] | None
 
@@ -29,6 +31,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
     model: Callable[..., Any] | None
     guide: Any
     optimizer: Any
+    batch_size: int | None
     max_epochs: int | None
     tol: float | None
     verbose: bool
@@ -61,7 +64,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 
     @property
     def history_(self) -> np.ndarray:
-        """The objective for each token, in each epoch."""
+        """The objective for each token, in each epoch, or on a large corpus in each part of one."""
         return self.posterior_.history
 
     @property
@@ -83,7 +86,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 
     def topic_shares(self, X: Any, *, columns: Columns = None) -> np.ndarray:
         """The share of the tokens of `X` that each topic explains."""
-        return _shares(new_input(self, X), self.transform(X, columns=columns))
+        return token_shares(new_input(self, X), self.transform(X, columns=columns))
 
     def unused_topics(self, X: Any, *, columns: Columns = None) -> np.ndarray:
         """The topics that are the largest in no document of `X`, and have under half an even share of it."""
@@ -98,14 +101,15 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 
         Words that the fit never saw are left out. `random_state` chooses the halves.
         """
-        counts = new_input(self, X).counts.multiply(self.word_counts_ > 0).tocsr()
+        counts = known_words(new_input(self, X).counts, self.word_counts_)
         rng = np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
-        return completion_perplexity(
-            rng,
-            counts,
-            self.components_,
-            lambda seen: self.posterior_.infer(_data(seen, columns))["proportions"],
-        )
+        given = {} if columns is None else as_columns(_data(counts, columns))
+
+        def proportions_of(seen: Any, rows: slice) -> np.ndarray:
+            rest = {name: column[rows] for name, column in given.items()}
+            return self.posterior_.infer(_data(seen, rest))["proportions"]
+
+        return completion_perplexity(rng, counts, self.components_, proportions_of)
 
     def ldavis_data(self, X: Any, *, columns: Columns = None) -> dict[str, Any]:
         """The arguments of `pyLDAvis.prepare`."""
@@ -113,24 +117,25 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         return {
             "topic_term_dists": _renormalised(self.components_),
             "doc_topic_dists": _renormalised(self.transform(X, columns=columns)),
-            "doc_lengths": corpus.counts.sum(axis=1),
+            "doc_lengths": row_sums(corpus.counts),
             "vocab": corpus.vocabulary,
-            "term_frequency": corpus.counts.sum(axis=0),
+            "term_frequency": column_sums(corpus.counts),
         }
 
     def _fit(self, corpus: Corpus, program: Any, columns: Columns, objective: Any = None, **how: Any) -> None:
         settings = {"guide": self.guide, "optimizer": self.optimizer, "max_epochs": self.max_epochs}
         settings |= {"tol": self.tol, "progress": bool(self.verbose), "objective": objective}
-        data = _data(corpus.counts, columns)
+        settings |= {"batch_size": self.batch_size}
+        data = _data(corpus, columns)
         self.posterior_ = inference.fit(as_key(self.random_state), program, data, **settings | how)
-        self.word_counts_ = corpus.counts.sum(axis=0, dtype=np.float64)
+        self.word_counts_ = column_sums(corpus.counts)
 
-    def _fit_more(self, corpus: Corpus, columns: Columns, objective: Any = None) -> None:
-        key, data = as_key(self.random_state), _data(corpus.counts, columns)
+    def _fit_more(self, corpus: Corpus, columns: Columns, mesh: Any) -> None:
+        key, data = as_key(self.random_state), _data(corpus, columns)
         self.posterior_ = inference.partial_fit(
-            key, self.posterior_, data, objective=objective, optimizer=self.optimizer
+            key, self.posterior_, data, optimizer=self.optimizer, batch_size=self.batch_size, mesh=mesh
         )
-        self.word_counts_ = self.word_counts_ + corpus.counts.sum(axis=0, dtype=np.float64)
+        self.word_counts_ = self.word_counts_ + column_sums(corpus.counts)
 
     def _start(self, X: Any) -> Corpus:
         """Forget any earlier fit, whose columns may differ from those of `X`."""
@@ -170,8 +175,8 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         return partial(model, **required, **taken)
 
     def _infer(self, X: Any, columns: Columns) -> dict[str, np.ndarray]:
-        counts = new_input(self, X).counts
-        sites = self.posterior_.infer(_data(counts, columns))
+        data = _data(new_input(self, X), columns)
+        sites = self.posterior_.infer(data)
         if "proportions" not in sites or "topic_words" not in self.posterior_.means:
             raise ValueError(
                 "An estimator needs a shared site named 'topic_words' and a per-document one named "
@@ -202,7 +207,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 
 
 def unused_topics(corpus: Corpus, proportions: np.ndarray) -> np.ndarray:
-    shares = _shares(corpus, proportions)
+    shares = token_shares(corpus, proportions)
     return np.setdiff1d(np.flatnonzero(shares < 0.5 / len(shares)), proportions.argmax(axis=1))
 
 
@@ -210,8 +215,8 @@ def _data(counts: Any, columns: Columns) -> dict[str, Any]:
     return {**(columns or {}), "counts": counts}
 
 
-def _shares(corpus: Corpus, proportions: np.ndarray) -> np.ndarray:
-    tokens = corpus.counts.sum(axis=1, dtype=np.float64) @ proportions
+def token_shares(corpus: Corpus, proportions: np.ndarray) -> np.ndarray:
+    tokens = np.einsum("d,dt->t", row_sums(corpus.counts), proportions)  # `@` would copy them as doubles
     return tokens / max(tokens.sum(), np.finfo(float).tiny)
 
 

@@ -11,7 +11,7 @@ from cotopic.cli._console import tell
 
 MOST_GROUPS = 2000  # topics, clusters or classes
 
-_FORMATS = "csv, xlsx, jsonl, parquet, lines, mbox, eml, ldac, uci, mtx or npz"
+_FORMATS = "csv, xlsx, jsonl, parquet, lines, mbox, eml, ldac, uci, mtx, npz or corpus"
 _FOR_FITTING = ("k", "hold_out", "stop_words", "token_pattern", "min_count", "max_share", "max_words")
 
 

@@ -1,6 +1,6 @@
 """Topics, clusters or classes as the report shows them: words, sizes, and places on a map."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -8,7 +8,9 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from cotopic._topic_model import token_shares
 from cotopic.corpus import Corpus
+from cotopic.corpus._rows import blocks, spans
 
 RELEVANCE = 0.6  # Sievert and Shirley's lambda, at the value that their readers found best
 _WORDS = 15  # shown for a group
@@ -42,12 +44,12 @@ class Grouping:
 
     @classmethod
     def of_topics(cls, corpus: Corpus, model: Any, proportions: np.ndarray) -> Self:
-        tokens = corpus.counts.sum(axis=1, dtype=np.float64) @ proportions
-        names = list(map(str, range(len(tokens))))
+        shares = token_shares(corpus, proportions)
+        names = list(map(str, range(len(shares))))
         strongest = proportions.argmax(axis=1), proportions.max(axis=1), "of its words"
         # On the scale of the fit's own counts, so that a topic's words do not depend on the new documents.
-        word_counts = model.components_ * (tokens / tokens.sum() * model.word_counts_.sum())[:, None]
-        return cls(corpus, "topic", names, *strongest, tokens / tokens.sum(), word_counts)
+        word_counts = model.components_ * (shares * model.word_counts_.sum())[:, None]
+        return cls(corpus, "topic", names, *strongest, shares, word_counts)
 
     @classmethod
     def of_partition(
@@ -139,21 +141,11 @@ def telling(counts: np.ndarray, everywhere: np.ndarray, relevance: float, n: int
 
 def totals(members: np.ndarray, n_groups: int, counts: sparse.csr_array) -> sparse.csr_array:
     """The rows of `counts`, summed within each group."""
-    rows = np.arange(len(members))
-    return sparse.csr_array((np.ones(len(rows)), (members, rows)), shape=(n_groups, len(rows))) @ counts
-
-
-def excerpts(corpus: Corpus, rows: Iterable[int], length: int) -> Iterator[str]:
-    """The start of each text; or, of a document that came as counts, its most frequent words."""
-    counts = corpus.counts
-    for row in rows:
-        if corpus.texts is not None:
-            text = corpus.texts[row].strip()
-        else:
-            cells = slice(*counts.indptr[row : row + 2])
-            frequent = counts.indices[cells][np.argsort(-counts.data[cells], kind="stable")[: length // 4]]
-            text = " ".join(corpus.vocabulary[frequent])
-        yield text if len(text) <= length else f"{text[: length - 3].rstrip()}..."
+    total = sparse.csr_array((n_groups, counts.shape[1]))
+    for (start, stop), block in zip(spans(counts.indptr), blocks(counts), strict=True):
+        places = members[start:stop], np.arange(stop - start)
+        total += sparse.csr_array((np.ones(stop - start), places), shape=(n_groups, stop - start)) @ block
+    return total
 
 
 def _likeness(corpus: Corpus, members: np.ndarray, word_counts: np.ndarray) -> np.ndarray:

@@ -16,16 +16,17 @@ import numpy as np
 import cotopic
 from cotopic.cli._arguments import MOST_GROUPS
 from cotopic.cli._console import announce, counted, pulsing, tell, working
-from cotopic.cli._groups import excerpts
+from cotopic.cli._excerpts import excerpts
 from cotopic.cli._questions import Sheet
 from cotopic.cli._sheets import as_csv
 from cotopic.corpus import Corpus, Tokeniser
-from cotopic.corpus._atomic import write_atomically
+from cotopic.corpus._atomic import Content, write_atomically
 from cotopic.corpus._columns import is_filled
 from cotopic.corpus._corpus import MIN_COUNT
 from cotopic.corpus._files import entries, reading
 from cotopic.corpus._labels import Labels, Task
 from cotopic.corpus._read import Reader
+from cotopic.corpus._rows import row_sums
 
 if TYPE_CHECKING:
     from cotopic.cli._report import Report
@@ -103,7 +104,7 @@ class Job:
             raise ValueError(f"its labels name {n_classes:,} classes, over the limit of {MOST_GROUPS:,}")
 
     def fit(self, step: str, estimator: Any, *data: Any) -> Any:
-        """Fit with progress. A topic model keeps a checkpoint, from which the same command goes on."""
+        """Fit with progress. A topic model or MDC keeps a checkpoint, from which the same command goes on."""
         more = {}
         if "checkpoint" in inspect.signature(estimator.fit).parameters:
             responses = [repr(y.tolist()).encode() for y in data[1:]]
@@ -121,7 +122,7 @@ class Job:
         model: Any,
         columns: Mapping[str, Iterable[Any]],
         report: "Report",
-        more: Mapping[str, bytes] | None = None,
+        more: Mapping[str, Content] | None = None,
         notes_for_next_round: Mapping[str, Any] | None = None,
     ) -> None:
         """Write every result or none, and print the report's findings."""
@@ -129,11 +130,11 @@ class Job:
 
         corpus = self.corpus
         table = {"row": range(1, len(corpus) + 1), "id": corpus.ids, **columns}
-        table["words"] = corpus.counts.sum(axis=1, dtype=np.float64).round(2)
+        table["words"] = row_sums(corpus.counts).round(2)
         table["excerpt"] = (" ".join(text.split()) for text in excerpts(corpus, range(len(corpus)), _EXCERPT))
         with working("Writing the results"):
             page = replace(report, notes=self.notes, settings=self._settings()).html(corpus)
-            files = {
+            files: dict[str, Content] = {
                 **(more or {}),
                 DOCUMENTS: as_csv(table),
                 MODEL: as_bytes(model, notes_for_next_round),
@@ -198,10 +199,12 @@ class Job:
             skip_unreadable=args.skip_unreadable,
             tokeniser=self._tokeniser(),
         )
-        corpus, self.labels, self.separator = reader.read(args.input)
+        corpus, self.labels, self.separator, is_counted = reader.read(args.input)
         with reading(args.input):
-            self.corpus = self._pruned(corpus) if self.model is None else self._in_columns_of_model(corpus)
-        if empty := np.flatnonzero(self.corpus.counts.sum(axis=1) == 0).tolist():
+            self.corpus = (
+                self._pruned(corpus, is_counted) if self.model is None else self._in_columns_of_model(corpus)
+            )
+        if empty := np.flatnonzero(np.diff(self.corpus.counts.indptr) == 0).tolist():
             self.warn(
                 f"No word is left in {counted(len(empty), 'document')}, first the one with the id "
                 f"{corpus.ids[empty[0]]!r}. Such a document keeps its row, but its result is a guess."
@@ -223,10 +226,10 @@ class Job:
             words = " ".join(entries(file, self.args.encoding)).replace(",", " ").replace(";", " ").split()
         return Tokeniser(pattern, tuple(words))
 
-    def _pruned(self, corpus: Corpus) -> Corpus:
+    def _pruned(self, corpus: Corpus, is_counted: bool) -> Corpus:
         min_count = self.args.min_count
-        if min_count is None and corpus.texts is not None:
-            n_tokens = corpus.counts.sum()  # A small collection has no words to spare.
+        if min_count is None and not is_counted:
+            n_tokens = corpus.counts.data.sum()  # A small collection has no words to spare.
             min_count = MIN_COUNT if n_tokens >= 50_000 else 2 if n_tokens >= 2_000 else 1
         max_share = 1.0 if self.args.max_share is None else self.args.max_share
         pruned = corpus.prune(min_count=min_count or 0, max_share=max_share, max_words=self.args.max_words)

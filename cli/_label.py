@@ -77,8 +77,8 @@ def _answers(job: Job, sheet: Sheet, task: Task | None) -> tuple[dict[int, Any],
     """The sheet's answers and those of --label, by document; and the task, once anything tells it."""
     given = {}
     if job.args.label and job.labels is not None:
-        cells = enumerate(zip(job.labels.cells, job.labels.places, strict=True))
-        given = {row: (cell, f"{place} of {job.name!r}") for row, (cell, place) in cells if is_filled(cell)}
+        cells, where = enumerate(job.labels.cells), job.labels.places
+        given = {row: (cell, f"{where[row]} of {job.name!r}") for row, cell in cells if is_filled(cell)}
     with reading(sheet.file if sheet.rows else job.args.input):
         if max(sheet.rows, default=0) >= len(job.corpus):
             raise ValueError(

@@ -11,7 +11,7 @@ from cotopic._inputs import unlabelled
 from cotopic.cli._console import counted
 from cotopic.cli._groups import Grouping
 from cotopic.cli._panels import MOST_SIDES, Bars, Figure, Findings, HeatMap, Plot, diagonal_order, number
-from cotopic.inference._evaluation import completion_perplexity
+from cotopic.inference._evaluation import completion_perplexity, known_words
 
 HOLD_OUT = 0.2
 _FEWEST_HELD, _MOST_HELD = 5, 1000
@@ -45,15 +45,14 @@ def perplexity(
 
     `group_words` (groups x words) and `frequencies` are probabilities, from the documents of the fit.
     """
-    counts = sparse.csr_array(counts.multiply(frequencies > 0))
-    counts.eliminate_zeros()
-    if counts.sum() < 30:
+    counts = known_words(counts, frequencies)
+    if counts.data.sum() < 30:
         return Figure(
             "Held-out perplexity", "not measured", "the held-out documents have too few known words"
         )
 
     def score(words: np.ndarray, infer: Callable[[sparse.csr_array], np.ndarray]) -> float:
-        return completion_perplexity(np.random.default_rng(0), counts, words, infer)
+        return completion_perplexity(np.random.default_rng(0), counts, words, lambda seen, rows: infer(seen))
 
     ours = score(group_words, proportions_of)
     plain = score(frequencies[None], lambda seen: np.ones((seen.shape[0], 1)))
@@ -76,15 +75,15 @@ def coherence(model: Any, grouping: Grouping) -> Findings:
 
 def convergence(model: Any) -> Findings:
     history = np.asarray(model.history_)
-    epochs = counted(len(history), "epoch")
+    n_epochs = model.posterior_.n_epochs
+    epochs = counted(round(n_epochs), "epoch")
     if model.converged_:
         figure = Figure("Converged", "yes", f"the objective had stopped rising; {epochs}")
     else:
         figure = Figure("Converged", "no", f"it was still rising after {epochs}", is_warning=True)
+    places = np.linspace(0, n_epochs, len(history) + 1)[1:]
     reading = "The objective should level off. It rises once more at the end, as the fit settles."
-    return Findings(
-        [figure], [Plot("Convergence", reading, "epoch", "objective", np.arange(len(history)) + 1, history)]
-    )
+    return Findings([figure], [Plot("Convergence", reading, "epoch", "objective", places, history)])
 
 
 def predictions(

@@ -1,12 +1,12 @@
 """The sheet of questions, which the user owns: rounds add rows to it, and change nothing that was typed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from cotopic.cli._groups import excerpts
+from cotopic.cli._excerpts import excerpts
 from cotopic.cli._sheets import as_csv, unguarded
 from cotopic.corpus import Corpus
 from cotopic.corpus._columns import Table, Wanted, as_text, is_filled
@@ -82,7 +82,7 @@ class Sheet:
                     raise ValueError(f"{found[row][1]} and {place} give two answers for one document")
         return found
 
-    def with_questions(self, corpus: Corpus, rows: Iterable[int], separator: str | None) -> bytes:
+    def with_questions(self, corpus: Corpus, rows: Iterable[int], separator: str | None) -> Iterator[bytes]:
         new = [row for row in rows if row not in self.rows]
         added = {
             "row": [row + 1 for row in new],

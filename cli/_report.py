@@ -11,9 +11,11 @@ import jinja2
 import numpy as np
 
 from cotopic.cli._console import plural
-from cotopic.cli._groups import RELEVANCE, Grouping, excerpts
+from cotopic.cli._excerpts import excerpts
+from cotopic.cli._groups import RELEVANCE, Grouping
 from cotopic.cli._panels import MOST_SIDES, Findings, number
 from cotopic.corpus import Corpus
+from cotopic.corpus._rows import row_sums
 
 MOST_DOCUMENTS = 20_000
 _CHARACTERS = 8_000_000  # of text in all
@@ -75,7 +77,7 @@ class Report:
     def _data(self, corpus: Corpus) -> dict[str, Any]:
         rows = self._shown_rows()
         length = min(_LONGEST_EXCERPT, _CHARACTERS // len(rows))
-        lengths = corpus.counts.sum(axis=1, dtype=np.float64)
+        lengths = row_sums(corpus.counts)
         return {
             "relevance": RELEVANCE,
             "excerptLength": length,

@@ -22,7 +22,7 @@ def run(job: Job) -> None:
     else:
         held_out = _quality.topic_perplexity(model, corpus.counts)
     with working("Finding each document's topics"):
-        proportions = model.transform(corpus.counts)
+        proportions = model.transform(corpus)
     topics = Grouping.of_topics(corpus, model, proportions)
     if unused := len(unused_topics(corpus, proportions)):
         job.warn(
@@ -41,17 +41,16 @@ def run(job: Job) -> None:
 
 
 def _fit(job: Job) -> tuple[Any, Figure]:
-    def fit(step: str, rows: Any) -> Any:
-        return job.fit(step, cotopic.LDA(job.args.k, random_state=job.seed), job.corpus[rows])
+    def fit(step: str, documents: Any) -> Any:
+        return job.fit(step, cotopic.LDA(job.args.k, random_state=job.seed), documents)
 
     corpus, topics = job.corpus, counted(job.args.k, "topic")
     held = _quality.hold_out(job.rows_with_words, job.args.hold_out, job.seed)
     figure = _quality.not_measured("Held-out perplexity", job.args.hold_out)
     if len(held):
-        model = fit(
-            f"Fitting {topics} with {len(held):,} documents held out", np.delete(np.arange(len(corpus)), held)
-        )
+        rest = corpus[np.delete(np.arange(len(corpus)), held)]
+        model = fit(f"Fitting {topics} with {len(held):,} documents held out", rest)
         figure = _quality.topic_perplexity(model, corpus.counts[held])
     if _quality.is_worth_refitting(held, len(corpus)):
-        model = fit(f"Fitting {topics} to {counted(len(corpus), 'document')}", slice(None))
+        model = fit(f"Fitting {topics} to {counted(len(corpus), 'document')}", corpus)
     return model, figure

@@ -3,11 +3,15 @@
 import re
 import unicodedata
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from statistics import mode
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from cotopic.corpus._spool import TextSpool
 
 SEARCHED_ROWS = 100  # for the header
 
@@ -19,11 +23,20 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Wanted:
-    """The columns that a table must have, and those that are read if it has them."""
+    """The columns that a table must have, and those that are read if it has them.
 
-    required: Sequence[str]
+    The columns `texts` are joined into each row's text. They are required, and are kept as columns too
+    only if they are also named elsewhere.
+    """
+
+    others: Sequence[str]
     optional: Sequence[str] = ()
+    texts: Sequence[str] = ()
     and_the_rest: bool = False
+
+    @property
+    def required(self) -> list[str]:
+        return [*self.texts, *self.others]
 
     def locate(self, header: Sequence[Any]) -> dict[str, int]:
         """Where each wanted column is in `header`."""
@@ -58,6 +71,24 @@ class Table:
     columns: dict[str, list[Any]]
     places: list[str] = field(default_factory=list)
     separator: str | None = None
+    text_columns: Sequence[str] = ()
+    texts: TextSpool = field(default_factory=TextSpool)
+
+    @classmethod
+    def empty(cls, names: Iterable[str], wanted: Wanted, separator: str | None = None) -> Self:
+        only_texts = {*wanted.texts} - {*wanted.others, *wanted.optional}
+        return cls({name: [] for name in names if name not in only_texts}, [], separator, wanted.texts)
+
+    def append(self, place: str, cells: Mapping[str, Any]) -> None:
+        parts = (single(cells.get(name), name, place, joined_by=" ") for name in self.text_columns)
+        self.texts.append("\n\n".join(filter(None, map(as_text, parts))))
+        self.places.append(place)
+        for name, column in self.columns.items():
+            column.append(cells.get(name))
+
+    def values(self, name: str, *, joined_by: str | None = None) -> list[Any]:
+        cells = zip(self.columns[name], self.places, strict=True)
+        return [single(cell, name, place, joined_by=joined_by) for cell, place in cells]
 
 
 class Header(NamedTuple):
@@ -101,28 +132,27 @@ def table_from_rows(rows: Iterable[Row], wanted: Wanted, *, separator: str | Non
         warnings.warn(
             f"Took {top[depth].place} for the header, and passed over the rows above.", stacklevel=2
         )
-    table = Table({name: [] for name in located}, separator=separator)
-    short, last = [], None
-    for last in chain(top[depth + 1 :], rows):
-        if found.width > 1 and last.cells == header:  # Files that were joined repeat it.
+    table, short = Table.empty(located, wanted, separator), []
+    for row, following in pairwise(chain(top[depth + 1 :], rows, [None])):
+        assert row is not None
+        if found.width > 1 and row.cells == header:  # Files that were joined repeat it.
             continue
         if separator:
-            _check_width(last, header, located[wanted.required[0]], separator)
-            if len(last.cells) < len(header) and any(map(is_filled, header[len(last.cells) :])):
-                short.append(last.place)
-        table.places.append(last.place)
-        for name, column in located.items():
-            table.columns[name].append(last.cells[column] if column < len(last.cells) else None)
+            _check_width(row, header, located[wanted.required[0]], separator)
+            if len(row.cells) < len(header) and any(map(is_filled, header[len(row.cells) :])):
+                short.append(row.place)
+        if following is None and _is_total(row.cells):
+            warnings.warn(f"Passed over {row.place}, which holds totals.", stacklevel=2)
+        else:
+            table.append(
+                row.place, {name: row.cells[at] for name, at in located.items() if at < len(row.cells)}
+            )
     if short:
         warnings.warn(
             f"{len(short):,} row(s) have fewer cells than the header, first {short[0]}. The missing cells "
             "were read as empty; if a text has a line break, put the text in quotes.",
             stacklevel=2,
         )
-    if last and _is_total(last.cells):
-        warnings.warn(f"Passed over {table.places.pop()}, which holds totals.", stacklevel=2)
-        for cells in table.columns.values():
-            cells.pop()
     return table
 
 
@@ -148,6 +178,19 @@ def _is_total(cells: Sequence[Any]) -> bool:
 def name_key(name: str) -> str:
     """What two spellings of one name share: "Review_Text " and "review text"."""
     return " ".join(re.sub("[_\ufeff]", " ", unicodedata.normalize("NFKC", name).casefold()).split())
+
+
+def single(cell: Any, name: str, place: str, *, joined_by: str | None = None) -> Any:
+    """A cell as one value. JSON, Parquet and frames can also hold lists, mappings and bytes."""
+    if joined_by and is_list(cell) and not any(isinstance(item, dict) for item in cell):
+        return joined_by.join(map(as_text, cell))
+    if is_list(cell) or isinstance(cell, dict | bytes):
+        raise ValueError(f"in {place}, {name!r} is a {type(cell).__name__}, not a text or a number")
+    return cell
+
+
+def is_list(cell: Any) -> bool:
+    return isinstance(cell, list | tuple | set | np.ndarray)
 
 
 def is_filled(cell: Any) -> bool:

@@ -1,6 +1,7 @@
 """A collection of documents as counts."""
 
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Any, NoReturn, Self
 
 import numpy as np
@@ -8,6 +9,8 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from cotopic.corpus._counts import canonical
+from cotopic.corpus._rows import column_sums
+from cotopic.corpus._spool import Texts
 from cotopic.corpus._text import Tokenise
 from cotopic.corpus._view import View, names, one_each
 
@@ -18,7 +21,7 @@ class Corpus:
     """Documents x words counts, with whatever else is known about each document.
 
     `corpus[rows]` selects documents by a slice, a mask or indices, so scikit-learn's splitters and
-    searches take a corpus as they take a matrix.
+    searches take a corpus as they take a matrix. The counts and texts of a large one are on the disk.
 
     Args:
         counts: A sparse or dense documents x words matrix.
@@ -41,8 +44,15 @@ class Corpus:
         texts: Iterable[str] | None = None,
         tokeniser: Tokenise | None = None,
     ) -> None:
-        self._words = View(counts, vocabulary, texts=texts, tokeniser=tokeniser)
-        self.ids = names(ids, len(self), "ids", "documents")
+        self._fill(View(counts, vocabulary, texts=texts, tokeniser=tokeniser), ids, labels, views)
+
+    def _fill(self, words: View, ids: Any, labels: Any, views: Mapping[str, View] | None) -> None:
+        self._words = words
+        ids = np.arange(len(self)) if ids is None else ids
+        if isinstance(ids, np.ndarray) and ids.dtype == np.int64:  # A string takes seven times the room.
+            self._ids = one_each(ids, len(self), "ids", "documents")
+        else:
+            self._ids = names(ids, len(self), "ids", "documents")
         self.labels = (
             None if labels is None else one_each(as_labels(labels), len(self), "labels", "documents")
         )
@@ -71,8 +81,13 @@ class Corpus:
 
     @classmethod
     def _of(cls, words: View, ids: Any, labels: Any, views: Mapping[str, View] | None) -> Self:
-        about = {"ids": ids, "labels": labels, "views": views}
-        return cls(words.counts, words.vocabulary, texts=words.texts, tokeniser=words.tokeniser, **about)
+        corpus = object.__new__(cls)
+        corpus._fill(words, ids, labels, views)
+        return corpus
+
+    @cached_property
+    def ids(self) -> np.ndarray:
+        return self._ids if self._ids.dtype == object else np.fromiter(map(str, self._ids), object)
 
     @property
     def counts(self) -> sparse.csr_array:
@@ -83,7 +98,7 @@ class Corpus:
         return self._words.vocabulary
 
     @property
-    def texts(self) -> np.ndarray | None:
+    def texts(self) -> Texts | None:
         return self._words.texts
 
     @property
@@ -103,7 +118,7 @@ class Corpus:
             raise TypeError("Select documents by a slice, a mask or a list of rows, such as corpus[[0]].")
         labels = None if self.labels is None else self.labels[rows]
         views = {name: view._take(rows) for name, view in self.views.items()}
-        return self._of(self._words._take(rows), self.ids[rows], labels, views)
+        return self._of(self._words._take(rows), self._ids[rows], labels, views)
 
     def prune(self, *, min_count: float = 0, max_share: float = 1.0, max_words: int | None = None) -> Self:
         """These documents with fewer words. Every document keeps its row, and the views stay whole.
@@ -117,12 +132,12 @@ class Corpus:
             raise ValueError(f"max_share must be above 0 and at most 1, got {max_share!r}.")
         if max_words is not None and max_words < 1:
             raise ValueError(f"max_words must be at least 1, got {max_words!r}.")
-        totals = self.counts.sum(axis=0)
-        spread = np.bincount(self.counts.indices, minlength=self.shape[1])
+        if min_count <= 0 and max_share == 1 and max_words is None:
+            return self._of(self._words, self._ids, self.labels, self.views)
+        totals, spread = column_sums(self.counts), column_sums(self.counts, binary=True)
         kept = np.flatnonzero((totals >= min_count) & (spread <= max_share * len(self)))
         kept = np.sort(kept[np.argsort(-totals[kept], kind="stable")[:max_words]])
-        words = View(self.counts[:, kept], self.vocabulary[kept], texts=self.texts, tokeniser=self.tokeniser)
-        return self._of(words, self.ids, self.labels, self.views)
+        return self._of(self._words._keep(kept), self._ids, self.labels, self.views)
 
     def like(self, other: "Corpus") -> Self:
         """These documents in the columns of `other`: its words, and the items of each of its views.
@@ -132,7 +147,7 @@ class Corpus:
         """
         absent = View(sparse.csr_array((len(self), 0)))
         views = {name: self.views.get(name, absent)._like(view) for name, view in other.views.items()}
-        return self._of(self._words._like(other._words), self.ids, self.labels, views)
+        return self._of(self._words._like(other._words), self._ids, self.labels, views)
 
     def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise TypeError("A Corpus is not an array: pass corpus.counts to estimators of other libraries.")
@@ -146,7 +161,8 @@ def as_counts(X: Any, name: str = "X") -> sparse.csr_array:
     """A sparse matrix, a dense array or a `Corpus` as a canonical CSR array.
 
     The values are float32 and may be real weights; the indices are int32, sorted and unique. The
-    caller's matrix is left as it is. A negative or non-finite value is a `ValueError` that gives `name`.
+    caller's matrix is left as it is, and is copied unless it is read-only. A
+    negative or non-finite value is a `ValueError` that gives `name`.
     """
     return X.counts if isinstance(X, Corpus) else canonical(X, name)
 

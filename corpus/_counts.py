@@ -5,12 +5,18 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-_LARGEST_INDEX = np.iinfo(np.int32).max
+from cotopic.corpus._rows import LARGEST_INDEX, blocks
+
 _LARGEST_COUNT = np.finfo(np.float32).max
 
 
 def canonical(matrix: Any, name: str) -> sparse.csr_array:
-    """A checked copy: float32 values, int32 indices in order, no duplicates and no stored zeros."""
+    """A checked copy: float32 values, int32 indices in order, no duplicates and no stored zeros.
+
+    A read-only matrix that is already so, such as one on the disk, is shared instead.
+    """
+    if _can_be_shared(matrix):
+        return sparse.csr_array(matrix)
     if not sparse.issparse(matrix):
         matrix = np.asarray(matrix)
     if matrix.ndim != 2:
@@ -20,8 +26,8 @@ def canonical(matrix: Any, name: str) -> sparse.csr_array:
 
     # Widen first: duplicates would wrap around if they were summed as small integers.
     counts = sparse.csr_array(matrix.astype(np.promote_types(matrix.dtype, np.float32)))
-    if max(counts.nnz, *counts.shape) > _LARGEST_INDEX:
-        raise ValueError(f"{name} has more than {_LARGEST_INDEX:,} rows, columns or non-zeros.")
+    if max(counts.nnz, *counts.shape) > LARGEST_INDEX:
+        raise ValueError(f"{name} has more than {LARGEST_INDEX:,} rows, columns or non-zeros.")
     counts.sum_duplicates()
     _check_values(counts, name)
 
@@ -29,6 +35,17 @@ def canonical(matrix: Any, name: str) -> sparse.csr_array:
     counts.indices, counts.indptr = (a.astype(np.int32, copy=False) for a in (counts.indices, counts.indptr))
     counts.eliminate_zeros()
     return counts
+
+
+def _can_be_shared(matrix: Any) -> bool:
+    if not sparse.issparse(matrix) or (matrix.format, matrix.ndim, matrix.dtype) != ("csr", 2, np.float32):
+        return False
+    if matrix.data.flags.writeable or (matrix.indices.dtype != np.int32 and matrix.nnz <= LARGEST_INDEX):
+        return False
+    return all(
+        block.has_canonical_format and np.all((block.data > 0) & (block.data <= _LARGEST_COUNT))
+        for block in blocks(matrix)
+    )
 
 
 def _check_values(counts: sparse.csr_array, name: str) -> None:

@@ -20,7 +20,7 @@ from cotopic.corpus._files import (
     reading,
     suffix,
 )
-from cotopic.corpus._mail import Document, mail_fields, parse_mail
+from cotopic.corpus._mail import Document, DocumentSpool, mail_fields, parse_mail
 
 _SUFFIXES = ("", ".eml", ".mbox", ".md", ".rst", ".text", ".txt")
 _READABLE = f"{', '.join(_SUFFIXES[1:])} and files without an extension"
@@ -34,7 +34,7 @@ class Collection:
 
     encoding: str
     skip_unreadable: bool
-    documents: list[Document] = field(default_factory=list)
+    documents: DocumentSpool = field(default_factory=DocumentSpool)
     ids: list[str] = field(default_factory=list)
     folders: list[str | None] = field(default_factory=list)
     _faults: list[ReadError] = field(default_factory=list)

@@ -10,7 +10,9 @@ from cotopic.corpus._files import lines, option, suffix
 from cotopic.corpus._folder import starts_as_mail, starts_as_mbox
 from cotopic.corpus._matrices import LDAC_LINE
 
-Format = Literal["csv", "xlsx", "jsonl", "parquet", "lines", "mbox", "eml", "ldac", "uci", "mtx", "npz"]
+Format = Literal[
+    "csv", "xlsx", "jsonl", "parquet", "lines", "mbox", "eml", "ldac", "uci", "mtx", "npz", "corpus"
+]
 
 FORMATS: tuple[Format, ...] = get_args(Format)
 TABLES = ("csv", "xlsx", "jsonl", "parquet")

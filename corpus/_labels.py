@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
 from numbers import Real
-from typing import Any, Literal
+from typing import Any, Literal, Protocol, Self
 
 import numpy as np
 
@@ -33,6 +33,15 @@ _CODE = re.compile(r"0\d+|\d{16,}")  # As a number, this would lose digits.
 _LIKE_A_NUMBER = re.compile(r"[\W_]*\d[\d\W]*(?:[^\W\d]{1,3}\W*)?")  # $12, (3.5), 40 %, 12 kg
 
 
+class Places(Protocol):
+    def __getitem__(self, row: int, /) -> str: ...
+
+
+class _Rows:
+    def __getitem__(self, row: int) -> str:
+        return f"row {row + 1}"
+
+
 @dataclass(frozen=True)
 class Labels:
     """A column of labels, in which only an empty cell is unlabelled.
@@ -46,10 +55,17 @@ class Labels:
     """
 
     cells: Sequence[Any]
-    places: Sequence[str]
+    places: Places
     decimal: str | None = None
     expects_commas: bool = False
     are_names: bool = False
+
+    @classmethod
+    def of_values(cls, labels: np.ndarray) -> Self:
+        """Labels that were read once already, so that a text among them is the name of a class."""
+        cells: Any = labels
+        are_names = labels.dtype == object and any(isinstance(label, str) for label in labels)
+        return cls(cells, _Rows(), are_names=are_names)
 
     def values(self, task: Task | None) -> np.ndarray:
         """The labels for `task`; without one, numbers if every label is one, and otherwise classes."""

@@ -4,13 +4,14 @@ import codecs
 import email
 import email.policy
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from email.errors import MissingHeaderBodySeparatorDefect
 from email.message import Message
 from html.parser import HTMLParser
 from typing import Any, NamedTuple
 
 from cotopic.corpus._corpus import MIN_COUNT, Corpus
+from cotopic.corpus._spool import TextSpool
 from cotopic.corpus._text import Tokenise, Tokeniser
 from cotopic.corpus._view import View
 
@@ -61,20 +62,29 @@ def parse_mail(raw: bytes) -> Document:
     return Document("\n".join(map(_text, parts)), subject, " ".join(dict.fromkeys(addresses)))
 
 
-def mail_corpus(
-    documents: Sequence[Document],
-    *,
-    tokeniser: Tokenise | None = None,
-    min_count: int = MIN_COUNT,
-    **about: Any,
-) -> Corpus:
-    """Subject and body as the words. The views keep the items that can link two messages."""
-    views = {
-        "people": View.from_texts((d.people for d in documents), tokeniser=_ADDRESSES, min_count=2),
-        "subject": View.from_texts((d.subject for d in documents), tokeniser=tokeniser, min_count=2),
-    }
-    texts = (document.text for document in documents)
-    return Corpus.from_texts(texts, views=views, tokeniser=tokeniser, min_count=min_count, **about)
+class DocumentSpool:
+    """Documents that are gathered one by one, on the disk if they are many."""
+
+    def __init__(self, documents: Iterable[Document] = ()) -> None:
+        self._texts, self._subjects, self._people = TextSpool(), TextSpool(), TextSpool()
+        for document in documents:
+            self.append(document)
+
+    def append(self, document: Document) -> None:
+        self._texts.append(document.text)
+        self._subjects.append(document.subject)
+        self._people.append(document.people)
+
+    def finish(
+        self, *, tokeniser: Tokenise | None = None, min_count: int = MIN_COUNT, **about: Any
+    ) -> Corpus:
+        """Subject and body as the words. Mail gets views, of the items that can link two messages."""
+        subjects, people, views = self._subjects.finish(), self._people.finish(), {}
+        if len(subjects.utf8) or len(people.utf8):
+            views["people"] = View.from_texts(people, tokeniser=_ADDRESSES, min_count=2)
+            views["subject"] = View.from_texts(subjects, tokeniser=tokeniser, min_count=2)
+        texts = self._texts.finish()
+        return Corpus.from_texts(texts, views=views, tokeniser=tokeniser, min_count=min_count, **about)
 
 
 def _header(message: Message, fields: tuple[str, ...], charset: str) -> str:

@@ -10,9 +10,11 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
+from cotopic.corpus import _rows
 from cotopic.corpus._columns import is_filled
 from cotopic.corpus._counts import canonical
 from cotopic.corpus._files import check_zip, entries, lines, reading
+from cotopic.corpus._spool import Spool
 
 MAX_DOCUMENTS = 20_000_000
 MAX_WORDS = 10_000_000
@@ -26,8 +28,16 @@ Line = tuple[int, str]
 
 def read_ldac(path: Path, encoding: str, n_words: int | None) -> sparse.csr_array:
     """A document a line: its number of entries, then `word:count` for each, with words counted from 0."""
+    return _rows.stack(_ldac_blocks(_numbered(path, encoding), n_words), n_words or 0)
+
+
+def _ldac_blocks(body: Iterator[Line], n_words: int | None) -> Iterator[sparse.csr_array]:
+    def block(words: array, counts: array, row_ends: list[int]) -> sparse.csr_array:
+        shape = len(row_ends) - 1, int(np.max(words, initial=-1)) + 1
+        return sparse.csr_array((counts, words, row_ends), shape=shape)
+
     words, counts, row_ends = array("i"), array("f"), [0]
-    for number, line in _numbered(path, encoding):
+    for number, line in body:
         if not LDAC_LINE.fullmatch(line):
             raise ValueError(f"line {number} is not of the form 'N word:count ...', with no negative number")
         fields = np.array(line.replace(":", " ").split(), dtype=float)
@@ -43,11 +53,13 @@ def read_ldac(path: Path, encoding: str, n_words: int | None) -> sparse.csr_arra
         words.frombytes(fields[1::2].astype(np.intc).tobytes())
         counts.frombytes(fields[2::2].astype(np.float32).tobytes())
         row_ends.append(len(words))
-    shape = len(row_ends) - 1, n_words or int(np.max(words, initial=-1)) + 1
-    return sparse.csr_array((counts, words, row_ends), shape=shape)
+        if len(words) >= _rows.BLOCK:
+            yield block(words, counts, row_ends)
+            words, counts, row_ends = array("i"), array("f"), [0]
+    yield block(words, counts, row_ends)
 
 
-def read_uci(path: Path, encoding: str) -> sparse.coo_array:
+def read_uci(path: Path, encoding: str) -> sparse.csr_array:
     """The numbers of documents, words and entries, a line each; then `document word count`, from 1."""
     body = _numbered(path, encoding)
     header = [
@@ -56,7 +68,7 @@ def read_uci(path: Path, encoding: str) -> sparse.coo_array:
     return _coordinates(body, *header, n_fields=3)
 
 
-def read_matrix_market(path: Path, encoding: str) -> sparse.coo_array:
+def read_matrix_market(path: Path, encoding: str) -> sparse.csr_array:
     """Rows are documents. SciPy's reader would take the count "1,5" for 1, so the entries are read here."""
     banner = next(_numbered(path, encoding), (1, ""))[1].lower().split()
     body = (line for line in _numbered(path, encoding) if not line[1].lstrip().startswith("%"))
@@ -69,12 +81,12 @@ def read_matrix_market(path: Path, encoding: str) -> sparse.coo_array:
             "general" | "symmetric" as symmetry,
         ]:
             sizes = _sizes(next(body, None), 3, "the numbers of rows, columns and entries")
+            if symmetry == "symmetric" and sizes[0] != sizes[1]:
+                raise ValueError("it is declared symmetric, but is not square")
             counts = _coordinates(body, *sizes, n_fields=2 if kind == "pattern" else 3)
             if symmetry == "general":
                 return counts
-            if sizes[0] != sizes[1]:
-                raise ValueError("it is declared symmetric, but is not square")
-            return (counts + sparse.tril(counts, -1).T + sparse.triu(counts, 1).T).tocoo()
+            return canonical(counts + sparse.tril(counts, -1).T + sparse.triu(counts, 1).T, "it")
         case [
             "%%matrixmarket",
             "matrix",
@@ -85,7 +97,7 @@ def read_matrix_market(path: Path, encoding: str) -> sparse.coo_array:
             shape = _sizes(next(body, None), 2, "the numbers of rows and columns")
             _check_shape(*shape)
             values = _fields(body, shape[0] * shape[1], np.array([0]), np.array([_LARGEST_COUNT]), "a count")
-            return sparse.coo_array(values.reshape(shape, order="F"))
+            return canonical(np.concatenate([np.empty((0, 1)), *values]).reshape(shape, order="F"), "it")
     raise ValueError(
         "line 1 is not the banner of a matrix of counts: %%MatrixMarket matrix coordinate real general"
     )
@@ -152,17 +164,21 @@ def _check_shape(n_docs: int, n_words: int) -> None:
 
 def _coordinates(
     body: Iterator[Line], n_docs: int, n_words: int, n_entries: int, *, n_fields: int
-) -> sparse.coo_array:
+) -> sparse.csr_array:
     _check_shape(n_docs, n_words)
     form = [f"a document from 1 to {n_docs}", f"a word from 1 to {n_words}", "a count of 0 or more"]
     low, high = np.array([[1, 1, 0], [n_docs, n_words, _LARGEST_COUNT]])[:, :n_fields]
-    fields = _fields(body, n_entries, low, high, ", ".join(form[:n_fields]))
-    counts = fields[:, 2] if n_fields == 3 else np.ones(len(fields))
-    documents, words = fields[:, :2].T.astype(np.int32) - 1
-    return sparse.coo_array((counts.astype(np.float32), (documents, words)), shape=(n_docs, n_words))
+    documents, words, counts = Spool(np.int32), Spool(np.int32), Spool(np.float32)
+    for fields in _fields(body, n_entries, low, high, ", ".join(form[:n_fields])):
+        documents.extend(fields[:, 0] - 1)
+        words.extend(fields[:, 1] - 1)
+        counts.extend(fields[:, 2] if n_fields == 3 else np.ones(len(fields)))
+    return _rows.from_coordinates(documents.finish(), words.finish(), counts.finish(), (n_docs, n_words))
 
 
-def _fields(body: Iterator[Line], expected: int, low: np.ndarray, high: np.ndarray, form: str) -> np.ndarray:
+def _fields(
+    body: Iterator[Line], expected: int, low: np.ndarray, high: np.ndarray, form: str
+) -> Iterator[np.ndarray]:
     """Lines of numbers between `low` and `high`. Those that start at 1 are positions, and must be whole."""
 
     def parse(block: list[Line]) -> np.ndarray:
@@ -175,9 +191,9 @@ def _fields(body: Iterator[Line], expected: int, low: np.ndarray, high: np.ndarr
             raise ValueError(f"line {block[0][0]} is {block[0][1].strip()[:60]!r}, where it needs {form}")
         return np.concatenate([parse(block[: len(block) // 2]), parse(block[len(block) // 2 :])])
 
-    blocks = [np.empty((0, len(low)))]
+    found = 0
     while block := list(islice(body, _BLOCK)):
-        blocks.append(parse(block))
-    if (found := sum(map(len, blocks))) != expected:
+        yield parse(block)
+        found += len(block)
+    if found != expected:
         raise ValueError(f"its header announces {expected:,} entries, but it has {found:,}")
-    return np.concatenate(blocks)

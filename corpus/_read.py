@@ -3,6 +3,7 @@
 import io
 import os
 import re
+from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,17 +12,18 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from cotopic.corpus import _matrices
-from cotopic.corpus._columns import Table, Wanted, as_text, is_filled
+from cotopic.corpus._columns import Table, Wanted, as_text, is_filled, is_list
 from cotopic.corpus._corpus import MIN_COUNT, Corpus
 from cotopic.corpus._delimited import read_delimited
 from cotopic.corpus._files import check_file, entries, lines, option, reading
 from cotopic.corpus._folder import Collection
 from cotopic.corpus._formats import COUNTS, FORMATS, TABLES, Format, format_of
 from cotopic.corpus._labels import Labels, Task
-from cotopic.corpus._mail import mail_corpus
 from cotopic.corpus._records import read_frame, read_json, read_parquet
+from cotopic.corpus._spool import TextSpool
+from cotopic.corpus._store import open_corpus
 from cotopic.corpus._text import Tokenise, Tokeniser
-from cotopic.corpus._view import View
+from cotopic.corpus._view import View, names
 from cotopic.corpus._workbook import read_workbook
 
 PathLike = str | os.PathLike[str]
@@ -49,7 +51,9 @@ def read_corpus(
     max_share: float = 1.0,
     max_words: int | None = None,
 ) -> Corpus:
-    """Read a table, a file of lines, a folder, mail or a matrix of counts. Every document keeps its row.
+    """Read a table, a file of lines, a folder, mail, a matrix of counts or a corpus file.
+
+    Every document keeps its row. The source is read as a stream, and a large corpus stays on the disk.
 
     Args:
         source: A path or a pandas frame. Any text format may be gzipped.
@@ -68,7 +72,7 @@ def read_corpus(
         vocabulary: For a matrix of counts, a file of one word a line.
         skip_unreadable: Give a message or a file of a folder that cannot be read an empty row, and warn.
         tokeniser: A function from a text to its words; `Tokeniser()` by default.
-        min_count: Drop the words that occur less often. By default 4 for texts, and none for a matrix.
+        min_count: Drop the words that occur less often. By default 4 for texts, and none for counts.
         max_share: Drop the words that are in a larger share of the documents.
         max_words: Keep only this many of the most frequent words.
 
@@ -90,12 +94,12 @@ def read_corpus(
         skip_unreadable=skip_unreadable,
         tokeniser=tokeniser,
     )
-    corpus, labels, _ = reader.read(source)
-    if labels is not None:
+    corpus, labels, _, is_counted = reader.read(source)
+    if labels is not None and (corpus.labels is None or task or label):
         with reading(_FRAME if _is_frame(source) else source):
             corpus.labels = labels.values(task)
     if min_count is None:
-        min_count = 0 if corpus.texts is None else MIN_COUNT
+        min_count = 0 if is_counted else MIN_COUNT
     return corpus.prune(min_count=min_count, max_share=max_share, max_words=max_words)
 
 
@@ -105,6 +109,7 @@ class Source(NamedTuple):
     corpus: Corpus
     labels: Labels | None = None
     separator: str | None = None  # of a table in a text file
+    is_counted: bool = False  # whether its words were chosen already
 
 
 @dataclass(frozen=True)
@@ -151,8 +156,8 @@ class Reader:
             if kind in TABLES:
                 found = self._from_table(self._table(path, kind))
             else:
-                read = self._counts if kind in COUNTS else self._lines if kind == "lines" else self._files
-                found = read(path, kind)
+                readers = {"lines": self._lines, "corpus": self._stored} | dict.fromkeys(COUNTS, self._counts)
+                found = readers.get(kind, self._files)(path, kind)
             if not len(found.corpus):
                 raise ValueError("it holds no documents")
             return found if kind in TABLES else self._with_label_file(found, kind)
@@ -175,7 +180,7 @@ class Reader:
     def _wanted(self) -> Wanted:
         named = [os.fspath(name) for name in (self.label, self.id) if name is not None]
         optional = [*self.optional_views, *(["id"] if self.id is None else [])]
-        return Wanted([*(self.text or ["text"]), *named, *self.views], optional)
+        return Wanted([*named, *self.views], optional, texts=self.text or ["text"])
 
     def _table(self, path: Path, kind: str) -> Table:
         if kind == "xlsx":
@@ -185,11 +190,10 @@ class Reader:
         return (read_json if kind == "jsonl" else read_delimited)(path, self._wanted(), self.encoding)
 
     def _from_table(self, table: Table) -> Source:
-        parts = [_cells(table, name, joined_by=" ") for name in self.text or ["text"]]
-        texts = ["\n\n".join(filter(None, map(as_text, cells))) for cells in zip(*parts, strict=True)]
+        texts = table.texts.finish()
         ids: Any = _from_one(len(texts))
         if (name := self.id or "id") in table.columns:
-            ids = [as_text(cell).strip() for cell in _cells(table, name)]
+            ids = [as_text(cell).strip() for cell in table.values(name)]
         views = {
             name.strip(): _item_view(table, name)
             for name in (*self.views, *self.optional_views)
@@ -199,13 +203,24 @@ class Reader:
         if self.label is None:
             return Source(corpus, None, table.separator)
         labels = Labels(
-            _cells(table, os.fspath(self.label)), table.places, self.decimal, table.separator == ";"
+            table.values(os.fspath(self.label)), table.places, self.decimal, table.separator == ";"
         )
         return Source(corpus, labels, table.separator)
 
     def _lines(self, path: Path, kind: str) -> Source:
-        texts = {n: line.strip() for n, line in enumerate(lines(path, self.encoding), 1) if is_filled(line)}
-        return Source(Corpus.from_texts(texts.values(), ids=[*texts], tokeniser=self.tokeniser, min_count=1))
+        texts, numbers = TextSpool(), array("q")
+        for number, line in enumerate(lines(path, self.encoding), 1):
+            if is_filled(line):
+                texts.append(line.strip())
+                numbers.append(number)
+        ids = np.array(numbers, np.int64)
+        return Source(Corpus.from_texts(texts.finish(), ids=ids, tokeniser=self.tokeniser, min_count=1))
+
+    def _stored(self, path: Path, kind: str) -> Source:
+        corpus = open_corpus(path, self.tokeniser)
+        if corpus.labels is None:
+            return Source(corpus, is_counted=True)
+        return Source(corpus, Labels.of_values(corpus.labels), is_counted=True)
 
     def _files(self, path: Path, kind: str) -> Source:
         found = Collection(self.encoding, self.skip_unreadable)
@@ -216,11 +231,7 @@ class Reader:
         else:
             found.add_message(path, path.name)
         found.warn_of_faults()
-        about: dict[str, Any] = {"ids": found.ids, "tokeniser": self.tokeniser, "min_count": 1}
-        if any(document.subject or document.people for document in found.documents):
-            corpus = mail_corpus(found.documents, **about)
-        else:
-            corpus = Corpus.from_texts((document.body for document in found.documents), **about)
+        corpus = found.documents.finish(ids=found.ids, tokeniser=self.tokeniser, min_count=1)
         if not any(found.folders):
             return Source(corpus)
         return Source(corpus, Labels(found.folders, list(map(repr, found.ids)), self.decimal, are_names=True))
@@ -229,7 +240,7 @@ class Reader:
         listed = Path(self.vocabulary).expanduser() if self.vocabulary else _matrices.find_vocabulary(path)
         words = _matrices.read_vocabulary(listed, self.encoding) if listed else None
         if kind == "ldac":
-            counts: Any = _matrices.read_ldac(path, self.encoding, len(words) if words else None)
+            counts = _matrices.read_ldac(path, self.encoding, len(words) if words else None)
         elif kind == "npz":
             counts = _matrices.read_npz(path)
         else:
@@ -242,10 +253,10 @@ class Reader:
             raise ValueError(
                 f"it has {n_words:,} columns, but {str(listed)!r} has {len(words):,} words{hint}"
             )
+        view = View._of(counts, names(words, n_words, "vocabulary", "columns"), None, None)
         if words and self.tokeniser:  # Stop words and the pattern apply to words that are already counted.
-            kept = np.flatnonzero([any(self.tokeniser(word)) for word in words])
-            counts, words = counts.tocsr()[:, kept], [words[column] for column in kept]
-        return Source(Corpus(counts, words, ids=_from_one(n_docs)))
+            view = view._keep(np.flatnonzero([any(self.tokeniser(word)) for word in words]))
+        return Source(Corpus._of(view, _from_one(n_docs), None, None), is_counted=True)
 
     def _with_label_file(self, found: Source, kind: str) -> Source:
         if self.label is None:
@@ -266,32 +277,15 @@ class Reader:
         return found._replace(labels=Labels([cells[number - 1] for number in numbers], places, self.decimal))
 
 
-def _cells(table: Table, name: str, *, joined_by: str | None = None) -> list[Any]:
-    """A column of single values. JSON, Parquet and frames can also hold lists, mappings and bytes."""
-    cells = list(table.columns[name])
-    for row, cell in enumerate(cells):
-        if joined_by and _is_list(cell) and not any(isinstance(item, dict) for item in cell):
-            cells[row] = joined_by.join(map(as_text, cell))
-        elif _is_list(cell) or isinstance(cell, dict | bytes):
-            raise ValueError(
-                f"in {table.places[row]}, {name!r} is a {type(cell).__name__}, not a text or a number"
-            )
-    return cells
-
-
 def _item_view(table: Table, name: str) -> View:
     """Cells list their items as a list, or between ";" or "|"; or between commas if no cell does so."""
-    cells = [as_text(cell) for cell in _cells(table, name, joined_by="\n")]
-    if any(map(_is_list, table.columns[name])):
+    cells = [as_text(cell) for cell in table.values(name, joined_by="\n")]
+    if any(map(is_list, table.columns[name])):
         between = "\n"
     else:
         between = r"[;|\n]" if any(";" in cell or "|" in cell for cell in cells) else r"[,\n]"
     items = ("\n".join(" ".join(item.split()) for item in re.split(between, cell)) for cell in cells)
     return View.from_texts(items, tokeniser=_ONE_A_LINE)
-
-
-def _is_list(cell: Any) -> bool:
-    return isinstance(cell, list | tuple | set | np.ndarray)
 
 
 def _is_frame(source: Any) -> bool:
@@ -303,4 +297,4 @@ def _names(given: str | Iterable[str] | None) -> list[str]:
 
 
 def _from_one(count: int) -> np.ndarray:
-    return np.arange(1, count + 1)
+    return np.arange(1, count + 1, dtype=np.int64)

@@ -15,7 +15,7 @@ def read_json(path: Path, wanted: Wanted, encoding: str) -> Table:
     """JSON Lines, or one array of objects. Only the first required key has to be in every object."""
     names = list(dict.fromkeys((*wanted.required, *wanted.optional)))
     locate = lru_cache(Wanted((), names).locate)
-    table, seen = Table({name: [] for name in names}), dict[str, None]()
+    table, seen = Table.empty(names, wanted), dict[str, None]()
     for place, record in _objects(path, encoding):
         if not isinstance(record, dict):
             raise ValueError(f'{place} is not an object such as {{"text": "..."}}')
@@ -24,13 +24,11 @@ def read_json(path: Path, wanted: Wanted, encoding: str) -> Table:
         if names[0] not in located:
             raise ValueError(f"{place} has no column {names[0]!r}; its columns are {listing(keys)}")
         seen.update(dict.fromkeys(keys))
-        table.places.append(place)
-        for name, cells in table.columns.items():
-            cells.append(record[keys[located[name]]] if name in located else None)
+        table.append(place, {name: record[keys[column]] for name, column in located.items()})
     if not table.places:
         raise ValueError("it is empty")
     present = wanted.locate(list({name_key(key): key for key in seen}.values()))
-    table.columns = {name: table.columns[name] for name in present}
+    table.columns = {name: cells for name, cells in table.columns.items() if name in present}
     return table
 
 
@@ -66,16 +64,18 @@ def read_parquet(path: Path, wanted: Wanted) -> Table:
             stored = {name: header[column] for name, column in wanted.locate(header).items()}
             groups = map(file.metadata.row_group, range(file.num_row_groups))
             check_unpacked(sum(group.total_byte_size + 8 * group.num_rows for group in groups), path)
-            table, size = Table({name: [] for name in stored}), 0
+            table, size = Table.empty(stored, wanted), 0
             for batch in file.iter_batches(256, columns=list(dict.fromkeys(stored.values()))):
                 check_unpacked(size := size + batch.nbytes, path)  # A repeated value is stored once.
-                for name, cells in table.columns.items():
-                    cells.extend(batch.column(stored[name]).to_pylist())
+                for record in batch.to_pylist():
+                    place = f"row {len(table.places) + 1}"
+                    sizes = (len(cell) for cell in record.values() if isinstance(cell, str | bytes))
+                    check_size(max(sizes, default=0), place)
+                    table.append(place, {name: record[column] for name, column in stored.items()})
         except (arrow.ArrowException, OSError) as error:
+            if getattr(error, "filename", None):  # a temporary file of ours
+                raise
             raise ValueError(f"it is damaged, or not a Parquet file ({error})") from None
-    table.places = [f"row {number + 1}" for number in range(len(table.columns[wanted.required[0]]))]
-    for place, *cells in zip(table.places, *table.columns.values(), strict=True):
-        check_size(max((len(cell) for cell in cells if isinstance(cell, str | bytes)), default=0), place)
     return table
 
 
@@ -90,4 +90,7 @@ def read_frame(frame: Any, wanted: Wanted) -> Table:
     }
     if "id" in wanted.optional:
         columns.setdefault("id", frame.index.tolist())
-    return Table(columns, [f"the row at index {index!r}" for index in frame.index.tolist()])
+    table = Table.empty(columns, wanted)
+    for index, *cells in zip(frame.index.tolist(), *columns.values(), strict=True):
+        table.append(f"the row at index {index!r}", dict(zip(columns, cells, strict=True)))
+    return table

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import count, filterfalse, groupby
@@ -12,6 +12,8 @@ from typing import Literal
 
 import numpy as np
 from scipy import sparse
+
+from cotopic.corpus import _rows
 
 Tokenise = Callable[[str], Iterable[str]]
 
@@ -79,22 +81,19 @@ def _word_with_marks() -> str:
 def count_tokens(texts: Iterable[str], tokenise: Tokenise) -> tuple[sparse.csr_array, np.ndarray]:
     """The documents x tokens counts, and the token of each column, in order of first use."""
     column_of: dict[str, int] = defaultdict(count().__next__)
-    columns, row_ends = array("i"), [0]
-    for text in texts:
-        columns.extend(map(column_of.__getitem__, tokenise(text)))
-        row_ends.append(len(columns))
-    ones = np.ones(len(columns), np.float32)
-    counts = sparse.csr_array((ones, columns, row_ends), shape=(len(row_ends) - 1, len(column_of)))
-    counts.sum_duplicates()
-    return counts, np.array(list(column_of), dtype=object)
 
+    def block(columns: array, ends: list[int]) -> sparse.csr_array:
+        ones = np.ones(len(columns), np.float32)
+        return sparse.csr_array((ones, columns, ends), shape=(len(ends) - 1, len(column_of)))
 
-def as_texts(texts: Iterable[str]) -> np.ndarray:
-    """The texts in an object array, which selects rows as the counts do and pads no string."""
-    if isinstance(texts, str | bytes):
-        raise TypeError("Expected a list of texts, got a single one: wrap it in a list.")
-    held = np.fromiter(texts, dtype=object)
-    for row, text in enumerate(held):
-        if not isinstance(text, str):
-            raise TypeError(f"Every text must be a string, but row {row} is {text!r:.40}.")
-    return held
+    def counted() -> Iterator[sparse.csr_array]:
+        columns, ends = array("i"), [0]
+        for text in texts:
+            columns.extend(map(column_of.__getitem__, tokenise(text)))
+            ends.append(len(columns))
+            if len(columns) >= _rows.BLOCK:
+                yield block(columns, ends)
+                columns, ends = array("i"), [0]
+        yield block(columns, ends)
+
+    return _rows.stack(counted()), np.array(list(column_of), dtype=object)

@@ -9,7 +9,9 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from cotopic.corpus._counts import canonical
-from cotopic.corpus._text import Tokenise, Tokeniser, as_texts, count_tokens
+from cotopic.corpus._rows import blocks, column_sums, stack, take_columns, take_rows
+from cotopic.corpus._spool import Texts, as_texts
+from cotopic.corpus._text import Tokenise, Tokeniser, count_tokens
 
 
 class View:
@@ -18,7 +20,7 @@ class View:
     Attributes:
         counts: A canonical CSR array.
         vocabulary: The item of each column; the columns' numbers if no names were given.
-        texts: What each row was counted from, or None.
+        texts: A sequence of what each row was counted from, or None.
         tokeniser: The function that turns a text into items, or None.
     """
 
@@ -36,8 +38,19 @@ class View:
         if len(set(self.vocabulary)) < n_items:
             [(item, times)] = Counter(self.vocabulary).most_common(1)
             raise ValueError(f"vocabulary must name each column once, but has {item!r} {times} times.")
-        self.texts = None if texts is None else one_each(as_texts(texts), n_docs, "texts", "documents")
+        self.texts = None if texts is None else as_texts(texts)
+        if self.texts is not None:
+            one_each(self.texts.ends, n_docs, "texts", "documents")
         self.tokeniser = tokeniser
+
+    @classmethod
+    def _of(
+        cls, counts: sparse.csr_array, vocabulary: np.ndarray, texts: Texts | None, tokeniser: Tokenise | None
+    ) -> Self:
+        """From parts that need no check and no copy."""
+        view = object.__new__(cls)
+        view.counts, view.vocabulary, view.texts, view.tokeniser = counts, vocabulary, texts, tokeniser
+        return view
 
     @classmethod
     def from_texts(
@@ -46,16 +59,25 @@ class View:
         """Count the tokens that occur at least `min_count` times in all, in alphabetical order."""
         texts, tokeniser = as_texts(texts), tokeniser or Tokeniser()
         counts, tokens = count_tokens(texts, tokeniser)
-        kept = np.flatnonzero(counts.sum(axis=0) >= min_count)
+        kept = np.flatnonzero(column_sums(counts) >= min_count)
         kept = kept[np.argsort(tokens[kept])]
-        return cls(counts[:, kept], tokens[kept], texts=texts, tokeniser=tokeniser)
+        return cls._of(
+            take_columns(counts, kept), np.fromiter(map(str, tokens[kept]), object), texts, tokeniser
+        )
 
     def __repr__(self) -> str:
         return "View({:,} documents x {:,} items)".format(*self.counts.shape)
 
     def _take(self, rows: np.ndarray) -> "View":
         texts = None if self.texts is None else self.texts[rows]
-        return View(self.counts[rows], self.vocabulary, texts=texts, tokeniser=self.tokeniser)
+        return View._of(take_rows(self.counts, rows), self.vocabulary, texts, self.tokeniser)
+
+    def _keep(self, columns: np.ndarray) -> "View":
+        if len(columns) == len(self.vocabulary):
+            return self
+        return View._of(
+            take_columns(self.counts, columns), self.vocabulary[columns], self.texts, self.tokeniser
+        )
 
     def _like(self, other: "View") -> "View":
         """These documents in the columns of `other`."""
@@ -65,8 +87,9 @@ class View:
             counts, items = self.counts, self.vocabulary
         else:  # Count again: our own frequency cut may have dropped items that `other` has.
             counts, items = count_tokens(self.texts, other.tokeniser)
-        counts = counts @ _matching(items, other.vocabulary)
-        return View(counts, other.vocabulary, texts=self.texts, tokeniser=other.tokeniser)
+        matching = _matching(items, other.vocabulary)
+        counts = stack(block @ matching for block in blocks(counts))
+        return View._of(counts, other.vocabulary, self.texts, other.tokeniser)
 
 
 def _matching(items: np.ndarray, vocabulary: np.ndarray) -> sparse.csr_array:

@@ -6,19 +6,25 @@ Padding is less than one run for each document, whatever the mix of lengths.
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, ClassVar
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 from scipy import sparse
 
 from cotopic.corpus._corpus import Corpus, as_counts
+from cotopic.corpus._devices import Devices
+from cotopic.corpus._rows import ranges
 
 RUN = 16
 CHUNK = 16  # batches for each call to the device
 _FEWEST_RUNS = 256  # below this, a step costs the same however little it holds
 _FEWEST_DOCUMENTS = 64
+_FEWEST_STEPS = 128  # in an epoch, before its batches are enlarged to keep more hardware busy
+_ACCELERATOR = 16  # times as much work as a CPU takes at once
 
 
 @jax.tree_util.register_dataclass
@@ -65,6 +71,10 @@ class Batch:
     def n_words(self) -> int:
         return self.counts.shape[1]
 
+    @property
+    def n_tokens(self) -> Float[Array, ""]:
+        return jnp.asarray(sum(part.values.sum() for part in self.columns.values() if isinstance(part, Runs)))
+
     def get(self, name: str) -> Any:
         return self.columns.get(name)
 
@@ -79,26 +89,40 @@ class Batches:
 
     A batch has room for about as many non-zeros as there are words. A step then spends as long on the
     documents as on the topics, any one document fits, and the shape does not depend on the corpus's size.
-    With `whole`, one batch holds every document and no other.
+    Where the corpus has steps to spare, each further device adds that much room again. With `size`, a batch
+    holds about that many documents on any hardware. With `whole`, one batch holds them all and no other.
+
+    A batch is gathered from the matrices when it is needed, so they may be on the disk.
     """
 
-    def __init__(self, data: Any, *, whole: bool = False) -> None:
+    def __init__(
+        self, data: Any, *, size: int | None = None, whole: bool = False, devices: Devices | None = None
+    ) -> None:
         self.columns = columns = as_columns(data)
-        self._matrices = {name: _Cut(column) for name, column in columns.items() if sparse.issparse(column)}
+        self.devices = devices = devices or Devices()
+        self._matrices = {name: column for name, column in columns.items() if sparse.issparse(column)}
         self._arrays = {name: column for name, column in columns.items() if name not in self._matrices}
-        self._runs = np.max([matrix.runs for matrix in self._matrices.values()], axis=0)
+        self._runs = np.max([_runs_of(np.diff(matrix.indptr)) for matrix in self._matrices.values()], axis=0)
         self.n_documents, self._total = len(self._runs), int(self._runs.sum())
+        self._length = 1 if whole else CHUNK
         if whole:
-            self._room, self._size, self._length = self._total, self.n_documents, 1
-        else:
-            n_words = max(matrix.n_words for matrix in self._matrices.values())
+            self._room, self._size = self._total, self.n_documents
+            return
+        if size is None:
+            n_words = max(matrix.shape[1] for matrix in self._matrices.values())
             self._room = _power_of_two(max(n_words / RUN, _FEWEST_RUNS))
+            most = self._room * devices.count * (1 if devices.are_cpus else _ACCELERATOR)
+            while 2 * self._room <= min(most, self._total / _FEWEST_STEPS):
+                self._room *= 2
             self._size = _power_of_two(max(1.25 * self._room / self._runs.mean(), _FEWEST_DOCUMENTS))
-            self._length = CHUNK
+        else:
+            self._size = min(size, self.n_documents)
+            self._room = int(max(np.ceil(self._size * self._runs.mean()), self._runs.max()))
 
     @property
-    def n_tokens(self) -> float:
-        return sum(matrix.n_tokens for matrix in self._matrices.values())
+    def shape(self) -> tuple[int, int]:
+        """The most documents in a batch, and the most runs."""
+        return self._size, self._room
 
     @property
     def per_epoch(self) -> int:
@@ -106,15 +130,28 @@ class Batches:
         return max(-(-self._total // self._room), -(-self.n_documents // self._size))
 
     def first(self) -> Batch:
-        return self._batch(next(self._split(np.arange(self.n_documents))), 1.0)
+        return self._batch(
+            next(self._split(np.arange(min(self._size, self.n_documents)))), 1.0, slice(0, self._room)
+        )
 
     def chunks(self, order: np.ndarray, share: float = 1.0) -> Iterator[Batch]:
-        """The documents in `order`, as stacks of batches. `share` is how much of the corpus this data is."""
-        groups = list(self._split(order))
-        for start in range(0, len(groups), self._length):
-            batches = [self._batch(group, share) for group in groups[start : start + self._length]]
+        """The documents in `order`, as stacks of batches. `share` is how much of the corpus this data is.
+
+        Only the runs of this host's devices are read.
+        """
+        groups, own = self._split(order), self.devices.own(self.devices.rounded(self._room))
+        while batches := [self._batch(rows, share, own) for rows in islice(groups, self._length)]:
             padding = [jax.tree.map(np.zeros_like, batches[0])] * (self._length - len(batches))
             yield jax.tree.map(lambda *leaves: np.stack(leaves), *batches, *padding)
+
+    def shardings(self, chunk: Batch) -> Any:
+        """The devices share out each batch's runs, and all hold whatever has a row for each document."""
+
+        def of(part: Any) -> Any:
+            sharding = self.devices.cut(1) if isinstance(part, Runs) else self.devices.whole
+            return jax.tree.map(lambda _: sharding, part)
+
+        return jax.tree.map(of, chunk, is_leaf=lambda part: isinstance(part, Runs))
 
     def _split(self, order: np.ndarray) -> Iterator[np.ndarray]:
         ends = np.concatenate([[0], np.cumsum(self._runs[order])])
@@ -124,10 +161,10 @@ class Batches:
             yield order[start:stop]
             start = stop
 
-    def _batch(self, rows: np.ndarray, share: float) -> Batch:
+    def _batch(self, rows: np.ndarray, share: float, own: slice) -> Batch:
         # Padding repeats real rows, because a program's density need not be finite at zeros.
         columns: dict[str, Any] = {name: a[np.resize(rows, self._size)] for name, a in self._arrays.items()}
-        columns |= {name: cut.take(rows, self._room, self._size) for name, cut in self._matrices.items()}
+        columns |= {name: _gather(matrix, rows, own, self._size) for name, matrix in self._matrices.items()}
         runs = self._runs[rows].sum()
         leaves: Any = (
             np.arange(self._size) < len(rows),
@@ -165,32 +202,25 @@ def _as_column(name: str, column: Any) -> Any:
     return array.astype({"b": bool, "f": np.float32}.get(array.dtype.kind, np.int32), copy=False)
 
 
-class _Cut:
-    """A whole matrix as runs. An empty document gets one empty run, so that it has a share of the corpus."""
-
-    def __init__(self, matrix: sparse.csr_array) -> None:
-        cells = np.diff(matrix.indptr)
-        self.n_words, self.n_tokens = matrix.shape[1], float(matrix.data.sum(dtype=np.float64))
-        self.runs = np.maximum(-(-cells // RUN), 1).astype(np.int64)
-        self._starts = np.cumsum(self.runs) - self.runs
-        places = _ranges(self._starts * RUN, cells)
-        shape = (self.runs.sum() + 1, RUN)  # the last run is the padding
-        self._words, self._values = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
-        self._words.reshape(-1)[places] = matrix.indices
-        self._values.reshape(-1)[places] = matrix.data
-
-    def take(self, rows: np.ndarray, room: int, size: int) -> Runs:
-        runs = self.runs[rows]
-        picks, documents = np.full(room, -1), np.full(room, size - 1, np.int32)
-        picks[: runs.sum()] = _ranges(self._starts[rows], runs)
-        documents[: runs.sum()] = np.repeat(np.arange(len(rows)), runs)
-        leaves: Any = self._words[picks], self._values[picks], documents
-        return Runs(*leaves, shape=(size, self.n_words))  # type: ignore[misc]
+def _runs_of(cells: np.ndarray) -> np.ndarray:
+    """An empty document gets one empty run, so that it has a share of the corpus."""
+    return np.maximum(-(-cells // RUN), 1)
 
 
-def _ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """`arange(start, start + length)` for each pair, joined."""
-    return np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+def _gather(matrix: sparse.csr_array, rows: np.ndarray, own: slice, size: int) -> Runs:
+    """The part `own` of the runs of `rows`, which are followed by as much padding as it takes."""
+    starts, ends = matrix.indptr[rows].astype(np.int64), matrix.indptr[rows + 1]
+    runs = _runs_of(ends - starts)
+    owners, numbers = np.repeat(np.arange(len(rows)), runs)[own], ranges(np.zeros_like(runs), runs)[own]
+    cells = (starts[owners] + RUN * numbers)[:, None] + np.arange(RUN)
+    filled = cells < ends[owners, None]
+    cells, room = cells[filled], own.stop - own.start
+    words, values = np.zeros((room, RUN), np.int32), np.zeros((room, RUN), np.float32)
+    words[: len(owners)][filled], values[: len(owners)][filled] = matrix.indices[cells], matrix.data[cells]
+    documents = np.full(room, size - 1, np.int32)
+    documents[: len(owners)] = owners
+    leaves: Any = words, values, documents
+    return Runs(*leaves, shape=(size, matrix.shape[1]))  # type: ignore[misc]
 
 
 def _power_of_two(at_least: float) -> int:

@@ -19,6 +19,7 @@ must be JSON values and must determine its result.
 
 import argparse
 import hashlib
+import io
 import itertools
 import json
 import os
@@ -39,6 +40,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from sklearn.metrics.cluster import contingency_matrix
 
+from cotopic.corpus._atomic import write_atomically
 from experiments._measure import Measured, measure
 
 __all__ = ["Measured", "Run", "grid", "measure", "purity", "shuffled"]
@@ -126,8 +128,8 @@ class Run:
         with matplotlib.style.context(_STYLE):
             figure = Figure(figsize=size, layout="constrained")
             yield figure.subplots(**subplots)
-            with _replacing(self.out / f"{name}.png") as draft:
-                figure.savefig(draft, format="png")
+            figure.savefig(picture := io.BytesIO(), format="png")
+            write_atomically({self.out / f"{name}.png": picture.getvalue()})
 
     def _file(self, name: str, job: Row) -> Path:
         digest = hashlib.sha256(_json(dict(sorted(job.items()))).encode()).hexdigest()
@@ -192,17 +194,5 @@ def _markdown(frame: pd.DataFrame, digits: int) -> str:
     return "".join(f"| {' | '.join(map(str.ljust, row, widths))} |\n" for row in rows)
 
 
-@contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
-    """A draft that takes the place of `path` once it is whole."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        yield draft
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
 def _write(path: Path, text: str) -> None:
-    with _replacing(path) as draft:
-        draft.write_text(text, encoding="utf-8", newline="")
+    write_atomically({path: text.encode()})

@@ -9,6 +9,9 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any, NamedTuple
 
+# By default the first process to use a GPU takes most of its memory, and leaves too little for the next.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
 
 class Measured(NamedTuple):
     result: Any
@@ -40,5 +43,7 @@ def _timed(fit: Callable[..., Any], *args: Any) -> Measured:
     start = time.perf_counter()
     result = fit(*args)
     seconds = time.perf_counter() - start
+    for worker in multiprocessing.active_children():  # joblib's would wait minutes for more work
+        worker.terminate()
     unit = 1 if sys.platform == "darwin" else 1024
     return Measured(result, seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9)

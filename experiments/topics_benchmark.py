@@ -37,7 +37,7 @@ def quality(topic_words: np.ndarray, train: sparse.csr_array, held: sparse.csr_a
     """50 EM steps fit a held-out document's proportions to one half of it, and the other is scored."""
     topic_words = topic_words / topic_words.sum(axis=1, keepdims=True)
 
-    def proportions_of(seen: sparse.csr_array) -> np.ndarray:
+    def proportions_of(seen: sparse.csr_array, rows: slice) -> np.ndarray:
         proportions, ratios = np.ones((seen.shape[0], len(topic_words))), seen.copy()
         for _ in range(50):
             ratios.data = seen.data / mixture(seen, proportions, topic_words)

@@ -1,19 +1,19 @@
 """Fitting a program: the two entry points."""
 
-import os
 import warnings
 from collections.abc import Callable
 from numbers import Integral
-from pathlib import Path
 from typing import Any
 
 import jax
 import optax
+from jax.sharding import Mesh
 from jaxtyping import Array
 
+from cotopic.corpus._checkpoint import Checkpoint, PathLike
+from cotopic.corpus._devices import Devices
 from cotopic.corpus.batches import Batches
 from cotopic.inference._automatic import Automatic
-from cotopic.inference._checkpoint import Checkpoint
 from cotopic.inference._density import Density
 from cotopic.inference._driver import Driver, Method, Run
 from cotopic.inference._guides import GUIDES
@@ -21,7 +21,7 @@ from cotopic.inference._natural import NaturalGradient
 from cotopic.inference._objectives import Joint, Objective
 from cotopic.inference._posterior import Posterior
 from cotopic.inference._program import Model, Program
-from cotopic.inference._progress import finish
+from cotopic.inference._progress import shown
 from cotopic.inference._sites import Sites, sort_sites
 
 TOL = 0.01
@@ -39,10 +39,12 @@ def fit(
     guide: str | Callable[..., Any] = "collapsed",
     objective: Objective | None = None,
     optimizer: optax.GradientTransformation | None = None,
+    batch_size: int | None = None,
     max_epochs: int | None = None,
     tol: float | None = TOL,
     progress: bool = False,
-    checkpoint: str | os.PathLike[str] | None = None,
+    checkpoint: PathLike | None = None,
+    mesh: Mesh | None = None,
 ) -> Posterior:
     """Fit a NumPyro program by stochastic variational inference.
 
@@ -55,38 +57,39 @@ def fit(
             a NumPyro autoguide's class, such as `AutoNormal`, which takes the whole corpus in each step.
         objective: `PredictionWeighted(...)`, or None for the program's joint density.
         optimizer: For whatever has no conjugate update. By default, Adam with a falling rate.
+        batch_size: About how many documents a step takes. By default, as many as suit the vocabulary and
+            the hardware.
         max_epochs: The most passes over the data. By default, far more than fits usually need.
         tol: Stop when the objective gains less than this for each token; 0.01 is 1% of perplexity.
             With None, run for `max_epochs` and give no warning.
         progress: Whether to show a progress bar.
         checkpoint: A file that holds the fit's state while it runs. After a kill, the same call resumes.
+        mesh: The devices that share each batch. If they span hosts, every host makes this same call.
     """
-    if max_epochs is not None and (not isinstance(max_epochs, Integral) or max_epochs < 1):
-        raise ValueError(f"max_epochs must be None or an integer of at least 1, got {max_epochs!r}.")
+    _check_count(max_epochs, "max_epochs")
+    _check_count(batch_size, "batch_size")
     if tol is not None and not tol >= 0:
         raise ValueError(f"tol must be None or at least 0, got {tol!r}.")
-    batches = Batches(data, whole=callable(guide))
+    batches = Batches(data, size=batch_size, whole=callable(guide), devices=Devices.of(mesh))
     sites = sort_sites(Program(model), batches.first())
     driver = Driver(key, _method(model, sites, guide, objective, optimizer), batches)
 
     run = driver.start(max_epochs)
-    if checkpoint is None:
-        run = finish(run, driver.epochs(run, tol), progress)
-    else:
-        inputs = (
-            jax.random.key_data(key),
-            batches.columns,
-            sites,
-            Program(model).description,
-            repr((objective, tol)),
-        )
-        file = Checkpoint(Path(checkpoint), run, *inputs, Program(guide).description)
-        run = file.resumed()
-        run = finish(run, file.kept(driver.epochs(run, tol)), progress)
+    settings = Program((model, guide)).description, repr((objective, tol, run.last_stage))
+    file = _checkpoint(checkpoint, key, batches, run, sites, settings)
+    if file.leaves:
+        state, history, last_stage, converged = jax.tree.unflatten(jax.tree.structure(run), file.leaves)
+        run = Run(state, history, int(last_stage), bool(converged))
+    stages = driver.stages(run, tol)
+    for run in shown(stages, driver.per_epoch) if progress and batches.devices.is_first_host else stages:
+        file.keep(run)
+    file.discard()
+
+    n_epochs = len(run.history) / driver.per_epoch
     if tol is not None and not run.converged:
-        message = f"The fit was still improving after {len(run.history)} epochs. Raise max_epochs, or tol."
+        message = f"The fit was still improving after {n_epochs:g} epochs. Raise max_epochs, or tol."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
-    return _posterior(model, sites, guide, driver, run, batches.n_documents)
+    return _posterior(model, sites, guide, driver, run, batches.n_documents, n_epochs)
 
 
 def partial_fit(
@@ -96,19 +99,34 @@ def partial_fit(
     *,
     objective: Objective | None = None,
     optimizer: optax.GradientTransformation | None = None,
+    batch_size: int | None = None,
+    mesh: Mesh | None = None,
 ) -> Posterior:
     """The posterior after one more pass, over new documents. Give the objective and optimiser of its fit."""
+    _check_count(batch_size, "batch_size")
     if posterior._state is None:
         raise ValueError("An autoguide holds parameters for its own documents only, and cannot take more.")
     model, sites, guide = posterior.model, posterior._sites, posterior._guide
-    batches = Batches(data)
+    batches = Batches(data, size=batch_size, devices=Devices.of(mesh))
     if (now := sort_sites(Program(model), batches.first())) != sites:
         raise ValueError(f"The fit observed the sites {sites.observed}, but this data gives {now.observed}.")
     n_documents = posterior.n_documents + batches.n_documents
     method = _method(model, sites, guide, objective, optimizer)
     driver = Driver(key, method, batches, share=batches.n_documents / n_documents)
-    run = driver.epoch(Run(jax.device_put(posterior._state, may_alias=False), posterior.history, 0, False))
-    return _posterior(model, sites, guide, driver, run, n_documents)
+    run = Run(posterior._state, posterior.history, 0, False)
+    _checkpoint(None, key, batches, run)  # for its check that the hosts agree
+    return _posterior(model, sites, guide, driver, driver.one_pass(run), n_documents, posterior.n_epochs + 1)
+
+
+def _check_count(value: Any, name: str) -> None:
+    if value is not None and (not isinstance(value, Integral) or int(value) < 1):
+        raise ValueError(f"{name} must be None or an integer of at least 1, got {value!r}.")
+
+
+def _checkpoint(path: PathLike | None, key: Array, batches: Batches, start: Run, *more: Any) -> Checkpoint:
+    shapes = repr([leaf.shape for leaf in jax.tree.leaves(start.state)])
+    inputs = jax.random.key_data(key), batches.columns, batches.shape, shapes, len(start.history)
+    return Checkpoint(path, batches.devices, *inputs, *more)
 
 
 def _method(model: Model, sites: Sites, guide: Any, objective: Objective | None, optimizer: Any) -> Method:
@@ -128,9 +146,10 @@ def _method(model: Model, sites: Sites, guide: Any, objective: Objective | None,
 
 
 def _posterior(
-    model: Model, sites: Sites, guide: Any, driver: Driver, run: Run, n_documents: int
+    model: Model, sites: Sites, guide: Any, driver: Driver, run: Run, n_documents: int, n_epochs: float
 ) -> Posterior:
-    guide, state = ("collapsed", None) if callable(guide) else (guide, jax.device_get(run.state))
+    run = run._replace(state=jax.device_get(run.state))
+    guide, state = ("collapsed", None) if callable(guide) else (guide, run.state)
     return Posterior(
-        model, *driver.moments(run), run.history, run.converged, n_documents, guide, sites, state
+        model, *driver.moments(run), run.history, run.converged, n_documents, n_epochs, guide, sites, state
     )

@@ -96,7 +96,7 @@ class PredictionWeighted:
         thinned = _changed(key, batch, partial(_thinned, dropout=self.dropout))
         point, _ = solve(key, density, shared, thinned, _UPDATES, without=self.sites)
         local = {name: point.counts[name] for name in density.sites.local_dirichlet}
-        weight = self.weight * _tokens(batch) / batch.present.sum()
+        weight = self.weight * batch.n_tokens / batch.present.sum()
 
         def predictions(point: Point) -> Array:
             terms = density.terms(point, batch)
@@ -167,8 +167,3 @@ def _half(key: Array, runs: Runs) -> Runs:
 def _thinned(key: Array, runs: Runs, dropout: float) -> Runs:
     kept = jax.random.uniform(key, runs.values.shape) >= dropout
     return replace(runs, values=runs.values * kept / (1 - dropout))
-
-
-def _tokens(batch: Batch) -> Array:
-    matrices = (column for column in batch.columns.values() if isinstance(column, Runs))
-    return jnp.asarray(sum(matrix.values.sum() for matrix in matrices))

@@ -11,6 +11,8 @@ import numpy as np
 from jaxtyping import Array
 from numpyro.distributions import CategoricalLogits, CategoricalProbs
 
+from cotopic.corpus._devices import fetched
+from cotopic.corpus._spool import Spool
 from cotopic.corpus.batches import Batch, Batches
 from cotopic.inference._density import Density, Point
 from cotopic.inference._guides import GUIDES
@@ -29,10 +31,12 @@ class Posterior:
         model: The program.
         means: The posterior mean of each shared site, and the value of each parameter.
         deviations: The posterior standard deviation of each shared site. Variational guides understate it.
-        history: The objective for each token, in each epoch. With the collapsed guide it is the log
-            likelihood of the observed sites; with any other guide, the evidence lower bound.
+        history: The objective for each token, in each epoch, or on a large corpus in each part of one.
+            With the collapsed guide it is the log likelihood of the observed sites; with any other guide,
+            the evidence lower bound.
         converged: Whether the objective had stopped rising.
         n_documents: How many documents the fit has seen.
+        n_epochs: How many passes it made. On a large corpus it can stop within one.
     """
 
     model: Model
@@ -41,6 +45,7 @@ class Posterior:
     history: np.ndarray = field(repr=False)
     converged: bool
     n_documents: int
+    n_epochs: float
     _guide: str = field(repr=False)  # for the documents' Dirichlet sites
     _sites: Sites = field(repr=False)
     _state: Any = field(repr=False)  # for `partial_fit`; None after an autoguide
@@ -53,11 +58,13 @@ class Posterior:
         """
         batches, density = Batches(data), fixed_density(self)
         infer_chunk, shared = _compiled(density), shared_values(self)
-        parts = []
-        for chunk in batches.chunks(np.arange(batches.n_documents)):
-            sites = jax.device_get(infer_chunk(shared, jax.device_put(chunk)))
-            parts.append({name: rows[chunk.present] for name, rows in sites.items()})
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        chunks = map(jax.device_put, batches.chunks(np.arange(batches.n_documents)))
+        spools: dict[str, Spool] = {}
+        for sites, present in fetched(infer_chunk(shared, chunk) for chunk in chunks):
+            for name, rows in sites.items():
+                spools.setdefault(name, Spool(rows.dtype)).extend(rows[present])
+        shapes = {name: (batches.n_documents, *rows.shape[2:]) for name, rows in sites.items()}
+        return {name: spool.finish().reshape(shapes[name]) for name, spool in spools.items()}
 
 
 def fixed_density(posterior: Posterior) -> Density:
@@ -86,15 +93,15 @@ def solved(
 
 
 @lru_cache(maxsize=32)
-def _compiled(density: Density) -> Callable[[Arrays, Batch], Arrays]:
-    def infer_chunk(shared: Arrays, chunk: Batch) -> Arrays:
+def _compiled(density: Density) -> Callable[[Arrays, Batch], tuple[Arrays, Array]]:
+    def infer_chunk(shared: Arrays, chunk: Batch) -> tuple[Arrays, Array]:
         infer = partial(_infer, density, shared)
 
         def unless_padding(batch: Batch) -> Arrays:
             nothing = jax.tree.map(jnp.zeros_like, jax.eval_shape(infer, batch))
             return jax.lax.cond(batch.share > 0, infer, lambda _: nothing, batch)
 
-        return jax.lax.map(unless_padding, chunk)
+        return jax.lax.map(unless_padding, chunk), chunk.present
 
     return jax.jit(infer_chunk)
 

@@ -16,9 +16,10 @@ _WORDS_A_TOPIC = 100  # that the rotation looks at
 
 def starting_counts(rng: np.random.Generator, counts: sparse.csr_array, prior: np.ndarray) -> np.ndarray:
     """Topics x words counts, placed so that each agrees best with its row of `prior`, as seed words need."""
-    n_topics, frequencies = len(prior), counts.sum(axis=0)
-    if counts.shape[0] > _MOST_DOCUMENTS:
-        counts = counts[np.sort(rng.choice(counts.shape[0], _MOST_DOCUMENTS, replace=False))]
+    n_topics, n_documents = len(prior), counts.shape[0]
+    if n_documents > _MOST_DOCUMENTS:
+        counts = counts[np.sort(rng.choice(n_documents, _MOST_DOCUMENTS, replace=False))]
+    frequencies = counts.sum(axis=0) * np.float32(n_documents / counts.shape[0])
     # Every word gets a part in every topic. The noise tells apart the topics that the spectrum cannot supply.
     start = frequencies * rng.uniform(0.5, 1.5, prior.shape).astype(np.float32)
     topics = _spectral_topics(rng, counts, n_topics)

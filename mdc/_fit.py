@@ -1,13 +1,17 @@
 """The driver: run a schedule on a graph."""
 
+import json
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import jax
 import numpy as np
+from jax.sharding import Mesh
 from jaxtyping import PRNGKeyArray
 from numpy.typing import ArrayLike
 
+from cotopic.corpus._checkpoint import Checkpoint, PathLike
+from cotopic.corpus._devices import Devices
 from cotopic.mdc._graph import InteractionGraph
 from cotopic.mdc._objective import count_clusters, indicator, objective
 from cotopic.mdc._profiles import ABSENT, build_profiles
@@ -39,6 +43,8 @@ def fit(
     *,
     known: Mapping[str, ArrayLike] | None = None,
     parallel_tries: int | None = None,
+    checkpoint: PathLike | None = None,
+    mesh: Mesh | None = None,
 ) -> Clustering:
     """Cluster the variables of `graph`, with its tables and weights as they are.
 
@@ -50,16 +56,23 @@ def fit(
         schedule: The steps, written by hand or by a function of `cotopic.mdc.schedules`.
         known: For some variables, each element's class from 0 up, or a negative number if it is not known.
             The members of class `c` stay in cluster `c`.
-        parallel_tries: How many of a step's tries run together under `vmap`. By default all of them on an
-            accelerator, and one on a CPU, where there is nothing to gain. Lower it to save memory.
+        parallel_tries: How many of a step's tries run together on each device, under `vmap`. By default all
+            of them on an accelerator, and one on a CPU, where there is nothing to gain. Lower it to save
+            memory.
+        checkpoint: A file that holds the finished steps. After a kill, the same call resumes.
+        mesh: The devices that share each step's tries. If they span hosts, every host makes this same call.
     """
-    steps = checked_schedule(schedule, graph)
+    steps, devices = checked_schedule(schedule, graph), Devices.of(mesh)
     classes = _checked_classes(known or {}, graph, steps)
     if parallel_tries is None:
-        parallel_tries = 1 if jax.default_backend() == "cpu" else max(step.tries for step in steps)
+        parallel_tries = 1 if devices.are_cpus else max(step.tries for step in steps)
     elif parallel_tries < 1:
         raise ValueError(f"parallel_tries must be at least 1, got {parallel_tries!r}.")
     rng = as_generator(key)
+    file = Checkpoint(checkpoint, devices, jax.random.key_data(key), graph.edges, repr(steps), classes)
+    done = list(
+        zip(file.leaves[0::2], file.leaves[1::2], strict=True)
+    )  # labels, and the generator after them
 
     first_moves = {step.variable: step.move for step in reversed(steps)}
     labels = {name: _start(graph, name, first_moves.get(name), classes[name]) for name in graph.variables}
@@ -67,10 +80,16 @@ def fit(
     wanted = dict(graph.sizes)
     for place, step in enumerate(steps):
         name = step.variable
-        if not graph.uninformed(name).all():
-            if place == 0 or steps[place - 1].variable != name:
-                problem = _problem(rng, graph, name, labels, classes[name])
-            labels[name] = run_step(rng, problem, labels[name], step, parallel_tries)
+        moves = not graph.uninformed(name).all()
+        if moves and (place == 0 or steps[place - 1].variable != name):
+            problem = _problem(rng, graph, name, labels, classes[name], devices)
+        if place < len(done):
+            labels[name], rng.bit_generator.state = done[place][0], json.loads(done[place][1].tobytes())
+        else:
+            if moves:
+                labels[name] = run_step(rng, problem, labels[name], step, parallel_tries)
+            done.append((labels[name], np.frombuffer(json.dumps(rng.bit_generator.state).encode(), np.uint8)))
+            file.keep(done)
         if step.n_clusters == "auto":
             steps[place] = step = step._replace(n_clusters=max(count_clusters(labels[name]), 1))
         if isinstance(step.n_clusters, int | np.integer):
@@ -78,6 +97,7 @@ def fit(
         level = _finished(labels[name], classes[name], wanted[name])
         levels[name][count_clusters(level)] = level
 
+    file.discard()
     final = {
         name: _finished(labels[name], classes[name], wanted[name]) if name in first_moves else np.arange(size)
         for name, size in graph.sizes.items()
@@ -86,7 +106,7 @@ def fit(
 
 
 def as_generator(key: PRNGKeyArray) -> np.random.Generator:
-    return np.random.default_rng(np.asarray(jax.random.key_data(key)))
+    return np.random.default_rng(jax.device_get(jax.random.key_data(key)))
 
 
 def _start(graph: InteractionGraph, variable: str, first_move: str | None, classes: np.ndarray) -> np.ndarray:
@@ -100,12 +120,15 @@ def _problem(
     variable: str,
     labels: Mapping[str, np.ndarray],
     classes: np.ndarray,
+    devices: Devices,
 ) -> Problem:
     edges = [edge for edge in graph.edges_of(variable) if edge.weight and edge.table.nnz]
     joints = [edge.table @ indicator(labels[edge.columns]) for edge in edges]
     largest = max(edge.weight for edge in edges)  # Only the weights' ratios matter to a move.
     joints, weights = [joint / joint.sum() for joint in joints], [edge.weight / largest for edge in edges]
-    return Problem(edges, joints, weights, build_profiles(joints, weights, rng), classes)
+    return Problem(
+        edges, joints, weights, devices.put(build_profiles(joints, weights, rng)), classes, devices
+    )
 
 
 def _finished(labels: np.ndarray, classes: np.ndarray, n_clusters: int) -> np.ndarray:

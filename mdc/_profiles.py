@@ -19,6 +19,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 from scipy import sparse
 
+from cotopic.corpus._rows import ranges
 from cotopic.mdc._information import TINY
 
 ABSENT = 2**30  # the label of padding, and of an element with no counts: no kernel moves or counts it
@@ -68,7 +69,7 @@ def padded(values: np.ndarray, filler: int) -> np.ndarray:
 def build_profiles(
     joints: Sequence[sparse.csr_array], edge_weights: Sequence[float], rng: np.random.Generator
 ) -> Profiles:
-    """Lay out one table for each edge. They share their rows, which `rng` deals into blocks."""
+    """Lay out one table for each edge, on the host. They share their rows, which `rng` deals into blocks."""
     totals = sparse.csr_array(np.stack([joint.sum(axis=1) for joint in joints], axis=1))
     rows = sparse.hstack([totals, *joints], format="csr")
     of_columns = np.repeat(edge_weights, [joint.shape[1] for joint in joints])
@@ -83,7 +84,7 @@ def build_profiles(
     typical = sums / np.maximum(np.bincount(rows.indices, minlength=n_features), 1) + TINY
     weights = np.pad(weights, (0, n_features - len(weights)))
     reals = (values.astype(np.float32) for values in (weights, typical, padded(mass, 0)))
-    return jax.device_put(Profiles(blocks, n_blocks, *reals))  # type: ignore[arg-type]
+    return Profiles(blocks, n_blocks, *reals)  # type: ignore[arg-type]
 
 
 @jax.jit(static_argnames="capacity")
@@ -120,12 +121,12 @@ def _deal(rows: sparse.csr_array, elements: np.ndarray) -> Block:
     n_blocks = bucket(block[-1] + 1, 64, 256)
 
     first = block * n_segments + start
-    cells = _ranges(first * WIDTH, np.diff(rows.indptr))
+    cells = ranges(first * WIDTH, np.diff(rows.indptr))
     features = np.zeros((n_blocks, n_segments, WIDTH), np.int32)
     values = np.zeros(features.shape, np.float32)
     features.ravel()[cells], values.ravel()[cells] = rows.indices, rows.data
     slots = np.full((n_blocks, n_segments), n_slots - 1, np.int32)
-    slots.ravel()[_ranges(first, lengths)] = np.repeat(slot, lengths)
+    slots.ravel()[ranges(first, lengths)] = np.repeat(slot, lengths)
     members = np.full((n_blocks, n_slots), ABSENT, np.int32)
     members[block, slot] = elements
     return Block(features, values, slots, members)  # type: ignore[arg-type]
@@ -142,11 +143,6 @@ def _pack(lengths: np.ndarray, n_segments: int, n_rows: int) -> tuple[np.ndarray
     block = np.repeat(np.arange(len(firsts) - 1), np.diff(firsts))
     first = np.asarray(firsts)[block]
     return block, np.arange(len(lengths)) - first, starts - starts[first]
-
-
-def _ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """`arange(start, start + length)` for each pair, end to end."""
-    return np.repeat(starts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
 
 
 def _power_of_two(size: float) -> int:

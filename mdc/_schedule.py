@@ -8,6 +8,7 @@ from cotopic.mdc._graph import InteractionGraph
 from cotopic.mdc._merge import RULES
 
 MOVES = ("deal", "split", *RULES, "correct")
+MOST_CELLS = 2**29  # of one dense table: 2 GB, and a step holds a few
 
 
 class Step(NamedTuple):
@@ -49,6 +50,7 @@ def checked_schedule(schedule: Iterable[Any], graph: InteractionGraph) -> list[S
         steps.append(step)
     if not steps:
         raise ValueError("schedule has no step.")
+    _check_memory(steps, graph)
     return steps
 
 
@@ -79,6 +81,28 @@ def _check(step: Step, graph: InteractionGraph, before: Any) -> None:
             change = step.n_clusters - before
             if change < 0 if step.move == "split" else change > 0:
                 raise ValueError(f"this move cannot turn {before} clusters into {step.n_clusters}.")
+
+
+def _check_memory(steps: list[Step], graph: InteractionGraph) -> None:
+    """A step's dense tables are its clusters x its neighbours' clusters, and to anneal, x its elements.
+
+    They could grow with the square of the elements only if both sides were still nearly unclustered.
+    """
+    first_moves = {step.variable: step.move for step in reversed(steps)}
+    counts: dict[str, Any] = graph.sizes | {name: 1 for name, move in first_moves.items() if move == "split"}
+    for place, step in enumerate(steps):
+        name = step.variable
+        after: Any = step.n_clusters if _is_count(step.n_clusters, 1) else counts[name]
+        most = counts[name] if step.move in RULES else after
+        pairs = [edge.pair for edge in graph.edges if name in edge.pair and edge.weight]
+        others = sum(counts[other] for pair in pairs for other in pair if other != name)
+        others = max(others, graph.sizes[name] if step.doubt else 0)
+        if most * others > MOST_CELLS:
+            raise ValueError(
+                f"schedule[{place}] needs a table of {most:,} clusters of {name!r} x {others:,}; the limit "
+                f"is {MOST_CELLS:,} cells. Ask for fewer clusters, or cluster its neighbours top-down first."
+            )
+        counts[name] = after
 
 
 def _is_count(value: Any, minimum: int) -> bool:

@@ -1,6 +1,7 @@
 """One step of a schedule: tries of a move and its correction, of which the best is kept.
 
-The kernels are deterministic. Each try's random choice is an array, drawn here, so tries are a `vmap`.
+The kernels are deterministic. Each try's random choice is an array, drawn here, so tries are a `vmap`,
+and devices share them by each holding some of the choices.
 """
 
 from collections.abc import Callable
@@ -11,6 +12,7 @@ import numpy as np
 from jaxtyping import Array
 from scipy import sparse
 
+from cotopic.corpus._devices import Devices
 from cotopic.mdc._anneal import anneal
 from cotopic.mdc._correct import correct
 from cotopic.mdc._count import best_count
@@ -33,6 +35,7 @@ class Problem(NamedTuple):
     weights: list[float]
     profiles: Profiles
     known: np.ndarray  # the class of each element, or ABSENT
+    devices: Devices = Devices()  # which hold the profiles
 
     @property
     def pinned(self) -> np.ndarray:
@@ -49,31 +52,39 @@ def run_step(
     rng: np.random.Generator, problem: Problem, labels: np.ndarray, step: Step, parallel_tries: int
 ) -> np.ndarray:
     """The labels after `step`. They run from zero with no gap."""
-    profiles, pinned = problem.profiles, problem.pinned
+    profiles, devices = problem.profiles, problem.devices
     count, draw, move = _PLANS[step.move](rng, problem, labels, step)
     capacity = bucket(-(-count // LANES), 1, 1) * LANES if step.doubt else bucket(count, 16, 256)
+    pinned, passes, doubt = devices.put((problem.pinned, np.int32(step.passes), np.float32(step.doubt)))
 
     def attempt(choice: Any) -> tuple[Array, Array]:
         labels = move(choice)
         table = cluster_table(profiles, labels, capacity)
         if step.doubt:
-            labels = anneal(profiles, labels, table, pinned, step.passes, float(step.doubt))
+            labels = anneal(profiles, labels, table, pinned, passes, doubt)
             table = cluster_table(profiles, labels, capacity)
         elif step.passes:
-            labels, table = correct(profiles, labels, table, pinned, step.passes)
+            labels, table = correct(profiles, labels, table, pinned, passes)
         return labels, information(profiles.weights, table)
 
     choices = np.stack([draw() for _ in range(step.tries)]).astype(np.int32)
-    if min(parallel_tries, step.tries) == 1:
-        results = [attempt(choice) for choice in choices]
-    else:
-        groups = np.array_split(choices, -(-step.tries // parallel_tries))
-        results = [result for group in groups for result in zip(*jax.vmap(attempt)(group), strict=True)]
-    best, _ = max(jax.device_get(results), key=lambda result: result[1])
+    best, _ = max(_results(attempt, choices, devices, parallel_tries), key=lambda result: result[1])
     best = compacted(best[: len(labels)])
     if step.doubt and count_clusters(best) < count:
         return run_step(rng, problem, best, Step(step.variable, "split", count), parallel_tries)
     return best
+
+
+def _results(attempt: Callable[[Any], Any], choices: np.ndarray, devices: Devices, each: int) -> list[Any]:
+    """What `attempt` gives for every choice, with up to `each` at a time on a device."""
+    if min(each * devices.count, len(choices)) == 1:
+        return devices.get([attempt(choice) for choice in devices.put(list(choices))])
+    n_groups = -(-len(choices) // (each * devices.count))
+    size = devices.rounded(-(-len(choices) // n_groups))
+    groups = np.resize(choices, (n_groups, size, choices.shape[1]))  # The last is filled up with repeats.
+    placed = devices.put(list(groups[:, devices.own(size)]), devices.cut(0))
+    results = devices.get(list(map(jax.vmap(attempt), placed)))
+    return [result for group in results for result in zip(*group, strict=True)][: len(choices)]
 
 
 def compacted(labels: np.ndarray) -> np.ndarray:
@@ -81,20 +92,22 @@ def compacted(labels: np.ndarray) -> np.ndarray:
 
 
 def _plan_merge(rng: np.random.Generator, problem: Problem, labels: np.ndarray, step: Step) -> _Plan:
-    start, n_before = padded(labels, ABSENT), count_clusters(labels)
-    fewest = max(count_clusters(problem.known), 1)
+    put, profiles = problem.devices.put, problem.profiles
+    n_before, fewest = count_clusters(labels), max(count_clusters(problem.known), 1)
     capacity = bucket(n_before, 16, 16)
-    table = cluster_table(problem.profiles, start, capacity)
+    start, pinned = put((padded(labels, ABSENT), problem.pinned))
+    table = cluster_table(profiles, start, capacity)
 
-    def merged(order: Any, count: int) -> tuple[Array, Merges]:
-        return merge(order, problem.profiles.weights, start, table, problem.pinned, count, step.move)
+    def merged(order: Any, count: Any) -> tuple[Array, Merges]:
+        return merge(order, profiles.weights, start, table, pinned, count, step.move)
 
     if step.n_clusters == "auto":
-        _, merges = jax.device_get(merged(np.arange(capacity, dtype=np.int32), fewest))
-        count = best_count(problem.edges, problem.joints, labels, merges, fewest)
+        _, merges = merged(*put((np.arange(capacity, dtype=np.int32), np.int32(fewest))))
+        count = best_count(problem.edges, problem.joints, labels, problem.devices.get(merges), fewest)
     else:
         count = min(max(int(step.n_clusters or 0), fewest), n_before)
-    return _Plan(count, lambda: rng.permutation(capacity), lambda order: merged(order, count)[0])
+    goal = put(np.int32(count))
+    return _Plan(count, lambda: rng.permutation(capacity), lambda order: merged(order, goal)[0])
 
 
 def _plan_split(rng: np.random.Generator, problem: Problem, labels: np.ndarray, step: Step) -> _Plan:
@@ -111,8 +124,9 @@ def _plan_split(rng: np.random.Generator, problem: Problem, labels: np.ndarray, 
         if not n_classes:
             return _Plan(count, deal, lambda dealt: dealt)
         labels = np.where(present, _nearest_class(problem), ABSENT).astype(np.int32)
-    start, count = padded(labels, ABSENT), max(count, count_clusters(labels))
-    return _Plan(count, lambda: rng.permutation(len(start)), lambda x: split(x, start, problem.pinned, count))
+    count = max(count, count_clusters(labels))
+    start, *rest = problem.devices.put((padded(labels, ABSENT), problem.pinned, np.int32(count)))
+    return _Plan(count, lambda: rng.permutation(len(start)), lambda order: split(order, start, *rest))
 
 
 def _plan_nothing(rng: np.random.Generator, problem: Problem, labels: np.ndarray, step: Step) -> _Plan:

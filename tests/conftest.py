@@ -6,6 +6,10 @@ import pytest
 from cotopic.datasets import _files
 
 
+# Three devices for the tests of a mesh. Every other fit takes the first.
+os.environ.setdefault("JAX_NUM_CPU_DEVICES", "3")
+
+
 def pytest_configure(config):
     """Give each parallel worker one core: XLA's threads crawl when they share cores with others."""
     if (worker := os.environ.get("PYTEST_XDIST_WORKER")) and hasattr(os, "sched_setaffinity"):

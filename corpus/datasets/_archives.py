@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from cotopic.corpus import Corpus, Tokeniser, View
-from cotopic.corpus._mail import Document, mail_corpus, parse_mail
+from cotopic.corpus._mail import Document, DocumentSpool, parse_mail
 from cotopic.datasets._files import locate
 
 # Messages and folders.
@@ -30,7 +30,7 @@ def load_20newsgroups() -> Corpus:
     files = _read(archive, r"(?:.*/)?([^/]+/\d+)")
     groups = _folders(files)
     _expect(archive, (len(files), len(set(groups))), (19997, 20), "posts and groups")
-    corpus = mail_corpus([_post(raw) for raw in files.values()], ids=list(files), labels=groups)
+    corpus = DocumentSpool(map(_post, files.values())).finish(ids=list(files), labels=groups)
     return corpus[corpus.counts.sum(axis=1) > 0]
 
 
@@ -46,7 +46,7 @@ def load_enron(user: str) -> Corpus:
     files = _read(archive, rf"(?:.*/)?{user}/([^/]+/\d+\.?)")
     folders = _folders(files)
     _expect(archive, (len(files), len(set(folders))), _MAILBOXES[user], f"messages and folders of {user}")
-    return mail_corpus([parse_mail(raw) for raw in files.values()], ids=list(files), labels=folders)
+    return DocumentSpool(map(parse_mail, files.values())).finish(ids=list(files), labels=folders)
 
 
 def load_film_reviews() -> Corpus:

@@ -16,7 +16,7 @@ import pytest
 
 import cotopic
 from cotopic.cli import main
-from cotopic.inference import _checkpoint
+from cotopic.corpus import _checkpoint
 from cotopic.inference._driver import Driver
 
 WORDS = {"NA": "tea leaves kettle green brew cup", "=post": "parcel late courier box delivery stamp"}
@@ -238,7 +238,7 @@ def test_a_spoiled_sheet_is_named_and_left_as_it_is(on_survey, survey, tmp_path,
 
 
 def test_a_command_that_was_stopped_goes_on_from_its_checkpoint(on_survey, survey, tmp_path, monkeypatch):
-    epoch, epochs = Driver.epoch, []
+    epoch, epochs = Driver.stage, []
 
     def stopping_once(*args):
         epochs.append(len(args[1].history))
@@ -248,7 +248,7 @@ def test_a_command_that_was_stopped_goes_on_from_its_checkpoint(on_survey, surve
 
     expected = on_survey(TOPICS)
     monkeypatch.setattr(_checkpoint, "_EVERY", 0)
-    monkeypatch.setattr(Driver, "epoch", stopping_once)
+    monkeypatch.setattr(Driver, "stage", stopping_once)
     assert "Run the same command" in run(*TOPICS.split(), survey, out=tmp_path, status=130).printed
     run(*TOPICS.split(), survey, out=tmp_path)
     assert epochs[6] > 0

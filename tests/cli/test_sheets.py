@@ -11,9 +11,10 @@ from cotopic.cli._sheets import as_csv, unguarded
 
 
 def cells(values):
-    return [row[0] for row in csv.reader(io.StringIO(as_csv({"a": values}).decode("utf-8-sig"), newline=""))][
-        1:
-    ]
+    return [
+        row[0]
+        for row in csv.reader(io.StringIO(b"".join(as_csv({"a": values})).decode("utf-8-sig"), newline=""))
+    ][1:]
 
 
 @pytest.mark.parametrize("text", ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\t1", "\r1", "\n=1", "\uff1d1"])

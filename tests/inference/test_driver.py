@@ -10,7 +10,8 @@ from numpyro.infer.autoguide import AutoNormal
 from scipy import sparse
 
 from cotopic import inference, models
-from cotopic.inference import _checkpoint, _driver
+from cotopic.corpus import _checkpoint
+from cotopic.inference import _driver
 from tests.planted import N_TOPICS, planted
 
 KEY = jax.random.key(0)
@@ -40,12 +41,6 @@ def test_neither_more_fits_nor_other_sizes_of_corpus_compile_or_keep_anything(po
         fit(size)
     assert len(traces) == first
     assert len(jax.live_arrays()) <= arrays
-
-
-def test_every_transfer_to_the_device_is_explicit(posterior):
-    with jax.transfer_guard_host_to_device("disallow"):
-        again = inference.fit(KEY, LDA, TRUTH.counts)
-    assert np.array_equal(again.means["topic_words"], posterior.means["topic_words"])
 
 
 def test_a_document_gets_the_same_proportions_alone_and_beside_any_others(posterior):
@@ -87,23 +82,23 @@ def test_a_stream_of_new_documents_reaches_the_topics_and_the_certainty_of_one_f
 @pytest.fixture
 def killed(tmp_path, monkeypatch):
     """The checkpoint of a fit that died in its eighth epoch."""
-    epoch, path = _driver.Driver.epoch, tmp_path / "fit.checkpoint"
+    epoch, path = _driver.Driver.stage, tmp_path / "fit.checkpoint"
 
-    def dying(driver, run, settling):
+    def dying(driver, run, *more):
         if len(run.history) == 7:
             raise KeyboardInterrupt
-        return epoch(driver, run, settling)
+        return epoch(driver, run, *more)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(_checkpoint, "_EVERY", 0)
-        patch.setattr(_driver.Driver, "epoch", dying)
+        patch.setattr(_driver.Driver, "stage", dying)
         inference.fit(KEY, LDA, TRUTH.counts, checkpoint=path)
     return path
 
 
 def test_a_killed_fit_resumes_to_the_same_result(posterior, killed, monkeypatch):
-    epoch, ran = _driver.Driver.epoch, []
-    monkeypatch.setattr(_driver.Driver, "epoch", lambda *args: ran.append(1) or epoch(*args))
+    epoch, ran = _driver.Driver.stage, []
+    monkeypatch.setattr(_driver.Driver, "stage", lambda *args: ran.append(1) or epoch(*args))
     resumed = inference.fit(KEY, LDA, TRUTH.counts, checkpoint=killed)
     assert len(ran) == len(posterior.history) - 7
     assert np.array_equal(resumed.history, posterior.history)

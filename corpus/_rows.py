@@ -1,0 +1,103 @@
+"""Work on a count matrix a block of rows at a time, so that the matrix may be larger than memory."""
+
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+
+import numpy as np
+from scipy import sparse
+
+from cotopic.corpus import _spool
+from cotopic.corpus._spool import Spool
+
+BLOCK = 2**21  # non-zeros
+LARGEST_INDEX = np.iinfo(np.int32).max
+
+
+def blocks(counts: sparse.csr_array) -> Iterator[sparse.csr_array]:
+    """Consecutive rows, about `BLOCK` non-zeros at a time. Nothing may write to them."""
+    for start, stop in spans(counts.indptr):
+        ends = counts.indptr[start : stop + 1]
+        cells = slice(ends[0], ends[-1])
+        parts = counts.data[cells], counts.indices[cells], ends - ends[0]
+        yield sparse.csr_array(parts, shape=(stop - start, counts.shape[1]))
+
+
+def spans(ends: np.ndarray) -> Iterable[tuple[int, int]]:
+    """The first row and the one past the last of each block, from where each row's cells start."""
+    cuts = np.searchsorted(ends, np.arange(BLOCK, ends[-1], BLOCK, dtype=ends.dtype))
+    return pairwise([0, *np.unique(np.append(cuts, len(ends) - 1)).tolist()])
+
+
+def stack(parts: Iterable[sparse.csr_array], n_columns: int = 0) -> sparse.csr_array:
+    """The parts as one canonical matrix, as wide as the widest. A large one is on the disk, and read-only."""
+    values, columns, lengths = Spool(np.float32), Spool(np.int32), Spool(np.int64)
+    lengths.extend([0])
+    for part in parts:
+        part.sum_duplicates()
+        part.eliminate_zeros()
+        if not np.isfinite(part.data).all():
+            raise ValueError("a word's counts in one document add up to more than float32 can hold")
+        values.extend(part.data)
+        columns.extend(part.indices)
+        lengths.extend(np.diff(part.indptr))
+        n_columns = max(n_columns, part.shape[1])
+    data, indices, indptr = values.finish(), columns.finish(), lengths.finish().cumsum()
+    if len(data) > LARGEST_INDEX:  # SciPy needs one type for both kinds of index.
+        wide = Spool(np.int64)
+        for start in range(0, len(indices), BLOCK):
+            wide.extend(indices[start : start + BLOCK])
+        indices = wide.finish()
+    data.flags.writeable = indices.flags.writeable = data.nbytes <= _spool.IN_MEMORY
+    return sparse.csr_array((data, indices, indptr.astype(indices.dtype)), (len(indptr) - 1, n_columns))
+
+
+def from_coordinates(
+    rows: np.ndarray, columns: np.ndarray, values: np.ndarray, shape: tuple[int, int]
+) -> sparse.csr_array:
+    """The matrix of these entries, which may come in any order: a counting sort by row."""
+    pieces = [slice(start, start + BLOCK) for start in range(0, len(rows), BLOCK)]
+    ends = np.zeros(shape[0] + 1, np.int64)
+    for piece in pieces:
+        np.add.at(ends[1:], rows[piece], 1)
+    ends = ends.cumsum()
+    data, indices, free = _spool.zeros(len(rows), np.float32), _spool.zeros(len(rows), np.int32), ends.copy()
+    for piece in pieces:
+        order = np.argsort(rows[piece], kind="stable")
+        found, firsts, sizes = np.unique(rows[piece][order], return_index=True, return_counts=True)
+        places = np.repeat(free[found] - firsts, sizes) + np.arange(len(order))
+        data[places], indices[places] = values[piece][order], columns[piece][order]
+        free[found] += sizes
+
+    def part(start: int, stop: int) -> sparse.csr_array:
+        cells = slice(ends[start], ends[stop])
+        arrays = data[cells], indices[cells], ends[start : stop + 1] - ends[start]
+        return sparse.csr_array(arrays, shape=(stop - start, shape[1]))
+
+    return stack((part(*span) for span in spans(ends)), shape[1])
+
+
+def take_rows(counts: sparse.csr_array, rows: np.ndarray) -> sparse.csr_array:
+    ends = np.append(0, np.cumsum(counts.indptr[rows + 1] - counts.indptr[rows], dtype=np.int64))
+    return stack((counts[rows[start:stop]] for start, stop in spans(ends)), counts.shape[1])
+
+
+def take_columns(counts: sparse.csr_array, columns: np.ndarray) -> sparse.csr_array:
+    return stack((block[:, columns] for block in blocks(counts)), len(columns))
+
+
+def row_sums(counts: sparse.csr_array) -> np.ndarray:
+    """Each document's length. A float32 sum would stop counting at 2**24, so these sums are doubles."""
+    return np.concatenate([block @ np.ones(counts.shape[1]) for block in blocks(counts)])
+
+
+def column_sums(counts: sparse.csr_array, *, binary: bool = False) -> np.ndarray:
+    """How often each word occurs; or with `binary`, in how many documents."""
+    total = np.zeros(counts.shape[1])
+    for block in blocks(counts):
+        total += np.bincount(block.indices, None if binary else block.data, len(total))
+    return total
+
+
+def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """`arange(start, start + length)` for each pair, end to end."""
+    return np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)

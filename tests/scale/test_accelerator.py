@@ -1,0 +1,136 @@
+"""What an accelerator needs, checked on any device.
+
+On a CPU, `jax.transfer_guard` misses reads from the device. So these tests seal whatever a compiled function
+returns: only another compiled function, or `jax.device_get`, can open it.
+"""
+
+from functools import partial
+
+import jax
+import numpy as np
+import pytest
+from jax.extend.core import jaxprs_in_params
+
+import cotopic
+from cotopic import inference, mdc, models
+from cotopic.corpus import batches
+from cotopic.inference import _driver, _posterior
+from cotopic.mdc import _step
+from tests.mdc.planted import matrix
+from tests.planted import N_TOPICS, planted
+
+KEY = jax.random.key(0)
+LDA = partial(models.lda, n_topics=N_TOPICS)
+COUNTS = planted(3000).counts  # three chunks
+STEPS = [
+    mdc.Step("a", "deal", 4, doubt=0.3),
+    mdc.Step("a", "split", 8, tries=2, passes=50),
+    mdc.Step("a", "agglomerate", 3),
+]
+KERNELS = ["anneal", "cluster_table", "correct", "information", "merge", "split"]
+
+
+class Sealed:
+    def __init__(self, array):
+        self.array = array
+
+
+def opened(tree):
+    return jax.tree.map(lambda leaf: leaf.array if isinstance(leaf, Sealed) else leaf, tree)
+
+
+class Watch:
+    """A log of transfers and calls, and the program of each function that was called."""
+
+    def __init__(self, patch):
+        self.log, self.programs, self.patch = [], {}, patch
+        put, get, compiled, infer = jax.device_put, jax.device_get, _driver.compiled, _posterior._compiled
+        patch.setattr(jax, "device_put", lambda *args: self.log.append("put") or put(*args))
+        patch.setattr(jax, "device_get", lambda tree: self.log.append("get") or get(opened(tree)))
+        patch.setattr(_posterior, "_compiled", lambda density: self.sealing("infer", infer(density)))
+        patch.setattr(
+            _driver,
+            "compiled",
+            lambda *args: _driver.Compiled(*map(self.sealing, _driver.Compiled._fields, compiled(*args))),
+        )
+        for name in KERNELS:
+            patch.setattr(_step, name, self.sealing(name, getattr(_step, name)))
+
+    def sealing(self, name, function):
+        def call(*args):
+            self.log.append(name)
+            self.programs.setdefault(name, function.trace(*opened(args)).jaxpr.jaxpr)
+            return jax.tree.map(Sealed, function(*opened(args)))
+
+        return call
+
+    def between(self, first, last):
+        return self.log[self.log.index(first) : len(self.log) - self.log[::-1].index(last)]
+
+
+@pytest.fixture
+def watch(monkeypatch):
+    return Watch(monkeypatch)
+
+
+def equations(jaxpr):
+    for equation in jaxpr.eqns:
+        yield equation
+        for inner in jaxprs_in_params(equation.params):
+            yield from equations(inner)
+
+
+def check_programs(programs):
+    found = [equation for program in programs.values() for equation in equations(program)]
+    dtypes = {str(value.aval.dtype) for equation in found for value in equation.outvars}
+    assert {dtype for dtype in dtypes if "float" in dtype} == {"float32"}
+    assert not [equation for equation in found if "callback" in equation.primitive.name]
+    precisions = {e.params["precision"] for e in found if e.primitive.name == "dot_general"}
+    assert precisions == {(jax.lax.Precision.HIGHEST,) * 2}
+
+
+def test_a_chunk_is_one_call_and_one_transfer_each_way_and_is_prepared_before_the_last_is_awaited(watch):
+    gather = batches._gather
+    watch.patch.setattr(batches, "_gather", lambda *args: watch.log.append("gather") or gather(*args))
+    with jax.transfer_guard_host_to_device("disallow"):
+        posterior = inference.fit(KEY, LDA, COUNTS, max_epochs=2, tol=None, batch_size=80)
+    events = " ".join(watch.between("advance", "advance")).replace(" gather" * 16, " prepare")
+    epoch = "advance prepare put advance get" + " gather" * 6 + " put advance"
+    assert events == f"{epoch} get get prepare put {epoch}"
+
+    watch.log.clear()
+    with jax.transfer_guard_host_to_device("disallow"):
+        posterior.infer(COUNTS)
+    n_chunks = -(-batches.Batches(COUNTS).per_epoch // batches.CHUNK)
+    assert [watch.log.count(event) for event in ("put", "infer", "get")] == [n_chunks + 1, n_chunks, n_chunks]
+    check_programs(watch.programs)
+
+
+def test_slda_is_float32_at_a_stated_precision(watch):
+    y = np.arange(600) % 3
+    cotopic.SLDAClassifier(N_TOPICS, max_epochs=1, tol=None).fit(planted().counts, y)
+    check_programs(watch.programs)
+
+
+def test_an_mdc_step_returns_to_the_host_once_however_many_passes_it_makes(watch):
+    graph = mdc.InteractionGraph({("a", "b"): matrix()[0]})
+    with jax.transfer_guard_host_to_device("disallow"):
+        mdc.fit(KEY, graph, STEPS, parallel_tries=1)
+    calls = " ".join(event for event in watch.between("cluster_table", "get") if event != "put")
+    assert calls.split(" get") == [
+        "cluster_table anneal cluster_table information",
+        " split cluster_table correct information" * 2,
+        " cluster_table merge cluster_table correct information",
+        "",
+    ]
+    check_programs(watch.programs)
+
+
+def test_a_fit_compiles_three_programs_and_inference_one(caplog):
+    def model(batch):
+        models.lda(batch, 2, doc_topic_prior=0.1)
+
+    inference.fit(KEY, LDA, COUNTS, max_epochs=1, tol=None, batch_size=80)
+    with jax.log_compiles():
+        inference.fit(KEY, model, COUNTS, max_epochs=4, tol=None).infer(COUNTS)
+    assert len([record for record in caplog.records if record.message.startswith("Compiling")]) == 4

@@ -19,6 +19,7 @@ from cotopic.inference._objectives import Objective, entropy
 from cotopic.inference._program import Arrays, is_local, to_support
 
 _FIRST_RATE = 0.7  # of the natural gradient, for a full batch
+_FEWEST_RENEWALS = 16  # of a rare word's counts in an epoch
 _FIRST_ADAM_RATE = 0.1
 _FIRST_SCALE = 0.01
 _DRAWS = 256  # for the moments of a site that is not Dirichlet
@@ -35,6 +36,18 @@ class State(NamedTuple):
 
 def decay(steps: Array) -> Array:
     return (1 + steps / 64) ** -0.5
+
+
+def _moved(old: Array, expected: Array, rate: Array, share: Array) -> Array:
+    """Counts, a step nearer to those that a batch expects for its `share` of the corpus.
+
+    A word's counts remember about `1 / rate` batches. If those hold fewer of its tokens than there are topics,
+    chance decides its topics, so a rare word takes smaller steps.
+    """
+    in_batch = share * old.mean(axis=range(1, old.ndim), keepdims=True)
+    rate = jnp.minimum(rate, jnp.maximum(in_batch, _FEWEST_RENEWALS * share))
+    # A term that is not conjugate can ask for a negative count; one step may at most halve what is kept.
+    return jnp.maximum((1 - rate) * old + (rate / share) * expected, (1 - rate) * old / 2)
 
 
 @dataclass(frozen=True)
@@ -80,11 +93,7 @@ class NaturalGradient:
         damping = 1 / (1 + full_rate * settled)
         # A half-empty batch takes half a step, and a batch that is the whole corpus takes a full one.
         rate = jnp.maximum(batch.share, batch.fill * full_rate) * damping
-        # A term that is not conjugate can ask for a negative count; one step may at most halve what is kept.
-        counts = {
-            name: jnp.maximum((1 - rate) * old + (rate / batch.share) * expected[name], (1 - rate) * old / 2)
-            for name, old in state.counts.items()
-        }
+        counts = {name: _moved(old, expected[name], rate, batch.share) for name, old in state.counts.items()}
 
         # The scales' gradient comes through the draw, plus 1 from the guide's entropy.
         ascent = gradient, {name: gradient[name] * noise[name] + batch.share for name in noise}

@@ -17,6 +17,7 @@ from cotopic.inference._sites import Sites
 
 _UPDATES = 8  # of each document in a step; 4 find clearly worse topics
 _FEWEST_WORDS = 1000  # of a vocabulary that can spare half of its words
+_SEEN = 0.5  # what a word counts for in the topics if it helped to choose the proportions; the others, 1.5
 
 
 class Ascent(NamedTuple):
@@ -36,10 +37,12 @@ class Joint:
 
     def ascent(self, key: Array, density: Density, shared: Point, batch: Batch) -> Ascent:
         half_key, solve_key, normal_key, dirichlet_key = jax.random.split(key, 4)
-        seen = batch if density.guide.is_bound else _changed(half_key, batch, _half)
+        seen = counted = batch
+        if not density.guide.is_bound:
+            seen, counted = _changed(half_key, batch, _half), _changed(half_key, batch, _discounted)
         point, log_scales = solve(solve_key, density, shared, seen, _UPDATES)
         noise = noise_of(normal_key, log_scales)
-        counts = jax.grad(lambda nudges: density.total(point.moved(nudges=nudges), batch))(
+        counts = jax.grad(lambda nudges: density.total(point.moved(nudges=nudges), counted))(
             point.no_nudges(density.sites.dirichlet)
         )
         # A document's proportions have seen its response. At their mean they would fit it too well, and the
@@ -158,10 +161,25 @@ def _half(key: Array, runs: Runs) -> Runs:
     """
     if runs.shape[1] < _FEWEST_WORDS:
         return runs
-    half = runs.words.shape[1] // 2
-    first = jax.random.bernoulli(key, shape=(len(runs.words), half))
-    words, values = (jnp.where(first, a[:, :half], a[:, half:]) for a in (runs.words, runs.values))
+    first = _first_of_pair(key, runs)
+    words, values = (jnp.where(first, *jnp.split(cells, 2, axis=1)) for cells in (runs.words, runs.values))
     return replace(runs, words=words, values=values)
+
+
+def _discounted(key: Array, runs: Runs) -> Runs:
+    """All the cells, with less weight on those of `_half`.
+
+    A word that helped to choose the proportions leans toward the topics that it is already in. Where
+    documents say little about their topics, that pull would take each word into a single one.
+    """
+    if runs.shape[1] < _FEWEST_WORDS:
+        return runs
+    first = _first_of_pair(key, runs)
+    return replace(runs, values=runs.values * jnp.where(jnp.hstack([first, ~first]), _SEEN, 2 - _SEEN))
+
+
+def _first_of_pair(key: Array, runs: Runs) -> Array:
+    return jax.random.bernoulli(key, shape=(len(runs.words), runs.words.shape[1] // 2))
 
 
 def _thinned(key: Array, runs: Runs, dropout: float) -> Runs:

@@ -9,7 +9,8 @@ from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 
 _MOST_DOCUMENTS = 50_000
-_POWER_STEPS = 4
+_MOST_POWER_STEPS = 24
+_SETTLED = 0.01  # the least relative gain of a power step
 _ROTATIONS = 20
 _WORDS_A_TOPIC = 100  # that the rotation looks at
 
@@ -37,11 +38,17 @@ def _spectral_topics(rng: np.random.Generator, counts: sparse.csr_array, n_topic
     by_document, by_word = (np.sqrt(sums + sums.mean()) for sums in (damped.sum(axis=1), damped.sum(axis=0)))
     table = sparse.diags_array(1 / by_document) @ damped @ sparse.diags_array(1 / by_word)
 
-    basis = rng.standard_normal((counts.shape[1], n_topics + 10), np.float32)
-    for _ in range(_POWER_STEPS):
-        basis = _orthonormal(table.T @ (table @ basis))
-    scores = table @ basis
-    vectors = _varimax(basis @ np.linalg.eigh(scores.T @ scores).eigenvectors[:, -n_topics:])
+    # That a word occurs with itself says nothing, and in short documents it would drown the topics.
+    with_itself = table.power(2).sum(axis=0)[:, None]
+    image, captured = rng.standard_normal((counts.shape[1], n_topics + 10), np.float32), -np.inf
+    for _ in range(_MOST_POWER_STEPS):
+        basis = _orthonormal(image)
+        image = table.T @ (table @ basis) - with_itself * basis
+        values, directions = np.linalg.eigh(basis.T @ image)
+        before, captured = captured, values[-n_topics:].sum()
+        if captured - before <= _SETTLED * abs(captured) or not image.any():
+            break
+    vectors = _varimax(basis @ directions[:, -n_topics:])
     topics = np.maximum(vectors * np.copysign(1, (vectors**3).sum(axis=0)), 0).T * by_word
     return topics / topics.sum(axis=1, keepdims=True)
 

@@ -13,6 +13,9 @@ from cotopic.corpus.batches import Batch
 from cotopic.models._responses import Family, gaussian, observe
 from cotopic.models._words import Words
 
+# In tokens. Where documents say little, a learned prior would grow until it hid their topics.
+_HEAVIEST_PRIOR = 20
+
 
 def lda(
     batch: Batch,
@@ -26,8 +29,11 @@ def lda(
     `topic_word_prior` is its eta, and `topic_words` its beta. Either prior may be an array.
     """
     if doc_topic_prior is None:
-        start = jnp.full(n_topics, 0.1)
-        doc_topic_prior = numpyro.param("doc_topic_prior", start, constraint=dist.constraints.positive)
+        most = _HEAVIEST_PRIOR / n_topics
+        start = jnp.full(n_topics, min(0.1, most / 2))
+        doc_topic_prior = numpyro.param(
+            "doc_topic_prior", start, constraint=dist.constraints.interval(0, most)
+        )
 
     with numpyro.plate("topics", n_topics):
         topic_words = numpyro.sample(

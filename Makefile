@@ -10,7 +10,7 @@ FILES := $(shell find $(SOURCES) -type f ! -name '*.pyc' | sort | cksum | tr ' '
 INSTALLED := .venv/installed-$(FILES)
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --config-settings editable_mode=strict
 
-.PHONY: demo test test-all lint install
+.PHONY: demo test test-slow test-all lint install
 
 demo: $(INSTALLED)
 	$(BIN)/cotopic demo --out results/demo --force
@@ -18,7 +18,10 @@ demo: $(INSTALLED)
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 test: install
-	$(PYTEST) -m "not slow" $(ARGS)
+	$(PYTEST) -m "not slow and not exhaustive" $(ARGS)
+
+test-slow: install
+	$(PYTEST) -m "slow and not exhaustive" $(ARGS)
 
 test-all: install
 	$(PYTEST) $(ARGS)
@@ -26,7 +29,7 @@ test-all: install
 lint: install
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(BIN)/mypy -p cotopic -p experiments $(if $(wildcard examples),-p examples)
+	$(BIN)/mypy -p cotopic -p experiments -p examples
 
 install: $(INSTALLED)-dev
 

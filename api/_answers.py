@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cotopic._inputs import unlabelled
+from cotopic.corpus._missing import unlabelled
 
 
 class Answers:

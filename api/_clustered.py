@@ -11,11 +11,11 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
-from cotopic._inputs import fit_input, new_input, unlabelled
+from cotopic._inputs import fit_input, new_input
 from cotopic._parts import Clustering, candidates, check_rule, input_for
 from cotopic.clustered import Clusters, Representatives, predict_by_cluster
 from cotopic.corpus import Corpus
-from cotopic.corpus._corpus import as_labels
+from cotopic.corpus._missing import labelled
 
 
 class ClusteredPredictor(MetaEstimatorMixin, BaseEstimator):
@@ -69,11 +69,11 @@ class ClusteredPredictor(MetaEstimatorMixin, BaseEstimator):
         if len({is_classifier(predictor) for predictor in self._predictors}) > 1:
             raise ValueError("predictor mixes classifiers and regressors, whose scores cannot be compared.")
         if len(self._clusterers) * len(self._predictors) * len(self._rules) > 1:
-            self.scores_ = self._cross_validate(corpus, *_labelled(y, len(corpus)))
+            self.scores_ = self._cross_validate(corpus, *labelled(y, len(corpus)))
             self._choice = tuple(map(int, np.unravel_index(self.scores_.argmax(), self.scores_.shape)))
         predictor = self._predictors[self._choice[1]]
         if not isinstance(predictor, FrozenEstimator):
-            rows, labels = _labelled(y, len(corpus))
+            rows, labels = labelled(y, len(corpus))
             predictor = self._fitted(predictor, corpus[rows], labels)
         self.predictor_ = predictor
         return self
@@ -96,7 +96,7 @@ class ClusteredPredictor(MetaEstimatorMixin, BaseEstimator):
     def score(self, X: Any, y: Any) -> float:
         """Accuracy for a classifier and R² for a regressor, over the rows that have a label."""
         predicted = self.predict(X)
-        rows, labels = _labelled(y, len(predicted))
+        rows, labels = labelled(y, len(predicted))
         return self._score(labels, predicted[rows])
 
     @property
@@ -183,16 +183,3 @@ class ClusteredPredictor(MetaEstimatorMixin, BaseEstimator):
         tags.classifier_tags, tags.regressor_tags = predictor.classifier_tags, predictor.regressor_tags
         tags.input_tags.sparse = tags.input_tags.positive_only = True
         return tags
-
-
-def _labelled(y: Any, n_docs: int) -> tuple[np.ndarray, np.ndarray]:
-    """The rows that have a label, and their labels in the dtype that they would have had by themselves."""
-    if y is None:
-        raise ValueError("ClusteredPredictor requires y to be passed, but the target y is None.")
-    y = as_labels(y)
-    if y.shape[:1] != (n_docs,):
-        raise ValueError(f"y needs one entry for each of {n_docs} documents, but has shape {y.shape}.")
-    rows = np.flatnonzero(~unlabelled(y).reshape(n_docs, -1).any(axis=1))
-    if len(rows) == 0:
-        raise ValueError("y has no label: every entry is None or NaN.")
-    return rows, np.array(y[rows].tolist()) if y.dtype == object else y[rows]

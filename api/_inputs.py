@@ -11,7 +11,6 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from cotopic.corpus import Corpus, as_counts
-from cotopic.corpus._corpus import as_labels
 
 
 def fit_input(estimator: Any, X: Any) -> Corpus:
@@ -81,17 +80,3 @@ def check_positive(value: Any, name: str) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < np.inf:
         raise ValueError(f"{name} must be a positive, finite number, got {value!r}.")
     return float(value)
-
-
-def unlabelled(y: Any) -> np.ndarray:
-    """Which entries of `y` are None or NaN. -1 is an ordinary label."""
-    y = as_labels(y)
-    if y.dtype != object:
-        return y != y
-    return np.vectorize(_is_missing, otypes=[bool])(y)
-
-
-def _is_missing(label: Any) -> bool:
-    # NaN does not equal itself, and pandas' NA answers with neither True nor False.
-    equal = label == label
-    return label is None or not (isinstance(equal, bool | np.bool_) and equal)

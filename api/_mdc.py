@@ -12,9 +12,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from cotopic import mdc
-from cotopic._inputs import as_key, check_count, fit_input, new_input, unlabelled
-from cotopic.corpus._corpus import as_labels
+from cotopic._inputs import as_key, check_count, fit_input, new_input
 from cotopic.corpus._devices import Devices
+from cotopic.corpus._missing import labelled
 from cotopic.mdc import InteractionGraph, Step, schedules
 from cotopic.mdc._centroids import Centroids
 from cotopic.mdc._fit import as_generator
@@ -59,7 +59,8 @@ class MDC(ClusterMixin, BaseEstimator):
         schedule: A list of `cotopic.mdc.Step`, in place of `n_clusters` and the algorithm's own schedule.
         tries: How often each random move is tried. By default 10 for "slides" and "sib", and otherwise one
             for each device.
-        random_state: A seed, a NumPy `RandomState` or None.
+        verbose: Whether to show a progress bar.
+        random_state: The seed. On a CPU, equal seeds give equal results.
 
     Attributes:
         labels_: The cluster of each element of the first variable.
@@ -86,13 +87,15 @@ class MDC(ClusterMixin, BaseEstimator):
         weights: Mapping[tuple[str, str], float] | None = None,
         schedule: Sequence[Step] | None = None,
         tries: int | None = None,
-        random_state: int | np.random.RandomState | None = None,
+        verbose: bool = False,
+        random_state: Any = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.algorithm = algorithm
         self.weights = weights
         self.schedule = schedule
         self.tries = tries
+        self.verbose = verbose
         self.random_state = random_state
 
     def fit(
@@ -120,9 +123,17 @@ class MDC(ClusterMixin, BaseEstimator):
         graph = counts.replace(tables={edge.pair: scalings[edge.pair].apply(edge.table) for edge in edges})
         if self.algorithm == "annealed":
             graph = graph.replace(weights=choose_weights(weights_key, graph, self._rough_count(graph)))
-            graph = _emphasised(graph, known >= 0)
+            graph = _emphasised(graph, ~np.isnan(known))
         schedule = self._schedule(count_key, graph, known, Devices.of(mesh).count)
-        result = mdc.fit(fit_key, graph, schedule, known={first: known}, checkpoint=checkpoint, mesh=mesh)
+        result = mdc.fit(
+            fit_key,
+            graph,
+            schedule,
+            known_labels={first: known},
+            verbose=self.verbose,
+            checkpoint=checkpoint,
+            mesh=mesh,
+        )
 
         self.clusters_, self.objective_, self.schedule_ = result.labels, result.objective, result.schedule
         self.labels_, self.levels_, self.classes_ = result.labels[first], result.levels[first], classes
@@ -148,7 +159,9 @@ class MDC(ClusterMixin, BaseEstimator):
         check_is_fitted(self)
         first, second = next(iter(self.weights_))
         if isinstance(X, InteractionGraph):
-            tables = X.tables_like(first, {name: self.elements_[name] for name in self._centroids.neighbours})
+            tables = X._tables_like(
+                first, {name: self.elements_[name] for name in self._centroids.neighbours}
+            )
         else:
             corpus = new_input(self, X)
             tables = {second: corpus.counts}
@@ -210,7 +223,7 @@ class MDC(ClusterMixin, BaseEstimator):
         options: dict[str, Any] = {} if self.algorithm in ("slides", "sib") else {"tries": n_devices}
         if self.tries is not None:
             options["tries"] = check_count(self.tries, "tries")
-        if self.algorithm == "annealed" and counts[first] == known.max() + 1:
+        if self.algorithm == "annealed" and counts[first] == len(np.unique(known[~np.isnan(known)])):
             options["most_rounds"] = 0  # Every cluster has its class, and a round could only drift from it.
         return _ALGORITHMS[self.algorithm].schedule(graph, counts, **options)
 
@@ -229,14 +242,12 @@ def _emphasised(graph: InteractionGraph, known: np.ndarray) -> InteractionGraph:
 
 
 def _classes(known_labels: Any, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct labels, and each element's place among them, or -1."""
-    labels = np.full(size, np.nan) if known_labels is None else as_labels(known_labels)
-    if labels.shape != (size,):
-        raise ValueError(
-            f"known_labels needs an entry for each of {size} rows, but has shape {labels.shape}."
-        )
-    given, known = ~unlabelled(labels), np.full(size, -1)
-    if len({isinstance(label, str) for label in labels[given]}) > 1:
-        raise ValueError("known_labels mixes strings and numbers. Use None or NaN for an unknown label.")
-    classes, known[given] = np.unique(labels[given].tolist(), return_inverse=True)
+    """The distinct labels, and each element's place among them, or NaN."""
+    known = np.full(size, np.nan)
+    rows, labels = labelled(
+        known if known_labels is None else known_labels, size, "known_labels", required=False
+    )
+    if labels.ndim > 1:
+        raise ValueError(f"known_labels needs one label for each element, but has {labels.shape[1]} columns.")
+    classes, known[rows] = np.unique(labels.tolist(), return_inverse=True)
     return classes, known

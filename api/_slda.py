@@ -10,11 +10,12 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags
 
 from cotopic import inference, models
-from cotopic._inputs import as_key, new_input, unlabelled
+from cotopic._inputs import as_key, new_input
 from cotopic._intervals import Intervals
 from cotopic._targets import Classes, Numbers
 from cotopic._topic_model import Columns, TopicModel
 from cotopic.corpus import Corpus
+from cotopic.corpus._missing import labelled
 from cotopic.inference._fit import TOL
 
 _WEIGHT = inference.PredictionWeighted.weight
@@ -236,10 +237,7 @@ class SLDAClassifier(ClassifierMixin, _Supervised):
 
 
 def _score(metric: Callable[..., float], y: Any, predicted: np.ndarray, weights: Any) -> float:
-    if len(y) != len(predicted):
-        raise ValueError(f"y needs one entry for each of {len(predicted)} documents, but has {len(y)}.")
-    rows = ~unlabelled(y).reshape(len(predicted), -1).any(axis=1)
-    known = np.array(np.asarray(y, dtype=object)[rows].tolist())
+    rows, known = labelled(y, len(predicted))
     return float(
         metric(known, predicted[rows], sample_weight=None if weights is None else np.asarray(weights)[rows])
     )

@@ -8,8 +8,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from cotopic import models
-from cotopic._inputs import unlabelled
-from cotopic.corpus._corpus import as_labels
+from cotopic.corpus._missing import checked_labels, labelled, unlabelled
 
 _FAMILIES = {"gaussian": models.gaussian, "bernoulli": models.bernoulli, "poisson": models.poisson}
 
@@ -68,7 +67,7 @@ class Classes(NamedTuple):
 
     @classmethod
     def of(cls, y: Any, n_documents: int) -> Self:
-        labels = _labels(y, n_documents)[1]
+        labels = column_or_1d(labelled(y, n_documents)[1], warn=True)
         check_classification_targets(labels)
         return cls(np.unique(labels))
 
@@ -77,28 +76,18 @@ class Classes(NamedTuple):
         return ("response",)
 
     def encode(self, y: Any, n_documents: int) -> dict[str, np.ndarray]:
-        known, labels = _labels(y, n_documents)
+        known, labels = labelled(y, n_documents)
         if len(new := np.setdiff1d(labels, self.classes)):
             raise ValueError(f"y has the class {new[0].item()!r}, which the fit did not see.")
         column = np.full(n_documents, np.nan)
-        column[known] = np.searchsorted(self.classes, labels)
+        column[known] = np.searchsorted(self.classes, labels.ravel())
         return {"response": column}
 
 
-def _with_missing(y: Any, n_documents: int) -> tuple[np.ndarray, np.ndarray]:
-    if y is None:
-        raise ValueError("Supervised LDA requires y to be passed, but the target y is None.")
-    y = as_labels(y)
-    if y.shape[:1] != (n_documents,) or y.ndim > 2:
-        raise ValueError(f"y needs one entry for each of {n_documents} documents, but has shape {y.shape}.")
-    missing = unlabelled(y)
-    if missing.all(axis=0).any():
-        raise ValueError("y has no label: every entry is None or NaN. For topics alone, use LDA.")
-    return y, missing
-
-
 def _numbers(y: Any, n_documents: int) -> np.ndarray:
-    y, missing = _with_missing(y, n_documents)
+    y = checked_labels(y, n_documents)
+    if (missing := unlabelled(y)).all(axis=0).any():
+        raise ValueError("y has no label: every entry is None or NaN.")
     if y.dtype.kind in "OS" and (texts := [v for v in y[~missing] if isinstance(v, str | bytes)]):
         raise ValueError(f"y holds text, such as {texts[0]!r}. For classes, use SLDAClassifier.")
     if y.dtype.kind not in "biufO":
@@ -107,17 +96,6 @@ def _numbers(y: Any, n_documents: int) -> np.ndarray:
     if np.isinf(values).any():
         raise ValueError(f"y holds infinity at row {np.argwhere(np.isinf(values))[0, 0]}.")
     return values
-
-
-def _labels(y: Any, n_documents: int) -> tuple[np.ndarray, np.ndarray]:
-    """Which rows have a label, and their labels in the dtype that they would have had by themselves."""
-    y, missing = _with_missing(y, n_documents)
-    y, known = column_or_1d(y, warn=True), ~missing.ravel()
-    if y.dtype != object:
-        return known, y[known]
-    if len({isinstance(label, str) for label in y[known]}) > 1:
-        raise ValueError("y mixes text and numbers: make every label one or the other.")
-    return known, np.array(y[known].tolist())
 
 
 def _check_support(family: models.Family, column: np.ndarray) -> None:

@@ -13,8 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 from cotopic import inference
 from cotopic._inputs import as_key, check_count, fit_input, new_input
 from cotopic.corpus import Corpus
+from cotopic.corpus._batches import as_columns
 from cotopic.corpus._rows import column_sums, row_sums
-from cotopic.corpus.batches import as_columns
 from cotopic.inference._evaluation import coherence, completion_perplexity, known_words
 
 Columns = Mapping[str, Any] | None
@@ -124,7 +124,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 
     def _fit(self, corpus: Corpus, program: Any, columns: Columns, objective: Any = None, **how: Any) -> None:
         settings = {"guide": self.guide, "optimizer": self.optimizer, "max_epochs": self.max_epochs}
-        settings |= {"tol": self.tol, "progress": bool(self.verbose), "objective": objective}
+        settings |= {"tol": self.tol, "verbose": bool(self.verbose), "objective": objective}
         settings |= {"batch_size": self.batch_size}
         data = _data(corpus, columns)
         self.posterior_ = inference.fit(as_key(self.random_state), program, data, **settings | how)

@@ -24,7 +24,7 @@ class Restarts(NamedTuple):
 
 
 def sweep(
-    estimator: Any, X: Any, y: Any = None, *, n_components: Iterable[int], held_out: float = 0.2
+    estimator: Any, X: Any, y: Any = None, *, n_components: Iterable[int], hold_out: float = 0.2
 ) -> list[dict[str, Any]]:
     """Fit a clone for each number of topics, on one split, which the estimator's `random_state` chooses.
 
@@ -33,7 +33,7 @@ def sweep(
     """
     corpus = fit_input(clone(estimator), X)
     arrays = (corpus,) if y is None else (corpus, y)
-    parts = train_test_split(*arrays, test_size=held_out, random_state=estimator.random_state)
+    parts = train_test_split(*arrays, test_size=hold_out, random_state=estimator.random_state)
     train, test = parts[0::2], parts[1::2]
 
     def row(n_topics: int) -> dict[str, Any]:

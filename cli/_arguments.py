@@ -39,10 +39,10 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
 
     shared = _output, _input, _words
     command("topics", "find the topics that the documents mix", _size("topics"), _hold_out, *shared)
-    command("cluster", "put each document in one cluster", _cluster_count, _hold_out, *shared)
+    command("cluster", "put each document in one cluster", _cluster_count, _hold_out, _folders, *shared)
     size = _size("topics to predict from (default: from the data)")
-    command("predict", "fill in the labels that are empty", size, _task, _hold_out, *shared)
-    command("label", "ask about a few documents, and spread the answers", _budget, _task, *shared)
+    command("predict", "fill in the labels that are empty", size, _task, _hold_out, _folders, *shared)
+    command("label", "ask about a few documents, and spread the answers", _budget, _task, _folders, *shared)
     command("demo", "run all three engines on SciPy's docstrings", _output)
 
     args = parser.parse_args(argv)
@@ -105,6 +105,11 @@ def _task(parser: Any) -> None:
 def _hold_out(parser: Any) -> None:
     summary = "the share of the documents on which a separate fit is checked; 0 skips it (default: 0.2)"
     parser.add_argument("--hold-out", type=_share(0, 0.5), metavar="SHARE", help=summary)
+
+
+def _folders(parser: Any) -> None:
+    summary = "file the mail too: write an mbox for each label or cluster into DIR/folders"
+    parser.add_argument("--folders", action="store_true", help=summary)
 
 
 def _output(parser: Any) -> None:

@@ -17,6 +17,7 @@ import cotopic
 from cotopic.cli._arguments import MOST_GROUPS
 from cotopic.cli._console import announce, counted, pulsing, tell, working
 from cotopic.cli._excerpts import excerpts
+from cotopic.cli._folders import FOLDERS, filed
 from cotopic.cli._questions import Sheet
 from cotopic.cli._sheets import as_csv
 from cotopic.corpus import Corpus, Tokeniser
@@ -25,7 +26,7 @@ from cotopic.corpus._columns import is_filled
 from cotopic.corpus._corpus import MIN_COUNT
 from cotopic.corpus._files import entries, reading
 from cotopic.corpus._labels import Labels, Task
-from cotopic.corpus._read import Reader
+from cotopic.corpus._read import Reader, Source
 from cotopic.corpus._rows import row_sums
 
 if TYPE_CHECKING:
@@ -76,6 +77,14 @@ class Job:
     @property
     def rows_with_words(self) -> np.ndarray:
         return np.flatnonzero(np.diff(self.corpus.counts.indptr))
+
+    @property
+    def _files_mail(self) -> bool:
+        return getattr(self.args, "folders", False)
+
+    def check_task(self, task: Task | None) -> None:
+        if task == "regression" and self._files_mail:
+            raise ValueError("--folders needs classes, and these labels are quantities; see --task.")
 
     def warn(self, message: str) -> None:
         if message not in self.notes:
@@ -140,13 +149,28 @@ class Job:
                 MODEL: as_bytes(model, notes_for_next_round),
                 REPORT: page,
             }
-            self.out.mkdir(parents=True, exist_ok=True)
-            write_atomically({self.out / name: content for name, content in files.items()})
-        for stale in self.out.glob(f"{_CHECKPOINT}*"):
-            stale.unlink()
+            paths = {self.out / name: content for name, content in files.items()} | self._filed(columns)
+            for path in paths:
+                path.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(paths)
+        earlier = self.out.glob(f"{FOLDERS}/*.mbox") if len(paths) > len(files) else ()
+        for stale in (*self.out.glob(f"{_CHECKPOINT}*"), *earlier):
+            if not any(map(stale.samefile, paths)):
+                stale.unlink()
         for line in report.summary():
             tell(line)
         tell(f"Wrote {DOCUMENTS} and {MODEL}. Open {self.out / REPORT} in a browser.")
+        if len(paths) > len(files):
+            tell(
+                f"Filed the mail in {counted(len(paths) - len(files), 'mbox file')} in {self.out / FOLDERS}."
+            )
+
+    def _filed(self, columns: Mapping[str, Any]) -> dict[Path, Content]:
+        """Nothing before a labeller's first answers."""
+        if not self._files_mail or (labels := columns.get("prediction", columns.get("cluster")))[0] is None:
+            return {}
+        files = filed(self.args.input, self._kind == "mbox", self.corpus.ids.tolist(), labels)
+        return {self.out / FOLDERS / name: messages for name, messages in files.items()}
 
     def _find_sheet(self) -> None:
         """A sheet makes this a later round. --force starts again only if that loses no answer."""
@@ -170,8 +194,10 @@ class Job:
                 f"{str(self.out)!r} holds the rounds of `cotopic label`: choose another --out."
             )
         source = getattr(self.args, "input", None)
-        for file in (self.out / name for name in (DOCUMENTS, MODEL, REPORT, QUESTIONS)):
-            if file.exists() and source and source.exists() and file.samefile(source):
+        names = [DOCUMENTS, MODEL, REPORT, QUESTIONS, *([FOLDERS] if self._files_mail else [])]
+        for file in (self.out / name for name in names):
+            inputs = [source, *source.resolve().parents] if source and source.exists() else []
+            if file.exists() and any(map(file.samefile, inputs)):
                 raise FileExistsError(
                     f"The results would replace the input {str(source)!r}: choose another --out."
                 )
@@ -199,11 +225,11 @@ class Job:
             skip_unreadable=args.skip_unreadable,
             tokeniser=self._tokeniser(),
         )
-        corpus, self.labels, self.separator, is_counted = reader.read(args.input)
+        corpus, self.labels, self.separator, self._kind = source = reader.read(args.input)
+        if self._files_mail and (self._kind not in ("folder", "mbox", "eml") or not corpus.views):
+            raise ValueError(f"--folders files messages, and {self.name!r} is not mail.")
         with reading(args.input):
-            self.corpus = (
-                self._pruned(corpus, is_counted) if self.model is None else self._in_columns_of_model(corpus)
-            )
+            self.corpus = self._pruned(source) if self.model is None else self._in_columns_of_model(corpus)
         if empty := np.flatnonzero(np.diff(self.corpus.counts.indptr) == 0).tolist():
             self.warn(
                 f"No word is left in {counted(len(empty), 'document')}, first the one with the id "
@@ -226,9 +252,9 @@ class Job:
             words = " ".join(entries(file, self.args.encoding)).replace(",", " ").replace(";", " ").split()
         return Tokeniser(pattern, tuple(words))
 
-    def _pruned(self, corpus: Corpus, is_counted: bool) -> Corpus:
-        min_count = self.args.min_count
-        if min_count is None and not is_counted:
+    def _pruned(self, source: Source) -> Corpus:
+        corpus, min_count = source.corpus, self.args.min_count
+        if min_count is None and not source.is_counted:
             n_tokens = corpus.counts.data.sum()  # A small collection has no words to spare.
             min_count = MIN_COUNT if n_tokens >= 50_000 else 2 if n_tokens >= 2_000 else 1
         max_share = 1.0 if self.args.max_share is None else self.args.max_share

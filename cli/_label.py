@@ -7,7 +7,6 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 import cotopic
-from cotopic._inputs import unlabelled
 from cotopic._saving import notes_in
 from cotopic.cli import _quality
 from cotopic.cli._console import counted, tell, working
@@ -21,6 +20,7 @@ from cotopic.corpus import Corpus
 from cotopic.corpus._columns import as_text, is_filled
 from cotopic.corpus._files import reading
 from cotopic.corpus._labels import Labels, Task
+from cotopic.corpus._missing import unlabelled
 
 _UNSURE = 0.5
 
@@ -38,6 +38,7 @@ def run(job: Job) -> None:
             )
         task = task or earlier.get("task")
     answers, task = _answers(job, sheet, task)
+    job.check_task(task)
     _check_progress(job, sheet, answers)
     tell(f"Task: {task}." if task else "Task: classification, unless the answers turn out to be quantities.")
 
@@ -139,6 +140,7 @@ def _apply(job: Job) -> None:
         raise ValueError(
             f"--task is {job.args.task}, but {str(job.args.model)!r} was fitted for {model.task}."
         )
+    job.check_task(model.task)
     if unlabelled(model.answers_).all():
         raise ValueError(
             f"{str(job.args.model)!r} has no answers yet: answer its questions, and run that round."

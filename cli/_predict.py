@@ -8,7 +8,6 @@ from scipy.special import softmax
 from sklearn.base import is_classifier
 
 import cotopic
-from cotopic._inputs import unlabelled
 from cotopic.cli import _quality
 from cotopic.cli._console import counted, tell, working
 from cotopic.cli._groups import Grouping
@@ -19,11 +18,12 @@ from cotopic.cli._sheets import rounded
 from cotopic.corpus._columns import as_text
 from cotopic.corpus._files import reading
 from cotopic.corpus._labels import Task
+from cotopic.corpus._missing import unlabelled
 
 
 def run(job: Job) -> None:
     corpus, model = job.corpus, job.model
-    task = _task(job)
+    job.check_task(task := _task(job))
     labels = job.labels_for(task)
     is_given = ~unlabelled(labels)
     findings = Findings()

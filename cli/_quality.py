@@ -7,10 +7,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.metrics import adjusted_rand_score, confusion_matrix, normalized_mutual_info_score, r2_score
 
-from cotopic._inputs import unlabelled
 from cotopic.cli._console import counted
 from cotopic.cli._groups import Grouping
 from cotopic.cli._panels import MOST_SIDES, Bars, Figure, Findings, HeatMap, Plot, diagonal_order, number
+from cotopic.corpus._missing import unlabelled
 from cotopic.inference._evaluation import completion_perplexity, known_words
 
 HOLD_OUT = 0.2

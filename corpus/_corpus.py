@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from cotopic.corpus._counts import canonical
+from cotopic.corpus._missing import as_labels
 from cotopic.corpus._rows import column_sums
 from cotopic.corpus._spool import Texts
 from cotopic.corpus._text import Tokenise
@@ -165,9 +166,3 @@ def as_counts(X: Any, name: str = "X") -> sparse.csr_array:
     negative or non-finite value is a `ValueError` that gives `name`.
     """
     return X.counts if isinstance(X, Corpus) else canonical(X, name)
-
-
-def as_labels(labels: Any) -> np.ndarray:
-    """Labels as an array in which a NaN among strings stays NaN; NumPy would spell it "nan"."""
-    array = np.asarray(labels)
-    return np.asarray(labels, dtype=object) if array.dtype.kind == "U" else array

@@ -3,7 +3,7 @@
 import codecs
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, islice, pairwise
@@ -24,6 +24,7 @@ from cotopic.corpus._mail import Document, DocumentSpool, mail_fields, parse_mai
 
 _SUFFIXES = ("", ".eml", ".mbox", ".md", ".rst", ".text", ".txt")
 _READABLE = f"{', '.join(_SUFFIXES[1:])} and files without an extension"
+_START = 2**16  # bytes that tell what a file is
 _DELIVERED = ("cur", "new")
 _HEADER_LINE = re.compile(r"[!-9;-~]+:")
 
@@ -104,17 +105,29 @@ class Collection:
         return Document("".join(kept))
 
 
+def originals(source: Path, is_mbox: bool, ids: Iterable[str]) -> Iterator[bytes]:
+    """The bytes of each document that was read from `source` under these ids."""
+    if source.is_file():
+        yield from (raw for _, raw in _split_mbox(source)) if is_mbox else [_contents(source)]
+        return
+    for name in ids:
+        if (source / name).is_file():
+            yield _contents(source / name)
+        elif name.endswith("#1"):
+            yield from (raw for _, raw in _split_mbox(source / name.removesuffix("#1")))
+
+
+def _contents(file: Path, most: int = -1) -> bytes:
+    with open_bytes(file) as stream:
+        return stream.read(most).removeprefix(codecs.BOM_UTF8).lstrip()
+
+
 def starts_as_mail(file: Path) -> bool:
-    return len(mail_fields(_start(file))) >= 2  # One alone may be the first line of a note.
+    return len(mail_fields(_contents(file, _START))) >= 2  # One alone may be the first line of a note.
 
 
 def starts_as_mbox(file: Path) -> bool:
-    return _start(file).startswith(b"From ")
-
-
-def _start(file: Path) -> bytes:
-    with open_bytes(file) as stream:
-        return stream.read(2**16).removeprefix(codecs.BOM_UTF8).lstrip()
+    return _contents(file, _START).startswith(b"From ")
 
 
 def _walk(

@@ -94,12 +94,13 @@ def read_corpus(
         skip_unreadable=skip_unreadable,
         tokeniser=tokeniser,
     )
-    corpus, labels, _, is_counted = reader.read(source)
+    found = reader.read(source)
+    corpus, labels = found.corpus, found.labels
     if labels is not None and (corpus.labels is None or task or label):
         with reading(_FRAME if _is_frame(source) else source):
             corpus.labels = labels.values(task)
     if min_count is None:
-        min_count = 0 if is_counted else MIN_COUNT
+        min_count = 0 if found.is_counted else MIN_COUNT
     return corpus.prune(min_count=min_count, max_share=max_share, max_words=max_words)
 
 
@@ -109,7 +110,12 @@ class Source(NamedTuple):
     corpus: Corpus
     labels: Labels | None = None
     separator: str | None = None  # of a table in a text file
-    is_counted: bool = False  # whether its words were chosen already
+    kind: str = "frame"  # the format, or "folder"
+
+    @property
+    def is_counted(self) -> bool:
+        """Whether its words were chosen already."""
+        return self.kind in (*COUNTS, "corpus")
 
 
 @dataclass(frozen=True)
@@ -160,7 +166,7 @@ class Reader:
                 found = readers.get(kind, self._files)(path, kind)
             if not len(found.corpus):
                 raise ValueError("it holds no documents")
-            return found if kind in TABLES else self._with_label_file(found, kind)
+            return (found if kind in TABLES else self._with_label_file(found, kind))._replace(kind=kind)
 
     def _format(self, path: Path) -> Format:
         check_file(path)
@@ -218,9 +224,7 @@ class Reader:
 
     def _stored(self, path: Path, kind: str) -> Source:
         corpus = open_corpus(path, self.tokeniser)
-        if corpus.labels is None:
-            return Source(corpus, is_counted=True)
-        return Source(corpus, Labels.of_values(corpus.labels), is_counted=True)
+        return Source(corpus, None if corpus.labels is None else Labels.of_values(corpus.labels))
 
     def _files(self, path: Path, kind: str) -> Source:
         found = Collection(self.encoding, self.skip_unreadable)
@@ -256,7 +260,7 @@ class Reader:
         view = View._of(counts, names(words, n_words, "vocabulary", "columns"), None, None)
         if words and self.tokeniser:  # Stop words and the pattern apply to words that are already counted.
             view = view._keep(np.flatnonzero([any(self.tokeniser(word)) for word in words]))
-        return Source(Corpus._of(view, _from_one(n_docs), None, None), is_counted=True)
+        return Source(Corpus._of(view, _from_one(n_docs), None, None))
 
     def _with_label_file(self, found: Source, kind: str) -> Source:
         if self.label is None:

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 IN_MEMORY = 64 * 2**20  # bytes of one array
+_ZEROS = 2**20  # written at once
 
 
 class Spool:
@@ -54,8 +55,8 @@ class Spool:
 def zeros(size: int, dtype: DTypeLike) -> np.ndarray:
     """Every zero is written now: a full disk is an error here, where later it would kill the process."""
     spool = Spool(dtype)
-    for start in range(0, size, 2**20):
-        spool.extend(np.zeros(min(2**20, size - start), dtype))
+    for start in range(0, size, _ZEROS):
+        spool.extend(np.zeros(min(_ZEROS, size - start), dtype))
     return spool.finish()
 
 

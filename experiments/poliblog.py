@@ -130,7 +130,7 @@ def main(argv: list[str] | None = None) -> None:
     if run.quick:
         topics, in_order, at_random, n_splits, copies = [10], [301, 626], [FOUR_FIFTHS], 2, [1]
     else:
-        topics, in_order, n_splits, copies = [10, 15, 25], list(range(1, 752, 50)), 5, [1, 10, 100]
+        topics, in_order, n_splits, copies = [10, 15, 25], list(range(1, 752, 25)), 5, [1, 10, 100]
         at_random = [77, 309, FOUR_FIFTHS]
 
     jobs = grid(protocol=["paper"], topics=topics, n_train=in_order, seed=[0])

@@ -13,8 +13,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from cotopic.corpus._batches import Batch, Batches
 from cotopic.corpus._devices import Devices, fetched
-from cotopic.corpus.batches import Batch, Batches
 from cotopic.inference._automatic import Automatic
 from cotopic.inference._natural import NaturalGradient
 from cotopic.inference._program import Arrays

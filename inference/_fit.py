@@ -9,10 +9,11 @@ import jax
 import optax
 from jax.sharding import Mesh
 from jaxtyping import Array
+from numpyro.infer.autoguide import AutoGuide
 
+from cotopic.corpus._batches import Batches
 from cotopic.corpus._checkpoint import Checkpoint, PathLike
 from cotopic.corpus._devices import Devices
-from cotopic.corpus.batches import Batches
 from cotopic.inference._automatic import Automatic
 from cotopic.inference._density import Density
 from cotopic.inference._driver import Driver, Method, Run
@@ -42,7 +43,7 @@ def fit(
     batch_size: int | None = None,
     max_epochs: int | None = None,
     tol: float | None = TOL,
-    progress: bool = False,
+    verbose: bool = False,
     checkpoint: PathLike | None = None,
     mesh: Mesh | None = None,
 ) -> Posterior:
@@ -62,7 +63,7 @@ def fit(
         max_epochs: The most passes over the data. By default, far more than fits usually need.
         tol: Stop when the objective gains less than this for each token; 0.01 is 1% of perplexity.
             With None, run for `max_epochs` and give no warning.
-        progress: Whether to show a progress bar.
+        verbose: Whether to show a progress bar.
         checkpoint: A file that holds the fit's state while it runs. After a kill, the same call resumes.
         mesh: The devices that share each batch. If they span hosts, every host makes this same call.
     """
@@ -81,7 +82,7 @@ def fit(
         state, history, last_stage, converged = jax.tree.unflatten(jax.tree.structure(run), file.leaves)
         run = Run(state, history, int(last_stage), bool(converged))
     stages = driver.stages(run, tol)
-    for run in shown(stages, driver.per_epoch) if progress and batches.devices.is_first_host else stages:
+    for run in shown(stages, driver.per_epoch) if verbose and batches.devices.is_first_host else stages:
         file.keep(run)
     file.discard()
 
@@ -133,7 +134,7 @@ def _method(model: Model, sites: Sites, guide: Any, objective: Objective | None,
     if callable(guide):
         if objective is not None:
             raise ValueError("An autoguide climbs the evidence lower bound, and takes no other objective.")
-        if not hasattr(guide, "__name__") and hasattr(guide, "prototype_trace"):
+        if isinstance(guide, AutoGuide):
             raise TypeError(
                 f"guide takes an autoguide's class, not an instance: guide={type(guide).__name__}."
             )
@@ -141,7 +142,7 @@ def _method(model: Model, sites: Sites, guide: Any, objective: Objective | None,
     if guide not in GUIDES:
         raise ValueError(f"guide must be one of {list(GUIDES)} or an autoguide's class, got {guide!r}.")
     objective = objective or Joint()
-    objective.check(sites)
+    objective._check(sites)
     return NaturalGradient(Density(Program(model), sites, GUIDES[guide]), objective, optimizer)
 
 

@@ -11,7 +11,7 @@ from jax.flatten_util import ravel_pytree
 from jaxtyping import Array
 from scipy import linalg, optimize
 
-from cotopic.corpus.batches import as_batch
+from cotopic.corpus._batches import as_batch
 from cotopic.inference._posterior import Posterior, fixed_density, shared_values, solved
 from cotopic.inference._program import Arrays, to_support
 

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from cotopic.corpus.batches import Batch
+from cotopic.corpus._batches import Batch
 from cotopic.inference._density import Density, Point
 from cotopic.inference._program import Arrays, to_support
 

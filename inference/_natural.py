@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array
 
-from cotopic.corpus.batches import Batch
+from cotopic.corpus._batches import Batch
 from cotopic.inference._density import Density, Point, prior_of, stored
 from cotopic.inference._local import noise_of
 from cotopic.inference._objectives import Objective, entropy
@@ -41,10 +41,10 @@ def decay(steps: Array) -> Array:
 def _moved(old: Array, expected: Array, rate: Array, share: Array) -> Array:
     """Counts, a step nearer to those that a batch expects for its `share` of the corpus.
 
-    A word's counts remember about `1 / rate` batches. If those hold fewer of its tokens than there are topics,
-    chance decides its topics, so a rare word takes smaller steps.
+    A word's counts remember about `1 / rate` batches. If those hold fewer of its tokens than there are
+    topics, chance decides its topics, so a rare word takes smaller steps.
     """
-    in_batch = share * old.mean(axis=range(1, old.ndim), keepdims=True)
+    in_batch = share * old.mean(axis=tuple(range(1, old.ndim)), keepdims=True)
     rate = jnp.minimum(rate, jnp.maximum(in_batch, _FEWEST_RENEWALS * share))
     # A term that is not conjugate can ask for a negative count; one step may at most halve what is kept.
     return jnp.maximum((1 - rate) * old + (rate / share) * expected, (1 - rate) * old / 2)
@@ -82,7 +82,7 @@ class NaturalGradient:
         noise_key, ascent_key = jax.random.split(key)
         noise = noise_of(noise_key, state.log_scales)
         free = {name: location + noise.get(name, 0.0) for name, location in state.locations.items()}
-        expected, gradient, score = self.objective.ascent(
+        expected, gradient, score = self.objective._ascent(
             ascent_key, self.density, Point(state.counts, free, {}), batch
         )
         if self.density.guide.is_bound:

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from cotopic.corpus.batches import Batch, Runs
+from cotopic.corpus._batches import Batch, Runs
 from cotopic.inference._density import Density, Point, prior_of
 from cotopic.inference._local import noise_of, solve
 from cotopic.inference._program import Arrays
@@ -32,10 +32,10 @@ class Ascent(NamedTuple):
 class Joint:
     """Every observed site informs every latent one, as Bayes's rule has it."""
 
-    def check(self, sites: Sites) -> None:
+    def _check(self, sites: Sites) -> None:
         """Any program will do."""
 
-    def ascent(self, key: Array, density: Density, shared: Point, batch: Batch) -> Ascent:
+    def _ascent(self, key: Array, density: Density, shared: Point, batch: Batch) -> Ascent:
         half_key, solve_key, normal_key, dirichlet_key = jax.random.split(key, 4)
         seen = counted = batch
         if not density.guide.is_bound:
@@ -83,7 +83,7 @@ class PredictionWeighted:
         if not 0 <= self.dropout < 1:
             raise ValueError(f"dropout must be at least 0 and below 1, got {self.dropout!r}.")
 
-    def check(self, sites: Sites) -> None:
+    def _check(self, sites: Sites) -> None:
         for name in self.sites:
             if name not in sites.observed:
                 raise ValueError(
@@ -95,7 +95,7 @@ class PredictionWeighted:
                 "only conjugate updates. Make it one, or fit the joint density (algorithm='textbook')."
             )
 
-    def ascent(self, key: Array, density: Density, shared: Point, batch: Batch) -> Ascent:
+    def _ascent(self, key: Array, density: Density, shared: Point, batch: Batch) -> Ascent:
         thinned = _changed(key, batch, partial(_thinned, dropout=self.dropout))
         point, _ = solve(key, density, shared, thinned, _UPDATES, without=self.sites)
         local = {name: point.counts[name] for name in density.sites.local_dirichlet}
@@ -161,8 +161,8 @@ def _half(key: Array, runs: Runs) -> Runs:
     """
     if runs.shape[1] < _FEWEST_WORDS:
         return runs
-    first = _first_of_pair(key, runs)
-    words, values = (jnp.where(first, *jnp.split(cells, 2, axis=1)) for cells in (runs.words, runs.values))
+    first, half = _first_of_pair(key, runs), runs.words.shape[1] // 2
+    words, values = (jnp.where(first, a[:, :half], a[:, half:]) for a in (runs.words, runs.values))
     return replace(runs, words=words, values=values)
 
 

@@ -11,9 +11,9 @@ import numpy as np
 from jaxtyping import Array
 from numpyro.distributions import CategoricalLogits, CategoricalProbs
 
+from cotopic.corpus._batches import Batch, Batches
 from cotopic.corpus._devices import fetched
 from cotopic.corpus._spool import Spool
-from cotopic.corpus.batches import Batch, Batches
 from cotopic.inference._density import Density, Point
 from cotopic.inference._guides import GUIDES
 from cotopic.inference._local import solve

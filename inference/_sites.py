@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import jax
 import numpyro.distributions as dist
-from numpyro.ops.provenance import eval_provenance
+from jax.extend.core import Var
 
-from cotopic.corpus.batches import Batch
+from cotopic.corpus._batches import Batch
 from cotopic.inference._program import DOCUMENTS, Arrays, Program, Site, is_local, unwrapped
 
 
@@ -82,8 +82,17 @@ def _check_shared_terms(program: Program, batch: Batch, local: Arrays) -> None:
         shared = (site for site in trace.values() if site["type"] == "sample" and not is_local(site))
         return {site["name"]: site["fn"].log_prob(site["value"]) for site in shared}
 
-    for name, sources in eval_provenance(shared_terms, batch=batch, local=local).items():
-        if sources:
+    traced, terms = jax.make_jaxpr(shared_terms, return_shape=True)(batch, local)
+    from_batch = set(traced.jaxpr.invars)
+
+    def depends(value: Any) -> bool:
+        return isinstance(value, Var) and value in from_batch
+
+    for equation in traced.jaxpr.eqns:
+        if any(map(depends, equation.invars)):
+            from_batch.update(equation.outvars)
+    for name, term in zip(sorted(terms), traced.jaxpr.outvars, strict=True):
+        if depends(term):
             raise ValueError(
                 f"The site {name!r} depends on the batch's documents: move it inside "
                 f"`numpyro.plate({DOCUMENTS!r}, batch.size)`, with one term for each document."

@@ -38,8 +38,11 @@ def _spectral_topics(rng: np.random.Generator, counts: sparse.csr_array, n_topic
     by_document, by_word = (np.sqrt(sums + sums.mean()) for sums in (damped.sum(axis=1), damped.sum(axis=0)))
     table = sparse.diags_array(1 / by_document) @ damped @ sparse.diags_array(1 / by_word)
 
-    # That a word occurs with itself says nothing, and in short documents it would drown the topics.
-    with_itself = table.power(2).sum(axis=0)[:, None]
+    # That a token occurs with itself says nothing, and in short documents it would drown the topics. This
+    # is the part of each squared cell that its tokens give one by one.
+    repeats, alone = np.maximum(counts.data, 1), damped.copy()
+    alone.data = repeats * (damped.data - np.log(repeats)) ** 2
+    with_itself = (alone.T @ by_document**-2 / by_word**2)[:, None]
     image, captured = rng.standard_normal((counts.shape[1], n_topics + 10), np.float32), -np.inf
     for _ in range(_MOST_POWER_STEPS):
         basis = _orthonormal(image)

@@ -9,9 +9,12 @@ import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import PRNGKeyArray
 from numpy.typing import ArrayLike
+from rich.console import Console
+from rich.progress import track
 
 from cotopic.corpus._checkpoint import Checkpoint, PathLike
 from cotopic.corpus._devices import Devices
+from cotopic.corpus._missing import labelled
 from cotopic.mdc._graph import InteractionGraph
 from cotopic.mdc._objective import count_clusters, indicator, objective
 from cotopic.mdc._profiles import ABSENT, build_profiles
@@ -41,8 +44,9 @@ def fit(
     graph: InteractionGraph,
     schedule: Iterable[Step],
     *,
-    known: Mapping[str, ArrayLike] | None = None,
+    known_labels: Mapping[str, ArrayLike] | None = None,
     parallel_tries: int | None = None,
+    verbose: bool = False,
     checkpoint: PathLike | None = None,
     mesh: Mesh | None = None,
 ) -> Clustering:
@@ -54,16 +58,17 @@ def fit(
         key: The source of every random choice.
         graph: The variables and their tables.
         schedule: The steps, written by hand or by a function of `cotopic.mdc.schedules`.
-        known: For some variables, each element's class from 0 up, or a negative number if it is not known.
-            The members of class `c` stay in cluster `c`.
+        known_labels: For some variables, each element's class from 0 up, or None or NaN. The members of
+            class `c` stay in cluster `c`.
         parallel_tries: How many of a step's tries run together on each device, under `vmap`. By default all
             of them on an accelerator, and one on a CPU, where there is nothing to gain. Lower it to save
             memory.
+        verbose: Whether to show a progress bar.
         checkpoint: A file that holds the finished steps. After a kill, the same call resumes.
         mesh: The devices that share each step's tries. If they span hosts, every host makes this same call.
     """
     steps, devices = checked_schedule(schedule, graph), Devices.of(mesh)
-    classes = _checked_classes(known or {}, graph, steps)
+    classes = _checked_classes(known_labels or {}, graph, steps)
     if parallel_tries is None:
         parallel_tries = 1 if devices.are_cpus else max(step.tries for step in steps)
     elif parallel_tries < 1:
@@ -78,7 +83,7 @@ def fit(
     labels = {name: _start(graph, name, first_moves.get(name), classes[name]) for name in graph.variables}
     levels: dict[str, dict[int, np.ndarray]] = {name: {} for name in graph.variables}
     wanted = dict(graph.sizes)
-    for place, step in enumerate(steps):
+    for place, step in enumerate(_shown(steps) if verbose and devices.is_first_host else steps):
         name = step.variable
         moves = not graph.uninformed(name).all()
         if moves and (place == 0 or steps[place - 1].variable != name):
@@ -107,6 +112,10 @@ def fit(
 
 def as_generator(key: PRNGKeyArray) -> np.random.Generator:
     return np.random.default_rng(jax.device_get(jax.random.key_data(key)))
+
+
+def _shown(steps: list[Step]) -> Iterable[Step]:
+    return track(steps, "steps", console=Console(stderr=True))
 
 
 def _start(graph: InteractionGraph, variable: str, first_move: str | None, classes: np.ndarray) -> np.ndarray:
@@ -149,23 +158,21 @@ def _checked_classes(
 ) -> dict[str, np.ndarray]:
     classes = {name: np.full(size, ABSENT) for name, size in graph.sizes.items()}
     for name, given in known.items():
-        graph.check_variable(name)
-        given = np.asarray(given)
-        if given.shape != (graph.sizes[name],) or given.dtype.kind != "i":
-            raise ValueError(f"known[{name!r}] needs an integer for each of {graph.sizes[name]} elements.")
-        classes[name] = np.where(given < 0, ABSENT, given.astype(np.int64))
-        if not (n_classes := count_clusters(classes[name])):
+        graph._check_variable(name)
+        rows, numbers = labelled(given, graph.sizes[name], f"known_labels[{name!r}]", required=False)
+        if not (n_classes := len(distinct := np.unique(numbers))):
             continue
-        if len(np.unique(given[given >= 0])) < n_classes:
-            raise ValueError(f"The classes in known[{name!r}] must run from 0 with no gap.")
+        if numbers.ndim > 1 or distinct.tolist() != list(range(n_classes)):
+            raise ValueError(f"The classes in known_labels[{name!r}] must run from 0 with no gap.")
+        classes[name][rows], n_free = numbers, graph.sizes[name] - len(rows)
         counts = [step.n_clusters for step in steps if step.variable == name and step.n_clusters is not None]
         if not counts:
             raise ValueError(f"There are known classes for {name!r}, but the schedule does not cluster it.")
         if isinstance(counts[-1], str):
             continue
-        if not n_classes <= counts[-1] <= n_classes + np.sum(given < 0):
+        if not n_classes <= counts[-1] <= n_classes + n_free:
             raise ValueError(
                 f"n_clusters is {counts[-1]} for {name!r}, but {n_classes} classes are known "
-                f"and {np.sum(given < 0)} elements are free."
+                f"and {n_free} elements are free."
             )
     return classes

@@ -117,7 +117,7 @@ class InteractionGraph:
 
     def edges_of(self, variable: str) -> list[Edge]:
         """The edges that touch `variable`, each with `variable` as its rows."""
-        self.check_variable(variable)
+        self._check_variable(variable)
         return [edge.seen_from(variable) for edge in self.edges if variable in edge.pair]
 
     def replace(
@@ -131,7 +131,7 @@ class InteractionGraph:
         weights = self.stated_weights | _checked_weights(weights or {}, list(merged))
         return type(self)(merged, weights=weights, elements=self.elements)
 
-    def tables_like(self, variable: str, columns: Mapping[str, np.ndarray]) -> dict[str, sparse.csr_array]:
+    def _tables_like(self, variable: str, columns: Mapping[str, np.ndarray]) -> dict[str, sparse.csr_array]:
         """The tables from `variable` to the neighbours in `columns`, with the elements listed there."""
         tables = {}
         for edge in self.edges_of(variable):
@@ -151,7 +151,7 @@ class InteractionGraph:
         counted = [np.diff(edge.table.indptr) * (edge.weight > 0) for edge in self.edges_of(variable)]
         return np.sum(counted, axis=0) == 0
 
-    def check_variable(self, variable: str) -> None:
+    def _check_variable(self, variable: str) -> None:
         if variable not in self.sizes:
             raise ValueError(f"The graph has no variable {variable!r}. It has {list(self.sizes)}.")
 

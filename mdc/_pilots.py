@@ -55,7 +55,7 @@ def choose_weights(key: PRNGKeyArray, graph: InteractionGraph, n_clusters: int) 
 
 def choose_count(key: PRNGKeyArray, graph: InteractionGraph, variable: str, known: np.ndarray | None) -> int:
     """Find far too many clusters against unclustered neighbours, and merge for as long as it pays."""
-    graph.check_variable(variable)
+    graph._check_variable(variable)
     size = graph.sizes[variable]
     most = min(size, MOST_AUTO_CLUSTERS, int(2 * np.sqrt(size)))
     steps = [
@@ -63,7 +63,7 @@ def choose_count(key: PRNGKeyArray, graph: InteractionGraph, variable: str, know
         Step(variable, "correct", passes=3),  # Annealing can leave strangers together in a spare cluster.
         Step(variable, "agglomerate", "auto", passes=0),
     ]
-    pilot = fit(key, graph, steps, known=None if known is None else {variable: known})
+    pilot = fit(key, graph, steps, known_labels=None if known is None else {variable: known})
     return count_clusters(pilot.labels[variable])
 
 

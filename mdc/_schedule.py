@@ -55,7 +55,7 @@ def checked_schedule(schedule: Iterable[Any], graph: InteractionGraph) -> list[S
 
 
 def check_n_clusters(n_clusters: Any, variable: str, graph: InteractionGraph) -> None:
-    graph.check_variable(variable)
+    graph._check_variable(variable)
     if not _is_count(n_clusters, 1):
         raise ValueError(f"n_clusters for {variable!r} must be an integer of at least 1, got {n_clusters!r}.")
     if n_clusters > (size := graph.sizes[variable]):
@@ -63,7 +63,7 @@ def check_n_clusters(n_clusters: Any, variable: str, graph: InteractionGraph) ->
 
 
 def _check(step: Step, graph: InteractionGraph, before: Any) -> None:
-    graph.check_variable(step.variable)
+    graph._check_variable(step.variable)
     if step.move not in MOVES:
         raise ValueError(f"move must be one of {', '.join(MOVES)}.")
     if not _is_count(step.tries, 1) or not _is_count(step.passes, 0):

@@ -90,7 +90,7 @@ def slides(
 
     timed: list[tuple[float, Step]] = []  # Merge number i comes at time i.
     for name, way in ways.items():
-        graph.check_variable(name)
+        graph._check_variable(name)
         size = graph.sizes[name]
         if way == "bottom-up":
             levels = _halvings(size, counts.get(name, min(size, max(counts[first], size >> n_turns)))) or [

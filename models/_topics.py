@@ -9,7 +9,7 @@ import numpyro.distributions as dist
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float
 
-from cotopic.corpus.batches import Batch
+from cotopic.corpus._batches import Batch
 from cotopic.models._responses import Family, gaussian, observe
 from cotopic.models._words import Words
 

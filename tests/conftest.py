@@ -1,13 +1,18 @@
 import os
 from functools import cache
+from importlib import metadata
 
 import pytest
 
 from cotopic.datasets import _files
 
-
 # Three devices for the tests of a mesh. Every other fit takes the first.
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "3")
+# Nearly all of the tests' time is compilation, which these halve. A flag that XLA does not know is fatal.
+if metadata.version("jaxlib").startswith("0.10."):
+    os.environ.setdefault(
+        "XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=1"
+    )
 
 
 def pytest_configure(config):

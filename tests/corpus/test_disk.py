@@ -37,6 +37,7 @@ FILES = sorted(Path(__file__).parents[1].glob("saving/format-*/*.corpus"))
 def little_memory(monkeypatch):
     monkeypatch.setattr(_spool, "IN_MEMORY", 2**10)
     monkeypatch.setattr(_rows, "BLOCK", 2**9)
+    monkeypatch.setattr(_spool, "_ZEROS", 2**8)
     monkeypatch.setattr(_matrices, "_BLOCK", 2**6)
 
 

@@ -7,8 +7,9 @@ import pytest
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from cotopic._inputs import as_key, check_count, check_positive, fit_input, new_input, unlabelled
+from cotopic._inputs import as_key, check_count, check_positive, fit_input, new_input
 from cotopic.corpus import Corpus
+from cotopic.corpus._missing import unlabelled
 
 TEXTS = ["tea cake"] * 4
 

@@ -1,8 +1,11 @@
 import numpy as np
+import pytest
 
 from cotopic import LDA
 from cotopic.datasets import load_cora, load_poliblog
 from examples import correlated, covariates, relational, seed_words
+
+pytestmark = pytest.mark.slow
 
 
 def test_each_seeded_topic_takes_up_its_theme(dataset):

@@ -32,22 +32,25 @@ def test_two_views_interact_through_the_documents_that_they_share():
     assert graph.tables["words", "people"].toarray().tolist() == [[3, 0, 2], [1, 0, 0]]
 
 
+@pytest.mark.slow
 def test_the_benchmark(quick):
     rows = quick(mdc_benchmark, "quality.rows")
     assert {"MDC", "LSA + k-means"} <= set(rows.method) and rows[rows.method == "MDC"].purity.min() > 0.9
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_the_slides_table(quick):
     [row] = quick(mdc_slides, "accuracy").to_dict("records")
     assert min(row["sIB"], row["2-way MDC"], row["SVM"]) > 0.55
 
 
+@pytest.mark.slow
 def test_the_ablation(quick):
     table = quick(mdc_ablation, "ablation")
     assert len(table) == 8 and table.Classic3.iloc[-1] > 0.9
 
 
+@pytest.mark.slow
 def test_the_choices(quick):
     [row] = quick(mdc_choices, "noise").to_dict("records")
     assert row["chosen weight"] == row["change in purity"] == 0

@@ -61,7 +61,7 @@ def test_a_fit_that_is_cut_short_says_so():
 def test_the_progress_bar_shows_only_on_request(capsys):
     inference.fit(KEY, LDA, TRUTH.counts, max_epochs=2, tol=None)
     assert capsys.readouterr() == ("", "")
-    inference.fit(KEY, LDA, TRUTH.counts, max_epochs=2, tol=None, progress=True)
+    inference.fit(KEY, LDA, TRUTH.counts, max_epochs=2, tol=None, verbose=True)
     assert "epoch 2" in capsys.readouterr().err
 
 

@@ -11,7 +11,7 @@ def test_the_true_model_has_the_perplexity_of_its_entropy():
     truth = planted(2000)
     mixtures = truth.proportions @ truth.topic_words
     found = completion_perplexity(
-        np.random.default_rng(0), truth.counts, truth.topic_words, lambda _: truth.proportions
+        np.random.default_rng(0), truth.counts, truth.topic_words, lambda seen, rows: truth.proportions
     )
     assert found == pytest.approx(np.exp(-(mixtures * np.log(mixtures)).sum(1).mean()), rel=0.01)
 

@@ -29,7 +29,7 @@ def test_the_implicit_gradient_is_that_of_the_unrolled_inference(monkeypatch):
     def pull(weight):
         objective = inference.PredictionWeighted(weight=weight, dropout=0.0)
         return (
-            jax.jit(lambda: objective.ascent(jax.random.key(0), density, point, batch))()
+            jax.jit(lambda: objective._ascent(jax.random.key(0), density, point, batch))()
             .counts["topic_words"]
             .T
         )

@@ -209,8 +209,8 @@ def test_each_edge_has_its_clustered_table_and_its_heat_map(fitted):
         ({"weights": {WORDS: -1}}, None, r"edge \('documents', 'words'\)"),
         ({"weights": {WORDS: 0}}, None, "Every edge of 'documents' has the weight 0"),
         ({"schedule": [("words", "split", 2)]}, None, "no step for the first variable, 'documents'"),
-        ({}, [0, 1], "known_labels needs an entry for each of 60"),
-        ({}, ["a", -1] * 30, "mixes strings and numbers"),
+        ({}, [0, 1], "known_labels needs one entry for each of 60"),
+        ({}, ["a", -1] * 30, "mixes text and numbers"),
         ({"n_clusters": 2}, [0, 1, 2] * 20, "n_clusters is 2 .* 3 classes are known"),
     ],
 )

@@ -138,9 +138,12 @@ def test_a_bad_step_is_named(schedule, message):
         (lambda graph: schedules.slides(graph, 3, ratio=0), "ratio"),
         (lambda graph: schedules.sib(graph, {"a": 3, "b": 3}), "'a' alone"),
         (lambda graph: schedules.itcc(graph, {"b": 3}), "first variable, 'a'"),
-        (lambda graph: mdc.fit(KEY, graph, [("a", "deal", 3)], known={"a": [0, 1]}), "each of 60"),
-        (lambda graph: mdc.fit(KEY, graph, [("a", "deal", 3)], known={"a": [0, 2] * 30}), "no gap"),
-        (lambda graph: mdc.fit(KEY, graph, [("a", "deal", 3)], known={"b": [0] * 48}), "does not cluster"),
+        (lambda graph: mdc.fit(KEY, graph, [("a", "deal", 3)], known_labels={"a": [0, 1]}), "each of 60"),
+        (lambda graph: mdc.fit(KEY, graph, [("a", "deal", 3)], known_labels={"a": [0, 2] * 30}), "no gap"),
+        (
+            lambda graph: mdc.fit(KEY, graph, [("a", "deal", 3)], known_labels={"b": [0] * 48}),
+            "does not cluster",
+        ),
         (lambda graph: mdc.fit(KEY, graph, [("a", "deal", 3)], parallel_tries=0), "parallel_tries"),
     ],
 )

@@ -21,6 +21,7 @@ def fit(X, n_clusters=3, algorithm="annealed", seed=0):
     return MDC(n_clusters, algorithm=algorithm, random_state=seed).fit(X)
 
 
+@pytest.mark.slow
 def test_a_seed_gives_one_result_in_any_process_and_two_seeds_differ():
     code = "MDC(5, algorithm='sib', random_state=0).fit(np.random.default_rng(0).poisson(1, (60, 40)))"
     script = f"import numpy as np; from cotopic import MDC; print({code}.labels_.tolist())"

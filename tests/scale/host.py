@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 import cotopic
-from cotopic.corpus import _checkpoint, batches
+from cotopic.corpus import _batches, _checkpoint
 from cotopic.inference._driver import Driver
 from tests.planted import N_TOPICS
 
@@ -30,18 +30,18 @@ def main(folder, port, rank, dies):
         address, 2, rank, coordinator_bind_address=address, heartbeat_timeout_seconds=20
     )
     mesh = jax.make_mesh((jax.device_count(),), ("devices",))
-    stage, gather, stages, tokens = Driver.stage, batches._gather, [], []
+    stage, gather, stages, tokens = Driver.stage, _batches._gather, [], []
 
     def counted_stage(driver, run, *more):
         if dies and len(run.history) == LAST_BREATH:
             os._exit(9)
         stages.append(len(run.history))
         tokens.append(0)
-        batches._gather = counted_gather
+        _batches._gather = counted_gather
         try:
             return stage(driver, run, *more)
         finally:
-            batches._gather = gather
+            _batches._gather = gather
 
     def counted_gather(*args):
         runs = gather(*args)

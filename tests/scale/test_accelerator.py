@@ -13,7 +13,7 @@ from jax.extend.core import jaxprs_in_params
 
 import cotopic
 from cotopic import inference, mdc, models
-from cotopic.corpus import batches
+from cotopic.corpus import _batches
 from cotopic.inference import _driver, _posterior
 from cotopic.mdc import _step
 from tests.mdc.planted import matrix
@@ -90,8 +90,8 @@ def check_programs(programs):
 
 
 def test_a_chunk_is_one_call_and_one_transfer_each_way_and_is_prepared_before_the_last_is_awaited(watch):
-    gather = batches._gather
-    watch.patch.setattr(batches, "_gather", lambda *args: watch.log.append("gather") or gather(*args))
+    gather = _batches._gather
+    watch.patch.setattr(_batches, "_gather", lambda *args: watch.log.append("gather") or gather(*args))
     with jax.transfer_guard_host_to_device("disallow"):
         posterior = inference.fit(KEY, LDA, COUNTS, max_epochs=2, tol=None, batch_size=80)
     events = " ".join(watch.between("advance", "advance")).replace(" gather" * 16, " prepare")
@@ -101,7 +101,7 @@ def test_a_chunk_is_one_call_and_one_transfer_each_way_and_is_prepared_before_th
     watch.log.clear()
     with jax.transfer_guard_host_to_device("disallow"):
         posterior.infer(COUNTS)
-    n_chunks = -(-batches.Batches(COUNTS).per_epoch // batches.CHUNK)
+    n_chunks = -(-_batches.Batches(COUNTS).per_epoch // _batches.CHUNK)
     assert [watch.log.count(event) for event in ("put", "infer", "get")] == [n_chunks + 1, n_chunks, n_chunks]
     check_programs(watch.programs)
 

@@ -13,6 +13,8 @@ import cotopic
 from tests.planted import planted
 from tests.scale import host
 
+pytestmark = pytest.mark.slow
+
 CORPUS = cotopic.Corpus(planted().counts)
 
 

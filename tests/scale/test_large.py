@@ -11,7 +11,7 @@ from scipy import sparse
 import cotopic
 from cotopic import inference, mdc, models
 from cotopic.corpus import _checkpoint, _rows, _spool
-from cotopic.corpus.batches import Batches
+from cotopic.corpus._batches import Batches
 from cotopic.inference import _driver, _start
 from cotopic.mdc import _fit
 from tests.mdc.planted import matrix

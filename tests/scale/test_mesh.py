@@ -11,12 +11,14 @@ from numpyro.infer.autoguide import AutoNormal
 
 import cotopic
 from cotopic import inference, mdc, models
+from cotopic.corpus._batches import Batches
 from cotopic.corpus._devices import Devices
-from cotopic.corpus.batches import Batches
 from cotopic.inference import _driver
 from cotopic.mdc import _step
 from tests.mdc.planted import matrix, same_partition
 from tests.planted import N_TOPICS, planted
+
+pytestmark = pytest.mark.slow
 
 KEY = jax.random.key(0)
 TRUTH = planted()
@@ -45,7 +47,7 @@ def test_a_researchers_program_gives_what_it_gives_on_one_device(mesh):
     np.testing.assert_allclose(shared.history, alone.history, rtol=1e-4)
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_so_do_slda_and_an_autoguide(mesh):
     counts = planted(n_words=1200).counts
     slda = cotopic.SLDARegressor(N_TOPICS, random_state=0, **SHORT)

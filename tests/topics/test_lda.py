@@ -70,6 +70,7 @@ def test_documents_of_one_word_of_none_and_of_unseen_words_keep_their_rows(lda):
     )
 
 
+@pytest.mark.slow
 def test_a_seed_gives_the_same_result_in_another_process_and_another_seed_does_not(lda):
     script = (
         "import sys, cotopic; from tests.planted import planted\n"

@@ -21,7 +21,7 @@ def test_lda_passes_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @parametrize_with_checks([SLDARegressor(**SETTINGS), SLDAClassifier(**SETTINGS)])
 def test_slda_passes_scikit_learns_checks(estimator, check):
     check(estimator)

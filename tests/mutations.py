@@ -1,0 +1,94 @@
+"""Break each numerical kernel on purpose, and see a test fail: `python -m tests.mutations [WORD]`.
+
+Each fault goes into a copy of the package. With a word, only the files whose paths hold it are broken.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+KERNELS, ENGINE, NUMERICS = "mdc/test_kernels.py", "inference/test_kernels.py", "clustered/test_numerics.py"
+
+# The file, the right code, the wrong code, and the tests that must notice.
+FAULTS = [
+    ("models/_words.py", "value.values * jnp.log(mixture", "jnp.log(mixture", "models"),
+    (
+        "corpus/_batches.py",
+        "cells < ends[owners, None]",
+        "cells < ends[owners, None] - 1",
+        "corpus/test_batches.py",
+    ),
+    ("corpus/_rows.py", "free[found] += sizes", "free[found] += sizes - 1", "corpus/test_disk.py"),
+    ("inference/_guides.py", "counts - counts / (counts + 1)", "counts + counts / (counts + 1)", ENGINE),
+    ("inference/_guides.py", "digamma(concentration) - digamma", "digamma(concentration) + digamma", ENGINE),
+    ("inference/_density.py", "jnp.where(batch.present, by_document, 0)", "by_document", ENGINE),
+    ("inference/_density.py", "batch.share * jnp.sum(terms)", "jnp.sum(terms)", ENGINE),
+    (
+        "inference/_density.py",
+        "- counts * logs).sum(axis) - normaliser",
+        "- counts * logs).sum(axis)",
+        ENGINE,
+    ),
+    (
+        "inference/_density.py",
+        "gammaln(prior))).sum(axis) - normaliser",
+        "gammaln(prior))).sum(axis)",
+        ENGINE,
+    ),
+    ("inference/_local.py", "rate * slope / precision", "-rate * slope / precision", ENGINE),
+    ("inference/_local.py", "jnp.maximum(1 - kept, last.length)", "last.length", ENGINE),
+    ("inference/_natural.py", "(rate / share) * expected", "rate * expected", ENGINE),
+    ("inference/_natural.py", "jnp.maximum(in_batch, _FEWEST_RENEWALS * share)", "1.0", ENGINE),
+    ("inference/_objectives.py", "jnp.hstack([first, ~first])", "jnp.hstack([~first, first])", ENGINE),
+    ("inference/_objectives.py", "kept / (1 - dropout)", "kept", ENGINE),
+    (
+        "inference/_objectives.py",
+        "predictions(nudged) + through",
+        "predictions(nudged) - through",
+        "inference/test_objectives.py",
+    ),
+    ("inference/_start.py", " - with_itself * basis", "", ENGINE),
+    ("inference/_evaluation.py", "/ -np.log(joint)", "/ np.log(joint)", "inference/test_evaluation.py"),
+    ("mdc/_information.py", "+ base * jnp.log1p", "- base * jnp.log1p", KERNELS),
+    ("mdc/_information.py", "- b * jnp.log1p(a", "+ b * jnp.log1p(a", KERNELS),
+    ("mdc/_profiles.py", "np.negative(edge_weights)", "edge_weights", KERNELS),
+    ("mdc/_correct.py", "cells - at_home * values", "cells", KERNELS),
+    (
+        "mdc/_correct.py",
+        "jnp.where(pinned, jnp.inf, ROUNDING * profiles.mass)",
+        "ROUNDING * profiles.mass",
+        KERNELS,
+    ),
+    ("mdc/_anneal.py", "outside = 1 - shares[block.slots]", "outside = 1 + 0 * shares[block.slots]", KERNELS),
+    ("mdc/_merge.py", "losses, jnp.inf).argmin()", "-losses, jnp.inf).argmin()", KERNELS),
+    ("clustered/_centrality.py", " * pooled.sum(axis=1)[labels]", "", "clustered/test_algorithm.py"),
+    ("clustered/_process.py", "targets - coefficients /", "targets + coefficients /", NUMERICS),
+    ("clustered/_process.py", "prior - explained", "prior + explained", NUMERICS),
+    ("clustered/_cover.py", "np.maximum(table[place] - reached, 0)", "(table[place] - reached)", NUMERICS),
+    ("clustered/_audit.py", " / (1 + pull)", "", NUMERICS),
+    ("mdc/_split.py", "free = (labels != ABSENT) & ~pinned", "free = labels != ABSENT", KERNELS),
+]
+
+
+def is_noticed(file, right, wrong, tests):
+    with tempfile.TemporaryDirectory() as folder:
+        package = Path(shutil.copytree(ROOT / "api", f"{folder}/cotopic"))
+        for name in ("corpus", "corpus/datasets", "models", "inference", "mdc", "clustered", "cli"):
+            shutil.copytree(ROOT / name, package / Path(name).name)
+        source = (package / file).read_text(encoding="utf-8")
+        (package / file).write_text(source.replace(right, wrong), encoding="utf-8")
+        command = [sys.executable, "-m", "pytest", "-x", "-p", "no:cacheprovider", f"tests/{tests}"]
+        done = subprocess.run(command, cwd=ROOT, env=os.environ | {"PYTHONPATH": folder}, capture_output=True)
+    return done.returncode == 1
+
+
+if __name__ == "__main__":
+    missed = 0
+    for fault in (fault for fault in FAULTS if "".join(sys.argv[1:]) in fault[0]):
+        missed += not (noticed := is_noticed(*fault))
+        print("noticed" if noticed else "MISSED ", f"{fault[0]}: {fault[1]} -> {fault[2]}", flush=True)
+    sys.exit(missed > 0)

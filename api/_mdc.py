@@ -122,9 +122,9 @@ class MDC(ClusterMixin, BaseEstimator):
         scalings |= {edge.pair: Scaling.fit(edge.table, **other_scaling) for edge in edges[1:]}
         graph = counts.replace(tables={edge.pair: scalings[edge.pair].apply(edge.table) for edge in edges})
         if self.algorithm == "annealed":
-            graph = graph.replace(weights=choose_weights(weights_key, graph, self._rough_count(graph)))
+            graph = graph.replace(weights=choose_weights(weights_key, graph, self._rough_count(graph), mesh))
             graph = _emphasised(graph, ~np.isnan(known))
-        schedule = self._schedule(count_key, graph, known, Devices.of(mesh).count)
+        schedule = self._schedule(count_key, graph, known, mesh)
         result = mdc.fit(
             fit_key,
             graph,
@@ -207,9 +207,7 @@ class MDC(ClusterMixin, BaseEstimator):
         count = count.get(graph.variables[0]) if isinstance(count, Mapping) else count
         return int(count) if isinstance(count, Integral) else _GUESSED_COUNT
 
-    def _schedule(
-        self, key: jax.Array, graph: InteractionGraph, known: np.ndarray, n_devices: int
-    ) -> list[Step]:
+    def _schedule(self, key: jax.Array, graph: InteractionGraph, known: np.ndarray, mesh: Any) -> list[Step]:
         first = graph.variables[0]
         if self.schedule is not None:
             steps = checked_schedule(self.schedule, graph)
@@ -219,8 +217,10 @@ class MDC(ClusterMixin, BaseEstimator):
         counts = dict(self.n_clusters) if isinstance(self.n_clusters, Mapping) else {first: self.n_clusters}
         for name, count in ({first: "auto"} | counts).items():
             if isinstance(count, str) and count == "auto":
-                counts[name] = choose_count(key, graph, name, known if name == first else None)
-        options: dict[str, Any] = {} if self.algorithm in ("slides", "sib") else {"tries": n_devices}
+                counts[name] = choose_count(key, graph, name, known if name == first else None, mesh)
+        options: dict[str, Any] = (
+            {} if self.algorithm in ("slides", "sib") else {"tries": Devices.of(mesh).count}
+        )
         if self.tries is not None:
             options["tries"] = check_count(self.tries, "tries")
         if self.algorithm == "annealed" and counts[first] == len(np.unique(known[~np.isnan(known)])):

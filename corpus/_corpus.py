@@ -1,7 +1,6 @@
 """A collection of documents as counts."""
 
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from typing import Any, NoReturn, Self
 
 import numpy as np
@@ -49,11 +48,7 @@ class Corpus:
 
     def _fill(self, words: View, ids: Any, labels: Any, views: Mapping[str, View] | None) -> None:
         self._words = words
-        ids = np.arange(len(self)) if ids is None else ids
-        if isinstance(ids, np.ndarray) and ids.dtype == np.int64:  # A string takes seven times the room.
-            self._ids = one_each(ids, len(self), "ids", "documents")
-        else:
-            self._ids = names(ids, len(self), "ids", "documents")
+        self.ids = np.arange(len(self)) if ids is None else ids
         self.labels = (
             None if labels is None else one_each(as_labels(labels), len(self), "labels", "documents")
         )
@@ -86,9 +81,19 @@ class Corpus:
         corpus._fill(words, ids, labels, views)
         return corpus
 
-    @cached_property
+    @property
     def ids(self) -> np.ndarray:
-        return self._ids if self._ids.dtype == object else np.fromiter(map(str, self._ids), object)
+        if self._ids.dtype != object:
+            self._ids = np.fromiter(map(str, self._ids), object)
+        return self._ids
+
+    @ids.setter
+    def ids(self, ids: ArrayLike) -> None:
+        """Numbers are spelled out only when they are read: a string takes seven times the room."""
+        if isinstance(ids, np.ndarray) and ids.dtype == np.int64:
+            self._ids = one_each(ids, len(self), "ids", "documents")
+        else:
+            self._ids = names(ids, len(self), "ids", "documents")
 
     @property
     def counts(self) -> sparse.csr_array:

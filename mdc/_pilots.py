@@ -2,6 +2,7 @@
 
 import jax
 import numpy as np
+from jax.sharding import Mesh
 from jaxtyping import PRNGKeyArray
 from scipy import sparse
 
@@ -17,7 +18,9 @@ MOST_AUTO_CLUSTERS = 128
 LEAST_GAIN = 0.02  # nats a row, above what one fitted number can gain by chance
 
 
-def choose_weights(key: PRNGKeyArray, graph: InteractionGraph, n_clusters: int) -> dict[Pair, float]:
+def choose_weights(
+    key: PRNGKeyArray, graph: InteractionGraph, n_clusters: int, mesh: Mesh | None
+) -> dict[Pair, float]:
     """A weight for each edge of the first variable that has no stated one, at most that of its first edge.
 
     A sparse table can be fitted by chance, so its mutual information says little about its worth. The pilot
@@ -37,7 +40,7 @@ def choose_weights(key: PRNGKeyArray, graph: InteractionGraph, n_clusters: int) 
     seen, unseen = _halves(rng, edges[0].table)
     count = min(max(n_clusters, 2), MOST_PILOT_CLUSTERS, graph.sizes[variable])
     step = Step(variable, "deal", count, passes=12, doubt=0.4)
-    labels = fit(pilot_key, InteractionGraph({edges[0].pair: seen}), [step]).labels[variable]
+    labels = fit(pilot_key, InteractionGraph({edges[0].pair: seen}), [step], mesh=mesh).labels[variable]
     judged = np.diff(seen.indptr) > 0
 
     def trust(table: sparse.csr_array) -> float:
@@ -53,7 +56,9 @@ def choose_weights(key: PRNGKeyArray, graph: InteractionGraph, n_clusters: int) 
     return {edge.pair: edges[0].weight * min(1.0, trust(edge.table) / reference) for edge in open_edges}
 
 
-def choose_count(key: PRNGKeyArray, graph: InteractionGraph, variable: str, known: np.ndarray | None) -> int:
+def choose_count(
+    key: PRNGKeyArray, graph: InteractionGraph, variable: str, known: np.ndarray | None, mesh: Mesh | None
+) -> int:
     """Find far too many clusters against unclustered neighbours, and merge for as long as it pays."""
     graph._check_variable(variable)
     size = graph.sizes[variable]
@@ -63,7 +68,7 @@ def choose_count(key: PRNGKeyArray, graph: InteractionGraph, variable: str, know
         Step(variable, "correct", passes=3),  # Annealing can leave strangers together in a spare cluster.
         Step(variable, "agglomerate", "auto", passes=0),
     ]
-    pilot = fit(key, graph, steps, known_labels=None if known is None else {variable: known})
+    pilot = fit(key, graph, steps, known_labels=None if known is None else {variable: known}, mesh=mesh)
     return count_clusters(pilot.labels[variable])
 
 

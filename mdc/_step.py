@@ -5,6 +5,8 @@ and devices share them by each holding some of the choices.
 """
 
 from collections.abc import Callable
+from functools import partial
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import jax
@@ -76,15 +78,19 @@ def run_step(
 
 
 def _results(attempt: Callable[[Any], Any], choices: np.ndarray, devices: Devices, each: int) -> list[Any]:
-    """What `attempt` gives for every choice, with up to `each` at a time on a device."""
-    if min(each * devices.count, len(choices)) == 1:
+    """What `attempt` gives for every choice, with up to `each` at a time on a device.
+
+    On a mesh even a lone try has one owner. GPUs round differently from run to run, and hosts that each kept
+    their own result would drift apart.
+    """
+    if devices.count == 1 and min(each, len(choices)) == 1:
         return devices.get([attempt(choice) for choice in devices.put(list(choices))])
     n_groups = -(-len(choices) // (each * devices.count))
     size = devices.rounded(-(-len(choices) // n_groups))
     groups = np.resize(choices, (n_groups, size, choices.shape[1]))  # The last is filled up with repeats.
     placed = devices.put(list(groups[:, devices.own(size)]), devices.cut(0))
     results = devices.get(list(map(jax.vmap(attempt), placed)))
-    return [result for group in results for result in zip(*group, strict=True)][: len(choices)]
+    return [jax.tree.map(itemgetter(at % size), results[at // size]) for at in range(len(choices))]
 
 
 def compacted(labels: np.ndarray) -> np.ndarray:
@@ -102,8 +108,12 @@ def _plan_merge(rng: np.random.Generator, problem: Problem, labels: np.ndarray, 
         return merge(order, profiles.weights, start, table, pinned, count, step.move)
 
     if step.n_clusters == "auto":
-        _, merges = merged(*put((np.arange(capacity, dtype=np.int32), np.int32(fewest))))
-        count = best_count(problem.edges, problem.joints, labels, problem.devices.get(merges), fewest)
+        to_the_end, in_order = (
+            partial(merged, count=put(np.int32(fewest))),
+            np.arange(capacity, dtype=np.int32),
+        )
+        [(_, merges)] = _results(to_the_end, in_order[None], problem.devices, 1)
+        count = best_count(problem.edges, problem.joints, labels, merges, fewest)
     else:
         count = min(max(int(step.n_clusters or 0), fewest), n_before)
     goal = put(np.int32(count))

@@ -1,5 +1,6 @@
 """Several devices in one process: three of the CPU's, a count that divides no batch."""
 
+import re
 from functools import partial
 
 import jax
@@ -74,6 +75,10 @@ def test_each_device_does_its_part_of_the_work_and_no_batch_is_gathered(mesh, mo
     np.testing.assert_allclose(shared.means["topic_words"], alone.means["topic_words"], atol=1e-5)
     text = programs[3].as_text()
     assert "all-reduce" in text and "all-gather" not in text and "all-to-all" not in text
+    exchanges = " ".join(re.findall(r"= (.*) all-reduce\(", text))
+    assert exchanges.count("f32[1200,4]") == 1, (
+        exchanges
+    )  # the topics, once; the rest is a row for each document
     assert "f32[256,16,4]" in programs[1].as_text()
     assert "f32[86,16,4]" in text and "f32[258,16,4]" not in text
 

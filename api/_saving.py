@@ -78,7 +78,7 @@ def _read(file: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
                     f"it is in format {header['format']}, from cotopic {header['version']}, which is newer "
                     f"than this release's format {FORMAT}; upgrade cotopic"
                 )
-            arrays = {name: opened.get_tensor(name) for name in opened.offset_keys()}
+            arrays = {name: opened.get_tensor(name) for name in opened.keys()}  # noqa: SIM118
     except safetensors.SafetensorError as error:
         raise ValueError(f"it is cut short, or not a safetensors file ({error})") from None
     except json.JSONDecodeError as error:

@@ -2,8 +2,9 @@
 
 import csv
 import re
+import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 
@@ -21,6 +22,7 @@ def read_delimited(path: Path, wanted: Wanted, encoding: str) -> Table:
         if width == 1:
             rows = _rows(path, encoding, _NO_SEPARATOR)
         elif separator == "\t" and _is_one_row_a_line(path, encoding, width):
+            _warn_if_quotes_could_join_lines(path, encoding, width)
             rows = _tabbed_rows(path, encoding)
         else:
             rows = _rows(path, encoding, separator)
@@ -66,6 +68,21 @@ def _place(number: int, line: int) -> str:
 def _is_one_row_a_line(path: Path, encoding: str, width: int) -> bool:
     """Many programs write TSV with no quoting, so that a quote may open a cell and never close."""
     return all(line.count("\t") == width - 1 for line in _files.lines(path, encoding) if is_filled(line))
+
+
+def _warn_if_quotes_could_join_lines(path: Path, encoding: str, width: int) -> None:
+    joined = None
+    with suppress(ValueError):  # Then the quotes are certainly stray.
+        for row in _rows(path, encoding, "\t"):
+            if len(row.cells) != width:
+                return
+            joined = joined or (row.place if any("\n" in cell for cell in row.cells) else None)
+        if joined:
+            warnings.warn(
+                f"Read one row a line, though the quotes in {joined} could hold a line break. "
+                "If they do, save the table as CSV.",
+                stacklevel=2,
+            )
 
 
 def _tabbed_rows(path: Path, encoding: str) -> Iterator[Row]:

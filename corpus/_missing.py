@@ -16,7 +16,7 @@ def unlabelled(labels: Any) -> np.ndarray:
     labels = as_labels(labels)
     if labels.dtype != object:
         return labels != labels
-    return np.vectorize(_is_missing, otypes=[bool])(labels)
+    return np.fromiter(map(_is_missing, labels.flat), bool, labels.size).reshape(labels.shape)
 
 
 def checked_labels(labels: Any, n_documents: int, name: str = "y") -> np.ndarray:

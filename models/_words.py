@@ -48,8 +48,10 @@ class Words(Distribution):
 
     def sample(self, key: jax.Array | None, sample_shape: tuple[int, ...] = ()) -> Float[Array, "... words"]:
         assert key is not None
+        # What the sampler's own `shape` means differs between versions of JAX.
+        mixture = jnp.broadcast_to(self._mixture(), self.shape(sample_shape))
         return jax.random.multinomial(
-            key, jnp.round(self.lengths), self._mixture(), shape=self.shape(sample_shape)
+            key, jnp.broadcast_to(jnp.round(self.lengths), mixture.shape[:-1]), mixture
         )
 
     def _mixture(self) -> Float[Array, "docs words"]:

@@ -119,7 +119,7 @@ def reference():
         shared = {seen[how] for _, how in inside} - {name}
         parts += [f"**`.{member}`**\n\n{markdown(how)}" for member, how in own]
         parts += [f"Also {', '.join(bare)}."] * bool(bare) + [
-            f"It shares the other methods of `{base}`." for base in shared
+            f"It shares the other methods of `{base}`." for base in sorted(shared)
         ]
     return "\n\n".join(filter(None, parts)) + "\n"
 

@@ -3,6 +3,7 @@ import gzip
 import io
 import json
 import sys
+import warnings
 import zipfile
 
 import numpy as np
@@ -255,8 +256,15 @@ def test_input_past_a_limit_is_refused(read_file, monkeypatch):
 @given(st.lists(st.text('ab,;\t|"\n é', max_size=8), min_size=1, max_size=5), st.sampled_from(",;\t|"))
 def test_whatever_the_csv_module_writes_is_read_back(read_file, texts, separator):
     rows = [["id", "text", "n"], *([row, text, 1] for row, text in enumerate(texts))]
-    corpus = read_file("a.csv", delimited(rows, delimiter=separator))
-    assert [text.split() for text in corpus.texts] == [text.split() for text in texts]
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        corpus = read_file("a.csv", delimited(rows, delimiter=separator))
+    is_ambiguous = any("one row a line" in str(warning.message) for warning in caught)
+    assert is_ambiguous or [text.split() for text in corpus.texts] == [text.split() for text in texts]
+
+
+def test_tsv_that_can_be_read_two_ways_says_so(read_file):
+    with pytest.warns(UserWarning, match="quotes in row 2 could hold a line break"):
+        assert list(read_file("a.tsv", 'id\ttext\n1\t"tea\n2\tjam"\n').texts) == ['"tea', 'jam"']
 
 
 @seeded

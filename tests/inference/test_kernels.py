@@ -107,5 +107,5 @@ def test_the_start_finds_topics_in_documents_of_a_few_words():
     frequencies = 1 / (np.arange(1000) + 10)
     topic_words = rng.dirichlet(50 * frequencies / frequencies.sum(), 10)
     proportions = rng.dirichlet(np.full(10, 0.5), n_documents)
-    truth = Planted(sparse.csr_array(rng.multinomial(8, proportions @ topic_words)), proportions, topic_words)
+    truth = Planted(sparse.csr_array(rng.multinomial(5, proportions @ topic_words)), proportions, topic_words)
     assert truth.worst_cosine(_start._spectral_topics(rng, truth.counts.astype(np.float32), 10)) > 0.8

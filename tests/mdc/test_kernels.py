@@ -196,3 +196,10 @@ def test_a_split_halves_the_largest_clusters_first(n_clusters, sizes):
     labels = np.asarray(split(order, start, start < 0, n_clusters))
     assert sorted(np.bincount(labels[:18])) == sizes and np.all(labels[18:] == ABSENT)
     assert all(len(set(start[labels == c])) == 1 for c in range(len(sizes)))
+
+
+def test_a_split_halves_a_cluster_and_leaves_its_pinned_members():
+    case = Case(0, n_clusters=1)
+    pinned = padded(np.arange(40) < 15, False)
+    labels = np.asarray(split(np.arange(len(pinned), dtype=np.int32), case.start, pinned, 2))[:40]
+    assert labels.tolist() == [0] * 15 + [1] * 20 + [0] * 5

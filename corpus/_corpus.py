@@ -33,6 +33,8 @@ class Corpus:
         tokeniser: How it was counted, which lets a fitted model read new text.
     """
 
+    _ids: np.ndarray
+
     def __init__(
         self,
         counts: Any,
@@ -84,7 +86,7 @@ class Corpus:
     @property
     def ids(self) -> np.ndarray:
         if self._ids.dtype != object:
-            self._ids = np.fromiter(map(str, self._ids), object)
+            self._ids = names(self._ids, len(self), "ids", "documents")
         return self._ids
 
     @ids.setter

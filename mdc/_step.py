@@ -27,6 +27,7 @@ from cotopic.mdc._scores import scores
 from cotopic.mdc._split import split
 
 LANES = 8  # annealing scores every cluster, so it pads only to a whole vector register
+_COLLAPSED = 0.75  # of its clusters left: annealing has failed, and plain correction takes over
 
 
 class Problem(NamedTuple):
@@ -72,6 +73,9 @@ def run_step(
     choices = np.stack([draw() for _ in range(step.tries)]).astype(np.int32)
     best, _ = max(_results(attempt, choices, devices, parallel_tries), key=lambda result: result[1])
     best = compacted(best[: len(labels)])
+    if step.doubt and count_clusters(best) < _COLLAPSED * count:
+        # Clusters much smaller than a block: each that empties draws the whole next block, whatever it holds.
+        return run_step(rng, problem, labels, step._replace(doubt=0.0), parallel_tries)
     if step.doubt and count_clusters(best) < count:
         return run_step(rng, problem, best, Step(step.variable, "split", count), parallel_tries)
     return best

@@ -3,10 +3,12 @@ import pytest
 from scipy import sparse
 from scipy.cluster import hierarchy
 from sklearn.base import clone
+from sklearn.metrics.cluster import contingency_matrix
 from sklearn.pipeline import make_pipeline
 
 from cotopic import MDC, Corpus
 from cotopic.corpus import View
+from cotopic.datasets import load_enron
 from cotopic.mdc import InteractionGraph, objective
 from cotopic.mdc._scaling import Scaling
 from tests.mdc.planted import blocks, matrix, same_partition
@@ -217,3 +219,10 @@ def test_each_edge_has_its_clustered_table_and_its_heat_map(fitted):
 def test_a_bad_argument_is_named(options, known_labels, message):
     with pytest.raises(ValueError, match=message):
         MDC(**options).fit(matrix()[0], known_labels=known_labels)
+
+
+@pytest.mark.slow
+def test_many_small_clusters_are_no_less_pure_than_a_few(dataset):
+    mail = dataset(load_enron, "sanders-r")
+    table = contingency_matrix(mail.labels, MDC(90, random_state=0).fit(mail).labels_)
+    assert table.max(axis=0).sum() / len(mail) > 0.73

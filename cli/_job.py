@@ -149,21 +149,20 @@ class Job:
                 MODEL: as_bytes(model, notes_for_next_round),
                 REPORT: page,
             }
-            paths = {self.out / name: content for name, content in files.items()} | self._filed(columns)
+            mail = self._filed(columns)
+            paths = {self.out / name: content for name, content in files.items()} | mail
             for path in paths:
                 path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(paths)
-        earlier = self.out.glob(f"{FOLDERS}/*.mbox") if len(paths) > len(files) else ()
+        earlier = self.out.glob(f"{FOLDERS}/*.mbox") if mail else ()
         for stale in (*self.out.glob(f"{_CHECKPOINT}*"), *earlier):
             if not any(map(stale.samefile, paths)):
                 stale.unlink()
         for line in report.summary():
             tell(line)
         tell(f"Wrote {DOCUMENTS} and {MODEL}. Open {self.out / REPORT} in a browser.")
-        if len(paths) > len(files):
-            tell(
-                f"Filed the mail in {counted(len(paths) - len(files), 'mbox file')} in {self.out / FOLDERS}."
-            )
+        if mail:
+            tell(f"Filed the mail in {counted(len(mail), 'mbox file')} in {self.out / FOLDERS}.")
 
     def _filed(self, columns: Mapping[str, Any]) -> dict[Path, Content]:
         """Nothing before a labeller's first answers."""

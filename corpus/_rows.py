@@ -15,11 +15,16 @@ LARGEST_INDEX = np.iinfo(np.int32).max
 
 def blocks(counts: sparse.csr_array) -> Iterator[sparse.csr_array]:
     """Consecutive rows, about `BLOCK` non-zeros at a time. Nothing may write to them."""
-    for start, stop in spans(counts.indptr):
-        ends = counts.indptr[start : stop + 1]
-        cells = slice(ends[0], ends[-1])
-        parts = counts.data[cells], counts.indices[cells], ends - ends[0]
-        yield sparse.csr_array(parts, shape=(stop - start, counts.shape[1]))
+    return _blocks(counts.data, counts.indices, counts.indptr, counts.shape[1])
+
+
+def _blocks(
+    data: np.ndarray, indices: np.ndarray, ends: np.ndarray, width: int
+) -> Iterator[sparse.csr_array]:
+    for start, stop in spans(ends):
+        cells = slice(ends[start], ends[stop])
+        parts = data[cells], indices[cells], ends[start : stop + 1] - ends[start]
+        yield sparse.csr_array(parts, shape=(stop - start, width))
 
 
 def spans(ends: np.ndarray) -> Iterable[tuple[int, int]]:
@@ -63,17 +68,11 @@ def from_coordinates(
     data, indices, free = _spool.zeros(len(rows), np.float32), _spool.zeros(len(rows), np.int32), ends.copy()
     for piece in pieces:
         order = np.argsort(rows[piece], kind="stable")
-        found, firsts, sizes = np.unique(rows[piece][order], return_index=True, return_counts=True)
-        places = np.repeat(free[found] - firsts, sizes) + np.arange(len(order))
+        found, sizes = np.unique(rows[piece], return_counts=True)
+        places = ranges(free[found], sizes)
         data[places], indices[places] = values[piece][order], columns[piece][order]
         free[found] += sizes
-
-    def part(start: int, stop: int) -> sparse.csr_array:
-        cells = slice(ends[start], ends[stop])
-        arrays = data[cells], indices[cells], ends[start : stop + 1] - ends[start]
-        return sparse.csr_array(arrays, shape=(stop - start, shape[1]))
-
-    return stack((part(*span) for span in spans(ends)), shape[1])
+    return stack(_blocks(data, indices, ends, shape[1]), shape[1])
 
 
 def take_rows(counts: sparse.csr_array, rows: np.ndarray) -> sparse.csr_array:

@@ -18,7 +18,7 @@ from cotopic.corpus._missing import labelled
 from cotopic.mdc._graph import InteractionGraph
 from cotopic.mdc._objective import count_clusters, indicator, objective
 from cotopic.mdc._profiles import ABSENT, build_profiles
-from cotopic.mdc._schedule import Step, checked_schedule
+from cotopic.mdc._schedule import Step, checked_schedule, first_moves
 from cotopic.mdc._step import Problem, compacted, run_step
 
 
@@ -75,12 +75,11 @@ def fit(
         raise ValueError(f"parallel_tries must be at least 1, got {parallel_tries!r}.")
     rng = as_generator(key)
     file = Checkpoint(checkpoint, devices, jax.random.key_data(key), graph.edges, repr(steps), classes)
-    done = list(
-        zip(file.leaves[0::2], file.leaves[1::2], strict=True)
-    )  # labels, and the generator after them
+    # For each finished step: its labels, and the generator's state after it.
+    done = list(zip(file.leaves[0::2], file.leaves[1::2], strict=True))
 
-    first_moves = {step.variable: step.move for step in reversed(steps)}
-    labels = {name: _start(graph, name, first_moves.get(name), classes[name]) for name in graph.variables}
+    starts = first_moves(steps)
+    labels = {name: _start(graph, name, starts.get(name), classes[name]) for name in graph.variables}
     levels: dict[str, dict[int, np.ndarray]] = {name: {} for name in graph.variables}
     wanted = dict(graph.sizes)
     for place, step in enumerate(_shown(steps) if verbose and devices.is_first_host else steps):
@@ -104,7 +103,7 @@ def fit(
 
     file.discard()
     final = {
-        name: _finished(labels[name], classes[name], wanted[name]) if name in first_moves else np.arange(size)
+        name: _finished(labels[name], classes[name], wanted[name]) if name in starts else np.arange(size)
         for name, size in graph.sizes.items()
     }
     return Clustering(final, objective(graph, final), steps, levels)

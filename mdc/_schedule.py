@@ -54,6 +54,11 @@ def checked_schedule(schedule: Iterable[Any], graph: InteractionGraph) -> list[S
     return steps
 
 
+def first_moves(steps: list[Step]) -> dict[str, str]:
+    """The move that each clustered variable starts with."""
+    return {step.variable: step.move for step in reversed(steps)}
+
+
 def check_n_clusters(n_clusters: Any, variable: str, graph: InteractionGraph) -> None:
     graph._check_variable(variable)
     if not _is_count(n_clusters, 1):
@@ -88,8 +93,8 @@ def _check_memory(steps: list[Step], graph: InteractionGraph) -> None:
 
     They could grow with the square of the elements only if both sides were still nearly unclustered.
     """
-    first_moves = {step.variable: step.move for step in reversed(steps)}
-    counts: dict[str, Any] = graph.sizes | {name: 1 for name, move in first_moves.items() if move == "split"}
+    starts = first_moves(steps)
+    counts: dict[str, Any] = graph.sizes | {name: 1 for name, move in starts.items() if move == "split"}
     for place, step in enumerate(steps):
         name = step.variable
         after: Any = step.n_clusters if _is_count(step.n_clusters, 1) else counts[name]

@@ -30,7 +30,7 @@ RNG = np.random.default_rng(0)
 COUNTS = sparse.csr_array(RNG.poisson(RNG.choice([0.0, 0.3, 2], (300, 1)), (300, 99)).astype(np.float32))
 WORDS = [f"wörd{column:02}" for column in range(99)]
 TEXTS = [" ".join(np.repeat(WORDS, row.astype(int))) or "?" for row in COUNTS.toarray()]
-FILES = sorted(Path(__file__).parents[1].glob("saving/format-*/*.corpus"))
+FILES = sorted(Path(__file__).parents[1].glob("saving/format-*/tea.corpus"))
 
 
 @pytest.fixture

@@ -1,9 +1,10 @@
-"""Files that an earlier release wrote must keep loading.
+"""What an earlier release saved must open whole, and go on as it would have.
 
-`python -m tests.saving.test_old_files` writes the files of the current format. Run it when FORMAT is raised.
+When a format is raised, `python -m tests.saving.released tests/saving/format-N` writes its files.
 """
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -11,29 +12,62 @@ import pytest
 
 import cotopic
 from cotopic._saving import FORMAT
-from tests.saving.shop import FITS, fitted, outputs
+from tests.saving import released
+from tests.saving.shop import outputs
 
-CURRENT = Path(__file__).with_name(f"format-{FORMAT}")
-FILES = sorted(Path(__file__).parent.glob("format-*/*.safetensors"))
+HERE = Path(__file__).parent
+FOLDERS = sorted(HERE.glob("format-*"))
+FIRST_OUTPUTS = json.loads((HERE / "format-1/outputs.json").read_text())
+NEXT_STEPS = {folder.name: json.loads((folder / "next-steps.json").read_text()) for folder in FOLDERS}
+
+
+def assert_alike(found, expected, what):
+    if (expected := np.asarray(expected)).dtype.kind == "f":
+        np.testing.assert_allclose(found, expected, atol=2e-3, err_msg=what)
+    else:
+        assert np.asarray(found).tolist() == expected.tolist(), what
 
 
 def test_the_current_format_has_its_files():
-    assert CURRENT in {file.parent for file in FILES}
+    assert FOLDERS[-1].name == f"format-{FORMAT}"
 
 
-@pytest.mark.parametrize("file", FILES, ids=lambda file: f"{file.parent.name}/{file.stem}")
-def test_an_old_file_predicts_what_it_did(file):
-    found = outputs(cotopic.load(file))
-    for method, expected in json.loads(file.with_name("outputs.json").read_text())[file.stem].items():
-        if found[method].dtype.kind == "f":
-            np.testing.assert_allclose(found[method], expected, atol=0.02)
-        else:
-            assert found[method].tolist() == expected
+@pytest.mark.parametrize("name", FIRST_OUTPUTS)
+def test_an_old_file_predicts_what_it_did(name):
+    found = outputs(cotopic.load(HERE / f"format-1/{name}.safetensors"))
+    for method, expected in FIRST_OUTPUTS[name].items():
+        assert_alike(found[method], expected, method)
 
 
-if __name__ == "__main__":
-    CURRENT.mkdir(exist_ok=True)
-    for name in FITS:
-        cotopic.save(fitted(name), CURRENT / f"{name}.safetensors")
-    results = json.dumps({name: outputs(fitted(name)) for name in FITS}, default=np.ndarray.tolist)
-    (CURRENT / "outputs.json").write_text(f"{results}\n")
+@pytest.mark.parametrize("name", NEXT_STEPS["format-1"])
+@pytest.mark.parametrize("folder", NEXT_STEPS)
+def test_an_old_model_goes_on_as_it_would_have_even_when_saved_again(tmp_path, folder, name):
+    parts = released.PARTS.get(name, {})
+    old = cotopic.load(HERE / folder / f"{name.replace(' ', '-')}.safetensors", **parts)
+    cotopic.save(old, tmp_path / "again.safetensors")
+    found = dict(released.next_steps(name, cotopic.load(tmp_path / "again.safetensors", **parts)))
+    assert found.keys() == NEXT_STEPS[folder][name].keys()
+    for step, expected in NEXT_STEPS[folder][name].items():
+        assert_alike(found[step], expected, step)
+
+
+@pytest.mark.parametrize("folder", NEXT_STEPS)
+def test_an_old_corpus_is_whole_and_counts_new_text_as_it_did(folder):
+    old, source = cotopic.read_corpus(HERE / folder / "tickets.corpus"), released.documents(9)
+    assert (list(old.texts), old.ids.tolist()) == (list(source.texts), source.ids.tolist())
+    assert old.labels.tolist() == source.labels.tolist()
+    assert (old.views["desk"].counts != source.views["desk"].counts).nnz == 0
+    assert (source.like(old).counts != old.counts).nnz == 0
+    assert list(old.views["plain"].tokeniser("The tea's top")) == ["the", "s", "top"]
+
+
+@pytest.mark.parametrize("folder", NEXT_STEPS)
+def test_a_half_answered_folder_takes_its_next_round(tmp_path, folder):
+    shutil.copytree(HERE / folder / "label", tmp_path / "label")
+    shutil.copy(HERE / folder / "tickets.csv", tmp_path)
+    before = released.rows_of(tmp_path / "label/questions.csv")
+    released.label(tmp_path, "--budget", "5")
+    after, results = (released.rows_of(tmp_path / f"label/{name}.csv") for name in ("questions", "documents"))
+    assert after[:12] == before and len(after) == 12 + 5
+    assert sum(row["source"] == "given" for row in results) == 9
+    assert [row["prediction"] for row in results] == released.documents().labels.tolist()

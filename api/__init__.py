@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from cotopic._labeller import ClusterLabeller
     from cotopic._lda import LDA
     from cotopic._mdc import MDC
-    from cotopic._saving import load, save
+    from cotopic._saving import load, model_file as model_file, notes_in as notes_in, save
     from cotopic._slda import SLDAClassifier, SLDARegressor
     from cotopic.corpus import Corpus, read_corpus, write_corpus
 
@@ -41,6 +41,9 @@ _HOMES = {
     "read_corpus": "corpus",
     "save": "_saving",
     "write_corpus": "corpus",
+    # For the commands, and not public:
+    "model_file": "_saving",
+    "notes_in": "_saving",
 }
 _SUBPACKAGES = ("clustered", "corpus", "datasets", "inference", "mdc", "models", "selection")
 

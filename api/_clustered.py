@@ -14,10 +14,11 @@ from sklearn.utils.metaestimators import available_if
 from cotopic._inputs import fit_input, new_input
 from cotopic._parts import Clustering, candidates, check_rule, input_for
 from cotopic.clustered import Clusters, Representatives, predict_by_cluster
-from cotopic.corpus import Corpus
-from cotopic.corpus._missing import labelled
+from cotopic.corpus import Corpus, labelled
+from cotopic.runtime import saved
 
 
+@saved("ClusteredPredictor")
 class ClusteredPredictor(MetaEstimatorMixin, BaseEstimator):
     """Cluster the documents, predict for the most central one of each cluster, and copy that to the rest.
 

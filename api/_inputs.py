@@ -1,7 +1,6 @@
 """What every estimator does with its arguments, once, before any kernel sees them."""
 
 from collections.abc import Iterable
-from numbers import Integral, Real
 from typing import Any
 
 import jax
@@ -66,17 +65,3 @@ def _from_matrix(estimator: Any, X: Any, *, reset: bool) -> Corpus:
 def as_key(random_state: int | np.random.RandomState | None) -> jax.Array:
     """scikit-learn's `random_state` as a JAX key."""
     return jax.random.key(check_random_state(random_state).randint(2**31 - 1))
-
-
-def check_count(value: Any, name: str, *, minimum: int = 1) -> int:
-    """`value` as an int, if it is a whole number of at least `minimum`."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
-        raise ValueError(f"{name} must be an integer of at least {minimum}, got {value!r}.")
-    return int(value)
-
-
-def check_positive(value: Any, name: str) -> float:
-    """`value` as a float, if it is finite and above zero."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < np.inf:
-        raise ValueError(f"{name} must be a positive, finite number, got {value!r}.")
-    return float(value)

@@ -9,8 +9,10 @@ from cotopic._inputs import as_key, new_input
 from cotopic._targets import Classes
 from cotopic._topic_model import Columns
 from cotopic.inference import Refit
+from cotopic.runtime import saved
 
 
+@saved("Intervals")
 class Intervals:
     """What a supervised estimator's `intervals` returns. The last axis of each array is (lower, upper)."""
 

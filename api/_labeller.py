@@ -12,23 +12,20 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from cotopic._answers import Answers
 from cotopic._consensus import consensus
-from cotopic._inputs import check_count, fit_input, new_input
+from cotopic._inputs import fit_input, new_input
 from cotopic._mdc import MDC
 from cotopic._parts import Clustering, candidates, check_rule, topics_within
-from cotopic.clustered import Clusters, Estimate, Representatives, _audit, choose_representatives
-from cotopic.clustered._atlas import Atlas
-from cotopic.clustered._cover import cover, nearest
-from cotopic.clustered._labelling import Labelling
-from cotopic.clustered._process import SCALES
-from cotopic.clustered._representatives import ranks
+from cotopic.clustered import Clusters, Estimate, Representatives, choose_representatives, ranks
 from cotopic.corpus import Corpus
+from cotopic.labelling import SCALES, Answers, Atlas, Labelling, _audit, cover, nearest
+from cotopic.runtime import check_count, saved
 
 _CHOICES = {"task": ("classification", "regression"), "spreading": ("smooth", "copy")}
 _ATLAS, _QUESTIONS, _AUDITS = range(3)  # Each has a random stream of its own.
 
 
+@saved("ClusterLabeller")
 class ClusterLabeller(BaseEstimator):
     """Pick the few documents that are worth asking about, and label all the others from the answers.
 

@@ -7,10 +7,12 @@ import numpy as np
 
 from cotopic._inputs import new_input
 from cotopic._topic_model import Columns, TopicModel
-from cotopic.inference._fit import TOL
+from cotopic.inference import TOL
 from cotopic.models import lda
+from cotopic.runtime import saved
 
 
+@saved("LDA")
 class LDA(TopicModel):
     """Latent Dirichlet allocation, or any topic model that is written as a NumPyro program.
 

@@ -12,17 +12,22 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from cotopic import mdc
-from cotopic._inputs import as_key, check_count, fit_input, new_input
-from cotopic.corpus._devices import Devices
-from cotopic.corpus._missing import labelled
-from cotopic.mdc import InteractionGraph, Step, schedules
-from cotopic.mdc._centroids import Centroids
-from cotopic.mdc._fit import as_generator
-from cotopic.mdc._objective import clustered_table
-from cotopic.mdc._pilots import choose_count, choose_weights
-from cotopic.mdc._plot import plot_tables
-from cotopic.mdc._scaling import Scaling
-from cotopic.mdc._schedule import checked_schedule
+from cotopic._inputs import as_key, fit_input, new_input
+from cotopic.corpus import labelled
+from cotopic.mdc import (
+    Centroids,
+    InteractionGraph,
+    Scaling,
+    Step,
+    as_generator,
+    checked_schedule,
+    choose_count,
+    choose_weights,
+    clustered_table,
+    plot_tables,
+    schedules,
+)
+from cotopic.runtime import Devices, check_count, saved
 
 _GUESSED_COUNT = 16
 _KNOWN_MASS = 4  # so that a few known members can hold their cluster against the many that are guessed
@@ -43,6 +48,7 @@ _ALGORITHMS = {
 }
 
 
+@saved("MDC")
 class MDC(ClusterMixin, BaseEstimator):
     """Cluster the rows of a table of counts together with its columns and any further tables.
 

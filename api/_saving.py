@@ -1,25 +1,23 @@
 """Models in files: safetensors for the arrays, and JSON in its metadata for the rest."""
 
-import json
 import os
-import zlib
 from collections.abc import Mapping
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import safetensors.numpy
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+import cotopic
+from cotopic._migrations import arrays_of_format_1, migration_from
 from cotopic._stored import Flattener, rebuild
-from cotopic.corpus._atomic import write_atomically
+from cotopic.runtime import Container, Content, PathLike, write_atomically
 
-FORMAT = 1  # Raise it when an older release would misread a new file.
+FILE = Container("model file", "cotopic", format=2)
 
 
-def save(model: Any, path: str | os.PathLike[str]) -> None:
+def save(model: Any, path: PathLike) -> None:
     """Write a fitted estimator, or a `Posterior`, to a safetensors file. The write is atomic.
 
     No code is stored. Your own program, tokeniser, family, guide or optimiser is left out, and `load` asks
@@ -27,21 +25,20 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     """
     if isinstance(model, str | os.PathLike):
         raise TypeError("save takes the model first, and then the path.")
-    write_atomically({Path(path).expanduser(): as_bytes(model)})
+    write_atomically({Path(path).expanduser(): model_file(model)})
 
 
-def as_bytes(model: Any, notes: Mapping[str, Any] | None = None) -> bytes:
+def model_file(model: Any, notes: Mapping[str, Any] | None = None) -> Content:
     """The file's contents. `notes` are a command's own JSON, which `load` passes over."""
     if isinstance(model, BaseEstimator):
         check_is_fitted(model)
     flat = Flattener()
     tree = flat.tree(model)
-    header = {"format": FORMAT, "version": metadata.version("cotopic"), "parts": flat.parts, "model": tree}
-    header |= {"checksum": _checksum(tree, flat.arrays), "notes": notes or {}}
-    return safetensors.numpy.save(flat.arrays, {"cotopic": json.dumps(header)})
+    about = {"version": metadata.version("cotopic"), "parts": flat.parts, "model": tree, "notes": notes or {}}
+    return FILE.pack(flat.arrays, about)
 
 
-def load(path: str | os.PathLike[str], /, **parts: Any) -> Any:
+def load(path: PathLike, /, **parts: Any) -> Any:
     """Read a model that `save` wrote. No code from the file is run.
 
     Args:
@@ -52,10 +49,14 @@ def load(path: str | os.PathLike[str], /, **parts: Any) -> Any:
     file = Path(path).expanduser()
     if not file.is_file():
         raise FileNotFoundError(f"There is no model file {str(file)!r}.")
+    for name in cotopic.__all__:  # Importing them registers every class that a file can name.
+        getattr(cotopic, name)
     try:
-        header, arrays = _read(file)
+        header = FILE.about(file)
+        mapped = arrays_of_format_1(file, header) if header["format"] == 1 else FILE.open(file)[0]
         if parts.keys() == header["parts"].keys():
-            return rebuild(header["model"], arrays, parts)
+            arrays = {name: array.copy() for name, array in mapped.items()}
+            return rebuild(header["model"], arrays, parts, migration_from(header["format"]))
     except ValueError as error:
         raise ValueError(f"Cannot load {str(file)!r}: {error}.") from None
     except (AttributeError, LookupError, RecursionError, TypeError) as error:
@@ -64,37 +65,7 @@ def load(path: str | os.PathLike[str], /, **parts: Any) -> Any:
 
 
 def notes_in(file: Path) -> dict[str, Any]:
-    return _read(file)[0].get("notes", {})
-
-
-def _read(file: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    try:
-        with safetensors.safe_open(file, "numpy") as opened:
-            if "cotopic" not in (about := opened.metadata() or {}):
-                raise ValueError("it is a safetensors file, but cotopic did not write it")
-            header = json.loads(about["cotopic"])
-            if header["format"] > FORMAT:
-                raise ValueError(
-                    f"it is in format {header['format']}, from cotopic {header['version']}, which is newer "
-                    f"than this release's format {FORMAT}; upgrade cotopic"
-                )
-            arrays = {name: opened.get_tensor(name) for name in opened.keys()}  # noqa: SIM118
-    except safetensors.SafetensorError as error:
-        raise ValueError(f"it is cut short, or not a safetensors file ({error})") from None
-    except json.JSONDecodeError as error:
-        raise ValueError(f"it is damaged ({error})") from None
-    if header["checksum"] != _checksum(header["model"], arrays):
-        raise ValueError("it is damaged: its contents do not match their checksum")
-    return header, arrays
-
-
-def _checksum(tree: Any, arrays: Mapping[str, np.ndarray]) -> int:
-    """safetensors checks lengths only, so a flipped bit would otherwise become a wrong prediction."""
-    layout = {name: (arrays[name].dtype.name, arrays[name].shape) for name in sorted(arrays)}
-    checksum = zlib.crc32(json.dumps([tree, layout]).encode())
-    for name in layout:
-        checksum = zlib.crc32(arrays[name].reshape(-1).view(np.uint8).data, checksum)
-    return checksum
+    return FILE.about(file).get("notes", {})
 
 
 def _wrong_parts(file: Path, needed: Mapping[str, str], given: Mapping[str, Any]) -> ValueError:

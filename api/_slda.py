@@ -14,9 +14,9 @@ from cotopic._inputs import as_key, new_input
 from cotopic._intervals import Intervals
 from cotopic._targets import Classes, Numbers
 from cotopic._topic_model import Columns, TopicModel
-from cotopic.corpus import Corpus
-from cotopic.corpus._missing import labelled
-from cotopic.inference._fit import TOL
+from cotopic.corpus import Corpus, labelled
+from cotopic.inference import TOL
+from cotopic.runtime import saved
 
 _WEIGHT = inference.PredictionWeighted.weight
 
@@ -62,6 +62,7 @@ class _Supervised(TopicModel):
             raise AttributeError(f"The program has no site named {error}: see posterior_.means.") from None
 
 
+@saved("SLDARegressor")
 class SLDARegressor(RegressorMixin, _Supervised):
     """Topics that predict a number, or several.
 
@@ -148,6 +149,7 @@ class SLDARegressor(RegressorMixin, _Supervised):
         return tags
 
 
+@saved("SLDAClassifier")
 class SLDAClassifier(ClassifierMixin, _Supervised):
     """Topics that predict a class.
 

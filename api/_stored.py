@@ -1,8 +1,7 @@
 """A fitted object as plain data, a JSON tree and named arrays; and back.
 
-The walk knows no estimator. It stores containers, arrays, and the attributes of this package's own classes,
-so a new estimator needs no code here. Rebuilding calls no constructor and imports nothing from outside the
-package. The only functions that a tree can name are the package's numerical ones, and none is called.
+The walk knows no estimator. It stores containers, arrays, and by name the attributes of each class that is
+registered with `saved`. A tree can name nothing else, and rebuilding calls no function that it names.
 
 A node is a JSON scalar, or an object whose "is" gives its kind.
 """
@@ -11,10 +10,9 @@ import inspect
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import MISSING, fields, is_dataclass
 from functools import cached_property, partial
-from importlib import import_module
 from typing import Any
 
 import jax
@@ -23,8 +21,11 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 
-_CLASS_HOMES = re.compile(r"cotopic\.(_[a-z]\w*|(corpus|models|inference|mdc|clustered)\.\w+)")
-_FUNCTION_HOMES = re.compile(r"cotopic\.(models|mdc|clustered)\.\w+")
+from cotopic.runtime import SAVED
+
+State = dict[str, Any]
+Migration = Callable[[str, State], tuple[str, State]]
+
 _COLLECTIONS = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
 _SPARSE = {
     kind.__name__: kind
@@ -44,6 +45,7 @@ class Flattener:
     def __init__(self) -> None:
         self.arrays: dict[str, np.ndarray] = {}
         self.parts: dict[str, str] = {}
+        self._names = {id(definition): name for name, definition in SAVED.items()}
         self._seen: dict[int, tuple[Any, Any]] = {}  # Holding the value keeps its id from being used again.
 
     def tree(self, value: Any, path: tuple[str, ...] = (), *, is_argument: bool = False) -> Any:
@@ -104,16 +106,16 @@ class Flattener:
             return {"is": "partial", "function": function, "args": args, "keywords": keywords}
         if kind is FrozenEstimator:
             return {"is": "frozen", "estimator": self.tree(value.estimator, path)}
-        if _is_ours(value, _FUNCTION_HOMES) and not isinstance(value, type):
-            return {"is": "function", "name": _name(value)}
-        if _is_ours(kind, _CLASS_HOMES):
+        if id(value) in self._names and not isinstance(value, type):
+            return {"is": "function", "name": self._names[id(value)]}
+        if id(kind) in self._names:
             arguments = value.get_params(deep=False) if isinstance(value, BaseEstimator) else {}
             state = {
                 name: self.tree(item, (*path, name), is_argument=name in arguments)
                 for name, item in (value._asdict() if hasattr(kind, "_fields") else vars(value)).items()
                 if not isinstance(getattr(kind, name, None), cached_property)
             }
-            return {"is": "object", "class": _name(kind), "state": state}
+            return {"is": "object", "class": self._names[id(kind)], "state": state}
         described = _name(value if hasattr(value, "__qualname__") else kind)
         if hasattr(value, "fit") or not path or not (is_argument or callable(value)):
             raise TypeError(
@@ -125,14 +127,14 @@ class Flattener:
         return {"is": "part", "argument": argument}
 
     def _keep(self, array: np.ndarray, path: tuple[str, ...]) -> str:
-        name = _unused(".".join(path), self.arrays)
+        name = _unused(".".join(path), {*self.arrays, "checksum"})
         self.arrays[name] = array
         return name
 
 
-def rebuild(node: Any, arrays: Mapping[str, np.ndarray], parts: Mapping[str, Any]) -> Any:
-    """The object that a `Flattener` described."""
-    inner = partial(rebuild, arrays=arrays, parts=parts)
+def rebuild(node: Any, arrays: Mapping[str, np.ndarray], parts: Mapping[str, Any], migrate: Migration) -> Any:
+    """The object that a `Flattener` described. `migrate` sees each name and state, the innermost first."""
+    inner = partial(rebuild, arrays=arrays, parts=parts, migrate=migrate)
     match node:
         case None | bool() | int() | float() | str():
             return node
@@ -165,9 +167,10 @@ def rebuild(node: Any, arrays: Mapping[str, np.ndarray], parts: Mapping[str, Any
         case {"is": "frozen", "estimator": estimator}:
             return FrozenEstimator(inner(estimator))
         case {"is": "function", "name": name}:
-            return _find(name, _FUNCTION_HOMES)
+            return _registered(migrate(name, {})[0])
         case {"is": "object", "class": name, "state": state}:
-            return _instance(_find(name, _CLASS_HOMES), {key: inner(item) for key, item in state.items()})
+            name, state = migrate(name, {key: inner(item) for key, item in state.items()})
+            return state if name == "dict" else _instance(_registered(name), state)
         case {"is": "part", "argument": argument}:
             return parts[argument]
     raise ValueError(f"it holds an entry of an unknown kind, {node!r:.60}")
@@ -191,25 +194,12 @@ def _name(definition: Any) -> str:
     return f"{getattr(definition, '__module__', None) or 'builtins'}.{definition.__qualname__}"
 
 
-def _is_ours(definition: Any, homes: re.Pattern[str]) -> bool:
-    try:
-        return hasattr(definition, "__qualname__") and _find(_name(definition), homes) is definition
-    except ValueError:
-        return False
-
-
-def _find(name: str, homes: re.Pattern[str]) -> Any:
-    """What the module itself defines under that name, and never what it imports."""
-    module, _, member = name.rpartition(".")
-    try:
-        found = vars(import_module(module)).get(member) if homes.fullmatch(module) else None
-    except ModuleNotFoundError:
-        found = None
-    if getattr(found, "__module__", None) != module:
+def _registered(name: str) -> Any:
+    if name not in SAVED:
         raise ValueError(f"it refers to {name!r}, which is no part of a model in this version of cotopic")
-    return found
+    return SAVED[name]
 
 
-def _unused(name: str, taken: Mapping[str, Any]) -> str:
+def _unused(name: str, taken: Collection[str]) -> str:
     candidates = (name if number == 1 else f"{name}_{number}" for number in range(1, len(taken) + 2))
     return next(candidate for candidate in candidates if candidate not in taken)

@@ -8,11 +8,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from cotopic import models
-from cotopic.corpus._missing import checked_labels, labelled, unlabelled
+from cotopic.corpus import checked_labels, labelled, unlabelled
+from cotopic.runtime import saved
 
 _FAMILIES = {"gaussian": models.gaussian, "bernoulli": models.bernoulli, "poisson": models.poisson}
 
 
+@saved("Numbers")
 class Numbers(NamedTuple):
     """Numeric responses. A program sees (y - centre) / spread."""
 
@@ -60,6 +62,7 @@ class Numbers(NamedTuple):
         return table[..., 0] if self.sites == ("response",) else table
 
 
+@saved("Classes")
 class Classes(NamedTuple):
     """Class labels. A program sees their places in `classes`."""
 

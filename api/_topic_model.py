@@ -11,11 +11,11 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from cotopic import inference
-from cotopic._inputs import as_key, check_count, fit_input, new_input
-from cotopic.corpus import Corpus
-from cotopic.corpus._batches import as_columns
-from cotopic.corpus._rows import column_sums, row_sums
-from cotopic.inference._evaluation import coherence, completion_perplexity, known_words
+from cotopic._inputs import as_key, fit_input, new_input
+from cotopic.analysis import coherence, completion_perplexity, known_words
+from cotopic.corpus import Corpus, column_sums, row_sums
+from cotopic.models import as_columns
+from cotopic.runtime import check_count
 
 Columns = Mapping[str, Any] | None
 

@@ -10,7 +10,8 @@ from sklearn.base import clone
 from sklearn.model_selection import train_test_split
 from sklearn.utils import check_random_state
 
-from cotopic._inputs import check_count, fit_input
+from cotopic._inputs import fit_input
+from cotopic.runtime import check_count
 
 __all__ = ["Restarts", "agreement", "restarts", "sweep"]
 

@@ -7,14 +7,23 @@ import numpy as np
 from scipy import sparse
 
 import cotopic
-from cotopic.cli import _quality
-from cotopic.cli._console import counted, working
-from cotopic.cli._groups import Grouping, telling, totals
+from cotopic.cli._console import working
 from cotopic.cli._job import Job
-from cotopic.cli._panels import MOST_SIDES, Figure, Findings, HeatMap, diagonal_order
-from cotopic.cli._report import Report
 from cotopic.cli._sheets import rounded
 from cotopic.corpus import Corpus
+from cotopic.report import (
+    MOST_SIDES,
+    Figure,
+    Findings,
+    Grouping,
+    HeatMap,
+    Report,
+    _quality,
+    counted,
+    diagonal_order,
+    telling,
+    totals,
+)
 
 _MOST_COLUMNS = 40
 _BACKGROUND = 0.3  # of a cluster's words are taken to be anyone's, so that no held-out word is impossible

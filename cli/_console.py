@@ -3,7 +3,7 @@
 import sys
 import unicodedata
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import TextIO
 
 
@@ -27,24 +27,8 @@ def working(step: str) -> Iterator[None]:
         yield
 
 
-@contextmanager
-def pulsing(caption: str = "") -> Iterator[None]:
+def pulsing(caption: str = "") -> AbstractContextManager[object]:
     """A bar and a clock that leave no trace, and are absent from a log."""
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+    from cotopic.runtime import progress
 
-    console, columns = Console(stderr=True), (BarColumn(), TimeElapsedColumn(), TextColumn(caption))
-    if not console.is_terminal:
-        yield
-        return
-    with Progress(*columns, console=console, transient=True) as bar:
-        bar.add_task(caption, total=None)
-        yield
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun if number == 1 else plural(noun)}"
-
-
-def plural(noun: str) -> str:
-    return noun + ("es" if noun.endswith("s") else "s")
+    return progress(caption, shown=sys.stderr.isatty(), transient=True)

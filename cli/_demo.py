@@ -4,14 +4,11 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 
 import cotopic
-from cotopic.cli import _quality
 from cotopic.cli._cluster import as_grouping, clustered_tables
 from cotopic.cli._console import working
-from cotopic.cli._groups import Grouping
 from cotopic.cli._job import Job
-from cotopic.cli._panels import Figure, Findings
 from cotopic.cli._predict import with_effects
-from cotopic.cli._report import Report
+from cotopic.report import Figure, Findings, Grouping, Report, _quality
 
 N_TOPICS, N_CLUSTERS = 16, 24
 

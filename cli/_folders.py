@@ -6,9 +6,7 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
-from cotopic.corpus._folder import originals
-from cotopic.corpus._mail import mail_fields
-from cotopic.corpus._spool import Texts, as_texts
+from cotopic.corpus import Texts, as_texts, mail_fields, originals
 
 FOLDERS = "folders"
 

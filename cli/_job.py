@@ -15,22 +15,28 @@ import numpy as np
 
 import cotopic
 from cotopic.cli._arguments import MOST_GROUPS
-from cotopic.cli._console import announce, counted, pulsing, tell, working
-from cotopic.cli._excerpts import excerpts
+from cotopic.cli._console import announce, pulsing, tell, working
 from cotopic.cli._folders import FOLDERS, filed
 from cotopic.cli._questions import Sheet
 from cotopic.cli._sheets import as_csv
-from cotopic.corpus import Corpus, Tokeniser
-from cotopic.corpus._atomic import Content, write_atomically
-from cotopic.corpus._columns import is_filled
-from cotopic.corpus._corpus import MIN_COUNT
-from cotopic.corpus._files import entries, reading
-from cotopic.corpus._labels import Labels, Task
-from cotopic.corpus._read import Reader, Source
-from cotopic.corpus._rows import row_sums
+from cotopic.corpus import (
+    MIN_COUNT,
+    Corpus,
+    Labels,
+    Reader,
+    Source,
+    Task,
+    Tokeniser,
+    entries,
+    is_filled,
+    reading,
+    row_sums,
+)
+from cotopic.report import counted, excerpts
+from cotopic.runtime import Content, write_atomically
 
 if TYPE_CHECKING:
-    from cotopic.cli._report import Report
+    from cotopic.report import Report
 
 DOCUMENTS, MODEL, REPORT, QUESTIONS = "documents.csv", "model.safetensors", "report.html", "questions.csv"
 
@@ -135,8 +141,6 @@ class Job:
         notes_for_next_round: Mapping[str, Any] | None = None,
     ) -> None:
         """Write every result or none, and print the report's findings."""
-        from cotopic._saving import as_bytes
-
         corpus = self.corpus
         table = {"row": range(1, len(corpus) + 1), "id": corpus.ids, **columns}
         table["words"] = row_sums(corpus.counts).round(2)
@@ -146,7 +150,7 @@ class Job:
             files: dict[str, Content] = {
                 **(more or {}),
                 DOCUMENTS: as_csv(table),
-                MODEL: as_bytes(model, notes_for_next_round),
+                MODEL: cotopic.model_file(model, notes_for_next_round),
                 REPORT: page,
             }
             mail = self._filed(columns)

@@ -7,20 +7,12 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 import cotopic
-from cotopic._saving import notes_in
-from cotopic.cli import _quality
-from cotopic.cli._console import counted, tell, working
-from cotopic.cli._groups import Grouping
+from cotopic.cli._console import tell, working
 from cotopic.cli._job import MODEL, QUESTIONS, Job
-from cotopic.cli._panels import Figure, Findings, number, shown
 from cotopic.cli._questions import Sheet
-from cotopic.cli._report import Report
 from cotopic.cli._sheets import rounded
-from cotopic.corpus import Corpus
-from cotopic.corpus._columns import as_text, is_filled
-from cotopic.corpus._files import reading
-from cotopic.corpus._labels import Labels, Task
-from cotopic.corpus._missing import unlabelled
+from cotopic.corpus import Corpus, Labels, Task, as_text, is_filled, reading, unlabelled
+from cotopic.report import Figure, Findings, Grouping, Report, _quality, counted, number, shown
 
 _UNSURE = 0.5
 
@@ -30,7 +22,7 @@ def run(job: Job) -> None:
         return _apply(job)
     model, sheet, task = job.model, job.sheet or Sheet(job.out / QUESTIONS), job.args.task
     if model is not None:
-        earlier = notes_in(job.out / MODEL)
+        earlier = cotopic.notes_in(job.out / MODEL)
         if earlier.get("documents") != job.fingerprint:
             raise ValueError(
                 f"The documents in {job.name!r} are not those that {str(sheet.file)!r} asks about. "

@@ -8,17 +8,23 @@ from scipy.special import softmax
 from sklearn.base import is_classifier
 
 import cotopic
-from cotopic.cli import _quality
-from cotopic.cli._console import counted, tell, working
-from cotopic.cli._groups import Grouping
+from cotopic.cli._console import tell, working
 from cotopic.cli._job import Job
-from cotopic.cli._panels import MOST_SIDES, Bars, Findings, HeatMap, Panel, number, shown
-from cotopic.cli._report import Report
 from cotopic.cli._sheets import rounded
-from cotopic.corpus._columns import as_text
-from cotopic.corpus._files import reading
-from cotopic.corpus._labels import Task
-from cotopic.corpus._missing import unlabelled
+from cotopic.corpus import Task, as_text, reading, unlabelled
+from cotopic.report import (
+    MOST_SIDES,
+    Bars,
+    Findings,
+    Grouping,
+    HeatMap,
+    Panel,
+    Report,
+    _quality,
+    counted,
+    number,
+    shown,
+)
 
 
 def run(job: Job) -> None:

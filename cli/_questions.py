@@ -6,14 +6,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from cotopic.cli._excerpts import excerpts
 from cotopic.cli._sheets import as_csv, unguarded
-from cotopic.corpus import Corpus
-from cotopic.corpus._columns import Table, Wanted, as_text, is_filled
-from cotopic.corpus._delimited import read_delimited
-from cotopic.corpus._files import reading
-from cotopic.corpus._labels import as_number
-from cotopic.corpus._workbook import read_workbook
+from cotopic.corpus import (
+    Corpus,
+    Table,
+    Wanted,
+    as_number,
+    as_text,
+    is_filled,
+    read_delimited,
+    read_workbook,
+    reading,
+)
+from cotopic.report import excerpts
 
 _COLUMNS = ("row", "id", "answer", "text")
 _LONGEST_TEXT = 3_000

@@ -6,13 +6,10 @@ import numpy as np
 
 import cotopic
 from cotopic._topic_model import unused_topics
-from cotopic.cli import _quality
-from cotopic.cli._console import counted, working
-from cotopic.cli._groups import Grouping
+from cotopic.cli._console import working
 from cotopic.cli._job import Job
-from cotopic.cli._panels import Figure, Findings
-from cotopic.cli._report import Report
 from cotopic.cli._sheets import rounded
+from cotopic.report import Figure, Findings, Grouping, Report, _quality, counted
 
 
 def run(job: Job) -> None:

@@ -12,10 +12,12 @@ from scipy import sparse
 
 from cotopic.clustered._centrality import centrality, topic_centrality
 from cotopic.corpus import as_counts
+from cotopic.runtime import saved
 
 SPACES = ("words", "topics", "cluster topics")
 
 
+@saved("Representatives")
 @dataclass(frozen=True)
 class Representatives:
     """A rule for who speaks for a cluster. The default is Algorithm 1's: its most central document.
@@ -44,6 +46,7 @@ class Representatives:
             raise ValueError(f"space must be one of {', '.join(map(repr, SPACES))}; got {self.space!r}.")
 
 
+@saved("Clusters")
 class Clusters(NamedTuple):
     """A partition of some documents, and who speaks for each part.
 

@@ -1,9 +1,35 @@
 """Documents as counts: `Corpus`, the readers that make one, and the one check of a count matrix."""
 
-from cotopic.corpus._corpus import Corpus, as_counts
-from cotopic.corpus._read import read_corpus
+from cotopic.corpus._corpus import MIN_COUNT as MIN_COUNT, Corpus, as_counts
+from cotopic.corpus._missing import (
+    checked_labels as checked_labels,
+    labelled as labelled,
+    unlabelled as unlabelled,
+)
+from cotopic.corpus._rows import (
+    blocks as blocks,
+    column_sums as column_sums,
+    halves as halves,
+    row_sums as row_sums,
+    spans as spans,
+    stack as stack,
+)
+from cotopic.corpus._spool import Spool as Spool, Texts as Texts, as_texts as as_texts
 from cotopic.corpus._store import write_corpus
 from cotopic.corpus._text import Tokeniser
 from cotopic.corpus._view import View
+from cotopic.corpus.readers._columns import (
+    Table as Table,
+    Wanted as Wanted,
+    as_text as as_text,
+    is_filled as is_filled,
+)
+from cotopic.corpus.readers._delimited import read_delimited as read_delimited
+from cotopic.corpus.readers._files import entries as entries, reading as reading
+from cotopic.corpus.readers._folder import originals as originals
+from cotopic.corpus.readers._labels import Labels as Labels, Task as Task, as_number as as_number
+from cotopic.corpus.readers._mail import mail_fields as mail_fields
+from cotopic.corpus.readers._read import Reader as Reader, Source as Source, read_corpus
+from cotopic.corpus.readers._workbook import read_workbook as read_workbook
 
 __all__ = ["Corpus", "Tokeniser", "View", "as_counts", "read_corpus", "write_corpus"]

@@ -13,10 +13,12 @@ from cotopic.corpus._rows import column_sums
 from cotopic.corpus._spool import Texts
 from cotopic.corpus._text import Tokenise
 from cotopic.corpus._view import View, names, one_each
+from cotopic.runtime import saved
 
 MIN_COUNT = 4
 
 
+@saved("Corpus")
 class Corpus:
     """Documents x words counts, with whatever else is known about each document.
 

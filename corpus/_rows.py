@@ -8,6 +8,7 @@ from scipy import sparse
 
 from cotopic.corpus import _spool
 from cotopic.corpus._spool import Spool
+from cotopic.runtime import ranges
 
 BLOCK = 2**21  # non-zeros
 LARGEST_INDEX = np.iinfo(np.int32).max
@@ -97,6 +98,14 @@ def column_sums(counts: sparse.csr_array, *, binary: bool = False) -> np.ndarray
     return total
 
 
-def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """`arange(start, start + length)` for each pair, end to end."""
-    return np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+def halves(
+    rng: np.random.Generator, counts: sparse.csr_array, *, whole_cells: bool = False
+) -> tuple[sparse.csr_array, sparse.csr_array]:
+    """Each token, or each non-zero, goes to one half or the other. The fraction of a weight is one token."""
+    fraction, tokens = (counts.data, np.zeros(counts.nnz)) if whole_cells else np.modf(counts.data)
+    first = rng.binomial(tokens.astype(np.int64), 0.5) + fraction * rng.integers(2, size=counts.nnz)
+    parts = counts.copy(), counts.copy()
+    parts[0].data, parts[1].data = first.astype(counts.dtype), counts.data - first.astype(counts.dtype)
+    for part in parts:
+        part.eliminate_zeros()
+    return parts

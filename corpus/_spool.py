@@ -14,6 +14,8 @@ from typing import IO, Any, overload
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from cotopic.runtime import saved
+
 IN_MEMORY = 64 * 2**20  # bytes of one array
 _ZEROS = 2**20  # written at once
 
@@ -60,6 +62,7 @@ def zeros(size: int, dtype: DTypeLike) -> np.ndarray:
     return spool.finish()
 
 
+@saved("Texts")
 class Texts(Sequence[str]):
     """Strings as one array of UTF-8. An index gives a string; a slice, a mask or rows give `Texts`."""
 

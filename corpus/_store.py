@@ -1,34 +1,22 @@
-"""A corpus in one file that is mapped into memory, and never loaded.
-
-The file is in the safetensors format. That library reads and writes whole arrays, so here it only checks
-the layout. The last array is a CRC-32 of every byte before it.
-"""
+"""A corpus in one file that is mapped into memory, and never loaded."""
 
 import json
-import mmap
-import os
-import zlib
-from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors
 from scipy import sparse
 
-from cotopic.corpus._atomic import write_atomically
 from cotopic.corpus._corpus import Corpus
 from cotopic.corpus._spool import Texts, as_texts
 from cotopic.corpus._text import Tokenise, Tokeniser
 from cotopic.corpus._view import View
+from cotopic.runtime import Container, PathLike, write_atomically
 
-FORMAT = 1  # Raise it when an older release would misread a new file.
-
-_DTYPES = {"F64": "<f8", "I64": "<i8", "F32": "<f4", "I32": "<i4", "U8": "|u1"}
-_PIECE = 2**24  # bytes
+FILE = Container("corpus file", "cotopic corpus", format=1)
 
 
-def write_corpus(corpus: Corpus, path: str | os.PathLike[str]) -> None:
+def write_corpus(corpus: Corpus, path: PathLike) -> None:
     """Write a corpus to a file named NAME.corpus, which `read_corpus` and the commands open at any size.
 
     The write is atomic. A tokeniser of your own is not stored: give it to `read_corpus` again.
@@ -57,13 +45,13 @@ def write_corpus(corpus: Corpus, path: str | os.PathLike[str]) -> None:
         keep("labels", labels.astype(f"{labels.dtype.kind}8"))
     elif labels is not None:
         keep("labels", as_texts(json.dumps(label, default=_plain) for label in labels))
-    about = {"format": FORMAT, "views": [*corpus.views], "tokenisers": list(map(_settings, views))}
-    write_atomically({file: _pieces(arrays, about)})
+    about = {"views": [*corpus.views], "tokenisers": list(map(_settings, views))}
+    write_atomically({file: FILE.pack(arrays, about)})
 
 
 def open_corpus(path: Path, tokeniser: Tokenise | None) -> Corpus:
     """`tokeniser` stands in for any of the user's own that the corpus was counted with."""
-    arrays, about = _mapped(path)
+    arrays, about = FILE.open(path)
     if ("own" in about["tokenisers"]) != (tokeniser is not None):
         raise ValueError(
             "it was counted with a tokeniser of your own, which is not stored; pass it as tokeniser="
@@ -105,45 +93,3 @@ def _plain(label: Any) -> Any:
     if not isinstance(label, np.generic):
         raise TypeError(f"A stored label must be a text, a number or None, got {label!r}.")
     return label.item()
-
-
-def _pieces(arrays: Mapping[str, np.ndarray], about: Mapping[str, Any]) -> Iterator[bytes | memoryview]:
-    names = sorted(arrays, key=lambda name: -arrays[name].itemsize)  # so that every array is aligned
-    codes, end = {np.dtype(dtype): code for code, dtype in _DTYPES.items()}, 0
-    header: dict[str, Any] = {"__metadata__": {"cotopic corpus": json.dumps(about)}}
-    for name, array in [*((name, arrays[name]) for name in names), ("checksum", np.empty(4, np.uint8))]:
-        offsets = [end, end := end + array.nbytes]
-        header[name] = {"dtype": codes[array.dtype], "shape": array.shape, "data_offsets": offsets}
-    text = json.dumps(header).encode()
-    text += b" " * (-len(text) % 8)
-    yield (start := len(text).to_bytes(8, "little") + text)
-    checksum = zlib.crc32(start)
-    for name in names:
-        raw = np.ascontiguousarray(arrays[name]).view(np.uint8)
-        for first in range(0, len(raw), _PIECE):
-            yield (piece := raw[first : first + _PIECE].data)
-            checksum = zlib.crc32(piece, checksum)
-    yield checksum.to_bytes(4, "little")
-
-
-def _mapped(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
-    try:
-        with safetensors.safe_open(path, "numpy") as opened:
-            about = (opened.metadata() or {}).get("cotopic corpus")
-    except safetensors.SafetensorError as error:
-        raise ValueError(f"it is cut short, or not a corpus file ({error})") from None
-    if about is None:
-        raise ValueError("it is not a corpus file from cotopic.write_corpus")
-    with path.open("rb") as file:
-        raw = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-    if zlib.crc32(raw[:-4]) != int.from_bytes(raw[-4:], "little"):
-        raise ValueError("it is damaged: its contents do not match their checksum")
-    if (about := json.loads(about))["format"] > FORMAT:
-        raise ValueError(f"it is in format {about['format']}, newer than this release's; upgrade cotopic")
-    start = 8 + int.from_bytes(raw[:8], "little")
-    header = json.loads(bytes(raw[8:start]))
-    del header["__metadata__"]
-    return {
-        name: np.frombuffer(raw[start:][slice(*entry["data_offsets"])], _DTYPES[entry["dtype"]])
-        for name, entry in header.items()
-    }, about

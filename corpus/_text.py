@@ -14,6 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from cotopic.corpus import _rows
+from cotopic.runtime import saved
 
 Tokenise = Callable[[str], Iterable[str]]
 
@@ -24,6 +25,7 @@ _WORD = r"\b[^\W\d_]\w{1,39}\b"
 _MAY_HAVE_MARKS = re.compile(r"[\u0300-\u036f\u0483-\u200d\u20d0-\ufdff\ufe20-\U0001efff]")
 
 
+@saved("Tokeniser")
 @dataclass(frozen=True)
 class Tokeniser:
     """Lower-cases a text, takes the matches of `pattern`, and drops the stop words.

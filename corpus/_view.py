@@ -12,8 +12,10 @@ from cotopic.corpus._counts import canonical
 from cotopic.corpus._rows import blocks, column_sums, stack, take_columns, take_rows
 from cotopic.corpus._spool import Texts, as_texts
 from cotopic.corpus._text import Tokenise, Tokeniser, count_tokens
+from cotopic.runtime import saved
 
 
+@saved("View")
 class View:
     """A documents x items table, with a name for each column.
 

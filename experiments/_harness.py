@@ -40,7 +40,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from sklearn.metrics.cluster import contingency_matrix
 
-from cotopic.corpus._atomic import write_atomically
+from cotopic.runtime import write_atomically
 from experiments._measure import Measured, measure
 
 __all__ = ["Measured", "Run", "grid", "measure", "purity", "shuffled"]

@@ -15,8 +15,7 @@ import numpy as np
 import pandas as pd
 
 from cotopic import ClusterLabeller
-from experiments import few_labels_embeddings as embeddings
-from experiments import few_labels_peers as peers
+from experiments import few_labels_embeddings as embeddings, few_labels_peers as peers
 from experiments._harness import Row, Run, grid
 from experiments.few_labels_corpora import (
     BUDGETS,

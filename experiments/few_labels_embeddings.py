@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pooch
 
-from cotopic.corpus._atomic import write_atomically
+from cotopic.runtime import write_atomically
 
 MODEL, WEIGHTS = "Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"  # 8-bit: twice as fast on a CPU
 TOKENS = 128  # the length that the model was trained on

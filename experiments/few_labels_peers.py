@@ -11,7 +11,7 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.preprocessing import normalize
 
-from cotopic.clustered._features import VIEW_LENGTH
+from cotopic.labelling import VIEW_LENGTH
 from experiments.few_labels_corpora import Job
 
 FIRST_ROUND, GROWTH = 20, 1.2  # of uncertainty sampling

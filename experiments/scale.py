@@ -20,8 +20,9 @@ from scipy.optimize import linear_sum_assignment
 
 import cotopic
 from cotopic import cli
-from cotopic.corpus._batches import RUN, Batches
-from cotopic.corpus._rows import blocks, stack
+from cotopic.corpus import blocks, stack
+from cotopic.models import Batches
+from cotopic.runtime import RUN
 from experiments._harness import Row, Run, grid, measure, purity, shuffled
 from experiments.mdc_corpora import NEWS, cluster, load
 from experiments.topics_benchmark import WORKERS, quality, tokens

@@ -15,8 +15,8 @@ from scipy import sparse
 from sklearn.decomposition import LatentDirichletAllocation
 
 from cotopic import LDA
+from cotopic.analysis import coherence, completion_perplexity, mixture
 from cotopic.datasets import load_20newsgroups, load_film_reviews, load_poliblog
-from cotopic.inference._evaluation import coherence, completion_perplexity, mixture
 from experiments._harness import Row, Run, measure, shuffled
 
 CORPORA = {"20 Newsgroups": load_20newsgroups, "film reviews": load_film_reviews, "poliblog": load_poliblog}

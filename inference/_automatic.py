@@ -16,8 +16,8 @@ from numpyro import handlers
 from numpyro.infer import SVI, Trace_ELBO
 from numpyro.infer.svi import SVIState
 
-from cotopic.corpus._batches import Batch
 from cotopic.inference._program import Arrays, Model, Program, is_local
+from cotopic.models import Batch
 
 _DRAWS = 128  # for the moments
 

@@ -14,10 +14,10 @@ from jax.lax import stop_gradient
 from jax.scipy.special import gammaln
 from jaxtyping import Array
 
-from cotopic.corpus._batches import Batch
 from cotopic.inference._guides import Guide
 from cotopic.inference._program import Arrays, Program, Site, is_local, to_support, unwrapped
 from cotopic.inference._sites import Sites
+from cotopic.models import Batch
 
 
 class Point(NamedTuple):

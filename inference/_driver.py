@@ -13,12 +13,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from cotopic.corpus._batches import Batch, Batches
-from cotopic.corpus._devices import Devices, fetched
 from cotopic.inference._automatic import Automatic
 from cotopic.inference._natural import NaturalGradient
 from cotopic.inference._program import Arrays
 from cotopic.inference._start import starting_counts
+from cotopic.models import Batch, Batches
+from cotopic.runtime import Devices, fetched
 
 Method = NaturalGradient | Automatic
 

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable
-from numbers import Integral
 from typing import Any
 
 import jax
@@ -11,9 +10,6 @@ from jax.sharding import Mesh
 from jaxtyping import Array
 from numpyro.infer.autoguide import AutoGuide
 
-from cotopic.corpus._batches import Batches
-from cotopic.corpus._checkpoint import Checkpoint, PathLike
-from cotopic.corpus._devices import Devices
 from cotopic.inference._automatic import Automatic
 from cotopic.inference._density import Density
 from cotopic.inference._driver import Driver, Method, Run
@@ -22,8 +18,9 @@ from cotopic.inference._natural import NaturalGradient
 from cotopic.inference._objectives import Joint, Objective
 from cotopic.inference._posterior import Posterior
 from cotopic.inference._program import Model, Program
-from cotopic.inference._progress import shown
 from cotopic.inference._sites import Sites, sort_sites
+from cotopic.models import Batches
+from cotopic.runtime import Checkpoint, Devices, PathLike, check_count, check_hosts_agree, progress
 
 TOL = 0.01
 
@@ -67,8 +64,8 @@ def fit(
         checkpoint: A file that holds the fit's state while it runs. After a kill, the same call resumes.
         mesh: The devices that share each batch. If they span hosts, every host makes this same call.
     """
-    _check_count(max_epochs, "max_epochs")
-    _check_count(batch_size, "batch_size")
+    check_count(max_epochs, "max_epochs", optional=True)
+    check_count(batch_size, "batch_size", optional=True)
     if tol is not None and not tol >= 0:
         raise ValueError(f"tol must be None or at least 0, got {tol!r}.")
     batches = Batches(data, size=batch_size, whole=callable(guide), devices=Devices.of(mesh))
@@ -77,13 +74,17 @@ def fit(
 
     run = driver.start(max_epochs)
     settings = Program((model, guide)).description, repr((objective, tol, run.last_stage))
-    file = _checkpoint(checkpoint, key, batches, run, sites, settings)
+    file = Checkpoint(checkpoint, batches.devices, *_inputs(key, batches, run), sites, settings)
     if file.leaves:
         state, history, last_stage, converged = jax.tree.unflatten(jax.tree.structure(run), file.leaves)
         run = Run(state, history, int(last_stage), bool(converged))
-    stages = driver.stages(run, tol)
-    for run in shown(stages, driver.per_epoch) if verbose and batches.devices.is_first_host else stages:
-        file.keep(run)
+    with progress("compiling", shown=verbose and batches.devices.is_first_host) as show:
+        for run in driver.stages(run, tol):  # noqa: B020
+            file.keep(run)
+            done = len(run.history)
+            news = f"epoch {round(done / driver.per_epoch, 2):g}, objective {run.history[-1]:.3f} a token"
+            is_known = run.converged or done == run.last_stage
+            show(completed=done, total=run.last_stage if is_known else None, description=news)
     file.discard()
 
     n_epochs = len(run.history) / driver.per_epoch
@@ -104,7 +105,7 @@ def partial_fit(
     mesh: Mesh | None = None,
 ) -> Posterior:
     """The posterior after one more pass, over new documents. Give the objective and optimiser of its fit."""
-    _check_count(batch_size, "batch_size")
+    check_count(batch_size, "batch_size", optional=True)
     if posterior._state is None:
         raise ValueError("An autoguide holds parameters for its own documents only, and cannot take more.")
     model, sites, guide = posterior.model, posterior._sites, posterior._guide
@@ -115,19 +116,13 @@ def partial_fit(
     method = _method(model, sites, guide, objective, optimizer)
     driver = Driver(key, method, batches, share=batches.n_documents / n_documents)
     run = Run(posterior._state, posterior.history, 0, False)
-    _checkpoint(None, key, batches, run)  # for its check that the hosts agree
+    check_hosts_agree(batches.devices, *_inputs(key, batches, run))
     return _posterior(model, sites, guide, driver, driver.one_pass(run), n_documents, posterior.n_epochs + 1)
 
 
-def _check_count(value: Any, name: str) -> None:
-    if value is not None and (not isinstance(value, Integral) or int(value) < 1):
-        raise ValueError(f"{name} must be None or an integer of at least 1, got {value!r}.")
-
-
-def _checkpoint(path: PathLike | None, key: Array, batches: Batches, start: Run, *more: Any) -> Checkpoint:
+def _inputs(key: Array, batches: Batches, start: Run) -> tuple[Any, ...]:
     shapes = repr([leaf.shape for leaf in jax.tree.leaves(start.state)])
-    inputs = jax.random.key_data(key), batches.columns, batches.shape, shapes, len(start.history)
-    return Checkpoint(path, batches.devices, *inputs, *more)
+    return jax.random.key_data(key), batches.columns, batches.shape, shapes, len(start.history)
 
 
 def _method(model: Model, sites: Sites, guide: Any, objective: Objective | None, optimizer: Any) -> Method:

@@ -11,14 +11,16 @@ from jax.flatten_util import ravel_pytree
 from jaxtyping import Array
 from scipy import linalg, optimize
 
-from cotopic.corpus._batches import as_batch
 from cotopic.inference._posterior import Posterior, fixed_density, shared_values, solved
 from cotopic.inference._program import Arrays, to_support
+from cotopic.models import as_batch
+from cotopic.runtime import saved
 
 _DRAWS = 2000
 _DRAWS_AT_ONCE = 50
 
 
+@saved("Refit")
 @dataclass(frozen=True, eq=False)
 class Refit:
     """Draws of the shared sites that are not Dirichlet, such as a response's weights and noise."""

@@ -11,9 +11,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from cotopic.corpus._batches import Batch
 from cotopic.inference._density import Density, Point
 from cotopic.inference._program import Arrays, to_support
+from cotopic.models import Batch
 
 _SLOWER = 3  # updates of a site that is not conjugate, for each that a Dirichlet site needs
 

@@ -12,11 +12,12 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array
 
-from cotopic.corpus._batches import Batch
 from cotopic.inference._density import Density, Point, prior_of, stored
 from cotopic.inference._local import noise_of
 from cotopic.inference._objectives import Objective, entropy
 from cotopic.inference._program import Arrays, is_local, to_support
+from cotopic.models import Batch
+from cotopic.runtime import saved
 
 _FIRST_RATE = 0.7  # of the natural gradient, for a full batch
 _FEWEST_RENEWALS = 16  # of a rare word's counts in an epoch
@@ -25,6 +26,7 @@ _FIRST_SCALE = 0.01
 _DRAWS = 256  # for the moments of a site that is not Dirichlet
 
 
+@saved("State")
 class State(NamedTuple):
     steps: Array
     settled: Array  # batches since the steps began to shrink

@@ -9,11 +9,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from cotopic.corpus._batches import Batch, Runs
 from cotopic.inference._density import Density, Point, prior_of
 from cotopic.inference._local import noise_of, solve
 from cotopic.inference._program import Arrays
 from cotopic.inference._sites import Sites
+from cotopic.models import Batch, Runs
+from cotopic.runtime import saved
 
 _UPDATES = 8  # of each document in a step; 4 find clearly worse topics
 _FEWEST_WORDS = 1000  # of a vocabulary that can spare half of its words
@@ -59,6 +60,7 @@ class Joint:
         return Ascent(counts, gradient, jnp.asarray(sum(terms.values()) + local_entropy))
 
 
+@saved("PredictionWeighted")
 @dataclass(frozen=True)
 class PredictionWeighted:
     """Learn topics from which `sites` can be predicted (after Hughes et al. 2018).

@@ -11,18 +11,19 @@ import numpy as np
 from jaxtyping import Array
 from numpyro.distributions import CategoricalLogits, CategoricalProbs
 
-from cotopic.corpus._batches import Batch, Batches
-from cotopic.corpus._devices import fetched
-from cotopic.corpus._spool import Spool
+from cotopic.corpus import Spool
 from cotopic.inference._density import Density, Point
 from cotopic.inference._guides import GUIDES
 from cotopic.inference._local import solve
 from cotopic.inference._program import Arrays, Model, Program, Site, is_local, to_support, unwrapped
 from cotopic.inference._sites import Sites
+from cotopic.models import Batch, Batches
+from cotopic.runtime import fetched, saved
 
 _UPDATES = 32  # of a document whose proportions are the result
 
 
+@saved("Posterior")
 @dataclass(frozen=True, eq=False)
 class Posterior:
     """A fitted program. Everything in it is on the host.

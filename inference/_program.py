@@ -14,7 +14,7 @@ from jaxtyping import Array
 from numpyro import handlers
 from numpyro.distributions.transforms import Transform
 
-from cotopic.corpus._batches import Batch
+from cotopic.models import Batch
 
 DOCUMENTS = "documents"
 

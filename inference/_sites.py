@@ -7,10 +7,12 @@ import jax
 import numpyro.distributions as dist
 from jax.extend.core import Var
 
-from cotopic.corpus._batches import Batch
 from cotopic.inference._program import DOCUMENTS, Arrays, Program, Site, is_local, unwrapped
+from cotopic.models import Batch
+from cotopic.runtime import saved
 
 
+@saved("Sites")
 class Sites(NamedTuple):
     """A site is local if it is inside the plate of documents, and shared if it is not."""
 

@@ -14,7 +14,8 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from cotopic.mdc._information import TINY
-from cotopic.mdc._profiles import ABSENT, WIDTH, Block, Profiles
+from cotopic.mdc._profiles import ABSENT, Block, Profiles
+from cotopic.runtime import RUN
 
 LAST_DOUBT = 0.1
 LOG_SHARPNESS = (-3.0, 9.0)  # the range that is searched, for scores in nats
@@ -89,7 +90,7 @@ def held_out_scores(
         return weighted[:, i, None] * jnp.log(jnp.maximum(cells + values * outside, values + TINY))
 
     # Unrolled, this compiles to one loop that never stores the gathered rows.
-    return jax.ops.segment_sum(sum(map(term, range(WIDTH))), block.slots, len(shares))
+    return jax.ops.segment_sum(sum(map(term, range(RUN))), block.slots, len(shares))
 
 
 def _shares(scores: Float[Array, "n clusters"], sharpness: Float[Array, ""]) -> Float[Array, "n clusters"]:

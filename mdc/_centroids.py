@@ -13,8 +13,10 @@ from cotopic.mdc._objective import indicator
 from cotopic.mdc._profiles import bucket
 from cotopic.mdc._scaling import Scaling
 from cotopic.mdc._scores import calibrate, sample, scores
+from cotopic.runtime import saved
 
 
+@saved("Neighbour")
 class Neighbour(NamedTuple):
     """One edge of the first variable."""
 
@@ -23,6 +25,7 @@ class Neighbour(NamedTuple):
     weight: float
 
 
+@saved("Centroids")
 class Centroids(NamedTuple):
     neighbours: dict[str, Neighbour]
     sizes: np.ndarray  # of the clusters

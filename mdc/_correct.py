@@ -14,7 +14,8 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from cotopic.mdc._information import change, growth
-from cotopic.mdc._profiles import ABSENT, WIDTH, Block, Profiles
+from cotopic.mdc._profiles import ABSENT, Block, Profiles
+from cotopic.runtime import RUN
 
 RIVALS = 3  # the other clusters whose exact gain is computed
 ROUNDING = 1e-5  # a gain below this many nats for each unit of an element's mass is rounding error
@@ -122,6 +123,6 @@ def _product(block: Block, matrix: Float[Array, "features clusters"]) -> Float[A
     # Unrolled, this compiles to one loop that never stores the gathered rows: four times as fast on a CPU.
     terms = (
         matrix.at[block.features[:, i]].get(mode="promise_in_bounds") * block.values[:, i, None]
-        for i in range(WIDTH)
+        for i in range(RUN)
     )
     return jax.ops.segment_sum(sum(terms), block.slots, shape[0])

@@ -12,16 +12,16 @@ from numpy.typing import ArrayLike
 from rich.console import Console
 from rich.progress import track
 
-from cotopic.corpus._checkpoint import Checkpoint, PathLike
-from cotopic.corpus._devices import Devices
-from cotopic.corpus._missing import labelled
+from cotopic.corpus import labelled
 from cotopic.mdc._graph import InteractionGraph
 from cotopic.mdc._objective import count_clusters, indicator, objective
 from cotopic.mdc._profiles import ABSENT, build_profiles
 from cotopic.mdc._schedule import Step, checked_schedule, first_moves
 from cotopic.mdc._step import Problem, compacted, run_step
+from cotopic.runtime import Checkpoint, Devices, PathLike, saved
 
 
+@saved("Clustering")
 class Clustering(NamedTuple):
     """The result of `fit`.
 

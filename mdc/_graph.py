@@ -10,8 +10,10 @@ from scipy import sparse
 
 from cotopic.corpus import Corpus, as_counts
 from cotopic.mdc._records import Pair, tables_from_columns, tables_from_edge_lists
+from cotopic.runtime import saved
 
 
+@saved("Edge")
 class Edge(NamedTuple):
     """How often each element of the variable `rows` occurs with each element of `columns`."""
 
@@ -31,6 +33,7 @@ class Edge(NamedTuple):
         return Edge(self.columns, self.rows, self.table.T.tocsr(), self.weight)
 
 
+@saved("InteractionGraph")
 class InteractionGraph:
     """Named variables, and weighted edges that each hold a table of counts.
 

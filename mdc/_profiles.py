@@ -19,11 +19,10 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 from scipy import sparse
 
-from cotopic.corpus._rows import ranges
 from cotopic.mdc._information import TINY
+from cotopic.runtime import RUN, count_runs, cut_into_runs, power_of_two, ranges
 
 ABSENT = 2**30  # the label of padding, and of an element with no counts: no kernel moves or counts it
-WIDTH = 16  # non-zeros in a segment
 SMALL_BLOCK, LARGE_BLOCK = 128, 512  # in segments; a large block still fits a CPU's cache
 FEWEST_BLOCKS = 32  # the elements of a block move at once, so a block must be a small share of them
 
@@ -112,21 +111,19 @@ def information(
 
 
 def _deal(rows: sparse.csr_array, elements: np.ndarray) -> Block:
-    lengths = -(-np.diff(rows.indptr) // WIDTH)  # in segments
+    lengths = count_runs(np.diff(rows.indptr))  # in segments
     usual = LARGE_BLOCK if lengths.sum() > LARGE_BLOCK * FEWEST_BLOCKS else SMALL_BLOCK
-    n_segments = _power_of_two(max(usual, lengths.max()))
+    n_segments = power_of_two(max(usual, lengths.max()))
     # One long row must not multiply the slots, which each cost a score for every cluster.
-    n_slots = min(_power_of_two(max(32, n_segments / lengths.mean())), LARGE_BLOCK)
+    n_slots = min(power_of_two(max(32, n_segments / lengths.mean())), LARGE_BLOCK)
     block, slot, start = _pack(lengths, n_segments, min(n_slots, -(-len(lengths) // FEWEST_BLOCKS)))
     n_blocks = bucket(block[-1] + 1, 64, 256)
 
-    first = block * n_segments + start
-    cells = ranges(first * WIDTH, np.diff(rows.indptr))
-    features = np.zeros((n_blocks, n_segments, WIDTH), np.int32)
-    values = np.zeros(features.shape, np.float32)
-    features.ravel()[cells], values.ravel()[cells] = rows.indices, rows.data
-    slots = np.full((n_blocks, n_segments), n_slots - 1, np.int32)
-    slots.ravel()[ranges(first, lengths)] = np.repeat(slot, lengths)
+    at = np.divmod(ranges(block * n_segments + start, lengths), n_segments)
+    features = np.zeros((n_blocks, n_segments, RUN), np.int32)
+    values, slots = np.zeros(features.shape, np.float32), np.full(features.shape[:2], n_slots - 1, np.int32)
+    features[at], values[at], owners = cut_into_runs(rows, np.arange(len(lengths)))
+    slots[at] = slot[owners]
     members = np.full((n_blocks, n_slots), ABSENT, np.int32)
     members[block, slot] = elements
     return Block(features, values, slots, members)  # type: ignore[arg-type]
@@ -143,7 +140,3 @@ def _pack(lengths: np.ndarray, n_segments: int, n_rows: int) -> tuple[np.ndarray
     block = np.repeat(np.arange(len(firsts) - 1), np.diff(firsts))
     first = np.asarray(firsts)[block]
     return block, np.arange(len(lengths)) - first, starts - starts[first]
-
-
-def _power_of_two(size: float) -> int:
-    return 1 << (int(np.ceil(size)) - 1).bit_length()

@@ -6,10 +6,12 @@ import numpy as np
 from scipy import sparse
 
 from cotopic.mdc._information import TINY
+from cotopic.runtime import saved
 
 LEAST_SPECIFICITY = 1e-6  # keeps a row informed though all its columns are spread evenly
 
 
+@saved("Scaling")
 class Scaling(NamedTuple):
     """A rescaling that was fitted to one table, and that applies to new rows too."""
 

@@ -6,11 +6,13 @@ from typing import Any, Literal, NamedTuple
 
 from cotopic.mdc._graph import InteractionGraph
 from cotopic.mdc._merge import RULES
+from cotopic.runtime import saved
 
 MOVES = ("deal", "split", *RULES, "correct")
 MOST_CELLS = 2**29  # of one dense table: 2 GB, and a step holds a few
 
 
+@saved("Step")
 class Step(NamedTuple):
     """Bring one variable to `n_clusters` clusters by a move, then correct them while the others stay fixed.
 

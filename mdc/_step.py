@@ -14,7 +14,6 @@ import numpy as np
 from jaxtyping import Array
 from scipy import sparse
 
-from cotopic.corpus._devices import Devices
 from cotopic.mdc._anneal import anneal
 from cotopic.mdc._correct import correct
 from cotopic.mdc._count import best_count
@@ -25,6 +24,7 @@ from cotopic.mdc._profiles import ABSENT, Profiles, bucket, cluster_table, infor
 from cotopic.mdc._schedule import Step
 from cotopic.mdc._scores import scores
 from cotopic.mdc._split import split
+from cotopic.runtime import Devices
 
 LANES = 8  # annealing scores every cluster, so it pads only to a whole vector register
 _COLLAPSED = 0.75  # of its clusters left: annealing has failed, and plain correction takes over

@@ -12,10 +12,13 @@ import numpyro
 import numpyro.distributions as dist
 from jaxtyping import Array, Float
 
+from cotopic.runtime import saved
+
 Link = Callable[[Float[Array, "docs topics"]], dist.Distribution]
 Family = Callable[[int], Link]
 
 
+@saved("gaussian")
 def gaussian(n_topics: int) -> Link:
     """A real response. The priors suit one that has been scaled to mean 0 and variance 1."""
     weights = _weights(3.0, n_topics)
@@ -23,18 +26,21 @@ def gaussian(n_topics: int) -> Link:
     return lambda proportions: dist.Normal(_linear(proportions, weights), noise)
 
 
+@saved("bernoulli")
 def bernoulli(n_topics: int) -> Link:
     """A response of 0 or 1, with the logit link."""
     weights = _weights(10.0, n_topics)
     return lambda proportions: dist.Bernoulli(logits=_linear(proportions, weights))
 
 
+@saved("categorical")
 def categorical(n_topics: int, n_classes: int) -> Link:
     """A class from 0 to `n_classes - 1`, with the softmax link. Bind `n_classes` with `partial`."""
     weights = _weights(10.0, n_topics, n_classes)
     return lambda proportions: dist.Categorical(logits=_linear(proportions, weights))
 
 
+@saved("poisson")
 def poisson(n_topics: int) -> Link:
     """A count, with the log link."""
     weights = _weights(5.0, n_topics)

@@ -9,14 +9,16 @@ import numpyro.distributions as dist
 from jax.typing import ArrayLike
 from jaxtyping import Array, Float
 
-from cotopic.corpus._batches import Batch
+from cotopic.models._batches import Batch
 from cotopic.models._responses import Family, gaussian, observe
 from cotopic.models._words import Words
+from cotopic.runtime import saved
 
 # In tokens. Where documents say little, a learned prior would grow until it hid their topics.
 _HEAVIEST_PRIOR = 20
 
 
+@saved("lda")
 def lda(
     batch: Batch,
     n_topics: int,
@@ -46,6 +48,7 @@ def lda(
     return proportions
 
 
+@saved("slda")
 def slda(
     batch: Batch,
     n_topics: int,

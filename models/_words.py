@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 from numpyro.distributions import Distribution, constraints
 
-from cotopic.corpus._batches import Runs
+from cotopic.models._batches import Runs
 
 _TINY = 1e-30  # keeps 0 * log(0) at 0 in a padded cell
 

@@ -11,13 +11,14 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
+PACKAGES = [file.parent.name for file in ROOT.glob("*/__init__.py")]
 KERNELS, ENGINE, NUMERICS = "mdc/test_kernels.py", "inference/test_kernels.py", "clustered/test_numerics.py"
 
 # The file, the right code, the wrong code, and the tests that must notice.
 FAULTS = [
     ("models/_words.py", "value.values * jnp.log(mixture", "jnp.log(mixture", "models"),
     (
-        "corpus/_batches.py",
+        "runtime/_ragged.py",
         "cells < ends[owners, None]",
         "cells < ends[owners, None] - 1",
         "corpus/test_batches.py",
@@ -52,7 +53,7 @@ FAULTS = [
         "inference/test_objectives.py",
     ),
     ("inference/_start.py", " - with_itself * basis", "", ENGINE),
-    ("inference/_evaluation.py", "/ -np.log(joint)", "/ np.log(joint)", "inference/test_evaluation.py"),
+    ("analysis/_quality.py", "/ -np.log(joint)", "/ np.log(joint)", "inference/test_evaluation.py"),
     ("mdc/_information.py", "+ base * jnp.log1p", "- base * jnp.log1p", KERNELS),
     ("mdc/_information.py", "- b * jnp.log1p(a", "+ b * jnp.log1p(a", KERNELS),
     ("mdc/_profiles.py", "np.negative(edge_weights)", "edge_weights", KERNELS),
@@ -66,10 +67,10 @@ FAULTS = [
     ("mdc/_anneal.py", "outside = 1 - shares[block.slots]", "outside = 1 + 0 * shares[block.slots]", KERNELS),
     ("mdc/_merge.py", "losses, jnp.inf).argmin()", "-losses, jnp.inf).argmin()", KERNELS),
     ("clustered/_centrality.py", " * pooled.sum(axis=1)[labels]", "", "clustered/test_algorithm.py"),
-    ("clustered/_process.py", "targets - coefficients /", "targets + coefficients /", NUMERICS),
-    ("clustered/_process.py", "prior - explained", "prior + explained", NUMERICS),
-    ("clustered/_cover.py", "np.maximum(table[place] - reached, 0)", "(table[place] - reached)", NUMERICS),
-    ("clustered/_audit.py", " / (1 + pull)", "", NUMERICS),
+    ("labelling/_process.py", "targets - coefficients /", "targets + coefficients /", NUMERICS),
+    ("labelling/_process.py", "prior - explained", "prior + explained", NUMERICS),
+    ("labelling/_cover.py", "np.maximum(table[place] - reached, 0)", "(table[place] - reached)", NUMERICS),
+    ("labelling/_audit.py", " / (1 + pull)", "", NUMERICS),
     ("mdc/_split.py", "free = (labels != ABSENT) & ~pinned", "free = labels != ABSENT", KERNELS),
 ]
 
@@ -77,9 +78,11 @@ FAULTS = [
 def is_noticed(file, right, wrong, tests):
     with tempfile.TemporaryDirectory() as folder:
         package = Path(shutil.copytree(ROOT / "api", f"{folder}/cotopic"))
-        for name in ("corpus", "corpus/datasets", "models", "inference", "mdc", "clustered", "cli"):
+        for name in [*PACKAGES, "corpus/datasets"]:
             shutil.copytree(ROOT / name, package / Path(name).name)
         source = (package / file).read_text(encoding="utf-8")
+        if source.count(right) != 1:
+            sys.exit(f"{file} no longer holds {right!r} once: bring FAULTS up to date.")
         (package / file).write_text(source.replace(right, wrong), encoding="utf-8")
         command = [sys.executable, "-m", "pytest", "-x", "-p", "no:cacheprovider", f"tests/{tests}"]
         done = subprocess.run(command, cwd=ROOT, env=os.environ | {"PYTHONPATH": folder}, capture_output=True)

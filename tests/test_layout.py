@@ -6,23 +6,28 @@ from pathlib import Path
 
 import pytest
 
-from tests import mutations, public
+from tests import public
 
 ROOT = Path(__file__).parents[1]
+KERNELS = ["analysis", "labelling", "inference", "clustered", "mdc", "models", "corpus", "runtime"]
 BELOW = {
-    "corpus": [],
-    "models": ["corpus"],
-    "inference": ["models", "corpus"],
-    "mdc": ["corpus"],
-    "clustered": ["inference", "mdc", "models", "corpus"],
-    "api": ["clustered", "inference", "mdc", "models", "corpus"],
-    "cli": ["api", "clustered", "inference", "mdc", "models", "corpus"],
+    "runtime": [],
+    "corpus": ["runtime"],
+    "models": ["corpus", "runtime"],
+    "inference": ["models", "corpus", "runtime"],
+    "analysis": ["inference", "models", "corpus", "runtime"],
+    "mdc": ["corpus", "runtime"],
+    "clustered": ["corpus", "runtime"],
+    "labelling": ["clustered", "mdc", "corpus", "runtime"],
+    "api": KERNELS,
+    "report": ["api", *KERNELS],
+    "cli": ["report", "api", *KERNELS],
 }
 NEVER = {
     "models": {"pandas", "sklearn", "matplotlib"},
     "inference": {"pandas", "sklearn", "matplotlib"},
     "mdc": {"pandas", "sklearn", "numpyro", "optax"},
-    "corpus": {"numpyro", "optax", "pandas"},
+    "corpus": {"jax", "numpyro", "optax", "pandas"},
 }
 
 
@@ -56,6 +61,14 @@ def test_nothing_private_is_imported_from_another_library(folder):
     assert [name for name in foreign if any(part.startswith("_") for part in name)] == []
 
 
+@pytest.mark.parametrize("folder", [*BELOW, "experiments", "examples"])
+def test_a_package_takes_from_another_only_what_that_one_exports(folder):
+    others = [
+        (file, name) for file, name in imports(folder) if name[0] == "cotopic" and layer(name) != folder
+    ]
+    assert [(file, name) for file, name in others if any(part.startswith("_") for part in name)] == []
+
+
 def test_the_public_names_and_their_signatures_are_the_pinned_ones():
     """They are a promise: a line may be added or gain an optional argument, and none may go."""
     assert public.pinned().splitlines() == public.PINNED.read_text(encoding="utf-8").splitlines()
@@ -68,8 +81,3 @@ def test_every_other_module_is_private():
 
 def test_the_reference_page_is_current():
     assert public.reference() == public.REFERENCE.read_text(encoding="utf-8"), "run python -m tests.public"
-
-
-@pytest.mark.parametrize("fault", mutations.FAULTS, ids=lambda fault: fault[0])
-def test_each_deliberate_fault_still_has_its_place(fault):
-    assert (ROOT / fault[0]).read_text(encoding="utf-8").count(fault[1]) == 1

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from cotopic.corpus import Corpus, Tokeniser, View
-from cotopic.corpus._mail import Document, DocumentSpool, parse_mail
+from cotopic.corpus.readers._mail import Document, DocumentSpool, parse_mail
 from cotopic.datasets._files import locate
 
 # Messages and folders.

@@ -16,8 +16,8 @@ import pytest
 
 import cotopic
 from cotopic.cli import main
-from cotopic.corpus import _checkpoint
 from cotopic.inference._driver import Driver
+from cotopic.runtime import _checkpoint
 
 WORDS = {"NA": "tea leaves kettle green brew cup", "=post": "parcel late courier box delivery stamp"}
 KINDS = list(WORDS) * 30

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
-from cotopic.cli import _report
-from cotopic.cli._groups import Grouping
-from cotopic.cli._panels import Axis, Bars, Figure, Findings, HeatMap, Plot
-from cotopic.cli._report import Report
 from cotopic.corpus import Corpus, View
+from cotopic.report import _report
+from cotopic.report._groups import Grouping
+from cotopic.report._panels import Axis, Bars, Figure, Findings, HeatMap, Plot
+from cotopic.report._report import Report
 
 MARKUP = "</script><!--<script><img src=x onerror=\"document.title='run'\">{{ 1 + 1 }}"
 TEXTS = ["green tea, more tea and a shop"] * 30 + ["late parcel: shop, shop, shop"] * 9

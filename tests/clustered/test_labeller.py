@@ -13,9 +13,10 @@ from sklearn.preprocessing import Normalizer
 
 import cotopic
 from cotopic import ClusterLabeller, Corpus
-from cotopic.clustered import Representatives, _atlas, _cover
+from cotopic.clustered import Representatives
 from cotopic.corpus import View
 from cotopic.datasets import load_enron
+from cotopic.labelling import _atlas, _cover
 
 NAMES = np.array(["art", "business", "cookery", "diy", "ecology", "film"])
 

@@ -8,9 +8,9 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize
 
-from cotopic.clustered import _audit, _cover, _features, _places, _process
-from cotopic.clustered._places import Located
-from cotopic.clustered._process import Process
+from cotopic.labelling import _audit, _cover, _features, _places, _process
+from cotopic.labelling._places import Located
+from cotopic.labelling._process import Process
 
 TABLE_OF = np.repeat([0, 1], [20, 5])
 

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from cotopic.corpus._batches import RUN, Batches, as_columns
+from cotopic.models._batches import RUN, Batches, as_columns
 
 
 def dense(runs):

@@ -18,13 +18,13 @@ from cotopic.corpus import (
     Corpus,
     Tokeniser,
     View,
-    _matrices,
     _rows,
     _spool,
     _store,
     read_corpus,
     write_corpus,
 )
+from cotopic.corpus.readers import _matrices
 
 RNG = np.random.default_rng(0)
 COUNTS = sparse.csr_array(RNG.poisson(RNG.choice([0.0, 0.3, 2], (300, 1)), (300, 99)).astype(np.float32))
@@ -145,7 +145,7 @@ def test_a_corpus_file_gives_back_everything(labels, tmp_path):
 
 
 def test_the_files_of_every_released_format_open():
-    assert f"format-{_store.FORMAT}" in {file.parent.name for file in FILES}
+    assert f"format-{_store.FILE.format}" in {file.parent.name for file in FILES}
     for file in FILES:
         np.testing.assert_equal(contents(read_corpus(file)), contents(whole()))
 
@@ -164,14 +164,14 @@ def test_any_damage_to_the_file_is_an_error_that_names_it(tmp_path):
     for damaged in [*flipped, b"", raw[:5], raw[:-1], raw + b"x", safetensors.numpy.save({"a": np.ones(1)})]:
         file.write_bytes(damaged)
         with pytest.raises(
-            ValueError, match=r"Cannot read '.*a\.corpus': it is (damaged|cut short|not a corpus)"
+            ValueError, match=r"Cannot read '.*a\.corpus': it is (damaged|cut short|not a corpus|in format)"
         ):
             read_corpus(file)
 
 
 def test_a_newer_file_says_so(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(_store, "FORMAT", _store.FORMAT + 1)
+        patch.setattr(_store, "FILE", _store.FILE._replace(format=99))
         write_corpus(whole(), tmp_path / "a.corpus")
     with pytest.raises(ValueError, match="upgrade cotopic"):
         read_corpus(tmp_path / "a.corpus")

@@ -2,11 +2,11 @@ import codecs
 from email.message import EmailMessage
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
-from cotopic.corpus import _files, read_corpus
-from cotopic.corpus._mail import parse_mail
+from cotopic.corpus import read_corpus
+from cotopic.corpus.readers import _files
+from cotopic.corpus.readers._mail import parse_mail
 
 MAIL = """\
 From: "Sales, Shop" <Sales@example.com>

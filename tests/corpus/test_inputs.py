@@ -7,9 +7,10 @@ import pytest
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from cotopic._inputs import as_key, check_count, check_positive, fit_input, new_input
+from cotopic._inputs import as_key, fit_input, new_input
 from cotopic.corpus import Corpus
 from cotopic.corpus._missing import unlabelled
+from cotopic.runtime import check_count
 
 TEXTS = ["tea cake"] * 4
 
@@ -89,8 +90,7 @@ def test_keys_follow_the_random_state():
 
 @pytest.mark.parametrize(
     ("check", "value"),
-    [(check_count, v) for v in (0, 2.0, True, "3", None)]
-    + [(check_positive, v) for v in (0, np.nan, np.inf, "1")],
+    [(check_count, v) for v in (0, 2.0, True, "3", None)],
 )
 def test_bad_arguments_are_named(check, value):
     with pytest.raises(ValueError, match=f"size must be .*, got {value!r}"):

@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
-from cotopic.corpus._labels import Labels
+from cotopic.corpus.readers._labels import Labels
 
 nan = np.nan
 

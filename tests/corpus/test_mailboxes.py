@@ -2,8 +2,7 @@ import mailbox
 from email.message import EmailMessage
 
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, given, settings, strategies as st
 
 from cotopic.corpus import read_corpus
 

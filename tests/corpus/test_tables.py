@@ -10,10 +10,10 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, given, settings, strategies as st
 
-from cotopic.corpus import _files, read_corpus
+from cotopic.corpus import read_corpus
+from cotopic.corpus.readers import _files
 
 seeded = settings(derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 

@@ -10,8 +10,8 @@ from numpyro.infer.autoguide import AutoNormal
 from scipy import sparse
 
 from cotopic import inference, models
-from cotopic.corpus import _checkpoint
 from cotopic.inference import _driver
+from cotopic.runtime import _checkpoint
 from tests.planted import N_TOPICS, planted
 
 KEY = jax.random.key(0)

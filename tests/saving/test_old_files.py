@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 
 import cotopic
-from cotopic._saving import FORMAT
 from tests.saving import released
 from tests.saving.shop import outputs
 
@@ -26,10 +25,6 @@ def assert_alike(found, expected, what):
         np.testing.assert_allclose(found, expected, atol=2e-3, err_msg=what)
     else:
         assert np.asarray(found).tolist() == expected.tolist(), what
-
-
-def test_the_current_format_has_its_files():
-    assert FOLDERS[-1].name == f"format-{FORMAT}"
 
 
 @pytest.mark.parametrize("name", FIRST_OUTPUTS)

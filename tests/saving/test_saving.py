@@ -1,8 +1,8 @@
 import errno
-import json
 import os
 import pickle
 from functools import partial
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -17,8 +17,13 @@ from sklearn.frozen import FrozenEstimator
 
 import cotopic
 from cotopic import _saving, models
+from cotopic._stored import Flattener
 from cotopic.corpus import Corpus
 from tests.saving.shop import FITS, NEW, corpus, fitted, outputs
+
+
+def as_bytes(model):
+    return b"".join(_saving.model_file(model))
 
 
 def reloaded(model, tmp_path, /, **parts):
@@ -48,7 +53,7 @@ def test_a_loaded_model_predicts_as_before_bit_for_bit(tmp_path, name):
 
 @pytest.mark.parametrize("name", FITS)
 def test_a_file_holds_no_document_and_needs_a_fit(tmp_path, name):
-    assert corpus().texts[0].encode() not in _saving.as_bytes(fitted(name))
+    assert corpus().texts[0].encode() not in as_bytes(fitted(name))
     with pytest.raises(NotFittedError):
         cotopic.save(clone(fitted(name)), tmp_path / "m.safetensors")
 
@@ -104,12 +109,10 @@ def test_every_kind_of_attribute_survives(tmp_path):
 
 
 def rewritten(edit):
-    """A whole file, whose header was edited and whose checksum was then made to fit."""
-    raw = _saving.as_bytes(fitted("LDA"))
-    header = json.loads(json.loads(raw[8 : 8 + int.from_bytes(raw[:8], "little")])["__metadata__"]["cotopic"])
-    arrays, header = safetensors.numpy.load(raw), header | edit
-    header["checksum"] = _saving._checksum(header["model"], arrays)
-    return safetensors.numpy.save(arrays, {"cotopic": json.dumps(header)})
+    """A whole file with an edited header."""
+    flat = Flattener()
+    about = {"model": flat.tree(fitted("LDA")), "parts": {}}
+    return b"".join(_saving.FILE.pack(flat.arrays, about | edit))
 
 
 def flipped(raw):
@@ -117,10 +120,13 @@ def flipped(raw):
 
 
 BAD = {
-    "cut short": lambda: _saving.as_bytes(fitted("LDA"))[:-4],
-    "not a safetensors file": lambda: pickle.dumps([1]),
+    "cut short": lambda: as_bytes(fitted("LDA"))[:-4],
+    "not a model file": lambda: pickle.dumps([1]),
     "cotopic did not write it": lambda: safetensors.numpy.save({"weights": np.ones(2)}),
-    "checksum": lambda: flipped(_saving.as_bytes(fitted("LDA"))),
+    "checksum": lambda: flipped(as_bytes(fitted("LDA"))),
+    "match their checksum": lambda: flipped(
+        (Path(__file__).parent / "format-1/LDA.safetensors").read_bytes()
+    ),
     "format 99.*upgrade": lambda: rewritten({"format": 99}),
     "damaged": lambda: rewritten({"model": {"is": "array", "name": "gone", "by_columns": False}}),
     "unknown kind": lambda: rewritten({"model": {"is": "pickle"}}),

@@ -8,8 +8,9 @@ import jax
 import numpy as np
 
 import cotopic
-from cotopic.corpus import _batches, _checkpoint
 from cotopic.inference._driver import Driver
+from cotopic.models import _batches
+from cotopic.runtime import _checkpoint
 from tests.planted import N_TOPICS
 
 LAST_BREATH = 4  # the stage in which a host dies

@@ -13,9 +13,9 @@ from jax.extend.core import jaxprs_in_params
 
 import cotopic
 from cotopic import inference, mdc, models
-from cotopic.corpus import _batches
 from cotopic.inference import _driver, _posterior
 from cotopic.mdc import _step
+from cotopic.models import _batches
 from tests.mdc.planted import matrix
 from tests.planted import N_TOPICS, planted
 

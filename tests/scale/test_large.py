@@ -10,10 +10,11 @@ from scipy import sparse
 
 import cotopic
 from cotopic import inference, mdc, models
-from cotopic.corpus import _checkpoint, _rows, _spool
-from cotopic.corpus._batches import Batches
+from cotopic.corpus import _rows, _spool
 from cotopic.inference import _driver, _start
 from cotopic.mdc import _fit
+from cotopic.models._batches import Batches
+from cotopic.runtime import _checkpoint
 from tests.mdc.planted import matrix
 from tests.planted import N_TOPICS, planted
 

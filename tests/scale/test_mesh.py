@@ -12,10 +12,10 @@ from numpyro.infer.autoguide import AutoNormal
 
 import cotopic
 from cotopic import inference, mdc, models
-from cotopic.corpus._batches import Batches
-from cotopic.corpus._devices import Devices
 from cotopic.inference import _driver
 from cotopic.mdc import _step
+from cotopic.models._batches import Batches
+from cotopic.runtime._devices import Devices
 from tests.mdc.planted import matrix, same_partition
 from tests.planted import N_TOPICS, planted
 

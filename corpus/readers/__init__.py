@@ -1,0 +1,1 @@
+"""The formats that users keep their documents in."""

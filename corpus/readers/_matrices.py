@@ -1,0 +1,199 @@
+"""The field's formats for counts: LDA-C, UCI bag of words, Matrix Market and SciPy's npz."""
+
+import re
+from array import array
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+
+from cotopic.corpus import _rows
+from cotopic.corpus._counts import canonical
+from cotopic.corpus._spool import Spool
+from cotopic.corpus.readers._columns import is_filled
+from cotopic.corpus.readers._files import check_zip, entries, lines, reading
+
+MAX_DOCUMENTS = 20_000_000
+MAX_WORDS = 10_000_000
+
+LDAC_LINE = re.compile(r"\s*\d+(?:\s+\d+:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)*+\s*", re.ASCII)
+_BLOCK = 2**16  # lines
+_LARGEST_COUNT = np.finfo(np.float32).max
+
+Line = tuple[int, str]
+
+
+def read_ldac(path: Path, encoding: str, n_words: int | None) -> sparse.csr_array:
+    """A document a line: its number of entries, then `word:count` for each, with words counted from 0."""
+    return _rows.stack(_ldac_blocks(_numbered(path, encoding), n_words), n_words or 0)
+
+
+def _ldac_blocks(body: Iterator[Line], n_words: int | None) -> Iterator[sparse.csr_array]:
+    def block(words: array, counts: array, row_ends: list[int]) -> sparse.csr_array:
+        shape = len(row_ends) - 1, int(np.max(words, initial=-1)) + 1
+        return sparse.csr_array((counts, words, row_ends), shape=shape)
+
+    words, counts, row_ends = array("i"), array("f"), [0]
+    for number, line in body:
+        if not LDAC_LINE.fullmatch(line):
+            raise ValueError(f"line {number} is not of the form 'N word:count ...', with no negative number")
+        fields = np.array(line.replace(":", " ").split(), dtype=float)
+        if fields[0] != len(fields) // 2:
+            raise ValueError(f"line {number} announces {fields[0]:.0f} entries, but has {len(fields) // 2}")
+        if (last := fields[1::2].max(initial=-1)) >= (n_words or MAX_WORDS):
+            bound = (
+                f"the vocabulary has {n_words:,} words" if n_words else f"the limit is {MAX_WORDS:,} words"
+            )
+            raise ValueError(f"line {number} has word {last:.0f}, but {bound}, counted from 0")
+        if fields.max() > _LARGEST_COUNT:
+            raise ValueError(f"line {number} has a count that is too large for float32")
+        words.frombytes(fields[1::2].astype(np.intc).tobytes())
+        counts.frombytes(fields[2::2].astype(np.float32).tobytes())
+        row_ends.append(len(words))
+        if len(words) >= _rows.BLOCK:
+            yield block(words, counts, row_ends)
+            words, counts, row_ends = array("i"), array("f"), [0]
+    yield block(words, counts, row_ends)
+
+
+def read_uci(path: Path, encoding: str) -> sparse.csr_array:
+    """The numbers of documents, words and entries, a line each; then `document word count`, from 1."""
+    body = _numbered(path, encoding)
+    header = [
+        _sizes(next(body, None), 1, f"the number of {what}")[0] for what in ("documents", "words", "entries")
+    ]
+    return _coordinates(body, *header, n_fields=3)
+
+
+def read_matrix_market(path: Path, encoding: str) -> sparse.csr_array:
+    """Rows are documents. SciPy's reader would take the count "1,5" for 1, so the entries are read here."""
+    banner = next(_numbered(path, encoding), (1, ""))[1].lower().split()
+    body = (line for line in _numbered(path, encoding) if not line[1].lstrip().startswith("%"))
+    match banner:
+        case [
+            "%%matrixmarket",
+            "matrix",
+            "coordinate",
+            "real" | "double" | "integer" | "unsigned-integer" | "pattern" as kind,
+            "general" | "symmetric" as symmetry,
+        ]:
+            sizes = _sizes(next(body, None), 3, "the numbers of rows, columns and entries")
+            if symmetry == "symmetric" and sizes[0] != sizes[1]:
+                raise ValueError("it is declared symmetric, but is not square")
+            counts = _coordinates(body, *sizes, n_fields=2 if kind == "pattern" else 3)
+            if symmetry == "general":
+                return counts
+            return canonical(counts + sparse.tril(counts, -1).T + sparse.triu(counts, 1).T, "it")
+        case [
+            "%%matrixmarket",
+            "matrix",
+            "array",
+            "real" | "double" | "integer" | "unsigned-integer",
+            "general",
+        ]:
+            shape = _sizes(next(body, None), 2, "the numbers of rows and columns")
+            _check_shape(*shape)
+            values = _fields(body, shape[0] * shape[1], np.array([0]), np.array([_LARGEST_COUNT]), "a count")
+            return canonical(np.concatenate([np.empty((0, 1)), *values]).reshape(shape, order="F"), "it")
+    raise ValueError(
+        "line 1 is not the banner of a matrix of counts: %%MatrixMarket matrix coordinate real general"
+    )
+
+
+def read_npz(path: Path) -> sparse.csr_array:
+    check_zip(path)
+    try:
+        matrix = sparse.load_npz(path)
+        if hasattr(matrix, "check_format"):  # Loading trusts the indices.
+            matrix.check_format(full_check=True)
+    except Exception as error:  # SciPy passes on whatever zipfile, NumPy and its own constructors raise.
+        raise ValueError(f"it is not a matrix from scipy.sparse.save_npz ({error})") from None
+    _check_shape(matrix.shape[0], matrix.shape[-1])
+    return canonical(matrix, "it")
+
+
+def find_vocabulary(path: Path) -> Path | None:
+    """The file beside the counts that is named after them, as gensim and the UCI sets name theirs."""
+    name = re.sub(r"(?i)\.gz$", "", path.name)
+    names = [f"{name}.vocab", f"{Path(name).stem}.vocab"]
+    if name.startswith("docword"):
+        names.append(name.replace("docword", "vocab", 1))
+    files = (path.with_name(name + packed) for name in names for packed in ("", ".gz"))
+    return next((file for file in files if file.is_file()), None)
+
+
+def read_vocabulary(path: Path, encoding: str) -> list[str]:
+    with reading(path):
+        line_of: dict[str, int] = {}
+        words = entries(path, encoding)
+        while words and not words[-1]:
+            words.pop()
+        for number, word in enumerate(words, 1):
+            if not word:
+                raise ValueError(f"line {number} is empty, so the words after it may name the wrong columns")
+            if (first := line_of.setdefault(word, number)) != number:
+                raise ValueError(f"line {number} repeats the word {word[:60]!r} of line {first}")
+        if not words:
+            raise ValueError("it is empty")
+        return words
+
+
+def _numbered(path: Path, encoding: str) -> Iterator[Line]:
+    return ((number, line) for number, line in enumerate(lines(path, encoding), 1) if is_filled(line))
+
+
+def _sizes(line: Line | None, how_many: int, what: str) -> list[int]:
+    if line is None:
+        raise ValueError(f"it ends before its header gives {what}")
+    fields = line[1].split()
+    if len(fields) != how_many or not all(re.fullmatch(r"[0-9]{1,30}", field) for field in fields):
+        raise ValueError(f"line {line[0]} must give {what}, but is {line[1].strip()[:60]!r}")
+    return list(map(int, fields))
+
+
+def _check_shape(n_docs: int, n_words: int) -> None:
+    if n_docs > MAX_DOCUMENTS or n_words > MAX_WORDS:
+        raise ValueError(
+            f"it has {n_docs:,} documents x {n_words:,} words, "
+            f"over the limit of {MAX_DOCUMENTS:,} x {MAX_WORDS:,}"
+        )
+
+
+def _coordinates(
+    body: Iterator[Line], n_docs: int, n_words: int, n_entries: int, *, n_fields: int
+) -> sparse.csr_array:
+    _check_shape(n_docs, n_words)
+    form = [f"a document from 1 to {n_docs}", f"a word from 1 to {n_words}", "a count of 0 or more"]
+    low, high = np.array([[1, 1, 0], [n_docs, n_words, _LARGEST_COUNT]])[:, :n_fields]
+    documents, words, counts = Spool(np.int32), Spool(np.int32), Spool(np.float32)
+    for fields in _fields(body, n_entries, low, high, ", ".join(form[:n_fields])):
+        documents.extend(fields[:, 0] - 1)
+        words.extend(fields[:, 1] - 1)
+        counts.extend(fields[:, 2] if n_fields == 3 else np.ones(len(fields)))
+    return _rows.from_coordinates(documents.finish(), words.finish(), counts.finish(), (n_docs, n_words))
+
+
+def _fields(
+    body: Iterator[Line], expected: int, low: np.ndarray, high: np.ndarray, form: str
+) -> Iterator[np.ndarray]:
+    """Lines of numbers between `low` and `high`. Those that start at 1 are positions, and must be whole."""
+
+    def parse(block: list[Line]) -> np.ndarray:
+        with suppress(ValueError):
+            fields = np.loadtxt([line for _, line in block], comments=None, ndmin=2)
+            in_range = fields.shape[1] == len(low) and ((low <= fields) & (fields <= high)).all()
+            if in_range and not (fields[:, low == 1] % 1).any():
+                return fields
+        if len(block) == 1:
+            raise ValueError(f"line {block[0][0]} is {block[0][1].strip()[:60]!r}, where it needs {form}")
+        return np.concatenate([parse(block[: len(block) // 2]), parse(block[len(block) // 2 :])])
+
+    found = 0
+    while block := list(islice(body, _BLOCK)):
+        yield parse(block)
+        found += len(block)
+    if found != expected:
+        raise ValueError(f"its header announces {expected:,} entries, but it has {found:,}")

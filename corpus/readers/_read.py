@@ -1,0 +1,303 @@
+"""`read_corpus`: from any source that is read to a `Corpus`."""
+
+import io
+import os
+import re
+from array import array
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from cotopic.corpus._corpus import MIN_COUNT, Corpus
+from cotopic.corpus._spool import TextSpool
+from cotopic.corpus._store import open_corpus
+from cotopic.corpus._text import Tokenise, Tokeniser
+from cotopic.corpus._view import View, names
+from cotopic.corpus.readers import _matrices
+from cotopic.corpus.readers._columns import Table, Wanted, as_text, is_filled, is_list
+from cotopic.corpus.readers._delimited import read_delimited
+from cotopic.corpus.readers._files import check_file, entries, lines, option, reading
+from cotopic.corpus.readers._folder import Collection
+from cotopic.corpus.readers._formats import COUNTS, FORMATS, TABLES, Format, format_of
+from cotopic.corpus.readers._labels import Labels, Task
+from cotopic.corpus.readers._records import read_frame, read_json, read_parquet
+from cotopic.corpus.readers._workbook import read_workbook
+from cotopic.runtime import PathLike
+
+_FRAME = "the frame"
+_ONE_A_LINE = Tokeniser(r"[^\n]+", stop_words=())
+
+
+def read_corpus(
+    source: Any,
+    *,
+    text: str | Sequence[str] | None = None,
+    label: PathLike | None = None,
+    id: str | None = None,
+    views: str | Sequence[str] = (),
+    task: Task | None = None,
+    format: Format | None = None,
+    encoding: str = "utf-8",
+    sheet: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    vocabulary: PathLike | None = None,
+    skip_unreadable: bool = False,
+    tokeniser: Tokenise | None = None,
+    min_count: float | None = None,
+    max_share: float = 1.0,
+    max_words: int | None = None,
+) -> Corpus:
+    """Read a table, a file of lines, a folder, mail, a matrix of counts or a corpus file.
+
+    Every document keeps its row. The source is read as a stream, and a large corpus stays on the disk.
+
+    Args:
+        source: A path or a pandas frame. Any text format may be gzipped.
+        text: The column of a table that holds the documents, or several to join; "text" by default.
+            Letter case and surrounding spaces do not matter in the name of a column.
+        label: The column that holds the labels; for a source without columns, a file of one label a
+            line. The documents of a folder are labelled with their subfolders.
+        id: The column that names the documents; by default "id", if there is one.
+        views: Columns that list items, such as authors or tags. Each becomes a `View`.
+        task: Keep the labels as typed ("classification"), or require numbers ("regression"). By default
+            they are numbers if every one is a number.
+        format: The format, where the file's name does not tell it.
+        encoding: The encoding of text files. Mail declares its own.
+        sheet: The sheet of a workbook, where several have the columns.
+        decimal: The decimal mark of the labels, where they leave it open, as "1,250" does.
+        vocabulary: For a matrix of counts, a file of one word a line.
+        skip_unreadable: Give a message or a file of a folder that cannot be read an empty row, and warn.
+        tokeniser: A function from a text to its words; `Tokeniser()` by default.
+        min_count: Drop the words that occur less often. By default 4 for texts, and none for counts.
+        max_share: Drop the words that are in a larger share of the documents.
+        max_words: Keep only this many of the most frequent words.
+
+    Raises:
+        ValueError: With the file, the row and the cause, if the source cannot be read for certain.
+    """
+    if task not in (None, "classification", "regression"):
+        raise ValueError(f"task must be 'classification' or 'regression', got {task!r}.")
+    reader = Reader(
+        text=_names(text),
+        label=label,
+        id=id,
+        views=_names(views),
+        format=format,
+        encoding=encoding,
+        sheet=sheet,
+        decimal=decimal,
+        vocabulary=vocabulary,
+        skip_unreadable=skip_unreadable,
+        tokeniser=tokeniser,
+    )
+    found = reader.read(source)
+    corpus, labels = found.corpus, found.labels
+    if labels is not None and (corpus.labels is None or task or label):
+        with reading(_FRAME if _is_frame(source) else source):
+            corpus.labels = labels.values(task)
+    if min_count is None:
+        min_count = 0 if found.is_counted else MIN_COUNT
+    return corpus.prune(min_count=min_count, max_share=max_share, max_words=max_words)
+
+
+class Source(NamedTuple):
+    """Every word of every document, and the labels as they were typed."""
+
+    corpus: Corpus
+    labels: Labels | None = None
+    separator: str | None = None  # of a table in a text file
+    kind: str = "frame"  # the format, or "folder"
+
+    @property
+    def is_counted(self) -> bool:
+        """Whether its words were chosen already."""
+        return self.kind in (*COUNTS, "corpus")
+
+
+@dataclass(frozen=True)
+class Reader:
+    """The settings of `read_corpus` that say how to read. `optional_views` are read if they are there."""
+
+    text: Sequence[str] = ()
+    label: PathLike | None = None
+    id: str | None = None
+    views: Sequence[str] = ()
+    optional_views: Sequence[str] = ()
+    format: Format | None = None
+    encoding: str = "utf-8"
+    sheet: str | None = None
+    decimal: str | None = None
+    vocabulary: PathLike | None = None
+    skip_unreadable: bool = False
+    tokeniser: Tokenise | None = None
+
+    def __post_init__(self) -> None:
+        if self.format not in (None, *FORMATS):
+            raise ValueError(f"format must be one of {', '.join(FORMATS)}; got {self.format!r}.")
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"decimal must be '.' or ',', got {self.decimal!r}.")
+        try:
+            io.TextIOWrapper(io.BytesIO(), self.encoding)
+        except LookupError:
+            raise ValueError(f"There is no encoding {self.encoding!r}; try cp1252 or utf-16.") from None
+
+    def read(self, source: Any) -> Source:
+        if _is_frame(source):
+            with reading(_FRAME):
+                self._refuse_unused("frame")
+                return self._from_table(read_frame(source, self._wanted()))
+        if not isinstance(source, str | os.PathLike):
+            raise TypeError(
+                f"source must be a path or a pandas frame, got {type(source).__name__}. "
+                "For a list of texts, use Corpus.from_texts."
+            )
+        path = Path(source).expanduser()
+        with reading(path):
+            kind = "folder" if path.is_dir() else self._format(path)
+            self._refuse_unused(kind)
+            if kind in TABLES:
+                found = self._from_table(self._table(path, kind))
+            else:
+                readers = {"lines": self._lines, "corpus": self._stored} | dict.fromkeys(COUNTS, self._counts)
+                found = readers.get(kind, self._files)(path, kind)
+            if not len(found.corpus):
+                raise ValueError("it holds no documents")
+            return (found if kind in TABLES else self._with_label_file(found, kind))._replace(kind=kind)
+
+    def _format(self, path: Path) -> Format:
+        check_file(path)
+        names_column = self.label is not None and not Path(self.label).expanduser().is_file()
+        has_columns = bool(self.text or self.id or self.views or names_column)
+        return self.format or format_of(path, self.encoding, has_columns=has_columns)
+
+    def _refuse_unused(self, kind: str) -> None:
+        is_table = kind in (*TABLES, "frame")
+        applies = {"text": is_table, "id": is_table, "views": is_table}
+        applies |= {"sheet": kind == "xlsx", "vocabulary": kind in COUNTS}
+        for name, used in applies.items():
+            if getattr(self, name) and not used:
+                needs = {"sheet": "a workbook", "vocabulary": "a matrix of counts"}.get(name, "a table")
+                raise ValueError(f"{option(name)} applies to {needs}, and this is read as {kind!r}")
+
+    def _wanted(self) -> Wanted:
+        named = [os.fspath(name) for name in (self.label, self.id) if name is not None]
+        optional = [*self.optional_views, *(["id"] if self.id is None else [])]
+        return Wanted([*named, *self.views], optional, texts=self.text or ["text"])
+
+    def _table(self, path: Path, kind: str) -> Table:
+        if kind == "xlsx":
+            return read_workbook(path, self._wanted(), self.sheet)
+        if kind == "parquet":
+            return read_parquet(path, self._wanted())
+        return (read_json if kind == "jsonl" else read_delimited)(path, self._wanted(), self.encoding)
+
+    def _from_table(self, table: Table) -> Source:
+        texts = table.texts.finish()
+        ids: Any = _from_one(len(texts))
+        if (name := self.id or "id") in table.columns:
+            ids = [as_text(cell).strip() for cell in table.values(name)]
+        views = {
+            name.strip(): _item_view(table, name)
+            for name in (*self.views, *self.optional_views)
+            if name in table.columns
+        }
+        corpus = Corpus.from_texts(texts, ids=ids, views=views, tokeniser=self.tokeniser, min_count=1)
+        if self.label is None:
+            return Source(corpus, None, table.separator)
+        labels = Labels(
+            table.values(os.fspath(self.label)), table.places, self.decimal, table.separator == ";"
+        )
+        return Source(corpus, labels, table.separator)
+
+    def _lines(self, path: Path, kind: str) -> Source:
+        texts, numbers = TextSpool(), array("q")
+        for number, line in enumerate(lines(path, self.encoding), 1):
+            if is_filled(line):
+                texts.append(line.strip())
+                numbers.append(number)
+        ids = np.array(numbers, np.int64)
+        return Source(Corpus.from_texts(texts.finish(), ids=ids, tokeniser=self.tokeniser, min_count=1))
+
+    def _stored(self, path: Path, kind: str) -> Source:
+        corpus = open_corpus(path, self.tokeniser)
+        return Source(corpus, None if corpus.labels is None else Labels.of_values(corpus.labels))
+
+    def _files(self, path: Path, kind: str) -> Source:
+        found = Collection(self.encoding, self.skip_unreadable)
+        if kind == "folder":
+            found.add_folder(path)
+        elif kind == "mbox":
+            found.add_mbox(path)
+        else:
+            found.add_message(path, path.name)
+        found.warn_of_faults()
+        corpus = found.documents.finish(ids=found.ids, tokeniser=self.tokeniser, min_count=1)
+        if not any(found.folders):
+            return Source(corpus)
+        return Source(corpus, Labels(found.folders, list(map(repr, found.ids)), self.decimal, are_names=True))
+
+    def _counts(self, path: Path, kind: str) -> Source:
+        listed = Path(self.vocabulary).expanduser() if self.vocabulary else _matrices.find_vocabulary(path)
+        words = _matrices.read_vocabulary(listed, self.encoding) if listed else None
+        if kind == "ldac":
+            counts = _matrices.read_ldac(path, self.encoding, len(words) if words else None)
+        elif kind == "npz":
+            counts = _matrices.read_npz(path)
+        else:
+            counts = (_matrices.read_uci if kind == "uci" else _matrices.read_matrix_market)(
+                path, self.encoding
+            )
+        n_docs, n_words = counts.shape
+        if words and len(words) != n_words:
+            hint = "; the documents must be its rows, so transpose it" if len(words) == n_docs else ""
+            raise ValueError(
+                f"it has {n_words:,} columns, but {str(listed)!r} has {len(words):,} words{hint}"
+            )
+        view = View._of(counts, names(words, n_words, "vocabulary", "columns"), None, None)
+        if words and self.tokeniser:  # Stop words and the pattern apply to words that are already counted.
+            view = view._keep(np.flatnonzero([any(self.tokeniser(word)) for word in words]))
+        return Source(Corpus._of(view, _from_one(n_docs), None, None))
+
+    def _with_label_file(self, found: Source, kind: str) -> Source:
+        if self.label is None:
+            return found
+        file = Path(self.label).expanduser()
+        if not file.exists():
+            raise ValueError(
+                f"it has no columns, so {option('label')} must name a file of one label a line, "
+                f"and there is no file {str(file)!r}"
+            )
+        # Two files of lines stay side by side, whichever lines are empty.
+        numbers = found.corpus.ids.astype(int) if kind == "lines" else _from_one(len(found.corpus))
+        with reading(file):
+            cells = entries(file, self.encoding)
+            if len(cells) < numbers[-1] or any(cells[numbers[-1] :]):
+                raise ValueError(f"it has {len(cells):,} lines, where the documents need {numbers[-1]:,}")
+        places = [f"line {number} of {file.name!r}" for number in numbers]
+        return found._replace(labels=Labels([cells[number - 1] for number in numbers], places, self.decimal))
+
+
+def _item_view(table: Table, name: str) -> View:
+    """Cells list their items as a list, or between ";" or "|"; or between commas if no cell does so."""
+    cells = [as_text(cell) for cell in table.values(name, joined_by="\n")]
+    if any(map(is_list, table.columns[name])):
+        between = "\n"
+    else:
+        between = r"[;|\n]" if any(";" in cell or "|" in cell for cell in cells) else r"[,\n]"
+    items = ("\n".join(" ".join(item.split()) for item in re.split(between, cell)) for cell in cells)
+    return View.from_texts(items, tokeniser=_ONE_A_LINE)
+
+
+def _is_frame(source: Any) -> bool:
+    return hasattr(source, "columns") and hasattr(source, "iloc")
+
+
+def _names(given: str | Iterable[str] | None) -> list[str]:
+    return [given] if isinstance(given, str) else list(map(str, given or ()))
+
+
+def _from_one(count: int) -> np.ndarray:
+    return np.arange(1, count + 1, dtype=np.int64)

@@ -1,0 +1,213 @@
+"""Documents as batches of one shape, so that a fit compiles once.
+
+Each document's non-zero counts are cut into runs of `RUN` cells, and a batch holds a fixed number of runs.
+Padding is less than one run for each document, whatever the mix of lengths.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any, ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+from scipy import sparse
+
+from cotopic.corpus import Corpus, as_counts
+from cotopic.runtime import RUN, Devices, count_runs, cut_into_runs, power_of_two
+
+CHUNK = 16  # batches for each call to the device
+_FEWEST_RUNS = 256  # below this, a step costs the same however little it holds
+_FEWEST_DOCUMENTS = 64
+_FEWEST_STEPS = 128  # in an epoch, before its batches are enlarged to keep more hardware busy
+_ACCELERATOR = 16  # times as much work as a CPU takes at once
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Runs:
+    """A sparse docs x words matrix. Run `r` holds cells of row `documents[r]`; a padded cell's value is 0."""
+
+    words: Int[Array, "runs run"]
+    values: Float[Array, "runs run"]
+    documents: Int[Array, " runs"]
+    shape: tuple[int, int] = field(metadata={"static": True})
+    ndim: ClassVar = 2  # NumPyro asks an observation for this and for its shape
+
+    def sum_by_document(self, cells: Float[Array, "runs run"]) -> Float[Array, " docs"]:
+        return jax.ops.segment_sum(cells.sum(axis=-1), self.documents, self.shape[0], indices_are_sorted=True)
+
+    @property
+    def lengths(self) -> Float[Array, " docs"]:
+        return self.sum_by_document(self.values)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Batch:
+    """What a program is called with: `batch.counts`, `batch.size`, and `batch[name]` for any column.
+
+    The other fields are for the engine, which masks the padding and scales the batch up to the corpus.
+    """
+
+    columns: dict[str, Any]
+    present: Bool[Array, " docs"]  # false for padding
+    share: Float[Array, ""]  # of the corpus; 0 for a batch that only pads a chunk
+    fill: Float[Array, ""]  # of the room for runs
+
+    @property
+    def size(self) -> int:
+        return self.present.shape[-1]
+
+    @property
+    def counts(self) -> Runs:
+        return self["counts"]
+
+    @property
+    def n_words(self) -> int:
+        return self.counts.shape[1]
+
+    @property
+    def n_tokens(self) -> Float[Array, ""]:
+        return jnp.asarray(sum(part.values.sum() for part in self.columns.values() if isinstance(part, Runs)))
+
+    def get(self, name: str) -> Any:
+        return self.columns.get(name)
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self.columns:
+            raise KeyError(f"The program reads the column {name!r}, but the data has {sorted(self.columns)}.")
+        return self.columns[name]
+
+
+class Batches:
+    """Cuts data into batches: a count matrix, or a mapping of count matrices and arrays with the same rows.
+
+    A batch has room for about as many non-zeros as there are words. A step then spends as long on the
+    documents as on the topics, any one document fits, and the shape does not depend on the corpus's size.
+    Where the corpus has steps to spare, each further device adds that much room again. With `size`, a batch
+    holds about that many documents on any hardware. With `whole`, one batch holds them all and no other.
+
+    A batch is gathered from the matrices when it is needed, so they may be on the disk.
+    """
+
+    def __init__(
+        self, data: Any, *, size: int | None = None, whole: bool = False, devices: Devices | None = None
+    ) -> None:
+        self.columns = columns = as_columns(data)
+        self.devices = devices = devices or Devices()
+        self._matrices = {name: column for name, column in columns.items() if sparse.issparse(column)}
+        self._arrays = {name: column for name, column in columns.items() if name not in self._matrices}
+        self._runs = np.max(
+            [count_runs(np.diff(matrix.indptr)) for matrix in self._matrices.values()], axis=0
+        )
+        self.n_documents, self._total = len(self._runs), int(self._runs.sum())
+        self._length = 1 if whole else CHUNK
+        if whole:
+            self._room, self._size = self._total, self.n_documents
+            return
+        if size is None:
+            n_words = max(matrix.shape[1] for matrix in self._matrices.values())
+            self._room = power_of_two(max(n_words / RUN, _FEWEST_RUNS))
+            most = self._room * devices.count * (1 if devices.are_cpus else _ACCELERATOR)
+            while 2 * self._room <= min(most, self._total / _FEWEST_STEPS):
+                self._room *= 2
+            self._size = power_of_two(max(1.25 * self._room / self._runs.mean(), _FEWEST_DOCUMENTS))
+        else:
+            self._size = min(size, self.n_documents)
+            self._room = int(max(np.ceil(self._size * self._runs.mean()), self._runs.max()))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The most documents in a batch, and the most runs."""
+        return self._size, self._room
+
+    @property
+    def per_epoch(self) -> int:
+        """About how many batches it takes to hold every document."""
+        return max(-(-self._total // self._room), -(-self.n_documents // self._size))
+
+    def first(self) -> Batch:
+        return self._batch(
+            next(self._split(np.arange(min(self._size, self.n_documents)))), 1.0, slice(0, self._room)
+        )
+
+    def chunks(self, order: np.ndarray, share: float = 1.0) -> Iterator[Batch]:
+        """The documents in `order`, as stacks of batches. `share` is how much of the corpus this data is.
+
+        Only the runs of this host's devices are read.
+        """
+        groups, own = self._split(order), self.devices.own(self.devices.rounded(self._room))
+        while batches := [self._batch(rows, share, own) for rows in islice(groups, self._length)]:
+            padding = [jax.tree.map(np.zeros_like, batches[0])] * (self._length - len(batches))
+            yield jax.tree.map(lambda *leaves: np.stack(leaves), *batches, *padding)
+
+    def shardings(self, chunk: Batch) -> Any:
+        """The devices share out each batch's runs, and all hold whatever has a row for each document."""
+
+        def of(part: Any) -> Any:
+            sharding = self.devices.cut(1) if isinstance(part, Runs) else self.devices.whole
+            return jax.tree.map(lambda _: sharding, part)
+
+        return jax.tree.map(of, chunk, is_leaf=lambda part: isinstance(part, Runs))
+
+    def _split(self, order: np.ndarray) -> Iterator[np.ndarray]:
+        ends = np.concatenate([[0], np.cumsum(self._runs[order])])
+        start = 0
+        while start < len(order):
+            stop = min(int(np.searchsorted(ends, ends[start] + self._room, "right")) - 1, start + self._size)
+            yield order[start:stop]
+            start = stop
+
+    def _batch(self, rows: np.ndarray, share: float, own: slice) -> Batch:
+        # Padding repeats real rows, because a program's density need not be finite at zeros.
+        columns: dict[str, Any] = {name: a[np.resize(rows, self._size)] for name, a in self._arrays.items()}
+        columns |= {name: _gather(matrix, rows, own, self._size) for name, matrix in self._matrices.items()}
+        runs = self._runs[rows].sum()
+        leaves: Any = (
+            np.arange(self._size) < len(rows),
+            np.float32(share * runs / self._total),
+            np.float32(runs / self._room),
+        )
+        return Batch(columns, *leaves)
+
+
+def as_batch(data: Any) -> Batch:
+    """All of `data` as one batch, for calling a program through NumPyro's `Predictive`, NUTS or SVI."""
+    return jax.device_put(Batches(data, whole=True).first())
+
+
+def as_columns(data: Any) -> dict[str, Any]:
+    """Named columns, checked: count matrices as CSR, and everything else as a 32-bit or boolean array."""
+    given = dict(data) if isinstance(data, Mapping) else {"counts": data}
+    columns = {name: _as_column(name, column) for name, column in given.items()}
+    if not any(sparse.issparse(column) for column in columns.values()):
+        raise ValueError(f"The data needs 'counts' or another sparse matrix, but has {sorted(columns)}.")
+    rows = {name: column.shape[0] for name, column in columns.items()}
+    if len(set(rows.values())) > 1:
+        raise ValueError(f"Every column needs one row for each document, but their lengths are {rows}.")
+    if 0 in rows.values():
+        raise ValueError("The data has no documents.")
+    return columns
+
+
+def _as_column(name: str, column: Any) -> Any:
+    if name == "counts" or isinstance(column, Corpus) or sparse.issparse(column):
+        return as_counts(column, name)
+    array = np.asarray(column)
+    if array.ndim == 0 or array.dtype.kind not in "biuf":
+        raise ValueError(f"The column {name!r} needs numbers, a row for each document; got {array.dtype}.")
+    return array.astype({"b": bool, "f": np.float32}.get(array.dtype.kind, np.int32), copy=False)
+
+
+def _gather(matrix: sparse.csr_array, rows: np.ndarray, own: slice, size: int) -> Runs:
+    """The part `own` of the runs of `rows`, which are followed by as much padding as it takes."""
+    words, values, documents = cut_into_runs(matrix, rows, own)
+    spare = 0, own.stop - own.start - len(documents)
+    leaves: Any = (
+        *(np.pad(a, (spare, (0, 0))) for a in (words, values)),
+        np.pad(documents, spare, constant_values=size - 1),
+    )
+    return Runs(*leaves, shape=(size, matrix.shape[1]))  # type: ignore[misc]

@@ -1,0 +1,176 @@
+"""Whether to trust a fit: how it does on documents that it has not seen, and whether it converged."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.metrics import adjusted_rand_score, confusion_matrix, normalized_mutual_info_score, r2_score
+
+from cotopic.analysis import completion_perplexity, known_words
+from cotopic.corpus import unlabelled
+from cotopic.report._groups import Grouping
+from cotopic.report._panels import MOST_SIDES, Bars, Figure, Findings, HeatMap, Plot, diagonal_order, number
+from cotopic.report._wording import counted
+
+HOLD_OUT = 0.2
+_FEWEST_HELD, _MOST_HELD = 5, 1000
+_PLENTY = 10  # With this many documents for each one held out, a second fit on all of them adds little.
+
+
+def hold_out(rows: np.ndarray, share: float | None, seed: int) -> np.ndarray:
+    """A random few of `rows`, or none if they would be too few to tell anything."""
+    size = min(int((HOLD_OUT if share is None else share) * len(rows)), _MOST_HELD)
+    return np.sort(np.random.default_rng(seed).permutation(rows)[: size if size >= _FEWEST_HELD else 0])
+
+
+def is_worth_refitting(held: np.ndarray, n_rows: int) -> bool:
+    return len(held) < _MOST_HELD or n_rows < _PLENTY * _MOST_HELD
+
+
+def not_measured(name: str, share: float | None) -> Figure:
+    return Figure(
+        name, "not measured", "--hold-out is 0" if share == 0 else "too few documents to hold any out"
+    )
+
+
+def perplexity(
+    counts: sparse.csr_array,
+    group_words: np.ndarray,
+    frequencies: np.ndarray,
+    proportions_of: Callable[[sparse.csr_array], np.ndarray],
+    noun: str,
+) -> Figure:
+    """Predict half of each document's words from the other half, with the groups and without them.
+
+    `group_words` (groups x words) and `frequencies` are probabilities, from the documents of the fit.
+    """
+    counts = known_words(counts, frequencies)
+    if counts.data.sum() < 30:
+        return Figure(
+            "Held-out perplexity", "not measured", "the held-out documents have too few known words"
+        )
+
+    def score(words: np.ndarray, infer: Callable[[sparse.csr_array], np.ndarray]) -> float:
+        return completion_perplexity(np.random.default_rng(0), counts, words, lambda seen, rows: infer(seen))
+
+    ours = score(group_words, proportions_of)
+    plain = score(frequencies[None], lambda seen: np.ones((seen.shape[0], 1)))
+    meaning = f"lower is better; {number(plain)} without {noun}s, on {counted(counts.shape[0], 'document')}"
+    return Figure("Held-out perplexity", number(ours), meaning, is_warning=ours >= plain)
+
+
+def topic_perplexity(model: Any, counts: sparse.csr_array) -> Figure:
+    frequencies = model.word_counts_ / model.word_counts_.sum()
+    return perplexity(counts, model.components_, frequencies, model.transform, "topic")
+
+
+def coherence(model: Any, grouping: Grouping) -> Findings:
+    if np.count_nonzero(model.word_counts_) < 2:
+        return Findings()
+    mean = float(model.coherence(grouping.corpus.counts) @ grouping.sizes)
+    meaning = "NPMI of each topic's top words; 0 is chance"
+    return Findings([Figure("Coherence", f"{mean:.2f}", meaning, is_warning=mean <= 0)])
+
+
+def convergence(model: Any) -> Findings:
+    history = np.asarray(model.history_)
+    n_epochs = model.posterior_.n_epochs
+    epochs = counted(round(n_epochs), "epoch")
+    if model.converged_:
+        figure = Figure("Converged", "yes", f"the objective had stopped rising; {epochs}")
+    else:
+        figure = Figure("Converged", "no", f"it was still rising after {epochs}", is_warning=True)
+    places = np.linspace(0, n_epochs, len(history) + 1)[1:]
+    reading = "The objective should level off. It rises once more at the end, as the fit settles."
+    return Findings([figure], [Plot("Convergence", reading, "epoch", "objective", places, history)])
+
+
+def predictions(
+    given: np.ndarray, predicted: np.ndarray, known: np.ndarray, name: str = "Held-out"
+) -> Findings:
+    """Predictions against the given labels. `known` are those that the fit learned from."""
+    return (
+        _errors(given, predicted, name)
+        if given.dtype.kind == "f"
+        else _accuracy(given, predicted, known, name)
+    )
+
+
+def _accuracy(given: np.ndarray, predicted: np.ndarray, known: np.ndarray, name: str) -> Findings:
+    names, sizes = np.unique(known, return_counts=True)
+    right, plain = np.mean(given == predicted), np.mean(given == names[sizes.argmax()])
+    meaning = f"of {counted(len(given), 'label')}; {plain:.0%} by always answering the commonest"
+    figure = Figure(f"{name} accuracy", f"{right:.0%}", meaning, is_warning=bool(right <= plain))
+    classes = np.unique(np.concatenate([given, predicted, names])).tolist()
+    table = (
+        confusion_matrix(given, predicted, labels=classes) if len(classes) > 1 else np.array([[len(given)]])
+    )
+    reading = "Rows are the given labels, and columns the predictions. The diagonal is right."
+    return Findings([figure], [_counts_by_row(f"{name} predictions", reading, classes, classes, table)])
+
+
+def _errors(given: np.ndarray, predicted: np.ndarray, name: str) -> Findings:
+    miss = float(np.mean(np.abs(given - predicted)))
+    figures = [Figure(f"{name} error", number(miss), f"mean absolute, on {counted(len(given), 'label')}")]
+    if np.ptp(given) > 0:
+        r2 = r2_score(given, predicted)
+        figures.insert(
+            0,
+            Figure(
+                f"{name} R²", f"{r2:.2f}", "1 is perfect; 0 is no better than the mean", is_warning=r2 <= 0
+            ),
+        )
+    reading = "A point on the diagonal was predicted exactly."
+    points = given[:_MOST_HELD], predicted[:_MOST_HELD]
+    return Findings(
+        figures, [Plot(f"{name} predictions", reading, "given", "predicted", *points, is_scatter=True)]
+    )
+
+
+def stability(first: np.ndarray, second: np.ndarray) -> Figure:
+    agreement = adjusted_rand_score(first, second)
+    meaning = "agreement with a fit on fewer documents (ARI); 0 is chance"
+    return Figure("Stability", f"{agreement:.2f}", meaning, is_warning=agreement < 0.3)
+
+
+def agreement(grouping: Grouping, labels: np.ndarray, name: str = "Purity") -> Findings:
+    """How groups that were found without the labels line up with them."""
+    rows = np.flatnonzero(~unlabelled(labels))
+    if not len(rows):
+        return Findings()
+    if labels.dtype.kind == "f":
+        return Findings(panels=[_means(grouping, rows, labels[rows])])
+    classes, of_row = np.unique(labels[rows], return_inverse=True)
+    table = sparse.coo_array(
+        (np.ones(len(rows), int), (grouping.members[rows], of_row)), shape=(len(grouping.names), len(classes))
+    ).toarray()
+    order = diagonal_order(table.T)
+    nmi = normalized_mutual_info_score(of_row, grouping.members[rows])
+    purity = table.max(axis=1).sum() / len(rows)
+    meaning = f"have their {grouping.noun}'s commonest label; NMI {nmi:.2f}"
+    title, reading = (
+        f"{grouping.noun.title()}s and labels",
+        "Numbers of documents. The fit never saw the labels.",
+    )
+    captions = list(map(grouping.caption, order))
+    panel = _counts_by_row(title, reading, captions, classes.tolist(), table[order])
+    return Findings([Figure(name, f"{purity:.0%}", meaning)], [panel])
+
+
+def _means(grouping: Grouping, rows: np.ndarray, values: np.ndarray) -> Bars:
+    members = grouping.members[rows]
+    groups = [group for group in grouping.by_size if group in members][:MOST_SIDES]
+    gaps = np.array([values[members == group].mean() for group in groups]) - values.mean()
+    order = np.argsort(-gaps, kind="stable")
+    reading = f"The mean label of its documents, less the average of {number(values.mean())}."
+    captions = [grouping.caption(groups[place]) for place in order]
+    return Bars(f"{grouping.noun.title()}s and labels", reading, captions, gaps[order])
+
+
+def _counts_by_row(
+    title: str, reading: str, rows: list[Any], columns: list[Any], table: np.ndarray
+) -> HeatMap:
+    shades = table / np.maximum(table.sum(axis=1, keepdims=True), 1)
+    cells = [[str(count or "") for count in row] for row in table.tolist()]
+    return HeatMap(title, reading, list(map(str, rows)), list(map(str, columns)), shades, cells)

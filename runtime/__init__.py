@@ -1,0 +1,41 @@
+"""What every engine needs and none is about: devices, files, one sparse layout, progress and checks.
+
+Nothing here is public. The names that need JAX load on first use, so that reading a corpus does not.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from cotopic.runtime._checks import check_count as check_count, is_count as is_count
+from cotopic.runtime._container import (
+    Container as Container,
+    Content as Content,
+    PathLike as PathLike,
+    write_atomically as write_atomically,
+)
+from cotopic.runtime._progress import progress as progress
+from cotopic.runtime._ragged import (
+    RUN as RUN,
+    count_runs as count_runs,
+    cut_into_runs as cut_into_runs,
+    power_of_two as power_of_two,
+    ranges as ranges,
+)
+from cotopic.runtime._registry import SAVED as SAVED, saved as saved
+
+if TYPE_CHECKING:
+    from cotopic.runtime._checkpoint import Checkpoint as Checkpoint, check_hosts_agree as check_hosts_agree
+    from cotopic.runtime._devices import Devices as Devices, fetched as fetched
+
+_HOMES = {
+    "Checkpoint": "_checkpoint",
+    "check_hosts_agree": "_checkpoint",
+    "Devices": "_devices",
+    "fetched": "_devices",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

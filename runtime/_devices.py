@@ -1,0 +1,91 @@
+"""Where a fit runs: on JAX's default device, or on every device of a mesh, which may span hosts."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, pairwise
+from typing import Any, Self
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+_AXIS = "devices"
+
+
+@dataclass(frozen=True)
+class Devices:
+    """The devices in one row. An array is either whole on each of them, or cut among them along one axis."""
+
+    mesh: Mesh | None = None
+
+    @classmethod
+    def of(cls, mesh: Mesh | None) -> Self:
+        if mesh is None:
+            return cls()
+        if not isinstance(mesh, Mesh):
+            raise TypeError(
+                f"mesh must be a jax.sharding.Mesh, got {mesh!r}. For every device, pass "
+                "jax.make_mesh((jax.device_count(),), ('devices',))."
+            )
+        # A new mesh has automatic axes, so that the compiler partitions a program that knows of none.
+        return cls(Mesh(np.array(sorted(mesh.devices.flat, key=lambda d: (d.process_index, d.id))), (_AXIS,)))
+
+    @property
+    def count(self) -> int:
+        return 1 if self.mesh is None else self.mesh.size
+
+    @property
+    def are_cpus(self) -> bool:
+        return (jax.default_backend() if self.mesh is None else self.mesh.devices[0].platform) == "cpu"
+
+    @property
+    def span_hosts(self) -> bool:
+        return self.mesh is not None and self.mesh.is_multi_process
+
+    @property
+    def is_first_host(self) -> bool:
+        return self.mesh is None or self.mesh.devices[0].process_index == jax.process_index()
+
+    @property
+    def whole(self) -> NamedSharding | None:
+        return None if self.mesh is None else NamedSharding(self.mesh, PartitionSpec())
+
+    def cut(self, axis: int) -> NamedSharding | None:
+        return None if self.mesh is None else NamedSharding(self.mesh, PartitionSpec(*[None] * axis, _AXIS))
+
+    def rounded(self, length: int) -> int:
+        """The least length that holds `length` and can be cut evenly."""
+        return -(-length // self.count) * self.count
+
+    def own(self, length: int) -> slice:
+        """This host's part of an axis that is cut."""
+        if self.mesh is None:
+            return slice(0, length)
+        [places] = np.nonzero([device.process_index == jax.process_index() for device in self.mesh.devices])
+        return slice(places[0] * length // self.count, (places[-1] + 1) * length // self.count)
+
+    def put(self, tree: Any, shardings: Any = None) -> Any:
+        """Host arrays on the devices; whole by default. Of one that is cut, a host gives its `own` part."""
+        if self.span_hosts:
+            return jax.make_array_from_process_local_data(shardings or self.whole, tree)
+        return jax.device_put(tree, shardings or self.whole)
+
+    def get(self, tree: Any) -> Any:
+        """Arrays on every host, whole."""
+        return jax.device_get(jax.jit(_same, out_shardings=self.whole)(tree) if self.span_hosts else tree)
+
+    def agree(self, value: np.ndarray) -> bool:
+        """Whether every host has this `value`."""
+        if not self.span_hosts:  # JAX's own `assert_equal` waits for every process, in the mesh or not.
+            return True
+        copies = np.stack([value] * self.count)[self.own(self.count)]
+        return bool(np.all(self.get(self.put(copies, self.cut(0))) == value))
+
+
+def fetched(results: Iterable[Any]) -> Iterator[Any]:
+    """Each result on the host. The next is prepared and started first, so that the device never waits."""
+    return (jax.device_get(result) for result, _ in pairwise(chain(results, [None])))
+
+
+def _same(tree: Any) -> Any:
+    return tree

@@ -1,0 +1,39 @@
+"""Sparse rows as runs of `RUN` cells: one compiled shape, and under one run of padding for each row."""
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy import sparse
+
+RUN = 16
+
+
+def count_runs(n_cells: np.ndarray) -> np.ndarray:
+    """An empty row gets one empty run, so that it has a place."""
+    return np.maximum(-(-n_cells // RUN), 1)
+
+
+def cut_into_runs(
+    matrix: sparse.csr_array, rows: np.ndarray, part: slice = slice(None)
+) -> tuple[Int[np.ndarray, "runs run"], Float[np.ndarray, "runs run"], Int[np.ndarray, " runs"]]:
+    """The columns and values of a `part` of the runs of `rows`, and which of `rows` each run is from.
+
+    A padded cell has the value 0. Nothing else of the matrix is read, so it may be on the disk.
+    """
+    starts, ends = matrix.indptr[rows].astype(np.int64), matrix.indptr[rows + 1]
+    runs = count_runs(ends - starts)
+    owners, numbers = np.repeat(np.arange(len(rows)), runs)[part], ranges(np.zeros_like(runs), runs)[part]
+    cells = (starts[owners] + RUN * numbers)[:, None] + np.arange(RUN)
+    filled = cells < ends[owners, None]
+    columns, values = np.zeros(cells.shape, np.int32), np.zeros(cells.shape, np.float32)
+    cells = cells[filled]
+    columns[filled], values[filled] = matrix.indices[cells], matrix.data[cells]
+    return columns, values, owners.astype(np.int32)
+
+
+def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """`arange(start, start + length)` for each pair, end to end."""
+    return np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+
+
+def power_of_two(at_least: float) -> int:
+    return 1 << (int(np.ceil(at_least)) - 1).bit_length()

@@ -67,13 +67,15 @@ def _check_together(args: argparse.Namespace, parser: argparse.ArgumentParser) -
     needed = {"topics": "k", "cluster": "k", "label": "budget"}.get(args.command)
     if "model" not in given:
         if needed and needed not in given:
-            parser.error(f"{_flag(needed)} is required, unless --model names a saved model")
+            parser.error(f"{flag(needed)} is required, unless --model names a saved model")
     elif unused := [name for name in (*_FOR_FITTING, "budget", "audit") if name in given]:
-        parser.error(f"{_flag(unused[0])} does not go with --model: a saved model is applied as it is")
+        parser.error(f"{flag(unused[0])} does not go with --model: a saved model is applied as it is")
 
 
-def _flag(name: str) -> str:
-    return "-k" if name == "k" else f"--{name.replace('_', '-')}"
+def flag(name: str) -> str:
+    """What the commands call a Python argument."""
+    irregular = {"k": "-k", "views": "--view", "tokeniser": "--stop-words or --token-pattern"}
+    return irregular.get(name, f"--{name.replace('_', '-')}")
 
 
 def _size(what: str) -> Callable[[Any], None]:

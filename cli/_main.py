@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
-from cotopic.cli._arguments import parse
+from cotopic.cli._arguments import flag, parse
 from cotopic.cli._console import tell
 
 
@@ -13,9 +13,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run `cotopic` with these arguments, and return its exit status."""
     args = parse(argv)
     from cotopic.cli._job import Job  # Only now: --help should not wait for NumPy, nor bad input for JAX.
+    from cotopic.corpus import naming_options
 
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), naming_options(flag):
             job = Job(args)
             warnings.showwarning = lambda message, *where, **more: job.warn(str(message))
             job.prepare()

@@ -9,6 +9,7 @@ from typing import Any, Self
 from cotopic.cli._sheets import as_csv, unguarded
 from cotopic.corpus import (
     Corpus,
+    EncodingError,
     Table,
     Wanted,
     as_number,
@@ -53,12 +54,8 @@ class Sheet:
                     if file.suffix == ".xlsx"
                     else read_delimited(file, wanted, "utf-8")
                 )
-            except ValueError as error:
-                if "--encoding" in str(error):  # That setting is for the input.
-                    raise ValueError(
-                        "it is not UTF-8; save it as 'CSV UTF-8', or as questions.xlsx"
-                    ) from None
-                raise
+            except EncodingError:  # Its own advice is about the input's encoding.
+                raise ValueError("it is not UTF-8; save it as 'CSV UTF-8', or as questions.xlsx") from None
             table.columns = {
                 name: table.columns.get(name, [None] * len(table.places)) for name in _COLUMNS
             } | table.columns

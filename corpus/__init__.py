@@ -25,7 +25,12 @@ from cotopic.corpus.readers._columns import (
     is_filled as is_filled,
 )
 from cotopic.corpus.readers._delimited import read_delimited as read_delimited
-from cotopic.corpus.readers._files import entries as entries, reading as reading
+from cotopic.corpus.readers._files import (
+    EncodingError as EncodingError,
+    entries as entries,
+    naming_options as naming_options,
+    reading as reading,
+)
 from cotopic.corpus.readers._folder import originals as originals
 from cotopic.corpus.readers._labels import Labels as Labels, Task as Task, as_number as as_number
 from cotopic.corpus.readers._mail import mail_fields as mail_fields

@@ -11,6 +11,7 @@ from cotopic.corpus._corpus import Corpus
 from cotopic.corpus._spool import Texts, as_texts
 from cotopic.corpus._text import Tokenise, Tokeniser
 from cotopic.corpus._view import View
+from cotopic.corpus.readers._files import option
 from cotopic.runtime import Container, PathLike, write_atomically
 
 FILE = Container("corpus file", "cotopic corpus", format=1)
@@ -56,7 +57,7 @@ def open_corpus(path: Path, tokeniser: Tokenise | None) -> Corpus:
         raise ValueError(
             "it was counted with a tokeniser of your own, which is not stored; pass it as tokeniser="
             if tokeniser is None
-            else "its words are already counted, so --stop-words, --token-pattern and tokeniser= do not apply"
+            else f"its words are already counted, so {option('tokeniser')} does not apply"
         )
 
     def found(name: str) -> Any:

@@ -4,8 +4,9 @@ import gzip
 import io
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -14,9 +15,15 @@ MAX_DOCUMENT_SIZE = 100 * 2**20
 MAX_EXPANSION = 200  # Text packs to about a quarter, and tables of counts to a tenth.
 ALWAYS_UNPACKED = 256 * 2**20
 
+_naming: ContextVar[Callable[[str], str]] = ContextVar("naming", default="{}=".format)
+
 
 class ReadError(ValueError):
     """An error that already names its file."""
+
+
+class EncodingError(ValueError):
+    """A file is not text in the encoding that it was read with."""
 
 
 @contextmanager
@@ -36,8 +43,18 @@ def reading(source: object) -> Iterator[None]:
 
 
 def option(name: str) -> str:
-    """How a message refers to a setting that the commands and `read_corpus` share."""
-    return f"--{name.replace('_', '-').replace('views', 'view')} ({name}= in Python)"
+    """How a message refers to an argument of `read_corpus`."""
+    return _naming.get()(name)
+
+
+@contextmanager
+def naming_options(name_of: Callable[[str], str]) -> Iterator[None]:
+    """Have messages call each argument of `read_corpus` what another interface calls it."""
+    token = _naming.set(name_of)
+    try:
+        yield
+    finally:
+        _naming.reset(token)
 
 
 def suffix(path: Path) -> str:
@@ -57,7 +74,7 @@ def lines(path: Path, encoding: str) -> Iterator[str]:
             while line := file.readline(MAX_DOCUMENT_SIZE + 1):
                 check_size(len(line), f"line {done + 1}")
                 if done == 0 and "\0" in (line := line.removeprefix("\ufeff")).rstrip('\0\n"'):
-                    raise ValueError(
+                    raise EncodingError(
                         f"it has NUL bytes, so it is binary or UTF-16; for UTF-16, set {option('encoding')}"
                     )
                 yield line
@@ -65,7 +82,7 @@ def lines(path: Path, encoding: str) -> Iterator[str]:
         except UnicodeError as error:
             if isinstance(error, UnicodeDecodeError):  # Text is decoded a block ahead of the lines.
                 done += error.object.count(b"\n", 0, error.start)
-            raise ValueError(
+            raise EncodingError(
                 f"line {done + 1} is not {encoding.upper()}; save the file as UTF-8, or name its encoding, "
                 f"such as cp1252 or UTF-16, with {option('encoding')}"
             ) from None

@@ -43,6 +43,8 @@ def cotopic(tmp_path, monkeypatch, capsys):
         ("topics a.csv -k 2 --encoding klingon", "no encoding 'klingon'"),
         ("topics a.csv --model a.csv", "Cannot load 'a.csv': it is cut short, or not a safetensors file"),
         ("cluster a.csv -k 3", "-k is 3, but 'a.csv' has 2 documents"),
+        ("topics a.csv -k 2 --sheet May", ": --sheet applies to a workbook"),
+        ("topics a.csv -k 2 --text sheet=", "no column 'sheet='"),
         ("predict a.csv", "name their column with --label"),
         ("predict a.csv --label none", "every label is empty"),
         ("predict a.csv --label kind --task regression", "'a.csv': the label 'x' in row 2 is not a number"),

@@ -49,7 +49,7 @@ def test_the_task_decides(labels):
 
 
 def test_an_open_decimal_mark_is_not_guessed(labels):
-    with pytest.raises(ValueError, match=r"'1,250' in row 3 may be 1250 or 1\.25.*--decimal"):
+    with pytest.raises(ValueError, match=r"'1,250' in row 3 may be 1250 or 1\.25.*decimal="):
         labels(["3", "1,250"])
     with pytest.raises(ValueError, match=r"'1\.250' in row 3 may be"):
         labels(["3", "1.250"])

@@ -95,7 +95,7 @@ def test_one_message(read_file):
 
 def test_an_unreadable_message_is_named_or_keeps_an_empty_row(read_file):
     saved = mbox("tea") + mbox("jam").replace("\n\n", "\nContent-Type: text/plain; charset=klingon\n\n", 1)
-    with pytest.raises(ValueError, match=r"a\.mbox.*message 2, at line 7.*klingon.*--skip-unreadable"):
+    with pytest.raises(ValueError, match=r"a\.mbox.*message 2, at line 7.*klingon.*skip_unreadable="):
         read_file("a.mbox", saved)
     with pytest.warns(UserWarning, match="1 unreadable.*message 2"):
         assert bodies(read_file("a.mbox", saved, skip_unreadable=True)) == ["tea", ""]

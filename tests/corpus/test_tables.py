@@ -88,7 +88,7 @@ def test_a_table_as_people_save_it(read_file, name):
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_another_encoding_is_refused_until_it_is_named(read_file, encoding):
-    with pytest.raises(ValueError, match=r"a\.csv.*line [12] is not UTF-8.*--encoding"):
+    with pytest.raises(ValueError, match=r"a\.csv.*line [12] is not UTF-8.*encoding="):
         read_file("a.csv", delimited().encode(encoding))
     assert_is_the_table(read_file("a.csv", delimited().encode(encoding), encoding=encoding, **NAMED))
 
@@ -159,7 +159,7 @@ def test_a_workbook_shows_numbers_as_its_cells_do(read_file):
 
 def test_two_sheets_with_the_columns_need_a_choice(read_file):
     book = workbook(May=[["text"], ["tea"]], June=[["text"], ["jam"]])
-    with pytest.raises(ValueError, match=r"'May', 'June' all have the columns.*--sheet"):
+    with pytest.raises(ValueError, match=r"'May', 'June' all have the columns.*sheet="):
         read_file("a.xlsx", book)
     assert list(read_file("a.xlsx", book, sheet="june").texts) == ["jam"]
 
@@ -218,7 +218,7 @@ def test_a_bad_table_is_named_with_its_row_and_cause(read_file, name, content, c
     [
         ({"encoding": "klingon"}, "no encoding 'klingon'"),
         ({"format": "pdf"}, "format must be one of"),
-        ({"sheet": "May"}, "--sheet .* applies to a workbook"),
+        ({"sheet": "May"}, "sheet= applies to a workbook"),
         ({"vocabulary": "v.txt"}, "applies to a matrix"),
         ({"task": "ranking"}, "task must be"),
     ],

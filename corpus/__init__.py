@@ -3,6 +3,7 @@
 from cotopic.corpus._corpus import MIN_COUNT as MIN_COUNT, Corpus, as_counts
 from cotopic.corpus._missing import (
     checked_labels as checked_labels,
+    is_missing as is_missing,
     labelled as labelled,
     unlabelled as unlabelled,
 )
@@ -10,6 +11,7 @@ from cotopic.corpus._rows import (
     blocks as blocks,
     column_sums as column_sums,
     halves as halves,
+    indicator as indicator,
     row_sums as row_sums,
     spans as spans,
     stack as stack,
@@ -17,7 +19,7 @@ from cotopic.corpus._rows import (
 from cotopic.corpus._spool import Spool as Spool, Texts as Texts, as_texts as as_texts
 from cotopic.corpus._store import write_corpus
 from cotopic.corpus._text import Tokeniser
-from cotopic.corpus._view import View
+from cotopic.corpus._view import View, matching as matching
 from cotopic.corpus.readers._columns import (
     Table as Table,
     Wanted as Wanted,

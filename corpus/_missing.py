@@ -16,7 +16,7 @@ def unlabelled(labels: Any) -> np.ndarray:
     labels = as_labels(labels)
     if labels.dtype != object:
         return labels != labels
-    return np.fromiter(map(_is_missing, labels.flat), bool, labels.size).reshape(labels.shape)
+    return np.fromiter(map(is_missing, labels.flat), bool, labels.size).reshape(labels.shape)
 
 
 def checked_labels(labels: Any, n_documents: int, name: str = "y") -> np.ndarray:
@@ -46,7 +46,7 @@ def labelled(
     return rows, np.array(labels[rows].tolist())
 
 
-def _is_missing(label: Any) -> bool:
+def is_missing(label: Any) -> bool:
     # NaN does not equal itself, and pandas' NA answers with neither True nor False.
     equal = label == label
     return label is None or not (isinstance(equal, bool | np.bool_) and equal)

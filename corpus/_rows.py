@@ -98,6 +98,14 @@ def column_sums(counts: sparse.csr_array, *, binary: bool = False) -> np.ndarray
     return total
 
 
+def indicator(labels: np.ndarray, n_clusters: int | None = None) -> sparse.csr_array:
+    """The rows x clusters matrix with a 1 for each member. A label out of range leaves its row empty."""
+    labels = np.asarray(labels)
+    width = int(labels.max(initial=-1)) + 1 if n_clusters is None else n_clusters
+    members = np.flatnonzero((labels >= 0) & (labels < width))
+    return sparse.csr_array((np.ones(len(members)), (members, labels[members])), shape=(len(labels), width))
+
+
 def halves(
     rng: np.random.Generator, counts: sparse.csr_array, *, whole_cells: bool = False
 ) -> tuple[sparse.csr_array, sparse.csr_array]:

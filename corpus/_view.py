@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from cotopic.corpus._counts import canonical
-from cotopic.corpus._rows import blocks, column_sums, stack, take_columns, take_rows
+from cotopic.corpus._rows import blocks, column_sums, indicator, stack, take_columns, take_rows
 from cotopic.corpus._spool import Texts, as_texts
 from cotopic.corpus._text import Tokenise, Tokeniser, count_tokens
 from cotopic.runtime import saved
@@ -89,18 +89,16 @@ class View:
             counts, items = self.counts, self.vocabulary
         else:  # Count again: our own frequency cut may have dropped items that `other` has.
             counts, items = count_tokens(self.texts, other.tokeniser)
-        matching = _matching(items, other.vocabulary)
-        counts = stack(block @ matching for block in blocks(counts))
+        matches = matching(items, other.vocabulary)
+        counts = stack(block @ matches for block in blocks(counts))
         return View._of(counts, other.vocabulary, self.texts, other.tokeniser)
 
 
-def _matching(items: np.ndarray, vocabulary: np.ndarray) -> sparse.csr_array:
-    """The items x vocabulary matrix with a 1 wherever the two are the same word."""
-    column_of = {item: column for column, item in enumerate(vocabulary)}
-    columns = np.fromiter((column_of.get(item, -1) for item in items), np.int32)
-    known = np.flatnonzero(columns >= 0)
-    ones = np.ones(len(known), np.float32)
-    return sparse.csr_array((ones, (known, columns[known])), shape=(len(items), len(vocabulary)))
+def matching(items: np.ndarray, vocabulary: np.ndarray) -> sparse.csr_array:
+    """The items x vocabulary matrix with a 1 wherever the two have the same name."""
+    column_of = {str(item): column for column, item in enumerate(vocabulary)}
+    columns = np.fromiter((column_of.get(str(item), -1) for item in items), np.int32)
+    return indicator(columns, len(vocabulary)).astype(np.float32)
 
 
 def one_each(values: np.ndarray, size: int, name: str, things: str) -> np.ndarray:

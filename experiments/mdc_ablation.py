@@ -6,7 +6,8 @@ import jax
 import pandas as pd
 
 from cotopic import MDC, mdc
-from cotopic.mdc import InteractionGraph, Scaling, schedules
+from cotopic.mdc import InteractionGraph, schedules
+from cotopic.mdc._scaling import Scaling
 from experiments._harness import Row, Run, grid, purity
 from experiments.mdc_corpora import NEWS, SEEDS, load, summary
 from experiments.mdc_slides import accuracy

@@ -7,13 +7,14 @@ import jax
 import numpy as np
 from scipy import sparse, special
 
+from cotopic.corpus import matching
 from cotopic.mdc._graph import InteractionGraph
 from cotopic.mdc._merge import merge
-from cotopic.mdc._objective import indicator
+from cotopic.mdc._objective import memberships
 from cotopic.mdc._profiles import bucket
 from cotopic.mdc._scaling import Scaling
 from cotopic.mdc._scores import calibrate, sample, scores
-from cotopic.runtime import saved
+from cotopic.runtime import jax_defaults, saved
 
 
 @saved("Neighbour")
@@ -45,7 +46,7 @@ class Centroids(NamedTuple):
         seem infallible, because they chose the clusters.
         """
         variable = graph.variables[0]
-        edges, members = graph.edges_of(variable), indicator(labels)
+        edges, members = graph.edges_of(variable), memberships(labels)
         neighbours = {
             edge.columns: Neighbour(
                 scalings[edge.columns], (edge.table.T @ members).astype(np.float32).toarray(), edge.weight
@@ -67,6 +68,20 @@ class Centroids(NamedTuple):
         prior = np.log(self.sizes)[None, :] * ~fits.any(axis=1, keepdims=True)
         return special.softmax(self.sharpness * fits + prior, axis=1)
 
+    def matched(
+        self, new: InteractionGraph, elements: Mapping[str, np.ndarray]
+    ) -> dict[str, sparse.csr_array]:
+        """The tables of `new`, with the columns that the fitted graph's `elements` name."""
+        variable = next(iter(elements))
+        tables = {
+            name: table.astype(np.float64) @ matching(new.elements[name], elements[name])
+            for _, name, table, _ in new.edges_of(variable)
+            if name in self.neighbours
+        }
+        if not tables:
+            raise ValueError(f"The graph links {variable!r} to none of {list(self.neighbours)}.")
+        return tables
+
     def telling(self, neighbour: str, n: int) -> list[np.ndarray]:
         """For each cluster, at most `n` elements of `neighbour` that add most to the mutual information."""
         table = self.neighbours[neighbour].table.T.astype(np.float64)
@@ -84,6 +99,7 @@ class Centroids(NamedTuple):
             result += edge.weight * np.bincount(cells.row, overlap, len(labels))
         return result
 
+    @jax_defaults()
     def linkage(self) -> np.ndarray:
         """The cheapest merges down to one cluster, as a SciPy linkage. Heights are nats lost so far."""
         count = len(self.sizes)

@@ -7,7 +7,7 @@ from scipy import sparse, special
 
 from cotopic.mdc._graph import Edge
 from cotopic.mdc._merge import Merges
-from cotopic.mdc._objective import clustered_table, count_clusters, indicator, mutual_information
+from cotopic.mdc._objective import clustered_table, count_clusters, memberships, mutual_information
 from cotopic.mdc._profiles import ABSENT
 
 LEAST_NOISE = 1e-4  # nats; an exact table is not worth infinitely many counts
@@ -21,7 +21,7 @@ def best_count(
     On each edge, a merge loses its information for each observation, and saves the parameters of one cluster
     at a nat each (Akaike's criterion). It also saves saying which of the two clusters each member was in.
     """
-    sizes, members = np.bincount(labels[labels != ABSENT]), indicator(labels)
+    sizes, members = np.bincount(labels[labels != ABSENT]), memberships(labels)
     tables = [
         (members.T @ joint).toarray() * _observations(edge, labels)
         for edge, joint in zip(edges, joints, strict=True)

@@ -1,7 +1,7 @@
 """The driver: run a schedule on a graph."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import jax
@@ -9,16 +9,14 @@ import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import PRNGKeyArray
 from numpy.typing import ArrayLike
-from rich.console import Console
-from rich.progress import track
 
 from cotopic.corpus import labelled
 from cotopic.mdc._graph import InteractionGraph
-from cotopic.mdc._objective import count_clusters, indicator, objective
+from cotopic.mdc._objective import count_clusters, memberships, objective
 from cotopic.mdc._profiles import ABSENT, build_profiles
 from cotopic.mdc._schedule import Step, checked_schedule, first_moves
 from cotopic.mdc._step import Problem, compacted, run_step
-from cotopic.runtime import Checkpoint, Devices, PathLike, saved
+from cotopic.runtime import Checkpoint, Devices, PathLike, jax_defaults, progress, saved
 
 
 @saved("Clustering")
@@ -39,6 +37,7 @@ class Clustering(NamedTuple):
     levels: dict[str, dict[int, np.ndarray]]
 
 
+@jax_defaults()
 def fit(
     key: PRNGKeyArray,
     graph: InteractionGraph,
@@ -82,7 +81,7 @@ def fit(
     labels = {name: _start(graph, name, starts.get(name), classes[name]) for name in graph.variables}
     levels: dict[str, dict[int, np.ndarray]] = {name: {} for name in graph.variables}
     wanted = dict(graph.sizes)
-    for place, step in enumerate(_shown(steps) if verbose and devices.is_first_host else steps):
+    for place, step in enumerate(_tracked(steps, verbose and devices.is_first_host)):
         name = step.variable
         moves = not graph.uninformed(name).all()
         if moves and (place == 0 or steps[place - 1].variable != name):
@@ -113,8 +112,11 @@ def as_generator(key: PRNGKeyArray) -> np.random.Generator:
     return np.random.default_rng(jax.device_get(jax.random.key_data(key)))
 
 
-def _shown(steps: list[Step]) -> Iterable[Step]:
-    return track(steps, "steps", console=Console(stderr=True))
+def _tracked(steps: list[Step], shown: bool) -> Iterator[Step]:
+    with progress("steps", shown=shown) as show:
+        for n_done, step in enumerate(steps, 1):
+            yield step
+            show(completed=n_done, total=len(steps))
 
 
 def _start(graph: InteractionGraph, variable: str, first_move: str | None, classes: np.ndarray) -> np.ndarray:
@@ -131,7 +133,7 @@ def _problem(
     devices: Devices,
 ) -> Problem:
     edges = [edge for edge in graph.edges_of(variable) if edge.weight and edge.table.nnz]
-    joints = [edge.table @ indicator(labels[edge.columns]) for edge in edges]
+    joints = [edge.table @ memberships(labels[edge.columns]) for edge in edges]
     largest = max(edge.weight for edge in edges)  # Only the weights' ratios matter to a move.
     joints, weights = [joint / joint.sum() for joint in joints], [edge.weight / largest for edge in edges]
     return Problem(

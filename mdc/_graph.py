@@ -134,21 +134,6 @@ class InteractionGraph:
         weights = self.stated_weights | _checked_weights(weights or {}, list(merged))
         return type(self)(merged, weights=weights, elements=self.elements)
 
-    def _tables_like(self, variable: str, columns: Mapping[str, np.ndarray]) -> dict[str, sparse.csr_array]:
-        """The tables from `variable` to the neighbours in `columns`, with the elements listed there."""
-        tables = {}
-        for edge in self.edges_of(variable):
-            if edge.columns in columns:
-                places = {str(element): place for place, element in enumerate(columns[edge.columns])}
-                found = np.array([places.get(str(element), -1) for element in self.elements[edge.columns]])
-                known = np.flatnonzero(found >= 0)
-                shape = len(found), len(columns[edge.columns])
-                moves = sparse.csr_array((np.ones(len(known)), (known, found[known])), shape=shape)
-                tables[edge.columns] = edge.table @ moves
-        if not tables:
-            raise ValueError(f"The graph links {variable!r} to none of {list(columns)}.")
-        return tables
-
     def uninformed(self, variable: str) -> np.ndarray:
         """Which elements of `variable` have no count on any edge that has weight."""
         counted = [np.diff(edge.table.indptr) * (edge.weight > 0) for edge in self.edges_of(variable)]

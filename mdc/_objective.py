@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from scipy import sparse
 
+from cotopic.corpus import indicator
 from cotopic.mdc._graph import Edge, InteractionGraph
 from cotopic.mdc._profiles import ABSENT
 
@@ -21,9 +22,9 @@ def clustered_table(edge: Edge, labels: Mapping[str, np.ndarray]) -> sparse.csr_
     """The edge's counts, summed over the clusters of those of its variables that are in `labels`."""
     table = edge.table.astype(np.float64)
     if edge.rows in labels:
-        table = indicator(labels[edge.rows]).T.tocsr() @ table
+        table = memberships(labels[edge.rows]).T.tocsr() @ table
     if edge.columns in labels:
-        table = table @ indicator(labels[edge.columns])
+        table = table @ memberships(labels[edge.columns])
     return table
 
 
@@ -33,12 +34,9 @@ def mutual_information(table: sparse.csr_array) -> float:
     return float(np.sum(cells.data / total * np.log(cells.data * total / expected)))
 
 
-def indicator(labels: np.ndarray) -> sparse.csr_array:
+def memberships(labels: np.ndarray) -> sparse.csr_array:
     """The elements x clusters matrix with a 1 for each member. An `ABSENT` element's row is empty."""
-    labels = np.asarray(labels)
-    members = np.flatnonzero(labels != ABSENT)
-    shape = len(labels), max(count_clusters(labels), 1)
-    return sparse.csr_array((np.ones(len(members)), (members, labels[members])), shape=shape)
+    return indicator(labels, max(count_clusters(np.asarray(labels)), 1))
 
 
 def count_clusters(labels: np.ndarray) -> int:

@@ -6,9 +6,10 @@ from jax.sharding import Mesh
 from jaxtyping import PRNGKeyArray
 from scipy import sparse
 
+from cotopic.corpus import halves
 from cotopic.mdc._fit import as_generator, fit
 from cotopic.mdc._graph import InteractionGraph
-from cotopic.mdc._objective import count_clusters, indicator
+from cotopic.mdc._objective import count_clusters, memberships
 from cotopic.mdc._records import Pair
 from cotopic.mdc._schedule import Step
 from cotopic.mdc._scores import calibrate, sample, scores
@@ -16,6 +17,11 @@ from cotopic.mdc._scores import calibrate, sample, scores
 MOST_PILOT_CLUSTERS = 64
 MOST_AUTO_CLUSTERS = 128
 LEAST_GAIN = 0.02  # nats a row, above what one fitted number can gain by chance
+
+
+def pilot_step(variable: str, n_clusters: int) -> Step:
+    """A quick, rough clustering: one annealed step from a random start."""
+    return Step(variable, "deal", n_clusters, passes=12, doubt=0.4)
 
 
 def choose_weights(
@@ -37,9 +43,9 @@ def choose_weights(
 
     halves_key, pilot_key = jax.random.split(key)
     rng = as_generator(halves_key)
-    seen, unseen = _halves(rng, edges[0].table)
+    seen, unseen = halves(rng, 2 * edges[0].table, whole_cells=True)  # each with the mass of the whole
     count = min(max(n_clusters, 2), MOST_PILOT_CLUSTERS, graph.sizes[variable])
-    step = Step(variable, "deal", count, passes=12, doubt=0.4)
+    step = pilot_step(variable, count)
     labels = fit(pilot_key, InteractionGraph({edges[0].pair: seen}), [step], mesh=mesh).labels[variable]
     judged = np.diff(seen.indptr) > 0
 
@@ -47,7 +53,7 @@ def choose_weights(
         rows = sample(rng, judged & (np.diff(table.indptr) > 0))
         if len(rows) == 0:
             return 0.0
-        clustered = (table[judged].T @ indicator(labels[judged])).toarray()
+        clustered = (table[judged].T @ memberships(labels[judged])).toarray()
         sharpness, gain = calibrate(scores(table[rows], clustered, labels[rows]), labels[rows])
         return sharpness * float(table.sum()) if gain > np.log(len(rows)) + LEAST_GAIN * len(rows) else 0.0
 
@@ -64,20 +70,9 @@ def choose_count(
     size = graph.sizes[variable]
     most = min(size, MOST_AUTO_CLUSTERS, int(2 * np.sqrt(size)))
     steps = [
-        Step(variable, "deal", most, passes=12, doubt=0.4),
+        pilot_step(variable, most),
         Step(variable, "correct", passes=3),  # Annealing can leave strangers together in a spare cluster.
         Step(variable, "agglomerate", "auto", passes=0),
     ]
     pilot = fit(key, graph, steps, known_labels=None if known is None else {variable: known}, mesh=mesh)
     return count_clusters(pilot.labels[variable])
-
-
-def _halves(rng: np.random.Generator, table: sparse.csr_array) -> tuple[sparse.csr_array, sparse.csr_array]:
-    """Deal the non-zeros into two tables, each with about the mass of the whole."""
-    first, second = 2 * table, 2 * table
-    heads = rng.integers(2, size=table.nnz)
-    first.data *= heads
-    second.data *= 1 - heads
-    first.eliminate_zeros()
-    second.eliminate_zeros()
-    return first, second

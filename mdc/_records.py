@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from cotopic.corpus import is_missing
+
 Pair = tuple[str, str]
 Counted = tuple[dict[Pair, sparse.coo_array], dict[str, np.ndarray]]
 
@@ -59,5 +61,4 @@ def _values(cell: Any) -> list[Hashable]:
     if isinstance(cell, set | frozenset):
         cell = sorted(cell, key=str)  # A set's own order differs between processes.
     values = cell if isinstance(cell, list | tuple | np.ndarray) else [cell]
-    # NaN does not equal itself, and pandas' NA answers with neither True nor False.
-    return [v for v in values if v is not None and isinstance(same := v == v, bool | np.bool_) and same]
+    return [value for value in values if not is_missing(value)]

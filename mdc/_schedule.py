@@ -1,12 +1,12 @@
 """A schedule is a list of steps: what to do to which variable, in what order."""
 
 from collections.abc import Iterable
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Literal, NamedTuple
 
 from cotopic.mdc._graph import InteractionGraph
 from cotopic.mdc._merge import RULES
-from cotopic.runtime import saved
+from cotopic.runtime import is_count, saved
 
 MOVES = ("deal", "split", *RULES, "correct")
 MOST_CELLS = 2**29  # of one dense table: 2 GB, and a step holds a few
@@ -63,7 +63,7 @@ def first_moves(steps: list[Step]) -> dict[str, str]:
 
 def check_n_clusters(n_clusters: Any, variable: str, graph: InteractionGraph) -> None:
     graph._check_variable(variable)
-    if not _is_count(n_clusters, 1):
+    if not is_count(n_clusters):
         raise ValueError(f"n_clusters for {variable!r} must be an integer of at least 1, got {n_clusters!r}.")
     if n_clusters > (size := graph.sizes[variable]):
         raise ValueError(f"n_clusters is {n_clusters} for {variable!r}, which has only {size} elements.")
@@ -73,7 +73,7 @@ def _check(step: Step, graph: InteractionGraph, before: Any) -> None:
     graph._check_variable(step.variable)
     if step.move not in MOVES:
         raise ValueError(f"move must be one of {', '.join(MOVES)}.")
-    if not _is_count(step.tries, 1) or not _is_count(step.passes, 0):
+    if not is_count(step.tries) or not is_count(step.passes, 0):
         raise ValueError("tries must be an integer of at least 1, and passes one of at least 0.")
     if not isinstance(step.doubt, Real) or not 0 <= step.doubt < 1:
         raise ValueError("doubt must be at least 0 and below 1.")
@@ -84,7 +84,7 @@ def _check(step: Step, graph: InteractionGraph, before: Any) -> None:
             raise ValueError(f"a correction cannot change the count of {before} clusters.")
     elif (step.move, step.n_clusters) != ("agglomerate", "auto"):
         check_n_clusters(step.n_clusters, step.variable, graph)
-        if _is_count(before, 1) and step.move != "deal":
+        if is_count(before) and step.move != "deal":
             change = step.n_clusters - before
             if change < 0 if step.move == "split" else change > 0:
                 raise ValueError(f"this move cannot turn {before} clusters into {step.n_clusters}.")
@@ -99,7 +99,7 @@ def _check_memory(steps: list[Step], graph: InteractionGraph) -> None:
     counts: dict[str, Any] = graph.sizes | {name: 1 for name, move in starts.items() if move == "split"}
     for place, step in enumerate(steps):
         name = step.variable
-        after: Any = step.n_clusters if _is_count(step.n_clusters, 1) else counts[name]
+        after: Any = step.n_clusters if is_count(step.n_clusters) else counts[name]
         most = counts[name] if step.move in RULES else after
         pairs = [edge.pair for edge in graph.edges if name in edge.pair and edge.weight]
         others = sum(counts[other] for pair in pairs for other in pair if other != name)
@@ -110,7 +110,3 @@ def _check_memory(steps: list[Step], graph: InteractionGraph) -> None:
                 f"is {MOST_CELLS:,} cells. Ask for fewer clusters, or cluster its neighbours top-down first."
             )
         counts[name] = after
-
-
-def _is_count(value: Any, minimum: int) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= minimum

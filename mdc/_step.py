@@ -19,7 +19,7 @@ from cotopic.mdc._correct import correct
 from cotopic.mdc._count import best_count
 from cotopic.mdc._graph import Edge
 from cotopic.mdc._merge import RULES, Merges, merge
-from cotopic.mdc._objective import count_clusters, indicator
+from cotopic.mdc._objective import count_clusters, memberships
 from cotopic.mdc._profiles import ABSENT, Profiles, bucket, cluster_table, information, padded
 from cotopic.mdc._schedule import Step
 from cotopic.mdc._scores import scores
@@ -153,7 +153,7 @@ _PLANS = {"deal": _plan_split, "split": _plan_split, "correct": _plan_nothing} |
 
 
 def _nearest_class(problem: Problem) -> np.ndarray:
-    members = indicator(problem.known)
+    members = memberships(problem.known)
     fits = [scores(joint, (joint.T @ members).toarray()) for joint in problem.joints]
     nearest = np.average(fits, axis=0, weights=problem.weights).argmax(axis=1)
     return np.where(problem.known == ABSENT, nearest, problem.known)

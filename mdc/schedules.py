@@ -9,7 +9,7 @@ from typing import Any
 from cotopic.mdc._graph import InteractionGraph
 from cotopic.mdc._schedule import Step, check_n_clusters
 
-__all__ = ["annealed", "itcc", "sib", "slides"]
+__all__ = ["annealed", "bekkerman", "itcc", "sib", "slides"]
 
 Counts = int | Mapping[str, int]
 
@@ -59,7 +59,7 @@ def annealed(
     return steps
 
 
-def slides(
+def bekkerman(
     graph: InteractionGraph,
     n_clusters: Counts,
     *,
@@ -116,6 +116,9 @@ def slides(
         last = max(place for place, step in enumerate(steps) if step.variable == first)
         steps.append(steps.pop(last) if ways[first] == "bottom-up" else Step(first, "correct"))
     return steps
+
+
+slides = bekkerman  # its earlier name
 
 
 def sib(graph: InteractionGraph, n_clusters: Counts, *, tries: int = 10) -> list[Step]:

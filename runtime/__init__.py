@@ -25,13 +25,14 @@ from cotopic.runtime._registry import SAVED as SAVED, saved as saved
 
 if TYPE_CHECKING:
     from cotopic.runtime._checkpoint import Checkpoint as Checkpoint, check_hosts_agree as check_hosts_agree
-    from cotopic.runtime._devices import Devices as Devices, fetched as fetched
+    from cotopic.runtime._devices import Devices as Devices, fetched as fetched, jax_defaults as jax_defaults
 
 _HOMES = {
     "Checkpoint": "_checkpoint",
     "check_hosts_agree": "_checkpoint",
     "Devices": "_devices",
     "fetched": "_devices",
+    "jax_defaults": "_devices",
 }
 
 

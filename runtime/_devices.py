@@ -1,6 +1,7 @@
 """Where a fit runs: on JAX's default device, or on every device of a mesh, which may span hosts."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, pairwise
 from typing import Any, Self
@@ -80,6 +81,16 @@ class Devices:
             return True
         copies = np.stack([value] * self.count)[self.own(self.count)]
         return bool(np.all(self.get(self.put(copies, self.cut(0))) == value))
+
+
+@contextmanager
+def jax_defaults() -> Iterator[None]:
+    """Set aside the caller's `jax.set_mesh` and 64-bit mode. This is a decorator too.
+
+    The kernels are written for 32 bits, and only a `mesh` argument says where they run.
+    """
+    with jax.set_mesh(None), jax.enable_x64(False):
+        yield
 
 
 def fetched(results: Iterable[Any]) -> Iterator[Any]:

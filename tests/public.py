@@ -104,6 +104,8 @@ def reference():
         if module not in seen:
             parts.append(f"## {module.__name__}")
             seen[module] = module
+        if not heading.startswith(getattr(thing, "__name__", "")):  # an earlier name, which still works
+            continue
         if seen.setdefault(thing, module) is not module:
             parts.append(f"`{thing.__name__}` is `{seen[thing].__name__}.{thing.__name__}`.")
             continue

@@ -202,7 +202,7 @@ def test_each_edge_has_its_clustered_table_and_its_heat_map(fitted):
 @pytest.mark.parametrize(
     ("options", "known_labels", "message"),
     [
-        ({"algorithm": "best"}, None, "algorithm must be one of annealed, slides, sib, itcc; got 'best'"),
+        ({"algorithm": "best"}, None, "algorithm must be one of annealed, bekkerman, sib, itcc; got 'best'"),
         ({"n_clusters": 0}, None, "n_clusters .* got 0"),
         ({"n_clusters": 2.5}, None, "n_clusters .* got 2.5"),
         ({"n_clusters": "many"}, None, "n_clusters .* got 'many'"),

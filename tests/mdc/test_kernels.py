@@ -12,7 +12,7 @@ from cotopic.mdc._anneal import _sharpness, anneal, held_out_scores
 from cotopic.mdc._correct import correct, move_gains
 from cotopic.mdc._information import growth
 from cotopic.mdc._merge import RULES, merge
-from cotopic.mdc._objective import indicator
+from cotopic.mdc._objective import memberships
 from cotopic.mdc._profiles import ABSENT, build_profiles, cluster_table, information, padded
 from cotopic.mdc._scores import scores
 from cotopic.mdc._split import split
@@ -38,7 +38,7 @@ class Case:
         self.graph = InteractionGraph(tables, weights=weights)
         self.labels = {"a": rng.permutation(40) % n_clusters, "b": np.arange(45), "c": np.arange(7) % 3}
         self.edges = self.graph.edges_of("a")
-        self.joints = [e.table @ indicator(self.labels[e.columns]) / e.table.sum() for e in self.edges]
+        self.joints = [e.table @ memberships(self.labels[e.columns]) / e.table.sum() for e in self.edges]
         self.profiles = build_profiles(self.joints, [edge.weight for edge in self.edges], rng)
         self.start = padded(self.labels["a"].astype(np.int32), ABSENT)
         self.table = cluster_table(self.profiles, self.start, CAPACITY)
@@ -141,7 +141,7 @@ def test_held_out_scores_are_likelihoods_in_the_cluster_with_the_element_moved_t
         for element, cluster in np.ndindex(40, 4):
             sums, seen = dense[case.moved(element, cluster) == cluster].sum(axis=0), dense[element] > 0
             exact[element, cluster] += edge.weight * dense[element, seen] @ np.log(sums[seen] / sums.sum())
-        on_host += edge.weight * scores(joint, dense.T @ indicator(case.labels["a"]), case.labels["a"])
+        on_host += edge.weight * scores(joint, dense.T @ memberships(case.labels["a"]), case.labels["a"])
     np.testing.assert_allclose(on_host, exact, atol=1e-6)
 
     block = case.profiles.block(0)

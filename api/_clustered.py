@@ -12,7 +12,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
 from cotopic._inputs import fit_input, new_input
-from cotopic._parts import Clustering, candidates, check_rule, input_for
+from cotopic._parts import FittedClusterer, candidates, check_rule, input_for
 from cotopic.clustered import Clusters, Representatives, predict_by_cluster
 from cotopic.corpus import Corpus, labelled
 from cotopic.runtime import saved
@@ -138,7 +138,7 @@ class ClusteredPredictor(MetaEstimatorMixin, BaseEstimator):
             held = corpus[np.append(rows[test], others)]
             predictors = [self._fitted(part, corpus[rows[train]], labels[train]) for part in self._predictors]
             for clusterer in self._clusterers:
-                clustering = Clustering(clusterer, held, named=self._named)
+                clustering = FittedClusterer(clusterer, held, named=self._named)
                 for predictor, clusters in product(predictors, map(clustering.represent, self._rules)):
                     predicted = self._predict(predictor, held, clusters)
                     scores.append(self._score(labels[test], predicted[: len(test)]))
@@ -151,7 +151,7 @@ class ClusteredPredictor(MetaEstimatorMixin, BaseEstimator):
         return predictor
 
     def _cluster(self, corpus: Corpus) -> Clusters:
-        return Clustering(self.clusterer_, corpus, named=self._named).represent(self.representatives_)
+        return FittedClusterer(self.clusterer_, corpus, named=self._named).represent(self.representatives_)
 
     def _clustered(self, X: Any, clusters: Clusters | None) -> tuple[Corpus, Clusters]:
         corpus = new_input(self, X)
@@ -160,8 +160,8 @@ class ClusteredPredictor(MetaEstimatorMixin, BaseEstimator):
         return corpus, clusters or self._cluster(corpus)
 
     def _predict(self, predictor: Any, corpus: Corpus, clusters: Clusters) -> np.ndarray:
-        """Several voices pool their probabilities where they have them, and otherwise vote."""
-        several = clusters.voices.nnz > len(clusters.representatives)
+        """Several representatives pool their probabilities where they have them, and otherwise vote."""
+        several = clusters.weights.nnz > len(clusters.representatives)
         if several and hasattr(predictor, "predict_proba"):
             return predictor.classes_[self._copy(predictor, "predict_proba", corpus, clusters).argmax(axis=1)]
         return self._copy(predictor, "predict", corpus, clusters)

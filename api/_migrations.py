@@ -15,6 +15,7 @@ import numpy as np
 import safetensors.numpy
 
 from cotopic._stored import Migration, State
+from cotopic.runtime import SAVED
 
 
 def migration_from(number: int) -> Migration:
@@ -40,11 +41,46 @@ def arrays_of_format_1(file: Path, header: dict[str, Any]) -> dict[str, np.ndarr
     return arrays
 
 
+def _embedding(old: State) -> tuple[str, State]:
+    kept = {"weighting": old["weighting"], "features": old["features"]}
+    constants = {"search": SAVED["NeighbourSearch"](n=10, n_terms=32), "link_power": 2}
+    return "Embedding", kept | constants | {"landmarks": old["anchors"], "vectors": old["places"]}
+
+
+def _labeller(old: State) -> tuple[str, State]:
+    """It held the procedure's state itself."""
+    if "_answers" in old:
+        learner = old["_learner"] = object.__new__(SAVED["ActiveLearner"])
+        vars(learner).update(
+            {name: old.pop(f"_{name}") for name in ("seed", "views", "answers", "centres", "clusters")},
+            embedding=old.pop("_atlas"),
+            uncertainty=old.pop("_doubt"),
+            model=old.pop("_labelling", None),
+            similarity=SAVED["Similarity"](sharpness=4.0, word_weight=0.5),
+        )
+    return "ClusterLabeller", old
+
+
+_LABELLING: dict[str, Callable[[State], tuple[str, State]]] = {
+    "Atlas": _embedding,
+    "Belief": lambda old: ("Gaussian", old),
+    "ClassSpreader": lambda old: ("ClassSpreader", old | {"least_score": 0.01}),
+    "ClusterLabeller": _labeller,
+    "Labelling": lambda old: ("LabelModel", old),
+    "Located": lambda old: ("Points", {"features": old["features"], "vectors": old["places"]}),
+    "NumberSpreader": lambda old: ("NumberSpreader", old | {"margin": 0.5}),
+    "Process": lambda old: ("Process", old | {"sharpness": 3.0}),
+    "Weighting": lambda old: ("Weighting", {"idf": old["rarity"], "view_length": 0.5}),
+}
+
+
 def _from_format_1(path: str, state: State) -> tuple[str, State]:
     """It named a definition by its module. Those whose name or state has since changed are in `_CHANGED`."""
     name = path.rpartition(".")[2] if path.startswith("cotopic.") else path
     return _CHANGED[name](state) if name in _CHANGED else (name, state)
 
 
-_CHANGED: dict[str, Callable[[State], tuple[str, State]]] = {}
+_CHANGED: dict[str, Callable[[State], tuple[str, State]]] = {
+    **_LABELLING,
+}
 _STEPS: list[Migration] = [_from_format_1]

@@ -33,7 +33,7 @@ def input_for(part: Any, corpus: Corpus, *, named: bool) -> Any:
     return corpus if ours and named else corpus.counts
 
 
-class Clustering:
+class FittedClusterer:
     """A clone of a clusterer, fitted to a corpus.
 
     Attributes:
@@ -82,7 +82,7 @@ def topics_within(clusterer: Any, cluster: Corpus, *, named: bool) -> np.ndarray
         for name, value in clusterer.get_params().items()
         if name.endswith(("n_clusters", "n_components")) and isinstance(value, Integral)
     }
-    return Clustering(clusterer.set_params(**counts), cluster, named=named).memberships()
+    return FittedClusterer(clusterer.set_params(**counts), cluster, named=named).memberships()
 
 
 def _assignments(clusterer: Any, X: Any) -> np.ndarray:

@@ -1,5 +1,6 @@
 """`cotopic label`: each run reads the answers so far, spreads them, and asks the next round."""
 
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from cotopic.cli._job import MODEL, QUESTIONS, Job
 from cotopic.cli._questions import Sheet
 from cotopic.cli._sheets import rounded
 from cotopic.corpus import Corpus, Labels, Task, as_text, is_filled, reading, unlabelled
+from cotopic.labelling import Round
 from cotopic.report import Figure, Findings, Grouping, Report, _quality, counted, number, shown
 
 _UNSURE = 0.5
@@ -31,18 +33,17 @@ def run(job: Job) -> None:
         task = task or earlier.get("task")
     answers, task = _answers(job, sheet, task)
     job.check_task(task)
-    _check_progress(job, sheet, answers)
+    this_round = Round(answers, sheet.rows, job.args.budget, job.args.audit)
+    if model is not None and not job.args.force and this_round.is_premature(model):
+        raise ValueError(
+            f"{str(sheet.file)!r} has no new answer. Fill in its column 'answer' and save, or pass --force."
+        )
     tell(f"Task: {task}." if task else "Task: classification, unless the answers turn out to be quantities.")
 
     if model is None or model.task != (task or model.task):
         model = job.fit("Choosing the questions", _unfitted(job, task), job.corpus)
-    if answers:
-        with working(f"Spreading {counted(len(answers), 'answer')}"):
-            model.spread(dict.fromkeys(sheet.rows) | answers)
-            if job.args.budget > len(model.pending_):
-                model.ask(job.args.budget - len(model.pending_))
-    if job.args.audit:
-        model.audit(job.args.audit)
+    with working(f"Spreading {counted(len(answers), 'answer')}") if answers else nullcontext():
+        this_round.run(model)
 
     questions = sheet.with_questions(job.corpus, model.pending_.tolist(), job.separator)
     job.finish(
@@ -85,18 +86,6 @@ def _answers(job: Job, sheet: Sheet, task: Task | None) -> tuple[dict[int, Any],
         return dict(zip(given, labels.values(task).tolist(), strict=True)), task
 
 
-def _check_progress(job: Job, sheet: Sheet, answers: dict[int, Any]) -> None:
-    """A sheet that was not saved should not cost the user its questions."""
-    model = job.model
-    if model is None or job.args.force or not len(model.pending_):
-        return
-    known = dict(zip(model.queries_.tolist(), model.answers_, strict=True))
-    if answers.items() <= known.items() and (job.args.budget or not answers):
-        raise ValueError(
-            f"{str(sheet.file)!r} has no new answer. Fill in its column 'answer' and save, or pass --force."
-        )
-
-
 def _results(job: Job, model: Any) -> tuple[dict[str, Any], Report]:
     corpus = job.corpus
     names, members = np.unique(model.clusters_, return_inverse=True)
@@ -120,7 +109,7 @@ def _results(job: Job, model: Any) -> tuple[dict[str, Any], Report]:
         "confidence": rounded(confidence),
         "cluster": model.clusters_,
     }
-    findings = Findings([asked, _estimate(model), *_doubts(model, confidence)])
+    findings = Findings([asked, _estimate(model), *_uncertain(model, confidence)])
     title = f"{model.task.title()}: {job.name} labelled from {counted(n_given, 'answer')}"
     tags = [f"{source} {shown(label)}" for source, label in zip(sources, labels, strict=True)]
     return columns, Report(title, findings, [_by_label(corpus, model, labels, confidence), clusters], tags)
@@ -143,7 +132,7 @@ def _apply(job: Job) -> None:
         labels, confidence = model.predict(corpus, return_confidence=True)
     if model.task == "classification":
         labels = np.array(list(map(as_text, labels.tolist())), dtype=object)
-    findings = Findings(_doubts(model, confidence))
+    findings = Findings(_uncertain(model, confidence))
     if (rows := ~unlabelled(given)).any():
         findings = _quality.predictions(given[rows], labels[rows], given[rows], "This input's") + findings
     title = f"{model.task.title()}: {counted(len(corpus), 'label')} predicted in {job.name}"
@@ -172,7 +161,7 @@ def _estimate(model: Any) -> Figure:
     return Figure(name, style(found.value), meaning)
 
 
-def _doubts(model: Any, confidence: np.ndarray) -> list[Figure]:
+def _uncertain(model: Any, confidence: np.ndarray) -> list[Figure]:
     if model.task != "classification":
         return []
     share = np.mean(confidence < _UNSURE)

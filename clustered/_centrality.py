@@ -4,6 +4,8 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import sparse
 
+from cotopic.corpus import indicator
+
 
 def centrality(counts: sparse.csr_array, labels: Int[np.ndarray, " docs"]) -> Float[np.ndarray, " docs"]:
     """The inner product of each document's word frequencies with those of its whole cluster.
@@ -14,8 +16,7 @@ def centrality(counts: sparse.csr_array, labels: Int[np.ndarray, " docs"]) -> Fl
     n_docs = len(labels)
     if counts.nnz == 0:
         return np.zeros(n_docs)
-    members = sparse.csr_array((np.ones(n_docs), (labels, np.arange(n_docs))))
-    pooled = members @ counts
+    pooled = indicator(labels).T.tocsr() @ counts
     pooled.sort_indices()  # Each look-up below is then a binary search.
 
     tokens = counts.tocoo()
@@ -28,6 +29,5 @@ def topic_centrality(
     topics: Float[np.ndarray, "docs topics"], labels: Int[np.ndarray, " docs"]
 ) -> Float[np.ndarray, " docs"]:
     """The inner product of each document's topic vector with the mean of its cluster's (equation 4)."""
-    members = sparse.csr_array((np.ones(len(labels)), (labels, np.arange(len(labels)))))
-    centres = (members @ topics)[labels] / np.bincount(labels)[labels, None]
+    centres = (indicator(labels).T @ topics)[labels] / np.bincount(labels)[labels, None]
     return np.sum(topics * centres, axis=1)

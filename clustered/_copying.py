@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from cotopic.clustered._representatives import Clusters, ranks, voice_weights
+from cotopic.clustered._representatives import Clusters, ranks, shares
 
 _TIE = 1e-9
 
@@ -18,36 +18,36 @@ def predict_by_cluster(
 
     `predict` is called once, with the representatives' rows, sorted and without repeats. Several numbers, or
     rows of numbers, are averaged. Text is put to the vote, and so are numbers if `vote` says that they are
-    classes; a tie goes to the most central voice.
+    classes; a tie goes to the most central representative.
     """
-    rows = np.unique(clusters.voices.indices)
+    rows = np.unique(clusters.weights.indices)
     answers = np.asarray(predict(rows))
     if answers.shape[:1] != rows.shape:
         raise ValueError(f"predict was asked about {len(rows)} rows, but returned shape {answers.shape}.")
     vote = vote or answers.dtype.kind not in "iuf"
-    return _pool(clusters.voices[:, rows], answers, clusters.centrality[rows], vote)[clusters.labels]
+    return _pool(clusters.weights[:, rows], answers, clusters.centrality[rows], vote)[clusters.labels]
 
 
 def pool_answers(
     clusters: Clusters, rows: np.ndarray, answers: np.ndarray, *, weighted: bool, vote: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The clusters that have any of `rows`, and their answers, when those rows are the ones that speak."""
-    heard, labels = np.unique(clusters.labels[rows], return_inverse=True)
+    """The clusters that have any of `rows`, and their answers, when those rows are the representatives."""
+    answered, labels = np.unique(clusters.labels[rows], return_inverse=True)
     scores = clusters.centrality[rows]
-    weights = voice_weights(labels, scores if weighted else np.ones(len(rows)))
-    return heard, _pool(sparse.csr_array((weights, (labels, np.arange(len(rows))))), answers, scores, vote)
+    weights = shares(labels, scores if weighted else np.ones(len(rows)))
+    return answered, _pool(sparse.csr_array((weights, (labels, np.arange(len(rows))))), answers, scores, vote)
 
 
-def _pool(voices: sparse.csr_array, answers: np.ndarray, centrality: np.ndarray, vote: bool) -> np.ndarray:
-    if voices.nnz == voices.shape[0]:  # One voice each: its answer keeps its type and its digits.
-        return answers[voices.indices]
+def _pool(weights: sparse.csr_array, answers: np.ndarray, centrality: np.ndarray, vote: bool) -> np.ndarray:
+    if weights.nnz == weights.shape[0]:  # One representative each: its answer keeps its type and its digits.
+        return answers[weights.indices]
     if not vote:
-        return voices @ answers
+        return weights @ answers
     if answers.ndim > 1:
-        return np.column_stack([_pool(voices, column, centrality, vote) for column in answers.T])
+        return np.column_stack([_pool(weights, column, centrality, vote) for column in answers.T])
     classes, codes = np.unique(answers, return_inverse=True)
-    cells = voices.tocoo()
-    tally, lead = np.zeros((2, voices.shape[0], len(classes)))
+    cells = weights.tocoo()
+    tally, lead = np.zeros((2, weights.shape[0], len(classes)))
     np.add.at(tally, (cells.row, codes[cells.col]), cells.data)
     np.maximum.at(lead, (cells.row, codes[cells.col]), 1 / (1 + ranks(cells.row, centrality[cells.col])))
     return classes[np.argmax(tally + _TIE * lead, axis=1)]

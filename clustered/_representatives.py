@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from scipy import sparse
 
 from cotopic.clustered._centrality import centrality, topic_centrality
 from cotopic.corpus import as_counts
-from cotopic.runtime import saved
+from cotopic.runtime import is_count, saved
 
 SPACES = ("words", "topics", "cluster topics")
 
@@ -25,7 +25,7 @@ class Representatives:
     Attributes:
         n: The most documents that speak, the most central first; None for no limit.
         threshold: Only documents with at least this share of their cluster's highest centrality speak.
-        weighted: Whether a voice counts by its centrality. Otherwise all count alike.
+        weighted: Whether a representative counts by its centrality. Otherwise all count alike.
         space: Where centrality is measured: in "words", in the "topics" of the whole collection, or in the
             "cluster topics" that the clusterer finds when it is fitted again to one cluster alone.
     """
@@ -36,9 +36,7 @@ class Representatives:
     space: str = "words"
 
     def __post_init__(self) -> None:
-        if self.n is not None and (
-            isinstance(self.n, bool) or not isinstance(self.n, Integral) or self.n < 1
-        ):
+        if self.n is not None and not is_count(self.n):
             raise ValueError(f"n must be an integer of at least 1, or None for no limit; got {self.n!r}.")
         if not isinstance(self.threshold, Real) or not 0 <= self.threshold <= 1:
             raise ValueError(f"threshold must be between 0 and 1, got {self.threshold!r}.")
@@ -54,13 +52,17 @@ class Clusters(NamedTuple):
         labels: Each document's cluster.
         representatives: The row of each cluster's most central document.
         centrality: Of each document in its own cluster.
-        voices: Clusters x documents: the weight of each document that speaks. Each row sums to 1.
+        weights: Clusters x documents: the weight of each representative. Each row sums to 1.
     """
 
     labels: Int[np.ndarray, " docs"]
     representatives: Int[np.ndarray, " clusters"]
     centrality: Float[np.ndarray, " docs"]
     voices: sparse.csr_array
+
+    @property
+    def weights(self) -> sparse.csr_array:
+        return self.voices
 
 
 def choose_representatives(
@@ -99,11 +101,11 @@ def choose_representatives(
     central = scores >= rule.threshold * scores[representatives[labels]]
     rows = np.flatnonzero((rank == 0) | (central & (rank < (rule.n or len(labels)))))
     empty = np.setdiff1d(np.arange(n_clusters), labels)
-    spoken_for, rows = np.append(labels[rows], empty), np.append(rows, representatives[empty])
-    weights = voice_weights(spoken_for, scores[rows] if rule.weighted else np.ones(len(rows)))
-    voices = sparse.csr_array((weights, (spoken_for, rows)), shape=(n_clusters, len(labels)))
-    voices.eliminate_zeros()
-    return Clusters(labels, representatives, scores, voices)
+    owners, rows = np.append(labels[rows], empty), np.append(rows, representatives[empty])
+    weights = shares(owners, scores[rows] if rule.weighted else np.ones(len(rows)))
+    table = sparse.csr_array((weights, (owners, rows)), shape=(n_clusters, len(labels)))
+    table.eliminate_zeros()
+    return Clusters(labels, representatives, scores, table)
 
 
 def ranks(labels: Int[np.ndarray, " docs"], scores: Float[np.ndarray, " docs"]) -> Int[np.ndarray, " docs"]:
@@ -112,7 +114,7 @@ def ranks(labels: Int[np.ndarray, " docs"], scores: Float[np.ndarray, " docs"]) 
     return (np.arange(len(labels)) - np.searchsorted(labels[order], labels[order]))[np.argsort(order)]
 
 
-def voice_weights(labels: Int[np.ndarray, " n"], scores: Float[np.ndarray, " n"]) -> Float[np.ndarray, " n"]:
+def shares(labels: Int[np.ndarray, " n"], scores: Float[np.ndarray, " n"]) -> Float[np.ndarray, " n"]:
     """The scores as shares of each cluster's total; equal shares where that is 0."""
     scores = np.maximum(scores, 0)
     scores = scores + (np.bincount(labels, scores) == 0)[labels]

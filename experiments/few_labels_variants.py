@@ -40,7 +40,7 @@ def variants(topics: int, seed: int) -> list[Row]:
         clusters = model.cluster(test)
         accuracy = np.mean(model.predict(test, clusters=clusters) == test.labels)
         rows.append(
-            {"who speaks": name, "predictions": len(set(clusters.voices.indices)), "accuracy": accuracy}
+            {"who speaks": name, "predictions": len(set(clusters.weights.indices)), "accuracy": accuracy}
         )
     alone = {
         "who speaks": "each post for itself",

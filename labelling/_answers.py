@@ -1,13 +1,13 @@
-"""The record of a labelling job: what was asked, why, and what came back."""
+"""The record of a labelling job: what was asked and what came back; and one round of it."""
 
 from collections.abc import Iterable, Mapping
-from numbers import Integral, Real
-from typing import Any
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cotopic.corpus import unlabelled
-from cotopic.runtime import saved
+from cotopic.runtime import is_count, saved
 
 
 @saved("Answers")
@@ -69,7 +69,7 @@ class Answers:
         self.pending = self.pending & ~np.isin(self.rows, list(checked))
 
     def _row(self, row: Any) -> int:
-        if isinstance(row, bool) or not isinstance(row, Integral) or not 0 <= int(row) < self.n_docs:
+        if not is_count(row, 0) or row >= self.n_docs:
             raise ValueError(f"answers names the row {row!r}, but the rows are 0 to {self.n_docs - 1}.")
         return int(row)
 
@@ -86,3 +86,26 @@ class Answers:
         if self.numeric and isinstance(answer, str):
             raise ValueError(f"{about}, but task='regression' needs a number.")
         return float(answer) if self.numeric else answer
+
+
+class Round(NamedTuple):
+    """One turn of a fitted `ClusterLabeller`: spread the answers so far, and pose the next questions."""
+
+    answers: Mapping[int, Any]  # by row
+    shown: Iterable[int] = ()  # The rows that were put to the person. One with no answer is skipped.
+    budget: int = 0  # how many questions should then be waiting
+    audit: int = 0  # how many random ones to add to those
+
+    def is_premature(self, labeller: Any) -> bool:
+        """Whether it would give up waiting questions with nothing learned, as after an unsaved sheet."""
+        known = dict(zip(labeller.queries_.tolist(), labeller.answers_, strict=True))
+        is_stale = self.answers.items() <= known.items()
+        return bool(len(labeller.pending_) and is_stale and (self.budget or not self.answers))
+
+    def run(self, labeller: Any) -> None:
+        if self.answers:
+            labeller.spread({**dict.fromkeys(self.shown), **self.answers})
+            if self.budget > len(labeller.pending_):
+                labeller.ask(self.budget - len(labeller.pending_))
+        if self.audit:
+            labeller.audit(self.audit)

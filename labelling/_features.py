@@ -7,11 +7,10 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import sparse
 
+from cotopic.clustered import ranks
 from cotopic.runtime import saved
 
 VIEW_LENGTH = 0.5  # beside the words' 1: a view has few items, so that one match already counts for much
-NEIGHBOURS = 10
-SEARCH_TERMS = 32  # Common words cost the most to look up, and decide the least.
 BLOCK_CELLS = 2**23
 
 
@@ -19,52 +18,56 @@ BLOCK_CELLS = 2**23
 class Weighting(NamedTuple):
     """tf-idf with damped counts, for several tables side by side. The words come first."""
 
-    rarity: list[Float[np.ndarray, " items"]]
+    idf: list[Float[np.ndarray, " items"]]
+    view_length: float
 
     @classmethod
     def fit(cls, tables: Sequence[sparse.csr_array]) -> Self:
         """An item of a single document links it to no other, so it gets no weight."""
-        spreads = [np.bincount(table.indices, minlength=table.shape[1]) for table in tables]
-        return cls([(spread > 1) * np.log((tables[0].shape[0] + 2) / (spread + 1)) for spread in spreads])
+        frequencies = [np.bincount(table.indices, minlength=table.shape[1]) for table in tables]
+        idf = [(df > 1) * np.log((tables[0].shape[0] + 2) / (df + 1)) for df in frequencies]
+        return cls(idf, VIEW_LENGTH)
 
     @property
     def table_of(self) -> Int[np.ndarray, " features"]:
-        return np.repeat(np.arange(len(self.rarity)), list(map(len, self.rarity)))
+        return np.repeat(np.arange(len(self.idf)), list(map(len, self.idf)))
 
     def apply(self, tables: Sequence[sparse.csr_array]) -> sparse.csr_array:
-        pairs = zip(tables, self.rarity, strict=True)
-        words, *views = (_unit_rows(table.log1p().multiply(rarity)) for table, rarity in pairs)
-        return _unit_rows(sparse.hstack([words, *(VIEW_LENGTH * view for view in views)]))
+        pairs = zip(tables, self.idf, strict=True)
+        words, *views = (_unit_rows(table.log1p().multiply(idf)) for table, idf in pairs)
+        return _unit_rows(sparse.hstack([words, *(self.view_length * view for view in views)]))
 
 
-def neighbours(
-    features: sparse.csr_array, among: sparse.csr_array, *, but_self: bool = False
-) -> sparse.csr_array:
-    """For each row of `features`, the similarity of the few rows of `among` that are most like it."""
-    n = min(NEIGHBOURS, among.shape[0])
-    terms, index = _strongest(features), among.T.tocsr()
-    found = []
-    for block in blocks(features.shape[0], among.shape[0]):
-        similarity = (terms[block] @ index).toarray()
-        if but_self:
-            np.fill_diagonal(similarity[:, block], 0)
-        best = np.argpartition(-similarity, n - 1, axis=1)[:, :n]
-        values = np.take_along_axis(similarity, best, axis=1).ravel()
-        found.append(sparse.csr_array((values, best.ravel(), n * np.arange(len(best) + 1)), similarity.shape))
-    return sparse.vstack(found, format="csr")
+@saved("NeighbourSearch")
+class NeighbourSearch(NamedTuple):
+    """Finds a document's `n` nearest neighbours by its `n_terms` heaviest features."""
+
+    n: int
+    n_terms: int
+
+    def __call__(
+        self, features: sparse.csr_array, among: sparse.csr_array, *, but_self: bool = False
+    ) -> sparse.csr_array:
+        """For each row of `features`, the similarity of the few rows of `among` that are most like it."""
+        n, index, terms = min(self.n, among.shape[0]), among.T.tocsr(), features.copy()
+        terms.data[ranks(terms.tocoo().row, terms.data) >= self.n_terms] = 0
+        terms.eliminate_zeros()
+        terms.sort_indices()
+        found = []
+        for block in blocks(features.shape[0], among.shape[0]):
+            similarity = (terms[block] @ index).toarray()
+            if but_self:
+                np.fill_diagonal(similarity[:, block], 0)
+            best = np.argpartition(-similarity, n - 1, axis=1)[:, :n]
+            values, starts = np.take_along_axis(similarity, best, axis=1), n * np.arange(len(best) + 1)
+            found.append(sparse.csr_array((values.ravel(), best.ravel(), starts), similarity.shape))
+        return sparse.vstack(found, format="csr")
 
 
 def blocks(n_rows: int, n_columns: int) -> list[slice]:
     """Runs of rows, each small enough for a dense table."""
     size = max(1, BLOCK_CELLS // max(n_columns, 1))
     return [slice(start, start + size) for start in range(0, n_rows, size)]
-
-
-def _strongest(features: sparse.csr_array) -> sparse.csr_array:
-    cells = features.tocoo()
-    order = np.lexsort((-cells.data, cells.row))
-    kept = order[np.arange(cells.nnz) - features.indptr[cells.row] < SEARCH_TERMS]
-    return sparse.csr_array((cells.data[kept], (cells.row[kept], cells.col[kept])), features.shape)
 
 
 def _unit_rows(table: sparse.sparray) -> sparse.csr_array:

@@ -3,14 +3,16 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from scipy import optimize, special
 
-from cotopic.labelling._places import Located
+from cotopic.clustered import Clusters, pool_answers
+from cotopic.labelling._embedding import Embedding, Points
 from cotopic.labelling._process import Process
 from cotopic.runtime import saved
 
 LEAST_SCORE = 0.01
+TOLERANCE = 0.5  # in standard deviations of the answers
 # The prior on the logarithms of the power and of the unseen class's score: its means, and its deviations.
 PRIOR = np.array([0.0, -2.0]), np.array([0.25, 2.0])
 
@@ -20,7 +22,7 @@ class Guess(NamedTuple):
 
     labels: np.ndarray
     confidence: Float[np.ndarray, " docs"]
-    doubt: Float[np.ndarray, " docs"]
+    uncertainty: Float[np.ndarray, " docs"]
 
 
 @saved("ClassSpreader")
@@ -36,10 +38,11 @@ class ClassSpreader(NamedTuple):
     process: Process
     classes: np.ndarray
     calibration: Float[np.ndarray, "2"]
+    least_score: float
     loss: float  # held out, in nats for each answer
 
     @classmethod
-    def fit(cls, known: Located, table_of: np.ndarray, answers: np.ndarray) -> Self:
+    def fit(cls, known: Points, table_of: np.ndarray, answers: np.ndarray) -> Self:
         classes, codes, counts = np.unique(answers, return_inverse=True, return_counts=True)
         indicators = codes[:, None] == np.arange(len(classes))
         process = Process.fit(known, table_of, indicators.astype(float))
@@ -48,17 +51,17 @@ class ClassSpreader(NamedTuple):
         outcomes = np.arange(len(codes)), np.where(alone, len(classes), codes)
 
         def loss(calibration: np.ndarray) -> float:
-            return -float(np.log(_chances(scores, calibration)[outcomes]).sum())
+            return -float(np.log(_chances(scores, calibration, LEAST_SCORE)[outcomes]).sum())
 
         centre, spread = PRIOR
         best = optimize.minimize(lambda x: loss(x) + np.sum(((x - centre) / spread) ** 2) / 2, centre).x
-        return cls(process, classes, best, loss(best) / len(codes))
+        return cls(process, classes, best, LEAST_SCORE, loss(best) / len(codes))
 
-    def chances(self, documents: Located) -> Float[np.ndarray, "docs classes"]:
+    def chances(self, documents: Points) -> Float[np.ndarray, "docs classes"]:
         """A row's sum falls short of 1 by the chance of a class that no answer has named."""
-        return _chances(self.process.mean(documents), self.calibration)[:, :-1]
+        return _chances(self.process.mean(documents), self.calibration, self.least_score)[:, :-1]
 
-    def guess(self, documents: Located, labels: np.ndarray | None = None) -> Guess:
+    def guess(self, documents: Points, labels: np.ndarray | None = None) -> Guess:
         """The likeliest classes; or, with `labels`, the confidence in those."""
         chances = self.chances(documents)
         codes = chances.argmax(axis=1) if labels is None else np.searchsorted(self.classes, labels)
@@ -68,37 +71,76 @@ class ClassSpreader(NamedTuple):
 
 @saved("NumberSpreader")
 class NumberSpreader(NamedTuple):
-    """A number counts as right within `tolerance`, which is half the standard deviation of the answers."""
+    """A number counts as right within `tolerance`, which is `margin` standard deviations of the answers."""
 
     process: Process
     centre: float
     unit: float
+    margin: float
     loss: float  # held out, in nats for each answer
 
     @classmethod
-    def fit(cls, known: Located, table_of: np.ndarray, answers: np.ndarray) -> Self:
+    def fit(cls, known: Points, table_of: np.ndarray, answers: np.ndarray) -> Self:
         centre, unit = map(float, (answers.mean(), answers.std()) if np.ptp(answers) else (answers[0], 0))
         targets = (answers - centre)[:, None] / (unit or 1)
         process = Process.fit(known, table_of, targets)
         mean, variance = process.held_out
         loss = np.mean(np.log(2 * np.pi * variance) + (targets - mean)[:, 0] ** 2 / variance) / 2
-        return cls(process, centre, unit, float(loss))
+        return cls(process, centre, unit, TOLERANCE, float(loss))
 
     @property
     def tolerance(self) -> float:
-        return self.unit / 2
+        return self.unit * self.margin
 
-    def guess(self, documents: Located, labels: np.ndarray | None = None) -> Guess:
+    def guess(self, documents: Points, labels: np.ndarray | None = None) -> Guess:
         """The expected numbers; or, with `labels`, the confidence in those."""
         mean, variance = self.process.predict(documents)
         expected = self.centre + self.unit * mean[:, 0]
         labels = expected if labels is None else labels
         offset, spread = (labels - expected) / (self.unit or 1), np.sqrt(variance)
-        confidence = special.ndtr((offset + 0.5) / spread) - special.ndtr((offset - 0.5) / spread)
-        return Guess(labels, confidence, variance)
+        low, high = (special.ndtr((offset + side * self.margin) / spread) for side in (-1, 1))
+        return Guess(labels, high - low, variance)
 
 
-def _chances(scores: np.ndarray, calibration: np.ndarray) -> np.ndarray:
+@saved("LabelModel")
+class LabelModel(NamedTuple):
+    """What one set of answers says about any embedded document."""
+
+    spreader: ClassSpreader | NumberSpreader
+    scores: Float[np.ndarray, " candidates"]  # The spreader is that of the highest.
+    copies: tuple[Int[np.ndarray, " answered"], np.ndarray] | None = None  # some clusters, and their answers
+
+    @classmethod
+    def fit(cls, embedding: Embedding, rows: np.ndarray, answers: np.ndarray, *, numeric: bool) -> Self:
+        kind, known = NumberSpreader if numeric else ClassSpreader, embedding.take(rows)
+        spreaders = [
+            kind.fit(known.points(candidate), embedding.weighting.table_of, answers)
+            for candidate in range(len(embedding.vectors))
+        ]
+        scores = -np.array([spreader.loss for spreader in spreaders])
+        return cls(spreaders[scores.argmax()], scores)
+
+    @property
+    def candidate(self) -> int:
+        return int(self.scores.argmax())
+
+    def copying(self, clusters: Clusters, rows: np.ndarray, answers: np.ndarray, *, weighted: bool) -> Self:
+        """The labelling in which a cluster that has answers takes its label from those alone."""
+        vote = isinstance(self.spreader, ClassSpreader)
+        return self._replace(copies=pool_answers(clusters, rows, answers, weighted=weighted, vote=vote))
+
+    def guess(self, embedding: Embedding, clusters: Int[np.ndarray, " docs"]) -> Guess:
+        documents = embedding.points(self.candidate)
+        guess = self.spreader.guess(documents)
+        if self.copies is None:
+            return guess
+        answered, pooled = self.copies
+        copied = np.isin(clusters, answered)
+        guess.labels[copied] = pooled[np.searchsorted(answered, clusters[copied])]
+        return self.spreader.guess(documents, guess.labels)
+
+
+def _chances(scores: np.ndarray, calibration: np.ndarray, least_score: float) -> np.ndarray:
     log_power, log_unseen = calibration
-    logits = np.exp(log_power) * np.log(np.maximum(scores, 0) + LEAST_SCORE)
+    logits = np.exp(log_power) * np.log(np.maximum(scores, 0) + least_score)
     return special.softmax(np.column_stack([logits, np.full(len(scores), log_unseen)]), axis=1)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = [file.parent.name for file in ROOT.glob("*/__init__.py")]
-KERNELS, ENGINE, NUMERICS = "mdc/test_kernels.py", "inference/test_kernels.py", "clustered/test_numerics.py"
+KERNELS, ENGINE, NUMERICS = "mdc/test_kernels.py", "inference/test_kernels.py", "labelling/test_numerics.py"
 
 # The file, the right code, the wrong code, and the tests that must notice.
 FAULTS = [
@@ -69,7 +69,7 @@ FAULTS = [
     ("clustered/_centrality.py", " * pooled.sum(axis=1)[labels]", "", "clustered/test_algorithm.py"),
     ("labelling/_process.py", "targets - coefficients /", "targets + coefficients /", NUMERICS),
     ("labelling/_process.py", "prior - explained", "prior + explained", NUMERICS),
-    ("labelling/_cover.py", "np.maximum(table[place] - reached, 0)", "(table[place] - reached)", NUMERICS),
+    ("labelling/_selection.py", "np.maximum(table[index] - reached, 0)", "(table[index] - reached)", NUMERICS),
     ("labelling/_audit.py", " / (1 + pull)", "", NUMERICS),
     ("mdc/_split.py", "free = (labels != ABSENT) & ~pinned", "free = labels != ABSENT", KERNELS),
 ]

@@ -16,7 +16,7 @@ from cotopic import ClusterLabeller, Corpus
 from cotopic.clustered import Representatives
 from cotopic.corpus import View
 from cotopic.datasets import load_enron
-from cotopic.labelling import _atlas, _cover
+from cotopic.labelling import Round, _embedding, _selection
 
 NAMES = np.array(["art", "business", "cookery", "diy", "ecology", "film"])
 
@@ -151,7 +151,7 @@ def test_the_audits_interval_covers_the_accuracy():
     start, covered, errors = quick(18, HARD), [], []
     for seed in range(40):
         labeller = copy.deepcopy(start)
-        labeller._seed = seed
+        labeller._learner.seed = seed
         truth = np.mean(spread(labeller, HARD_Y) == HARD_Y)
         labeller.audit(50)
         spread(labeller, HARD_Y)
@@ -215,8 +215,8 @@ def test_the_smallest_collections(counts):
 
 
 def test_a_large_collection_is_mapped_from_a_sample(monkeypatch):
-    monkeypatch.setattr(_atlas, "MOST_ANCHORS", 120)
-    monkeypatch.setattr(_cover, "SAMPLE", 60)
+    monkeypatch.setattr(_embedding, "MOST_LANDMARKS", 120)
+    monkeypatch.setattr(_selection, "SAMPLE", 60)
     labeller = quick()
     assert list(spread(labeller)) == list(Y)
     assert list(labeller.predict(NEW)) == list(NEW_Y)
@@ -250,7 +250,7 @@ def test_several_representatives_are_the_most_central_of_their_clusters(space):
     assert list(np.bincount(labeller.clusters_[labeller.queries_])) == [3] * 6
     for cluster in range(6):
         members = np.flatnonzero(labeller.clusters_ == cluster)
-        best = members[np.argsort(-labeller._clusters.centrality[members], kind="stable")[:3]]
+        best = members[np.argsort(-labeller._learner.clusters.centrality[members], kind="stable")[:3]]
         assert set(best) <= set(labeller.queries_)
 
     answers = Y[labeller.queries_]
@@ -272,8 +272,10 @@ def test_copying_gives_a_cluster_the_weighted_mean_of_its_answers():
     rows = labeller.queries_
     labels = labeller.spread(rows.astype(float))
     for row in np.setdiff1d(np.arange(300), rows):
-        voices = rows[labeller.clusters_[rows] == labeller.clusters_[row]]
-        assert labels[row] == pytest.approx(np.average(voices, weights=labeller._clusters.centrality[voices]))
+        answered = rows[labeller.clusters_[rows] == labeller.clusters_[row]]
+        assert labels[row] == pytest.approx(
+            np.average(answered, weights=labeller._learner.clusters.centrality[answered])
+        )
 
 
 def test_rounds_go_on_in_another_process(default, tmp_path):
@@ -335,6 +337,19 @@ def test_steps_out_of_order_say_what_is_missing():
         labeller.fit(X).predict(NEW)
 
 
+def test_a_round_skips_what_was_shown_and_fills_the_budget():
+    labeller = quick(6)
+    shown = labeller.queries_.tolist()
+    assert Round({}, shown, budget=4).is_premature(labeller)
+    this_round = Round({row: Y[row] for row in shown[:3]}, shown[:5], budget=4, audit=2)
+    assert not this_round.is_premature(labeller)
+    this_round.run(labeller)
+    assert (len(labeller.queries_), len(labeller.pending_), labeller.pending_[0]) == (11, 6, shown[5])
+    assert this_round.is_premature(labeller)
+    assert not this_round._replace(budget=0).is_premature(labeller)
+
+
+@pytest.mark.exhaustive
 def test_a_real_mailbox(dataset):
     mail = dataset(load_enron, "sanders-r")
     mail = mail[np.random.default_rng(0).permutation(len(mail))]

@@ -8,17 +8,18 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize
 
-from cotopic.labelling import _audit, _cover, _features, _places, _process
-from cotopic.labelling._places import Located
+from cotopic.labelling import _audit, _embedding, _features, _process, _selection
+from cotopic.labelling._embedding import Points
 from cotopic.labelling._process import Process
+from cotopic.labelling._selection import SIMILARITY
 
 TABLE_OF = np.repeat([0, 1], [20, 5])
 
 
-def located(n_docs, seed=0):
+def points(n_docs, seed=0):
     rng = np.random.default_rng(seed)
     features = normalize(rng.random((n_docs, 25)) * (rng.random((n_docs, 25)) < 0.4))
-    return Located(sparse.csr_array(features), normalize(rng.normal(size=(n_docs, 4))))
+    return Points(sparse.csr_array(features), normalize(rng.normal(size=(n_docs, 4))))
 
 
 @pytest.fixture(autouse=True)
@@ -27,10 +28,10 @@ def _small_blocks(monkeypatch):
 
 
 def covariance(documents, weights):
-    features, places = documents.features.toarray(), documents.places
+    features, vectors = documents.features.toarray(), documents.vectors
     words, view = features[:, :20], features[:, 20:]
-    parts = [kernels.ConstantKernel()(places), kernels.DotProduct(0)(places), kernels.RBF(3**-0.5)(places)]
-    parts += [words @ words.T, view @ view.T, np.eye(len(places))]
+    parts = [kernels.ConstantKernel()(vectors), kernels.DotProduct(0)(vectors), kernels.RBF(3**-0.5)(vectors)]
+    parts += [words @ words.T, view @ view.T, np.eye(len(vectors))]
     return np.tensordot(weights, parts, 1)
 
 
@@ -50,8 +51,8 @@ class Given(kernels.Kernel):
         return False
 
 
-def test_the_process_and_its_held_out_beliefs_are_scikit_learns():
-    documents, targets = located(40), np.random.default_rng(1).normal(size=(25, 1))
+def test_the_process_and_its_held_out_predictions_are_scikit_learns():
+    documents, targets = points(40), np.random.default_rng(1).normal(size=(25, 1))
     process = Process.fit(documents.take(slice(25)), TABLE_OF, targets)
     kernel = Given(process.scale * covariance(documents, process.weights))
 
@@ -68,8 +69,8 @@ def test_the_process_and_its_held_out_beliefs_are_scikit_learns():
     np.testing.assert_allclose([process.held_out.mean[:, 0], process.held_out.variance], refits, atol=1e-4)
 
 
-def test_the_surprise_is_a_gaussian_density_and_has_its_gradient():
-    rng, documents = np.random.default_rng(0), located(15)
+def test_the_objective_is_a_gaussian_density_and_has_its_gradient():
+    rng, documents = np.random.default_rng(0), points(15)
     parts, targets = _process._parts(documents, TABLE_OF), rng.normal(size=(15, 3))
 
     def by_scipy(logs):
@@ -83,20 +84,26 @@ def test_the_surprise_is_a_gaussian_density_and_has_its_gradient():
         )
 
     here, there = rng.normal(size=(2, 6))
-    (value, gradient), (other, _) = (_process._surprise(logs, parts, targets) for logs in (here, there))
+    (value, gradient), (other, _) = (_process._objective(logs, parts, targets) for logs in (here, there))
     assert value - other == pytest.approx(by_scipy(here) - by_scipy(there))
     np.testing.assert_allclose(gradient, optimize.approx_fprime(here, by_scipy, 1e-6), atol=1e-4)
 
 
-def test_the_cover_is_the_plain_greedy_choice():
-    rng, documents = np.random.default_rng(0), located(60)
-    doubt, table = rng.random(60), _cover.likeness(documents, documents)
+def test_facility_location_is_the_plain_greedy_choice():
+    rng, documents = np.random.default_rng(0), points(60)
+    uncertainty, table = rng.random(60), SIMILARITY(documents, documents)
     chosen = [3, 4]
     for _ in range(15):
         free = [row for row in range(60) if row not in [*chosen, 5]]
-        chosen.append(max(free, key=lambda row: table[[*chosen, row]].max(axis=0) @ doubt))
-    rows = _cover.cover(
-        rng, documents, 15, doubt=doubt, covering=np.array([3, 4]), barred=np.array([3, 4, 5])
+        chosen.append(max(free, key=lambda row: table[[*chosen, row]].max(axis=0) @ uncertainty))
+    rows = _selection.facility_location(
+        rng,
+        documents,
+        15,
+        similarity=SIMILARITY,
+        uncertainty=uncertainty,
+        opened=np.array([3, 4]),
+        barred=np.array([3, 4, 5]),
     )
     assert list(rows) == chosen[2:]
 
@@ -105,24 +112,24 @@ def test_a_priority_sample_keeps_sums_unbiased():
     rng = np.random.default_rng(0)
     weights, totals = np.geomspace(0.1, 1, 12), np.zeros(12)
     for _ in range(6000):
-        rows, adjusted = _cover._priority_sample(rng, weights, 5)
+        rows, adjusted = _selection._priority_sample(rng, weights, 5)
         totals[rows] += adjusted
     np.testing.assert_allclose(totals / 6000, weights, rtol=0.1)
 
 
 def test_the_neighbours_are_scikit_learns():
-    features = located(50).features
+    features = points(50).features
     theirs = NearestNeighbors(n_neighbors=10, metric="cosine").fit(features).kneighbors_graph(mode="distance")
     theirs.data = 1 - theirs.data
-    ours = _features.neighbours(features, features, but_self=True)
+    ours = _embedding.SEARCH(features, features, but_self=True)
     np.testing.assert_allclose(ours.toarray(), theirs.toarray(), atol=1e-6)
 
 
 def test_the_latent_coordinates_are_a_truncated_svd(monkeypatch):
-    monkeypatch.setattr(_places, "DIMENSIONS", 3)
-    features = located(50).features @ sparse.diags_array(0.8 ** np.arange(25))
+    monkeypatch.setattr(_embedding, "DIMENSIONS", 3)
+    features = points(50).features @ sparse.diags_array(0.8 ** np.arange(25))
     ours, theirs = (
-        _places._latent(np.random.default_rng(0), features),
+        _embedding._latent(np.random.default_rng(0), features),
         TruncatedSVD(3).fit_transform(features),
     )
     np.testing.assert_allclose(ours @ ours.T, theirs @ theirs.T, atol=1e-4)

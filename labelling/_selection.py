@@ -1,0 +1,82 @@
+"""The questions that leave no document far from an answer.
+
+Each document counts its similarity to the nearest question, times the uncertainty about its label. The sum is
+submodular (facility location), so choosing greedily comes within 1 - 1/e of the best, and the first
+questions of a large budget are those of a small one.
+"""
+
+import heapq
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from cotopic.labelling._embedding import Points
+from cotopic.labelling._features import blocks
+from cotopic.runtime import saved
+
+SAMPLE = 4096
+
+
+@saved("Similarity")
+class Similarity(NamedTuple):
+    """Vectors decide among few questions, and words once every region has its own."""
+
+    sharpness: float
+    word_weight: float
+
+    def __call__(self, some: Points, others: Points) -> Float[np.ndarray, "some others"]:
+        words = (some.features @ others.features.T).toarray()
+        return np.exp(self.sharpness * (some.vectors @ others.vectors.T - 1)) + self.word_weight * words
+
+    def nearest(self, documents: Points, centres: Points) -> Int[np.ndarray, " docs"]:
+        """For each document, which of the centres is most like it."""
+        runs = blocks(len(documents.vectors), len(centres.vectors))
+        return np.concatenate([self(documents.take(run), centres).argmax(axis=1) for run in runs])
+
+
+SIMILARITY = Similarity(sharpness=4.0, word_weight=0.5)
+
+
+def facility_location(
+    rng: np.random.Generator,
+    documents: Points,
+    n: int,
+    *,
+    similarity: Similarity,
+    uncertainty: Float[np.ndarray, " docs"],
+    opened: np.ndarray,
+    barred: np.ndarray,
+) -> Int[np.ndarray, " n"]:
+    """The next `n` rows to ask about, the most useful first; fewer if no more are left.
+
+    `uncertainty` is how much each document needs an answer near it. `opened` are the rows that have an
+    answer, or will; `barred` are those that cannot be chosen, `opened` among them.
+    """
+    if n == 0:
+        return barred[:0]
+    rows, weights = _priority_sample(rng, uncertainty, max(SAMPLE, 2 * (len(barred) + n)))
+    sample, runs = documents.take(rows), blocks(len(rows), len(rows))
+    table = np.vstack([similarity(sample.take(run), sample) * weights for run in runs])
+    reached = similarity(documents.take(opened), sample).max(axis=0, initial=0) * weights
+
+    # A gain can only shrink, so an old one is a bound, and most are never computed again.
+    bounds = [(-np.inf, int(index)) for index in np.flatnonzero(~np.isin(rows, barred))]
+    chosen: list[int] = []
+    while bounds and len(chosen) < n:
+        _, index = heapq.heappop(bounds)
+        entry = -float(np.maximum(table[index] - reached, 0).sum()), index
+        if bounds and entry > bounds[0]:
+            heapq.heappush(bounds, entry)
+        else:
+            chosen.append(index)
+            reached = np.maximum(reached, table[index])
+    return rows[chosen]
+
+
+def _priority_sample(rng: np.random.Generator, weights: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
+    """At most `n` rows in random order, with weights that keep sums unbiased (Duffield, Lund and Thorup)."""
+    priorities = weights / (1 - rng.random(len(weights)))
+    order = np.argsort(-priorities, kind="stable")
+    threshold = priorities[order[n]] if n < len(weights) else 0.0
+    return order[:n], np.maximum(weights[order[:n]], threshold).astype(np.float32)

@@ -33,7 +33,7 @@ class ClusterLabeller(BaseEstimator):
     Args:
         budget: How many questions the first round has.
         task: "classification" or "regression".
-        clusterer: What clusters the collection, as for `ClusteredPredictor`; by default, several runs of `MDC`.
+        clusterer: As for `ClusteredPredictor`; by default, several quick runs of `MDC`.
             From a list, each `spread` takes the one that best predicts each answer from the others.
         representatives: A `cotopic.clustered.Representatives`, to ask about the documents that it picks from
             each cluster. By default, the first round asks about the centres of `budget` clusters.

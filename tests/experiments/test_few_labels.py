@@ -32,6 +32,7 @@ def test_a_peer_knows_its_budget_of_labels_and_no_more(job, method):
     assert known == [25, 30]
 
 
+@pytest.mark.exhaustive
 def test_the_quick_run_writes_its_tables_and_figures(job, tmp_path):
     few_labels.main(["--quick", "--out", str(tmp_path)])
     written = {path.name for path in tmp_path.iterdir()}

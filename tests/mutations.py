@@ -69,7 +69,12 @@ FAULTS = [
     ("clustered/_centrality.py", " * pooled.sum(axis=1)[labels]", "", "clustered/test_algorithm.py"),
     ("labelling/_process.py", "targets - coefficients /", "targets + coefficients /", NUMERICS),
     ("labelling/_process.py", "prior - explained", "prior + explained", NUMERICS),
-    ("labelling/_selection.py", "np.maximum(table[index] - reached, 0)", "(table[index] - reached)", NUMERICS),
+    (
+        "labelling/_selection.py",
+        "np.maximum(table[index] - reached, 0)",
+        "(table[index] - reached)",
+        NUMERICS,
+    ),
     ("labelling/_audit.py", " / (1 + pull)", "", NUMERICS),
     ("mdc/_split.py", "free = (labels != ABSENT) & ~pinned", "free = labels != ABSENT", KERNELS),
 ]

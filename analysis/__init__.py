@@ -1,10 +1,26 @@
 """What one does with a fit: judge it, and describe what it found."""
 
-from cotopic.analysis._quality import (
-    coherence as coherence,
+from cotopic.analysis._groups import (
+    lifts as lifts,
+    token_shares as token_shares,
+    totals as totals,
+    typicality as typicality,
+    unused_topics as unused_topics,
+)
+from cotopic.analysis._intervals import (
+    central_intervals as central_intervals,
+    prediction_sets as prediction_sets,
+)
+from cotopic.analysis._perplexity import (
+    WordModel as WordModel,
     completion_perplexity as completion_perplexity,
     known_words as known_words,
     mixture as mixture,
 )
+from cotopic.analysis._similarity import (
+    classical_scaling as classical_scaling,
+    matched_cosines as matched_cosines,
+)
+from cotopic.analysis._words import coherence as coherence, relevant_words as relevant_words
 
 __all__: list[str] = []

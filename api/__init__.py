@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from cotopic._clustered import ClusteredPredictor
+    from cotopic._inputs import fitted_columns as fitted_columns, new_input as new_input
     from cotopic._labeller import ClusterLabeller
     from cotopic._lda import LDA
     from cotopic._mdc import MDC
@@ -42,6 +43,8 @@ _HOMES = {
     "save": "_saving",
     "write_corpus": "corpus",
     # For the commands, and not public:
+    "fitted_columns": "_inputs",
+    "new_input": "_inputs",
     "model_file": "_saving",
     "notes_in": "_saving",
 }

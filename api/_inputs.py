@@ -30,10 +30,15 @@ def fit_input(estimator: Any, X: Any) -> Corpus:
     return X
 
 
+def fitted_columns(estimator: Any) -> Corpus | None:
+    """A corpus of no documents with the fit's vocabularies and tokeniser, or None after a bare matrix."""
+    check_is_fitted(estimator)
+    return estimator._columns
+
+
 def new_input(estimator: Any, X: Any) -> Corpus:
     """New documents as a `Corpus` in the columns that the estimator was fitted on."""
-    check_is_fitted(estimator)
-    columns = estimator._columns
+    columns = fitted_columns(estimator)
     if _is_texts(X):
         if columns is None or columns.tokeniser is None:
             raise ValueError("X is text, but the model was fitted on counts with no tokeniser: pass counts.")

@@ -8,6 +8,7 @@ import numpy as np
 from cotopic._inputs import as_key, new_input
 from cotopic._targets import Classes
 from cotopic._topic_model import Columns
+from cotopic.analysis import central_intervals, prediction_sets
 from cotopic.inference import Refit
 from cotopic.runtime import saved
 
@@ -28,7 +29,7 @@ class Intervals:
             weights = draws["response"] - draws["response"].mean(axis=-1, keepdims=True)
         else:
             weights = targets.decode(draws)
-        return self._ends(np.swapaxes(weights, 1, -1))
+        return central_intervals(np.swapaxes(weights, 1, -1), self.level)
 
     def predict(self, X: Any, *, columns: Columns = None) -> np.ndarray:
         """For a regressor, an interval for each document's response. For a classifier, documents x classes
@@ -37,13 +38,5 @@ class Intervals:
         data = {**(columns or {}), "counts": new_input(estimator, X).counts}
         draws = self._refit.predictive(as_key(estimator.random_state), data)
         if not isinstance(targets, Classes):
-            return self._ends(targets.decode(draws))
-        shares = np.stack(
-            [(draws["response"] == c).mean(axis=0) for c in range(len(targets.classes))], axis=1
-        )
-        order = np.argsort(-shares, axis=1, kind="stable")
-        ranked = np.take_along_axis(shares, order, axis=1)
-        return np.take_along_axis(ranked.cumsum(axis=1) - ranked < self.level, order.argsort(axis=1), axis=1)
-
-    def _ends(self, draws: np.ndarray) -> np.ndarray:
-        return np.moveaxis(np.quantile(draws, [(1 - self.level) / 2, (1 + self.level) / 2], axis=0), 0, -1)
+            return central_intervals(targets.decode(draws), self.level)
+        return prediction_sets(draws["response"], len(targets.classes), self.level)

@@ -10,9 +10,8 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from cotopic import inference
+from cotopic import analysis, inference
 from cotopic._inputs import as_key, fit_input, new_input
-from cotopic.analysis import coherence, completion_perplexity, known_words
 from cotopic.corpus import Corpus, column_sums, row_sums
 from cotopic.models import as_columns
 from cotopic.runtime import check_count
@@ -86,22 +85,27 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 
     def topic_shares(self, X: Any, *, columns: Columns = None) -> np.ndarray:
         """The share of the tokens of `X` that each topic explains."""
-        return token_shares(new_input(self, X), self.transform(X, columns=columns))
+        return analysis.token_shares(new_input(self, X).counts, self.transform(X, columns=columns))
 
     def unused_topics(self, X: Any, *, columns: Columns = None) -> np.ndarray:
         """The topics that are the largest in no document of `X`, and have under half an even share of it."""
-        return unused_topics(new_input(self, X), self.transform(X, columns=columns))
+        proportions = self.transform(X, columns=columns)
+        return analysis.unused_topics(
+            analysis.token_shares(new_input(self, X).counts, proportions), proportions
+        )
 
     def coherence(self, X: Any, n: int = 10) -> np.ndarray:
         """Each topic's NPMI, from -1 to 1: how much its top `n` words share the documents of `X`."""
-        return coherence(new_input(self, X).counts, self._top_columns(check_count(n, "n", minimum=2), 1.0))
+        return analysis.coherence(
+            new_input(self, X).counts, self._top_columns(check_count(n, "n", minimum=2), 1.0)
+        )
 
     def perplexity(self, X: Any, *, columns: Columns = None, random_state: Any = 0) -> float:
         """Held-out perplexity: a random half of each document's tokens, predicted from the other half.
 
         Words that the fit never saw are left out. `random_state` chooses the halves.
         """
-        counts = known_words(new_input(self, X).counts, self.word_counts_)
+        counts = analysis.known_words(new_input(self, X).counts, self.word_counts_)
         rng = np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
         given = {} if columns is None else as_columns(_data(counts, columns))
 
@@ -109,7 +113,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
             rest = {name: column[rows] for name, column in given.items()}
             return self.posterior_.infer(_data(seen, rest))["proportions"]
 
-        return completion_perplexity(rng, counts, self.components_, proportions_of)
+        return analysis.completion_perplexity(rng, counts, self.components_, proportions_of)
 
     def ldavis_data(self, X: Any, *, columns: Columns = None) -> dict[str, Any]:
         """The arguments of `pyLDAvis.prepare`."""
@@ -188,9 +192,10 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         check_is_fitted(self)
         if not 0 <= relevance <= 1:
             raise ValueError(f"relevance must be between 0 and 1, got {relevance!r}.")
-        seen = np.flatnonzero(self.word_counts_)
-        scores = self.components_[:, seen] / self.word_counts_[seen] ** (1 - relevance)
-        return seen[np.argsort(-scores, kind="stable")[:, : check_count(n, "n")]]
+        counts, n = self.word_counts_, check_count(n, "n")
+        return np.stack(
+            [analysis.relevant_words(t, counts, relevance, n, among=counts > 0) for t in self.components_]
+        )
 
     @property
     def _n_features_out(self) -> int:
@@ -206,18 +211,8 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         return tags
 
 
-def unused_topics(corpus: Corpus, proportions: np.ndarray) -> np.ndarray:
-    shares = token_shares(corpus, proportions)
-    return np.setdiff1d(np.flatnonzero(shares < 0.5 / len(shares)), proportions.argmax(axis=1))
-
-
 def _data(counts: Any, columns: Columns) -> dict[str, Any]:
     return {**(columns or {}), "counts": counts}
-
-
-def token_shares(corpus: Corpus, proportions: np.ndarray) -> np.ndarray:
-    tokens = np.einsum("d,dt->t", row_sums(corpus.counts), proportions)  # `@` would copy them as doubles
-    return tokens / max(tokens.sum(), np.finfo(float).tiny)
 
 
 def _prior(value: Any, name: str, shape: tuple[int, ...]) -> float | np.ndarray:

@@ -5,12 +5,12 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 from sklearn.base import clone
 from sklearn.model_selection import train_test_split
 from sklearn.utils import check_random_state
 
 from cotopic._inputs import fit_input
+from cotopic.analysis import matched_cosines
 from cotopic.runtime import check_count
 
 __all__ = ["Restarts", "agreement", "restarts", "sweep"]
@@ -71,6 +71,4 @@ def agreement(first: Any, second: Any) -> np.ndarray:
     a, b = first.components_, second.components_
     if a.shape[1] != b.shape[1] or not np.array_equal(first.vocabulary_, second.vocabulary_):
         raise ValueError("The two models were fitted on different words, so their topics cannot be compared.")
-    cosines = (a @ b.T) / np.outer(np.linalg.norm(a, axis=1), np.linalg.norm(b, axis=1))
-    rows, columns = linear_sum_assignment(cosines, maximize=True)
-    return np.bincount(rows, cosines[rows, columns], minlength=len(a))
+    return matched_cosines(a, b)

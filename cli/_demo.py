@@ -4,11 +4,12 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 
 import cotopic
-from cotopic.cli._cluster import as_grouping, clustered_tables
+from cotopic import report
+from cotopic.cli._cluster import as_grouping
 from cotopic.cli._console import working
+from cotopic.cli._hold_out import hold_out
 from cotopic.cli._job import Job
-from cotopic.cli._predict import with_effects
-from cotopic.report import Figure, Findings, Grouping, Report, _quality
+from cotopic.report import Figure, Findings, Grouping, Report
 
 N_TOPICS, N_CLUSTERS = 16, 24
 
@@ -17,7 +18,7 @@ def run(job: Job) -> None:
     with working("Reading SciPy's docstrings"):
         job.corpus = corpus = cotopic.datasets.load_scipy_docstrings()
     subpackages = corpus.labels
-    held = _quality.hold_out(np.arange(len(corpus)), None, job.seed)
+    held = hold_out(np.arange(len(corpus)), None, job.seed)
     known = subpackages.copy()
     known[held] = None
 
@@ -29,16 +30,16 @@ def run(job: Job) -> None:
     with working("3. Clustered prediction: asking sLDA about one docstring of each cluster"):
         model = cotopic.ClusteredPredictor(FrozenEstimator(mdc), FrozenEstimator(slda)).fit(corpus)
         spread, predicted = model.predict(corpus), slda.predict(corpus)
-        topics, effects = with_effects(Grouping.of_topics(corpus, slda, slda.transform(corpus)), slda)
+        topics, effects = report.with_effects(Grouping.of_topics(corpus, slda, slda.transform(corpus)), slda)
     clusters = as_grouping(mdc, corpus, mdc.labels_)
 
     right = np.mean(spread[held] == subpackages[held])
     findings = (
         Findings(panels=[effects])
-        + _quality.predictions(
+        + report.prediction_quality(
             subpackages[held], predicted[held], np.delete(subpackages, held), "sLDA's held-out"
         )
-        + _quality.agreement(clusters, subpackages, "MDC's purity")
+        + report.label_agreement(clusters, subpackages, "MDC's purity")
         + Findings(
             [
                 Figure(
@@ -48,8 +49,8 @@ def run(job: Job) -> None:
                 )
             ]
         )
-        + _quality.convergence(slda)
-        + Findings(panels=list(clustered_tables(mdc, clusters)))
+        + report.convergence(slda)
+        + Findings(panels=list(report.clustered_tables(mdc, clusters)))
     )
     columns = {"label": subpackages, "topic": topics.members, "cluster": clusters.members}
     columns |= {"prediction": predicted, "clustered_prediction": spread}

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -32,11 +32,8 @@ from cotopic.corpus import (
     reading,
     row_sums,
 )
-from cotopic.report import counted, excerpts
+from cotopic.report import Report, counted, excerpts
 from cotopic.runtime import Content, write_atomically
-
-if TYPE_CHECKING:
-    from cotopic.report import Report
 
 DOCUMENTS, MODEL, REPORT, QUESTIONS = "documents.csv", "model.safetensors", "report.html", "questions.csv"
 
@@ -136,7 +133,7 @@ class Job:
         self,
         model: Any,
         columns: Mapping[str, Iterable[Any]],
-        report: "Report",
+        report: Report,
         more: Mapping[str, Content] | None = None,
         notes_for_next_round: Mapping[str, Any] | None = None,
     ) -> None:
@@ -213,7 +210,7 @@ class Job:
         args = self.args
         if args.model or self.sheet:
             self.model = _load_for(args.command, args.model or self.out / MODEL)
-        columns = getattr(self.model, "_columns", None)
+        columns = None if self.model is None else cotopic.fitted_columns(self.model)
         reader = Reader(
             text=args.text or (),
             label=args.label,
@@ -272,13 +269,13 @@ class Job:
         return pruned
 
     def _in_columns_of_model(self, corpus: Corpus) -> Corpus:
-        from cotopic._inputs import new_input
-
         if self.model.vocabulary_ is None and corpus.texts is not None:
             raise ValueError("it is text, but the model was fitted on a matrix with no vocabulary")
-        if self.model.vocabulary_ is not None and not corpus.like(self.model._columns).counts.nnz:
+        if (columns := cotopic.fitted_columns(self.model)) is not None and not corpus.like(
+            columns
+        ).counts.nnz:
             raise ValueError("it has no word that the model knows")
-        return new_input(self.model, corpus)
+        return cotopic.new_input(self.model, corpus)
 
     def _settings(self) -> dict[str, str]:
         """What was asked for, with files by name alone: a report is passed around."""

@@ -14,7 +14,7 @@ from cotopic.cli._questions import Sheet
 from cotopic.cli._sheets import rounded
 from cotopic.corpus import Corpus, Labels, Task, as_text, is_filled, reading, unlabelled
 from cotopic.labelling import Round
-from cotopic.report import Figure, Findings, Grouping, Report, _quality, counted, number, shown
+from cotopic.report import Figure, Findings, Grouping, Report, counted, number, prediction_quality, shown
 
 _UNSURE = 0.5
 
@@ -134,7 +134,7 @@ def _apply(job: Job) -> None:
         labels = np.array(list(map(as_text, labels.tolist())), dtype=object)
     findings = Findings(_uncertain(model, confidence))
     if (rows := ~unlabelled(given)).any():
-        findings = _quality.predictions(given[rows], labels[rows], given[rows], "This input's") + findings
+        findings = prediction_quality(given[rows], labels[rows], given[rows], "This input's") + findings
     title = f"{model.task.title()}: {counted(len(corpus), 'label')} predicted in {job.name}"
     report = Report(title, findings, [_by_label(corpus, model, labels, confidence)], list(map(shown, labels)))
     job.finish(model, {"prediction": labels, "confidence": rounded(confidence)}, report)

@@ -1,28 +1,22 @@
 """`cotopic predict`."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 from sklearn.base import is_classifier
 
 import cotopic
+from cotopic import report
 from cotopic.cli._console import tell, working
+from cotopic.cli._hold_out import hold_out, is_worth_refitting, not_measured
 from cotopic.cli._job import Job
 from cotopic.cli._sheets import rounded
 from cotopic.corpus import Task, as_text, reading, unlabelled
 from cotopic.report import (
-    MOST_SIDES,
-    Bars,
     Findings,
     Grouping,
-    HeatMap,
-    Panel,
     Report,
-    _quality,
     counted,
-    number,
     shown,
 )
 
@@ -40,12 +34,12 @@ def run(job: Job) -> None:
         topic_model = getattr(model, "predictor_", model)
         topics = Grouping.of_topics(corpus, topic_model, topic_model.transform(corpus.counts))
     if job.model is not None and is_given.any():
-        findings = _quality.predictions(
+        findings = report.prediction_quality(
             labels[is_given], predicted[is_given], labels[is_given], "This input's"
         )
 
-    topics, effects = with_effects(topics, topic_model)
-    findings = Findings(panels=[effects]) + findings + _quality.convergence(topic_model)
+    topics, effects = report.with_effects(topics, topic_model)
+    findings = Findings(panels=[effects]) + findings + report.convergence(topic_model)
     filled = np.where(is_given, labels, predicted)
     sources = np.where(is_given, "given", "predicted")
     columns: dict[str, Any] = {"prediction": filled, "source": sources}
@@ -65,33 +59,8 @@ def predictions(model: Any, corpus: Any) -> tuple[np.ndarray, np.ndarray | None]
             raise ValueError("The model predicts several responses at once; apply it from Python.")
         return predicted, None
     probabilities = model.predict_proba(corpus)
-    return _class_names(model)[probabilities.argmax(axis=1)], probabilities.max(axis=1)
-
-
-def with_effects(topics: Grouping, model: Any) -> tuple[Grouping, Panel]:
-    """What the model predicts for a document that is wholly about each topic."""
-    rows = topics.by_size[:MOST_SIDES]
-    if not is_classifier(model):
-        average = model.coef_ @ topics.sizes
-        effects = model.coef_ - average
-        rows.sort(key=lambda topic: -effects[topic])
-        reading = f"The prediction for a document wholly about it, less the average of {number(average)}."
-        panel: Panel = Bars("Each topic's effect", reading, list(map(topics.caption, rows)), effects[rows])
-        remarks = [f"Effect on the prediction: {number(effect, signed=True)}" for effect in effects]
-        return replace(topics, remarks=remarks), panel
-    classes, odds = _class_names(model), softmax(model.coef_, axis=0).T
-    rows.sort(key=lambda topic: (odds[topic].argmax(), -odds[topic].max()))
-    reading = "The probability of each class for a document wholly about the topic."
-    cells = [[f"{share:.0%}" if share >= 0.05 else "" for share in row] for row in odds[rows]]
-    panel = HeatMap(
-        "Each topic's effect", reading, list(map(topics.caption, rows)), classes.tolist(), odds[rows], cells
-    )
-    remarks = [f"Points to {classes[row.argmax()]} ({row.max():.0%})" for row in odds]
-    return replace(topics, remarks=remarks), panel
-
-
-def _class_names(model: Any) -> np.ndarray:
-    return np.array([as_text(name) for name in model.classes_.tolist()], dtype=object)
+    names = np.array(list(map(as_text, model.classes_.tolist())), dtype=object)
+    return names[probabilities.argmax(axis=1)], probabilities.max(axis=1)
 
 
 def _task(job: Job) -> Task:
@@ -125,16 +94,16 @@ def _fit(job: Job, task: Task, labels: np.ndarray) -> tuple[Any, Findings]:
     k = job.args.k or min(max(min(20, len(corpus) // 10), 2 * n_classes, 2), 200)
     estimator = cotopic.SLDAClassifier if task == "classification" else cotopic.SLDARegressor
 
-    held = _quality.hold_out(given, job.args.hold_out, job.seed)
-    findings = Findings([_quality.not_measured("Held-out quality", job.args.hold_out)])
+    held = hold_out(given, job.args.hold_out, job.seed)
+    findings = Findings([not_measured("Held-out quality", job.args.hold_out)])
     if len(held):
         known = labels.copy()
         known[held] = None
         step = f"Fitting {counted(k, 'topic')} with {len(held):,} labels held out"
         model = job.fit(step, estimator(k, random_state=job.seed), corpus, known)
         predicted, _ = predictions(model, corpus)
-        findings = _quality.predictions(labels[held], predicted[held], labels[np.setdiff1d(given, held)])
-    if _quality.is_worth_refitting(held, len(given)):
+        findings = report.prediction_quality(labels[held], predicted[held], labels[np.setdiff1d(given, held)])
+    if is_worth_refitting(held, len(given)):
         step = f"Fitting {counted(k, 'topic')} to {counted(len(given), 'label')}"
         model = job.fit(step, estimator(k, random_state=job.seed), corpus, labels)
     return model, findings

@@ -16,7 +16,7 @@ from cotopic.corpus._rows import (
     spans as spans,
     stack as stack,
 )
-from cotopic.corpus._spool import Spool as Spool, Texts as Texts, as_texts as as_texts
+from cotopic.corpus._spool import Spool as Spool
 from cotopic.corpus._store import write_corpus
 from cotopic.corpus._text import Tokeniser
 from cotopic.corpus._view import View, matching as matching
@@ -33,9 +33,8 @@ from cotopic.corpus.readers._files import (
     naming_options as naming_options,
     reading as reading,
 )
-from cotopic.corpus.readers._folder import originals as originals
+from cotopic.corpus.readers._folder import mbox_entries as mbox_entries
 from cotopic.corpus.readers._labels import Labels as Labels, Task as Task, as_number as as_number
-from cotopic.corpus.readers._mail import mail_fields as mail_fields
 from cotopic.corpus.readers._read import Reader as Reader, Source as Source, read_corpus
 from cotopic.corpus.readers._workbook import read_workbook as read_workbook
 

@@ -1,19 +1,17 @@
 """The page that shows a command's results."""
 
-from cotopic.report._excerpts import excerpts as excerpts
-from cotopic.report._groups import Grouping as Grouping, telling as telling, totals as totals
-from cotopic.report._panels import (
-    MOST_SIDES as MOST_SIDES,
-    Bars as Bars,
-    Figure as Figure,
-    Findings as Findings,
-    HeatMap as HeatMap,
-    Panel as Panel,
-    diagonal_order as diagonal_order,
-    number as number,
-    shown as shown,
+from cotopic.report._checks import (
+    coherence as coherence,
+    convergence as convergence,
+    label_agreement as label_agreement,
+    perplexity as perplexity,
+    prediction_quality as prediction_quality,
+    stability as stability,
 )
+from cotopic.report._fits import clustered_tables as clustered_tables, with_effects as with_effects
+from cotopic.report._groups import Grouping as Grouping
+from cotopic.report._panels import Figure as Figure, Findings as Findings, number as number, shown as shown
 from cotopic.report._report import Report as Report
-from cotopic.report._wording import counted as counted
+from cotopic.report._wording import counted as counted, excerpts as excerpts
 
 __all__: list[str] = []

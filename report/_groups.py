@@ -6,14 +6,13 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
-from cotopic._topic_model import token_shares
-from cotopic.corpus import Corpus, blocks, spans
+from cotopic.analysis import classical_scaling, relevant_words, token_shares, totals, typicality
+from cotopic.corpus import Corpus
 
 RELEVANCE = 0.6  # Sievert and Shirley's lambda, at the value that their readers found best
 _WORDS = 15  # shown for a group
-_MOST_NUDGED = 200  # circles that are moved apart on the map
+_MOST_SEPARATED = 200  # circles that are moved apart on the map
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class Grouping:
 
     @classmethod
     def of_topics(cls, corpus: Corpus, model: Any, proportions: np.ndarray) -> Self:
-        shares = token_shares(corpus, proportions)
+        shares = token_shares(corpus.counts, proportions)
         names = list(map(str, range(len(shares))))
         strongest = proportions.argmax(axis=1), proportions.max(axis=1), "of its words"
         # On the scale of the fit's own counts, so that a topic's words do not depend on the new documents.
@@ -61,7 +60,7 @@ class Grouping:
     ) -> Self:
         word_counts = totals(members, len(names), corpus.counts).toarray()
         strengths = (
-            (_likeness(corpus, members, word_counts), "typical")
+            (typicality(corpus.counts, members, word_counts), "typical")
             if confidence is None
             else (confidence, "sure")
         )
@@ -106,7 +105,9 @@ class Grouping:
                 self.corpus.vocabulary[columns], *(np.round(c, 2).tolist() for c in counts), strict=True
             )
             items = {
-                name: vocabulary[telling(table[[group]].toarray()[0], everywhere, RELEVANCE, 8)].tolist()
+                name: vocabulary[
+                    relevant_words(table[[group]].toarray()[0], everywhere, RELEVANCE, 8)
+                ].tolist()
                 for name, (vocabulary, table, everywhere) in views.items()
             }
             return {
@@ -128,49 +129,18 @@ class Grouping:
         return self.word_counts.sum(axis=0, dtype=np.float64)
 
     def _ranked(self, group: int, relevance: float) -> np.ndarray:
-        return telling(self.word_counts[group], self._word_totals, relevance, _WORDS)
-
-
-def telling(counts: np.ndarray, everywhere: np.ndarray, relevance: float, n: int) -> np.ndarray:
-    """The columns that tell most about a group: by count at relevance 1, by exclusiveness at 0."""
-    present = np.flatnonzero(counts > min(1, counts.max(initial=0)) / 4)  # Less than that is only the prior.
-    scores = counts[present] / everywhere[present] ** (1 - relevance)
-    return present[np.lexsort((-counts[present], -scores))[:n]]
-
-
-def totals(members: np.ndarray, n_groups: int, counts: sparse.csr_array) -> sparse.csr_array:
-    """The rows of `counts`, summed within each group."""
-    total = sparse.csr_array((n_groups, counts.shape[1]))
-    for (start, stop), block in zip(spans(counts.indptr), blocks(counts), strict=True):
-        places = members[start:stop], np.arange(stop - start)
-        total += sparse.csr_array((np.ones(stop - start), places), shape=(n_groups, stop - start)) @ block
-    return total
-
-
-def _likeness(corpus: Corpus, members: np.ndarray, word_counts: np.ndarray) -> np.ndarray:
-    """The Bhattacharyya overlap of each document's words with its group's, as a share of the group's best."""
-    cells, lengths = corpus.counts.tocoo(), corpus.counts.sum(axis=1)
-    groups = members[cells.row]
-    in_group = word_counts[groups, cells.col] / word_counts.sum(axis=1)[groups]
-    overlap = np.bincount(cells.row, np.sqrt(cells.data / lengths[cells.row] * in_group), len(members))
-    best = np.full(len(word_counts), np.finfo(float).tiny)
-    np.maximum.at(best, members, overlap)
-    return overlap / best[members]
+        return relevant_words(self.word_counts[group], self._word_totals, relevance, _WORDS)
 
 
 def _map(word_counts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Circles (x, y, radius) in a frame of 100 x 62: classical scaling of the Hellinger distances."""
-    roots = np.sqrt(word_counts / np.maximum(word_counts.sum(axis=1, keepdims=True), np.finfo(float).tiny))
-    roots -= roots.mean(axis=0)
-    spreads, axes = np.linalg.eigh(roots @ roots.T)
-    points = np.zeros((len(sizes), 2))
-    points[:, : len(sizes)] = (axes * np.sqrt(spreads.clip(0)))[:, :-3:-1].round(6)
+    """Circles (x, y, radius) in a frame of 100 x 62: near where their words are alike, and apart."""
+    points = classical_scaling(word_counts).round(6)
     frame, radii = np.array([100.0, 62.0]), np.maximum(19 * np.sqrt(sizes), 0.8)[:, None]
     span = np.ptp(points, axis=0)
     points = np.where(span > 0, (points - points.min(axis=0)) / np.where(span > 0, span, 1), 0.5)
     turn = np.arange(len(sizes))  # Equal groups need some direction to part in.
     points = points * frame + 0.01 * np.column_stack([np.cos(turn), np.sin(turn)])
-    for _ in range(200 if len(sizes) <= _MOST_NUDGED else 0):
+    for _ in range(200 if len(sizes) <= _MOST_SEPARATED else 0):
         apart = points[:, None] - points
         distances = np.maximum(np.linalg.norm(apart, axis=-1), 1e-9)
         overlaps = np.maximum(radii + radii.T + 0.5 - distances, 0)

@@ -10,11 +10,11 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from cotopic.clustered import ranks
 from cotopic.corpus import Corpus, row_sums
-from cotopic.report._excerpts import excerpts
 from cotopic.report._groups import RELEVANCE, Grouping
 from cotopic.report._panels import MOST_SIDES, Findings, number
-from cotopic.report._wording import plural
+from cotopic.report._wording import excerpts, plural
 
 MOST_DOCUMENTS = 20_000
 _CHARACTERS = 8_000_000  # of text in all
@@ -100,6 +100,4 @@ class Report:
     def _shown_rows(self) -> list[int]:
         """Every document; or, past the limit, each group's firmest members in turn."""
         members, strengths = self.groupings[0].members, self.groupings[0].strengths
-        order = np.lexsort((-strengths, members))
-        ranks = np.arange(len(order)) - np.searchsorted(members[order], members[order])
-        return np.sort(order[np.argsort(ranks, kind="stable")[:MOST_DOCUMENTS]]).tolist()
+        return np.sort(np.lexsort((members, ranks(members, strengths)))[:MOST_DOCUMENTS]).tolist()

@@ -53,7 +53,7 @@ FAULTS = [
         "inference/test_objectives.py",
     ),
     ("inference/_start.py", " - with_itself * basis", "", ENGINE),
-    ("analysis/_quality.py", "/ -np.log(joint)", "/ np.log(joint)", "inference/test_evaluation.py"),
+    ("analysis/_words.py", "/ -np.log(joint)", "/ np.log(joint)", "inference/test_evaluation.py"),
     ("mdc/_information.py", "+ base * jnp.log1p", "- base * jnp.log1p", KERNELS),
     ("mdc/_information.py", "- b * jnp.log1p(a", "+ b * jnp.log1p(a", KERNELS),
     ("mdc/_profiles.py", "np.negative(edge_weights)", "edge_weights", KERNELS),

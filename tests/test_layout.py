@@ -1,6 +1,7 @@
 """What is public, and which way imports point."""
 
 import ast
+import re
 import sys
 from pathlib import Path
 
@@ -67,6 +68,23 @@ def test_a_package_takes_from_another_only_what_that_one_exports(folder):
         (file, name) for file, name in imports(folder) if name[0] == "cotopic" and layer(name) != folder
     ]
     assert [(file, name) for file, name in others if any(part.startswith("_") for part in name)] == []
+
+
+def attributes(folder):
+    nodes = [
+        node for file in (ROOT / folder).rglob("*.py") for node in ast.walk(ast.parse(file.read_bytes()))
+    ]
+    used = [node for node in nodes if isinstance(node, ast.Attribute)]
+    defined = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
+    defined |= {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    return {node.attr for node in used}, defined | {n.attr for n in used if isinstance(n.ctx, ast.Store)}
+
+
+@pytest.mark.parametrize("folder", [*BELOW, "experiments", "examples"])
+def test_a_package_reads_only_the_private_attributes_that_it_defines(folder):
+    used, defined = attributes(folder)
+    of_named_tuples = {"_asdict", "_field_defaults", "_fields", "_make", "_replace"}
+    assert {name for name in used - defined - of_named_tuples if re.match("_[a-z]", name)} == set()
 
 
 def test_the_public_names_and_their_signatures_are_the_pinned_ones():

@@ -9,6 +9,7 @@ from functools import partial
 from itertools import chain, islice, pairwise
 from pathlib import Path
 
+from cotopic.corpus._spool import Texts, as_texts
 from cotopic.corpus.readers import _files
 from cotopic.corpus.readers._files import (
     ReadError,
@@ -22,6 +23,7 @@ from cotopic.corpus.readers._files import (
 )
 from cotopic.corpus.readers._mail import Document, DocumentSpool, mail_fields, parse_mail
 
+_ENVELOPE = "From MAILER-DAEMON Thu Jan  1 00:00:00 1970\n"
 _SUFFIXES = ("", ".eml", ".mbox", ".md", ".rst", ".text", ".txt")
 _READABLE = f"{', '.join(_SUFFIXES[1:])} and files without an extension"
 _START = 2**16  # bytes that tell what a file is
@@ -105,8 +107,21 @@ class Collection:
         return Document("".join(kept))
 
 
-def originals(source: Path, is_mbox: bool, ids: Iterable[str]) -> Iterator[bytes]:
-    """The bytes of each document that was read from `source` under these ids."""
+def mbox_entries(source: Path, is_mbox: bool, ids: Iterable[str]) -> Texts:
+    """Each document that was read from `source`, whole, as an entry of an mbox. Its bytes are Latin-1."""
+    return as_texts(map(_as_entry, _originals(source, is_mbox, ids)))
+
+
+def _as_entry(raw: bytes) -> str:
+    text = raw.decode("latin-1").replace("\r\n", "\n").rstrip("\n")
+    if not mail_fields(raw):  # a note that lay among the mail
+        text = f"Content-Type: text/plain; charset=utf-8\n\n{text}"
+    elif text.startswith("From "):
+        text = text.partition("\n")[2]
+    return _ENVELOPE + re.sub(r"(?m)^(>*From )", r">\1", text) + "\n\n"
+
+
+def _originals(source: Path, is_mbox: bool, ids: Iterable[str]) -> Iterator[bytes]:
     if source.is_file():
         yield from (raw for _, raw in _split_mbox(source)) if is_mbox else [_contents(source)]
         return

@@ -41,7 +41,7 @@ def cotopic(tmp_path, monkeypatch, capsys):
         ("topics a.csv -k 2 --stop-words klingon", "there is no file 'klingon'"),
         ("topics a.csv -k 2 --token-pattern [a", "not a regular expression"),
         ("topics a.csv -k 2 --encoding klingon", "no encoding 'klingon'"),
-        ("topics a.csv --model a.csv", "Cannot load 'a.csv': it is cut short, or not a safetensors file"),
+        ("topics a.csv --model a.csv", "Cannot load 'a.csv': it is cut short, or not a model file"),
         ("cluster a.csv -k 3", "-k is 3, but 'a.csv' has 2 documents"),
         ("topics a.csv -k 2 --sheet May", ": --sheet applies to a workbook"),
         ("topics a.csv -k 2 --text sheet=", "no column 'sheet='"),

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from cotopic.analysis._quality import coherence, completion_perplexity, halves
+from cotopic.analysis import coherence, completion_perplexity
+from cotopic.corpus import halves
 from cotopic.inference._start import starting_counts
 from tests.planted import N_TOPICS, N_WORDS, planted
 

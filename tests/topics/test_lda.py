@@ -39,7 +39,17 @@ def test_relevance_is_sievert_and_shirleys(lda):
     assert np.array_equal(lda.top_words(5, relevance=0.6), WORDS[seen][np.argsort(-relevance)[:, :5]])
 
 
-def test_the_arrays_for_pyldavis_pass_its_checks(lda):
+def test_pyldavis_draws_the_topics_with_their_sizes_and_words(lda):
+    drawn = pytest.importorskip("pyLDAvis").prepare(
+        **lda.ldavis_data(HELD.counts), sort_topics=False, n_jobs=1
+    )
+    assert drawn.topic_coordinates.Freq.to_numpy() / 100 == pytest.approx(
+        lda.topic_shares(HELD.counts), abs=1e-5
+    )
+    assert drawn.sorted_terms(topic=1).Term.tolist()[:5] == lda.top_words(5)[0].tolist()
+
+
+def test_the_arrays_for_pyldavis_agree_in_shape_and_their_rows_sum_to_one(lda):
     data = lda.ldavis_data(HELD.counts)
     assert (
         data["topic_term_dists"].shape

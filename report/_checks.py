@@ -1,68 +1,30 @@
 """Whether to trust a fit: how it does on documents that it has not seen, and whether it converged."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.metrics import adjusted_rand_score, confusion_matrix, normalized_mutual_info_score, r2_score
 
-from cotopic.analysis import completion_perplexity, known_words
+from cotopic.analysis import WordModel, known_words
 from cotopic.corpus import unlabelled
 from cotopic.report._groups import Grouping
 from cotopic.report._panels import MOST_SIDES, Bars, Figure, Findings, HeatMap, Plot, diagonal_order, number
 from cotopic.report._wording import counted
 
-HOLD_OUT = 0.2
-_FEWEST_HELD, _MOST_HELD = 5, 1000
-_PLENTY = 10  # With this many documents for each one held out, a second fit on all of them adds little.
+_MOST_POINTS = 1000
 
 
-def hold_out(rows: np.ndarray, share: float | None, seed: int) -> np.ndarray:
-    """A random few of `rows`, or none if they would be too few to tell anything."""
-    size = min(int((HOLD_OUT if share is None else share) * len(rows)), _MOST_HELD)
-    return np.sort(np.random.default_rng(seed).permutation(rows)[: size if size >= _FEWEST_HELD else 0])
-
-
-def is_worth_refitting(held: np.ndarray, n_rows: int) -> bool:
-    return len(held) < _MOST_HELD or n_rows < _PLENTY * _MOST_HELD
-
-
-def not_measured(name: str, share: float | None) -> Figure:
-    return Figure(
-        name, "not measured", "--hold-out is 0" if share == 0 else "too few documents to hold any out"
-    )
-
-
-def perplexity(
-    counts: sparse.csr_array,
-    group_words: np.ndarray,
-    frequencies: np.ndarray,
-    proportions_of: Callable[[sparse.csr_array], np.ndarray],
-    noun: str,
-) -> Figure:
-    """Predict half of each document's words from the other half, with the groups and without them.
-
-    `group_words` (groups x words) and `frequencies` are probabilities, from the documents of the fit.
-    """
-    counts = known_words(counts, frequencies)
+def perplexity(model: WordModel, counts: sparse.csr_array, noun: str) -> Figure:
+    """Predict half of each document's words from the other half, with the groups and without them."""
+    counts = known_words(counts, model.frequencies)
     if counts.data.sum() < 30:
         return Figure(
             "Held-out perplexity", "not measured", "the held-out documents have too few known words"
         )
-
-    def score(words: np.ndarray, infer: Callable[[sparse.csr_array], np.ndarray]) -> float:
-        return completion_perplexity(np.random.default_rng(0), counts, words, lambda seen, rows: infer(seen))
-
-    ours = score(group_words, proportions_of)
-    plain = score(frequencies[None], lambda seen: np.ones((seen.shape[0], 1)))
+    ours, plain = model.perplexity(counts), model.without_groups().perplexity(counts)
     meaning = f"lower is better; {number(plain)} without {noun}s, on {counted(counts.shape[0], 'document')}"
     return Figure("Held-out perplexity", number(ours), meaning, is_warning=ours >= plain)
-
-
-def topic_perplexity(model: Any, counts: sparse.csr_array) -> Figure:
-    frequencies = model.word_counts_ / model.word_counts_.sum()
-    return perplexity(counts, model.components_, frequencies, model.transform, "topic")
 
 
 def coherence(model: Any, grouping: Grouping) -> Findings:
@@ -86,7 +48,7 @@ def convergence(model: Any) -> Findings:
     return Findings([figure], [Plot("Convergence", reading, "epoch", "objective", places, history)])
 
 
-def predictions(
+def prediction_quality(
     given: np.ndarray, predicted: np.ndarray, known: np.ndarray, name: str = "Held-out"
 ) -> Findings:
     """Predictions against the given labels. `known` are those that the fit learned from."""
@@ -122,7 +84,7 @@ def _errors(given: np.ndarray, predicted: np.ndarray, name: str) -> Findings:
             ),
         )
     reading = "A point on the diagonal was predicted exactly."
-    points = given[:_MOST_HELD], predicted[:_MOST_HELD]
+    points = given[:_MOST_POINTS], predicted[:_MOST_POINTS]
     return Findings(
         figures, [Plot(f"{name} predictions", reading, "given", "predicted", *points, is_scatter=True)]
     )
@@ -134,7 +96,7 @@ def stability(first: np.ndarray, second: np.ndarray) -> Figure:
     return Figure("Stability", f"{agreement:.2f}", meaning, is_warning=agreement < 0.3)
 
 
-def agreement(grouping: Grouping, labels: np.ndarray, name: str = "Purity") -> Findings:
+def label_agreement(grouping: Grouping, labels: np.ndarray, name: str = "Purity") -> Findings:
     """How groups that were found without the labels line up with them."""
     rows = np.flatnonzero(~unlabelled(labels))
     if not len(rows):

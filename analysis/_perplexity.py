@@ -1,6 +1,7 @@
-"""How good topics are: perplexity on held-out words, and the coherence of their top words."""
+"""How well topics or clusters predict held-out words."""
 
 from collections.abc import Callable
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -8,6 +9,31 @@ from scipy import sparse
 from cotopic.corpus import blocks, halves, spans, stack
 
 _CELLS = 1 << 22  # of a non-zeros x topics block
+_BACKGROUND = 0.3  # of a cluster's words are taken to be anyone's, so that no held-out word is impossible
+
+
+class WordModel(NamedTuple):
+    """Groups x words probabilities, the words' overall ones, and how documents mix the groups."""
+
+    words: np.ndarray
+    frequencies: np.ndarray
+    proportions_of: Callable[[sparse.csr_array], np.ndarray]
+
+    @classmethod
+    def of_clusters(cls, table: np.ndarray, assign: Callable[[sparse.csr_array], np.ndarray]) -> Self:
+        """From clusters x words counts, and a function that puts documents in the clusters."""
+        frequencies, lengths = table.sum(axis=0) / table.sum(), table.sum(axis=1, keepdims=True)
+        mixes = np.column_stack([(1 - _BACKGROUND) * np.eye(len(table)), np.full(len(table), _BACKGROUND)])
+        words = np.vstack([table / np.where(lengths > 0, lengths, 1), frequencies])
+        return cls(words, frequencies, lambda seen: mixes[assign(seen)])
+
+    def without_groups(self) -> "WordModel":
+        return WordModel(self.frequencies[None], self.frequencies, lambda seen: np.ones((seen.shape[0], 1)))
+
+    def perplexity(self, counts: sparse.csr_array) -> float:
+        """On the same halves of `counts` for every model."""
+        rng = np.random.default_rng(0)
+        return completion_perplexity(rng, counts, self.words, lambda seen, rows: self.proportions_of(seen))
 
 
 def completion_perplexity(
@@ -42,20 +68,3 @@ def mixture(counts: sparse.csr_array, proportions: np.ndarray, topic_words: np.n
     pieces = np.array_split(np.arange(counts.nnz), 1 + counts.nnz * len(topic_words) // _CELLS)
     parts = [np.einsum("ct,ct->c", proportions[rows[at]], by_word[counts.indices[at]]) for at in pieces]
     return np.concatenate(parts).astype(np.float64)
-
-
-def coherence(counts: sparse.csr_array, top_words: np.ndarray) -> np.ndarray:
-    """Each topic's mean normalised pointwise mutual information (NPMI) between its top words.
-
-    Words co-occur when they share a document of `counts`. A pair that never does scores -1, independent words
-    score 0, and words that only occur together score 1. `top_words` is topics x column numbers.
-    """
-    tables = np.zeros((*top_words.shape, top_words.shape[1]))
-    for block in blocks(counts):
-        present = sparse.csc_array(block > 0, dtype=np.float64)
-        tables += [(present[:, words].T @ present[:, words]).toarray() for words in top_words]
-    together, (first, second) = tables / counts.shape[0], np.triu_indices(top_words.shape[1], 1)
-    joint, independent = together[:, first, second], together[:, first, first] * together[:, second, second]
-    with np.errstate(divide="ignore", invalid="ignore"):
-        scores = np.log(joint / independent) / -np.log(joint)
-    return np.select([joint == 0, joint == 1], [-1.0, 1.0], scores).mean(axis=1)

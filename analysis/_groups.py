@@ -1,0 +1,40 @@
+"""What each topic or cluster holds of a corpus."""
+
+import numpy as np
+from scipy import sparse
+
+from cotopic.corpus import blocks, indicator, row_sums, spans
+
+
+def token_shares(counts: sparse.csr_array, proportions: np.ndarray) -> np.ndarray:
+    tokens = np.einsum("d,dt->t", row_sums(counts), proportions)  # `@` would copy them as doubles
+    return tokens / max(tokens.sum(), np.finfo(float).tiny)
+
+
+def unused_topics(shares: np.ndarray, proportions: np.ndarray) -> np.ndarray:
+    return np.setdiff1d(np.flatnonzero(shares < 0.5 / len(shares)), proportions.argmax(axis=1))
+
+
+def totals(members: np.ndarray, n_groups: int, counts: sparse.csr_array) -> sparse.csr_array:
+    """The rows of `counts`, summed within each group."""
+    total = sparse.csr_array((n_groups, counts.shape[1]))
+    for (start, stop), block in zip(spans(counts.indptr), blocks(counts), strict=True):
+        total += indicator(members[start:stop], n_groups).T @ block
+    return total
+
+
+def typicality(counts: sparse.csr_array, members: np.ndarray, word_counts: np.ndarray) -> np.ndarray:
+    """The Bhattacharyya overlap of each document's words with its group's, as a share of the group's best."""
+    cells, lengths = counts.tocoo(), counts.sum(axis=1)
+    groups = members[cells.row]
+    in_group = word_counts[groups, cells.col] / word_counts.sum(axis=1)[groups]
+    overlap = np.bincount(cells.row, np.sqrt(cells.data / lengths[cells.row] * in_group), len(members))
+    best = np.full(len(word_counts), np.finfo(float).tiny)
+    np.maximum.at(best, members, overlap)
+    return overlap / best[members]
+
+
+def lifts(table: np.ndarray) -> np.ndarray:
+    """Each cell over what it would be if rows and columns were independent."""
+    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
+    return table / np.where(expected > 0, expected, 1)

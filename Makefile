@@ -8,20 +8,17 @@ BIN := .venv/bin
 SOURCES := analysis api cli clustered corpus inference labelling mdc models report runtime
 FILES := $(shell find $(SOURCES) -type f ! -name '*.pyc' | sort | cksum | tr ' ' -)
 INSTALLED := .venv/installed-$(FILES)
-INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --config-settings editable_mode=strict
+INSTALL := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check --config-settings editable_mode=strict
 
-.PHONY: demo test test-slow test-all lint install
+.PHONY: demo test test-all lint install
 
 demo: $(INSTALLED)
 	$(BIN)/cotopic demo --out results/demo --force
 
-PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 test: install
-	$(PYTEST) -m "not slow and not exhaustive" $(ARGS)
-
-test-slow: install
-	$(PYTEST) -m "slow and not exhaustive" $(ARGS)
+	$(PYTEST) -m "not exhaustive" $(ARGS)
 
 test-all: install
 	$(PYTEST) $(ARGS)

@@ -1,4 +1,5 @@
 import os
+import tempfile
 from functools import cache
 from importlib import metadata
 
@@ -13,6 +14,12 @@ if metadata.version("jaxlib").startswith("0.10."):
     os.environ.setdefault(
         "XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false --xla_backend_optimization_level=1"
     )
+# Workers and subprocesses share what they compile. JAX traces, lowers and logs a program before it looks in
+# this cache, so the tests that count compilations see every one.
+if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+    _compiled = tempfile.TemporaryDirectory(prefix="cotopic-compiled-")
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = _compiled.name
+os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 
 
 def pytest_configure(config):

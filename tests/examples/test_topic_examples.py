@@ -24,11 +24,13 @@ def test_covariates_have_effects_where_the_sides_differ_and_noise_has_none(datas
     assert np.abs(side).max() > 2 * np.abs(noise).max()
 
 
+@pytest.mark.exhaustive
 def test_the_relational_model_predicts_citations_better_than_lda(dataset):
     ours, two_stage = relational.compare(dataset(load_cora)).values()
     assert ours > two_stage > 0.75
 
 
+@pytest.mark.exhaustive
 def test_correlated_topics_fit_about_as_well_as_lda_and_find_the_correlations(dataset):
     papers = dataset(load_cora)
     held = np.arange(len(papers)) % 10 == 0

@@ -44,13 +44,13 @@ def test_the_slides_table(quick):
     assert min(row["sIB"], row["2-way MDC"], row["SVM"]) > 0.55
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_the_ablation(quick):
     table = quick(mdc_ablation, "ablation")
     assert len(table) == 8 and table.Classic3.iloc[-1] > 0.9
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_the_choices(quick):
     [row] = quick(mdc_choices, "noise").to_dict("records")
     assert row["chosen weight"] == row["change in purity"] == 0

@@ -79,19 +79,9 @@ class MDC(ClusterMixin, BaseEstimator):
         `cotopic.mdc.fit`.
         """
         counts = self._graph(X)
-        result = cluster(
-            as_key(self.random_state),
-            counts,
-            self.n_clusters,
-            algorithm=self.algorithm,
-            weights=self.weights,
-            schedule=self.schedule,
-            tries=self.tries,
-            known_labels=known_labels,
-            verbose=self.verbose,
-            checkpoint=checkpoint,
-            mesh=mesh,
-        )
+        names = "n_clusters", "algorithm", "weights", "schedule", "tries", "verbose"
+        settings = {name: getattr(self, name) for name in names} | {"checkpoint": checkpoint, "mesh": mesh}
+        result = cluster(as_key(self.random_state), counts, known_labels=known_labels, **settings)
         graph, first = result.graph, counts.variables[0]
         self.clusters_, self.objective_, self.schedule_ = result.labels, result.objective, result.schedule
         self.labels_, self.levels_, self.classes_ = result.labels[first], result.levels[first], result.classes

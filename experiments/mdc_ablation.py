@@ -1,4 +1,4 @@
-"""From the slides' algorithm to the default, one departure at a time. Each row keeps those above it."""
+"""From Bekkerman's algorithm to the default, one departure at a time. Each row keeps those above it."""
 
 from typing import NamedTuple
 
@@ -9,8 +9,8 @@ from cotopic import MDC, mdc
 from cotopic.mdc import InteractionGraph, schedules
 from cotopic.mdc._scaling import Scaling
 from experiments._harness import Row, Run, grid, purity
+from experiments.mdc_bekkerman import accuracy
 from experiments.mdc_corpora import NEWS, SEEDS, load, summary
-from experiments.mdc_slides import accuracy
 
 
 class Stage(NamedTuple):
@@ -21,7 +21,7 @@ class Stage(NamedTuple):
     views: bool = False
 
 
-SLIDES, DEFAULT = "the slides' 2-way MDC", "+ chosen weights: the default"
+BEKKERMAN, DEFAULT = "Bekkerman's 2-way MDC", "+ chosen weights: the default"
 STAGES = {
     "merge from twice the count, against unclustered words": Stage(),
     "+ logarithms, and rows of mass √length": Stage(True),
@@ -59,8 +59,10 @@ def main(argv: list[str] | None = None) -> None:
         jobs = grid(corpus=corpora[1:], stage=[*STAGES, DEFAULT], seed=SEEDS, quick=quick)
         jobs += grid(corpus=[NEWS], stage=list(STAGES)[:-1], seed=SEEDS[:2], quick=quick)  # It has no views.
 
-    slides = run.jobs(accuracy, grid(corpus=corpora, method=["2-way MDC"], seed=seeds, quick=quick))
-    rows = pd.concat([slides.assign(stage=SLIDES, purity=slides.accuracy), run.jobs(departure, jobs)])
+    published = run.jobs(accuracy, grid(corpus=corpora, method=["2-way MDC"], seed=seeds, quick=quick))
+    rows = pd.concat(
+        [published.assign(stage=BEKKERMAN, purity=published.accuracy), run.jobs(departure, jobs)]
+    )
     run.table("ablation", summary(rows, "stage", "corpus"))
 
 

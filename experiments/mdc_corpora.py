@@ -54,7 +54,7 @@ def clusterer(method: str, n_clusters: int, seed: int) -> Any:
             KMeans(n_clusters, n_init=10, random_state=seed),
         )
     return MDC(
-        n_clusters, algorithm={"MDC": "annealed", "the slides' MDC": "slides"}[method], random_state=seed
+        n_clusters, algorithm={"MDC": "annealed", "Bekkerman's MDC": "bekkerman"}[method], random_state=seed
     )
 
 

@@ -34,7 +34,7 @@ def main(argv: list[str] | None = None) -> None:
         jobs += grid(corpus=MAILBOXES, method=["MDC"], **common)
     run.table("timing", with_ratios(run.jobs(timing, jobs)), digits=2)
     if not run.quick:  # This fit outlasts all of the others, so their table does not wait for it.
-        jobs += grid(corpus=[NEWS], method=["the slides' MDC"], **common)
+        jobs += grid(corpus=[NEWS], method=["Bekkerman's MDC"], **common)
         run.table("timing", with_ratios(run.jobs(timing, jobs)), digits=2)
 
 

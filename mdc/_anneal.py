@@ -3,7 +3,7 @@
 An element is taken out of the table, scored against every cluster, and put back in the shares
 `softmax(sharpness * scores)`. Taking it out first matters: in a sparse table, its own counts would otherwise
 hold it wherever it began. The useful sharpness differs tenfold between tables, so the schedule is stated in
-*doubt*, the share of an element that lies outside its best cluster, and the sharpness is solved for.
+*softness*, the share of an element that lies outside its best cluster, and the sharpness is solved for.
 """
 
 from typing import NamedTuple
@@ -13,11 +13,10 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from cotopic.mdc._information import TINY
-from cotopic.mdc._profiles import ABSENT, Block, Profiles
+from cotopic.mdc._layout import ABSENT, TINY, Block, Layout
 from cotopic.runtime import RUN
 
-LAST_DOUBT = 0.1
+LAST_SOFTNESS = 0.1
 LOG_SHARPNESS = (-3.0, 9.0)  # the range that is searched, for scores in nats
 NEGLIGIBLE = -30.0  # a lower log-share would lead to denormal numbers, which are slow
 
@@ -30,29 +29,29 @@ class _Soft(NamedTuple):
 
 @jax.jit
 def anneal(
-    profiles: Profiles,
+    layout: Layout,
     labels: Int[Array, " elements"],
     table: Float[Array, "features clusters"],
     pinned: Bool[Array, " elements"],
     passes: int | Int[Array, ""],
-    doubt: float | Float[Array, ""],
+    softness: float | Float[Array, ""],
 ) -> Int[Array, " elements"]:
-    """One hard pass, then soft ones from `doubt` down to `LAST_DOUBT`; return each element's best cluster.
+    """One hard pass, then soft ones from `softness` down to `LAST_SOFTNESS`; return the best clusters.
 
-    Doubt is 1 when every element is spread evenly. `pinned` elements stay. A cluster can end up empty.
+    Softness is 1 when every element is spread evenly. `pinned` elements stay. A cluster can end up empty.
     """
     capacity = table.shape[1]
     used = jnp.bincount(labels, length=capacity) > 0
     free = (labels != ABSENT) & ~pinned
-    mean_mass = profiles.mass.sum() / jnp.sum(labels != ABSENT)
+    mean_mass = layout.mass.sum() / jnp.sum(labels != ABSENT)
 
     def one_pass(done: Array, carry: tuple[_Soft, Array]) -> tuple[_Soft, Array]:
         state, sharpness = carry
 
         def visit(index: Array, state: _Soft) -> _Soft:
-            block = profiles.block(index)
+            block = layout.block(index)
             before = state.shares.at[block.elements].get(mode="clip")
-            scores = held_out_scores(block, profiles.weights, state.table, before) / mean_mass
+            scores = held_out_scores(block, layout.weights, state.table, before) / mean_mass
             scores = jnp.where(used[None, :], scores, -jnp.inf)
             scores -= scores.max(axis=1, keepdims=True)
             moves = free.at[block.elements].get(mode="fill", fill_value=False)
@@ -64,8 +63,10 @@ def anneal(
                 state.scores.at[block.elements].set(scores, mode="drop"),
             )
 
-        state = lax.fori_loop(0, profiles.n_blocks, visit, state)
-        wanted = doubt + (jnp.minimum(doubt, LAST_DOUBT) - doubt) * done / jnp.maximum(passes - 2, 1)
+        state = lax.fori_loop(0, layout.n_blocks, visit, state)
+        wanted = softness + (jnp.minimum(softness, LAST_SOFTNESS) - softness) * done / jnp.maximum(
+            passes - 2, 1
+        )
         return state, _sharpness(state.scores, free, wanted * (1 - 1 / used.sum()))
 
     shares = jax.nn.one_hot(labels, capacity, dtype=table.dtype)

@@ -9,9 +9,9 @@ from scipy import sparse, special
 
 from cotopic.corpus import matching
 from cotopic.mdc._graph import InteractionGraph
+from cotopic.mdc._layout import bucket
 from cotopic.mdc._merge import merge
 from cotopic.mdc._objective import memberships
-from cotopic.mdc._profiles import bucket
 from cotopic.mdc._scaling import Scaling
 from cotopic.mdc._scores import calibrate, sample, scores
 from cotopic.runtime import jax_defaults, saved

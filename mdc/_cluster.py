@@ -13,9 +13,8 @@ from cotopic.corpus import labelled
 from cotopic.mdc import schedules
 from cotopic.mdc._centroids import Centroids
 from cotopic.mdc._fit import as_generator, fit
-from cotopic.mdc._graph import InteractionGraph
+from cotopic.mdc._graph import InteractionGraph, Pair
 from cotopic.mdc._pilots import choose_count, choose_weights
-from cotopic.mdc._records import Pair
 from cotopic.mdc._scaling import Scaling
 from cotopic.mdc._schedule import Step, checked_schedule
 from cotopic.runtime import Devices, PathLike, check_count, is_count, jax_defaults, saved
@@ -106,17 +105,10 @@ def cluster(
             if isinstance(count, str) and count == "auto":
                 counts[name] = choose_count(count_key, graph, name, known if name == first else None, mesh)
         # Where every cluster has its class, a round could only drift from it.
-        options = {"most_rounds": 0} if algorithm == "annealed" and counts[first] == len(classes) else {}
-        schedule = recipe.schedule(graph, counts, tries=tries, **options)
-    result = fit(
-        fit_key,
-        graph,
-        schedule,
-        known_labels={first: known},
-        verbose=verbose,
-        checkpoint=checkpoint,
-        mesh=mesh,
-    )
+        rounds = {"most_rounds": 0} if algorithm == "annealed" and counts[first] == len(classes) else {}
+        schedule = recipe.schedule(graph, counts, tries=tries, **rounds)
+    options: dict[str, Any] = {"verbose": verbose, "checkpoint": checkpoint, "mesh": mesh}
+    result = fit(fit_key, graph, schedule, known_labels={first: known}, **options)
     centroids = Centroids.fit(as_generator(centroids_key), graph, scalings, result.labels[first])
     return Solution(*result, graph, classes, centroids)
 

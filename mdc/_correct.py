@@ -1,6 +1,6 @@
 """The correction loop: pull each element out of its cluster, and put it where the objective gains most.
 
-The slides move one element at a time and try every cluster. Here a block of elements is scored at once. A
+Bekkerman et al. move one element at a time and try every cluster. Here a whole block is scored at once. A
 matrix product shortlists a few rival clusters for each, the exact gain decides between those, and the
 block's moves are applied together. Moves that each gain can lose together, so a pass is kept only if the
 objective rose; after one that did not, fewer elements of a block are allowed to move.
@@ -13,8 +13,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from cotopic.mdc._information import change, growth
-from cotopic.mdc._profiles import ABSENT, Block, Profiles
+from cotopic.mdc._layout import ABSENT, Block, Layout
+from cotopic.mdc._objective import change, growth
 from cotopic.runtime import RUN
 
 RIVALS = 3  # the other clusters whose exact gain is computed
@@ -32,7 +32,7 @@ class _Progress(NamedTuple):
 
 @jax.jit
 def correct(
-    profiles: Profiles,
+    layout: Layout,
     labels: Int[Array, " elements"],
     table: Float[Array, "features clusters"],
     pinned: Bool[Array, " elements"],
@@ -44,14 +44,14 @@ def correct(
     """
 
     def one_pass(state: _Progress) -> _Progress:
-        labels, table = _sweep(profiles, state, pinned)
-        rose = jnp.sum(profiles.weights[:, None] * change(state.table, table)) > 0
+        labels, table = _sweep(layout, state, pinned)
+        rose = jnp.sum(layout.weights[:, None] * change(state.table, table)) > 0
         moved = jnp.sum(labels != state.labels) / jnp.sum(labels != ABSENT)
         settled = (moved < SETTLED) & (state.stride == 1)
         return _Progress(
             jnp.where(rose, labels, state.labels),
             jnp.where(rose, table, state.table),
-            jnp.where(rose, 1, jnp.minimum(2 * state.stride, profiles.blocks.elements.shape[1])),
+            jnp.where(rose, 1, jnp.minimum(2 * state.stride, layout.blocks.elements.shape[1])),
             jnp.where(settled, 0, state.passes_left - 1),
         )
 
@@ -78,23 +78,23 @@ def move_gains(
     return joining[:, 1:] - joining[:, :1]
 
 
-def _sweep(profiles: Profiles, state: _Progress, pinned: Bool[Array, " elements"]) -> tuple[Array, Array]:
+def _sweep(layout: Layout, state: _Progress, pinned: Bool[Array, " elements"]) -> tuple[Array, Array]:
     capacity = state.table.shape[1]
     sizes = jnp.bincount(state.labels, length=capacity)
     unused = sizes == 0
     # To first order, adding `a` to a cell of `n` gains `a * (1 + log(n + a / e))`, at n = 0 as at large n.
-    slopes = profiles.weights[:, None] * jnp.log(state.table + profiles.typical[:, None] / jnp.e)
-    threshold = jnp.where(pinned, jnp.inf, ROUNDING * profiles.mass)
-    slots = jnp.arange(profiles.blocks.elements.shape[1])
+    slopes = layout.weights[:, None] * jnp.log(state.table + layout.typical[:, None] / jnp.e)
+    threshold = jnp.where(pinned, jnp.inf, ROUNDING * layout.mass)
+    slots = jnp.arange(layout.blocks.elements.shape[1])
     allowed = (slots + state.passes_left) % state.stride == 0
 
     def visit(index: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         labels, table, sizes = carry
-        block = profiles.block(index)
+        block = layout.block(index)
         homes = labels.at[block.elements].get(mode="fill", fill_value=0)
         barred = unused[None, :] | (jnp.arange(capacity)[None, :] == homes[:, None])
         promise, targets = lax.top_k(jnp.where(barred, -jnp.inf, _product(block, slopes)), RIVALS)
-        gains = jnp.where(promise > -jnp.inf, move_gains(block, profiles.weights, table, homes, targets), 0)
+        gains = jnp.where(promise > -jnp.inf, move_gains(block, layout.weights, table, homes, targets), 0)
 
         moves = allowed & (
             gains.max(axis=1) > threshold.at[block.elements].get(mode="fill", fill_value=jnp.inf)
@@ -110,7 +110,7 @@ def _sweep(profiles: Profiles, state: _Progress, pinned: Bool[Array, " elements"
         table = table.at[block.features[None], ends[:, block.slots, None]].add(shifts)
         return labels.at[block.elements].set(ends[1], mode="drop"), table, sizes.at[ends].add(flow)
 
-    labels, table, _ = lax.fori_loop(0, profiles.n_blocks, visit, (state.labels, state.table, sizes))
+    labels, table, _ = lax.fori_loop(0, layout.n_blocks, visit, (state.labels, state.table, sizes))
     return labels, jnp.maximum(table, 0)
 
 

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 
 from cotopic.corpus import labelled
 from cotopic.mdc._graph import InteractionGraph
+from cotopic.mdc._layout import ABSENT, build_layout
 from cotopic.mdc._objective import count_clusters, memberships, objective
-from cotopic.mdc._profiles import ABSENT, build_profiles
 from cotopic.mdc._schedule import Step, checked_schedule, first_moves
 from cotopic.mdc._step import Problem, compacted, run_step
 from cotopic.runtime import Checkpoint, Devices, PathLike, jax_defaults, progress, saved
@@ -136,9 +136,7 @@ def _problem(
     joints = [edge.table @ memberships(labels[edge.columns]) for edge in edges]
     largest = max(edge.weight for edge in edges)  # Only the weights' ratios matter to a move.
     joints, weights = [joint / joint.sum() for joint in joints], [edge.weight / largest for edge in edges]
-    return Problem(
-        edges, joints, weights, devices.put(build_profiles(joints, weights, rng)), classes, devices
-    )
+    return Problem(edges, joints, weights, devices.put(build_layout(joints, weights, rng)), classes, devices)
 
 
 def _finished(labels: np.ndarray, classes: np.ndarray, n_clusters: int) -> np.ndarray:

@@ -1,6 +1,8 @@
 """Variables, and the tables of counts that link them."""
 
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping
+from itertools import product
 from numbers import Real
 from typing import Any, NamedTuple, Self
 
@@ -8,9 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from cotopic.corpus import Corpus, as_counts
-from cotopic.mdc._records import Pair, tables_from_columns, tables_from_edge_lists
+from cotopic.corpus import Corpus, as_counts, is_missing
 from cotopic.runtime import saved
+
+Pair = tuple[str, str]
 
 
 @saved("Edge")
@@ -96,15 +99,47 @@ class InteractionGraph:
         `columns` is a pandas frame or a mapping of sequences. A cell may hold a list of values; a missing
         cell counts for nothing. `count` names a column that says how many times each row occurred.
         """
-        tables, elements = tables_from_columns(columns, _checked_pairs(edges), count)
-        return cls(tables, elements=elements)
+        pairs = _checked_pairs(edges)
+        wanted = [name for pair in pairs for name in pair] + ([count] if count is not None else [])
+        for name in wanted:
+            if name not in columns:
+                raise ValueError(f"There is no column {name!r}. The columns are {list(columns)}.")
+        lengths = {name: len(columns[name]) for name in wanted}
+        if len(set(lengths.values())) > 1:
+            raise ValueError(f"The columns must have one length, but have {lengths}.")
+        counts = [1] * lengths[wanted[0]] if count is None else columns[count]
+
+        def entries(pair: Pair) -> Iterable[tuple[Any, ...]]:
+            for first, second, times in zip(columns[pair[0]], columns[pair[1]], counts, strict=True):
+                yield from product(_values(first), _values(second), [times])
+
+        return cls.from_edge_lists({pair: entries(pair) for pair in pairs})
 
     @classmethod
     def from_edge_lists(cls, edge_lists: Mapping[Pair, Iterable[Any]]) -> Self:
         """Count the `(element, element)` or `(element, element, count)` entries listed for each edge."""
         _checked_pairs(edge_lists)
-        tables, elements = tables_from_edge_lists(edge_lists)
-        return cls(tables, elements=elements)
+        numbers: dict[str, dict[Hashable, int]] = defaultdict(dict)
+        entries = {}
+        for pair, edge_list in edge_lists.items():
+            rows, columns, counts = [], [], []
+            for entry in edge_list:
+                try:
+                    first, second, count = entry if len(entry) == 3 else (*entry, 1)
+                    counts.append(float(count))
+                except (TypeError, ValueError):
+                    expected = "(element, element) or (element, element, count)"
+                    raise ValueError(f"Edge {pair} lists {entry!r}; expected {expected}.") from None
+                if not counts[-1] >= 0:  # Summing first would hide it.
+                    raise ValueError(f"Edge {pair} lists {entry!r}, whose count is negative or missing.")
+                rows.append(numbers[pair[0]].setdefault(first, len(numbers[pair[0]])))
+                columns.append(numbers[pair[1]].setdefault(second, len(numbers[pair[1]])))
+            entries[pair] = counts, (rows, columns)
+        tables = {
+            pair: sparse.coo_array(cells, shape=(len(numbers[pair[0]]), len(numbers[pair[1]])))
+            for pair, cells in entries.items()
+        }
+        return cls(tables, elements={name: np.fromiter(seen, object) for name, seen in numbers.items()})
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -146,6 +181,13 @@ class InteractionGraph:
     def __repr__(self) -> str:
         variables = ", ".join(f"{size:,} {variable}" for variable, size in self.sizes.items())
         return f"InteractionGraph({variables}; edges: {', '.join('-'.join(e.pair) for e in self.edges)})"
+
+
+def _values(cell: Any) -> list[Hashable]:
+    if isinstance(cell, set | frozenset):
+        cell = sorted(cell, key=str)  # A set's own order differs between processes.
+    values = cell if isinstance(cell, list | tuple | np.ndarray) else [cell]
+    return [value for value in values if not is_missing(value)]
 
 
 def _checked_pairs(given: Iterable[Any]) -> list[Pair]:

@@ -1,25 +1,36 @@
-"""Merging clusters, each with the partner that loses least.
+"""Merging clusters, each with the partner that loses least, and where to stop.
 
 One loop serves three rules, which differ only in whose turn comes next:
 
-- "merge": the slides' rule. Clusters go in a given order, and none merges twice until all have merged once.
+- "merge": Bekkerman's rule. Clusters go in a given order, and none merges twice until all have merged once.
 - "absorb": the cluster of least mass.
 - "agglomerate": the cluster whose merge loses least of all. Each cluster remembers the loss that it last
   found, and looks again when that is the lowest, so no clusters x clusters table is ever built.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
+from scipy import sparse, special
 
-from cotopic.mdc._information import TINY, pooling_loss
-from cotopic.mdc._profiles import ABSENT
+from cotopic.mdc._graph import Edge
+from cotopic.mdc._layout import ABSENT, TINY
+from cotopic.mdc._objective import (
+    clustered_table,
+    count_clusters,
+    memberships,
+    mutual_information,
+    pooling_loss,
+)
 
 RULES = ("merge", "absorb", "agglomerate")
 SHORTLIST = 8  # the partners whose exact loss is computed
+LEAST_NOISE = 1e-4  # nats; an exact table is not worth infinitely many counts
 
 
 class Merges(NamedTuple):
@@ -126,3 +137,45 @@ def _best_partner(
     losses = merge_losses(weights, forest.rows[cluster], forest.rows[shortlist])
     best = jnp.where(free[shortlist], losses, jnp.inf).argmin()
     return shortlist[best], losses[best]
+
+
+def best_count(
+    edges: Sequence[Edge], joints: Sequence[sparse.csr_array], labels: np.ndarray, merges: Merges, fewest: int
+) -> int:
+    """The count of clusters, along `merges` from `labels` down to `fewest`, with the shortest description.
+
+    On each edge, a merge loses its information for each observation, and saves the parameters of one cluster
+    at a nat each (Akaike's criterion). It also saves saying which of the two clusters each member was in.
+    """
+    sizes, members = np.bincount(labels[labels != ABSENT]), memberships(labels)
+    tables = [
+        (members.T @ joint).toarray() * _observations(edge, labels)
+        for edge, joint in zip(edges, joints, strict=True)
+    ]
+    n_parameters = sum(np.count_nonzero(table.any(axis=0)) for table in tables)
+    savings = [0.0]
+    for kept, absorbed in list(zip(merges.kept, merges.absorbed, strict=True))[: len(sizes) - fewest]:
+        pair = [int(kept), int(absorbed)]
+        lost = sum(_choice(table[pair].sum(axis=1)) - _choice(table[pair]) for table in tables)
+        savings.append(savings[-1] + n_parameters + _choice(sizes[pair]) - lost)
+        for table in (sizes, *tables):
+            table[kept] += table[absorbed]
+    return len(sizes) - int(np.argmax(savings))
+
+
+def _choice(pair: np.ndarray) -> float:
+    """The nats that say, for every count in two rows, which of the rows it is in."""
+    return float(special.entr(pair).sum() - special.entr(pair.sum(axis=0)).sum())
+
+
+def _observations(edge: Edge, labels: np.ndarray) -> float:
+    """How many independent counts a table is worth, judged from `labels`, fine clusters of its rows.
+
+    The values may be weights of any scale, so their sum says nothing. Each non-zero is worth one. Where they
+    are large and steady they are worth more: n counts leave `1 / (2 n)` nats of noise in each free cell. Half
+    of that estimate is taken, because the clusters were fitted to the noise too.
+    """
+    unclustered, clustered = (clustered_table(edge, known) for known in ({}, {edge.rows: labels}))
+    noise = max(mutual_information(unclustered) - mutual_information(clustered), LEAST_NOISE)
+    free_share = 1 - count_clusters(labels) / np.sum(labels != ABSENT)
+    return edge.table.nnz * max(1, free_share / (4 * noise))

@@ -1,13 +1,16 @@
-"""The objective, on the host and in double precision."""
+"""The objective: whole, on the host in float64, and as changes of `x log x` that keep float32's digits."""
 
 from collections.abc import Mapping
 
+import jax
+import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, Float
 from scipy import sparse
 
 from cotopic.corpus import indicator
 from cotopic.mdc._graph import Edge, InteractionGraph
-from cotopic.mdc._profiles import ABSENT
+from cotopic.mdc._layout import ABSENT, TINY
 
 
 def objective(graph: InteractionGraph, labels: Mapping[str, np.ndarray]) -> float:
@@ -41,3 +44,27 @@ def memberships(labels: np.ndarray) -> sparse.csr_array:
 
 def count_clusters(labels: np.ndarray) -> int:
     return int(labels[labels != ABSENT].max(initial=-1)) + 1
+
+
+@jax.jit
+def information(
+    weights: Float[Array, " features"], table: Float[Array, "features clusters"]
+) -> Float[Array, ""]:
+    """The variable's share of the objective: the weighted mutual information on its own edges."""
+    shares = table / (table.sum(axis=1, keepdims=True) + TINY)
+    return jnp.sum(weights[:, None] * table * jnp.log(shares + TINY))
+
+
+def growth(base: Float[Array, "..."], added: Float[Array, "..."]) -> Float[Array, "..."]:
+    """`f(base + added) - f(base)` for `f(x) = x log x`, without subtracting two large numbers."""
+    return added * jnp.log(base + added + TINY) + base * jnp.log1p(added / (base + TINY))
+
+
+def change(before: Float[Array, "..."], after: Float[Array, "..."]) -> Float[Array, "..."]:
+    """`f(after) - f(before)`: exactly zero in a cell that did not change."""
+    return jnp.sign(after - before) * growth(jnp.minimum(before, after), jnp.abs(after - before))
+
+
+def pooling_loss(a: Float[Array, "..."], b: Float[Array, "..."]) -> Float[Array, "..."]:
+    """`f(a) + f(b) - f(a + b)`."""
+    return -a * jnp.log1p(b / (a + TINY)) - b * jnp.log1p(a / (b + TINY))

@@ -8,10 +8,9 @@ from scipy import sparse
 
 from cotopic.corpus import halves
 from cotopic.mdc._fit import as_generator, fit
-from cotopic.mdc._graph import InteractionGraph
+from cotopic.mdc._graph import InteractionGraph, Pair
 from cotopic.mdc._objective import count_clusters, memberships
-from cotopic.mdc._records import Pair
-from cotopic.mdc._schedule import Step
+from cotopic.mdc._schedule import RESTART, Step
 from cotopic.mdc._scores import calibrate, sample, scores
 
 MOST_PILOT_CLUSTERS = 64
@@ -21,7 +20,7 @@ LEAST_GAIN = 0.02  # nats a row, above what one fitted number can gain by chance
 
 def pilot_step(variable: str, n_clusters: int) -> Step:
     """A quick, rough clustering: one annealed step from a random start."""
-    return Step(variable, "deal", n_clusters, passes=12, doubt=0.4)
+    return Step(variable, RESTART, n_clusters, passes=12, doubt=0.4)
 
 
 def choose_weights(

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from cotopic.mdc._records import Pair
+from cotopic.mdc._graph import Pair
 
 MOST_DOUBLINGS = 4
 MOST_TICKS = 24

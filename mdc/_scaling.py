@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from cotopic.mdc._information import TINY
+from cotopic.mdc._layout import TINY
 from cotopic.runtime import saved
 
 LEAST_SPECIFICITY = 1e-6  # keeps a row informed though all its columns are spread evenly
@@ -58,7 +58,6 @@ class Scaling(NamedTuple):
         scaled.eliminate_zeros()
         if self.row_power is not None:
             lengths = np.diff(scaled.indptr)
-            scaled.data *= np.repeat(lengths**self.row_power, lengths) / np.repeat(
-                scaled.sum(axis=1), lengths
-            )
+            wanted, mass = np.repeat([lengths**self.row_power, scaled.sum(axis=1)], lengths, axis=1)
+            scaled.data *= wanted / mass
         return scaled

@@ -8,7 +8,9 @@ from cotopic.mdc._graph import InteractionGraph
 from cotopic.mdc._merge import RULES
 from cotopic.runtime import is_count, saved
 
-MOVES = ("deal", "split", *RULES, "correct")
+RESTART = "deal"  # Ready-made schedules keep this earlier name, which a program may look for.
+RESTARTS = ("restart", RESTART)
+MOVES = ("restart", "split", *RULES, "correct")
 MOST_CELLS = 2**29  # of one dense table: 2 GB, and a step holds a few
 
 
@@ -20,13 +22,13 @@ class Step(NamedTuple):
 
     Attributes:
         variable: The variable's name.
-        move: "deal" starts again from random clusters. "split" cuts clusters into random halves. "merge"
+        move: "restart" begins from random clusters. "split" cuts clusters into random halves. "merge"
             pairs clusters off in random order, "absorb" merges the smallest first, and "agglomerate" makes
             the merge that loses least each time. "correct" makes no move.
         n_clusters: The count after the move. "agglomerate" also takes "auto". "correct" needs none.
         tries: How often the step is tried. The best objective is kept.
         passes: The most correction passes in a try.
-        doubt: 0 for the slides' correction. Above 0, memberships start this soft and are annealed.
+        doubt: The annealing level: memberships start this soft. 0 is plain correction.
     """
 
     variable: str
@@ -71,7 +73,7 @@ def check_n_clusters(n_clusters: Any, variable: str, graph: InteractionGraph) ->
 
 def _check(step: Step, graph: InteractionGraph, before: Any) -> None:
     graph._check_variable(step.variable)
-    if step.move not in MOVES:
+    if step.move not in (*MOVES, RESTART):
         raise ValueError(f"move must be one of {', '.join(MOVES)}.")
     if not is_count(step.tries) or not is_count(step.passes, 0):
         raise ValueError("tries must be an integer of at least 1, and passes one of at least 0.")
@@ -84,7 +86,7 @@ def _check(step: Step, graph: InteractionGraph, before: Any) -> None:
             raise ValueError(f"a correction cannot change the count of {before} clusters.")
     elif (step.move, step.n_clusters) != ("agglomerate", "auto"):
         check_n_clusters(step.n_clusters, step.variable, graph)
-        if is_count(before) and step.move != "deal":
+        if is_count(before) and step.move not in RESTARTS:
             change = step.n_clusters - before
             if change < 0 if step.move == "split" else change > 0:
                 raise ValueError(f"this move cannot turn {before} clusters into {step.n_clusters}.")

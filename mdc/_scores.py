@@ -6,7 +6,7 @@ These run once for a table of any shape, so they stay on the host, where nothing
 import numpy as np
 from scipy import optimize, sparse, special
 
-from cotopic.mdc._information import TINY
+from cotopic.mdc._layout import TINY
 
 CHUNK_CELLS = 2**21  # non-zeros x clusters in memory at once
 SAMPLE = 4000

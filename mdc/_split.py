@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Int
 
-from cotopic.mdc._profiles import ABSENT
+from cotopic.mdc._layout import ABSENT
 
 
 @jax.jit

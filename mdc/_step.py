@@ -16,12 +16,11 @@ from scipy import sparse
 
 from cotopic.mdc._anneal import anneal
 from cotopic.mdc._correct import correct
-from cotopic.mdc._count import best_count
 from cotopic.mdc._graph import Edge
-from cotopic.mdc._merge import RULES, Merges, merge
-from cotopic.mdc._objective import count_clusters, memberships
-from cotopic.mdc._profiles import ABSENT, Profiles, bucket, cluster_table, information, padded
-from cotopic.mdc._schedule import Step
+from cotopic.mdc._layout import ABSENT, Layout, bucket, cluster_table, padded
+from cotopic.mdc._merge import RULES, Merges, best_count, merge
+from cotopic.mdc._objective import count_clusters, information, memberships
+from cotopic.mdc._schedule import RESTARTS, Step
 from cotopic.mdc._scores import scores
 from cotopic.mdc._split import split
 from cotopic.runtime import Devices
@@ -36,9 +35,9 @@ class Problem(NamedTuple):
     edges: list[Edge]  # those that count, with the variable as their rows
     joints: list[sparse.csr_array]  # for each edge, elements x the neighbour's clusters, summing to 1
     weights: list[float]
-    profiles: Profiles
+    layout: Layout
     known: np.ndarray  # the class of each element, or ABSENT
-    devices: Devices = Devices()  # which hold the profiles
+    devices: Devices = Devices()  # which hold the layout
 
     @property
     def pinned(self) -> np.ndarray:
@@ -55,20 +54,20 @@ def run_step(
     rng: np.random.Generator, problem: Problem, labels: np.ndarray, step: Step, parallel_tries: int
 ) -> np.ndarray:
     """The labels after `step`. They run from zero with no gap."""
-    profiles, devices = problem.profiles, problem.devices
+    layout, devices = problem.layout, problem.devices
     count, draw, move = _PLANS[step.move](rng, problem, labels, step)
     capacity = bucket(-(-count // LANES), 1, 1) * LANES if step.doubt else bucket(count, 16, 256)
-    pinned, passes, doubt = devices.put((problem.pinned, np.int32(step.passes), np.float32(step.doubt)))
+    pinned, passes, softness = devices.put((problem.pinned, np.int32(step.passes), np.float32(step.doubt)))
 
     def attempt(choice: Any) -> tuple[Array, Array]:
         labels = move(choice)
-        table = cluster_table(profiles, labels, capacity)
+        table = cluster_table(layout, labels, capacity)
         if step.doubt:
-            labels = anneal(profiles, labels, table, pinned, passes, doubt)
-            table = cluster_table(profiles, labels, capacity)
+            labels = anneal(layout, labels, table, pinned, passes, softness)
+            table = cluster_table(layout, labels, capacity)
         elif step.passes:
-            labels, table = correct(profiles, labels, table, pinned, passes)
-        return labels, information(profiles.weights, table)
+            labels, table = correct(layout, labels, table, pinned, passes)
+        return labels, information(layout.weights, table)
 
     choices = np.stack([draw() for _ in range(step.tries)]).astype(np.int32)
     best, _ = max(_results(attempt, choices, devices, parallel_tries), key=lambda result: result[1])
@@ -102,21 +101,18 @@ def compacted(labels: np.ndarray) -> np.ndarray:
 
 
 def _plan_merge(rng: np.random.Generator, problem: Problem, labels: np.ndarray, step: Step) -> _Plan:
-    put, profiles = problem.devices.put, problem.profiles
+    put, layout = problem.devices.put, problem.layout
     n_before, fewest = count_clusters(labels), max(count_clusters(problem.known), 1)
     capacity = bucket(n_before, 16, 16)
     start, pinned = put((padded(labels, ABSENT), problem.pinned))
-    table = cluster_table(profiles, start, capacity)
+    table = cluster_table(layout, start, capacity)
 
     def merged(order: Any, count: Any) -> tuple[Array, Merges]:
-        return merge(order, profiles.weights, start, table, pinned, count, step.move)
+        return merge(order, layout.weights, start, table, pinned, count, step.move)
 
     if step.n_clusters == "auto":
-        to_the_end, in_order = (
-            partial(merged, count=put(np.int32(fewest))),
-            np.arange(capacity, dtype=np.int32),
-        )
-        [(_, merges)] = _results(to_the_end, in_order[None], problem.devices, 1)
+        to_the_end = partial(merged, count=put(np.int32(fewest)))
+        [(_, merges)] = _results(to_the_end, np.arange(capacity, dtype=np.int32)[None], problem.devices, 1)
         count = best_count(problem.edges, problem.joints, labels, merges, fewest)
     else:
         count = min(max(int(step.n_clusters or 0), fewest), n_before)
@@ -129,14 +125,14 @@ def _plan_split(rng: np.random.Generator, problem: Problem, labels: np.ndarray, 
     n_free = int(np.sum(present & (problem.known == ABSENT)))
     count = min(int(step.n_clusters or 0), n_classes + n_free)
 
-    def deal() -> np.ndarray:
-        dealt = labels.copy()
-        dealt[present] = rng.permutation(n_free) % count
-        return padded(dealt, ABSENT)
+    def shuffled() -> np.ndarray:
+        drawn = labels.copy()
+        drawn[present] = rng.permutation(n_free) % count
+        return padded(drawn, ABSENT)
 
-    if step.move == "deal":
+    if step.move in RESTARTS:
         if not n_classes:
-            return _Plan(count, deal, lambda dealt: dealt)
+            return _Plan(count, shuffled, lambda same: same)
         labels = np.where(present, _nearest_class(problem), ABSENT).astype(np.int32)
     count = max(count, count_clusters(labels))
     start, *rest = problem.devices.put((padded(labels, ABSENT), problem.pinned, np.int32(count)))
@@ -147,9 +143,8 @@ def _plan_nothing(rng: np.random.Generator, problem: Problem, labels: np.ndarray
     return _Plan(count_clusters(labels), lambda: padded(labels, ABSENT), lambda same: same)
 
 
-_PLANS = {"deal": _plan_split, "split": _plan_split, "correct": _plan_nothing} | dict.fromkeys(
-    RULES, _plan_merge
-)
+_PLANS = {"split": _plan_split, "correct": _plan_nothing}
+_PLANS |= dict.fromkeys(RESTARTS, _plan_split) | dict.fromkeys(RULES, _plan_merge)
 
 
 def _nearest_class(problem: Problem) -> np.ndarray:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from cotopic.mdc._graph import InteractionGraph
-from cotopic.mdc._schedule import Step, check_n_clusters
+from cotopic.mdc._schedule import RESTART, Step, check_n_clusters
 
 __all__ = ["annealed", "bekkerman", "itcc", "sib", "slides"]
 
@@ -36,8 +36,8 @@ def annealed(
         doubled = min(2 * count, graph.sizes[variable])
         n_rounds = min(most_rounds, _ROUND_BUDGET // count) if 1 < count < doubled else 0
         if n_rounds <= 0:
-            return [Step(variable, "deal", count, tries, passes=16, doubt=0.5)]
-        start = Step(variable, "deal", doubled, tries, passes=16, doubt=0.5)
+            return [Step(variable, RESTART, count, tries, passes=16, doubt=0.5)]
+        start = Step(variable, RESTART, doubled, tries, passes=16, doubt=0.5)
         up = Step(variable, "split", doubled, tries, passes=10, doubt=0.4)
         down = Step(variable, "agglomerate", count, passes=10, doubt=0.4)
         return [start, down, *[up, down] * (n_rounds - 1)]
@@ -45,7 +45,7 @@ def annealed(
     def chosen(variable: str) -> list[Step]:
         most = min(_MOST_CHOSEN, graph.sizes[variable])
         return [
-            Step(variable, "deal", most, tries, passes=8, doubt=0.2),
+            Step(variable, RESTART, most, tries, passes=8, doubt=0.2),
             Step(variable, "agglomerate", "auto", passes=0),
         ]
 
@@ -93,20 +93,18 @@ def bekkerman(
         graph._check_variable(name)
         size = graph.sizes[name]
         if way == "bottom-up":
-            levels = _halvings(size, counts.get(name, min(size, max(counts[first], size >> n_turns)))) or [
-                size
-            ]
+            count = counts.get(name, min(size, max(counts[first], size >> n_turns)))
+            levels = _halvings(size, count) or [size]
             timed += [(i, Step(name, "merge", count, tries)) for i, count in enumerate(levels[:-1])]
             timed += [(len(levels) - 1, Step(name, "absorb", levels[-1]))]
         elif way == "top-down":
-            count = counts.get(
-                name, min(max(1, size // 2), 1 << max(1, int(head_start + ratio * (n_turns - 1))))
-            )
+            n_splits = max(1, int(head_start + ratio * (n_turns - 1)))
+            count = counts.get(name, min(max(1, size // 2), 1 << n_splits))
             levels = [min(2 << i, count) for i in range(max(1, (count - 1).bit_length()))]
             times = [(i + 1 - head_start) / ratio - 0.5 for i in range(len(levels))]
             timed += [(time, Step(name, "split", n, tries)) for time, n in zip(times, levels, strict=True)]
         elif way == "flat":
-            timed += [(-float("inf"), Step(name, "deal", counts.get(name, min(size, counts[first])), tries))]
+            timed += [(-float("inf"), Step(name, RESTART, counts.get(name, min(size, counts[first])), tries))]
             timed += [(i + 0.5, Step(name, "correct")) for i in range(n_turns)]
         else:
             raise ValueError(f"directions[{name!r}] must be 'bottom-up', 'top-down' or 'flat', got {way!r}.")
@@ -127,7 +125,7 @@ def sib(graph: InteractionGraph, n_clusters: Counts, *, tries: int = 10) -> list
     first = graph.variables[0]
     if len(counts) > 1:
         raise ValueError(f"sIB clusters {first!r} alone, but n_clusters names {list(counts)}.")
-    return [Step(first, "deal", counts[first], tries, passes=15)]
+    return [Step(first, RESTART, counts[first], tries, passes=15)]
 
 
 def itcc(graph: InteractionGraph, n_clusters: Counts, *, tries: int = 1) -> list[Step]:
@@ -139,7 +137,7 @@ def itcc(graph: InteractionGraph, n_clusters: Counts, *, tries: int = 1) -> list
     counts = {name: min(_ITCC_COLUMNS, max(1, size // 2)) for name, size in graph.sizes.items()}
     counts |= _counts(graph, n_clusters)
     turn = list(reversed(graph.variables))
-    start = [Step(name, "deal", counts[name], tries, passes=0) for name in turn]
+    start = [Step(name, RESTART, counts[name], tries, passes=0) for name in turn]
     return start + [Step(name, "correct", passes=1) for name in turn * 20]
 
 

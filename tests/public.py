@@ -104,7 +104,7 @@ def reference():
         if module not in seen:
             parts.append(f"## {module.__name__}")
             seen[module] = module
-        if not heading.startswith(getattr(thing, "__name__", "")):  # an earlier name, which still works
+        if inspect.isfunction(thing) and not heading.startswith(thing.__name__):  # an earlier name
             continue
         if seen.setdefault(thing, module) is not module:
             parts.append(f"`{thing.__name__}` is `{seen[thing].__name__}.{thing.__name__}`.")

@@ -5,7 +5,7 @@ import pytest
 from cotopic import Corpus
 from cotopic.corpus import View
 from cotopic.datasets import load_classic3
-from experiments import mdc_ablation, mdc_benchmark, mdc_choices, mdc_corpora, mdc_slides
+from experiments import mdc_ablation, mdc_bekkerman, mdc_benchmark, mdc_choices, mdc_corpora
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def test_a_fit_gets_shuffled_rows_and_no_labels(dataset):
 
 def test_two_views_interact_through_the_documents_that_they_share():
     corpus = Corpus([[2, 0], [1, 1]], views={"people": View([[1, 0, 1], [1, 0, 0]])})
-    graph = mdc_slides.graph_of(corpus, mdc_slides.THREE_WAY)
+    graph = mdc_bekkerman.graph_of(corpus, mdc_bekkerman.THREE_WAY)
     assert graph.tables["words", "people"].toarray().tolist() == [[3, 0, 2], [1, 0, 0]]
 
 
@@ -39,8 +39,8 @@ def test_the_benchmark(quick):
 
 
 @pytest.mark.exhaustive
-def test_the_slides_table(quick):
-    [row] = quick(mdc_slides, "accuracy").to_dict("records")
+def test_the_published_table(quick):
+    [row] = quick(mdc_bekkerman, "accuracy").to_dict("records")
     assert min(row["sIB"], row["2-way MDC"], row["SVM"]) > 0.55
 
 

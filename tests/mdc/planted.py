@@ -3,7 +3,8 @@
 import numpy as np
 from sklearn.metrics import adjusted_rand_score, mutual_info_score
 
-from cotopic.mdc import InteractionGraph
+from cotopic import MDC
+from cotopic.mdc import InteractionGraph, schedules
 
 
 def blocks(n_blocks, sizes, edges, *, seed=0, inside=2.0, outside=0.2):
@@ -19,6 +20,12 @@ def matrix(n_blocks=3, n_rows=60, n_columns=40, **options):
     pair = "documents", "words"
     graph, truth = blocks(n_blocks, dict(zip(pair, (n_rows, n_columns), strict=True)), [pair], **options)
     return graph.tables[pair].toarray(), truth["documents"]
+
+
+def document_labels(X, n_clusters):
+    """The default's labels, without the later steps: those cluster other variables, at a compilation each."""
+    steps = schedules.annealed(InteractionGraph({("documents", "words"): np.ones((len(X), 1))}), n_clusters)
+    return MDC(schedule=[s for s in steps if s.variable == "documents"], random_state=0).fit(X).labels_
 
 
 def same_partition(a, b):

@@ -11,9 +11,9 @@ from cotopic.corpus import View
 from cotopic.datasets import load_enron
 from cotopic.mdc import InteractionGraph, objective
 from cotopic.mdc._scaling import Scaling
-from tests.mdc.planted import blocks, matrix, same_partition
+from tests.mdc.planted import blocks, document_labels, matrix, same_partition
 
-ALGORITHMS = ["annealed", "slides", "sib", "itcc"]
+ALGORITHMS = ["annealed", "bekkerman", "sib", "itcc"]
 WORDS, PEOPLE, NOISE = (("documents", name) for name in ("words", "people", "noise"))
 
 
@@ -39,9 +39,9 @@ def test_every_algorithm_finds_blocks_and_places_new_rows(algorithm):
     assert same_partition(np.concatenate([model.labels_, model.predict(X[60:])]), truth)
 
 
-def test_the_objective_of_the_slides_is_that_of_the_raw_counts():
+def test_the_objective_of_bekkermans_is_that_of_the_raw_counts():
     X, _ = matrix()
-    model = MDC(3, algorithm="slides", random_state=0).fit(X)
+    model = MDC(3, algorithm="bekkerman", random_state=0).fit(X)
     assert model.objective_ == pytest.approx(objective(InteractionGraph({WORDS: X}), model.clusters_))
 
 
@@ -91,7 +91,7 @@ def test_a_view_of_noise_changes_nothing(fitted, kind):
 def test_a_view_places_the_documents_that_have_no_words():
     corpus, truth = mailbox(inside=1.5)
     words = corpus.counts.toarray() * (np.arange(240) >= 40)[:, None]
-    assert same_partition(MDC(4, random_state=0).fit(Corpus(words, views=corpus.views)).labels_, truth)
+    assert same_partition(document_labels(Corpus(words, views=corpus.views), 4), truth)
 
 
 def test_an_edge_two_steps_away_informs_the_first_variable():
@@ -180,7 +180,7 @@ def test_a_description_has_the_blocks_own_words_people_and_documents(fitted):
 def test_the_linkage_joins_siblings_first_and_ends_with_all_information_lost():
     rng, truth = np.random.default_rng(0), np.arange(60) % 4
     X = rng.poisson(np.repeat(np.hstack([np.eye(4)[truth], 3 * np.eye(2)[truth // 2]]), 8, axis=1))
-    model = MDC(4, algorithm="slides", random_state=0).fit(X)
+    model = MDC(4, algorithm="bekkerman", random_state=0).fit(X)
     tree = model.linkage()
     assert hierarchy.is_valid_linkage(tree) and hierarchy.is_monotonic(tree)
     assert same_partition(hierarchy.fcluster(tree, 2, "maxclust")[model.labels_], truth // 2)
@@ -224,5 +224,5 @@ def test_a_bad_argument_is_named(options, known_labels, message):
 @pytest.mark.slow
 def test_many_small_clusters_are_no_less_pure_than_a_few(dataset):
     mail = dataset(load_enron, "sanders-r")
-    table = contingency_matrix(mail.labels, MDC(90, random_state=0).fit(mail).labels_)
+    table = contingency_matrix(mail.labels, document_labels(mail, 90))
     assert table.max(axis=0).sum() / len(mail) > 0.73

@@ -10,10 +10,9 @@ from scipy import sparse
 from cotopic.mdc import InteractionGraph, objective
 from cotopic.mdc._anneal import _sharpness, anneal, held_out_scores
 from cotopic.mdc._correct import correct, move_gains
-from cotopic.mdc._information import growth
+from cotopic.mdc._layout import ABSENT, build_layout, cluster_table, padded
 from cotopic.mdc._merge import RULES, merge
-from cotopic.mdc._objective import memberships
-from cotopic.mdc._profiles import ABSENT, build_profiles, cluster_table, information, padded
+from cotopic.mdc._objective import growth, information, memberships
 from cotopic.mdc._scores import scores
 from cotopic.mdc._split import split
 from tests.mdc.planted import slow_objective
@@ -29,7 +28,7 @@ def _strict():
 
 
 class Case:
-    """The variable "a" in `n_clusters` random clusters. "b" is unclustered, so rows span several segments."""
+    """The variable "a" in `n_clusters` random clusters. "b" is unclustered, so rows span several runs."""
 
     def __init__(self, seed, n_clusters=4):
         self.rng = rng = np.random.default_rng(seed)
@@ -39,9 +38,9 @@ class Case:
         self.labels = {"a": rng.permutation(40) % n_clusters, "b": np.arange(45), "c": np.arange(7) % 3}
         self.edges = self.graph.edges_of("a")
         self.joints = [e.table @ memberships(self.labels[e.columns]) / e.table.sum() for e in self.edges]
-        self.profiles = build_profiles(self.joints, [edge.weight for edge in self.edges], rng)
+        self.layout = build_layout(self.joints, [edge.weight for edge in self.edges], rng)
         self.start = padded(self.labels["a"].astype(np.int32), ABSENT)
-        self.table = cluster_table(self.profiles, self.start, CAPACITY)
+        self.table = cluster_table(self.layout, self.start, CAPACITY)
         self.free = np.zeros(len(self.start), bool)
 
     def value(self, labels):
@@ -56,7 +55,7 @@ class Case:
             self.free if pinned is None else pinned,
         )
         return jax.device_get(
-            merge(order, self.profiles.weights, self.start, self.table, pinned, n_clusters, rule)
+            merge(order, self.layout.weights, self.start, self.table, pinned, n_clusters, rule)
         )
 
 
@@ -69,7 +68,7 @@ def test_the_objective_is_the_weighted_sum_of_mutual_information(seed):
 def test_a_variables_share_of_the_objective_under_vmap():
     case = Case(0)
     tries = np.stack([padded(case.rng.integers(5, size=40, dtype=np.int32), ABSENT) for _ in range(4)])
-    shares = jax.vmap(lambda x: information(case.profiles.weights, cluster_table(case.profiles, x, CAPACITY)))
+    shares = jax.vmap(lambda x: information(case.layout.weights, cluster_table(case.layout, x, CAPACITY)))
     rest = case.value(np.zeros(40, int))
     np.testing.assert_allclose(shares(tries), [case.value(labels) - rest for labels in tries], atol=2e-6)
 
@@ -77,12 +76,12 @@ def test_a_variables_share_of_the_objective_under_vmap():
 def test_the_gain_of_every_move():
     case = Case(1)
     before, n_checked = case.value(case.start), 0
-    for index in range(case.profiles.n_blocks):
-        block = case.profiles.block(index)
+    for index in range(case.layout.n_blocks):
+        block = case.layout.block(index)
         elements = np.asarray(block.elements)
         targets = np.tile(np.arange(4), (len(elements), 1))
         homes = case.start.take(elements, mode="clip")
-        gains = jax.jit(move_gains)(block, case.profiles.weights, case.table, homes, targets)
+        gains = jax.jit(move_gains)(block, case.layout.weights, case.table, homes, targets)
         for element, row in zip(elements[elements != ABSENT], np.asarray(gains), strict=False):
             exact = [case.value(case.moved(element, cluster)) - before for cluster in range(4)]
             np.testing.assert_allclose(row, exact, atol=1e-6)
@@ -100,26 +99,26 @@ def test_no_pass_of_correction_lowers_the_objective_or_empties_a_cluster(seed):
     case = Case(seed, n_clusters=12)
     labels, table, values = case.start, case.table, [case.value(case.start)]
     for _ in range(6):
-        labels, table = correct(case.profiles, labels, table, case.free, 1)
+        labels, table = correct(case.layout, labels, table, case.free, 1)
         values.append(case.value(labels))
         assert len(set(labels[:40].tolist())) == 12
     assert np.all(np.diff(values) >= 0) and values[-1] > values[0]
-    np.testing.assert_allclose(table, cluster_table(case.profiles, labels, CAPACITY), atol=1e-7)
+    np.testing.assert_allclose(table, cluster_table(case.layout, labels, CAPACITY), atol=1e-7)
 
 
 def test_all_but_one_may_leave_a_cluster_at_once():
     truth = np.arange(128) % 2
-    profiles = build_profiles([sparse.csr_array(np.eye(2)[truth] / 128)], [1.0], np.random.default_rng(0))
-    blocks = np.asarray(profiles.blocks.elements)[:, :4]
+    layout = build_layout([sparse.csr_array(np.eye(2)[truth] / 128)], [1.0], np.random.default_rng(0))
+    blocks = np.asarray(layout.blocks.elements)[:, :4]
     strangers = next(block for block in blocks if truth[block].sum() == 2)
     labels = padded(np.where(np.isin(np.arange(128), strangers), 2, truth).astype(np.int32), ABSENT)
-    labels, _ = correct(profiles, labels, cluster_table(profiles, labels, CAPACITY), labels < 0, 1)
+    labels, _ = correct(layout, labels, cluster_table(layout, labels, CAPACITY), labels < 0, 1)
     assert np.sum(labels == 2) == 1
 
 
 def test_correction_ends_where_no_single_move_gains():
     case = Case(2)
-    labels = np.asarray(correct(case.profiles, case.start, case.table, case.free, 100)[0])[:40]
+    labels = np.asarray(correct(case.layout, case.start, case.table, case.free, 100)[0])[:40]
     best_move = max(case.value(case.moved(element, c, labels)) for element in range(40) for c in range(4))
     assert best_move <= case.value(labels) + 1e-6
 
@@ -128,7 +127,7 @@ def test_correction_ends_where_no_single_move_gains():
 def test_pinned_elements_and_padding_stay(kernel):
     case = Case(3)
     pinned = padded(np.arange(40) < 20, False)
-    moved = np.asarray(kernel(case.profiles, case.start, case.table, pinned)) != case.start
+    moved = np.asarray(kernel(case.layout, case.start, case.table, pinned)) != case.start
     assert moved[20:40].any() and not moved[:20].any() and not moved[40:].any()
 
 
@@ -144,14 +143,14 @@ def test_held_out_scores_are_likelihoods_in_the_cluster_with_the_element_moved_t
         on_host += edge.weight * scores(joint, dense.T @ memberships(case.labels["a"]), case.labels["a"])
     np.testing.assert_allclose(on_host, exact, atol=1e-6)
 
-    block = case.profiles.block(0)
+    block = case.layout.block(0)
     elements = np.asarray(block.elements)
     shares = jax.nn.one_hot(case.start.take(elements, mode="clip"), CAPACITY)
-    got = jax.jit(held_out_scores)(block, case.profiles.weights, case.table, shares)
+    got = jax.jit(held_out_scores)(block, case.layout.weights, case.table, shares)
     np.testing.assert_allclose(got[elements != ABSENT, :4], exact[elements[elements != ABSENT]], atol=1e-6)
 
 
-def test_the_sharpness_gives_the_doubt_that_was_asked_for():
+def test_the_sharpness_gives_the_softness_that_was_asked_for():
     gaps = np.tile(np.float32([0, -2]), (5, 1))
     assert _sharpness(gaps, np.ones(5, bool), 0.2) == pytest.approx(np.log(4) / 2, rel=0.01)
 
@@ -175,7 +174,7 @@ def test_agglomeration_starts_with_the_cheapest_merge_of_all():
     assert case.value(case.merge(8, "agglomerate")[0]) == pytest.approx(best)
 
 
-def test_the_slides_merge_pairs_the_clusters_off():
+def test_bekkermans_merge_pairs_the_clusters_off():
     case = Case(7, n_clusters=10)
     labels = case.merge(5, "merge")[0][:40]
     assert [len(set(case.labels["a"][labels == c])) for c in range(5)] == [2] * 5

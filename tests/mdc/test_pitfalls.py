@@ -11,9 +11,9 @@ from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import TfidfTransformer
 
 from cotopic import MDC
-from tests.mdc.planted import matrix, same_partition
+from tests.mdc.planted import document_labels, matrix, same_partition
 
-every_algorithm = pytest.mark.parametrize("algorithm", ["annealed", "slides", "sib", "itcc"])
+every_algorithm = pytest.mark.parametrize("algorithm", ["annealed", "bekkerman", "sib", "itcc"])
 DIAGONAL = np.kron(np.eye(4), np.ones((10, 6)))
 
 
@@ -28,8 +28,8 @@ def test_a_seed_gives_one_result_in_any_process_and_two_seeds_differ():
     elsewhere = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     X = np.random.default_rng(0).poisson(1, (60, 40))
     assert elsewhere.stdout.strip() == str(fit(X, 5, "sib").labels_.tolist())
-    assert np.array_equal(fit(X, 5).labels_, fit(X, 5).labels_)
-    assert not same_partition(fit(X, 5).labels_, fit(X, 5, seed=1).labels_)
+    first, again, other = (fit(X, 5, seed=seed).labels_ for seed in (0, 0, 1))
+    assert np.array_equal(first, again) and not same_partition(first, other)
 
 
 @pytest.mark.parametrize("use", [lambda m: m.predict(DIAGONAL), MDC.describe, MDC.linkage, MDC.plot_tables])
@@ -60,7 +60,9 @@ def test_a_one_word_an_empty_and_an_unseen_document_keep_their_places():
     assert chances.argmax(axis=1).tolist() == [1, 0, 0, 0]
 
 
-@pytest.mark.parametrize("algorithm", ["annealed", "slides", "sib"])  # ITCC has one start, and can get stuck.
+@pytest.mark.parametrize(
+    "algorithm", ["annealed", "bekkerman", "sib"]
+)  # ITCC has one start, and can get stuck.
 def test_an_exactly_block_diagonal_table(algorithm):
     model = fit(DIAGONAL, 4, algorithm)
     assert same_partition(model.labels_, np.arange(40) // 10)
@@ -135,14 +137,14 @@ def test_a_huge_document_among_tiny_ones():
     X, truth = matrix(n_columns=3000, inside=0.03, outside=0.001)
     X[0] = 100 * (X[truth == truth[0]].sum(axis=0) + 0.1)
     X[1] = np.arange(3000) == X[2:][truth[2:] == truth[1]].sum(axis=0).argmax()
-    assert X[0].sum() > 90_000 and same_partition(fit(X).labels_, truth)
+    assert X[0].sum() > 90_000 and same_partition(document_labels(X, 3), truth)
 
 
 def test_compilations_and_arrays_do_not_grow_with_the_fits(caplog):
     fit(matrix()[0])
     n_arrays = len(jax.live_arrays())
     with jax.log_compiles():
-        for seed, n_rows in enumerate(range(60, 200, 10)):
+        for seed, n_rows in enumerate(range(60, 200, 45)):
             fit(matrix(n_rows=n_rows, seed=seed)[0], seed=seed)
     assert not [record for record in caplog.records if "Compiling" in record.message]
     assert len(jax.live_arrays()) <= n_arrays

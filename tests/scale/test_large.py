@@ -71,12 +71,12 @@ def test_a_fit_from_a_file_holds_no_copy_of_the_corpus(tmp_path, monkeypatch, or
 
 def test_mdc_refuses_a_table_of_elements_by_elements_before_any_work():
     graph = mdc.InteractionGraph({("a", "b"): sparse.eye_array(100_000)})
-    both_up = mdc.schedules.slides(graph, 10, directions={"b": "bottom-up"})
+    both_up = mdc.schedules.bekkerman(graph, 10, directions={"b": "bottom-up"})
     with pytest.raises(ValueError, match=r"schedule\[0\] needs a table of 100,000 clusters of 'a' x 100,000"):
         mdc.fit(KEY, graph, both_up)
 
 
-@pytest.mark.parametrize("preset", [mdc.schedules.annealed, mdc.schedules.slides, mdc.schedules.sib])
+@pytest.mark.parametrize("preset", [mdc.schedules.annealed, mdc.schedules.bekkerman, mdc.schedules.sib])
 def test_mdcs_tables_grow_in_step_with_the_elements(preset, monkeypatch):
     def largest(n_elements):
         sizes = []
@@ -84,7 +84,7 @@ def test_mdcs_tables_grow_in_step_with_the_elements(preset, monkeypatch):
         def run_step(rng, problem, labels, step, parallel_tries):
             count = 8 if step.n_clusters == "auto" else step.n_clusters
             before = labels.max() + 1 if step.move in ("merge", "absorb", "agglomerate") else 0
-            sizes.append(len(problem.profiles.weights) * max(before, count))
+            sizes.append(len(problem.layout.weights) * max(before, count))
             return np.arange(len(labels), dtype=np.int32) % count
 
         monkeypatch.setattr(_fit, "run_step", run_step)

@@ -1,4 +1,4 @@
-"""The results of the MDC slides (Bekkerman, El-Yaniv and McCallum, 2005), with the published figures.
+"""The experiments of Bekkerman, El-Yaniv and McCallum (2005), with the published figures.
 
 First their table of accuracy, which is purity for the clusterers. Then their other findings, on one mailbox:
 the full 4-way graph, other directions for the variables, and the ratio of splits to merges.
@@ -25,9 +25,9 @@ FULL = [*FOUR_WAY, ("people", "subject")]
 CLUSTERERS = {
     "sIB": ("sib", TWO_WAY),
     "ITCC": ("itcc", TWO_WAY),
-    "2-way MDC": ("slides", TWO_WAY),
-    "3-way MDC": ("slides", THREE_WAY),
-    "4-way MDC": ("slides", FOUR_WAY),
+    "2-way MDC": ("bekkerman", TWO_WAY),
+    "3-way MDC": ("bekkerman", THREE_WAY),
+    "4-way MDC": ("bekkerman", FOUR_WAY),
 }
 METHODS = [*CLUSTERERS, "SVM"]
 PUBLISHED = {
@@ -68,8 +68,8 @@ def variant(corpus: str, name: str, seed: int, quick: bool) -> Row:
     documents, classes, n_classes = load(corpus, seed, quick)
     edges, options = VARIANTS[name]
     graph = graph_of(documents, edges)
-    schedule = schedules.slides(graph, n_classes, tries=1 if quick else 10, **options)
-    model = MDC(algorithm="slides", schedule=schedule, random_state=seed).fit(graph)
+    schedule = schedules.bekkerman(graph, n_classes, tries=1 if quick else 10, **options)
+    model = MDC(algorithm="bekkerman", schedule=schedule, random_state=seed).fit(graph)
     return {"purity": purity(classes, model.labels_), "word clusters": model.n_clusters_["words"]}
 
 
@@ -84,7 +84,7 @@ def accuracy_table(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def main(argv: list[str] | None = None) -> None:
-    run = Run.from_arguments("mdc_slides", __doc__, argv)
+    run = Run.from_arguments("mdc_bekkerman", __doc__, argv)
     if run.quick:
         table = grid(seed=SEEDS[:1], corpus=["Classic3"], method=["sIB", "2-way MDC", "SVM"], quick=[True])
         others = grid(seed=SEEDS[:1], corpus=["Classic3"], name=["2-way, 0.5 splits a merge"], quick=[True])

@@ -19,24 +19,24 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 from scipy import sparse
 
-from cotopic.mdc._information import TINY
 from cotopic.runtime import RUN, count_runs, cut_into_runs, power_of_two, ranges
 
+TINY = 1e-30
 ABSENT = 2**30  # the label of padding, and of an element with no counts: no kernel moves or counts it
-SMALL_BLOCK, LARGE_BLOCK = 128, 512  # in segments; a large block still fits a CPU's cache
+SMALL_BLOCK, LARGE_BLOCK = 128, 512  # in runs; a large block still fits a CPU's cache
 FEWEST_BLOCKS = 32  # the elements of a block move at once, so a block must be a small share of them
 
 
 class Block(NamedTuple):
-    """Some whole rows, cut into segments of equal width. Padding has the value zero."""
+    """Some whole rows, cut into runs of equal width. Padding has the value zero."""
 
-    features: Int[Array, "*blocks segments width"]
-    values: Float[Array, "*blocks segments width"]
-    slots: Int[Array, "*blocks segments"]  # the slot that each segment belongs to
+    features: Int[Array, "*blocks runs width"]
+    values: Float[Array, "*blocks runs width"]
+    slots: Int[Array, "*blocks runs"]  # the slot that each run belongs to
     elements: Int[Array, "*blocks slots"]  # the element in each slot, or ABSENT
 
 
-class Profiles(NamedTuple):
+class Layout(NamedTuple):
     blocks: Block
     n_blocks: Int[Array, ""]  # the rest are padding
     weights: Float[Array, " features"]
@@ -65,17 +65,17 @@ def padded(values: np.ndarray, filler: int) -> np.ndarray:
     return np.pad(values, (0, bucket(len(values), 1024, 16384) - len(values)), constant_values=filler)
 
 
-def build_profiles(
+def build_layout(
     joints: Sequence[sparse.csr_array], edge_weights: Sequence[float], rng: np.random.Generator
-) -> Profiles:
-    """Lay out one table for each edge, on the host. They share their rows, which `rng` deals into blocks."""
+) -> Layout:
+    """Lay out one table for each edge, on the host. `rng` shuffles their shared rows into blocks."""
     totals = sparse.csr_array(np.stack([joint.sum(axis=1) for joint in joints], axis=1))
     rows = sparse.hstack([totals, *joints], format="csr")
     of_columns = np.repeat(edge_weights, [joint.shape[1] for joint in joints])
     weights = np.concatenate([np.negative(edge_weights), of_columns])
     mass = totals @ np.asarray(edge_weights)
     order = rng.permutation(np.flatnonzero(mass))
-    blocks = _deal(rows[order], order)
+    blocks = _blocked(rows[order], order)
 
     n_blocks = np.int32(np.sum(blocks.elements[:, 0] != ABSENT))
     n_features = bucket(len(weights), 64, 4096)
@@ -83,44 +83,35 @@ def build_profiles(
     typical = sums / np.maximum(np.bincount(rows.indices, minlength=n_features), 1) + TINY
     weights = np.pad(weights, (0, n_features - len(weights)))
     reals = (values.astype(np.float32) for values in (weights, typical, padded(mass, 0)))
-    return Profiles(blocks, n_blocks, *reals)  # type: ignore[arg-type]
+    return Layout(blocks, n_blocks, *reals)  # type: ignore[arg-type]
 
 
 @jax.jit(static_argnames="capacity")
 def cluster_table(
-    profiles: Profiles, labels: Int[Array, " elements"], capacity: int
+    layout: Layout, labels: Int[Array, " elements"], capacity: int
 ) -> Float[Array, "features clusters"]:
     """Sum the rows of each cluster. Labels are below `capacity`."""
 
     def add(index: Array, table: Array) -> Array:
-        block = profiles.block(index)
+        block = layout.block(index)
         clusters = labels.at[block.elements].get(mode="clip")[block.slots]
         return table.at[block.features, clusters[:, None]].add(block.values, mode="drop")
 
-    empty = jnp.zeros((len(profiles.weights), capacity), jnp.float32)
-    return jax.lax.fori_loop(0, profiles.n_blocks, add, empty)
+    empty = jnp.zeros((len(layout.weights), capacity), jnp.float32)
+    return jax.lax.fori_loop(0, layout.n_blocks, add, empty)
 
 
-@jax.jit
-def information(
-    weights: Float[Array, " features"], table: Float[Array, "features clusters"]
-) -> Float[Array, ""]:
-    """The variable's share of the objective: the weighted mutual information on its own edges."""
-    shares = table / (table.sum(axis=1, keepdims=True) + TINY)
-    return jnp.sum(weights[:, None] * table * jnp.log(shares + TINY))
-
-
-def _deal(rows: sparse.csr_array, elements: np.ndarray) -> Block:
-    lengths = count_runs(np.diff(rows.indptr))  # in segments
+def _blocked(rows: sparse.csr_array, elements: np.ndarray) -> Block:
+    lengths = count_runs(np.diff(rows.indptr))  # in runs
     usual = LARGE_BLOCK if lengths.sum() > LARGE_BLOCK * FEWEST_BLOCKS else SMALL_BLOCK
-    n_segments = power_of_two(max(usual, lengths.max()))
+    n_runs = power_of_two(max(usual, lengths.max()))
     # One long row must not multiply the slots, which each cost a score for every cluster.
-    n_slots = min(power_of_two(max(32, n_segments / lengths.mean())), LARGE_BLOCK)
-    block, slot, start = _pack(lengths, n_segments, min(n_slots, -(-len(lengths) // FEWEST_BLOCKS)))
+    n_slots = min(power_of_two(max(32, n_runs / lengths.mean())), LARGE_BLOCK)
+    block, slot, start = _pack(lengths, n_runs, min(n_slots, -(-len(lengths) // FEWEST_BLOCKS)))
     n_blocks = bucket(block[-1] + 1, 64, 256)
 
-    at = np.divmod(ranges(block * n_segments + start, lengths), n_segments)
-    features = np.zeros((n_blocks, n_segments, RUN), np.int32)
+    at = np.divmod(ranges(block * n_runs + start, lengths), n_runs)
+    features = np.zeros((n_blocks, n_runs, RUN), np.int32)
     values, slots = np.zeros(features.shape, np.float32), np.full(features.shape[:2], n_slots - 1, np.int32)
     features[at], values[at], owners = cut_into_runs(rows, np.arange(len(lengths)))
     slots[at] = slot[owners]
@@ -129,13 +120,13 @@ def _deal(rows: sparse.csr_array, elements: np.ndarray) -> Block:
     return Block(features, values, slots, members)  # type: ignore[arg-type]
 
 
-def _pack(lengths: np.ndarray, n_segments: int, n_rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Fill blocks with rows in order: each row's block, slot and first segment."""
+def _pack(lengths: np.ndarray, n_runs: int, n_rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Fill blocks with rows in order: each row's block, slot and first run."""
     ends = np.cumsum(lengths)
     starts = ends - lengths
     firsts = [0]
     while firsts[-1] < len(lengths):
-        fitting = int(np.searchsorted(ends, starts[firsts[-1]] + n_segments, side="right"))
+        fitting = int(np.searchsorted(ends, starts[firsts[-1]] + n_runs, side="right"))
         firsts.append(min(fitting, firsts[-1] + n_rows))
     block = np.repeat(np.arange(len(firsts) - 1), np.diff(firsts))
     first = np.asarray(firsts)[block]

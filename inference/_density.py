@@ -4,20 +4,58 @@ If a term of the density is sum(n * log x), then x * gradient is n. So the conju
 site is its prior plus x * gradient, and a term that a researcher adds enters the update by itself.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 from jax.lax import stop_gradient
-from jax.scipy.special import gammaln
+from jax.scipy.special import digamma, gammaln
 from jaxtyping import Array
 
-from cotopic.inference._guides import Guide
-from cotopic.inference._program import Arrays, Program, Site, is_local, to_support, unwrapped
-from cotopic.inference._sites import Sites
+from cotopic.inference._program import Arrays, Program, Site, Sites, is_local, to_support, unwrapped
 from cotopic.models import Batch
+
+PlugIn = Callable[[Array, Array, int], Array]  # prior, counts, the simplex's axis
+
+
+class Guide(NamedTuple):
+    """What stands in for a site whose posterior is Dirichlet(prior + counts) when the program runs."""
+
+    shared: PlugIn
+    local: PlugIn
+    estimate: PlugIn  # what is reported for a document, and what its predictions are made from
+    is_bound: bool  # whether the plug-in log density gives the evidence lower bound
+
+
+def mean(prior: Array, counts: Array, axis: int) -> Array:
+    concentration = prior + counts
+    return concentration * (1 / concentration.sum(axis, keepdims=True))
+
+
+def mean_without_own_token(prior: Array, counts: Array, axis: int) -> Array:
+    """A collapsed sampler leaves a token out of the counts that choose its topic.
+
+    The token's own part of a count is about 1 when the count is large, and all of it when the count is small.
+    n / (n + 1) has both limits, and needs no memory of single tokens.
+    """
+    return mean(prior, counts - counts / (counts + 1), axis)
+
+
+def geometric_mean(prior: Array, counts: Array, axis: int) -> Array:
+    """exp E[log x], floored so that the product of two stays above zero in float32."""
+    concentration = prior + counts
+    expected_log = digamma(concentration) - digamma(concentration.sum(axis, keepdims=True))
+    return jnp.exp(jnp.maximum(expected_log, -30.0))
+
+
+GUIDES = {
+    "collapsed": Guide(
+        shared=mean, local=mean_without_own_token, estimate=mean_without_own_token, is_bound=False
+    ),
+    "mean-field": Guide(shared=geometric_mean, local=geometric_mean, estimate=mean, is_bound=True),
+}
 
 
 class Point(NamedTuple):
@@ -28,13 +66,13 @@ class Point(NamedTuple):
 
     counts: Arrays  # of the Dirichlet sites
     free: Arrays  # the other sites and the parameters, unconstrained
-    nudges: Arrays  # relative changes to Dirichlet sites' values; the gradient at 0 is x * gradient
+    tilts: Arrays  # relative changes to Dirichlet sites' values; the gradient at 0 is x * gradient
 
     def moved(self, **parts: Arrays) -> Self:
-        """The point with some entries of `counts`, `free` or `nudges` replaced."""
+        """The point with some entries of `counts`, `free` or `tilts` replaced."""
         return self._replace(**{part: getattr(self, part) | new for part, new in parts.items()})
 
-    def no_nudges(self, names: Iterable[str]) -> Arrays:
+    def no_tilts(self, names: Iterable[str]) -> Arrays:
         return {name: jnp.zeros_like(self.counts[name]) for name in names}
 
 
@@ -53,7 +91,7 @@ class Density:
                 return None
             plug_in = self.guide.local if is_local(site) else self.guide.shared
             value = plug_in(stop_gradient(prior_of(site)), point.counts[name], _axis(site))
-            return stored(site, value * (1 + point.nudges.get(name, 0.0)))
+            return stored(site, value * (1 + point.tilts.get(name, 0.0)))
 
         return self.program.trace(batch, fill=fill)
 
@@ -85,8 +123,8 @@ class Density:
 
     def local_counts(self, point: Point, batch: Batch, without: Collection[str] = ()) -> Arrays:
         """One conjugate update of every document. A term that is not conjugate may push a count below 0."""
-        gradient = jax.grad(lambda nudges: self.total(point.moved(nudges=nudges), batch, without))
-        return jax.tree.map(jax.nn.relu, gradient(point.no_nudges(self.sites.local_dirichlet)))
+        gradient = jax.grad(lambda tilts: self.total(point.moved(tilts=tilts), batch, without))
+        return jax.tree.map(jax.nn.relu, gradient(point.no_tilts(self.sites.local_dirichlet)))
 
 
 def prior_of(site: Site) -> Array:

@@ -11,14 +11,12 @@ from jaxtyping import Array
 from numpyro.infer.autoguide import AutoGuide
 
 from cotopic.inference._automatic import Automatic
-from cotopic.inference._density import Density
+from cotopic.inference._density import GUIDES, Density
 from cotopic.inference._driver import Driver, Method, Run
-from cotopic.inference._guides import GUIDES
 from cotopic.inference._natural import NaturalGradient
 from cotopic.inference._objectives import Joint, Objective
 from cotopic.inference._posterior import Posterior
-from cotopic.inference._program import Model, Program
-from cotopic.inference._sites import Sites, sort_sites
+from cotopic.inference._program import Model, Program, Sites, sort_sites
 from cotopic.models import Batches
 from cotopic.runtime import Checkpoint, Devices, PathLike, check_count, check_hosts_agree, progress
 
@@ -114,8 +112,9 @@ def partial_fit(
         raise ValueError(f"The fit observed the sites {sites.observed}, but this data gives {now.observed}.")
     n_documents = posterior.n_documents + batches.n_documents
     method = _method(model, sites, guide, objective, optimizer)
+    assert isinstance(method, NaturalGradient)
     driver = Driver(key, method, batches, share=batches.n_documents / n_documents)
-    run = Run(posterior._state, posterior.history, 0, False)
+    run = Run(method.resume(posterior._state), posterior.history, 0, False)
     check_hosts_agree(batches.devices, *_inputs(key, batches, run))
     return _posterior(model, sites, guide, driver, driver.one_pass(run), n_documents, posterior.n_epochs + 1)
 

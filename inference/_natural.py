@@ -15,7 +15,7 @@ from jaxtyping import Array
 from cotopic.inference._density import Density, Point, prior_of, stored
 from cotopic.inference._local import noise_of
 from cotopic.inference._objectives import Objective, entropy
-from cotopic.inference._program import Arrays, is_local, to_support
+from cotopic.inference._program import Arrays, is_local, named, restored, to_support
 from cotopic.models import Batch
 from cotopic.runtime import saved
 
@@ -33,7 +33,7 @@ class State(NamedTuple):
     counts: Arrays  # of the shared Dirichlet sites
     locations: Arrays  # of the other shared sites and the parameters
     log_scales: Arrays  # of the other shared sites
-    optimizer: list[Array]  # as leaves, so that the whole state is plain arrays
+    optimizer: Arrays  # its leaves by name, so that the whole state is plain arrays
 
 
 def decay(steps: Array) -> Array:
@@ -72,8 +72,15 @@ class NaturalGradient:
             for name in sites.other + sites.params
         }
         log_scales = {name: jnp.full_like(locations[name], jnp.log(_FIRST_SCALE)) for name in sites.other}
-        optimizer = jax.tree.leaves(self._optimizer.init((locations, log_scales)))
+        optimizer = named(self._optimizer.init((locations, log_scales)))
         return State(jnp.float32(0), jnp.float32(0), counts, locations, log_scales, optimizer)
+
+    def resume(self, state: State) -> State:
+        """Format 1 kept the optimiser's leaves in order, and only the optimiser knows their names."""
+        if not isinstance(state.optimizer, list):
+            return state
+        names = named(jax.eval_shape(self._optimizer.init, (state.locations, state.log_scales)))
+        return state._replace(optimizer=dict(zip(names, state.optimizer, strict=True)))
 
     def step(self, key: Array, state: State, batch: Batch, settling: Array) -> tuple[State, Array]:
         """The next state, and the batch's part of the objective at this one.
@@ -100,13 +107,13 @@ class NaturalGradient:
         # The scales' gradient comes through the draw, plus 1 from the guide's entropy.
         ascent = gradient, {name: gradient[name] * noise[name] + batch.share for name in noise}
         normals = state.locations, state.log_scales
-        layout = jax.tree.structure(jax.eval_shape(self._optimizer.init, normals))
+        layout = jax.eval_shape(self._optimizer.init, normals)
         moves, optimizer = self._optimizer.update(
-            jax.tree.map(jnp.negative, ascent), jax.tree.unflatten(layout, state.optimizer), normals
+            jax.tree.map(jnp.negative, ascent), restored(layout, state.optimizer), normals
         )
         locations, log_scales = jax.tree.map(lambda old, move: old + damping * move, normals, moves)
         steps = state.steps + jnp.maximum(batch.fill, batch.share)
-        return State(steps, settled, counts, locations, log_scales, jax.tree.leaves(optimizer)), score
+        return State(steps, settled, counts, locations, log_scales, named(optimizer)), score
 
     def moments(self, key: Array, state: State, batch: Batch) -> tuple[Arrays, Arrays]:
         """The mean and the standard deviation of each shared site."""

@@ -11,8 +11,7 @@ from jaxtyping import Array
 
 from cotopic.inference._density import Density, Point, prior_of
 from cotopic.inference._local import noise_of, solve
-from cotopic.inference._program import Arrays
-from cotopic.inference._sites import Sites
+from cotopic.inference._program import Arrays, Sites
 from cotopic.models import Batch, Runs
 from cotopic.runtime import saved
 
@@ -43,13 +42,13 @@ class Joint:
             seen, counted = _changed(half_key, batch, _half), _changed(half_key, batch, _discounted)
         point, log_scales = solve(solve_key, density, shared, seen, _UPDATES)
         noise = noise_of(normal_key, log_scales)
-        counts = jax.grad(lambda nudges: density.total(point.moved(nudges=nudges), counted))(
-            point.no_nudges(density.sites.dirichlet)
+        counts = jax.grad(lambda tilts: density.total(point.moved(tilts=tilts), counted))(
+            point.no_tilts(density.sites.dirichlet)
         )
         # A document's proportions have seen its response. At their mean they would fit it too well, and the
         # estimate of the noise would fall to zero, so the free sites are judged at a draw.
         free = {name: point.free[name] + noise[name] for name in noise}
-        drawn = point.moved(free=free, nudges=_nudges_to_a_draw(dirichlet_key, density, point, batch))
+        drawn = point.moved(free=free, tilts=_tilts_to_a_draw(dirichlet_key, density, point, batch))
         gradient = jax.grad(lambda free: density.total(drawn.moved(free=free), batch))(shared.free)
 
         if not density.guide.is_bound:
@@ -118,12 +117,12 @@ class PredictionWeighted:
             0, _UPDATES, lambda _, pull: jax.tree.map(jnp.add, direct, transposed(pull)[0]), direct
         )
 
-        def surrogate(nudges: Arrays) -> Array:
-            nudged = point.moved(nudges=nudges)
-            through = sum((pull[name] * counts).sum() for name, counts in update(nudged).items())
-            return density.total(nudged, batch, self.sites) + predictions(nudged) + through
+        def surrogate(tilts: Arrays) -> Array:
+            tilted = point.moved(tilts=tilts)
+            through = sum((pull[name] * counts).sum() for name, counts in update(tilted).items())
+            return density.total(tilted, batch, self.sites) + predictions(tilted) + through
 
-        counts = jax.grad(surrogate)(point.no_nudges(density.sites.dirichlet))
+        counts = jax.grad(surrogate)(point.no_tilts(density.sites.dirichlet))
         gradient = jax.grad(lambda free: density.total(point.moved(free=free), batch))(shared.free)
         terms = density.terms(point, batch)
         score = sum(terms[name] for name in density.sites.observed if name not in self.sites)
@@ -137,13 +136,13 @@ def entropy(log_scale: Array) -> Array:
     return log_scale + 0.5 * jnp.log(2 * jnp.pi * jnp.e)
 
 
-def _nudges_to_a_draw(key: Array, density: Density, point: Point, batch: Batch) -> Arrays:
-    trace, nudges = density.trace(point, batch), {}
+def _tilts_to_a_draw(key: Array, density: Density, point: Point, batch: Batch) -> Arrays:
+    trace, tilts = density.trace(point, batch), {}
     for place, name in enumerate(density.sites.local_dirichlet):
         concentration = prior_of(trace[name]) + point.counts[name]
         draw = jax.random.dirichlet(jax.random.fold_in(key, place), concentration)
-        nudges[name] = jnp.maximum(draw, 1e-6 * trace[name]["value"]) / trace[name]["value"] - 1
-    return nudges
+        tilts[name] = jnp.maximum(draw, 1e-6 * trace[name]["value"]) / trace[name]["value"] - 1
+    return tilts
 
 
 def _changed(key: Array, batch: Batch, change: Callable[[Array, Runs], Runs]) -> Batch:

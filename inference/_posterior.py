@@ -12,11 +12,9 @@ from jaxtyping import Array
 from numpyro.distributions import CategoricalLogits, CategoricalProbs
 
 from cotopic.corpus import Spool
-from cotopic.inference._density import Density, Point
-from cotopic.inference._guides import GUIDES
+from cotopic.inference._density import GUIDES, Density, Point
 from cotopic.inference._local import solve
-from cotopic.inference._program import Arrays, Model, Program, Site, is_local, to_support, unwrapped
-from cotopic.inference._sites import Sites
+from cotopic.inference._program import Arrays, Model, Program, Site, Sites, is_local, to_support, unwrapped
 from cotopic.models import Batch, Batches
 from cotopic.runtime import fetched, saved
 

@@ -24,8 +24,8 @@ FAULTS = [
         "corpus/test_batches.py",
     ),
     ("corpus/_rows.py", "free[found] += sizes", "free[found] += sizes - 1", "corpus/test_disk.py"),
-    ("inference/_guides.py", "counts - counts / (counts + 1)", "counts + counts / (counts + 1)", ENGINE),
-    ("inference/_guides.py", "digamma(concentration) - digamma", "digamma(concentration) + digamma", ENGINE),
+    ("inference/_density.py", "counts - counts / (counts + 1)", "counts + counts / (counts + 1)", ENGINE),
+    ("inference/_density.py", "digamma(concentration) - digamma", "digamma(concentration) + digamma", ENGINE),
     ("inference/_density.py", "jnp.where(batch.present, by_document, 0)", "by_document", ENGINE),
     ("inference/_density.py", "batch.share * jnp.sum(terms)", "jnp.sum(terms)", ENGINE),
     (
@@ -48,8 +48,8 @@ FAULTS = [
     ("inference/_objectives.py", "kept / (1 - dropout)", "kept", ENGINE),
     (
         "inference/_objectives.py",
-        "predictions(nudged) + through",
-        "predictions(nudged) - through",
+        "predictions(tilted) + through",
+        "predictions(tilted) - through",
         "inference/test_objectives.py",
     ),
     ("inference/_start.py", " - with_itself * basis", "", ENGINE),

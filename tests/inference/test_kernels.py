@@ -13,8 +13,7 @@ from scipy import sparse, special, stats
 from cotopic import models
 from cotopic.inference import _guides, _local, _natural, _objectives, _start
 from cotopic.inference._density import Density, Point
-from cotopic.inference._program import Program
-from cotopic.inference._sites import sort_sites
+from cotopic.inference._program import Program, sort_sites
 from cotopic.models._batches import Batches
 from tests.planted import Planted
 

@@ -9,10 +9,8 @@ import pytest
 
 from cotopic import inference, models
 from cotopic.inference import _objectives
-from cotopic.inference._density import Density, Point
-from cotopic.inference._guides import GUIDES
-from cotopic.inference._program import Program
-from cotopic.inference._sites import sort_sites
+from cotopic.inference._density import GUIDES, Density, Point
+from cotopic.inference._program import Program, sort_sites
 from tests.planted import N_TOPICS, planted
 
 

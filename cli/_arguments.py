@@ -130,12 +130,8 @@ def _input(parser: Any) -> None:
     add("--text", action="append", metavar="COLUMN", help="the documents; repeat to join (default: text)")
     add("--id", metavar="COLUMN", help="their names (default: id, if there is one)")
     add("--label", metavar="COLUMN", help="their labels; without columns, a file of one label a line")
-    add(
-        "--view",
-        action="append",
-        metavar="COLUMN",
-        help="authors, tags or the like to cluster by; repeatable",
-    )
+    summary = "authors, tags or the like to cluster by; repeatable"
+    add("--view", action="append", metavar="COLUMN", help=summary)
 
     add = parser.add_argument_group("reading").add_argument
     add("--format", type=str.lower, help=f"{_FORMATS} (default: from the name)")
@@ -152,12 +148,8 @@ def _words(parser: Any) -> None:
     add("--token-pattern", metavar="REGEX", help="what a word is (default: 2 to 40 letters and digits)")
     summary = "drop words that occur less often (default: 4, or fewer in a small collection)"
     add("--min-count", type=_whole(0, 2**31), metavar="N", help=summary)
-    add(
-        "--max-share",
-        type=_share(0, 1),
-        metavar="SHARE",
-        help="drop words in a larger share of the documents",
-    )
+    summary = "drop words in a larger share of the documents"
+    add("--max-share", type=_share(0, 1), metavar="SHARE", help=summary)
     add("--max-words", type=_whole(1, 2**31), metavar="N", help="keep only the N most frequent words")
 
 

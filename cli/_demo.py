@@ -24,9 +24,8 @@ def run(job: Job) -> None:
 
     step = f"1. Topic model: sLDA learns each docstring's subpackage, with {len(held)} labels held out"
     slda = job.fit(step, cotopic.SLDAClassifier(N_TOPICS, random_state=job.seed), corpus, known)
-    mdc = job.fit(
-        "2. MDC: clustering, with no labels", cotopic.MDC(N_CLUSTERS, random_state=job.seed), corpus
-    )
+    step = "2. MDC: clustering, with no labels"
+    mdc = job.fit(step, cotopic.MDC(N_CLUSTERS, random_state=job.seed), corpus)
     with working("3. Clustered prediction: asking sLDA about one docstring of each cluster"):
         model = cotopic.ClusteredPredictor(FrozenEstimator(mdc), FrozenEstimator(slda)).fit(corpus)
         spread, predicted = model.predict(corpus), slda.predict(corpus)
@@ -34,26 +33,13 @@ def run(job: Job) -> None:
     clusters = as_grouping(mdc, corpus, mdc.labels_)
 
     right = np.mean(spread[held] == subpackages[held])
-    findings = (
-        Findings(panels=[effects])
-        + report.prediction_quality(
-            subpackages[held], predicted[held], np.delete(subpackages, held), "sLDA's held-out"
-        )
-        + report.label_agreement(clusters, subpackages, "MDC's purity")
-        + Findings(
-            [
-                Figure(
-                    "Clustered prediction",
-                    f"{right:.0%}",
-                    f"of the same labels, from {N_CLUSTERS} predictions",
-                )
-            ]
-        )
-        + report.convergence(slda)
-        + Findings(panels=list(report.clustered_tables(mdc, clusters)))
-    )
+    meaning = f"of the same labels, from {N_CLUSTERS} predictions"
+    findings, learned = Findings(panels=[effects]), np.delete(subpackages, held)
+    findings += report.prediction_quality(subpackages[held], predicted[held], learned, "sLDA's held-out")
+    findings += report.label_agreement(clusters, subpackages, "MDC's purity")
+    findings += Findings([Figure("Clustered prediction", f"{right:.0%}", meaning)]) + report.convergence(slda)
+    findings += Findings(panels=list(report.clustered_tables(mdc, clusters)))
     columns = {"label": subpackages, "topic": topics.members, "cluster": clusters.members}
     columns |= {"prediction": predicted, "clustered_prediction": spread}
-    job.finish(
-        model, columns, Report("Topics and clusters in SciPy's docstrings", findings, [topics, clusters])
-    )
+    title = "Topics and clusters in SciPy's docstrings"
+    job.finish(model, columns, Report(title, findings, [topics, clusters]))

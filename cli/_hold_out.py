@@ -20,6 +20,5 @@ def is_worth_refitting(held: np.ndarray, n_rows: int) -> bool:
 
 
 def not_measured(name: str, share: float | None) -> Figure:
-    return Figure(
-        name, "not measured", "--hold-out is 0" if share == 0 else "too few documents to hold any out"
-    )
+    why = "--hold-out is 0" if share == 0 else "too few documents to hold any out"
+    return Figure(name, "not measured", why)

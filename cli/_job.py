@@ -43,6 +43,7 @@ _ESTIMATORS = {
     "predict": ("SLDARegressor", "SLDAClassifier", "ClusteredPredictor"),
     "label": ("ClusterLabeller",),
 }
+_FOR_THE_READER = ("label", "id", "format", "encoding", "sheet", "decimal", "vocabulary", "skip_unreadable")
 _CHECKPOINT = ".cotopic-checkpoint-"
 _EXCERPT = 200  # characters of each document in documents.csv
 
@@ -213,17 +214,10 @@ class Job:
         columns = None if self.model is None else cotopic.fitted_columns(self.model)
         reader = Reader(
             text=args.text or (),
-            label=args.label,
-            id=args.id,
             views=args.view or (),
             optional_views=list(columns.views) if columns is not None else (),
-            format=args.format,
-            encoding=args.encoding,
-            sheet=args.sheet,
-            decimal=args.decimal,
-            vocabulary=args.vocabulary,
-            skip_unreadable=args.skip_unreadable,
             tokeniser=self._tokeniser(),
+            **{name: getattr(args, name) for name in _FOR_THE_READER},
         )
         corpus, self.labels, self.separator, self._kind = source = reader.read(args.input)
         if self._files_mail and (self._kind not in ("folder", "mbox", "eml") or not corpus.views):
@@ -259,13 +253,10 @@ class Job:
             min_count = MIN_COUNT if n_tokens >= 50_000 else 2 if n_tokens >= 2_000 else 1
         max_share = 1.0 if self.args.max_share is None else self.args.max_share
         pruned = corpus.prune(min_count=min_count or 0, max_share=max_share, max_words=self.args.max_words)
+        if not corpus.counts.nnz:
+            raise ValueError("no word is left in any document; check --text, --stop-words, --token-pattern")
         if not pruned.counts.nnz:
-            settings = (
-                "--min-count and --max-share"
-                if corpus.counts.nnz
-                else "--text, --stop-words and --token-pattern"
-            )
-            raise ValueError(f"no word is left in any document; check {settings}")
+            raise ValueError("no word is left in any document; check --min-count and --max-share")
         return pruned
 
     def _in_columns_of_model(self, corpus: Corpus) -> Corpus:

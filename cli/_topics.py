@@ -31,12 +31,9 @@ def run(job: Job) -> None:
     findings = Findings([held_out]) + report.coherence(model, topics)
     findings += report.label_agreement(topics, labels) + report.convergence(model)
     columns = {"topic": topics.members, "share": rounded(topics.strengths)}
-    columns |= {
-        f"topic_{name}": rounded(shares) for name, shares in zip(topics.names, proportions.T, strict=True)
-    }
-    job.finish(
-        model, columns, Report(f"{counted(len(topics.names), 'topic')} in {job.name}", findings, [topics])
-    )
+    columns |= {f"topic_{number}": rounded(shares) for number, shares in enumerate(proportions.T)}
+    title = f"{counted(len(topics.names), 'topic')} in {job.name}"
+    job.finish(model, columns, Report(title, findings, [topics]))
 
 
 def _fit(job: Job) -> tuple[Any, Figure]:

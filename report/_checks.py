@@ -17,14 +17,12 @@ _MOST_POINTS = 1000
 
 def perplexity(model: WordModel, counts: sparse.csr_array, noun: str) -> Figure:
     """Predict half of each document's words from the other half, with the groups and without them."""
-    counts = known_words(counts, model.frequencies)
+    name, counts = "Held-out perplexity", known_words(counts, model.frequencies)
     if counts.data.sum() < 30:
-        return Figure(
-            "Held-out perplexity", "not measured", "the held-out documents have too few known words"
-        )
+        return Figure(name, "not measured", "the held-out documents have too few known words")
     ours, plain = model.perplexity(counts), model.without_groups().perplexity(counts)
     meaning = f"lower is better; {number(plain)} without {noun}s, on {counted(counts.shape[0], 'document')}"
-    return Figure("Held-out perplexity", number(ours), meaning, is_warning=ours >= plain)
+    return Figure(name, number(ours), meaning, is_warning=ours >= plain)
 
 
 def coherence(model: Any, grouping: Grouping) -> Findings:
@@ -52,14 +50,8 @@ def prediction_quality(
     given: np.ndarray, predicted: np.ndarray, known: np.ndarray, name: str = "Held-out"
 ) -> Findings:
     """Predictions against the given labels. `known` are those that the fit learned from."""
-    return (
-        _errors(given, predicted, name)
-        if given.dtype.kind == "f"
-        else _accuracy(given, predicted, known, name)
-    )
-
-
-def _accuracy(given: np.ndarray, predicted: np.ndarray, known: np.ndarray, name: str) -> Findings:
+    if given.dtype.kind == "f":
+        return _errors(given, predicted, name)
     names, sizes = np.unique(known, return_counts=True)
     right, plain = np.mean(given == predicted), np.mean(given == names[sizes.argmax()])
     meaning = f"of {counted(len(given), 'label')}; {plain:.0%} by always answering the commonest"
@@ -76,18 +68,12 @@ def _errors(given: np.ndarray, predicted: np.ndarray, name: str) -> Findings:
     miss = float(np.mean(np.abs(given - predicted)))
     figures = [Figure(f"{name} error", number(miss), f"mean absolute, on {counted(len(given), 'label')}")]
     if np.ptp(given) > 0:
-        r2 = r2_score(given, predicted)
-        figures.insert(
-            0,
-            Figure(
-                f"{name} R²", f"{r2:.2f}", "1 is perfect; 0 is no better than the mean", is_warning=r2 <= 0
-            ),
-        )
+        r2, meaning = r2_score(given, predicted), "1 is perfect; 0 is no better than the mean"
+        figures.insert(0, Figure(f"{name} R²", f"{r2:.2f}", meaning, is_warning=r2 <= 0))
     reading = "A point on the diagonal was predicted exactly."
     points = given[:_MOST_POINTS], predicted[:_MOST_POINTS]
-    return Findings(
-        figures, [Plot(f"{name} predictions", reading, "given", "predicted", *points, is_scatter=True)]
-    )
+    plot = Plot(f"{name} predictions", reading, "given", "predicted", *points, is_scatter=True)
+    return Findings(figures, [plot])
 
 
 def stability(first: np.ndarray, second: np.ndarray) -> Figure:
@@ -111,10 +97,8 @@ def label_agreement(grouping: Grouping, labels: np.ndarray, name: str = "Purity"
     nmi = normalized_mutual_info_score(of_row, grouping.members[rows])
     purity = table.max(axis=1).sum() / len(rows)
     meaning = f"have their {grouping.noun}'s commonest label; NMI {nmi:.2f}"
-    title, reading = (
-        f"{grouping.noun.title()}s and labels",
-        "Numbers of documents. The fit never saw the labels.",
-    )
+    title = f"{grouping.noun.title()}s and labels"
+    reading = "Numbers of documents. The fit never saw the labels."
     captions = list(map(grouping.caption, order))
     panel = _counts_by_row(title, reading, captions, classes.tolist(), table[order])
     return Findings([Figure(name, f"{purity:.0%}", meaning)], [panel])

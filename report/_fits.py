@@ -29,7 +29,7 @@ def clustered_tables(model: Any, clusters: Grouping) -> Iterator[HeatMap]:
         masses = table.sum(axis=0)
         columns = np.argsort(-masses, kind="stable")[: min(_MOST_COLUMNS, np.count_nonzero(masses))]
         lifts = analysis.lifts(table)[rows][:, columns]
-        order = diagonal_order(lifts)
+        lifts = lifts[:, order := diagonal_order(lifts)]
         frequent = (
             analysis.relevant_words(frequencies * (of_item == c), frequencies, 1, 3) for c in columns[order]
         )
@@ -39,11 +39,8 @@ def clustered_tables(model: Any, clusters: Grouping) -> Iterator[HeatMap]:
             "A cell is how often a row uses one, where 1 is usual.",
             list(map(clusters.caption, rows)),
             [", ".join(view.vocabulary[items]) for items in frequent],
-            np.log(lifts[:, order].clip(1)) / np.log(max(lifts.max(), 2)),
-            [
-                [f"{lift:.{int(lift < 10)}f}" if lift >= 1.5 else "" for lift in row]
-                for row in lifts[:, order]
-            ],
+            np.log(lifts.clip(1)) / np.log(max(lifts.max(), 2)),
+            [[f"{lift:.{int(lift < 10)}f}" if lift >= 1.5 else "" for lift in row] for row in lifts],
         )
 
 

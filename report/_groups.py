@@ -51,21 +51,13 @@ class Grouping:
 
     @classmethod
     def of_partition(
-        cls,
-        corpus: Corpus,
-        noun: str,
-        names: Sequence[Any],
-        members: np.ndarray,
-        confidence: np.ndarray | None,
+        cls, corpus: Corpus, noun: str, names: Any, members: np.ndarray, confidence: np.ndarray | None
     ) -> Self:
         word_counts = totals(members, len(names), corpus.counts).toarray()
-        strengths = (
-            (typicality(corpus.counts, members, word_counts), "typical")
-            if confidence is None
-            else (confidence, "sure")
-        )
+        strengths = typicality(corpus.counts, members, word_counts) if confidence is None else confidence
+        measure = "typical" if confidence is None else "sure"
         sizes = np.bincount(members, minlength=len(names)) / len(members)
-        return cls(corpus, noun, list(map(str, names)), members, *strengths, sizes, word_counts)
+        return cls(corpus, noun, list(map(str, names)), members, strengths, measure, sizes, word_counts)
 
     @classmethod
     def of_classes(cls, corpus: Corpus, labels: np.ndarray, confidence: np.ndarray) -> Self:
@@ -85,16 +77,10 @@ class Grouping:
 
     def as_json(self) -> list[dict[str, Any]]:
         """The groups, largest first, each with the words that any setting of the slider can bring up."""
-        places, n_members = (
-            _map(self.word_counts, self.sizes),
-            np.bincount(self.members, minlength=len(self.names)),
-        )
+        places, n_groups = _map(self.word_counts, self.sizes), len(self.names)
+        n_members = np.bincount(self.members, minlength=n_groups)
         views = {
-            name: (
-                view.vocabulary,
-                totals(self.members, len(self.names), view.counts),
-                view.counts.sum(axis=0),
-            )
+            name: (view.vocabulary, totals(self.members, n_groups, view.counts), view.counts.sum(axis=0))
             for name, view in self.corpus.views.items()
         }
 

@@ -13,6 +13,7 @@ import jax
 import numpy as np
 from jaxtyping import Float, Int
 from scipy import sparse
+from sklearn.utils.extmath import randomized_svd
 
 from cotopic.corpus import Corpus
 from cotopic.labelling._features import NeighbourSearch, Weighting
@@ -24,7 +25,6 @@ SEARCH = NeighbourSearch(n=10, n_terms=32)  # Common words cost the most to look
 LINK_POWER = 2
 CLUSTER_COUNTS = (24, 24, 32, 32)  # Clusters mark out broad regions; neighbours and words give the grain.
 DIMENSIONS = 64
-POWER_STEPS = 4
 
 
 @saved("Points")
@@ -120,13 +120,9 @@ def _embed(
 
 
 def _latent(rng: np.random.Generator, features: sparse.csr_array) -> Float[np.ndarray, "docs dimensions"]:
-    """Latent semantic analysis by subspace iteration (Halko, Martinsson and Tropp, 2011)."""
-    basis = rng.standard_normal((features.shape[0], min(DIMENSIONS + 10, *features.shape)), np.float32)
-    for _ in range(POWER_STEPS + 1):
-        basis = np.linalg.qr(features @ (features.T @ basis)).Q
-    projected = features.T @ basis
-    energies, axes = np.linalg.eigh(projected.T @ projected)
-    return (basis @ (axes * np.sqrt(np.maximum(energies, 0))))[:, -DIMENSIONS:]
+    """Latent semantic analysis."""
+    axes, lengths, _ = randomized_svd(features, DIMENSIONS, n_iter=4, random_state=rng.integers(2**31))
+    return axes * lengths
 
 
 def _unit(rows: np.ndarray) -> np.ndarray:

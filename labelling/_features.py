@@ -16,7 +16,10 @@ BLOCK_CELLS = 2**23
 
 @saved("Weighting")
 class Weighting(NamedTuple):
-    """tf-idf with damped counts, for several tables side by side. The words come first."""
+    """tf-idf with damped counts, for several tables side by side. The words come first.
+
+    It is not scikit-learn's: counts may be fractional, and its damping, 1 + log, turns small ones negative.
+    """
 
     idf: list[Float[np.ndarray, " items"]]
     view_length: float

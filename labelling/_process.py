@@ -114,6 +114,7 @@ def _objective(logs: np.ndarray, parts: np.ndarray, targets: np.ndarray) -> tupl
     """The negative log posterior of the log weights, at the best overall scale; and its gradient.
 
     A class is one observation however many columns encode it, so the columns' likelihoods are averaged.
+    The gradient is written out, since JAX would compile again for every number of answers.
     """
     weights, n = np.exp(logs), len(targets)
     factor = linalg.cho_factor(np.tensordot(weights, parts, 1))

@@ -149,10 +149,10 @@ def test_wrong_answers_are_outvoted():
 
 def test_the_audits_interval_covers_the_accuracy():
     start, covered, errors = quick(18, HARD), [], []
+    truth = np.mean(spread(start, HARD_Y) == HARD_Y)
     for seed in range(40):
         labeller = copy.deepcopy(start)
         labeller._learner.seed = seed
-        truth = np.mean(spread(labeller, HARD_Y) == HARD_Y)
         labeller.audit(50)
         spread(labeller, HARD_Y)
         value, low, high, n = labeller.estimate(0.9)

@@ -11,7 +11,7 @@ import pytest
 from scipy import sparse, special, stats
 
 from cotopic import models
-from cotopic.inference import _guides, _local, _natural, _objectives, _start
+from cotopic.inference import _density, _local, _natural, _objectives, _start
 from cotopic.inference._density import Density, Point
 from cotopic.inference._program import Program, sort_sites
 from cotopic.models._batches import Batches
@@ -24,7 +24,7 @@ OF_DOCUMENTS, OF_TOPICS = RNG.integers(1, 9, (512, 3)), RNG.integers(1, 9, (7, 3
 
 
 def density_of(model, batch, guide):
-    return Density(Program(model), sort_sites(Program(model), batch), _guides.GUIDES[guide])
+    return Density(Program(model), sort_sites(Program(model), batch), _density.GUIDES[guide])
 
 
 def terms(guide, scale=1):
@@ -61,9 +61,9 @@ def test_large_counts_get_the_evidence_of_a_dirichlet_multinomial():
 def test_what_stands_in_for_a_dirichlet_site():
     prior, counts = np.full(3, 0.5), np.array([0.0, 1.0, 9.0])
     logs = np.log(np.random.default_rng(0).dirichlet(prior + counts, 200_000)).mean(axis=0)
-    np.testing.assert_allclose(_guides.geometric_mean(prior, counts, -1), np.exp(logs), rtol=0.02)
+    np.testing.assert_allclose(_density.geometric_mean(prior, counts, -1), np.exp(logs), rtol=0.02)
     np.testing.assert_allclose(
-        _guides.mean_without_own_token(prior, counts, -1), np.array([0.5, 1, 8.6]) / 10.1
+        _density.mean_without_own_token(prior, counts, -1), np.array([0.5, 1, 8.6]) / 10.1
     )
 
 

@@ -6,8 +6,7 @@ import jax
 import pandas as pd
 
 from cotopic import MDC, mdc
-from cotopic.mdc import InteractionGraph, schedules
-from cotopic.mdc._scaling import Scaling
+from cotopic.mdc import InteractionGraph, Scaling, schedules
 from experiments._harness import Row, Run, grid, purity
 from experiments.mdc_bekkerman import accuracy
 from experiments.mdc_corpora import NEWS, SEEDS, load, summary

@@ -7,6 +7,7 @@ from cotopic.mdc._graph import InteractionGraph
 from cotopic.mdc._objective import clustered_table as clustered_table, objective
 from cotopic.mdc._pilots import pilot_step as pilot_step
 from cotopic.mdc._plot import plot_tables as plot_tables
+from cotopic.mdc._scaling import Scaling as Scaling
 from cotopic.mdc._schedule import Step
 
 __all__ = ["Clustering", "InteractionGraph", "Solution", "Step", "cluster", "fit", "objective", "schedules"]

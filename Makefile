@@ -15,7 +15,9 @@ INSTALL := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check -
 demo: $(INSTALLED)
 	$(BIN)/cotopic demo --out results/demo --force
 
-PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+# The install compiles no bytecode. Unless the tests keep theirs, each subprocess compiles JAX and SciPy again.
+PYTEST := PYTHONDONTWRITEBYTECODE= PYTHONPYCACHEPREFIX=$(CURDIR)/.venv/pycache \
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 test: install
 	$(PYTEST) -m "not exhaustive" $(ARGS)

@@ -1,7 +1,9 @@
 """What one does with a fit: judge it, and describe what it found."""
 
 from cotopic.analysis._groups import (
+    classical_scaling as classical_scaling,
     lifts as lifts,
+    matched_cosines as matched_cosines,
     token_shares as token_shares,
     totals as totals,
     typicality as typicality,
@@ -16,10 +18,6 @@ from cotopic.analysis._perplexity import (
     completion_perplexity as completion_perplexity,
     known_words as known_words,
     mixture as mixture,
-)
-from cotopic.analysis._similarity import (
-    classical_scaling as classical_scaling,
-    matched_cosines as matched_cosines,
 )
 from cotopic.analysis._words import coherence as coherence, relevant_words as relevant_words
 

@@ -30,24 +30,17 @@ __all__ = [
     "write_corpus",
 ]
 
-_HOMES = {
-    "ClusterLabeller": "_labeller",
-    "ClusteredPredictor": "_clustered",
-    "Corpus": "corpus",
-    "LDA": "_lda",
-    "MDC": "_mdc",
-    "SLDAClassifier": "_slda",
-    "SLDARegressor": "_slda",
-    "load": "_saving",
-    "read_corpus": "corpus",
-    "save": "_saving",
-    "write_corpus": "corpus",
-    # For the commands, and not public:
-    "fitted_columns": "_inputs",
-    "new_input": "_inputs",
-    "model_file": "_saving",
-    "notes_in": "_saving",
+_NAMES = {
+    "_clustered": ["ClusteredPredictor"],
+    "_inputs": ["fitted_columns", "new_input"],
+    "_labeller": ["ClusterLabeller"],
+    "_lda": ["LDA"],
+    "_mdc": ["MDC"],
+    "_saving": ["load", "model_file", "notes_in", "save"],
+    "_slda": ["SLDAClassifier", "SLDARegressor"],
+    "corpus": ["Corpus", "read_corpus", "write_corpus"],
 }
+_HOMES = {name: module for module, names in _NAMES.items() for name in names}
 _SUBPACKAGES = ("clustered", "corpus", "datasets", "inference", "mdc", "models", "selection")
 
 

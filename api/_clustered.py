@@ -1,25 +1,28 @@
 """Clustered prediction as a scikit-learn estimator."""
 
+from dataclasses import KW_ONLY, dataclass, field
 from itertools import product
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
+from sklearn.base import MetaEstimatorMixin, clone, is_classifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.model_selection import check_cv
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
-from cotopic._inputs import fit_input, new_input
+from cotopic._inputs import Estimator, fit_input, new_input
 from cotopic._parts import FittedClusterer, candidates, check_rule, input_for
+from cotopic._targets import labelled_score
 from cotopic.clustered import Clusters, Representatives, predict_by_cluster
 from cotopic.corpus import Corpus, labelled
 from cotopic.runtime import saved
 
 
 @saved("ClusteredPredictor")
-class ClusteredPredictor(MetaEstimatorMixin, BaseEstimator):
+@dataclass(eq=False, repr=False)
+class ClusteredPredictor(MetaEstimatorMixin, Estimator):
     """Cluster the documents, predict for the most central one of each cluster, and copy that to the rest.
 
     This is Lubell-Doughtie's Algorithm 1. `fit` fits the predictor. `predict` fits a clone of the
@@ -44,23 +47,15 @@ class ClusteredPredictor(MetaEstimatorMixin, BaseEstimator):
         vocabulary_: The word of each column, or None after a bare matrix.
     """
 
-    vocabulary_: np.ndarray | None
-    _choice: tuple[int, ...] = (0, 0, 0)
+    clusterer: Any
+    predictor: Any
+    _: KW_ONLY
+    representatives: Any = None
+    cv: Any = 3
+    random_state: Any = None
 
-    def __init__(
-        self,
-        clusterer: Any,
-        predictor: Any,
-        *,
-        representatives: Any = None,
-        cv: Any = 3,
-        random_state: Any = None,
-    ) -> None:
-        self.clusterer = clusterer
-        self.predictor = predictor
-        self.representatives = representatives
-        self.cv = cv
-        self.random_state = random_state
+    _result = "predictor_"
+    _choice: tuple[int, ...] = field(default=(0, 0, 0), init=False)
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Fit the predictor on the rows whose `y` is neither None nor NaN. A frozen one needs no `y`."""
@@ -81,24 +76,20 @@ class ClusteredPredictor(MetaEstimatorMixin, BaseEstimator):
 
     def cluster(self, X: Any) -> Clusters:
         """The clusters of `X` and their representatives. The estimator is left as it is."""
-        return self._cluster(new_input(self, X))
+        return self._clustered(X, None)[1]
 
     def predict(self, X: Any, *, clusters: Clusters | None = None) -> np.ndarray:
         """Each document's representatives' prediction. Pass `clusters` to reuse those of `cluster(X)`."""
-        corpus, clusters = self._clustered(X, clusters)
-        return self._predict(self.predictor_, corpus, clusters)
+        return self._predict(self.predictor_, *self._clustered(X, clusters))
 
     @available_if(lambda self: all(hasattr(predictor, "predict_proba") for predictor in self._predictors))
     def predict_proba(self, X: Any, *, clusters: Clusters | None = None) -> np.ndarray:
         """Each document's representatives' class probabilities."""
-        corpus, clusters = self._clustered(X, clusters)
-        return self._copy(self.predictor_, "predict_proba", corpus, clusters)
+        return self._copy(self.predictor_, "predict_proba", *self._clustered(X, clusters))
 
     def score(self, X: Any, y: Any) -> float:
         """Accuracy for a classifier and R² for a regressor, over the rows that have a label."""
-        predicted = self.predict(X)
-        rows, labels = labelled(y, len(predicted))
-        return self._score(labels, predicted[rows])
+        return self._score(y, self.predict(X))
 
     @property
     def classes_(self) -> np.ndarray:
@@ -150,14 +141,12 @@ class ClusteredPredictor(MetaEstimatorMixin, BaseEstimator):
         predictor.fit(input_for(predictor, corpus, named=self._named), labels)
         return predictor
 
-    def _cluster(self, corpus: Corpus) -> Clusters:
-        return FittedClusterer(self.clusterer_, corpus, named=self._named).represent(self.representatives_)
-
     def _clustered(self, X: Any, clusters: Clusters | None) -> tuple[Corpus, Clusters]:
         corpus = new_input(self, X)
         if clusters is not None and len(clusters.labels) != len(corpus):
             raise ValueError(f"clusters covers {len(clusters.labels)} documents, but X has {len(corpus)}.")
-        return corpus, clusters or self._cluster(corpus)
+        rule = self.representatives_
+        return corpus, clusters or FittedClusterer(self.clusterer_, corpus, named=self._named).represent(rule)
 
     def _predict(self, predictor: Any, corpus: Corpus, clusters: Clusters) -> np.ndarray:
         """Several representatives pool their probabilities where they have them, and otherwise vote."""
@@ -173,14 +162,10 @@ class ClusteredPredictor(MetaEstimatorMixin, BaseEstimator):
         return predict_by_cluster(clusters, ask, vote=method == "predict" and is_classifier(predictor))
 
     def _score(self, labels: np.ndarray, predicted: np.ndarray) -> float:
-        return float((accuracy_score if is_classifier(self) else r2_score)(labels, predicted))
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "predictor_")
+        return labelled_score(accuracy_score if is_classifier(self) else r2_score, labels, predicted)
 
     def __sklearn_tags__(self) -> Tags:
         tags, predictor = super().__sklearn_tags__(), get_tags(self._predictors[0])
         tags.estimator_type, tags.target_tags = predictor.estimator_type, predictor.target_tags
         tags.classifier_tags, tags.regressor_tags = predictor.classifier_tags, predictor.regressor_tags
-        tags.input_tags.sparse = tags.input_tags.positive_only = True
         return tags

@@ -6,10 +6,26 @@ from typing import Any
 import jax
 import numpy as np
 from scipy import sparse
-from sklearn.utils import check_random_state
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from cotopic.corpus import Corpus, as_counts
+
+
+class Estimator(BaseEstimator):
+    """An estimator of counts. Its arguments are a dataclass's fields; scikit-learn prints and compares it."""
+
+    vocabulary_: np.ndarray | None
+    _result: str  # the attribute that only a finished fit has
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, self._result)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.positive_only = True
+        return tags
 
 
 def fit_input(estimator: Any, X: Any) -> Corpus:

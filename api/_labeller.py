@@ -1,16 +1,16 @@
 """Labelling a collection from a few answers, as a scikit-learn estimator."""
 
+from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from cotopic._inputs import fit_input, new_input
+from cotopic._inputs import Estimator, fit_input, new_input
 from cotopic._mdc import MDC
 from cotopic._parts import FittedClusterer, candidates, check_rule, topics_within
 from cotopic.clustered import Estimate, Representatives
@@ -21,7 +21,8 @@ _CHOICES = {"task": ("classification", "regression"), "spreading": ("smooth", "c
 
 
 @saved("ClusterLabeller")
-class ClusterLabeller(BaseEstimator):
+@dataclass(eq=False, repr=False)
+class ClusterLabeller(Estimator):
     """Pick the few documents that are worth asking about, and label all the others from the answers.
 
         labeller = ClusterLabeller(budget=80).fit(corpus)
@@ -55,24 +56,15 @@ class ClusterLabeller(BaseEstimator):
         vocabulary_: The word of each column, or None after a bare matrix.
     """
 
-    vocabulary_: np.ndarray | None
+    budget: int = 50
+    _: KW_ONLY
+    task: str = "classification"
+    clusterer: Any = None
+    representatives: Representatives | None = None
+    spreading: str = "smooth"
+    random_state: Any = None
 
-    def __init__(
-        self,
-        budget: int = 50,
-        *,
-        task: str = "classification",
-        clusterer: Any = None,
-        representatives: Representatives | None = None,
-        spreading: str = "smooth",
-        random_state: Any = None,
-    ) -> None:
-        self.budget = budget
-        self.task = task
-        self.clusterer = clusterer
-        self.representatives = representatives
-        self.spreading = spreading
-        self.random_state = random_state
+    _result = "_learner"
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Embed the collection and choose the first round. `y` is ignored, and earlier answers are lost."""
@@ -206,11 +198,3 @@ class ClusterLabeller(BaseEstimator):
     @property
     def _pooling(self) -> Representatives | None:
         return None if self.spreading == "smooth" else check_rule(self.representatives)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_learner")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.positive_only = True
-        return tags

@@ -1,13 +1,13 @@
 """Latent Dirichlet allocation as a scikit-learn estimator."""
 
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 
-from cotopic._inputs import new_input
+from cotopic._inputs import as_key, new_input
 from cotopic._topic_model import Columns, TopicModel
-from cotopic.inference import TOL
+from cotopic.corpus import column_sums
+from cotopic.inference import partial_fit
 from cotopic.models import lda
 from cotopic.runtime import saved
 
@@ -39,33 +39,6 @@ class LDA(TopicModel):
         word_counts_: How often the fit saw each word.
     """
 
-    def __init__(
-        self,
-        n_components: int = 10,
-        *,
-        doc_topic_prior: Any = None,
-        topic_word_prior: Any = None,
-        model: Callable[..., Any] | None = None,
-        guide: Any = "collapsed",
-        optimizer: Any = None,
-        batch_size: int | None = None,
-        max_epochs: int | None = None,
-        tol: float | None = TOL,
-        verbose: bool = False,
-        random_state: Any = None,
-    ) -> None:
-        self.n_components = n_components
-        self.doc_topic_prior = doc_topic_prior
-        self.topic_word_prior = topic_word_prior
-        self.model = model
-        self.guide = guide
-        self.optimizer = optimizer
-        self.batch_size = batch_size
-        self.max_epochs = max_epochs
-        self.tol = tol
-        self.verbose = verbose
-        self.random_state = random_state
-
     def fit(
         self, X: Any, y: Any = None, *, columns: Columns = None, checkpoint: Any = None, mesh: Any = None
     ) -> Self:
@@ -76,11 +49,14 @@ class LDA(TopicModel):
 
     def partial_fit(self, X: Any, y: Any = None, *, columns: Columns = None, mesh: Any = None) -> Self:
         """Make one pass over more documents. The first call fixes the vocabulary."""
-        if self.__sklearn_is_fitted__():
-            self._fit_more(new_input(self, X), columns, mesh)
-        else:
+        if not self.__sklearn_is_fitted__():
             corpus = self._start(X)
             self._fit(corpus, self._program(corpus, lda), columns, max_epochs=1, tol=None, mesh=mesh)
+            return self
+        corpus, how = new_input(self, X), {"optimizer": self.optimizer, "batch_size": self.batch_size}
+        key, data = as_key(self.random_state), {**(columns or {}), "counts": corpus}
+        self.posterior_ = partial_fit(key, self.posterior_, data, mesh=mesh, **how)
+        self.word_counts_ = self.word_counts_ + column_sums(corpus.counts)
         return self
 
     def score(self, X: Any, y: Any = None, *, columns: Columns = None) -> float:

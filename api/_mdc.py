@@ -1,20 +1,21 @@
 """Multi-way Distributional Clustering as a scikit-learn estimator."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.utils import Tags
+from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
-from cotopic._inputs import as_key, fit_input, new_input
+from cotopic._inputs import Estimator, as_key, fit_input, new_input
 from cotopic.mdc import InteractionGraph, Step, cluster, clustered_table, plot_tables
 from cotopic.runtime import check_count, saved
 
 
 @saved("MDC")
-class MDC(ClusterMixin, BaseEstimator):
+@dataclass(eq=False, repr=False)
+class MDC(ClusterMixin, Estimator):
     """Cluster the rows of a table of counts together with its columns and any further tables.
 
     The clusters maximise the weighted sum of the mutual information along the edges of a graph of variables
@@ -48,26 +49,16 @@ class MDC(ClusterMixin, BaseEstimator):
         vocabulary_: The word of each column, or None after a bare matrix or a graph.
     """
 
-    vocabulary_: np.ndarray | None
+    n_clusters: int | str | Mapping[str, int | str] = 8
+    _: KW_ONLY
+    algorithm: str = "annealed"
+    weights: Mapping[tuple[str, str], float] | None = None
+    schedule: Sequence[Step] | None = None
+    tries: int | None = None
+    verbose: bool = False
+    random_state: Any = None
 
-    def __init__(
-        self,
-        n_clusters: int | str | Mapping[str, int | str] = 8,
-        *,
-        algorithm: str = "annealed",
-        weights: Mapping[tuple[str, str], float] | None = None,
-        schedule: Sequence[Step] | None = None,
-        tries: int | None = None,
-        verbose: bool = False,
-        random_state: Any = None,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.algorithm = algorithm
-        self.weights = weights
-        self.schedule = schedule
-        self.tries = tries
-        self.verbose = verbose
-        self.random_state = random_state
+    _result = "labels_"
 
     def fit(
         self, X: Any, y: Any = None, *, known_labels: Any = None, checkpoint: Any = None, mesh: Any = None
@@ -140,11 +131,3 @@ class MDC(ClusterMixin, BaseEstimator):
             return InteractionGraph.from_corpus(fit_input(self, X))
         fit_input(self, X.edges[0].table)
         return X
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "labels_")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.positive_only = True
-        return tags

@@ -61,7 +61,7 @@ def _labeller(old: State) -> tuple[str, State]:
     return "ClusterLabeller", old
 
 
-_LABELLING: dict[str, Callable[[State], tuple[str, State]]] = {
+_CHANGED: dict[str, Callable[[State], tuple[str, State]]] = {
     "Atlas": _embedding,
     "Belief": lambda old: ("Gaussian", old),
     "ClassSpreader": lambda old: ("ClassSpreader", old | {"least_score": 0.01}),
@@ -80,7 +80,4 @@ def _from_format_1(path: str, state: State) -> tuple[str, State]:
     return _CHANGED[name](state) if name in _CHANGED else (name, state)
 
 
-_CHANGED: dict[str, Callable[[State], tuple[str, State]]] = {
-    **_LABELLING,
-}
 _STEPS: list[Migration] = [_from_format_1]

@@ -72,6 +72,5 @@ def _wrong_parts(file: Path, needed: Mapping[str, str], given: Mapping[str, Any]
     call = f"cotopic.load({str(file)!r}{''.join(f', {name}=...' for name in needed)})"
     if missing := [f"{name} ({what})" for name, what in needed.items() if name not in given]:
         return ValueError(f"{str(file)!r} does not store your own {' and '.join(missing)}. Pass it: {call}.")
-    return ValueError(
-        f"{str(file)!r} has no use for {', '.join(sorted(given.keys() - needed))}. Call {call}."
-    )
+    unused = ", ".join(sorted(given.keys() - needed))
+    return ValueError(f"{str(file)!r} has no use for {unused}. Call {call}.")

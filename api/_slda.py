@@ -1,6 +1,7 @@
 """Supervised LDA as scikit-learn estimators."""
 
-from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
 
@@ -11,20 +12,57 @@ from sklearn.utils import Tags
 
 from cotopic import inference, models
 from cotopic._inputs import as_key, new_input
-from cotopic._intervals import Intervals
-from cotopic._targets import Classes, Numbers
+from cotopic._targets import Classes, Numbers, labelled_score
 from cotopic._topic_model import Columns, TopicModel
-from cotopic.corpus import Corpus, labelled
-from cotopic.inference import TOL
+from cotopic.analysis import central_intervals, prediction_sets
 from cotopic.runtime import saved
 
-_WEIGHT = inference.PredictionWeighted.weight
+
+@saved("Intervals")
+class Intervals:
+    """What a supervised estimator's `intervals` returns. The last axis of each array is (lower, upper)."""
+
+    def __init__(self, estimator: Any, refit: inference.Refit, level: float) -> None:
+        self._estimator, self._refit, self.level = copy(estimator), refit, level
+
+    @property
+    def weights(self) -> np.ndarray:
+        """An interval for each entry of `coef_`. A classifier's are relative to the topic's mean logit."""
+        targets = self._estimator._targets
+        draws = {site: self._refit.draws[f"{site}/weights"] for site in targets.sites}
+        if isinstance(targets, Classes):
+            weights = draws["response"] - draws["response"].mean(axis=-1, keepdims=True)
+        else:
+            weights = targets.decode(draws)
+        return central_intervals(np.swapaxes(weights, 1, -1), self.level)
+
+    def predict(self, X: Any, *, columns: Columns = None) -> np.ndarray:
+        """For a regressor, an interval for each document's response. For a classifier, documents x classes
+        booleans: the fewest classes that together hold `level` of the probability."""
+        estimator, targets = self._estimator, self._estimator._targets
+        data = {**(columns or {}), "counts": new_input(estimator, X).counts}
+        draws = self._refit.predictive(as_key(estimator.random_state), data)
+        if not isinstance(targets, Classes):
+            return central_intervals(targets.decode(draws), self.level)
+        return prediction_sets(draws["response"], len(targets.classes), self.level)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class _Supervised(TopicModel):
-    algorithm: str
-    response_weight: float
-    _targets: Any
+    algorithm: str = "predictive"
+    response_weight: float = inference.PredictionWeighted.weight
+
+    _targets: Any = field(init=False)
+
+    def fit(
+        self, X: Any, y: Any, *, columns: Columns = None, checkpoint: Any = None, mesh: Any = None
+    ) -> Self:
+        corpus = self._start(X)
+        self._targets, offered = self._targets_of(y, len(corpus))
+        columns = {**(columns or {}), **self._targets.encode(y, len(corpus))}
+        program = self._program(corpus, models.slda, **offered)
+        self._fit(corpus, program, columns, self._objective(), checkpoint=checkpoint, mesh=mesh)
+        return self
 
     def intervals(self, X: Any, y: Any, *, level: float = 0.9, columns: Columns = None) -> Intervals:
         """Intervals for the weights and for predictions, from an unweighted refit on `X` and `y`.
@@ -37,16 +75,12 @@ class _Supervised(TopicModel):
         corpus = new_input(self, X)
         responses = self._targets.encode(y, len(corpus))
         data = {**(columns or {}), **responses, "counts": corpus}
-        return Intervals(
-            self, inference.refit(as_key(self.random_state), self.posterior_, data, responses), level
-        )
+        refit = inference.refit(as_key(self.random_state), self.posterior_, data, responses)
+        return Intervals(self, refit, level)
 
-    def _fit_responses(
-        self, corpus: Corpus, y: Any, columns: Columns, where: dict[str, Any], **offered: Any
-    ) -> None:
-        responses = self._targets.encode(y, len(corpus))
-        program = self._program(corpus, models.slda, **offered)
-        self._fit(corpus, program, {**(columns or {}), **responses}, self._objective(), **where)
+    def _targets_of(self, y: Any, n_documents: int) -> tuple[Any, dict[str, Any]]:
+        """How `y` is encoded, and what the program is offered about it."""
+        raise NotImplementedError
 
     def _objective(self) -> inference.PredictionWeighted | None:
         if self.algorithm not in ("predictive", "textbook"):
@@ -63,6 +97,7 @@ class _Supervised(TopicModel):
 
 
 @saved("SLDARegressor")
+@dataclass(eq=False, repr=False, kw_only=True)
 class SLDARegressor(RegressorMixin, _Supervised):
     """Topics that predict a number, or several.
 
@@ -86,48 +121,7 @@ class SLDARegressor(RegressorMixin, _Supervised):
             is Gaussian. Responses x topics if `y` has columns.
     """
 
-    def __init__(
-        self,
-        n_components: int = 10,
-        *,
-        algorithm: str = "predictive",
-        response_weight: float = _WEIGHT,
-        family: Any = "gaussian",
-        doc_topic_prior: Any = None,
-        topic_word_prior: Any = None,
-        model: Callable[..., Any] | None = None,
-        guide: Any = "collapsed",
-        optimizer: Any = None,
-        batch_size: int | None = None,
-        max_epochs: int | None = None,
-        tol: float | None = TOL,
-        verbose: bool = False,
-        random_state: Any = None,
-    ) -> None:
-        self.n_components = n_components
-        self.algorithm = algorithm
-        self.response_weight = response_weight
-        self.family = family
-        self.doc_topic_prior = doc_topic_prior
-        self.topic_word_prior = topic_word_prior
-        self.model = model
-        self.guide = guide
-        self.optimizer = optimizer
-        self.batch_size = batch_size
-        self.max_epochs = max_epochs
-        self.tol = tol
-        self.verbose = verbose
-        self.random_state = random_state
-
-    def fit(
-        self, X: Any, y: Any, *, columns: Columns = None, checkpoint: Any = None, mesh: Any = None
-    ) -> Self:
-        corpus = self._start(X)
-        self._targets = Numbers.of(y, len(corpus), self.family)
-        self._fit_responses(
-            corpus, y, columns, {"checkpoint": checkpoint, "mesh": mesh}, responses=self._targets.responses
-        )
-        return self
+    family: Any = "gaussian"
 
     def predict(self, X: Any, *, columns: Columns = None) -> np.ndarray:
         """The expected response of each document."""
@@ -136,11 +130,15 @@ class SLDARegressor(RegressorMixin, _Supervised):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, columns: Columns = None) -> float:
         """R² over the rows that have their responses."""
-        return _score(r2_score, y, self.predict(X, columns=columns), sample_weight)
+        return labelled_score(r2_score, y, self.predict(X, columns=columns), sample_weight)
 
     @property
     def coef_(self) -> np.ndarray:
         return self._targets.decode(dict(zip(self._targets.sites, self._weights(), strict=True))).T
+
+    def _targets_of(self, y: Any, n_documents: int) -> tuple[Any, dict[str, Any]]:
+        targets = Numbers.of(y, n_documents, self.family)
+        return targets, {"responses": targets.responses}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -161,54 +159,6 @@ class SLDAClassifier(ClassifierMixin, _Supervised):
         coef_: Classes x topics: the logits of a document that is wholly about each topic.
     """
 
-    def __init__(
-        self,
-        n_components: int = 10,
-        *,
-        algorithm: str = "predictive",
-        response_weight: float = _WEIGHT,
-        doc_topic_prior: Any = None,
-        topic_word_prior: Any = None,
-        model: Callable[..., Any] | None = None,
-        guide: Any = "collapsed",
-        optimizer: Any = None,
-        batch_size: int | None = None,
-        max_epochs: int | None = None,
-        tol: float | None = TOL,
-        verbose: bool = False,
-        random_state: Any = None,
-    ) -> None:
-        self.n_components = n_components
-        self.algorithm = algorithm
-        self.response_weight = response_weight
-        self.doc_topic_prior = doc_topic_prior
-        self.topic_word_prior = topic_word_prior
-        self.model = model
-        self.guide = guide
-        self.optimizer = optimizer
-        self.batch_size = batch_size
-        self.max_epochs = max_epochs
-        self.tol = tol
-        self.verbose = verbose
-        self.random_state = random_state
-
-    def fit(
-        self, X: Any, y: Any, *, columns: Columns = None, checkpoint: Any = None, mesh: Any = None
-    ) -> Self:
-        corpus = self._start(X)
-        self._targets = Classes.of(y, len(corpus))
-        n_classes = len(self.classes_)
-        family = partial(models.categorical, n_classes=n_classes)
-        self._fit_responses(
-            corpus,
-            y,
-            columns,
-            {"checkpoint": checkpoint, "mesh": mesh},
-            responses={"response": family},
-            n_classes=n_classes,
-        )
-        return self
-
     def predict_proba(self, X: Any, *, columns: Columns = None) -> np.ndarray:
         """Documents x classes probabilities."""
         probabilities = self._infer(X, columns)["response"].astype(np.float64)
@@ -222,7 +172,7 @@ class SLDAClassifier(ClassifierMixin, _Supervised):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, columns: Columns = None) -> float:
         """Accuracy over the rows that have a label."""
-        return _score(accuracy_score, y, self.predict(X, columns=columns), sample_weight)
+        return labelled_score(accuracy_score, y, self.predict(X, columns=columns), sample_weight)
 
     @property
     def classes_(self) -> np.ndarray:
@@ -232,14 +182,12 @@ class SLDAClassifier(ClassifierMixin, _Supervised):
     def coef_(self) -> np.ndarray:
         return self._weights()[0].T
 
+    def _targets_of(self, y: Any, n_documents: int) -> tuple[Any, dict[str, Any]]:
+        targets = Classes.of(y, n_documents)
+        offered = {"n_classes": len(targets.classes)}
+        return targets, {"responses": {"response": partial(models.categorical, **offered)}, **offered}
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.poor_score = True  # on scikit-learn's test data, which are not counts
         return tags
-
-
-def _score(metric: Callable[..., float], y: Any, predicted: np.ndarray, weights: Any) -> float:
-    rows, known = labelled(y, len(predicted))
-    return float(
-        metric(known, predicted[rows], sample_weight=None if weights is None else np.asarray(weights)[rows])
-    )

@@ -6,7 +6,6 @@ registered with `saved`. A tree can name nothing else, and rebuilding calls no f
 A node is a JSON scalar, or an object whose "is" gives its kind.
 """
 
-import inspect
 import json
 import math
 import re
@@ -49,11 +48,8 @@ class Flattener:
         self._seen: dict[int, tuple[Any, Any]] = {}  # Holding the value keeps its id from being used again.
 
     def tree(self, value: Any, path: tuple[str, ...] = (), *, is_argument: bool = False) -> Any:
-        if (
-            value is None
-            or type(value) in (bool, int, str)
-            or (type(value) is float and math.isfinite(value))
-        ):
+        is_finite = type(value) is float and math.isfinite(value)
+        if value is None or type(value) in (bool, int, str) or is_finite:
             return value
         if id(value) not in self._seen:
             node = self._data(value, path, is_argument) or self._code(value, path, is_argument)
@@ -99,9 +95,7 @@ class Flattener:
     def _code(self, value: Any, path: tuple[str, ...], is_argument: bool) -> dict[str, Any]:
         kind = type(value)
         if kind is partial:
-            keywords = {
-                key: self.tree(v, (*path, key), is_argument=True) for key, v in value.keywords.items()
-            }
+            keywords = {k: self.tree(v, (*path, k), is_argument=True) for k, v in value.keywords.items()}
             function, args = self.tree(value.func, path), self.tree(value.args, path, is_argument=True)
             return {"is": "partial", "function": function, "args": args, "keywords": keywords}
         if kind is FrozenEstimator:
@@ -182,10 +176,7 @@ def _instance(kind: Any, state: dict[str, Any]) -> Any:
         return kind(**state)
     instance = object.__new__(kind)
     if is_dataclass(kind):
-        state = {field.name: field.default for field in fields(kind) if field.default is not MISSING} | state
-    elif issubclass(kind, BaseEstimator):
-        arguments = inspect.signature(kind).parameters.values()
-        state = {arg.name: arg.default for arg in arguments if arg.default is not arg.empty} | state
+        state = {f.name: f.default for f in fields(kind) if f.init and f.default is not MISSING} | state
     vars(instance).update(state)
     return instance
 

@@ -1,6 +1,6 @@
 """A user's `y` as the columns that a supervised program observes, with NaN for a missing response."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -85,6 +85,12 @@ class Classes(NamedTuple):
         column = np.full(n_documents, np.nan)
         column[known] = np.searchsorted(self.classes, labels.ravel())
         return {"response": column}
+
+
+def labelled_score(metric: Callable[..., float], y: Any, predicted: np.ndarray, weights: Any = None) -> float:
+    rows, known = labelled(y, len(predicted))
+    weights = None if weights is None else np.asarray(weights)[rows]
+    return float(metric(known, predicted[rows], sample_weight=weights))
 
 
 def _numbers(y: Any, n_documents: int) -> np.ndarray:

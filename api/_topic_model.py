@@ -2,16 +2,17 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from cotopic import analysis, inference
-from cotopic._inputs import as_key, fit_input, new_input
+from cotopic._inputs import Estimator, as_key, fit_input, new_input
 from cotopic.corpus import Corpus, column_sums, row_sums
 from cotopic.models import as_columns
 from cotopic.runtime import check_count
@@ -21,24 +22,26 @@ Columns = Mapping[str, Any] | None
 MOST_CELLS = 2**31  # of topics x words: 8 GB for each of the few copies that a step holds
 
 
-class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+@dataclass(eq=False, repr=False)
+class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """The methods that read a fitted topic model. Subclasses choose the program and the objective."""
 
-    n_components: int
-    doc_topic_prior: Any
-    topic_word_prior: Any
-    model: Callable[..., Any] | None
-    guide: Any
-    optimizer: Any
-    batch_size: int | None
-    max_epochs: int | None
-    tol: float | None
-    verbose: bool
-    random_state: Any
+    n_components: int = 10
+    _: KW_ONLY
+    doc_topic_prior: Any = None
+    topic_word_prior: Any = None
+    model: Callable[..., Any] | None = None
+    guide: Any = "collapsed"
+    optimizer: Any = None
+    batch_size: int | None = None
+    max_epochs: int | None = None
+    tol: float | None = inference.TOL
+    verbose: bool = False
+    random_state: Any = None
 
-    posterior_: inference.Posterior
-    vocabulary_: np.ndarray | None
-    word_counts_: np.ndarray
+    posterior_: inference.Posterior = field(init=False)
+    word_counts_: np.ndarray = field(init=False)
+    _result = "posterior_"
 
     def transform(self, X: Any, *, columns: Columns = None) -> np.ndarray:
         """Each document's proportions of the topics. A document with no known word gets the prior's."""
@@ -89,16 +92,13 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 
     def unused_topics(self, X: Any, *, columns: Columns = None) -> np.ndarray:
         """The topics that are the largest in no document of `X`, and have under half an even share of it."""
-        proportions = self.transform(X, columns=columns)
-        return analysis.unused_topics(
-            analysis.token_shares(new_input(self, X).counts, proportions), proportions
-        )
+        counts, proportions = new_input(self, X).counts, self.transform(X, columns=columns)
+        return analysis.unused_topics(analysis.token_shares(counts, proportions), proportions)
 
     def coherence(self, X: Any, n: int = 10) -> np.ndarray:
         """Each topic's NPMI, from -1 to 1: how much its top `n` words share the documents of `X`."""
-        return analysis.coherence(
-            new_input(self, X).counts, self._top_columns(check_count(n, "n", minimum=2), 1.0)
-        )
+        counts, n = new_input(self, X).counts, check_count(n, "n", minimum=2)
+        return analysis.coherence(counts, self._top_columns(n, 1.0))
 
     def perplexity(self, X: Any, *, columns: Columns = None, random_state: Any = 0) -> float:
         """Held-out perplexity: a random half of each document's tokens, predicted from the other half.
@@ -127,19 +127,11 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         }
 
     def _fit(self, corpus: Corpus, program: Any, columns: Columns, objective: Any = None, **how: Any) -> None:
-        settings = {"guide": self.guide, "optimizer": self.optimizer, "max_epochs": self.max_epochs}
+        settings = {name: getattr(self, name) for name in ("guide", "optimizer", "batch_size", "max_epochs")}
         settings |= {"tol": self.tol, "verbose": bool(self.verbose), "objective": objective}
-        settings |= {"batch_size": self.batch_size}
         data = _data(corpus, columns)
         self.posterior_ = inference.fit(as_key(self.random_state), program, data, **settings | how)
         self.word_counts_ = column_sums(corpus.counts)
-
-    def _fit_more(self, corpus: Corpus, columns: Columns, mesh: Any) -> None:
-        key, data = as_key(self.random_state), _data(corpus, columns)
-        self.posterior_ = inference.partial_fit(
-            key, self.posterior_, data, optimizer=self.optimizer, batch_size=self.batch_size, mesh=mesh
-        )
-        self.word_counts_ = self.word_counts_ + column_sums(corpus.counts)
 
     def _start(self, X: Any) -> Corpus:
         """Forget any earlier fit, whose columns may differ from those of `X`."""
@@ -161,22 +153,16 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
             )
 
         required: dict[str, Any] = {"n_topics": n_topics}
-        if self.doc_topic_prior is not None:
-            required["doc_topic_prior"] = _prior(self.doc_topic_prior, "doc_topic_prior", (n_topics,))
-        if self.topic_word_prior is not None:
-            required["topic_word_prior"] = _prior(
-                self.topic_word_prior, "topic_word_prior", (n_topics, n_words)
-            )
+        for name, shape in {"doc_topic_prior": (n_topics,), "topic_word_prior": (n_topics, n_words)}.items():
+            if (prior := getattr(self, name)) is not None:
+                required[name] = _prior(prior, name, shape)
         signature = inspect.signature(model)
         try:
             signature.bind_partial(None, **required)
         except TypeError as error:
             raise TypeError(f"model must take a batch and the arguments {list(required)}: {error}.") from None
-        bound = getattr(model, "keywords", {})
-        taken = {
-            name: offered[name] for name in offered if name in signature.parameters and name not in bound
-        }
-        return partial(model, **required, **taken)
+        free = signature.parameters.keys() - getattr(model, "keywords", {})
+        return partial(model, **required, **{name: offered[name] for name in offered if name in free})
 
     def _infer(self, X: Any, columns: Columns) -> dict[str, np.ndarray]:
         data = _data(new_input(self, X), columns)
@@ -193,20 +179,15 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         if not 0 <= relevance <= 1:
             raise ValueError(f"relevance must be between 0 and 1, got {relevance!r}.")
         counts, n = self.word_counts_, check_count(n, "n")
-        return np.stack(
-            [analysis.relevant_words(t, counts, relevance, n, among=counts > 0) for t in self.components_]
-        )
+        top = partial(analysis.relevant_words, frequencies=counts, relevance=relevance, n=n, among=counts > 0)
+        return np.stack(list(map(top, self.components_)))
 
     @property
     def _n_features_out(self) -> int:
         return len(self.components_)
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "posterior_")
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.positive_only = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 

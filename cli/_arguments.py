@@ -3,6 +3,7 @@
 import argparse
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any, NoReturn
@@ -30,19 +31,23 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument("--version", action="version", version=f"cotopic {metadata.version('cotopic')}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
 
-    def command(name: str, summary: str, *add: Callable[[Any], None]) -> None:
-        description = f"{summary[0].upper()}{summary[1:]}."
+    def command(usage: str, summary: str, *add: Callable[[Any], None]) -> None:
+        name, description = usage.split()[0], f"{summary[0].upper()}{summary[1:]}."
         subparser = commands.add_parser(name, help=summary, description=description, allow_abbrev=False)
-        subparser.usage = f"cotopic {name} {_USAGE[name]} [options]"
+        subparser.usage = f"cotopic {usage} --out DIR [options]"
         for arguments in add:
             arguments(subparser)
 
     shared = _output, _input, _words
-    command("topics", "find the topics that the documents mix", _size("topics"), _hold_out, *shared)
-    command("cluster", "put each document in one cluster", _cluster_count, _hold_out, _folders, *shared)
+    summary = "find the topics that the documents mix"
+    command("topics INPUT -k N", summary, _size("topics"), _hold_out, *shared)
+    summary = "put each document in one cluster"
+    command("cluster INPUT -k N", summary, _cluster_count, _hold_out, _folders, *shared)
+    summary = "fill in the labels that are empty"
     size = _size("topics to predict from (default: from the data)")
-    command("predict", "fill in the labels that are empty", size, _task, _hold_out, _folders, *shared)
-    command("label", "ask about a few documents, and spread the answers", _budget, _task, _folders, *shared)
+    command("predict INPUT --label COLUMN", summary, size, _task, _hold_out, _folders, *shared)
+    summary = "ask about a few documents, and spread the answers"
+    command("label INPUT --budget N", summary, _budget, _task, _folders, *shared)
     command("demo", "run all three engines on SciPy's docstrings", _output)
 
     args = parser.parse_args(argv)
@@ -51,15 +56,6 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         parser.exit(2)
     _check_together(args, commands.choices[args.command])
     return args
-
-
-_USAGE = {
-    "topics": "INPUT -k N --out DIR",
-    "cluster": "INPUT -k N --out DIR",
-    "predict": "INPUT --label COLUMN --out DIR",
-    "label": "INPUT --budget N --out DIR",
-    "demo": "--out DIR",
-}
 
 
 def _check_together(args: argparse.Namespace, parser: argparse.ArgumentParser) -> None:
@@ -159,15 +155,7 @@ def _path(text: str) -> Path:
     return Path(text).expanduser()
 
 
-def _whole(low: int, high: int) -> Callable[[str], Any]:
-    return _between(int, "a whole number", low, high)
-
-
-def _share(low: float, high: float) -> Callable[[str], Any]:
-    return _between(float, "a number", low, high)
-
-
-def _between(convert: Callable[[str], float], kind: str, low: float, high: float) -> Callable[[str], float]:
+def _between(convert: Callable[[str], float], kind: str, low: float, high: float) -> Callable[[str], Any]:
     def checked(text: str) -> float:
         try:
             if low <= (value := convert(text)) <= high:
@@ -177,3 +165,6 @@ def _between(convert: Callable[[str], float], kind: str, low: float, high: float
         raise argparse.ArgumentTypeError(f"{text!r} is not {kind} from {low:,} to {high:,}")
 
     return checked
+
+
+_whole, _share = partial(_between, int, "a whole number"), partial(_between, float, "a number")

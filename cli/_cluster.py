@@ -1,17 +1,13 @@
 """`cotopic cluster`."""
 
-from typing import Any
-
 import numpy as np
 
 import cotopic
 from cotopic import report
 from cotopic.analysis import WordModel, totals
 from cotopic.cli._console import working
-from cotopic.cli._hold_out import hold_out, not_measured
 from cotopic.cli._job import Job
 from cotopic.cli._sheets import rounded
-from cotopic.corpus import Corpus
 from cotopic.report import Figure, Findings, Grouping, Report, counted
 
 
@@ -30,7 +26,7 @@ def run(job: Job) -> None:
         meaning = "MDC runs a fixed schedule; these would stay if assigned again"
         findings = _check(job, members) + Findings([Figure("Convergence", f"{staying:.0%} settled", meaning)])
     confidence = probabilities[np.arange(len(corpus)), members]
-    clusters = as_grouping(model, corpus, members)
+    clusters = Grouping.of_clusters(corpus, model, members)
     findings += report.label_agreement(clusters, labels)
     findings += Findings(panels=list(report.clustered_tables(model, clusters)))
     title = f"{counted(len(clusters.names), 'cluster')} in {job.name}"
@@ -38,16 +34,12 @@ def run(job: Job) -> None:
     job.finish(model, columns, Report(title, findings, [clusters]))
 
 
-def as_grouping(model: Any, corpus: Corpus, members: np.ndarray) -> Grouping:
-    return Grouping.of_partition(corpus, "cluster", range(model.labels_.max() + 1), members, None)
-
-
 def _check(job: Job, members: np.ndarray) -> Findings:
     """Cluster again without some documents: do the clusters predict their words, and are they the same?"""
     corpus, k = job.corpus, int(members.max()) + 1
-    held = hold_out(job.rows_with_words, job.args.hold_out, job.seed)
+    held = job.hold_out()
     if not len(held) or len(corpus) - len(held) < k:
-        return Findings([not_measured("Held-out perplexity", job.args.hold_out)])
+        return Findings([job.not_measured("Held-out perplexity")])
     rest = np.delete(np.arange(len(corpus)), held)
     step = f"Checking, with {len(held):,} documents held out"
     model = job.fit(step, cotopic.MDC(k, random_state=job.seed), corpus[rest])

@@ -5,9 +5,7 @@ from sklearn.frozen import FrozenEstimator
 
 import cotopic
 from cotopic import report
-from cotopic.cli._cluster import as_grouping
 from cotopic.cli._console import working
-from cotopic.cli._hold_out import hold_out
 from cotopic.cli._job import Job
 from cotopic.report import Figure, Findings, Grouping, Report
 
@@ -18,7 +16,7 @@ def run(job: Job) -> None:
     with working("Reading SciPy's docstrings"):
         job.corpus = corpus = cotopic.datasets.load_scipy_docstrings()
     subpackages = corpus.labels
-    held = hold_out(np.arange(len(corpus)), None, job.seed)
+    held = job.hold_out(np.arange(len(corpus)))
     known = subpackages.copy()
     known[held] = None
 
@@ -30,7 +28,7 @@ def run(job: Job) -> None:
         model = cotopic.ClusteredPredictor(FrozenEstimator(mdc), FrozenEstimator(slda)).fit(corpus)
         spread, predicted = model.predict(corpus), slda.predict(corpus)
         topics, effects = report.with_effects(Grouping.of_topics(corpus, slda, slda.transform(corpus)), slda)
-    clusters = as_grouping(mdc, corpus, mdc.labels_)
+    clusters = Grouping.of_clusters(corpus, mdc, mdc.labels_)
 
     right = np.mean(spread[held] == subpackages[held])
     meaning = f"of the same labels, from {N_CLUSTERS} predictions"

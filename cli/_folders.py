@@ -21,12 +21,9 @@ def filed(source: Path, is_mbox: bool, ids: Sequence[str], labels: Any) -> dict[
         rows.setdefault(str(label), []).append(row)
     files: dict[str, Iterator[bytes]] = {}
     for label in sorted(rows):
-        files[_file_name(label, {name.casefold() for name in files})] = _entries(messages, rows[label])
+        entries = (messages[row].encode("latin-1") for row in rows[label])
+        files[_file_name(label, {name.casefold() for name in files})] = entries
     return files
-
-
-def _entries(messages: Sequence[str], rows: list[int]) -> Iterator[bytes]:
-    return (messages[row].encode("latin-1") for row in rows)
 
 
 def _file_name(label: str, taken: set[str]) -> str:

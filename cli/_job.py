@@ -17,22 +17,19 @@ import cotopic
 from cotopic.cli._arguments import MOST_GROUPS
 from cotopic.cli._console import announce, pulsing, tell, working
 from cotopic.cli._folders import FOLDERS, filed
-from cotopic.cli._questions import Sheet
-from cotopic.cli._sheets import as_csv
+from cotopic.cli._sheets import Sheet, as_csv
 from cotopic.corpus import (
     MIN_COUNT,
     Corpus,
     Labels,
     Reader,
-    Source,
     Task,
     Tokeniser,
     entries,
-    is_filled,
     reading,
     row_sums,
 )
-from cotopic.report import Report, counted, excerpts
+from cotopic.report import Figure, Report, counted, excerpts
 from cotopic.runtime import Content, write_atomically
 
 DOCUMENTS, MODEL, REPORT, QUESTIONS = "documents.csv", "model.safetensors", "report.html", "questions.csv"
@@ -46,6 +43,8 @@ _ESTIMATORS = {
 _FOR_THE_READER = ("label", "id", "format", "encoding", "sheet", "decimal", "vocabulary", "skip_unreadable")
 _CHECKPOINT = ".cotopic-checkpoint-"
 _EXCERPT = 200  # characters of each document in documents.csv
+_HOLD_OUT, _FEWEST_HELD, _MOST_HELD = 0.2, 5, 1000
+_PLENTY = 10  # With this many documents for each one held out, a second fit on all of them adds little.
 
 
 class Job:
@@ -79,16 +78,19 @@ class Job:
         return _digest(counts.indptr.data, counts.indices.data, counts.data.data)
 
     @property
-    def rows_with_words(self) -> np.ndarray:
-        return np.flatnonzero(np.diff(self.corpus.counts.indptr))
-
-    @property
     def _files_mail(self) -> bool:
         return getattr(self.args, "folders", False)
 
     def check_task(self, task: Task | None) -> None:
         if task == "regression" and self._files_mail:
             raise ValueError("--folders needs classes, and these labels are quantities; see --task.")
+
+    def saved_task(self, task: Task) -> Task:
+        """Announce the task of the saved model, which --task may not contradict."""
+        if (asked := self.args.task) not in (None, task):
+            raise ValueError(f"--task is {asked}, but {str(self.args.model)!r} was fitted for {task}.")
+        tell(f"Task: {task} (the saved model's).")
+        return task
 
     def warn(self, message: str) -> None:
         if message not in self.notes:
@@ -115,6 +117,17 @@ class Job:
             if task is None and self.args.label is None:  # Subfolders, which nobody asked to compare with.
                 return np.full(len(labels), None)
             raise ValueError(f"its labels name {n_classes:,} classes, over the limit of {MOST_GROUPS:,}")
+
+    def hold_out(self, rows: np.ndarray | None = None) -> np.ndarray:
+        """A random few of `rows`, or of the documents with words; none if too few to tell anything."""
+        rows = np.flatnonzero(np.diff(self.corpus.counts.indptr)) if rows is None else rows
+        share = getattr(self.args, "hold_out", None)
+        size = min(int((_HOLD_OUT if share is None else share) * len(rows)), _MOST_HELD)
+        return np.sort(np.random.default_rng(self.seed).permutation(rows)[: size * (size >= _FEWEST_HELD)])
+
+    def not_measured(self, name: str) -> Figure:
+        why = "--hold-out is 0" if self.args.hold_out == 0 else "too few documents to hold any out"
+        return Figure(name, "not measured", why)
 
     def fit(self, step: str, estimator: Any, *data: Any) -> Any:
         """Fit with progress. A topic model or MDC keeps a checkpoint, from which the same command goes on."""
@@ -145,12 +158,8 @@ class Job:
         table["excerpt"] = (" ".join(text.split()) for text in excerpts(corpus, range(len(corpus)), _EXCERPT))
         with working("Writing the results"):
             page = replace(report, notes=self.notes, settings=self._settings()).html(corpus)
-            files: dict[str, Content] = {
-                **(more or {}),
-                DOCUMENTS: as_csv(table),
-                MODEL: cotopic.model_file(model, notes_for_next_round),
-                REPORT: page,
-            }
+            saved = cotopic.model_file(model, notes_for_next_round)
+            files = {**(more or {}), DOCUMENTS: as_csv(table), MODEL: saved, REPORT: page}
             mail = self._filed(columns)
             paths = {self.out / name: content for name, content in files.items()} | mail
             for path in paths:
@@ -178,7 +187,7 @@ class Job:
         if not (self.out / QUESTIONS).exists():
             return
         sheet = Sheet.read(self.out / QUESTIONS)
-        if self.args.force and not any(map(is_filled, sheet.table.columns["answer"])):
+        if self.args.force and sheet.is_blank:
             return
         if not (self.out / MODEL).exists():
             raise FileNotFoundError(f"{str(sheet.file)!r} needs the {MODEL} that was written beside it.")
@@ -223,7 +232,7 @@ class Job:
         if self._files_mail and (self._kind not in ("folder", "mbox", "eml") or not corpus.views):
             raise ValueError(f"--folders files messages, and {self.name!r} is not mail.")
         with reading(args.input):
-            self.corpus = self._pruned(source) if self.model is None else self._in_columns_of_model(corpus)
+            self.corpus = self._like_model(corpus) if self.model else self._pruned(corpus, source.is_counted)
         if empty := np.flatnonzero(np.diff(self.corpus.counts.indptr) == 0).tolist():
             self.warn(
                 f"No word is left in {counted(len(empty), 'document')}, first the one with the id "
@@ -246,9 +255,8 @@ class Job:
             words = " ".join(entries(file, self.args.encoding)).replace(",", " ").replace(";", " ").split()
         return Tokeniser(pattern, tuple(words))
 
-    def _pruned(self, source: Source) -> Corpus:
-        corpus, min_count = source.corpus, self.args.min_count
-        if min_count is None and not source.is_counted:
+    def _pruned(self, corpus: Corpus, is_counted: bool) -> Corpus:
+        if (min_count := self.args.min_count) is None and not is_counted:
             n_tokens = corpus.counts.data.sum()  # A small collection has no words to spare.
             min_count = MIN_COUNT if n_tokens >= 50_000 else 2 if n_tokens >= 2_000 else 1
         max_share = 1.0 if self.args.max_share is None else self.args.max_share
@@ -259,26 +267,26 @@ class Job:
             raise ValueError("no word is left in any document; check --min-count and --max-share")
         return pruned
 
-    def _in_columns_of_model(self, corpus: Corpus) -> Corpus:
+    def _like_model(self, corpus: Corpus) -> Corpus:
         if self.model.vocabulary_ is None and corpus.texts is not None:
             raise ValueError("it is text, but the model was fitted on a matrix with no vocabulary")
-        if (columns := cotopic.fitted_columns(self.model)) is not None and not corpus.like(
-            columns
-        ).counts.nnz:
+        columns = cotopic.fitted_columns(self.model)
+        if columns is not None and not corpus.like(columns).counts.nnz:
             raise ValueError("it has no word that the model knows")
         return cotopic.new_input(self.model, corpus)
 
     def _settings(self) -> dict[str, str]:
         """What was asked for, with files by name alone: a report is passed around."""
-        given = {
-            name: value.resolve().name if isinstance(value, Path) else value
-            for name, value in vars(self.args).items()
-            if value is not None and value is not False and name not in ("out", "force")
-        }
-        return {
-            name.replace("_", " "): ", ".join(value) if isinstance(value, list) else str(value)
-            for name, value in given.items()
-        }
+        settings = {}
+        for name, value in vars(self.args).items():
+            if value is not None and value is not False and name not in ("out", "force"):
+                value = value.resolve().name if isinstance(value, Path) else value
+                settings[name.replace("_", " ")] = ", ".join(value) if isinstance(value, list) else str(value)
+        return settings
+
+
+def is_worth_refitting(held: np.ndarray, n_rows: int) -> bool:
+    return len(held) < _MOST_HELD or n_rows < _PLENTY * _MOST_HELD
 
 
 def _digest(*parts: bytes | memoryview) -> str:

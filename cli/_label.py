@@ -5,18 +5,15 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.exceptions import NotFittedError
 
 import cotopic
+from cotopic import report
 from cotopic.cli._console import tell, working
 from cotopic.cli._job import MODEL, QUESTIONS, Job
-from cotopic.cli._questions import Sheet
-from cotopic.cli._sheets import rounded
-from cotopic.corpus import Corpus, Labels, Task, as_text, is_filled, reading, unlabelled
+from cotopic.cli._sheets import Sheet, rounded
+from cotopic.corpus import Labels, Task, as_text, is_filled, reading, unlabelled
 from cotopic.labelling import Round
-from cotopic.report import Figure, Findings, Grouping, Report, counted, number, prediction_quality, shown
-
-_UNSURE = 0.5
+from cotopic.report import Figure, Findings, Grouping, Report, counted, prediction_quality, shown
 
 
 def run(job: Job) -> None:
@@ -46,9 +43,8 @@ def run(job: Job) -> None:
         this_round.run(model)
 
     questions = sheet.with_questions(job.corpus, model.pending_.tolist(), job.separator)
-    job.finish(
-        model, *_results(job, model), {QUESTIONS: questions}, {"documents": job.fingerprint, "task": task}
-    )
+    notes = {"documents": job.fingerprint, "task": task}
+    job.finish(model, *_results(job, model), {QUESTIONS: questions}, notes)
     if len(model.pending_):
         waiting = counted(len(model.pending_), "question")
         tell(f"Fill in the column 'answer' of {job.out / QUESTIONS} ({waiting}), and run this again.")
@@ -59,11 +55,8 @@ def _unfitted(job: Job, task: Task | None) -> Any:
         return clone(job.model).set_params(task=task)
     if job.args.budget == 0:
         raise ValueError("--budget must be at least 1 in the first round.")
-    if job.args.budget > len(job.corpus):
-        job.warn(
-            f"--budget is {job.args.budget}, but there are only {len(job.corpus):,} documents to ask about."
-        )
-    budget = min(job.args.budget, len(job.corpus))
+    if (budget := min(job.args.budget, len(job.corpus))) < job.args.budget:
+        job.warn(f"--budget is {job.args.budget}, but there are only {budget:,} documents to ask about.")
     return cotopic.ClusterLabeller(budget, task=task or "classification", random_state=job.seed)
 
 
@@ -74,10 +67,8 @@ def _answers(job: Job, sheet: Sheet, task: Task | None) -> tuple[dict[int, Any],
         cells, where = enumerate(job.labels.cells), job.labels.places
         given = {row: (cell, f"{where[row]} of {job.name!r}") for row, cell in cells if is_filled(cell)}
     with reading(sheet.file if sheet.rows else job.args.input):
-        if max(sheet.rows, default=0) >= len(job.corpus):
-            raise ValueError(
-                f"it asks about row {max(sheet.rows) + 1}, but there are {len(job.corpus)} documents"
-            )
+        if (last := max(sheet.rows, default=0) + 1) > len(job.corpus):
+            raise ValueError(f"it asks about row {last}, but there are {len(job.corpus)} documents")
         if not (given := given | sheet.answers):
             return {}, task
         typed, places = zip(*given.values(), strict=True)
@@ -92,77 +83,39 @@ def _results(job: Job, model: Any) -> tuple[dict[str, Any], Report]:
     clusters = Grouping.of_partition(corpus, "cluster", names.tolist(), members, None)
     sources = np.full(len(corpus), "predicted", dtype=object)
     sources[model.queries_[~unlabelled(model.answers_)]] = "given"
-    n_given = int(np.sum(sources == "given"))
-    asked = Figure(
-        "Answers", f"{n_given:,}", f"{counted(len(model.pending_), 'question')} waiting in {QUESTIONS}"
-    )
+    n_given, waiting = int(np.sum(sources == "given")), counted(len(model.pending_), "question")
+    asked = Figure("Answers", f"{n_given:,}", f"{waiting} waiting in {QUESTIONS}")
     if not n_given:
         empty = dict.fromkeys(("prediction", "source", "confidence"), [None] * len(corpus))
         tags = np.where(np.isin(np.arange(len(corpus)), model.pending_), "question", "").tolist()
-        title = f"{counted(len(model.pending_), 'question')} about {job.name}"
+        title = f"{waiting} about {job.name}"
         return empty | {"cluster": model.clusters_}, Report(title, Findings([asked]), [clusters], tags)
 
     labels, confidence = model.labels_, model.confidence_
-    columns = {
-        "prediction": labels,
-        "source": sources,
-        "confidence": rounded(confidence),
-        "cluster": model.clusters_,
-    }
-    findings = Findings([asked, _estimate(model), *_uncertain(model, confidence)])
+    columns = {"prediction": labels, "source": sources, "confidence": rounded(confidence)}
+    findings = Findings([asked, report.audit(model)]) + report.uncertainty(model.task, confidence)
     title = f"{model.task.title()}: {job.name} labelled from {counted(n_given, 'answer')}"
     tags = [f"{source} {shown(label)}" for source, label in zip(sources, labels, strict=True)]
-    return columns, Report(title, findings, [_by_label(corpus, model, labels, confidence), clusters], tags)
+    groups = [Grouping.of_labels(corpus, model.task, labels, confidence), clusters]
+    return columns | {"cluster": model.clusters_}, Report(title, findings, groups, tags)
 
 
 def _apply(job: Job) -> None:
     model, corpus = job.model, job.corpus
-    if job.args.task not in (None, model.task):
-        raise ValueError(
-            f"--task is {job.args.task}, but {str(job.args.model)!r} was fitted for {model.task}."
-        )
-    job.check_task(model.task)
+    job.check_task(job.saved_task(model.task))
     if unlabelled(model.answers_).all():
         raise ValueError(
             f"{str(job.args.model)!r} has no answers yet: answer its questions, and run that round."
         )
-    tell(f"Task: {model.task} (the saved model's).")
     given = job.labels_for(model.task)
     with working("Labelling"):
         labels, confidence = model.predict(corpus, return_confidence=True)
     if model.task == "classification":
         labels = np.array(list(map(as_text, labels.tolist())), dtype=object)
-    findings = Findings(_uncertain(model, confidence))
+    findings = report.uncertainty(model.task, confidence)
     if (rows := ~unlabelled(given)).any():
         findings = prediction_quality(given[rows], labels[rows], given[rows], "This input's") + findings
     title = f"{model.task.title()}: {counted(len(corpus), 'label')} predicted in {job.name}"
-    report = Report(title, findings, [_by_label(corpus, model, labels, confidence)], list(map(shown, labels)))
-    job.finish(model, {"prediction": labels, "confidence": rounded(confidence)}, report)
-
-
-def _by_label(corpus: Corpus, model: Any, labels: np.ndarray, confidence: np.ndarray) -> Grouping:
-    if model.task == "classification":
-        return Grouping.of_classes(corpus, labels, confidence)
-    fifths = np.searchsorted(np.quantile(labels, [0.2, 0.4, 0.6, 0.8]), labels)
-    used, members = np.unique(fifths, return_inverse=True)
-    names = [f"{number(labels[fifths == f].min())} to {number(labels[fifths == f].max())}" for f in used]
-    return Grouping.of_partition(corpus, "range", names, members, None)
-
-
-def _estimate(model: Any) -> Figure:
-    name, style = ("Accuracy", "{:.0%}".format) if model.task == "classification" else ("Mean error", number)
-    try:
-        found = model.estimate()
-    except NotFittedError:
-        return Figure(name, "not measured", "--audit 30 adds 30 random questions, whose answers measure it")
-    meaning = (
-        f"95% interval {style(found.low)} to {style(found.high)}, from {counted(found.n, 'random question')}"
-    )
-    return Figure(name, style(found.value), meaning)
-
-
-def _uncertain(model: Any, confidence: np.ndarray) -> list[Figure]:
-    if model.task != "classification":
-        return []
-    share = np.mean(confidence < _UNSURE)
-    return [Figure("In doubt", f"{share:.0%}", f"of the documents have a confidence below {_UNSURE:.0%}")]
+    groups = Grouping.of_labels(corpus, model.task, labels, confidence)
+    page = Report(title, findings, [groups], list(map(shown, labels)))
+    job.finish(model, {"prediction": labels, "confidence": rounded(confidence)}, page)

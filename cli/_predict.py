@@ -8,17 +8,10 @@ from sklearn.base import is_classifier
 import cotopic
 from cotopic import report
 from cotopic.cli._console import tell, working
-from cotopic.cli._hold_out import hold_out, is_worth_refitting, not_measured
-from cotopic.cli._job import Job
+from cotopic.cli._job import Job, is_worth_refitting
 from cotopic.cli._sheets import rounded
 from cotopic.corpus import Task, as_text, reading, unlabelled
-from cotopic.report import (
-    Findings,
-    Grouping,
-    Report,
-    counted,
-    shown,
-)
+from cotopic.report import Findings, Grouping, Report, counted, shown
 
 
 def run(job: Job) -> None:
@@ -34,9 +27,8 @@ def run(job: Job) -> None:
         topic_model = getattr(model, "predictor_", model)
         topics = Grouping.of_topics(corpus, topic_model, topic_model.transform(corpus.counts))
     if job.model is not None and is_given.any():
-        findings = report.prediction_quality(
-            labels[is_given], predicted[is_given], labels[is_given], "This input's"
-        )
+        given = labels[is_given]
+        findings = report.prediction_quality(given, predicted[is_given], given, "This input's")
 
     topics, effects = report.with_effects(topics, topic_model)
     findings = Findings(panels=[effects]) + findings + report.convergence(topic_model)
@@ -46,7 +38,7 @@ def run(job: Job) -> None:
     groupings = [topics]
     if confidence is not None:
         columns["confidence"] = rounded(np.where(is_given, np.nan, confidence))
-        groupings.append(Grouping.of_classes(corpus, filled, np.where(is_given, 1, confidence)))
+        groupings.append(Grouping.of_labels(corpus, task, filled, np.where(is_given, 1, confidence)))
     tags = [f"{source} {shown(label)}" for source, label in zip(sources, filled, strict=True)]
     title = f"{task.title()}: {counted(int(np.sum(~is_given)), 'label')} predicted in {job.name}"
     job.finish(model, columns | {"topic": topics.members}, Report(title, findings, groupings, tags))
@@ -64,21 +56,15 @@ def predictions(model: Any, corpus: Any) -> tuple[np.ndarray, np.ndarray | None]
 
 
 def _task(job: Job) -> Task:
-    task: Task
     if job.model is not None:
-        task, why = "classification" if is_classifier(job.model) else "regression", "the saved model's"
-        if job.args.task not in (None, task):
-            raise ValueError(f"--task is {job.args.task}, but {str(job.args.model)!r} was fitted for {task}.")
-    elif job.labels is None:
+        return job.saved_task("classification" if is_classifier(job.model) else "regression")
+    if job.labels is None:
         raise ValueError(
             f"There are no labels to learn from in {job.name!r}: name their column with --label."
         )
-    elif job.args.task:
-        task, why = job.args.task, "as asked"
-    else:
-        with reading(job.args.input):
-            task, why = job.labels.likely_task(), "told from the labels; --task changes it"
-    tell(f"Task: {task} ({why}).")
+    with reading(job.args.input):
+        task = job.args.task or job.labels.likely_task()
+    tell(f"Task: {task} ({'as asked' if job.args.task else 'told from the labels; --task changes it'}).")
     return task
 
 
@@ -94,8 +80,8 @@ def _fit(job: Job, task: Task, labels: np.ndarray) -> tuple[Any, Findings]:
     k = job.args.k or min(max(min(20, len(corpus) // 10), 2 * n_classes, 2), 200)
     estimator = cotopic.SLDAClassifier if task == "classification" else cotopic.SLDARegressor
 
-    held = hold_out(given, job.args.hold_out, job.seed)
-    findings = Findings([not_measured("Held-out quality", job.args.hold_out)])
+    held = job.hold_out(given)
+    findings = Findings([job.not_measured("Held-out quality")])
     if len(held):
         known = labels.copy()
         known[held] = None

@@ -8,8 +8,7 @@ import cotopic
 from cotopic import report
 from cotopic.analysis import WordModel, unused_topics
 from cotopic.cli._console import working
-from cotopic.cli._hold_out import hold_out, is_worth_refitting, not_measured
-from cotopic.cli._job import Job
+from cotopic.cli._job import Job, is_worth_refitting
 from cotopic.cli._sheets import rounded
 from cotopic.report import Figure, Findings, Grouping, Report, counted
 
@@ -41,8 +40,8 @@ def _fit(job: Job) -> tuple[Any, Figure]:
         return job.fit(step, cotopic.LDA(job.args.k, random_state=job.seed), documents)
 
     corpus, topics = job.corpus, counted(job.args.k, "topic")
-    held = hold_out(job.rows_with_words, job.args.hold_out, job.seed)
-    figure = not_measured("Held-out perplexity", job.args.hold_out)
+    held = job.hold_out()
+    figure = job.not_measured("Held-out perplexity")
     if len(held):
         rest = corpus[np.delete(np.arange(len(corpus)), held)]
         model = fit(f"Fitting {topics} with {len(held):,} documents held out", rest)

@@ -10,8 +10,7 @@ from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from cotopic.clustered._centrality import centrality, topic_centrality
-from cotopic.corpus import as_counts
+from cotopic.corpus import as_counts, indicator
 from cotopic.runtime import is_count, saved
 
 SPACES = ("words", "topics", "cluster topics")
@@ -106,6 +105,32 @@ def choose_representatives(
     table = sparse.csr_array((weights, (owners, rows)), shape=(n_clusters, len(labels)))
     table.eliminate_zeros()
     return Clusters(labels, representatives, scores, table)
+
+
+def centrality(counts: sparse.csr_array, labels: Int[np.ndarray, " docs"]) -> Float[np.ndarray, " docs"]:
+    """The inner product of each document's word frequencies with those of its whole cluster.
+
+    This is the paper's `topicDocScore` (equation 4): the chance that a token drawn from the document and
+    one drawn from the cluster are the same word. An empty document scores 0. Memory follows the non-zeros.
+    """
+    n_docs = len(labels)
+    if counts.nnz == 0:
+        return np.zeros(n_docs)
+    pooled = indicator(labels).T.tocsr() @ counts
+    pooled.sort_indices()  # Each look-up below is then a binary search.
+
+    tokens = counts.tocoo()
+    matches = np.bincount(tokens.row, tokens.data * pooled[labels[tokens.row], tokens.col], minlength=n_docs)
+    pairs = np.bincount(tokens.row, tokens.data, minlength=n_docs) * pooled.sum(axis=1)[labels]
+    return np.divide(matches, pairs, out=np.zeros(n_docs), where=pairs > 0)
+
+
+def topic_centrality(
+    topics: Float[np.ndarray, "docs topics"], labels: Int[np.ndarray, " docs"]
+) -> Float[np.ndarray, " docs"]:
+    """The inner product of each document's topic vector with the mean of its cluster's (equation 4)."""
+    centres = (indicator(labels).T @ topics)[labels] / np.bincount(labels)[labels, None]
+    return np.sum(topics * centres, axis=1)
 
 
 def ranks(labels: Int[np.ndarray, " docs"], scores: Float[np.ndarray, " docs"]) -> Int[np.ndarray, " docs"]:

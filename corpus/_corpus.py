@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from cotopic.corpus._counts import canonical
 from cotopic.corpus._missing import as_labels
-from cotopic.corpus._rows import column_sums
+from cotopic.corpus._rows import canonical, column_sums
 from cotopic.corpus._spool import Texts
 from cotopic.corpus._text import Tokenise
 from cotopic.corpus._view import View, names, one_each
@@ -53,9 +52,7 @@ class Corpus:
     def _fill(self, words: View, ids: Any, labels: Any, views: Mapping[str, View] | None) -> None:
         self._words = words
         self.ids = np.arange(len(self)) if ids is None else ids
-        self.labels = (
-            None if labels is None else one_each(as_labels(labels), len(self), "labels", "documents")
-        )
+        self.labels = None if labels is None else one_each(as_labels(labels), len(self), "labels")
         self.views = dict(views or {})
         for name, view in self.views.items():
             if not isinstance(view, View):
@@ -88,16 +85,16 @@ class Corpus:
     @property
     def ids(self) -> np.ndarray:
         if self._ids.dtype != object:
-            self._ids = names(self._ids, len(self), "ids", "documents")
+            self._ids = names(self._ids, len(self), "ids")
         return self._ids
 
     @ids.setter
     def ids(self, ids: ArrayLike) -> None:
         """Numbers are spelled out only when they are read: a string takes seven times the room."""
         if isinstance(ids, np.ndarray) and ids.dtype == np.int64:
-            self._ids = one_each(ids, len(self), "ids", "documents")
+            self._ids = one_each(ids, len(self), "ids")
         else:
-            self._ids = names(ids, len(self), "ids", "documents")
+            self._ids = names(ids, len(self), "ids")
 
     @property
     def counts(self) -> sparse.csr_array:

@@ -80,9 +80,8 @@ class Texts(Sequence[str]):
         if not isinstance(rows, int | np.integer):
             return as_texts(self[row] for row in np.arange(len(self))[rows])
         row = range(len(self))[rows]
-        return str(
-            self.utf8[self.ends[row - 1] if row else 0 : self.ends[row]].data, "utf-8", "surrogatepass"
-        )
+        start = self.ends[row - 1] if row else 0
+        return str(self.utf8[start : self.ends[row]].data, "utf-8", "surrogatepass")
 
     def __iter__(self) -> Iterator[str]:
         return map(self.__getitem__, range(len(self)))

@@ -66,16 +66,14 @@ def open_corpus(path: Path, tokeniser: Tokenise | None) -> Corpus:
         return arrays.get(name)
 
     def view(place: int, settings: Any) -> View:
-        vocabulary = np.asarray(found(f"{place}.vocabulary"))
+        vocabulary, texts = np.asarray(found(f"{place}.vocabulary")), found(f"{place}.texts")
         data, indices, indptr = (arrays[f"{place}.{name}"] for name in ("data", "indices", "indptr"))
         counts = sparse.csr_array((data, indices, indptr), shape=(len(indptr) - 1, len(vocabulary)))
         counts.check_format(full_check=True)  # SciPy's kernels trust the indices.
         if isinstance(settings, list):
             pattern, stop_words = settings
             settings = Tokeniser(pattern, stop_words if stop_words == "english" else tuple(stop_words))
-        return View._of(
-            counts, vocabulary, found(f"{place}.texts"), tokeniser if settings == "own" else settings
-        )
+        return View._of(counts, vocabulary, texts, tokeniser if settings == "own" else settings)
 
     words, *views = (view(place, settings) for place, settings in enumerate(about["tokenisers"]))
     if isinstance(labels := found("labels"), Texts):

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from cotopic.corpus._counts import canonical
-from cotopic.corpus._rows import blocks, column_sums, indicator, stack, take_columns, take_rows
+from cotopic.corpus._rows import blocks, canonical, column_sums, indicator, stack, take_columns, take_rows
 from cotopic.corpus._spool import Texts, as_texts
 from cotopic.corpus._text import Tokenise, Tokeniser, count_tokens
 from cotopic.runtime import saved
@@ -42,7 +41,7 @@ class View:
             raise ValueError(f"vocabulary must name each column once, but has {item!r} {times} times.")
         self.texts = None if texts is None else as_texts(texts)
         if self.texts is not None:
-            one_each(self.texts.ends, n_docs, "texts", "documents")
+            one_each(self.texts.ends, n_docs, "texts")
         self.tokeniser = tokeniser
 
     @classmethod
@@ -63,9 +62,8 @@ class View:
         counts, tokens = count_tokens(texts, tokeniser)
         kept = np.flatnonzero(column_sums(counts) >= min_count)
         kept = kept[np.argsort(tokens[kept])]
-        return cls._of(
-            take_columns(counts, kept), np.fromiter(map(str, tokens[kept]), object), texts, tokeniser
-        )
+        vocabulary = np.fromiter(map(str, tokens[kept]), object)
+        return cls._of(take_columns(counts, kept), vocabulary, texts, tokeniser)
 
     def __repr__(self) -> str:
         return "View({:,} documents x {:,} items)".format(*self.counts.shape)
@@ -77,9 +75,8 @@ class View:
     def _keep(self, columns: np.ndarray) -> "View":
         if len(columns) == len(self.vocabulary):
             return self
-        return View._of(
-            take_columns(self.counts, columns), self.vocabulary[columns], self.texts, self.tokeniser
-        )
+        counts = take_columns(self.counts, columns)
+        return View._of(counts, self.vocabulary[columns], self.texts, self.tokeniser)
 
     def _like(self, other: "View") -> "View":
         """These documents in the columns of `other`."""
@@ -101,13 +98,13 @@ def matching(items: np.ndarray, vocabulary: np.ndarray) -> sparse.csr_array:
     return indicator(columns, len(vocabulary)).astype(np.float32)
 
 
-def one_each(values: np.ndarray, size: int, name: str, things: str) -> np.ndarray:
+def one_each(values: np.ndarray, size: int, name: str, things: str = "documents") -> np.ndarray:
     if values.shape != (size,):
         raise ValueError(f"{name} needs one entry for each of {size} {things}, but has shape {values.shape}.")
     return values
 
 
-def names(given: ArrayLike | None, size: int, name: str, things: str) -> np.ndarray:
+def names(given: ArrayLike | None, size: int, name: str, things: str = "documents") -> np.ndarray:
     """`size` strings: those given, or else "0", "1", ..."""
     values = range(size) if given is None else one_each(np.asarray(given, dtype=object), size, name, things)
     return np.fromiter(map(str, values), dtype=object)

@@ -12,10 +12,8 @@ from cotopic.clustered import Estimate
 
 def accuracy(right: np.ndarray, n_unanswered: int, n_docs: int, level: float) -> Estimate:
     """With Wilson's interval, which keeps a width when the audit finds no mistake."""
-    wrong, pull = (
-        1 - right.mean(),
-        stats.norm.ppf((1 + level) / 2) ** 2 / _effective(len(right), n_unanswered),
-    )
+    wrong = 1 - right.mean()
+    pull = stats.norm.ppf((1 + level) / 2) ** 2 / _effective(len(right), n_unanswered)
     centre, reach = wrong + pull / 2, np.sqrt(pull * wrong * (1 - wrong) + pull**2 / 4)
     most, fewest = n_unanswered * (centre + np.array([reach, -reach])) / (1 + pull)
     mistakes = np.clip([wrong * n_unanswered, most + 0.5, fewest - 0.5], 0, n_unanswered)  # They are whole.
@@ -28,9 +26,8 @@ def absolute_error(errors: np.ndarray, n_unanswered: int, n_docs: int, level: fl
     n, sizes = len(errors), np.abs(errors) * n_unanswered / n_docs
     mean, reach = float(sizes.mean()), np.inf
     if n > 1:
-        reach = float(
-            stats.t.ppf((1 + level) / 2, n - 1) * sizes.std(ddof=1) / np.sqrt(_effective(n, n_unanswered))
-        )
+        quantile = stats.t.ppf((1 + level) / 2, n - 1)
+        reach = float(quantile * sizes.std(ddof=1) / np.sqrt(_effective(n, n_unanswered)))
     return Estimate(mean, max(mean - reach, 0.0), mean + reach, n)
 
 

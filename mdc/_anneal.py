@@ -64,9 +64,8 @@ def anneal(
             )
 
         state = lax.fori_loop(0, layout.n_blocks, visit, state)
-        wanted = softness + (jnp.minimum(softness, LAST_SOFTNESS) - softness) * done / jnp.maximum(
-            passes - 2, 1
-        )
+        fall = jnp.minimum(softness, LAST_SOFTNESS) - softness
+        wanted = softness + fall * done / jnp.maximum(passes - 2, 1)
         return state, _sharpness(state.scores, free, wanted * (1 - 1 / used.sum()))
 
     shares = jax.nn.one_hot(labels, capacity, dtype=table.dtype)

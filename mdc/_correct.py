@@ -96,9 +96,8 @@ def _sweep(layout: Layout, state: _Progress, pinned: Bool[Array, " elements"]) -
         promise, targets = lax.top_k(jnp.where(barred, -jnp.inf, _product(block, slopes)), RIVALS)
         gains = jnp.where(promise > -jnp.inf, move_gains(block, layout.weights, table, homes, targets), 0)
 
-        moves = allowed & (
-            gains.max(axis=1) > threshold.at[block.elements].get(mode="fill", fill_value=jnp.inf)
-        )
+        least = threshold.at[block.elements].get(mode="fill", fill_value=jnp.inf)
+        moves = allowed & (gains.max(axis=1) > least)
         deserted = sizes.at[homes].add(-moves.astype(sizes.dtype)) == 0
         last_to_leave = jnp.zeros_like(sizes).at[homes].max(jnp.where(moves, slots, 0))
         moves &= ~(deserted[homes] & (slots == last_to_leave[homes]))

@@ -39,17 +39,15 @@ def scores(
             cells[own] = np.maximum(cells[own] - added, added)
         return np.log(cells + np.float32(TINY))
 
-    totals = log_with(
-        table.sum(axis=0, dtype=np.float64)[None, :], rows.sum(axis=1), np.arange(rows.shape[0])
-    )
+    masses = table.sum(axis=0, dtype=np.float64)[None, :]
+    totals = log_with(masses, rows.sum(axis=1), np.arange(rows.shape[0]))
     result = -np.bincount(owners, counted, rows.shape[0])[:, None] * totals
     size = max(1, CHUNK_CELLS // table.shape[1])
     for chunk in (slice(first, first + size) for first in range(0, rows.nnz, size)):
         owner = owners[chunk]
         summing = sparse.csr_array((counted[chunk], (owner - owner[0], np.arange(len(owner)))))
-        result[owner[0] : owner[-1] + 1] += summing @ log_with(
-            table[rows.indices[chunk]], values[chunk], owner
-        )
+        logs = log_with(table[rows.indices[chunk]], values[chunk], owner)
+        result[owner[0] : owner[-1] + 1] += summing @ logs
     return result
 
 

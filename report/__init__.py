@@ -1,16 +1,19 @@
 """The page that shows a command's results."""
 
 from cotopic.report._checks import (
+    audit as audit,
+    clustered_tables as clustered_tables,
     coherence as coherence,
     convergence as convergence,
     label_agreement as label_agreement,
     perplexity as perplexity,
     prediction_quality as prediction_quality,
     stability as stability,
+    uncertainty as uncertainty,
+    with_effects as with_effects,
 )
-from cotopic.report._fits import clustered_tables as clustered_tables, with_effects as with_effects
 from cotopic.report._groups import Grouping as Grouping
-from cotopic.report._panels import Figure as Figure, Findings as Findings, number as number, shown as shown
+from cotopic.report._panels import Figure as Figure, Findings as Findings, shown as shown
 from cotopic.report._report import Report as Report
 from cotopic.report._wording import counted as counted, excerpts as excerpts
 

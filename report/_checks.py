@@ -1,18 +1,36 @@
-"""Whether to trust a fit: how it does on documents that it has not seen, and whether it converged."""
+"""What a report says of a fit: how it does on new documents, whether it converged, and what it found."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.special import softmax
+from sklearn.base import is_classifier
+from sklearn.exceptions import NotFittedError
 from sklearn.metrics import adjusted_rand_score, confusion_matrix, normalized_mutual_info_score, r2_score
 
+from cotopic import analysis
 from cotopic.analysis import WordModel, known_words
-from cotopic.corpus import unlabelled
+from cotopic.corpus import as_text, unlabelled
 from cotopic.report._groups import Grouping
-from cotopic.report._panels import MOST_SIDES, Bars, Figure, Findings, HeatMap, Plot, diagonal_order, number
+from cotopic.report._panels import (
+    MOST_SIDES,
+    Bars,
+    Figure,
+    Findings,
+    HeatMap,
+    Panel,
+    Plot,
+    diagonal_order,
+    number,
+)
 from cotopic.report._wording import counted
 
 _MOST_POINTS = 1000
+_UNSURE = 0.5
+_MOST_COLUMNS = 40
 
 
 def perplexity(model: WordModel, counts: sparse.csr_array, noun: str) -> Figure:
@@ -76,6 +94,22 @@ def _errors(given: np.ndarray, predicted: np.ndarray, name: str) -> Findings:
     return Findings(figures, [plot])
 
 
+def audit(labeller: Any) -> Figure:
+    is_numeric = labeller.task == "regression"
+    name, style = ("Mean error", number) if is_numeric else ("Accuracy", "{:.0%}".format)
+    try:
+        value, low, high, n = labeller.estimate()
+    except NotFittedError:
+        return Figure(name, "not measured", "--audit 30 adds 30 random questions, whose answers measure it")
+    meaning = f"95% interval {style(low)} to {style(high)}, from {counted(n, 'random question')}"
+    return Figure(name, style(value), meaning)
+
+
+def uncertainty(task: str, confidence: np.ndarray) -> Findings:
+    share, meaning = np.mean(confidence < _UNSURE), f"of the documents have a confidence below {_UNSURE:.0%}"
+    return Findings([Figure("In doubt", f"{share:.0%}", meaning)] if task == "classification" else [])
+
+
 def stability(first: np.ndarray, second: np.ndarray) -> Figure:
     agreement = adjusted_rand_score(first, second)
     meaning = "agreement with a fit on fewer documents (ARI); 0 is chance"
@@ -90,9 +124,8 @@ def label_agreement(grouping: Grouping, labels: np.ndarray, name: str = "Purity"
     if labels.dtype.kind == "f":
         return Findings(panels=[_means(grouping, rows, labels[rows])])
     classes, of_row = np.unique(labels[rows], return_inverse=True)
-    table = sparse.coo_array(
-        (np.ones(len(rows), int), (grouping.members[rows], of_row)), shape=(len(grouping.names), len(classes))
-    ).toarray()
+    table = np.zeros((len(grouping.names), len(classes)), int)
+    np.add.at(table, (grouping.members[rows], of_row), 1)
     order = diagonal_order(table.T)
     nmi = normalized_mutual_info_score(of_row, grouping.members[rows])
     purity = table.max(axis=1).sum() / len(rows)
@@ -120,3 +153,52 @@ def _counts_by_row(
     shades = table / np.maximum(table.sum(axis=1, keepdims=True), 1)
     cells = [[str(count or "") for count in row] for row in table.tolist()]
     return HeatMap(title, reading, list(map(str, rows)), list(map(str, columns)), shades, cells)
+
+
+def clustered_tables(model: Any, clusters: Grouping) -> Iterator[HeatMap]:
+    """For the words and each view, the documents' clusters against the items' clusters."""
+    corpus, rows = clusters.corpus, clusters.by_size[:MOST_SIDES]
+    tables: dict[str, Any] = {"words": corpus, **corpus.views}
+    for name, view in tables.items():
+        if name not in model.clusters_ or not view.counts.nnz:
+            continue
+        of_item, frequencies = model.clusters_[name], view.counts.sum(axis=0)
+        by_document = analysis.totals(clusters.members, len(clusters.names), view.counts)
+        table = analysis.totals(of_item, of_item.max() + 1, by_document.T.tocsr()).T.toarray()
+        masses = table.sum(axis=0)
+        columns = np.argsort(-masses, kind="stable")[: min(_MOST_COLUMNS, np.count_nonzero(masses))]
+        lifts = analysis.lifts(table)[rows][:, columns]
+        lifts = lifts[:, order := diagonal_order(lifts)]
+        frequent = (
+            analysis.relevant_words(frequencies * (of_item == c), frequencies, 1, 3) for c in columns[order]
+        )
+        yield HeatMap(
+            f"Clusters of documents and of {name}",
+            f"The columns are the {len(columns)} largest clusters of {name}. "
+            "A cell is how often a row uses one, where 1 is usual.",
+            list(map(clusters.caption, rows)),
+            [", ".join(view.vocabulary[items]) for items in frequent],
+            np.log(lifts.clip(1)) / np.log(max(lifts.max(), 2)),
+            [[f"{lift:.{int(lift < 10)}f}" if lift >= 1.5 else "" for lift in row] for row in lifts],
+        )
+
+
+def with_effects(topics: Grouping, model: Any) -> tuple[Grouping, Panel]:
+    """What the model predicts for a document that is wholly about each topic."""
+    rows = topics.by_size[:MOST_SIDES]
+    if not is_classifier(model):
+        average = model.coef_ @ topics.sizes
+        effects = model.coef_ - average
+        rows.sort(key=lambda topic: -effects[topic])
+        reading = f"The prediction for a document wholly about it, less the average of {number(average)}."
+        panel: Panel = Bars("Each topic's effect", reading, list(map(topics.caption, rows)), effects[rows])
+        remarks = [f"Effect on the prediction: {number(effect, signed=True)}" for effect in effects]
+        return replace(topics, remarks=remarks), panel
+    classes, odds = list(map(as_text, model.classes_.tolist())), softmax(model.coef_, axis=0).T
+    rows.sort(key=lambda topic: (odds[topic].argmax(), -odds[topic].max()))
+    reading = "The probability of each class for a document wholly about the topic."
+    captions = list(map(topics.caption, rows))
+    cells = [[f"{share:.0%}" if share >= 0.05 else "" for share in row] for row in odds[rows]]
+    panel = HeatMap("Each topic's effect", reading, captions, classes, odds[rows], cells)
+    remarks = [f"Points to {classes[row.argmax()]} ({row.max():.0%})" for row in odds]
+    return replace(topics, remarks=remarks), panel

@@ -9,6 +9,7 @@ import numpy as np
 
 from cotopic.analysis import classical_scaling, relevant_words, token_shares, totals, typicality
 from cotopic.corpus import Corpus
+from cotopic.report._panels import number
 
 RELEVANCE = 0.6  # Sievert and Shirley's lambda, at the value that their readers found best
 _WORDS = 15  # shown for a group
@@ -60,9 +61,19 @@ class Grouping:
         return cls(corpus, noun, list(map(str, names)), members, strengths, measure, sizes, word_counts)
 
     @classmethod
-    def of_classes(cls, corpus: Corpus, labels: np.ndarray, confidence: np.ndarray) -> Self:
-        names, members = np.unique(labels, return_inverse=True)
-        return cls.of_partition(corpus, "class", names.tolist(), members, confidence)
+    def of_clusters(cls, corpus: Corpus, model: Any, members: np.ndarray) -> Self:
+        return cls.of_partition(corpus, "cluster", range(model.labels_.max() + 1), members, None)
+
+    @classmethod
+    def of_labels(cls, corpus: Corpus, task: str, labels: np.ndarray, confidence: np.ndarray) -> Self:
+        """By class; or, for quantities, by fifths."""
+        if task == "classification":
+            classes, members = np.unique(labels, return_inverse=True)
+            return cls.of_partition(corpus, "class", classes.tolist(), members, confidence)
+        fifths = np.searchsorted(np.quantile(labels, [0.2, 0.4, 0.6, 0.8]), labels)
+        used, members = np.unique(fifths, return_inverse=True)
+        names = [f"{number(labels[fifths == f].min())} to {number(labels[fifths == f].max())}" for f in used]
+        return cls.of_partition(corpus, "range", names, members, None)
 
     @cached_property
     def by_size(self) -> list[int]:
@@ -87,13 +98,9 @@ class Grouping:
         def described(group: int) -> dict[str, Any]:
             columns = np.unique(np.concatenate([self._ranked(group, step) for step in np.linspace(0, 1, 6)]))
             counts = self.word_counts[group, columns], self._word_totals[columns]
-            words = zip(
-                self.corpus.vocabulary[columns], *(np.round(c, 2).tolist() for c in counts), strict=True
-            )
+            words = zip(self.corpus.vocabulary[columns], *(c.round(2).tolist() for c in counts), strict=True)
             items = {
-                name: vocabulary[
-                    relevant_words(table[[group]].toarray()[0], everywhere, RELEVANCE, 8)
-                ].tolist()
+                name: vocabulary[relevant_words(table[[group]].toarray()[0], everywhere, RELEVANCE, 8)]
                 for name, (vocabulary, table, everywhere) in views.items()
             }
             return {
@@ -105,7 +112,7 @@ class Grouping:
                 "remark": self.remarks[group] if self.remarks else "",
                 "place": places[group].round(2).tolist(),
                 "words": list(words),
-                "views": [[name, found] for name, found in items.items() if found],
+                "views": [[name, found.tolist()] for name, found in items.items() if len(found)],
             }
 
         return list(map(described, self.by_size))
@@ -130,7 +137,6 @@ def _map(word_counts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         apart = points[:, None] - points
         distances = np.maximum(np.linalg.norm(apart, axis=-1), 1e-9)
         overlaps = np.maximum(radii + radii.T + 0.5 - distances, 0)
-        points = (points + (apart * (overlaps / distances)[..., None]).sum(axis=1) / 4).clip(
-            radii + 1, frame - radii - 1
-        )
+        pushes = (apart * (overlaps / distances)[..., None]).sum(axis=1)
+        points = (points + pushes / 4).clip(radii + 1, frame - radii - 1)
     return np.column_stack([points.clip(radii + 1, frame - radii - 1), radii])

@@ -88,9 +88,8 @@ class Axis(NamedTuple):
         steps = 10 ** np.floor(np.log10(span / 6)) * np.array([1, 2, 5, 10])
         step = max(steps[steps >= span / 6][0], smallest_step)
         low, high = low - span / 25, high + span / 25
-        return cls(
-            low, high, (np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step + 0.0).tolist()
-        )
+        ticks = np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step + 0.0
+        return cls(low, high, ticks.tolist())
 
     def share(self, value: float) -> float:
         return (value - self.low) / (self.high - self.low)

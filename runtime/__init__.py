@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from cotopic.runtime._checks import check_count as check_count, is_count as is_count
 from cotopic.runtime._container import (
+    SAVED as SAVED,
     Container as Container,
     Content as Content,
     PathLike as PathLike,
+    saved as saved,
     write_atomically as write_atomically,
 )
 from cotopic.runtime._progress import progress as progress
@@ -21,19 +23,13 @@ from cotopic.runtime._ragged import (
     power_of_two as power_of_two,
     ranges as ranges,
 )
-from cotopic.runtime._registry import SAVED as SAVED, saved as saved
 
 if TYPE_CHECKING:
     from cotopic.runtime._checkpoint import Checkpoint as Checkpoint, check_hosts_agree as check_hosts_agree
     from cotopic.runtime._devices import Devices as Devices, fetched as fetched, jax_defaults as jax_defaults
 
-_HOMES = {
-    "Checkpoint": "_checkpoint",
-    "check_hosts_agree": "_checkpoint",
-    "Devices": "_devices",
-    "fetched": "_devices",
-    "jax_defaults": "_devices",
-}
+_HOMES = dict.fromkeys(["Checkpoint", "check_hosts_agree"], "_checkpoint")
+_HOMES |= dict.fromkeys(["Devices", "fetched", "jax_defaults"], "_devices")
 
 
 def __getattr__(name: str) -> Any:

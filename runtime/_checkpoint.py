@@ -42,9 +42,8 @@ class Checkpoint:
         """Save the leaves of `state`, unless that was done a moment ago."""
         if self._path is None or not self._writes or time.monotonic() < self._due:
             return
-        arrays = {
-            str(place): np.asarray(leaf) for place, leaf in enumerate(jax.tree.leaves(jax.device_get(state)))
-        }
+        leaves = jax.tree.leaves(jax.device_get(state))
+        arrays = {str(place): np.asarray(leaf) for place, leaf in enumerate(leaves)}
         write_atomically({self._path: _FILE.pack(arrays, {"fingerprint": self._fingerprint})})
         self._due = time.monotonic() + _EVERY
 

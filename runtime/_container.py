@@ -1,12 +1,12 @@
-"""Files that are either whole or refused: atomic writes, and one checksummed container of arrays."""
+"""Saved files: atomic writes, one checksummed container of arrays, and the names of what they hold."""
 
 import json
 import mmap
 import os
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import safetensors
@@ -18,6 +18,9 @@ _KINDS = {"F": "f", "I": "i", "U": "u"}
 _DTYPES = {f"{code}{8 * size}": f"<{kind}{size}" for code, kind in _KINDS.items() for size in (2, 4, 8)}
 _DTYPES |= {"BOOL": "|b1", "I8": "|i1", "U8": "|u1"}
 _PIECE = 2**24  # bytes
+Definition = TypeVar("Definition")
+
+SAVED: dict[str, Any] = {}  # classes and functions, by the names that files know them by
 
 
 class Container(NamedTuple):
@@ -76,13 +79,12 @@ class Container(NamedTuple):
         if zlib.crc32(raw[:-4]) != int.from_bytes(raw[-4:], "little"):
             raise ValueError("it is damaged: its contents do not match their checksum")
         start = 8 + int.from_bytes(raw[:8], "little")
-        return {
-            name: np.frombuffer(raw[start:][slice(*entry["data_offsets"])], _DTYPES[entry["dtype"]]).reshape(
-                entry["shape"]
-            )
-            for name, entry in json.loads(bytes(raw[8:start])).items()
-            if name not in ("__metadata__", "checksum")
-        }, about
+        arrays = {}
+        for name, entry in json.loads(bytes(raw[8:start])).items():
+            if name not in ("__metadata__", "checksum"):
+                piece = raw[start:][slice(*entry["data_offsets"])]
+                arrays[name] = np.frombuffer(piece, _DTYPES[entry["dtype"]]).reshape(entry["shape"])
+        return arrays, about
 
 
 def write_atomically(files: Mapping[Path, Content]) -> None:
@@ -101,3 +103,13 @@ def write_atomically(files: Mapping[Path, Content]) -> None:
     finally:
         for draft in drafts.values():
             draft.unlink(missing_ok=True)
+
+
+def saved(name: str) -> Callable[[Definition], Definition]:
+    """Let a model file hold this definition. To change `name` or a field then takes a migration."""
+
+    def register(definition: Definition) -> Definition:
+        SAVED[name] = definition
+        return definition
+
+    return register

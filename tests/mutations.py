@@ -66,7 +66,7 @@ FAULTS = [
     ),
     ("mdc/_anneal.py", "outside = 1 - shares[block.slots]", "outside = 1 + 0 * shares[block.slots]", KERNELS),
     ("mdc/_merge.py", "losses, jnp.inf).argmin()", "-losses, jnp.inf).argmin()", KERNELS),
-    ("clustered/_centrality.py", " * pooled.sum(axis=1)[labels]", "", "clustered/test_algorithm.py"),
+    ("clustered/_representatives.py", " * pooled.sum(axis=1)[labels]", "", "clustered/test_algorithm.py"),
     ("labelling/_process.py", "targets - coefficients /", "targets + coefficients /", NUMERICS),
     ("labelling/_process.py", "prior - explained", "prior + explained", NUMERICS),
     (

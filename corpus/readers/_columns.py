@@ -144,9 +144,8 @@ def table_from_rows(rows: Iterable[Row], wanted: Wanted, *, separator: str | Non
         if following is None and _is_total(row.cells):
             warnings.warn(f"Passed over {row.place}, which holds totals.", stacklevel=2)
         else:
-            table.append(
-                row.place, {name: row.cells[at] for name, at in located.items() if at < len(row.cells)}
-            )
+            cells = {name: row.cells[at] for name, at in located.items() if at < len(row.cells)}
+            table.append(row.place, cells)
     if short:
         warnings.warn(
             f"{len(short):,} row(s) have fewer cells than the header, first {short[0]}. The missing cells "

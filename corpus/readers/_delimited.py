@@ -24,7 +24,7 @@ _NO_SEPARATOR = "\uffff"  # A non-character, for a table of one column, whose co
 _QUOTED = re.compile(r' *"((?:[^"]|"")*+)" *')
 
 
-def read_delimited(path: Path, wanted: Wanted, encoding: str) -> Table:
+def read_delimited(path: Path, wanted: Wanted, encoding: str = "utf-8") -> Table:
     with _long_cells():
         separator, width = _layout(path, wanted, encoding)
         if width == 1:

@@ -88,6 +88,11 @@ def lines(path: Path, encoding: str) -> Iterator[str]:
             ) from None
 
 
+def filled_lines(path: Path, encoding: str) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, each with its number."""
+    return ((number, line) for number, line in enumerate(lines(path, encoding), 1) if line.strip())
+
+
 def entries(path: Path, encoding: str) -> list[str]:
     """A list that is kept one entry a line. An empty line keeps its place."""
     check_file(path)

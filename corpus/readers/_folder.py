@@ -56,10 +56,8 @@ class Collection:
         if not self.ids:
             raise ValueError(f"it holds no documents; in a folder, {_READABLE} are read")
         if others:
-            message = (
-                f"Passed over {len(others)} file(s), such as {str(others[0])!r}: only {_READABLE} are read."
-            )
-            warnings.warn(message, stacklevel=4)
+            message = f"Passed over {len(others)} file(s), such as {str(others[0])!r}"
+            warnings.warn(f"{message}: only {_READABLE} are read.", stacklevel=4)
 
     def add_message(self, file: Path, name: str, folder: str | None = None) -> None:
         self._add(file, partial(_message, file), name, folder)
@@ -162,9 +160,7 @@ def _walk(
         elif is_maildir and entry.name in (*_DELIVERED, "tmp"):
             if entry.name != "tmp":  # Those are still being written.
                 yield from ((file, label, True) for file in _visible_files(entry))
-        elif not entry.name.startswith(".") or _is_maildir(
-            entry
-        ):  # Maildir++ keeps the folder Sent in .Sent.
+        elif not entry.name.startswith(".") or _is_maildir(entry):  # Maildir++ keeps Sent in .Sent.
             yield from _walk(entry, (*path, entry.name.removeprefix(".")), (*above, folder.resolve()))
 
 
@@ -172,9 +168,8 @@ def _is_maildir(folder: Path) -> bool:
     """Archives lose empty folders, so "cur" or "new" alone will do if it holds a Maildir's files."""
     if all((folder / name).is_dir() for name in (*_DELIVERED, "tmp")):
         return True
-    files = chain.from_iterable(
-        _visible_files(folder / name) for name in _DELIVERED if (folder / name).is_dir()
-    )
+    delivered = filter(Path.is_dir, (folder / name for name in _DELIVERED))
+    files = chain.from_iterable(map(_visible_files, delivered))
     return any(suffix(file) not in _SUFFIXES and starts_as_mail(file) for file in islice(files, 1))
 
 
@@ -220,9 +215,8 @@ def _split_mbox(file: Path) -> Iterator[tuple[int, bytes]]:
             start, size, message = number, 0, []
         elif start:
             check_size(size := size + len(line), f"the message at line {start}")
-            message.append(
-                line[1:] if line.startswith(">") and line.lstrip(">").startswith("From ") else line
-            )
+            is_escaped = line.startswith(">") and line.lstrip(">").startswith("From ")
+            message.append(line[1:] if is_escaped else line)
         elif line.strip():
             raise ValueError(
                 f"line {number} is not the 'From ' line, followed by headers, that starts an mbox"

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
 from numbers import Real
-from typing import Any, Literal, Protocol, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -33,10 +33,6 @@ _CODE = re.compile(r"0\d+|\d{16,}")  # As a number, this would lose digits.
 _LIKE_A_NUMBER = re.compile(r"[\W_]*\d[\d\W]*(?:[^\W\d]{1,3}\W*)?")  # $12, (3.5), 40 %, 12 kg
 
 
-class Places(Protocol):
-    def __getitem__(self, row: int, /) -> str: ...
-
-
 class _Rows:
     def __getitem__(self, row: int) -> str:
         return f"row {row + 1}"
@@ -55,7 +51,7 @@ class Labels:
     """
 
     cells: Sequence[Any]
-    places: Places
+    places: Sequence[str] | _Rows
     decimal: str | None = None
     expects_commas: bool = False
     are_names: bool = False
@@ -85,9 +81,8 @@ class Labels:
             return np.array(self.cells, dtype=object)
         typed = [as_text(cell).strip() for cell in self.cells]
         commonest: dict[str, str] = {}
-        spelling = {
-            text: commonest.setdefault(_class_key(text), text) for text, _ in Counter(typed).most_common()
-        }
+        by_use = Counter(typed).most_common()
+        spelling = {text: commonest.setdefault(_class_key(text), text) for text, _ in by_use}
         if changed := [row for row, text in enumerate(typed) if spelling[text] != text]:
             first = typed[changed[0]]
             warnings.warn(

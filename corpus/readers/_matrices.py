@@ -11,24 +11,23 @@ import numpy as np
 from scipy import sparse
 
 from cotopic.corpus import _rows
-from cotopic.corpus._counts import canonical
+from cotopic.corpus._rows import LARGEST_COUNT, canonical
 from cotopic.corpus._spool import Spool
-from cotopic.corpus.readers._columns import is_filled
-from cotopic.corpus.readers._files import check_zip, entries, lines, reading
+from cotopic.corpus.readers._files import check_zip, entries, filled_lines, reading
 
 MAX_DOCUMENTS = 20_000_000
 MAX_WORDS = 10_000_000
 
 LDAC_LINE = re.compile(r"\s*\d+(?:\s+\d+:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)*+\s*", re.ASCII)
 _BLOCK = 2**16  # lines
-_LARGEST_COUNT = np.finfo(np.float32).max
+_NUMBERS = ("real", "double", "integer", "unsigned-integer")  # in a Matrix Market banner
 
 Line = tuple[int, str]
 
 
 def read_ldac(path: Path, encoding: str, n_words: int | None) -> sparse.csr_array:
     """A document a line: its number of entries, then `word:count` for each, with words counted from 0."""
-    return _rows.stack(_ldac_blocks(_numbered(path, encoding), n_words), n_words or 0)
+    return _rows.stack(_ldac_blocks(filled_lines(path, encoding), n_words), n_words or 0)
 
 
 def _ldac_blocks(body: Iterator[Line], n_words: int | None) -> Iterator[sparse.csr_array]:
@@ -44,11 +43,9 @@ def _ldac_blocks(body: Iterator[Line], n_words: int | None) -> Iterator[sparse.c
         if fields[0] != len(fields) // 2:
             raise ValueError(f"line {number} announces {fields[0]:.0f} entries, but has {len(fields) // 2}")
         if (last := fields[1::2].max(initial=-1)) >= (n_words or MAX_WORDS):
-            bound = (
-                f"the vocabulary has {n_words:,} words" if n_words else f"the limit is {MAX_WORDS:,} words"
-            )
-            raise ValueError(f"line {number} has word {last:.0f}, but {bound}, counted from 0")
-        if fields.max() > _LARGEST_COUNT:
+            bound = f"the vocabulary has {n_words:,}" if n_words else f"the limit is {MAX_WORDS:,}"
+            raise ValueError(f"line {number} has word {last:.0f}, but {bound} words, counted from 0")
+        if fields.max() > LARGEST_COUNT:
             raise ValueError(f"line {number} has a count that is too large for float32")
         words.frombytes(fields[1::2].astype(np.intc).tobytes())
         counts.frombytes(fields[2::2].astype(np.float32).tobytes())
@@ -61,42 +58,28 @@ def _ldac_blocks(body: Iterator[Line], n_words: int | None) -> Iterator[sparse.c
 
 def read_uci(path: Path, encoding: str) -> sparse.csr_array:
     """The numbers of documents, words and entries, a line each; then `document word count`, from 1."""
-    body = _numbered(path, encoding)
-    header = [
-        _sizes(next(body, None), 1, f"the number of {what}")[0] for what in ("documents", "words", "entries")
-    ]
+    body = filled_lines(path, encoding)
+    header = (_sizes(body, 1, f"the number of {what}")[0] for what in ("documents", "words", "entries"))
     return _coordinates(body, *header, n_fields=3)
 
 
 def read_matrix_market(path: Path, encoding: str) -> sparse.csr_array:
     """Rows are documents. SciPy's reader would take the count "1,5" for 1, so the entries are read here."""
-    banner = next(_numbered(path, encoding), (1, ""))[1].lower().split()
-    body = (line for line in _numbered(path, encoding) if not line[1].lstrip().startswith("%"))
-    match banner:
-        case [
-            "%%matrixmarket",
-            "matrix",
-            "coordinate",
-            "real" | "double" | "integer" | "unsigned-integer" | "pattern" as kind,
-            "general" | "symmetric" as symmetry,
-        ]:
-            sizes = _sizes(next(body, None), 3, "the numbers of rows, columns and entries")
+    banner = next(filled_lines(path, encoding), (1, ""))[1].lower().split()
+    body = (line for line in filled_lines(path, encoding) if not line[1].lstrip().startswith("%"))
+    match banner[2:] if banner[:2] == ["%%matrixmarket", "matrix"] else []:
+        case ["coordinate", kind, "general" | "symmetric" as symmetry] if kind in (*_NUMBERS, "pattern"):
+            sizes = _sizes(body, 3, "the numbers of rows, columns and entries")
             if symmetry == "symmetric" and sizes[0] != sizes[1]:
                 raise ValueError("it is declared symmetric, but is not square")
             counts = _coordinates(body, *sizes, n_fields=2 if kind == "pattern" else 3)
             if symmetry == "general":
                 return counts
             return canonical(counts + sparse.tril(counts, -1).T + sparse.triu(counts, 1).T, "it")
-        case [
-            "%%matrixmarket",
-            "matrix",
-            "array",
-            "real" | "double" | "integer" | "unsigned-integer",
-            "general",
-        ]:
-            shape = _sizes(next(body, None), 2, "the numbers of rows and columns")
+        case ["array", kind, "general"] if kind in _NUMBERS:
+            shape = _sizes(body, 2, "the numbers of rows and columns")
             _check_shape(*shape)
-            values = _fields(body, shape[0] * shape[1], np.array([0]), np.array([_LARGEST_COUNT]), "a count")
+            values = _fields(body, shape[0] * shape[1], np.array([0]), np.array([LARGEST_COUNT]), "a count")
             return canonical(np.concatenate([np.empty((0, 1)), *values]).reshape(shape, order="F"), "it")
     raise ValueError(
         "line 1 is not the banner of a matrix of counts: %%MatrixMarket matrix coordinate real general"
@@ -141,12 +124,8 @@ def read_vocabulary(path: Path, encoding: str) -> list[str]:
         return words
 
 
-def _numbered(path: Path, encoding: str) -> Iterator[Line]:
-    return ((number, line) for number, line in enumerate(lines(path, encoding), 1) if is_filled(line))
-
-
-def _sizes(line: Line | None, how_many: int, what: str) -> list[int]:
-    if line is None:
+def _sizes(body: Iterator[Line], how_many: int, what: str) -> list[int]:
+    if (line := next(body, None)) is None:
         raise ValueError(f"it ends before its header gives {what}")
     fields = line[1].split()
     if len(fields) != how_many or not all(re.fullmatch(r"[0-9]{1,30}", field) for field in fields):
@@ -167,7 +146,7 @@ def _coordinates(
 ) -> sparse.csr_array:
     _check_shape(n_docs, n_words)
     form = [f"a document from 1 to {n_docs}", f"a word from 1 to {n_words}", "a count of 0 or more"]
-    low, high = np.array([[1, 1, 0], [n_docs, n_words, _LARGEST_COUNT]])[:, :n_fields]
+    low, high = np.array([[1, 1, 0], [n_docs, n_words, LARGEST_COUNT]])[:, :n_fields]
     documents, words, counts = Spool(np.int32), Spool(np.int32), Spool(np.float32)
     for fields in _fields(body, n_entries, low, high, ", ".join(form[:n_fields])):
         documents.extend(fields[:, 0] - 1)

@@ -17,9 +17,9 @@ from cotopic.corpus._store import open_corpus
 from cotopic.corpus._text import Tokenise, Tokeniser
 from cotopic.corpus._view import View, names
 from cotopic.corpus.readers import _matrices
-from cotopic.corpus.readers._columns import Table, Wanted, as_text, is_filled, is_list
+from cotopic.corpus.readers._columns import Table, Wanted, as_text, is_list
 from cotopic.corpus.readers._delimited import read_delimited
-from cotopic.corpus.readers._files import check_file, entries, lines, option, reading
+from cotopic.corpus.readers._files import check_file, entries, filled_lines, option, reading
 from cotopic.corpus.readers._folder import Collection
 from cotopic.corpus.readers._formats import COUNTS, FORMATS, TABLES, Format, format_of
 from cotopic.corpus.readers._labels import Labels, Task
@@ -199,25 +199,19 @@ class Reader:
         ids: Any = _from_one(len(texts))
         if (name := self.id or "id") in table.columns:
             ids = [as_text(cell).strip() for cell in table.values(name)]
-        views = {
-            name.strip(): _item_view(table, name)
-            for name in (*self.views, *self.optional_views)
-            if name in table.columns
-        }
+        listed = (name for name in (*self.views, *self.optional_views) if name in table.columns)
+        views = {name.strip(): _item_view(table, name) for name in listed}
         corpus = Corpus.from_texts(texts, ids=ids, views=views, tokeniser=self.tokeniser, min_count=1)
         if self.label is None:
             return Source(corpus, None, table.separator)
-        labels = Labels(
-            table.values(os.fspath(self.label)), table.places, self.decimal, table.separator == ";"
-        )
-        return Source(corpus, labels, table.separator)
+        cells, has_semicolons = table.values(os.fspath(self.label)), table.separator == ";"
+        return Source(corpus, Labels(cells, table.places, self.decimal, has_semicolons), table.separator)
 
     def _lines(self, path: Path, kind: str) -> Source:
         texts, numbers = TextSpool(), array("q")
-        for number, line in enumerate(lines(path, self.encoding), 1):
-            if is_filled(line):
-                texts.append(line.strip())
-                numbers.append(number)
+        for number, line in filled_lines(path, self.encoding):
+            texts.append(line.strip())
+            numbers.append(number)
         ids = np.array(numbers, np.int64)
         return Source(Corpus.from_texts(texts.finish(), ids=ids, tokeniser=self.tokeniser, min_count=1))
 
@@ -247,9 +241,8 @@ class Reader:
         elif kind == "npz":
             counts = _matrices.read_npz(path)
         else:
-            counts = (_matrices.read_uci if kind == "uci" else _matrices.read_matrix_market)(
-                path, self.encoding
-            )
+            read = _matrices.read_uci if kind == "uci" else _matrices.read_matrix_market
+            counts = read(path, self.encoding)
         n_docs, n_words = counts.shape
         if words and len(words) != n_words:
             hint = "; the documents must be its rows, so transpose it" if len(words) == n_docs else ""

@@ -7,8 +7,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from cotopic.corpus.readers._columns import Table, Wanted, is_filled, listing, name_key
-from cotopic.corpus.readers._files import check_size, check_unpacked, from_extra, lines
+from cotopic.corpus.readers._columns import Table, Wanted, listing, name_key
+from cotopic.corpus.readers._files import check_size, check_unpacked, filled_lines, from_extra, lines
 
 
 def read_json(path: Path, wanted: Wanted, encoding: str) -> Table:
@@ -33,7 +33,7 @@ def read_json(path: Path, wanted: Wanted, encoding: str) -> Table:
 
 
 def _objects(path: Path, encoding: str) -> Iterator[tuple[str, Any]]:
-    numbered = ((number, line) for number, line in enumerate(lines(path, encoding), 1) if is_filled(line))
+    numbered = filled_lines(path, encoding)
     if (first := next(numbered, None)) is None:
         return
     if first[1].lstrip().startswith("["):

@@ -25,7 +25,7 @@ _MOST_ROWS = 2**20  # The format's own limit.
 _ESCAPE = re.compile(r"_x(00[01][0-9A-Fa-f])_")  # How a workbook stores a control character.
 
 
-def read_workbook(path: Path, wanted: Wanted, sheet: str | None) -> Table:
+def read_workbook(path: Path, wanted: Wanted, sheet: str | None = None) -> Table:
     """The table on `sheet`, or else on the one visible sheet that has the columns."""
     openpyxl = from_extra("openpyxl", "xlsx", path)
     check_zip(path)

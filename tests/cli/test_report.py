@@ -28,7 +28,9 @@ def corpus():
 
 def report():
     clusters = Grouping.of_partition(corpus(), "cluster", range(3), MEMBERS, None)
-    classes = Grouping.of_classes(corpus(), np.array([MARKUP] * 40, dtype=object), np.ones(40))
+    classes = Grouping.of_labels(
+        corpus(), "classification", np.array([MARKUP] * 40, dtype=object), np.ones(40)
+    )
     panels = [
         HeatMap(MARKUP, MARKUP, [MARKUP], [MARKUP], np.ones((1, 1)), [[MARKUP]]),
         Bars("Effects", "", [MARKUP, "tea"], np.array([2.0, -1.0])),

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cotopic.cli._questions import Sheet
-from cotopic.cli._sheets import as_csv, unguarded
+from cotopic.cli._sheets import Sheet, as_csv, unguarded
 
 
 def cells(values):

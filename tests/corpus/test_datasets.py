@@ -14,7 +14,15 @@ from cotopic.datasets._files import download
 @pytest.mark.parametrize(
     ("loader", "args", "n_docs", "n_words", "n_labels", "views"),
     [
-        (datasets.load_20newsgroups, (), 19994, 42368, 20, ["people", "subject"]),
+        pytest.param(
+            datasets.load_20newsgroups,
+            (),
+            19994,
+            42368,
+            20,
+            ["people", "subject"],
+            marks=pytest.mark.exhaustive,
+        ),
         (datasets.load_enron, ("sanders-r",), 1188, 7158, 30, ["people", "subject"]),
         (datasets.load_poliblog, (), 773, 1290, 2, []),
         (datasets.load_classic3, (), 3891, 4303, 3, []),
@@ -33,6 +41,7 @@ def test_poliblog_is_in_file_order(dataset):
     assert corpus.counts.sum() == 105_225
 
 
+@pytest.mark.exhaustive
 def test_newsgroup_texts_hold_no_routing_header(dataset):
     texts = dataset(datasets.load_20newsgroups).texts
     assert np.mean(["Path: " in text or "Xref: " in text for text in texts]) < 0.01  # A few posts quote one.

@@ -8,6 +8,7 @@ from examples import correlated, covariates, relational, seed_words
 pytestmark = pytest.mark.slow
 
 
+@pytest.mark.exhaustive
 def test_each_seeded_topic_takes_up_its_theme(dataset):
     top = seed_words.fit(dataset(load_cora), seed_words.SEEDS).top_words(25, relevance=0.6)
     for words, unseeded in zip(top, ["fitness", "policy", "probabilistic", "inductive"], strict=False):

@@ -32,7 +32,7 @@ def test_two_views_interact_through_the_documents_that_they_share():
     assert graph.tables["words", "people"].toarray().tolist() == [[3, 0, 2], [1, 0, 0]]
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_the_benchmark(quick):
     rows = quick(mdc_benchmark, "quality.rows")
     assert {"MDC", "LSA + k-means"} <= set(rows.method) and rows[rows.method == "MDC"].purity.min() > 0.9

@@ -31,7 +31,7 @@ def test_table_1_leaves_out_the_small_training_sets():
     assert (row["mean"], row["min"], row["paper's mean"]) == pytest.approx((0.7, 0.5, 0.6291))
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_the_quick_run_writes_its_tables_and_figure(posts, tmp_path):
     poliblog.main(["--quick", "--out", str(tmp_path)])
     assert {"table1.md", "sound.md", "cost.md", "figure3.png"} <= {path.name for path in tmp_path.iterdir()}

@@ -221,7 +221,7 @@ def test_a_bad_argument_is_named(options, known_labels, message):
         MDC(**options).fit(matrix()[0], known_labels=known_labels)
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_many_small_clusters_are_no_less_pure_than_a_few(dataset):
     mail = dataset(load_enron, "sanders-r")
     table = contingency_matrix(mail.labels, document_labels(mail, 90))

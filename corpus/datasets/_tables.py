@@ -58,6 +58,18 @@ def load_acm() -> Corpus:
     return Corpus(terms, labels=np.load(locate("acm/labels.npy")).astype(int), views=views)
 
 
+def load_freebase() -> Corpus:
+    """3,492 films in 3 classes, with their actors as the words, and the views "directors" and "writers".
+
+    People are known by number only. From Wang, Liu, Han and Shi (2021).
+    """
+    labels, views = np.load(locate("freebase/labels.npy")).astype(int), {}
+    for name, file in {"actors": "ma", "directors": "md", "writers": "mw"}.items():
+        films, people = np.loadtxt(locate(f"freebase/{file}.txt"), dtype=int, unpack=True)
+        views[name] = _incidence(films, people, shape=(len(labels), people.max() + 1))
+    return Corpus(views.pop("actors").counts, labels=labels, views=views)
+
+
 def _incidence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> View:
     return View(sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape=shape) > 0)
 

@@ -1,0 +1,68 @@
+"""The protocol for experiments with sentence vectors: fixed samples, cached vectors, and ACC.
+
+`python -m experiments.short_texts` fills the cache, which is the folder that `COTOPIC_VECTORS` names, or
+else in the user's cache. Needs the extra `cotopic[embeddings]`.
+"""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from functools import cache
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+import pooch
+from numpy.typing import ArrayLike
+from scipy.optimize import linear_sum_assignment
+from sklearn.metrics.cluster import contingency_matrix
+
+from cotopic import datasets
+from cotopic.corpus import MINILM, Corpus, Encoder
+from cotopic.runtime import write_atomically
+
+SHORT = ("banking77", "tweets", "stackoverflow", "clinc150", "agnews")
+LONG = ("sanders-r", "20newsgroups")
+
+
+def load(name: str, seed: int = 0, *, vectors: bool = True) -> Corpus:
+    """One of `SHORT` or `LONG`, with its labels. The seed orders the sample, and does not choose it."""
+    corpus = _sample(name)
+    if vectors:
+        assert corpus.texts is not None
+        corpus = corpus.with_vectors(embed(list(corpus.texts)), encoder=Encoder.named(MINILM))
+    return corpus[np.random.default_rng(seed).permutation(len(corpus))]
+
+
+def accuracy(classes: ArrayLike, clusters: ArrayLike) -> float:
+    """ACC: accuracy under the best one-to-one matching of clusters to classes."""
+    table = contingency_matrix(classes, clusters)
+    return float(table[linear_sum_assignment(table, maximize=True)].sum() / table.sum())
+
+
+def embed(texts: Sequence[str]) -> np.ndarray:
+    """The MiniLM vectors of these texts, computed once."""
+    folder = Path(os.environ.get("COTOPIC_VECTORS") or pooch.os_cache("cotopic") / "vectors")
+    encoder = Encoder.named(MINILM)
+    key = repr([encoder.sha256, encoder.window, encoder.max_windows, *map(str, texts)])
+    file = folder / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.npy"
+    if not file.exists():
+        np.save(buffer := BytesIO(), encoder.encode(texts))
+        folder.mkdir(parents=True, exist_ok=True)
+        write_atomically({file: buffer.getvalue()})
+    return np.load(file)
+
+
+@cache
+def _sample(name: str) -> Corpus:
+    if name == "sanders-r":
+        return datasets.load_enron(name)
+    whole, size = (datasets.load_texts(name), 8000) if name in SHORT else (None, 3000)
+    if whole is None:
+        whole = {"20newsgroups": datasets.load_20newsgroups}[name]()
+    return whole[np.random.default_rng(0).permutation(len(whole))[:size]].prune(min_count=4)
+
+
+if __name__ == "__main__":
+    for name in (*SHORT, *LONG):
+        print(name, embed(list(_sample(name).texts or ())).shape, flush=True)

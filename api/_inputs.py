@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from cotopic.corpus import Corpus, as_counts
+from cotopic.corpus import Corpus, as_counts, with_vectors
 
 
 class Estimator(BaseEstimator):
@@ -28,10 +28,11 @@ class Estimator(BaseEstimator):
         return tags
 
 
-def fit_input(estimator: Any, X: Any) -> Corpus:
+def fit_input(estimator: Any, X: Any, *, vectors: bool = True) -> Corpus:
     """A matrix, a `Corpus` or a list of texts as a `Corpus`, whose columns the estimator then remembers.
 
-    Sets `n_features_in_`, and `vocabulary_`, which is None after a bare matrix.
+    Sets `n_features_in_`, and `vocabulary_`, which is None after a bare matrix. An estimator that has no
+    use for `vectors` forgets them, so that new documents need none.
     """
     if _is_texts(X):
         X = Corpus.from_texts(X)
@@ -41,6 +42,8 @@ def fit_input(estimator: Any, X: Any) -> Corpus:
         return corpus
     if 0 in X.shape:
         raise ValueError(f"X is an empty {X!r}. To keep rare words, build the corpus with min_count=1.")
+    if not vectors:
+        X = with_vectors(X, None)
     validate_data(estimator, X.counts, skip_check_array=True)
     estimator.vocabulary_, estimator._columns = X.vocabulary, X[:0]
     return X

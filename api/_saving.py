@@ -20,8 +20,8 @@ FILE = Container("model file", "cotopic", format=2)
 def save(model: Any, path: PathLike) -> None:
     """Write a fitted estimator, or a `Posterior`, to a safetensors file. The write is atomic.
 
-    No code is stored. Your own program, tokeniser, family, guide or optimiser is left out, and `load` asks
-    for it. An estimator from another library, by itself or as a part, is a `TypeError` that names it.
+    No code is stored. Your own program, tokeniser, encoder, family, guide or optimiser is left out, and
+    `load` asks for it. An estimator from another library, by itself or as a part, is a `TypeError`.
     """
     if isinstance(model, str | os.PathLike):
         raise TypeError("save takes the model first, and then the path.")

@@ -111,7 +111,8 @@ class Flattener:
             }
             return {"is": "object", "class": self._names[id(kind)], "state": state}
         described = _name(value if hasattr(value, "__qualname__") else kind)
-        if hasattr(value, "fit") or not path or not (is_argument or callable(value)):
+        is_encoder = path[-1:] == ("encoder",) and hasattr(value, "encode")
+        if not is_encoder and (hasattr(value, "fit") or not path or not (is_argument or callable(value))):
             raise TypeError(
                 f"Cannot save {'.'.join(path) or 'the model'}: it is a {described}, from outside cotopic. "
                 "Only cotopic's own estimators are stored."

@@ -137,7 +137,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         """Forget any earlier fit, whose columns may differ from those of `X`."""
         if self.__sklearn_is_fitted__():
             del self.posterior_
-        return fit_input(self, X)
+        return fit_input(self, X, vectors=False)
 
     def _program(self, corpus: Corpus, default: Callable[..., Any], **offered: Any) -> Callable[..., Any]:
         """The program with its arguments bound: those that are set, and any of `offered` that it takes."""

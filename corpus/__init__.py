@@ -1,6 +1,12 @@
 """Documents as counts: `Corpus`, the readers that make one, and the one check of a count matrix."""
 
-from cotopic.corpus._corpus import MIN_COUNT as MIN_COUNT, Corpus, as_counts
+from cotopic.corpus._corpus import (
+    MIN_COUNT as MIN_COUNT,
+    Corpus,
+    as_counts,
+    embedded as embedded,
+    with_vectors as with_vectors,
+)
 from cotopic.corpus._encoder import MINILM as MINILM, Encoder as Encoder
 from cotopic.corpus._missing import (
     checked_labels as checked_labels,

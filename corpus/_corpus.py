@@ -11,6 +11,7 @@ from cotopic.corpus._missing import as_labels
 from cotopic.corpus._rows import canonical, column_sums
 from cotopic.corpus._spool import Texts
 from cotopic.corpus._text import Tokenise
+from cotopic.corpus._vectors import Vectors, asked_for, checked, matching
 from cotopic.corpus._view import View, names, one_each
 from cotopic.runtime import saved
 
@@ -32,9 +33,11 @@ class Corpus:
         views: Further tables about the same documents, by name.
         texts: What each row was counted from.
         tokeniser: How it was counted, which lets a fitted model read new text.
+        vectors: A dense vector for each document, as an array or a .npy file.
     """
 
     _ids: np.ndarray
+    _vectors: Vectors | None = None
 
     def __init__(
         self,
@@ -46,8 +49,10 @@ class Corpus:
         views: Mapping[str, View] | None = None,
         texts: Iterable[str] | None = None,
         tokeniser: Tokenise | None = None,
+        vectors: Any = None,
     ) -> None:
         self._fill(View(counts, vocabulary, texts=texts, tokeniser=tokeniser), ids, labels, views)
+        self._vectors = asked_for(len(self), None, None, vectors)
 
     def _fill(self, words: View, ids: Any, labels: Any, views: Mapping[str, View] | None) -> None:
         self._words = words
@@ -72,14 +77,30 @@ class Corpus:
         views: Mapping[str, View] | None = None,
         tokeniser: Tokenise | None = None,
         min_count: int = MIN_COUNT,
+        embed: Any = None,
+        vectors: Any = None,
     ) -> Self:
-        """Count the words that occur at least `min_count` times in all. Every text keeps its row."""
-        return cls._of(View.from_texts(texts, tokeniser=tokeniser, min_count=min_count), ids, labels, views)
+        """Count the words that occur at least `min_count` times in all. Every text keeps its row.
+
+        `embed` and `vectors` give each text a dense vector, as in `read_corpus`.
+        """
+        words = View.from_texts(texts, tokeniser=tokeniser, min_count=min_count)
+        corpus = cls._of(words, ids, labels, views)
+        corpus._vectors = asked_for(len(corpus), corpus.texts, embed, vectors)
+        return corpus
 
     @classmethod
-    def _of(cls, words: View, ids: Any, labels: Any, views: Mapping[str, View] | None) -> Self:
+    def _of(
+        cls,
+        words: View,
+        ids: Any,
+        labels: Any,
+        views: Mapping[str, View] | None,
+        vectors: Vectors | None = None,
+    ) -> Self:
         corpus = object.__new__(cls)
         corpus._fill(words, ids, labels, views)
+        corpus._vectors = vectors
         return corpus
 
     @property
@@ -113,6 +134,16 @@ class Corpus:
         return self._words.tokeniser
 
     @property
+    def vectors(self) -> np.ndarray | None:
+        """Documents x dimensions, in float32. Those of `embed=True` or a named model have unit length."""
+        return None if self._vectors is None else self._vectors.values
+
+    @property
+    def encoder(self) -> Any:
+        """What made the vectors, or None if they were given as an array."""
+        return None if self._vectors is None else self._vectors.encoder
+
+    @property
     def shape(self) -> tuple[int, int]:
         return self.counts.shape
 
@@ -125,7 +156,8 @@ class Corpus:
             raise TypeError("Select documents by a slice, a mask or a list of rows, such as corpus[[0]].")
         labels = None if self.labels is None else self.labels[rows]
         views = {name: view._take(rows) for name, view in self.views.items()}
-        return self._of(self._words._take(rows), self._ids[rows], labels, views)
+        vectors = None if self._vectors is None else self._vectors.take(rows)
+        return self._of(self._words._take(rows), self._ids[rows], labels, views, vectors)
 
     def prune(self, *, min_count: float = 0, max_share: float = 1.0, max_words: int | None = None) -> Self:
         """These documents with fewer words. Every document keeps its row, and the views stay whole.
@@ -140,28 +172,43 @@ class Corpus:
         if max_words is not None and max_words < 1:
             raise ValueError(f"max_words must be at least 1, got {max_words!r}.")
         if min_count <= 0 and max_share == 1 and max_words is None:
-            return self._of(self._words, self._ids, self.labels, self.views)
+            return self._of(self._words, self._ids, self.labels, self.views, self._vectors)
         totals, spread = column_sums(self.counts), column_sums(self.counts, binary=True)
         kept = np.flatnonzero((totals >= min_count) & (spread <= max_share * len(self)))
         kept = np.sort(kept[np.argsort(-totals[kept], kind="stable")[:max_words]])
-        return self._of(self._words._keep(kept), self._ids, self.labels, self.views)
+        return self._of(self._words._keep(kept), self._ids, self.labels, self.views, self._vectors)
 
     def like(self, other: "Corpus") -> Self:
         """These documents in the columns of `other`: its words, and the items of each of its views.
 
         Texts are counted again with the tokeniser of `other`; without them, columns are matched by name.
         What `other` does not know is dropped, and a view that these documents lack is empty.
+        If `other` has an encoder, it embeds the texts, unless it already made their vectors.
         """
         absent = View(sparse.csr_array((len(self), 0)))
         views = {name: self.views.get(name, absent)._like(view) for name, view in other.views.items()}
-        return self._of(self._words._like(other._words), self._ids, self.labels, views)
+        vectors = matching(self._vectors, self.texts, other._vectors)
+        return self._of(self._words._like(other._words), self._ids, self.labels, views, vectors)
 
     def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise TypeError("A Corpus is not an array: pass corpus.counts to estimators of other libraries.")
 
     def __repr__(self) -> str:
         views = f", views: {', '.join(self.views)}" if self.views else ""
-        return f"Corpus({len(self):,} documents x {self.shape[1]:,} words{views})"
+        vectors = "" if self.vectors is None else f", vectors of {self.vectors.shape[1]:,}"
+        return f"Corpus({len(self):,} documents x {self.shape[1]:,} words{vectors}{views})"
+
+
+def embedded(corpus: Corpus, embed: Any, vectors: Any = None) -> Corpus:
+    """The corpus with what `embed` and `vectors` of `read_corpus` ask for. Nothing is embedded twice."""
+    found = asked_for(len(corpus), corpus.texts, embed, vectors, corpus._vectors)
+    return corpus._of(corpus._words, corpus._ids, corpus.labels, corpus.views, found)
+
+
+def with_vectors(corpus: Corpus, vectors: Any, encoder: Any = None) -> Corpus:
+    """The corpus with vectors that `encoder` is known to have made, or with none."""
+    found = None if vectors is None else Vectors(checked(vectors, len(corpus), "vectors"), encoder)
+    return corpus._of(corpus._words, corpus._ids, corpus.labels, corpus.views, found)
 
 
 def as_counts(X: Any, name: str = "X") -> sparse.csr_array:

@@ -44,9 +44,8 @@ class Encoder:
     @classmethod
     def named(cls, source: str) -> Self:
         """The model in a folder, or of that name on the Hugging Face hub."""
-        if missing := [n for n in ("huggingface_hub", "onnxruntime", "tokenizers") if not find_spec(n)]:
-            raise ImportError(f"Embedding needs {', '.join(missing)}: pip install 'cotopic[embeddings]'.")
-        if Path(source).expanduser().is_dir():
+        _check_extra()
+        if source.startswith((".", "~")) or Path(source).is_absolute() or Path(source).is_dir():
             source = str(Path(source).expanduser().resolve())
         elif "/" not in source:
             source = f"sentence-transformers/{source}"
@@ -102,6 +101,11 @@ class Encoder:
         return f"Encoder({self.source!r})"
 
 
+def _check_extra() -> None:
+    if missing := [name for name in ("huggingface_hub", "onnxruntime", "tokenizers") if not find_spec(name)]:
+        raise ImportError(f"Embedding needs {', '.join(missing)}: pip install 'cotopic[embeddings]'.")
+
+
 def _valid(text: str) -> str:
     """Without lone surrogates, which the tokeniser refuses."""
     return text.encode(errors="replace").decode()
@@ -127,12 +131,9 @@ def _settings(source: str) -> tuple[str, int]:
 
 @lru_cache(maxsize=1)
 def _load(source: str, weights: str, sha256: str) -> tuple[Any, Network]:
-    try:
-        import huggingface_hub  # noqa: F401
-        import onnxruntime  # noqa: F401
-        from tokenizers import Tokenizer
-    except ImportError as error:
-        raise ImportError(f"Embedding needs {error.name}: pip install 'cotopic[embeddings]'.") from None
+    _check_extra()
+    from tokenizers import Tokenizer
+
     home = _EXPORTS.get(source, source)
     _, path = _first(home, [weights])
     if _sha256(path) != sha256:

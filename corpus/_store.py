@@ -1,13 +1,15 @@
 """A corpus in one file that is mapped into memory, and never loaded."""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from cotopic.corpus._corpus import Corpus
+from cotopic.corpus._corpus import Corpus, with_vectors
+from cotopic.corpus._encoder import Encoder
 from cotopic.corpus._spool import Texts, as_texts
 from cotopic.corpus._text import Tokenise, Tokeniser
 from cotopic.corpus._view import View
@@ -21,6 +23,7 @@ def write_corpus(corpus: Corpus, path: PathLike) -> None:
     """Write a corpus to a file named NAME.corpus, which `read_corpus` and the commands open at any size.
 
     The write is atomic. A tokeniser of your own is not stored: give it to `read_corpus` again.
+    Nor is an encoder object of your own: its vectors come back as an array.
     """
     if not isinstance(corpus, Corpus):
         raise TypeError(f"write_corpus takes a Corpus, and then the path; got {type(corpus).__name__}.")
@@ -46,7 +49,11 @@ def write_corpus(corpus: Corpus, path: PathLike) -> None:
         keep("labels", labels.astype(f"{labels.dtype.kind}8"))
     elif labels is not None:
         keep("labels", as_texts(json.dumps(label, default=_plain) for label in labels))
-    about = {"views": [*corpus.views], "tokenisers": list(map(_settings, views))}
+    about: dict[str, Any] = {"views": [*corpus.views], "tokenisers": list(map(_settings, views))}
+    if corpus.vectors is not None:
+        keep("vectors", corpus.vectors)
+    if isinstance(corpus.encoder, Encoder):
+        about["encoder"] = asdict(corpus.encoder)
     write_atomically({file: FILE.pack(arrays, about)})
 
 
@@ -78,7 +85,8 @@ def open_corpus(path: Path, tokeniser: Tokenise | None) -> Corpus:
     words, *views = (view(place, settings) for place, settings in enumerate(about["tokenisers"]))
     if isinstance(labels := found("labels"), Texts):
         labels = np.fromiter(map(json.loads, labels), object)
-    return Corpus._of(words, found("ids"), labels, dict(zip(about["views"], views, strict=True)))
+    corpus = Corpus._of(words, found("ids"), labels, dict(zip(about["views"], views, strict=True)))
+    return with_vectors(corpus, found("vectors"), Encoder(**about["encoder"]) if "encoder" in about else None)
 
 
 def _settings(view: View) -> Any:

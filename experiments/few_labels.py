@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from cotopic import ClusterLabeller
-from experiments import few_labels_embeddings as embeddings, few_labels_peers as peers
+from experiments import few_labels_peers as peers, short_texts
 from experiments._harness import Row, Run, grid
 from experiments.few_labels_corpora import (
     BUDGETS,
@@ -108,7 +108,7 @@ def peer(corpus: str, method: str, seed: int, quick: bool) -> list[Row]:
     job = load(corpus, seed, quick)
     features = peers.tf_idf(job, views=method.endswith(VIEWS))
     if method == MINILM:
-        vectors = embeddings.embed(np.asarray(whole(corpus).texts))[job.rows]
+        vectors = short_texts.embed(list(whole(corpus).texts or ()))[job.rows]
         results = peers.medoids(job, vectors, vectors, seed)
     elif method.startswith(LSA):
         results = peers.medoids(job, peers.lsa(features, seed), features, seed)
@@ -185,7 +185,7 @@ def report(run: Run, rows: pd.DataFrame) -> None:
 def main(argv: list[str] | None = None) -> None:
     run = Run.from_arguments("few_labels", __doc__, argv)
     corpora, seeds = (MAILBOXES[:1], SEEDS[:1]) if run.quick else (list(LOADERS), SEEDS)
-    embed = embeddings.installed() and not run.quick
+    embed = short_texts.installed() and not run.quick
     peer_jobs = [
         {"corpus": name, "method": method, "seed": seed, "quick": run.quick}
         for name in corpora

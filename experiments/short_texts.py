@@ -8,6 +8,7 @@ import hashlib
 import os
 from collections.abc import Sequence
 from functools import cache
+from importlib.util import find_spec
 from io import BytesIO
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from scipy.optimize import linear_sum_assignment
 from sklearn.metrics.cluster import contingency_matrix
 
 from cotopic import datasets
-from cotopic.corpus import MINILM, Corpus, Encoder
+from cotopic.corpus import MINILM, Corpus, Encoder, with_vectors
 from cotopic.runtime import write_atomically
 
 SHORT = ("banking77", "tweets", "stackoverflow", "clinc150", "agnews")
@@ -26,11 +27,11 @@ LONG = ("sanders-r", "20newsgroups")
 
 
 def load(name: str, seed: int = 0, *, vectors: bool = True) -> Corpus:
-    """One of `SHORT` or `LONG`, with its labels. The seed orders the sample, and does not choose it."""
+    """One of `LONG`, or a name of `load_texts`. The seed orders the sample, and does not choose it."""
     corpus = _sample(name)
     if vectors:
         assert corpus.texts is not None
-        corpus = corpus.with_vectors(embed(list(corpus.texts)), encoder=Encoder.named(MINILM))
+        corpus = with_vectors(corpus, embed(list(corpus.texts)), Encoder.named(MINILM))
     return corpus[np.random.default_rng(seed).permutation(len(corpus))]
 
 
@@ -38,6 +39,10 @@ def accuracy(classes: ArrayLike, clusters: ArrayLike) -> float:
     """ACC: accuracy under the best one-to-one matching of clusters to classes."""
     table = contingency_matrix(classes, clusters)
     return float(table[linear_sum_assignment(table, maximize=True)].sum() / table.sum())
+
+
+def installed() -> bool:
+    return all(find_spec(name) for name in ("huggingface_hub", "onnxruntime", "tokenizers"))
 
 
 def embed(texts: Sequence[str]) -> np.ndarray:
@@ -57,9 +62,10 @@ def embed(texts: Sequence[str]) -> np.ndarray:
 def _sample(name: str) -> Corpus:
     if name == "sanders-r":
         return datasets.load_enron(name)
-    whole, size = (datasets.load_texts(name), 8000) if name in SHORT else (None, 3000)
-    if whole is None:
-        whole = {"20newsgroups": datasets.load_20newsgroups}[name]()
+    if name == "20newsgroups":
+        whole, size = datasets.load_20newsgroups(), 3000
+    else:
+        whole, size = datasets.load_texts(name), 8000
     return whole[np.random.default_rng(0).permutation(len(whole))[:size]].prune(min_count=4)
 
 

@@ -78,7 +78,9 @@ def _gnad() -> Rows:
 
 
 def _stackoverflow() -> Rows:
-    return zip(*(_lines(f"stackoverflow/{part}_StackOverflow.txt") for part in ("label", "title")), strict=True)
+    return zip(
+        *(_lines(f"stackoverflow/{part}_StackOverflow.txt") for part in ("label", "title")), strict=True
+    )
 
 
 def _thucnews() -> Rows:

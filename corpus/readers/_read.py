@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from cotopic.corpus._corpus import MIN_COUNT, Corpus
+from cotopic.corpus._corpus import MIN_COUNT, Corpus, embedded
 from cotopic.corpus._spool import TextSpool
 from cotopic.corpus._store import open_corpus
 from cotopic.corpus._text import Tokenise, Tokeniser
@@ -49,6 +49,8 @@ def read_corpus(
     min_count: float | None = None,
     max_share: float = 1.0,
     max_words: int | None = None,
+    embed: Any = None,
+    vectors: Any = None,
 ) -> Corpus:
     """Read a table, a file of lines, a folder, mail, a matrix of counts or a corpus file.
 
@@ -74,6 +76,9 @@ def read_corpus(
         min_count: Drop the words that occur less often. By default 4 for texts, and none for counts.
         max_share: Drop the words that are in a larger share of the documents.
         max_words: Keep only this many of the most frequent words.
+        embed: Give each document a sentence vector: True for all-MiniLM-L6-v2, the name or folder of a
+            sentence-transformers model, or any object with `encode(texts)`. A named model is downloaded once.
+        vectors: Your own vectors instead, as an array or a .npy file with a row for each document.
 
     Raises:
         ValueError: With the file, the row and the cause, if the source cannot be read for certain.
@@ -100,7 +105,8 @@ def read_corpus(
             corpus.labels = labels.values(task)
     if min_count is None:
         min_count = 0 if found.is_counted else MIN_COUNT
-    return corpus.prune(min_count=min_count, max_share=max_share, max_words=max_words)
+    corpus = corpus.prune(min_count=min_count, max_share=max_share, max_words=max_words)
+    return embedded(corpus, embed, vectors)
 
 
 class Source(NamedTuple):

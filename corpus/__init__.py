@@ -14,6 +14,7 @@ from cotopic.corpus._missing import (
     labelled as labelled,
     unlabelled as unlabelled,
 )
+from cotopic.corpus._neighbours import neighbours as neighbours
 from cotopic.corpus._rows import (
     blocks as blocks,
     column_sums as column_sums,

@@ -1,5 +1,6 @@
 """What one does with a fit: judge it, and describe what it found."""
 
+from cotopic.analysis._formulas import Design as Design, Factor as Factor
 from cotopic.analysis._groups import (
     classical_scaling as classical_scaling,
     lifts as lifts,

@@ -33,6 +33,7 @@ from cotopic.corpus.readers._columns import (
     Wanted as Wanted,
     as_text as as_text,
     is_filled as is_filled,
+    listing as listing,
 )
 from cotopic.corpus.readers._delimited import read_delimited as read_delimited
 from cotopic.corpus.readers._files import (

@@ -1,5 +1,6 @@
 """What one does with a fit: judge it, and describe what it found."""
 
+from cotopic.analysis._effects import Intervals as Intervals, Regression as Regression
 from cotopic.analysis._formulas import Design as Design, Factor as Factor
 from cotopic.analysis._groups import (
     classical_scaling as classical_scaling,
@@ -20,6 +21,7 @@ from cotopic.analysis._perplexity import (
     known_words as known_words,
     mixture as mixture,
 )
+from cotopic.analysis._shares import Shares as Shares
 from cotopic.analysis._words import coherence as coherence, relevant_words as relevant_words
 
 __all__: list[str] = []

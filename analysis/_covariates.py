@@ -6,7 +6,7 @@ import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from functools import cached_property
 from typing import Any, Self
@@ -33,6 +33,7 @@ class Covariate:
     texts: list[str]
     rows: np.ndarray
     declared: list[str] | None = None  # the categories of a pandas Categorical, in its order
+    _readings: dict[str, np.ndarray] = field(default_factory=dict, init=False)  # by notation
 
     @classmethod
     def of(cls, columns: Any, name: str) -> Self:
@@ -45,14 +46,24 @@ class Covariate:
 
     @classmethod
     def from_cells(cls, name: str, column: Any) -> Self:
-        is_dated = isinstance(column, np.ndarray) and column.dtype.kind == "M"
-        cells = np.asarray(column.astype("datetime64[s]") if is_dated else column, object)
+        if isinstance(column, cls):
+            return column
+        is_typed = isinstance(getattr(column, "dtype", None), np.dtype) and column.dtype != object
+        cells = np.asarray(column, None if is_typed else object)
         if cells.ndim != 1:
             raise ValueError(f"The column {name!r} must have one value a row, but has shape {cells.shape}.")
+        cells = cells.astype("datetime64[s]") if cells.dtype.kind == "M" else cells
+        distinct, places = np.unique(cells, return_inverse=True) if is_typed else (cells, slice(None))
         seen = {"": -1}
-        rows = np.fromiter((seen.setdefault(_text(cell), len(seen) - 1) for cell in cells), int, len(cells))
+        rows = np.array([seen.setdefault(_text(cell), len(seen) - 1) for cell in distinct.tolist()], int)[
+            places
+        ]
         declared = getattr(getattr(column, "dtype", None), "categories", None)
         return cls(name, list(seen)[1:], rows, None if declared is None else list(map(_text, declared)))
+
+    def __getitem__(self, rows: np.ndarray) -> Self:
+        used, places = np.unique(np.append(-1, self.rows[rows]), return_inverse=True)
+        return replace(self, texts=[self.texts[value] for value in used[1:]], rows=places[1:] - 1)
 
     def notation(self) -> str | None:
         """How the column's quantities are written, or None if it holds categories."""
@@ -115,9 +126,11 @@ class Covariate:
         return self._filled & np.isnan(values)
 
     def _read(self, notation: str) -> np.ndarray:
-        if notation in NUMBERS:
-            return np.array([as_number(text, NUMBERS[notation]) for text in self.texts], float)
-        return np.array([_as_year(text, day_first=DATES[notation]) for text in self.texts], float)
+        if notation not in self._readings:
+            mark, day_first = NUMBERS.get(notation), DATES.get(notation, False)
+            values = [as_number(text, mark) if mark else _as_year(text, day_first) for text in self.texts]
+            self._readings[notation] = np.array(values, float)
+        return self._readings[notation]
 
     def _cite(self, value: Any) -> str:
         row = np.argmax(self.rows == value)
@@ -132,7 +145,7 @@ def _text(cell: Any) -> str:
     return "" if is_missing(cell) else as_text(cell).strip()
 
 
-def _as_year(text: str, *, day_first: bool) -> float:
+def _as_year(text: str, day_first: bool) -> float:
     """1 July 1990 is about 1990.5. NaN for what is no date, or has its day and month the other way round."""
     from dateutil import parser
 

@@ -138,6 +138,7 @@ class Design:
     def fit(cls, formula: str | Terms, columns: Any, n_rows: int | None = None) -> Self:
         """`columns` is a data frame or a mapping, which must have `n_rows` if that is given."""
         terms = parse(formula, columns) if isinstance(formula, str) else formula
+        columns = covariates(terms, columns)
         fitted = {factor: factor.fit(columns) for factor in dict.fromkeys(sum(terms, ()))}
         design = cls(tuple(tuple(fitted[factor] for factor in term) for term in terms), *np.empty((2, 0)))
         width = sum(math.prod(len(f.names[design._kept(f, term)]) for f in term) for term in design.terms)
@@ -187,6 +188,11 @@ class Design:
         rest = set(term) - {factor}
         is_spanned = not rest or rest in map(set, self.terms)
         return slice(int(is_spanned and len(factor.names) > 1), None)
+
+
+def covariates(terms: Terms, columns: Any) -> dict[str, Covariate]:
+    """The columns that the terms name, in the form that reads each cell only once."""
+    return {name: Covariate.of(columns, name) for name in dict.fromkeys(f.column for t in terms for f in t)}
 
 
 def parse(formula: str, columns: Any) -> Terms:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from cotopic._clustered import ClusteredPredictor
+    from cotopic._effects import effects, shares_of as shares_of
     from cotopic._inputs import fitted_columns as fitted_columns, new_input as new_input
     from cotopic._labeller import ClusterLabeller
     from cotopic._lda import LDA
@@ -24,6 +25,7 @@ __all__ = [
     "Corpus",
     "SLDAClassifier",
     "SLDARegressor",
+    "effects",
     "load",
     "read_corpus",
     "save",
@@ -32,6 +34,7 @@ __all__ = [
 
 _NAMES = {
     "_clustered": ["ClusteredPredictor"],
+    "_effects": ["effects", "shares_of"],
     "_inputs": ["fitted_columns", "new_input"],
     "_labeller": ["ClusterLabeller"],
     "_lda": ["LDA"],

@@ -1,0 +1,178 @@
+"""How shares differ between rows: least squares, with intervals that allow for groups of rows."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import linalg, sparse, special
+
+from cotopic.analysis._covariates import Covariate
+from cotopic.analysis._formulas import Design, Factor, Terms, covariates, parse
+from cotopic.analysis._shares import Shares
+from cotopic.corpus import indicator
+
+_POOLED = 4  # The pooled variance counts as this many rows, like the four that Agresti and Coull add.
+_TINY = 1e-9
+
+
+class Intervals(NamedTuple):
+    """Each is outcomes x contrasts."""
+
+    estimate: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """All of a regression but its outcomes, so that a bad column is refused before anything is fitted.
+
+    Attributes:
+        rows: The rows that take part.
+        values: Each factor's values in those rows.
+        groups: Groups x those rows, marking the rows that belong together; None if none do.
+        basis, triangle: The QR factors of the intercept and the centred design.
+    """
+
+    design: Design
+    rows: np.ndarray
+    values: dict[Factor, np.ndarray]
+    groups: sparse.csr_array | None
+    basis: np.ndarray
+    triangle: np.ndarray
+
+    @classmethod
+    def of(cls, formula: str | Terms, columns: Any, groups: Any, usable: np.ndarray) -> Self:
+        """`groups` is a column's name or its cells. Rows with an empty cell are left out, with a warning."""
+        terms = parse(formula, columns) if isinstance(formula, str) else formula
+        read = covariates(terms, columns)
+        design, complete = Design.fit(terms, read, len(usable)), np.ones(len(usable), bool)
+        gaps = {factor.column: np.isnan(values) for factor, values in design.values(read).items()}
+        if groups is not None:
+            grouping, members = _members(groups, columns, len(usable))
+            gaps[grouping] = members < 0
+        for name, is_empty in gaps.items():
+            if is_empty.any():
+                message = f"The effects leave out {is_empty.sum():,} row(s) in which {name!r} is empty."
+                warnings.warn(message, stacklevel=3)
+                complete &= ~is_empty
+        if len(rows := np.flatnonzero(complete & usable)) <= len(design.names) + 1:
+            raise ValueError(f"{len(rows):,} usable row(s) are too few for {len(design.names):,} effect(s).")
+        if len(rows) < len(usable):  # A category may have lost all of its rows.
+            read = {name: covariate[rows] for name, covariate in read.items()}
+            design = Design.fit(terms, read)
+
+        values = design.values(read)
+        matrix = np.column_stack([np.ones(len(rows)), design.expand(values) - design.centre])
+        basis, triangle = np.linalg.qr(matrix)
+        if (is_aliased := np.abs(triangle.diagonal()) <= 1e-7 * np.linalg.norm(matrix, axis=0)).any():
+            raise ValueError(
+                f"The effect of {design.names[is_aliased.argmax() - 1]!r} cannot be told apart from the "
+                "others, which determine it in these rows. Leave one of the columns out."
+            )
+        together = None
+        if groups is not None:
+            kept, members = np.unique(members[rows], return_inverse=True)
+            together = sparse.csr_array(indicator(members, len(kept)).T, dtype=float)
+            if len(kept) == len(rows) or _free_groups(together, basis) < 1e-6:
+                raise ValueError(_why_no_groups(grouping, len(kept), len(rows)))
+        return cls(design, rows, values, together, basis, triangle)
+
+    def effects(self, outcomes: np.ndarray, level: float = 0.95) -> Intervals:
+        """The coefficient of each of the design's `names`, for each column of `outcomes`."""
+        return self._intervals(outcomes, np.eye(len(self.triangle))[1:], level)
+
+    def table(self, shares: Shares, level: float = 0.95) -> dict[str, Any]:
+        """The effects as columns, with a row for each topic and term."""
+        terms, numbers = self.design.names, map(np.ravel, self.effects(shares.table, level))
+        names = {"topic": [name for name in shares.names for _ in terms], "term": terms * len(shares.names)}
+        return names | dict(zip(("effect", "low", "high"), numbers, strict=True))
+
+    def means(self, outcomes: np.ndarray, factor: Factor, at: np.ndarray, level: float = 0.95) -> Intervals:
+        """The outcomes `at` some values of one factor, with the others at their averages."""
+        values = {other: np.full(len(at), np.nan) for other in self.values} | {factor: at}
+        points = self.design.expand(values) - self.design.centre
+        return self._intervals(outcomes, np.column_stack([np.ones(len(at)), points]), level)
+
+    def _intervals(self, outcomes: np.ndarray, contrasts: np.ndarray, level: float) -> Intervals:
+        """The variance is a weighted mean of two.
+
+        The sandwich (CR2, Bell and McCaffrey 2002) assumes nothing of the spread, but sees none where a small
+        category happens to lack a topic. The other assumes one spread within groups and one between them.
+        The sandwich weighs as much as it has degrees of freedom: the effective number of groups (Carter,
+        Schnepel and Steigerwald 2017), and fewer for an outcome with heavy tails.
+        """
+        outcomes = outcomes[self.rows].astype(np.float64)
+        fitted = self.basis.T @ outcomes
+        residuals = outcomes - self.basis @ fitted
+        together = sparse.eye_array(len(outcomes), format="csr") if self.groups is None else self.groups
+        spreads, sizes = self._spreads(residuals) + _TINY**2, together.sum(axis=1)
+        standard = (together @ residuals) ** 2 / (np.column_stack([sizes, sizes**2]) @ spreads) + _TINY
+        kurtosis = np.maximum(np.mean(standard**2, axis=0) / np.mean(standard, axis=0) ** 2, 3)
+        residuals, n_free = self._unfitted(residuals), _free_groups(together, self.basis)
+
+        def margin(direction: np.ndarray) -> np.ndarray:
+            weights = self.basis @ direction
+            sandwich = np.sum(((together * weights) @ residuals) ** 2, axis=0)
+            loads = np.stack([together @ weights**2, (together @ weights) ** 2])  # spreads x groups
+            modelled = loads.sum(axis=1) @ spreads
+            n_groups = modelled**2 / np.einsum("so,st,to->o", spreads, loads @ loads.T, spreads)
+            own = 2 * np.maximum(n_groups - 1, 0) / (kurtosis - 1)
+            variance = (own * sandwich + _POOLED * modelled) / (own + _POOLED)
+            freedom = np.minimum(n_groups - 1 + _POOLED, max(n_free, 1))
+            return special.stdtrit(freedom, (1 + level) / 2) * np.sqrt(variance)
+
+        directions = linalg.solve_triangular(self.triangle, contrasts.T, trans="T").T
+        estimate, margins = (directions @ fitted).T, np.column_stack(list(map(margin, directions)))
+        return Intervals(estimate, estimate - margins, estimate + margins)
+
+    def _spreads(self, residuals: np.ndarray) -> np.ndarray:
+        """Each outcome's variance within groups and between them, by the method of moments."""
+        n_free, squares = len(residuals) - len(self.triangle), np.sum(residuals**2, axis=0)
+        if self.groups is None:
+            return np.stack([squares / n_free, np.zeros_like(squares)])
+        sizes, sums = self.groups.sum(axis=1), self.groups @ self.basis
+        explained = np.sum(sums**2, axis=1)
+        trace = np.sum(sizes - explained)
+        trace_of_square = sizes @ (sizes - 2 * explained) + np.sum((sums.T @ sums) ** 2)
+        moments = np.stack([squares, np.sum((self.groups @ residuals) ** 2, axis=0)])
+        return np.linalg.lstsq([[n_free, trace], [trace, trace_of_square]], moments)[0].clip(0)
+
+    def _unfitted(self, residuals: np.ndarray) -> np.ndarray:
+        """Residuals enlarged by as much as their own group drew the fit towards them."""
+
+        def stretch(leverages: np.ndarray) -> np.ndarray:
+            return np.maximum(1 - leverages, _TINY)[:, None] ** -0.5
+
+        if self.groups is None:
+            return residuals * stretch(np.sum(self.basis**2, axis=1))
+        residuals = residuals.copy()
+        for rows in np.split(self.groups.indices, self.groups.indptr[1:-1]):
+            axes, roots, _ = np.linalg.svd(self.basis[rows], full_matrices=False)
+            residuals[rows] += axes @ ((stretch(roots**2) - 1) * (axes.T @ residuals[rows]))
+        return residuals
+
+
+def _free_groups(groups: sparse.csr_array, basis: np.ndarray) -> float:
+    """The number of groups, less as many as the design uses up."""
+    return groups.shape[0] - np.sum((groups @ basis) ** 2 / groups.sum(axis=1)[:, None])
+
+
+def _members(groups: Any, columns: Any, n_rows: int) -> tuple[str, np.ndarray]:
+    is_name = isinstance(groups, str)
+    covariate = Covariate.of(columns, groups) if is_name else Covariate.from_cells("groups", groups)
+    if len(covariate.rows) != n_rows:
+        raise ValueError(f"The column {covariate.name!r} has {len(covariate.rows):,} rows, not {n_rows:,}.")
+    return covariate.name, covariate.codes(covariate.levels())
+
+
+def _why_no_groups(name: str, n_groups: int, n_rows: int) -> str:
+    if n_groups == 1:
+        return f"The column {name!r} has only one value, so all rows would be one group."
+    if n_groups == n_rows:
+        return f"The column {name!r} has as many values as rows ({n_rows:,}), so no rows belong together."
+    return (
+        f"The {n_groups:,} groups of {name!r} leave nothing to measure chance by: the other columns tell "
+        "them all apart. Group by something finer, or compare by something coarser."
+    )

@@ -1,0 +1,49 @@
+"""What effects are measured on: how much of each topic, cluster or class each document has."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from cotopic.corpus import blocks, indicator
+
+
+class Shares(NamedTuple):
+    names: list[Any]
+    table: np.ndarray  # documents x names
+
+    @classmethod
+    def of_labels(cls, labels: np.ndarray, *, are_quantities: bool = False) -> Self:
+        if are_quantities:
+            return cls(["prediction"], labels.astype(float)[:, None])
+        names, members = np.unique(labels, return_inverse=True)
+        return cls(names.tolist(), indicator(members).toarray())
+
+    @classmethod
+    def of_topics(cls, counts: sparse.csr_array, topic_words: np.ndarray, word_counts: np.ndarray) -> Self:
+        """Proportions with no prior in them: noisy, even negative, but right on average.
+
+        Posterior means would not do. A shared prior pulls every group towards the others, so effects shrink;
+        a prior that reads a covariate writes its chance differences into every row, so intervals are too
+        narrow. Here the uncertainty of each row is plain noise, which a regression's residuals hold.
+        """
+        scores = _word_scores(topic_words, word_counts)
+        totals = np.concatenate([block @ scores for block in blocks(counts)])
+        lengths = totals.sum(axis=1, keepdims=True)  # Each known word's scores add up to 1.
+        return cls(list(range(len(topic_words))), totals / np.where(lengths > 0, lengths, np.nan))
+
+
+def _word_scores(topic_words: np.ndarray, word_counts: np.ndarray) -> np.ndarray:
+    """Words x topics: scores whose mean, over the words that a topic emits, is 1 for it and 0 for the others.
+
+    Of all such scores these vary least over the corpus's words. A word that the fit never saw scores 0.
+    """
+    topics = topic_words.astype(np.float64) * (word_counts > 0)
+    topics /= topics.sum(axis=1, keepdims=True)
+    shares, tiny = np.full(len(topics), 1 / len(topics)), np.finfo(np.float32).tiny
+    for _ in range(20):  # EM for the whole corpus's shares. Any shares would give unbiased scores.
+        shares *= topics @ (word_counts / (shares @ topics + tiny)) / word_counts.sum()
+    roots = np.sqrt(shares + 1e-3 / len(shares))[:, None]  # The floor is for a topic that nobody uses.
+    ratios = roots * topics / ((roots**2 * topics).sum(axis=0) + tiny)
+    # So scaled, the eigenvalues lie between 0 and 1, and only copies of one topic give a 0. They share alike.
+    return ratios.T @ np.linalg.pinv(ratios @ (roots * topics).T, rcond=1e-8, hermitian=True) * roots.T

@@ -1,0 +1,87 @@
+"""Effects on planted documents whose topics are known, so that nothing is fitted."""
+
+import numpy as np
+import pytest
+from scipy import sparse, stats
+
+from cotopic.analysis import Regression, Shares
+
+TOPICS = np.random.default_rng(0).dirichlet(np.full(60, 0.3), 3)
+
+
+def regression(formula, columns, groups=None):
+    return Regression.of(formula, columns, groups, np.ones(len(next(iter(columns.values()))), bool))
+
+
+def share_held(intervals, truth):
+    return np.mean((intervals.low <= truth) & (truth <= intervals.high))
+
+
+def test_eight_words_a_document_do_not_shrink_an_effect():
+    rng, treated = np.random.default_rng(0), np.arange(40_000) % 2
+    gammas = rng.gamma(np.array([[0.5, 0.5, 1.0], [1.1, 0.3, 0.6]])[treated])
+    counts = sparse.csr_array(rng.multinomial(8, gammas / gammas.sum(axis=1, keepdims=True) @ TOPICS))
+    shares, truth = Shares.of_topics(counts, TOPICS, counts.sum(axis=0)).table, np.array([0.3, -0.1, -0.2])
+    whole = regression("x", {"x": treated}).effects(shares)
+    np.testing.assert_allclose(whole.estimate[:, 0], truth, atol=0.01)
+    studies = regression("x", {"x": treated[:100]}).effects(np.hstack(np.split(shares, 400)))
+    assert 0.93 < share_held(studies, np.tile(truth, 400)[:, None]) < 0.97
+
+
+def test_copies_of_a_topic_share_alike_and_unknown_words_say_nothing():
+    counts = sparse.csr_array(np.array([[3.0, 1, 0], [0, 0, 2]]))
+    topics = np.array([[1.0, 0, 0], [1, 0, 0], [0, 0.9, 0.1]])
+    shares = Shares.of_topics(counts, topics, np.array([3.0, 1, 0])).table
+    np.testing.assert_allclose(shares, [[0.375, 0.375, 0.25], [np.nan] * 3])
+
+
+def test_two_large_groups_get_welchs_interval():
+    rng, treated = np.random.default_rng(0), np.arange(3000) < 600
+    y = rng.normal(0, np.where(treated, 3, 1))
+    _, low, high = regression("x", {"x": treated}).effects(y[:, None], level=0.9)
+    welch = stats.ttest_ind(y[treated], y[~treated], equal_var=False).confidence_interval(0.9)
+    np.testing.assert_allclose([low.item(), high.item()], welch, atol=0.003)
+
+
+def test_groups_of_uneven_size_are_allowed_for():
+    rng = np.random.default_rng(0)
+    speech = np.repeat(np.arange(40), rng.geometric(0.05, 40))
+    y = rng.normal(size=(40, 1500))[speech] + rng.normal(size=(len(speech), 1500))
+    columns = {"x": rng.normal(size=40)[speech], "speech": speech}
+    assert 0.93 < share_held(regression("x", columns, "speech").effects(y), 0) < 0.97
+    assert share_held(regression("x", columns).effects(y), 0) < 0.7
+
+
+def test_a_small_category_that_happens_to_lack_a_cluster_is_no_finding():
+    members = np.random.default_rng(0).random((500, 1000)) < 0.04
+    assert share_held(regression("x", {"x": np.arange(500) < 20}).effects(members), 0) > 0.94
+
+
+def test_means_hold_the_other_columns_at_their_averages():
+    columns = {"party": ["a", "a", "a", "b", "b", "b"], "year": [1, 2, 3, 3, 4, 5]}
+    y = np.array(columns["year"]) + np.repeat([0, 10], 3)
+    fitted = regression("party + year", columns)
+    means = fitted.means(y[:, None], fitted.design.factors[0], np.arange(2.0))
+    np.testing.assert_allclose(means.estimate, [[3, 13]])
+
+
+def test_rows_with_an_empty_cell_are_left_out_with_their_category():
+    columns = {"party": ["a", "a", "b", "b", "c", "b", "a"], "x": [1, 2, 1, 2, None, 3, 3]}
+    with pytest.warns(UserWarning, match="1 row.* 'x' is empty"):
+        table = regression("party + x", columns).table(Shares(["t"], np.c_[[1, 2, 6, 7, 99, 8, 3]]))
+    assert table["term"] == ["party[b]", "x"] and table["effect"] == pytest.approx([5, 1])
+
+
+@pytest.mark.parametrize(
+    ("formula", "groups", "message"),
+    [
+        ("party + speaker", None, "cannot be told apart"),
+        ("speaker", "speaker", "nothing to measure chance by"),
+        ("party", range(8), "as many values as rows"),
+        ("party", [1] * 8, "only one value"),
+        ("party", [1, 2], "has 2 rows, not 8"),
+    ],
+)
+def test_a_comparison_that_cannot_be_made_is_refused(formula, groups, message):
+    with pytest.raises(ValueError, match=message):
+        regression(formula, {"party": list("aaaabbbb"), "speaker": list("ppqqrrss")}, groups)

@@ -52,6 +52,7 @@ class ClusterLabeller(Estimator):
         classes_: The classes that the answers have named.
         tolerance_: For regression, how near a number must be to count as right.
         weights_: How much of the answers' variation each kind of similarity explains.
+        vector_share_: How much the corpus's vectors count in where documents lie; words have the rest.
         clusterer_, scores_: The chosen clusterer, and each one's held-out log probability for an answer.
         vocabulary_: The word of each column, or None after a bare matrix.
     """
@@ -156,6 +157,14 @@ class ClusterLabeller(Estimator):
         chances = self._model.spreader.chances(documents)
         return chances / chances.sum(axis=1, keepdims=True)
 
+    def novelty(self, X: Any) -> np.ndarray:
+        """A score for each new document, higher if it is unlike those of the fit. It needs no answers.
+
+        New documents that are alike share their evidence, so pass a whole batch at once.
+        """
+        corpus = new_input(self, X)
+        return self._learner.novelty(corpus)
+
     @property
     def queries_(self) -> np.ndarray:
         return self._learner.answers.rows.copy()
@@ -178,8 +187,13 @@ class ClusterLabeller(Estimator):
 
     @property
     def weights_(self) -> dict[str, float]:
-        names = [*SCALES, "words", *(f"view {name}" for name in self._learner.views), "noise"]
-        return dict(zip(names, self._model.spreader.process.weights.tolist(), strict=True))
+        names = [*SCALES, "words", *(f"view {name}" for name in self._learner.views)]
+        names += ["vectors"] if self._learner.embedding.projection else []
+        return dict(zip([*names, "noise"], self._model.spreader.process.weights.tolist(), strict=True))
+
+    @property
+    def vector_share_(self) -> float:
+        return self._learner.embedding.share
 
     @property
     def clusterer_(self) -> Any:

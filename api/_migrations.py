@@ -57,6 +57,7 @@ def _labeller(old: State) -> tuple[str, State]:
             uncertainty=old.pop("_doubt"),
             model=old.pop("_labelling", None),
             similarity=SAVED["Similarity"](sharpness=4.0, word_weight=0.5),
+            reads_collection=False,
         )
     return "ClusterLabeller", old
 

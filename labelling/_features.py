@@ -67,10 +67,19 @@ class NeighbourSearch(NamedTuple):
         return sparse.vstack(found, format="csr")
 
 
+SEARCH = NeighbourSearch(n=10, n_terms=32)  # Common words cost the most to look up, and decide the least.
+
+
 def blocks(n_rows: int, n_columns: int) -> list[slice]:
     """Runs of rows, each small enough for a dense table."""
     size = max(1, BLOCK_CELLS // max(n_columns, 1))
     return [slice(start, start + size) for start in range(0, n_rows, size)]
+
+
+def unit(rows: np.ndarray) -> np.ndarray:
+    """Rows of unit length, but for those of zeros."""
+    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+    return (rows / np.where(lengths > 0, lengths, 1)).astype(np.float32)
 
 
 def _unit_rows(table: sparse.sparray) -> sparse.csr_array:

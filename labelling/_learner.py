@@ -11,7 +11,8 @@ from cotopic.corpus import Corpus
 from cotopic.labelling import _audit
 from cotopic.labelling._answers import Answers
 from cotopic.labelling._embedding import Embedding
-from cotopic.labelling._selection import SIMILARITY, facility_location
+from cotopic.labelling._novelty import novelty
+from cotopic.labelling._selection import SIMILARITY, centred, facility_location
 from cotopic.labelling._spreading import Guess, LabelModel
 from cotopic.runtime import saved
 
@@ -40,12 +41,18 @@ class ActiveLearner:
         rule: Representatives | None,
         refit: Callable[[np.ndarray], np.ndarray],
     ) -> None:
-        self.seed, self.views, self.similarity = seed, list(corpus.views), SIMILARITY
+        self.seed, self.views, self.reads_collection = seed, list(corpus.views), True
         self.answers, self.uncertainty = Answers(len(corpus), numeric=numeric), np.ones(len(corpus))
         self.model: LabelModel | None = None
         rng = self._rng(_EMBEDDING)
         self.embedding = Embedding.fit(
-            rng, self._tables(corpus), lambda rows: [cluster(rng, corpus[rows]) for cluster in clusterers]
+            rng,
+            self._tables(corpus),
+            corpus.vectors,
+            lambda rows: [cluster(rng, corpus[rows]) for cluster in clusterers],
+        )
+        self.similarity = (
+            SIMILARITY._replace(word_weight=0.0) if self.embedding.sentences_lead else SIMILARITY
         )
         self.centres = self._select(-(-budget // (rule.n or isqrt(budget))) if rule else budget)
         labels, vectors = self.clusters_of(self.embedding), self.embedding.points().vectors
@@ -86,7 +93,11 @@ class ActiveLearner:
         return _audit.accuracy(guess.labels == truth, n_unanswered, answers.n_docs, level)
 
     def embed(self, corpus: Corpus) -> Embedding:
-        return self.embedding.transform(self._tables(corpus))
+        return self.embedding.transform(self._tables(corpus), corpus.vectors)
+
+    def novelty(self, corpus: Corpus) -> np.ndarray:
+        known = self.embedding.take(self.embedding.landmarks)
+        return novelty(self.embed(corpus).points(0), known.points(0), known.share)
 
     def clusters_of(self, embedding: Embedding) -> np.ndarray:
         return self.similarity.nearest(embedding.points(), self.embedding.take(self.centres).points())
@@ -95,12 +106,13 @@ class ActiveLearner:
         asked, rng = self.answers.rows, self._rng(_QUESTIONS)
         opened = asked[self.answers.answered | self.answers.pending]
         points, similarity = self.embedding.points(), self.similarity
-        return facility_location(
-            rng, points, n, similarity=similarity, uncertainty=self.uncertainty, opened=opened, barred=asked
-        )
+        state = {"uncertainty": self.uncertainty, "opened": opened, "barred": asked}
+        rows = facility_location(rng, points, n, similarity=similarity, **state)
+        return centred(points.vectors, rows, **state) if self.embedding.sentences_lead else rows
 
     def _learn(self, rows: np.ndarray, answers: np.ndarray, pooling: Representatives | None) -> LabelModel:
         model = LabelModel.fit(self.embedding, rows, answers, numeric=self.answers.numeric)
+        model = model.informed_by(self.embedding) if self.reads_collection else model
         return model.copying(self.clusters, rows, answers, weighted=pooling.weighted) if pooling else model
 
     def _rng(self, *stream: int) -> np.random.Generator:

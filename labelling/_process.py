@@ -1,8 +1,9 @@
 """Gaussian-process regression from the answered documents to the others.
 
 The covariance is a weighted sum of ways in which two documents can be alike: not at all (a constant), by
-broad region, by neighbourhood, by their words, and by each view; and noise, which takes up wrong answers.
-The answers choose the weights, so a label that ignores the clusters is spread by words alone.
+broad region, by neighbourhood, by their words, by each view, and by their sentence vectors; and noise, which
+takes up wrong answers. The answers choose the weights, so a label that ignores the clusters is spread by
+words alone.
 """
 
 from typing import NamedTuple, Self
@@ -33,7 +34,7 @@ class Gaussian(NamedTuple):
 @saved("Process")
 class Process(NamedTuple):
     known: Points  # with each feature scaled by its weight
-    weights: Float[np.ndarray, " parts"]  # of `SCALES`, of each table, and of the noise; they sum to 1
+    weights: Float[np.ndarray, " parts"]  # of `SCALES`, each table, any sentences, and the noise; sum 1
     feature_weights: Float[np.ndarray, " features"]
     whitener: Float[np.ndarray, "answers answers"]  # the inverse of the covariance's Cholesky factor
     coefficients: Float[np.ndarray, "answers outputs"]
@@ -77,6 +78,8 @@ class Process(NamedTuple):
             some = documents.take(run)
             cross = _covariance(some, self.known, self.weights, self.sharpness)
             prior = self.weights[: len(SCALES)].sum() + some.features.power(2) @ self.feature_weights
+            if some.sentences is not None:
+                prior += self.weights[-2] * np.sum(some.sentences**2, axis=1)
             explained = np.sum((cross @ self.whitener.T) ** 2, axis=1)
             means.append(cross @ self.coefficients)
             variances.append(self.scale * (np.maximum(prior - explained, 0) + self.weights[-1]))
@@ -88,16 +91,23 @@ def _scales(some: Points, others: Points, sharpness: float) -> list[np.ndarray]:
     return [np.ones_like(overlap), overlap, np.exp(sharpness * (overlap - 1))]
 
 
+def _sentences(some: Points, others: Points) -> list[np.ndarray]:
+    return [] if some.sentences is None or others.sentences is None else [some.sentences @ others.sentences.T]
+
+
 def _covariance(some: Points, scaled: Points, weights: np.ndarray, sharpness: float) -> np.ndarray:
     total = (some.features @ scaled.features.T).toarray()
     for weight, part in zip(weights.tolist(), _scales(some, scaled, sharpness), strict=False):
         total += weight * part
+    for part in _sentences(some, scaled):
+        total += float(weights[-2]) * part
     return total
 
 
 def _parts(known: Points, table_of: np.ndarray) -> Float[np.ndarray, "parts answers answers"]:
     tables = [known.features[:, table_of == table] for table in range(table_of.max() + 1)]
     products = [(table @ table.T).toarray() for table in tables]
+    products += _sentences(known, known)
     return np.array([*_scales(known, known, SHARPNESS), *products, np.eye(len(known.vectors))])
 
 

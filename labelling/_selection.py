@@ -11,11 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+from cotopic.corpus import indicator
 from cotopic.labelling._embedding import Points
-from cotopic.labelling._features import blocks
+from cotopic.labelling._features import blocks, unit
 from cotopic.runtime import saved
 
 SAMPLE = 4096
+CENTRING_STEPS = 6
 
 
 @saved("Similarity")
@@ -72,6 +74,31 @@ def facility_location(
             chosen.append(index)
             reached = np.maximum(reached, table[index])
     return rows[chosen]
+
+
+def centred(
+    vectors: Float[np.ndarray, "docs dimensions"],
+    chosen: Int[np.ndarray, " n"],
+    *,
+    uncertainty: Float[np.ndarray, " docs"],
+    opened: np.ndarray,
+    barred: np.ndarray,
+) -> Int[np.ndarray, " n"]:
+    """Move each chosen row to the middle of the documents that are nearest to it, by spherical k-means.
+
+    An early greedy choice falls between two groups, to serve both. The `opened` rows stay where they are.
+    """
+    n, centres = len(chosen), vectors[np.append(chosen, opened)]
+    runs = blocks(len(vectors), len(centres))
+    for _ in range(CENTRING_STEPS if n else 0):
+        nearest = np.concatenate([(vectors[run] @ centres.T).argmax(axis=1) for run in runs])
+        nearest[chosen] = np.arange(n)
+        centres[:n] = unit((indicator(nearest, n).T * uncertainty).astype(np.float32) @ vectors)
+    is_free = ~np.isin(np.arange(len(vectors)), barred)
+    groups = (np.flatnonzero(is_free & (nearest == group)) for group in range(n))
+    return np.array(
+        [rows[(vectors[rows] @ at).argmax()] for at, rows in zip(centres[:n], groups, strict=True)], np.intp
+    )
 
 
 def _priority_sample(rng: np.random.Generator, weights: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:

@@ -8,10 +8,13 @@ from scipy import optimize, special
 
 from cotopic.clustered import Clusters, pool_answers
 from cotopic.labelling._embedding import Embedding, Points
+from cotopic.labelling._evidence import Centroids, WordClasses
+from cotopic.labelling._features import blocks
 from cotopic.labelling._process import Process
 from cotopic.runtime import saved
 
 LEAST_SCORE = 0.01
+UNDERSTATEMENT = 0.7
 TOLERANCE = 0.5  # in standard deviations of the answers
 # The prior on the logarithms of the power and of the unseen class's score: its means, and its deviations.
 PRIOR = np.array([0.0, -2.0]), np.array([0.25, 2.0])
@@ -40,9 +43,12 @@ class ClassSpreader(NamedTuple):
     calibration: Float[np.ndarray, "2"]
     least_score: float
     loss: float  # held out, in nats for each answer
+    skill: float = 0.0  # held out, from 0 for always naming the largest class to 1 for no mistake
+    evidence: Centroids | WordClasses | None = None
 
     @classmethod
-    def fit(cls, known: Points, table_of: np.ndarray, answers: np.ndarray) -> Self:
+    def fit(cls, known: Points, table_of: np.ndarray, answers: np.ndarray, sizes: np.ndarray) -> Self:
+        """`sizes` are how much each answer counts in the calibration."""
         classes, codes, counts = np.unique(answers, return_inverse=True, return_counts=True)
         indicators = codes[:, None] == np.arange(len(classes))
         process = Process.fit(known, table_of, indicators.astype(float))
@@ -51,15 +57,29 @@ class ClassSpreader(NamedTuple):
         outcomes = np.arange(len(codes)), np.where(alone, len(classes), codes)
 
         def loss(calibration: np.ndarray) -> float:
-            return -float(np.log(_chances(scores, calibration, LEAST_SCORE)[outcomes]).sum())
+            return -float(sizes @ np.log(_chances(scores, calibration, LEAST_SCORE)[outcomes]))
 
         centre, spread = PRIOR
         best = optimize.minimize(lambda x: loss(x) + np.sum(((x - centre) / spread) ** 2) / 2, centre).x
-        return cls(process, classes, best, LEAST_SCORE, loss(best) / len(codes))
+        wrong = sizes @ ((scores.argmax(axis=1) != codes) | alone)
+        skill = 1 - wrong / max(sizes.sum() - np.bincount(codes, sizes).max(), wrong, 1)
+        return cls(process, classes, best, LEAST_SCORE, loss(best) / len(codes), float(skill))
+
+    def informed_by(self, collection: Points, *, sentences_lead: bool) -> Self:
+        """With what the unanswered documents tell, once they are labelled."""
+        if sentences_lead:
+            chances = self.chances(collection)
+            return self._replace(evidence=Centroids.fit(collection, chances, self.skill))
+        # The questions are chosen to share few words, so held-out scores understate those of short texts.
+        sharper = 1 + UNDERSTATEMENT / max(collection.features.nnz / len(collection.vectors), 1)
+        log_power, log_unseen = self.calibration
+        spreader = self._replace(calibration=np.array([log_power + np.log(sharper), log_unseen * sharper]))
+        return spreader._replace(evidence=WordClasses.fit(collection, spreader.chances(collection)))
 
     def chances(self, documents: Points) -> Float[np.ndarray, "docs classes"]:
         """A row's sum falls short of 1 by the chance of a class that no answer has named."""
-        return _chances(self.process.mean(documents), self.calibration, self.least_score)[:, :-1]
+        chances = _chances(self.process.mean(documents), self.calibration, self.least_score)[:, :-1]
+        return self.evidence.revise(documents, chances) if self.evidence else chances
 
     def guess(self, documents: Points, labels: np.ndarray | None = None) -> Guess:
         """The likeliest classes; or, with `labels`, the confidence in those."""
@@ -112,10 +132,13 @@ class LabelModel(NamedTuple):
 
     @classmethod
     def fit(cls, embedding: Embedding, rows: np.ndarray, answers: np.ndarray, *, numeric: bool) -> Self:
-        kind, known = NumberSpreader if numeric else ClassSpreader, embedding.take(rows)
-        spreaders = [
-            kind.fit(known.points(candidate), embedding.weighting.table_of, answers)
-            for candidate in range(len(embedding.vectors))
+        known, table_of = embedding.take(rows), embedding.weighting.table_of
+        sizes = _sizes(embedding, known) if embedding.sentences_lead and not numeric else np.ones(len(rows))
+        spreaders: list[ClassSpreader | NumberSpreader] = [
+            NumberSpreader.fit(points, table_of, answers)
+            if numeric
+            else ClassSpreader.fit(points, table_of, answers, sizes)
+            for points in map(known.points, range(len(embedding.vectors)))
         ]
         scores = -np.array([spreader.loss for spreader in spreaders])
         return cls(spreaders[scores.argmax()], scores)
@@ -123,6 +146,14 @@ class LabelModel(NamedTuple):
     @property
     def candidate(self) -> int:
         return int(self.scores.argmax())
+
+    def informed_by(self, embedding: Embedding) -> Self:
+        if not isinstance(self.spreader, ClassSpreader):
+            return self
+        collection = embedding.take(embedding.landmarks).points(self.candidate)
+        return self._replace(
+            spreader=self.spreader.informed_by(collection, sentences_lead=embedding.sentences_lead)
+        )
 
     def copying(self, clusters: Clusters, rows: np.ndarray, answers: np.ndarray, *, weighted: bool) -> Self:
         """The labelling in which a cluster that has answers takes its label from those alone."""
@@ -138,6 +169,14 @@ class LabelModel(NamedTuple):
         copied = np.isin(clusters, answered)
         guess.labels[copied] = pooled[np.searchsorted(answered, clusters[copied])]
         return self.spreader.guess(documents, guess.labels)
+
+
+def _sizes(embedding: Embedding, known: Embedding) -> Float[np.ndarray, " answers"]:
+    """How many documents each answer is the nearest to, with a mean of 1. A rare class stands for few."""
+    vectors, answered = embedding.take(embedding.landmarks).points().vectors, known.points().vectors
+    nearest = [(vectors[run] @ answered.T).argmax(axis=1) for run in blocks(len(vectors), len(answered))]
+    sizes = np.bincount(np.concatenate(nearest), minlength=len(answered))
+    return sizes / sizes.mean()
 
 
 def _chances(scores: np.ndarray, calibration: np.ndarray, least_score: float) -> np.ndarray:

@@ -121,7 +121,7 @@ def test_the_neighbours_are_scikit_learns():
     features = points(50).features
     theirs = NearestNeighbors(n_neighbors=10, metric="cosine").fit(features).kneighbors_graph(mode="distance")
     theirs.data = 1 - theirs.data
-    ours = _embedding.SEARCH(features, features, but_self=True)
+    ours = _features.SEARCH(features, features, but_self=True)
     np.testing.assert_allclose(ours.toarray(), theirs.toarray(), atol=1e-6)
 
 

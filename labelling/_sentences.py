@@ -1,0 +1,77 @@
+"""A corpus's own dense vectors, called sentence vectors here whatever made them, and what they are worth."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Float
+from scipy import sparse
+from sklearn.preprocessing import normalize
+
+from cotopic.corpus import halves, neighbours
+from cotopic.labelling._features import SEARCH, unit
+from cotopic.runtime import saved
+
+DIMENSIONS = 192
+PROBES = 1000  # documents whose neighbours are put to the test
+STANDARD_ERRORS = 4  # by which a gain must exceed chance
+MOST_SHARE = 0.85  # The words always keep a say: an encoder does not know a collection's own terms.
+HEAD_START = 1.4  # An encoder has read the words that its neighbours are asked to predict.
+DECISIVENESS = 4
+PULL = 2.0
+
+
+@saved("Projection")
+class Projection(NamedTuple):
+    """Centres the vectors' directions, and keeps their leading principal components."""
+
+    centre: Float[np.ndarray, " width"]
+    axes: Float[np.ndarray, "width dimensions"]
+    share: float  # of the similarity between documents; the words and views have the rest
+    pull: float
+
+    @classmethod
+    def fit(cls, rng: np.random.Generator, vectors: np.ndarray, features: sparse.csr_array) -> Self | None:
+        """None for noise: vectors that say nothing about the words, nor one half about the other."""
+        order = rng.permutation(len(vectors))
+        vectors, features = unit(vectors[order]), features[order]
+        centre = vectors.sum(axis=0) / max(int(vectors.any(axis=1).sum()), 1)
+        centred = _centred(vectors, centre)
+        projection = cls(centre, np.linalg.eigh(centred.T @ centred)[1][:, -DIMENSIONS:], 0.0, PULL)
+
+        seen, unseen = map(normalize, halves(rng, features, whole_cells=True))
+        by_words = _gain(SEARCH(seen[:PROBES], seen, but_self=True), unseen)
+        if by_vectors := _gain(_links(projection.apply(vectors)), unseen):
+            odds_against = (HEAD_START * by_words / by_vectors) ** DECISIVENESS
+            return projection._replace(share=MOST_SHARE / (1 + odds_against))
+        if not _gain(_links(unit(centred[:, ::2])), sparse.csr_array(unit(centred[:, 1::2]))):
+            return None
+        return projection if by_words else projection._replace(share=MOST_SHARE)
+
+    def apply(self, vectors: np.ndarray) -> Float[np.ndarray, "docs dimensions"]:
+        return unit(_centred(unit(vectors), self.centre) @ self.axes)
+
+    def join(self, sentences: np.ndarray, words: np.ndarray) -> np.ndarray:
+        return unit(np.hstack([self.share**0.5 * sentences, (1 - self.share) ** 0.5 * words]))
+
+    def move(self, joined: np.ndarray, around: np.ndarray) -> np.ndarray:
+        """Toward the vectors around them, by the sentences' share: the words' part has had its move."""
+        return unit(joined + self.pull * self.share * unit(around))
+
+
+def _centred(vectors: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    """A row of zeros is a document with no vector, and stays so."""
+    return (vectors - centre) * vectors.any(axis=1, keepdims=True)
+
+
+def _links(vectors: np.ndarray) -> sparse.csr_array:
+    links = neighbours(vectors[:PROBES], SEARCH.n + 1, among=vectors)
+    return sparse.csr_array(sparse.triu(links, 1) + sparse.tril(links, -1))
+
+
+def _gain(links: sparse.csr_array, unseen: sparse.csr_array) -> float:
+    """How much more alike in `unseen` linked documents are than any two; zero if chance could explain it."""
+    chosen, probes, n_docs = (links > 0).astype(np.float32), unseen[: links.shape[0]], unseen.shape[0]
+    to_linked = probes.multiply(chosen @ unseen).sum(axis=1)
+    to_others = (probes @ unseen.sum(axis=0) - probes.power(2).sum(axis=1)) / max(n_docs - 1, 1)
+    gains = (to_linked - chosen.sum(axis=1) * to_others) / SEARCH.n
+    return float(gains.mean()) if gains.mean() > STANDARD_ERRORS * gains.std() / len(gains) ** 0.5 else 0.0

@@ -19,8 +19,8 @@ RELABELLINGS = 3
 FADING = 3  # The words' own classes count for 1 / (1 + words ** FADING): a half, a ninth, and soon nothing.
 
 
-@saved("Centroids")
-class Centroids(NamedTuple):
+@saved("ClassCentroids")
+class ClassCentroids(NamedTuple):
     """The middle of each class, which a document at the edge of its neighbourhood may be nearer to.
 
     The two opinions are pooled in logarithms. Centroids mean nothing if the classes do not follow the

@@ -32,7 +32,7 @@ def novelty(new: Points, known: Points, share: float) -> Float[np.ndarray, " new
 
 
 def _nearest(some: Points, others: Points, share: float, n: int) -> tuple[np.ndarray, np.ndarray]:
-    """The rows of the `n` others that are most like each document, the closest first; and how alike they are."""
+    """For each document, the `n` most similar others, the closest first; and their similarities."""
     n, index, rows, values = min(n, len(others.vectors)), sparse.csr_array(others.features.T), [], []
     for run in blocks(len(some.vectors), len(others.vectors)):
         alike = (1 - share) * (some.features[run] @ index).toarray()

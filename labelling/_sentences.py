@@ -51,7 +51,8 @@ class Projection(NamedTuple):
         return unit(_centred(unit(vectors), self.centre) @ self.axes)
 
     def join(self, sentences: np.ndarray, words: np.ndarray) -> np.ndarray:
-        return unit(np.hstack([self.share**0.5 * sentences, (1 - self.share) ** 0.5 * words]))
+        """A document that lacks one part stays short, or it would find only others that lack it."""
+        return np.hstack([self.share**0.5 * sentences, (1 - self.share) ** 0.5 * words])
 
     def move(self, joined: np.ndarray, around: np.ndarray) -> np.ndarray:
         """Toward the vectors around them, by the sentences' share: the words' part has had its move."""

@@ -8,7 +8,7 @@ from scipy import optimize, special
 
 from cotopic.clustered import Clusters, pool_answers
 from cotopic.labelling._embedding import Embedding, Points
-from cotopic.labelling._evidence import Centroids, WordClasses
+from cotopic.labelling._evidence import ClassCentroids, WordClasses
 from cotopic.labelling._features import blocks
 from cotopic.labelling._process import Process
 from cotopic.runtime import saved
@@ -44,7 +44,7 @@ class ClassSpreader(NamedTuple):
     least_score: float
     loss: float  # held out, in nats for each answer
     skill: float = 0.0  # held out, from 0 for always naming the largest class to 1 for no mistake
-    evidence: Centroids | WordClasses | None = None
+    evidence: ClassCentroids | WordClasses | None = None
 
     @classmethod
     def fit(cls, known: Points, table_of: np.ndarray, answers: np.ndarray, sizes: np.ndarray) -> Self:
@@ -69,7 +69,7 @@ class ClassSpreader(NamedTuple):
         """With what the unanswered documents tell, once they are labelled."""
         if sentences_lead:
             chances = self.chances(collection)
-            return self._replace(evidence=Centroids.fit(collection, chances, self.skill))
+            return self._replace(evidence=ClassCentroids.fit(collection, chances, self.skill))
         # The questions are chosen to share few words, so held-out scores understate those of short texts.
         sharper = 1 + UNDERSTATEMENT / max(collection.features.nnz / len(collection.vectors), 1)
         log_power, log_unseen = self.calibration

@@ -25,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             import_module(f"cotopic.cli._{args.command}").run(job)
     except OSError as error:
         return _fail(f"{error.strerror}: {error.filename!r}." if error.filename else str(error))
-    except (ValueError, FloatingPointError, ModuleNotFoundError) as error:
+    except (ValueError, FloatingPointError, ImportError) as error:
         return _fail(str(error))
     except MemoryError:
         return _fail("Out of memory. Try a smaller -k, or fewer words with --max-words.")

@@ -121,6 +121,11 @@ def _input(parser: Any) -> None:
     summary = "a table, a file of lines, a folder, a mailbox or a matrix of counts"
     parser.add_argument("input", type=_path, metavar="INPUT", help=summary)
     parser.add_argument("--model", type=_path, metavar="FILE", help="apply this saved model, and fit nothing")
+    summary = (
+        "use sentence vectors too: of all-MiniLM-L6-v2 (downloaded once), of the model with this name or "
+        "folder, or from this .npy file. It goes after INPUT"
+    )
+    parser.add_argument("--embed", nargs="?", const=True, type=_filled, metavar="MODEL", help=summary)
 
     add = parser.add_argument_group("columns, in any letter case").add_argument
     add("--text", action="append", metavar="COLUMN", help="the documents; repeat to join (default: text)")
@@ -153,6 +158,12 @@ def _path(text: str) -> Path:
     if not text:
         raise argparse.ArgumentTypeError("the path is empty")
     return Path(text).expanduser()
+
+
+def _filled(text: str) -> str:
+    if not text.strip():
+        raise argparse.ArgumentTypeError("the name is empty")
+    return text
 
 
 def _between(convert: Callable[[str], float], kind: str, low: float, high: float) -> Callable[[str], Any]:

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 import cotopic
+from cotopic.cli import _vectors
 from cotopic.cli._arguments import MOST_GROUPS
 from cotopic.cli._console import announce, pulsing, tell, working
 from cotopic.cli._folders import FOLDERS, filed
@@ -28,6 +29,7 @@ from cotopic.corpus import (
     entries,
     reading,
     row_sums,
+    with_vectors,
 )
 from cotopic.report import Figure, Report, counted, excerpts
 from cotopic.runtime import Content, write_atomically
@@ -105,6 +107,7 @@ class Job:
         if self.args.command != "demo":
             with pulsing("reading"):
                 self._read()
+            self._add_vectors()
 
     def labels_for(self, task: Task | None = None) -> np.ndarray:
         """The labels as classes or as quantities, with None or NaN where there is none."""
@@ -134,7 +137,8 @@ class Job:
         more = {}
         if "checkpoint" in inspect.signature(estimator.fit).parameters:
             responses = [repr(y.tolist()).encode() for y in data[1:]]
-            name = _digest(f"{step} {estimator!r} {self.fingerprint}".encode(), *responses)
+            vectors = [] if self.corpus.vectors is None else [self.corpus.vectors.data]
+            name = _digest(f"{step} {estimator!r} {self.fingerprint}".encode(), *responses, *vectors)
             more["checkpoint"] = self.out / f"{_CHECKPOINT}{name[:16]}"
             self.out.mkdir(parents=True, exist_ok=True)
         if "verbose" in estimator.get_params(deep=False) and sys.stderr.isatty():
@@ -171,6 +175,9 @@ class Job:
                 stale.unlink()
         for line in report.summary():
             tell(line)
+        is_first_fit = self.model is None and self.args.command in ("topics", "cluster", "label")
+        if is_first_fit and (hint := _vectors.hint(corpus)):
+            tell(hint)
         tell(f"Wrote {DOCUMENTS} and {MODEL}. Open {self.out / REPORT} in a browser.")
         if mail:
             tell(f"Filed the mail in {counted(len(mail), 'mbox file')} in {self.out / FOLDERS}.")
@@ -233,10 +240,23 @@ class Job:
             raise ValueError(f"--folders files messages, and {self.name!r} is not mail.")
         with reading(args.input):
             self.corpus = self._like_model(corpus) if self.model else self._pruned(corpus, source.is_counted)
-        if empty := np.flatnonzero(np.diff(self.corpus.counts.indptr) == 0).tolist():
+
+    def _add_vectors(self) -> None:
+        embed, columns = self.args.embed, None if self.model is None else cotopic.fitted_columns(self.model)
+        if self.sheet:
+            _vectors.check_agrees(embed, columns, "The first round")
+        elif self.model is not None:
+            self.corpus = cotopic.new_input(self.model, _vectors.for_model(self.corpus, embed, columns))
+        elif self.args.command != "predict":
+            self.corpus = _vectors.with_embedding(self.corpus, embed)
+        elif embed:
+            self.warn("predict reads words alone. For vectors, use `cotopic label --label COLUMN --embed`.")
+        uses_vectors = (columns if self.sheet and columns is not None else self.corpus).vectors is not None
+        empty = np.flatnonzero(np.diff(self.corpus.counts.indptr) == 0).tolist()
+        if empty and not (uses_vectors and self.args.command != "predict"):
             self.warn(
                 f"No word is left in {counted(len(empty), 'document')}, first the one with the id "
-                f"{corpus.ids[empty[0]]!r}. Such a document keeps its row, but its result is a guess."
+                f"{self.corpus.ids[empty[0]]!r}. Such a document keeps its row, but its result is a guess."
             )
 
     def _tokeniser(self) -> Tokeniser | None:
@@ -270,16 +290,19 @@ class Job:
     def _like_model(self, corpus: Corpus) -> Corpus:
         if self.model.vocabulary_ is None and corpus.texts is not None:
             raise ValueError("it is text, but the model was fitted on a matrix with no vocabulary")
-        columns = cotopic.fitted_columns(self.model)
-        if columns is not None and not corpus.like(columns).counts.nnz:
+        if (columns := cotopic.fitted_columns(self.model)) is None:
+            return cotopic.new_input(self.model, corpus)
+        words = corpus.like(with_vectors(columns, None))
+        if not words.counts.nnz and columns.vectors is None:
             raise ValueError("it has no word that the model knows")
-        return cotopic.new_input(self.model, corpus)
+        return words if self.sheet else with_vectors(words, corpus.vectors, corpus.encoder)
 
     def _settings(self) -> dict[str, str]:
         """What was asked for, with files by name alone: a report is passed around."""
         settings = {}
         for name, value in vars(self.args).items():
             if value is not None and value is not False and name not in ("out", "force"):
+                value = Path(value) if name == "embed" and value is not True else value
                 value = value.resolve().name if isinstance(value, Path) else value
                 settings[name.replace("_", " ")] = ", ".join(value) if isinstance(value, list) else str(value)
         return settings

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import clone
 
 import cotopic
+from cotopic.cli import _vectors
 from cotopic import report
 from cotopic.cli._console import tell, working
 from cotopic.cli._job import MODEL, QUESTIONS, Job
@@ -38,13 +39,15 @@ def run(job: Job) -> None:
     tell(f"Task: {task}." if task else "Task: classification, unless the answers turn out to be quantities.")
 
     if model is None or model.task != (task or model.task):
-        model = job.fit("Choosing the questions", _unfitted(job, task), job.corpus)
+        columns = None if model is None else cotopic.fitted_columns(model)
+        documents = _vectors.kept(job.corpus, job.out, columns)
+        model = job.fit("Choosing the questions", _unfitted(job, task), documents)
     with working(f"Spreading {counted(len(answers), 'answer')}") if answers else nullcontext():
         this_round.run(model)
 
     questions = sheet.with_questions(job.corpus, model.pending_.tolist(), job.separator)
     notes = {"documents": job.fingerprint, "task": task}
-    job.finish(model, *_results(job, model), {QUESTIONS: questions}, notes)
+    job.finish(model, *_results(job, model), {QUESTIONS: questions, **_vectors.to_keep(job.corpus)}, notes)
     if len(model.pending_):
         waiting = counted(len(model.pending_), "question")
         tell(f"Fill in the column 'answer' of {job.out / QUESTIONS} ({waiting}), and run this again.")

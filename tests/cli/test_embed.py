@@ -1,0 +1,75 @@
+"""`--embed`, on the survey of the other tests and with an encoder of a few words."""
+
+import numpy as np
+import pytest
+
+import cotopic
+from cotopic.corpus import Encoder, _encoder
+from tests.cli.test_commands import KINDS, answer, run, survey as survey
+from tests.corpus.test_vectors import tiny_model
+
+
+@pytest.fixture
+def encoded(monkeypatch):
+    """The number of texts in each call of an encoder."""
+    calls, encode = [], Encoder.encode
+    monkeypatch.setattr(
+        Encoder, "encode", lambda self, texts: calls.append(len(texts)) or encode(self, texts)
+    )
+    return calls
+
+
+def test_rounds_embed_once_and_the_model_embeds_new_text(survey, tmp_path, encoded):
+    folder, out = tiny_model(tmp_path / "encoder"), tmp_path / "out"
+    first = run("label", survey, "--budget", 6, "--embed", folder, out=out)
+    assert "--embed" not in first.printed and "No word is left" not in first.printed
+    assert str(tmp_path) not in first.page
+    answer(first, scores := [4.1 if kind == "NA" else 1.2 + row / 1000 for row, kind in enumerate(KINDS)])
+    second = run("label", survey, "--budget", 2, "--embed", folder, out=out)  # Another task, so another fit.
+    assert "Task: regression" in second.printed
+    answer_again = run("label", survey, "--budget", 2, "--force", out=out)
+    np.testing.assert_allclose(np.float64(answer_again.column("prediction")[:59]), scores[:59], atol=1)
+    assert encoded == [60] and "vectors" in cotopic.load(out / "model.safetensors").weights_
+
+    (new := tmp_path / "new.txt").write_text("red wine\napple pie\n")  # words that only the encoder knows
+    run("label", new, "--model", out / "model.safetensors", out=tmp_path / "new")
+    assert encoded == [60, 2]
+    other = run("label", survey, "--budget", 2, "--embed", "v.npy", out=out, status=1)
+    assert f"The first round took its vectors from {str(folder)!r}" in other.printed
+
+
+def test_a_model_of_a_files_vectors_asks_for_a_file(survey, tmp_path):
+    np.save(file := tmp_path / "v.npy", np.eye(2)[np.arange(60) % 2])
+    run("label", survey, "--budget", 4, "--label", "kind", "--embed", file, out=tmp_path / "a")
+    apply = "label", survey, "--model", tmp_path / "a/model.safetensors"
+    assert "pass --embed FILE.npy" in run(*apply, out=tmp_path / "b", status=1).printed
+    assert run(*apply, "--embed", file, out=tmp_path / "b").column("prediction")[-2:] == ["NA", "'=post"]
+
+
+def test_short_texts_get_a_hint_and_a_later_round_cannot_add_vectors(survey, tmp_path):
+    assert run("label", survey, "--budget", 4, out=tmp_path).printed.count("--embed") == 1
+    later = run("label", survey, "--budget", 4, "--embed", out=tmp_path, status=1)
+    assert "The first round had no vectors" in later.printed
+
+
+@pytest.mark.parametrize("command", ["topics", "cluster"])
+@pytest.mark.parametrize(
+    ("vectors", "cause"),
+    [
+        (np.ones((3, 2)), "one row for each of 60 documents"),
+        (np.full((60, 2), np.nan), "NaN"),
+        (None, "No such"),
+    ],
+)
+def test_bad_vectors_are_refused_by_name(survey, tmp_path, command, vectors, cause):
+    if vectors is not None:
+        np.save(tmp_path / "v.npy", vectors)
+    [line] = run(
+        command, survey, "-k", 2, "--embed", tmp_path / "v.npy", out=tmp_path, status=1
+    ).printed.splitlines()
+    assert cause in line and "v.npy" in line
+
+
+def test_a_missing_extra_is_named(survey, tmp_path, monkeypatch):
+    monkeypatch.setattr(_encoder, "find_spec", lambda name: None)
+    assert "cotopic[embeddings]" in run("cluster", survey, "-k", 2, "--embed", out=tmp_path, status=1).printed

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.base import clone
 
 import cotopic
-from cotopic.cli import _vectors
 from cotopic import report
+from cotopic.cli import _vectors
 from cotopic.cli._console import tell, working
 from cotopic.cli._job import MODEL, QUESTIONS, Job
 from cotopic.cli._sheets import Sheet, rounded

@@ -27,6 +27,7 @@ LINK_POWER = 2
 CLUSTER_COUNTS = (24, 24, 32, 32)  # Clusters mark out broad regions; neighbours and words give the grain.
 DIMENSIONS = 64
 JOINT_STEPS = 4
+LEADING = 0.5  # the share above which the sentence vectors count for more than the words
 
 
 @saved("Points")
@@ -89,7 +90,7 @@ class Embedding(NamedTuple):
 
     @property
     def sentences_lead(self) -> bool:
-        return self.share > 0.5
+        return self.share > LEADING
 
     def points(self, candidate: int | None = None) -> Points:
         """The collection under one candidate, or under all of them at once."""

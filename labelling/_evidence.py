@@ -14,7 +14,7 @@ from cotopic.runtime import saved
 
 Chances = Float[np.ndarray, "docs classes"]
 
-SENTENCE_SHARPNESS, WORD_SHARPNESS = 11.0, 6.0
+SENTENCE_SHARPNESS, WORD_SHARPNESS = 14.0, 8.0
 RELABELLINGS = 3
 FADING = 3  # The words' own classes count for 1 / (1 + words ** FADING): a half, a ninth, and soon nothing.
 
@@ -59,15 +59,16 @@ class WordClasses(NamedTuple):
     """
 
     shares: sparse.csr_array  # features x classes
+    weight: float  # the length of the words' part in a document's vector
     fading: float
 
     @classmethod
-    def fit(cls, collection: Points, chances: Chances) -> Self:
+    def fit(cls, collection: Points, chances: Chances, sentence_share: float) -> Self:
         classes = indicator(chances.argmax(axis=1), chances.shape[1]) * chances.max(axis=1, keepdims=True)
         having = normalize((collection.features.T > 0).astype(np.float32), "l1")
-        return cls(sparse.csr_array(having @ classes, dtype=np.float32), FADING)
+        return cls(sparse.csr_array(having @ classes, dtype=np.float32), (1 - sentence_share) ** 0.5, FADING)
 
     def revise(self, documents: Points, chances: Chances) -> Chances:
         n_words = np.diff(documents.features.indptr)[:, None].astype(float)
         by_words = (normalize(documents.features, "l1") @ self.shares).toarray()
-        return chances + (n_words > 0) / (1 + n_words**self.fading) * (by_words - chances)
+        return chances + self.weight * (n_words > 0) / (1 + n_words**self.fading) * (by_words - chances)

@@ -7,7 +7,7 @@ from jaxtyping import Float, Int
 from scipy import optimize, special
 
 from cotopic.clustered import Clusters, pool_answers
-from cotopic.labelling._embedding import Embedding, Points
+from cotopic.labelling._embedding import LEADING, Embedding, Points
 from cotopic.labelling._evidence import ClassCentroids, WordClasses
 from cotopic.labelling._features import blocks
 from cotopic.labelling._process import Process
@@ -44,7 +44,7 @@ class ClassSpreader(NamedTuple):
     least_score: float
     loss: float  # held out, in nats for each answer
     skill: float = 0.0  # held out, from 0 for always naming the largest class to 1 for no mistake
-    evidence: ClassCentroids | WordClasses | None = None
+    opinions: tuple[ClassCentroids | WordClasses, ...] = ()  # Each revises the chances in turn.
 
     @classmethod
     def fit(cls, known: Points, table_of: np.ndarray, answers: np.ndarray, sizes: np.ndarray) -> Self:
@@ -65,21 +65,27 @@ class ClassSpreader(NamedTuple):
         skill = 1 - wrong / max(sizes.sum() - np.bincount(codes, sizes).max(), wrong, 1)
         return cls(process, classes, best, LEAST_SCORE, loss(best) / len(codes), float(skill))
 
-    def informed_by(self, collection: Points, *, sentences_lead: bool) -> Self:
-        """With what the unanswered documents tell, once they are labelled."""
-        if sentences_lead:
-            chances = self.chances(collection)
-            return self._replace(evidence=ClassCentroids.fit(collection, chances, self.skill))
-        # The questions are chosen to share few words, so held-out scores understate those of short texts.
-        sharper = 1 + UNDERSTATEMENT / max(collection.features.nnz / len(collection.vectors), 1)
-        log_power, log_unseen = self.calibration
-        spreader = self._replace(calibration=np.array([log_power + np.log(sharper), log_unseen * sharper]))
-        return spreader._replace(evidence=WordClasses.fit(collection, spreader.chances(collection)))
+    def informed_by(self, collection: Points, share: float) -> Self:
+        """With what the unanswered documents tell, once labelled. `share` is that of the sentence vectors."""
+        if share > LEADING:
+            spreader = self._with(ClassCentroids.fit(collection, self.chances(collection), self.skill))
+        else:  # The questions are chosen to share few words, so held-out scores understate short texts'.
+            sharper = 1 + UNDERSTATEMENT / max(collection.features.nnz / len(collection.vectors), 1)
+            log_power, log_unseen = self.calibration
+            spreader = self._replace(
+                calibration=np.array([log_power + np.log(sharper), log_unseen * sharper])
+            )
+        return spreader._with(WordClasses.fit(collection, spreader.chances(collection), share))
+
+    def _with(self, opinion: ClassCentroids | WordClasses) -> Self:
+        return self._replace(opinions=(*self.opinions, opinion))
 
     def chances(self, documents: Points) -> Float[np.ndarray, "docs classes"]:
         """A row's sum falls short of 1 by the chance of a class that no answer has named."""
         chances = _chances(self.process.mean(documents), self.calibration, self.least_score)[:, :-1]
-        return self.evidence.revise(documents, chances) if self.evidence else chances
+        for opinion in self.opinions:
+            chances = opinion.revise(documents, chances)
+        return chances
 
     def guess(self, documents: Points, labels: np.ndarray | None = None) -> Guess:
         """The likeliest classes; or, with `labels`, the confidence in those."""
@@ -151,9 +157,7 @@ class LabelModel(NamedTuple):
         if not isinstance(self.spreader, ClassSpreader):
             return self
         collection = embedding.take(embedding.landmarks).points(self.candidate)
-        return self._replace(
-            spreader=self.spreader.informed_by(collection, sentences_lead=embedding.sentences_lead)
-        )
+        return self._replace(spreader=self.spreader.informed_by(collection, embedding.share))
 
     def copying(self, clusters: Clusters, rows: np.ndarray, answers: np.ndarray, *, weighted: bool) -> Self:
         """The labelling in which a cluster that has answers takes its label from those alone."""

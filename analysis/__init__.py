@@ -1,6 +1,9 @@
 """What one does with a fit: judge it, and describe what it found."""
 
-from cotopic.analysis._effects import Intervals as Intervals, Regression as Regression
+from cotopic.analysis._comparison import Comparison as Comparison
+from cotopic.analysis._count import Count as Count, weigh_counts as weigh_counts
+from cotopic.analysis._covariates import Covariate as Covariate
+from cotopic.analysis._effects import Regression as Regression, effects_table as effects_table
 from cotopic.analysis._formulas import Design as Design, Factor as Factor
 from cotopic.analysis._groups import (
     classical_scaling as classical_scaling,

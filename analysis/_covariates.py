@@ -5,7 +5,7 @@ import re
 import unicodedata
 import warnings
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from functools import cached_property
@@ -33,6 +33,8 @@ class Covariate:
     texts: list[str]
     rows: np.ndarray
     declared: list[str] | None = None  # the categories of a pandas Categorical, in its order
+    places: Sequence[str] = ()  # of the rows in a file, for messages
+    decimal: str = "."  # the mark to assume where the cells leave it open
     _readings: dict[str, np.ndarray] = field(default_factory=dict, init=False)  # by notation
 
     @classmethod
@@ -45,7 +47,7 @@ class Covariate:
         return cls.from_cells(name, columns[found[0]])
 
     @classmethod
-    def from_cells(cls, name: str, column: Any) -> Self:
+    def from_cells(cls, name: str, column: Any, places: Sequence[str] = (), decimal: str = ".") -> Self:
         if isinstance(column, cls):
             return column
         is_typed = isinstance(getattr(column, "dtype", None), np.dtype) and column.dtype != object
@@ -53,17 +55,18 @@ class Covariate:
         if cells.ndim != 1:
             raise ValueError(f"The column {name!r} must have one value a row, but has shape {cells.shape}.")
         cells = cells.astype("datetime64[s]") if cells.dtype.kind == "M" else cells
-        distinct, places = np.unique(cells, return_inverse=True) if is_typed else (cells, slice(None))
+        distinct, inverse = np.unique(cells, return_inverse=True) if is_typed else (cells, slice(None))
         seen = {"": -1}
         rows = np.array([seen.setdefault(_text(cell), len(seen) - 1) for cell in distinct.tolist()], int)[
-            places
+            inverse
         ]
         declared = getattr(getattr(column, "dtype", None), "categories", None)
-        return cls(name, list(seen)[1:], rows, None if declared is None else list(map(_text, declared)))
+        declared = None if declared is None else list(map(_text, declared))
+        return cls(name, list(seen)[1:], rows, declared, places, decimal)
 
     def __getitem__(self, rows: np.ndarray) -> Self:
-        used, places = np.unique(np.append(-1, self.rows[rows]), return_inverse=True)
-        return replace(self, texts=[self.texts[value] for value in used[1:]], rows=places[1:] - 1)
+        used, inverse = np.unique(np.append(-1, self.rows[rows]), return_inverse=True)
+        return replace(self, texts=[self.texts[value] for value in used[1:]], rows=inverse[1:] - 1, places=())
 
     def notation(self) -> str | None:
         """How the column's quantities are written, or None if it holds categories."""
@@ -71,12 +74,14 @@ class Covariate:
             return None
         are_packed = all(_PACKED_DATE.fullmatch(text) for text in np.array(self.texts)[self._filled])
         readings: dict[str, np.ndarray] = {}
-        for notation in DATES if are_packed else [*NUMBERS, *DATES]:
+        numbers = sorted(NUMBERS, key=lambda notation: NUMBERS[notation] != self.decimal)
+        for notation in DATES if are_packed else [*numbers, *DATES]:
             readings[notation] = self._read(notation)
             if notation in NUMBERS and not self._unread(readings[notation]).any():
                 return notation
         best = min(readings, key=lambda notation: self._unread(readings[notation]).sum())
-        if self._unread(readings[best]).sum() > self._filled.sum() / 3:
+        is_scale = np.isin(readings[best], range(20)).sum() == np.isfinite(readings[best]).sum()  # 1, 2, "3+"
+        if is_scale or self._unread(readings[best]).sum() > self._filled.sum() / 3:
             return None
         month_first, day_first = (readings[notation] for notation in DATES)
         if best in DATES and np.array_equal(np.isnan(month_first), np.isnan(day_first)):
@@ -117,6 +122,14 @@ class Covariate:
                 )
         return np.array([*(places[spelling(text)] for text in self.texts), -1])[self.rows]
 
+    def check_is_no_row_number(self) -> None:
+        """Whole numbers that are all different name the rows, where a caller expects groups or a measure."""
+        if len(self.texts) == len(self.rows) and all(text.isdecimal() for text in self.texts):
+            raise ValueError(
+                f"The column {self.name!r} has as many values as rows ({len(self.rows):,}), so there are no "
+                "groups to compare."
+            )
+
     @cached_property
     def _filled(self) -> np.ndarray:
         """Among quantities, "n/a" is a gap. Among categories it is one more."""
@@ -133,8 +146,9 @@ class Covariate:
         return self._readings[notation]
 
     def _cite(self, value: Any) -> str:
-        row = np.argmax(self.rows == value)
-        return f"In the column {self.name!r}, {self.texts[value][:60]!r} (entry {row + 1})"
+        row = int(np.argmax(self.rows == value))
+        place = self.places[row] if self.places else f"entry {row + 1}"
+        return f"In the column {self.name!r}, {self.texts[value][:60]!r} ({place})"
 
 
 def spelling(text: str) -> str:

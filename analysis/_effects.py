@@ -9,7 +9,6 @@ from scipy import linalg, sparse, special
 
 from cotopic.analysis._covariates import Covariate
 from cotopic.analysis._formulas import Design, Factor, Terms, covariates, parse
-from cotopic.analysis._shares import Shares
 from cotopic.corpus import indicator
 
 _POOLED = 4  # The pooled variance counts as this many rows, like the four that Agresti and Coull add.
@@ -83,12 +82,6 @@ class Regression:
         """The coefficient of each of the design's `names`, for each column of `outcomes`."""
         return self._intervals(outcomes, np.eye(len(self.triangle))[1:], level)
 
-    def table(self, shares: Shares, level: float = 0.95) -> dict[str, Any]:
-        """The effects as columns, with a row for each topic and term."""
-        terms, numbers = self.design.names, map(np.ravel, self.effects(shares.table, level))
-        names = {"topic": [name for name in shares.names for _ in terms], "term": terms * len(shares.names)}
-        return names | dict(zip(("effect", "low", "high"), numbers, strict=True))
-
     def means(self, outcomes: np.ndarray, factor: Factor, at: np.ndarray, level: float = 0.95) -> Intervals:
         """The outcomes `at` some values of one factor, with the others at their averages."""
         values = {other: np.full(len(at), np.nan) for other in self.values} | {factor: at}
@@ -152,6 +145,12 @@ class Regression:
             axes, roots, _ = np.linalg.svd(self.basis[rows], full_matrices=False)
             residuals[rows] += axes @ ((stretch(roots**2) - 1) * (axes.T @ residuals[rows]))
         return residuals
+
+
+def effects_table(topics: list[Any], terms: list[str], effects: Intervals) -> dict[str, Any]:
+    """Columns, with a row for each topic and term."""
+    names = {"topic": [topic for topic in topics for _ in terms], "term": terms * len(topics)}
+    return names | dict(zip(("effect", "low", "high"), map(np.ravel, effects), strict=True))
 
 
 def _free_groups(groups: sparse.csr_array, basis: np.ndarray) -> float:

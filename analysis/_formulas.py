@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.interpolate import BSpline
 
-from cotopic.analysis._covariates import Covariate, spelling
+from cotopic.analysis._covariates import DATES, Covariate, spelling
 from cotopic.corpus import listing
 from cotopic.runtime import saved
 
@@ -79,6 +79,10 @@ class Factor:
             return [f"{self.function}({self.column})[{place}]" for place in range(size)]
         plain = f"{self.function}({self.column})" if self.function else self.column
         return [f"{self.column}[{level}]" for level in self.levels] or [plain]
+
+    @property
+    def is_date(self) -> bool:
+        return self.notation in DATES
 
     def _with_levels(self, covariate: Covariate) -> Self:
         levels = covariate.levels()

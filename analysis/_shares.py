@@ -11,11 +11,12 @@ from cotopic.corpus import blocks, indicator
 class Shares(NamedTuple):
     names: list[Any]
     table: np.ndarray  # documents x names
+    are_quantities: bool = False  # one prediction for each document, and no shares
 
     @classmethod
     def of_labels(cls, labels: np.ndarray, *, are_quantities: bool = False) -> Self:
         if are_quantities:
-            return cls(["prediction"], labels.astype(float)[:, None])
+            return cls(["prediction"], labels.astype(float).reshape(len(labels), 1), True)
         names, members = np.unique(labels, return_inverse=True)
         return cls(names.tolist(), indicator(members).toarray())
 

@@ -7,7 +7,7 @@ from sklearn.base import is_regressor
 
 from cotopic._inputs import Estimator, new_input
 from cotopic._topic_model import TopicModel
-from cotopic.analysis import Regression, Shares
+from cotopic.analysis import Regression, Shares, effects_table
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -40,7 +40,9 @@ def effects(
         raise ValueError(f"level must be between 0 and 1, got {level!r}.")
     shares = shares_of(model, X, columns)
     regression = Regression.of(formula, columns, groups, ~np.isnan(shares.table[:, 0]))
-    return DataFrame(regression.table(shares, level))
+    return DataFrame(
+        effects_table(shares.names, regression.design.names, regression.effects(shares.table, level))
+    )
 
 
 def shares_of(model: Any, X: Any, columns: Any = None) -> Shares:

@@ -10,10 +10,10 @@ from sklearn.model_selection import train_test_split
 from sklearn.utils import check_random_state
 
 from cotopic._inputs import fit_input
-from cotopic.analysis import matched_cosines
+from cotopic.analysis import Count, matched_cosines, weigh_counts
 from cotopic.runtime import check_count
 
-__all__ = ["Restarts", "agreement", "restarts", "sweep"]
+__all__ = ["Count", "Restarts", "agreement", "choose", "restarts", "sweep"]
 
 
 class Restarts(NamedTuple):
@@ -49,6 +49,24 @@ def sweep(
         }
 
     return [row(n_topics) for n_topics in n_components]
+
+
+def choose(estimator: Any, X: Any) -> list[Count]:
+    """Search for a number of topics, and return what each count that was tried gave, the best first.
+
+    Each is fitted twice, with different seeds, on different two thirds of at most 20,000 documents.
+    """
+    seeds = check_random_state(estimator.random_state)
+
+    def fit(n_topics: int, counts: Any) -> Any:
+        return (
+            clone(estimator)
+            .set_params(n_components=n_topics, random_state=seeds.randint(2**31 - 1))
+            .fit(counts)
+        )
+
+    rng = np.random.default_rng(seeds.randint(2**31 - 1))
+    return weigh_counts(rng, fit_input(clone(estimator), X).counts, fit)
 
 
 def restarts(estimator: Any, X: Any, y: Any = None, *, n: int = 5) -> Restarts:

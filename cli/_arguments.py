@@ -38,11 +38,11 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         for arguments in add:
             arguments(subparser)
 
-    shared = _output, _input, _words
+    shared = _output, _input, _comparing, _words
     summary = "find the topics that the documents mix"
-    command("topics INPUT -k N", summary, _size("topics"), _hold_out, *shared)
+    command("topics INPUT -k N", summary, _size_or_auto("topics"), _hold_out, *shared)
     summary = "put each document in one cluster"
-    command("cluster INPUT -k N", summary, _cluster_count, _hold_out, _folders, *shared)
+    command("cluster INPUT -k N", summary, _size_or_auto("clusters"), _hold_out, _folders, *shared)
     summary = "fill in the labels that are empty"
     size = _size("topics to predict from (default: from the data)")
     command("predict INPUT --label COLUMN", summary, size, _task, _hold_out, _folders, *shared)
@@ -61,6 +61,8 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
 def _check_together(args: argparse.Namespace, parser: argparse.ArgumentParser) -> None:
     given = {name for name, value in vars(args).items() if value is not None}
     needed = {"topics": "k", "cluster": "k", "label": "budget"}.get(args.command)
+    if "group" in given and not given & {"by", "time"}:
+        parser.error("--group needs --by or --time: it widens their intervals")
     if "model" not in given:
         if needed and needed not in given:
             parser.error(f"{flag(needed)} is required, unless --model names a saved model")
@@ -71,6 +73,7 @@ def _check_together(args: argparse.Namespace, parser: argparse.ArgumentParser) -
 def flag(name: str) -> str:
     """What the commands call a Python argument."""
     irregular = {"k": "-k", "views": "--view", "tokeniser": "--stop-words or --token-pattern"}
+    irregular["columns"] = "--by, --time or --group"
     return irregular.get(name, f"--{name.replace('_', '-')}")
 
 
@@ -81,11 +84,13 @@ def _size(what: str) -> Callable[[Any], None]:
     return add
 
 
-def _cluster_count(parser: Any) -> None:
+def _size_or_auto(what: str) -> Callable[[Any], None]:
     def count(text: str) -> int | str:
         return "auto" if text.lower() == "auto" else _whole(1, MOST_GROUPS)(text)
 
-    parser.add_argument("-k", type=count, metavar="N", help="the number of clusters, or auto")
+    return lambda parser: parser.add_argument(
+        "-k", type=count, metavar="N", help=f"the number of {what}, or auto"
+    )
 
 
 def _budget(parser: Any) -> None:
@@ -141,6 +146,15 @@ def _input(parser: Any) -> None:
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, where labels leave it open")
     add("--vocabulary", type=_path, metavar="FILE", help="the words of a matrix of counts, one a line")
     add("--skip-unreadable", action="store_true", help="give a broken message or file an empty row")
+
+
+def _comparing(parser: Any) -> None:
+    add = parser.add_argument_group(
+        "differences, with 95% intervals, in effects.csv and the report"
+    ).add_argument
+    add("--by", action="append", metavar="COLUMN", help="categories or numbers to compare by; repeatable")
+    add("--time", metavar="COLUMN", help="dates or years to follow the results over")
+    add("--group", metavar="COLUMN", help="rows that belong together, such as the paragraphs of one speech")
 
 
 def _words(parser: Any) -> None:

@@ -14,9 +14,11 @@ from typing import Any
 import numpy as np
 
 import cotopic
+from cotopic.analysis import Comparison
 from cotopic.cli import _vectors
 from cotopic.cli._arguments import MOST_GROUPS
 from cotopic.cli._console import announce, pulsing, tell, working
+from cotopic.cli._effects import EFFECTS, compared_columns, comparison, holds_effects, with_differences
 from cotopic.cli._folders import FOLDERS, filed
 from cotopic.cli._sheets import Sheet, as_csv
 from cotopic.corpus import (
@@ -57,6 +59,7 @@ class Job:
         corpus: The documents, in the columns of `model` if there is one.
         labels: Their labels as typed, or None.
         sheet: The questions of an earlier round of `cotopic label`, whose labeller is then `model`.
+        comparison: What --by and --time ask for, or None.
         notes: The warnings so far, which the report repeats.
     """
 
@@ -67,6 +70,7 @@ class Job:
         self.model: Any = None
         self.labels: Labels | None = None
         self.sheet: Sheet | None = None
+        self.comparison: Comparison | None = None
         self.separator: str | None = None
         self.notes: list[str] = []
 
@@ -160,6 +164,10 @@ class Job:
         table = {"row": range(1, len(corpus) + 1), "id": corpus.ids, **columns}
         table["words"] = row_sums(corpus.counts).round(2)
         table["excerpt"] = (" ".join(text.split()) for text in excerpts(corpus, range(len(corpus)), _EXCERPT))
+        if self.comparison:
+            with working("Estimating the differences"):
+                sheet, report = with_differences(self.comparison, report, model, columns)
+            more = {**(more or {}), EFFECTS: sheet}
         with working("Writing the results"):
             page = replace(report, notes=self.notes, settings=self._settings()).html(corpus)
             saved = cotopic.model_file(model, notes_for_next_round)
@@ -170,7 +178,8 @@ class Job:
                 path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(paths)
         earlier = self.out.glob(f"{FOLDERS}/*.mbox") if mail else ()
-        for stale in (*self.out.glob(f"{_CHECKPOINT}*"), *earlier):
+        effects = filter(holds_effects, self.out.glob(EFFECTS))
+        for stale in (*self.out.glob(f"{_CHECKPOINT}*"), *earlier, *effects):
             if not any(map(stale.samefile, paths)):
                 stale.unlink()
         for line in report.summary():
@@ -178,7 +187,8 @@ class Job:
         is_first_fit = self.model is None and self.args.command in ("topics", "cluster", "label")
         if is_first_fit and (hint := _vectors.hint(corpus)):
             tell(hint)
-        tell(f"Wrote {DOCUMENTS} and {MODEL}. Open {self.out / REPORT} in a browser.")
+        sheets = f"{DOCUMENTS}, {EFFECTS}" if self.comparison else DOCUMENTS
+        tell(f"Wrote {sheets} and {MODEL}. Open {self.out / REPORT} in a browser.")
         if mail:
             tell(f"Filed the mail in {counted(len(mail), 'mbox file')} in {self.out / FOLDERS}.")
 
@@ -212,6 +222,7 @@ class Job:
             )
         source = getattr(self.args, "input", None)
         names = [DOCUMENTS, MODEL, REPORT, QUESTIONS, *([FOLDERS] if self._files_mail else [])]
+        names += [EFFECTS] if compared_columns(self.args) else []
         for file in (self.out / name for name in names):
             inputs = [source, *source.resolve().parents] if source and source.exists() else []
             if file.exists() and any(map(file.samefile, inputs)):
@@ -232,14 +243,17 @@ class Job:
             text=args.text or (),
             views=args.view or (),
             optional_views=list(columns.views) if columns is not None else (),
+            columns=compared_columns(args),
             tokeniser=self._tokeniser(),
             **{name: getattr(args, name) for name in _FOR_THE_READER},
         )
-        corpus, self.labels, self.separator, self._kind = source = reader.read(args.input)
+        corpus, self.labels, self.separator, self._kind, table = source = reader.read(args.input)
         if self._files_mail and (self._kind not in ("folder", "mbox", "eml") or not corpus.views):
             raise ValueError(f"--folders files messages, and {self.name!r} is not mail.")
         with reading(args.input):
             self.corpus = self._like_model(corpus) if self.model else self._pruned(corpus, source.is_counted)
+        if table is not None and reader.columns:
+            self.comparison = comparison(args, table, np.diff(self.corpus.counts.indptr) > 0)
 
     def _add_vectors(self) -> None:
         embed, columns = self.args.embed, None if self.model is None else cotopic.fitted_columns(self.model)

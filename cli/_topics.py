@@ -1,5 +1,6 @@
 """`cotopic topics`."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,13 @@ from cotopic.report import Figure, Findings, Grouping, Report, counted
 
 def run(job: Job) -> None:
     corpus, model, labels = job.corpus, job.model, job.labels_for()
+    choice = Findings()
     if model is None:
-        model, held_out = _fit(job)
+        if (k := job.args.k) == "auto":
+            with working("Choosing the number of topics"), warnings.catch_warnings(action="ignore"):
+                tried = cotopic.selection.choose(cotopic.LDA(random_state=job.seed), corpus)
+            k, choice = tried[0].n_components, report.count_choice(tried)
+        model, held_out = _fit(job, k)
     else:
         held_out = _perplexity(model, corpus.counts)
     with working("Finding each document's topics"):
@@ -27,7 +33,7 @@ def run(job: Job) -> None:
             f"No document is mainly about {counted(unused, 'topic')}: fewer would describe these documents."
         )
 
-    findings = Findings([held_out]) + report.coherence(model, topics)
+    findings = choice + Findings([held_out]) + report.coherence(model, topics)
     findings += report.label_agreement(topics, labels) + report.convergence(model)
     columns = {"topic": topics.members, "share": rounded(topics.strengths)}
     columns |= {f"topic_{number}": rounded(shares) for number, shares in enumerate(proportions.T)}
@@ -35,11 +41,11 @@ def run(job: Job) -> None:
     job.finish(model, columns, Report(title, findings, [topics]))
 
 
-def _fit(job: Job) -> tuple[Any, Figure]:
+def _fit(job: Job, k: int) -> tuple[Any, Figure]:
     def fit(step: str, documents: Any) -> Any:
-        return job.fit(step, cotopic.LDA(job.args.k, random_state=job.seed), documents)
+        return job.fit(step, cotopic.LDA(k, random_state=job.seed), documents)
 
-    corpus, topics = job.corpus, counted(job.args.k, "topic")
+    corpus, topics = job.corpus, counted(k, "topic")
     held = job.hold_out()
     figure = job.not_measured("Held-out perplexity")
     if len(held):

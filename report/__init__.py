@@ -5,6 +5,7 @@ from cotopic.report._checks import (
     clustered_tables as clustered_tables,
     coherence as coherence,
     convergence as convergence,
+    count_choice as count_choice,
     label_agreement as label_agreement,
     perplexity as perplexity,
     prediction_quality as prediction_quality,
@@ -12,6 +13,7 @@ from cotopic.report._checks import (
     uncertainty as uncertainty,
     with_effects as with_effects,
 )
+from cotopic.report._differences import differences as differences
 from cotopic.report._groups import Grouping as Grouping
 from cotopic.report._panels import Figure as Figure, Findings as Findings, shown as shown
 from cotopic.report._report import Report as Report

@@ -1,6 +1,6 @@
 """What a report says of a fit: how it does on new documents, whether it converged, and what it found."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -49,6 +49,28 @@ def coherence(model: Any, grouping: Grouping) -> Findings:
     mean = float(model.coherence(grouping.corpus.counts) @ grouping.sizes)
     meaning = "NPMI of each topic's top words; 0 is chance"
     return Findings([Figure("Coherence", f"{mean:.2f}", meaning, is_warning=mean <= 0)])
+
+
+def count_choice(tried: Sequence[analysis.Count]) -> Findings:
+    """`tried` has the chosen count first."""
+    best, rows = tried[0], sorted(tried)
+    meaning = f"the best of {len(tried)} counts by held-out fit, coherence, exclusivity and stability"
+    reading = (
+        "Darker is better. Each count was fitted twice, on different parts of the documents. Exclusivity is "
+        "how far a topic's top words are its own, and stability how alike the two fits are. The score weighs "
+        "all four."
+    )
+    names = ["held-out perplexity", "coherence", "exclusivity", "stability", "score"]
+    merits = np.array([[row.fit, row.coherence, row.exclusivity, row.stability, row.score] for row in rows])
+    shades = 0.6 * (merits - merits.min(axis=0)) / np.maximum(np.ptp(merits, axis=0), 1e-9)
+    merits[:, -1] /= best.score or 1
+    cells = [
+        [number(row.perplexity), *map("{:.2f}".format, line[1:])]
+        for row, line in zip(rows, merits, strict=True)
+    ]
+    columns = [f"{row.n_components}{' (chosen)' if row is best else ''}" for row in rows]
+    panel = HeatMap("How many topics", reading, names, columns, shades.T, list(zip(*cells, strict=True)))
+    return Findings([Figure("Topics", str(best.n_components), meaning, is_warning=best.score <= 0)], [panel])
 
 
 def convergence(model: Any) -> Findings:

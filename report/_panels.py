@@ -81,12 +81,12 @@ class Axis(NamedTuple):
     ticks: list[float]
 
     @classmethod
-    def over(cls, values: np.ndarray, smallest_step: float = 0) -> "Axis":
-        """About five ticks, at multiples of 1, 2 or 5 times a power of ten."""
+    def over(cls, values: np.ndarray, smallest_step: float = 0, n_ticks: int = 6) -> "Axis":
+        """Up to about `n_ticks`, at multiples of 1, 2 or 5 times a power of ten."""
         low, high = float(values.min()), float(values.max())
         span = high - low or abs(high) or 1.0
-        steps = 10 ** np.floor(np.log10(span / 6)) * np.array([1, 2, 5, 10])
-        step = max(steps[steps >= span / 6][0], smallest_step)
+        steps = 10 ** np.floor(np.log10(span / n_ticks)) * np.array([1, 2, 5, 10])
+        step = max(steps[steps >= span / n_ticks][0], smallest_step)
         low, high = low - span / 25, high + span / 25
         ticks = np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step + 0.0
         return cls(low, high, ticks.tolist())

@@ -116,6 +116,7 @@ class Source(NamedTuple):
     labels: Labels | None = None
     separator: str | None = None  # of a table in a text file
     kind: str = "frame"  # the format, or "folder"
+    table: Table | None = None  # with the reader's `columns`
 
     @property
     def is_counted(self) -> bool:
@@ -132,6 +133,7 @@ class Reader:
     id: str | None = None
     views: Sequence[str] = ()
     optional_views: Sequence[str] = ()
+    columns: Sequence[str] = ()  # kept as typed
     format: Format | None = None
     encoding: str = "utf-8"
     sheet: str | None = None
@@ -176,12 +178,12 @@ class Reader:
     def _format(self, path: Path) -> Format:
         check_file(path)
         names_column = self.label is not None and not Path(self.label).expanduser().is_file()
-        has_columns = bool(self.text or self.id or self.views or names_column)
+        has_columns = bool(self.text or self.id or self.views or self.columns or names_column)
         return self.format or format_of(path, self.encoding, has_columns=has_columns)
 
     def _refuse_unused(self, kind: str) -> None:
         is_table = kind in (*TABLES, "frame")
-        applies = {"text": is_table, "id": is_table, "views": is_table}
+        applies = {"text": is_table, "id": is_table, "views": is_table, "columns": is_table}
         applies |= {"sheet": kind == "xlsx", "vocabulary": kind in COUNTS}
         for name, used in applies.items():
             if getattr(self, name) and not used:
@@ -191,7 +193,7 @@ class Reader:
     def _wanted(self) -> Wanted:
         named = [os.fspath(name) for name in (self.label, self.id) if name is not None]
         optional = [*self.optional_views, *(["id"] if self.id is None else [])]
-        return Wanted([*named, *self.views], optional, texts=self.text or ["text"])
+        return Wanted([*named, *self.views, *self.columns], optional, texts=self.text or ["text"])
 
     def _table(self, path: Path, kind: str) -> Table:
         if kind == "xlsx":
@@ -209,9 +211,10 @@ class Reader:
         views = {name.strip(): _item_view(table, name) for name in listed}
         corpus = Corpus.from_texts(texts, ids=ids, views=views, tokeniser=self.tokeniser, min_count=1)
         if self.label is None:
-            return Source(corpus, None, table.separator)
+            return Source(corpus, None, table.separator, table=table)
         cells, has_semicolons = table.values(os.fspath(self.label)), table.separator == ";"
-        return Source(corpus, Labels(cells, table.places, self.decimal, has_semicolons), table.separator)
+        labels = Labels(cells, table.places, self.decimal, has_semicolons)
+        return Source(corpus, labels, table.separator, table=table)
 
     def _lines(self, path: Path, kind: str) -> Source:
         texts, numbers = TextSpool(), array("q")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse, stats
 
-from cotopic.analysis import Regression, Shares
+from cotopic.analysis import Comparison, Covariate, Regression, Shares
 
 TOPICS = np.random.default_rng(0).dirichlet(np.full(60, 0.3), 3)
 
@@ -68,8 +68,21 @@ def test_means_hold_the_other_columns_at_their_averages():
 def test_rows_with_an_empty_cell_are_left_out_with_their_category():
     columns = {"party": ["a", "a", "b", "b", "c", "b", "a"], "x": [1, 2, 1, 2, None, 3, 3]}
     with pytest.warns(UserWarning, match="1 row.* 'x' is empty"):
-        table = regression("party + x", columns).table(Shares(["t"], np.c_[[1, 2, 6, 7, 99, 8, 3]]))
-    assert table["term"] == ["party[b]", "x"] and table["effect"] == pytest.approx([5, 1])
+        fitted = regression("party + x", columns)
+    assert fitted.design.names == ["party[b]", "x"]
+    np.testing.assert_allclose(fitted.effects(np.c_[[1, 2, 6, 7, 99, 8, 3]]).estimate, [[5, 1]])
+
+
+def test_a_category_is_not_credited_with_the_bend_of_a_trend():
+    rng, year = np.random.default_rng(0), np.arange(400) / 400
+    party = np.where((year < 0.2) & (rng.random(400) < 0.5), "whig", "other")
+    columns = {
+        name: Covariate.from_cells(name, cells) for name, cells in dict(party=party, year=year).items()
+    }
+    comparison = Comparison.of(["party"], "year", columns, None, np.ones(400, bool))
+    table = comparison.table(Shares(["t"], year[:, None] ** 2 + rng.normal(0, 0.01, (400, 1))))
+    assert table["term"] == ["party[whig]", "year"]
+    assert abs(table["effect"][0]) < 0.01 and 0.95 < table["effect"][1] < 1.15
 
 
 @pytest.mark.parametrize(

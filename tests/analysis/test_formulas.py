@@ -68,7 +68,9 @@ def test_dates_are_read_as_years(cells):
     np.testing.assert_allclose(years[:, 0], [2021 + 90 / 365, 2021 + 364 / 365], rtol=0, atol=1e-9)
 
 
-@pytest.mark.parametrize("cells", [["18-24", "25-34"], ["May", "June"], ["2018-19", "2019-20"], ["T1", "T2"]])
+@pytest.mark.parametrize(
+    "cells", [["18-24", "25-34"], ["May", "June"], ["2018-19", "2019-20"], ["T1", "T2"], ["1", "2+"]]
+)
 def test_what_only_resembles_a_date_is_a_category(cells):
     assert Design.fit("x", {"x": cells * 2}).names == [f"x[{max(cells)}]"]
 
@@ -81,7 +83,7 @@ def test_what_only_resembles_a_date_is_a_category(cells):
         ([None, "", np.nan], "is empty"),
         (["a", "b", "c"], "as many values as rows"),
         (["1990", "1991", "l992"], r"'l992' \(entry 3\) is not written like"),
-        ([1.0, 2.0, np.inf], "'inf'"),
+        ([1.5, 2.0, np.inf], "'inf'"),
         (["1/2/2020", "1/3/2020", "1/4/2020"], "day or its month first"),
         (["13/2/2020", "2/13/2020", "2/14/2020"], "'13/2/2020'"),
         ([1, 2], "has 2 rows, not 3"),

@@ -56,11 +56,12 @@ def run(*words, out, status=0):
 def survey(tmp_path_factory):
     """As a spreadsheet program with a decimal comma saves it. The last answer has no word."""
     rng, path = np.random.default_rng(0), tmp_path_factory.mktemp("input") / "survey.csv"
-    rows = [["Survey, spring"], [], ["ID", " Text", "Kind", "Score", "Desk"]]
+    rows = [["Survey, spring"], [], ["ID", " Text", "Kind", "Score", "Desk", "Sent", "Team"]]
     for row, kind in enumerate(KINDS):
         labels = ["", ""] if row in UNLABELLED else [kind, f"{4 if kind == 'NA' else 1},{row % 5 + 3}"]
         text = " ".join(rng.choice(WORDS[kind].split(), 12)) if row < 59 else "?"
-        rows.append([IDS[row], text, *labels, "kitchen" if kind == "NA" else "post room"])
+        sent = f"{row // 2 + 1}/{3 if kind == 'NA' else 9}/2024"
+        rows.append([IDS[row], text, *labels, "kitchen" if kind == "NA" else "post room", sent, row % 7])
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         csv.writer(file, delimiter=";").writerows(rows)
     return path
@@ -172,6 +173,33 @@ def test_counts_with_word_settings(survey, tmp_path):
     assert result.figure("Held-out perplexity") == "not measured"
 
 
+@pytest.mark.parametrize(
+    ("line", "column"), [(TOPICS, "topic"), (CLUSTER, "cluster"), (CLASSES, "prediction"), (SCORES, None)]
+)
+def test_effects_by_a_column(on_survey, survey, tmp_path, line, column):
+    model = "--model", on_survey(line).out / "model.safetensors"
+    result = run(line.split()[0], survey, *model, "--by", "desk", "--group", "team", out=tmp_path)
+    effects = pd.read_csv(
+        tmp_path / "effects.csv", dtype={"topic": str}, index_col="topic", keep_default_na=False
+    )
+    assert list(effects) == ["term", "effect", "low", "high"] and set(effects.term) == {"desk[post room]"}
+    name, expected = (result.column(column)[1], 1) if column else ("prediction", -3)
+    assert effects.loc[name, ["effect", "low", "high"]].tolist() == pytest.approx([expected] * 3, abs=0.2)
+    assert result.page.count("<title>post room: ") == len(effects)
+    run(line.split()[0], survey, *model, "--force", out=tmp_path)
+    assert not (tmp_path / "effects.csv").exists()
+
+
+def test_effects_over_time_are_those_of_python(on_survey, survey, tmp_path):
+    file = on_survey(TOPICS).out / "model.safetensors"
+    result = run("topics", survey, "--model", file, "--time", "Sent", out=tmp_path)
+    frame = pd.read_csv(survey, sep=";", skiprows=2)
+    in_python = cotopic.effects(cotopic.load(file), frame[" Text"], "Sent", columns=frame)
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "effects.csv"), in_python, rtol=1e-4)
+    assert in_python.effect.abs().tolist() == pytest.approx([2, 2], abs=0.1)  # All of it, in half a year.
+    assert result.page.count('<polygon class="band"') == 2 and "Jun 2024" in result.page
+
+
 def answer(result, answers, *, save_as="questions.csv"):
     """Fill in the sheet as a user might: sorted another way, and with a column of notes."""
     sheet = pd.read_csv(result.out / "questions.csv", sep=";", dtype=str, keep_default_na=False)[::-1]
@@ -213,7 +241,9 @@ def test_label_takes_quantities_from_a_workbook(survey, tmp_path):
 
 
 def test_label_starts_from_the_labels_that_exist(survey, tmp_path):
-    result = run("label", survey, "--budget", 4, "--label", "kind", out=tmp_path)
+    result = run("label", survey, "--budget", 4, "--label", "kind", "--by", "desk", out=tmp_path)
+    assert result.column("topic", "effects.csv") == ["'=post", "NA"]
+    assert result.column("effect", "effects.csv") == ["1", "-1"]
     assert result.column("prediction")[40:58] == ["NA", "'=post"] * 9
     sheet = pd.read_csv(tmp_path / "questions.csv", sep=";")
     assert len(sheet) == 4 and set(sheet.row - 1) <= set(UNLABELLED)

@@ -1,0 +1,59 @@
+"""--by, --time and --group, which every command takes."""
+
+from argparse import Namespace
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import cotopic
+from cotopic import report
+from cotopic.analysis import Comparison, Covariate, Shares
+from cotopic.cli._sheets import as_csv
+from cotopic.corpus import Table
+from cotopic.report import Report
+
+EFFECTS = "effects.csv"
+_NUMBERS = ("effect", "low", "high")
+
+
+def compared_columns(args: Namespace) -> list[str]:
+    names = [] if args.command == "demo" else [*(args.by or ()), args.time, args.group]
+    return [name for name in dict.fromkeys(names) if name is not None]
+
+
+def comparison(args: Namespace, table: Table, usable: np.ndarray) -> Comparison:
+    decimal = args.decimal or ("," if table.separator == ";" else ".")
+    columns = {
+        name: Covariate.from_cells(name, table.values(name), table.places, decimal)
+        for name in compared_columns(args)
+    }
+    return Comparison.of(args.by or (), args.time, columns, args.group, usable)
+
+
+def with_differences(
+    comparison: Comparison, page: Report, model: Any, columns: Mapping[str, Any]
+) -> tuple[Iterator[bytes], Report]:
+    """effects.csv and the report: on the predictions in `columns`, or else on the clusters or the topics."""
+    groupings = {grouping.noun: grouping for grouping in page.groupings}
+    grouping = groupings.get("class", page.groupings[0])
+    if (labels := columns.get("prediction")) is not None and labels[0] is not None:
+        shares = Shares.of_labels(labels, are_quantities="class" not in groupings)
+    elif "cluster" in columns:
+        shares = Shares.of_labels(columns["cluster"])
+    else:
+        shares = cotopic.shares_of(model, grouping.corpus)
+    table = comparison.table(shares)
+    found = report.differences(comparison, table, shares, grouping)
+    findings = replace(page.findings + found, panels=[*found.panels, *page.findings.panels])
+    numbers = {name: [float(f"{x:.5g}") for x in table[name]] for name in _NUMBERS}
+    return as_csv(table | numbers), replace(page, findings=findings)
+
+
+def holds_effects(file: Path) -> bool:
+    """Whether an earlier run wrote it."""
+    header = b"".join(as_csv(dict.fromkeys(("topic", "term", *_NUMBERS), ())))
+    with file.open("rb") as lines:
+        return lines.read(len(header)) == header

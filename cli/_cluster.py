@@ -7,7 +7,7 @@ from cotopic import report
 from cotopic.analysis import WordModel, totals
 from cotopic.cli._console import working
 from cotopic.cli._job import Job
-from cotopic.cli._sheets import rounded
+from cotopic.cli._tables import rounded
 from cotopic.report import Figure, Findings, Grouping, Report, counted
 
 

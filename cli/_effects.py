@@ -11,7 +11,7 @@ import numpy as np
 import cotopic
 from cotopic import report
 from cotopic.analysis import Comparison, Covariate, Shares
-from cotopic.cli._sheets import as_csv
+from cotopic.cli._tables import as_csv
 from cotopic.corpus import Table
 from cotopic.report import Report
 

@@ -20,7 +20,8 @@ from cotopic.cli._arguments import MOST_GROUPS
 from cotopic.cli._console import announce, pulsing, tell, working
 from cotopic.cli._effects import EFFECTS, compared_columns, comparison, holds_effects, with_differences
 from cotopic.cli._folders import FOLDERS, filed
-from cotopic.cli._sheets import Sheet, as_csv
+from cotopic.cli._sheets import Sheet
+from cotopic.cli._tables import as_csv
 from cotopic.corpus import (
     MIN_COUNT,
     Corpus,

@@ -11,7 +11,8 @@ from cotopic import report
 from cotopic.cli import _vectors
 from cotopic.cli._console import tell, working
 from cotopic.cli._job import MODEL, QUESTIONS, Job
-from cotopic.cli._sheets import Sheet, rounded
+from cotopic.cli._sheets import Sheet
+from cotopic.cli._tables import rounded
 from cotopic.corpus import Labels, Task, as_text, is_filled, reading, unlabelled
 from cotopic.labelling import Round
 from cotopic.report import Figure, Findings, Grouping, Report, counted, prediction_quality, shown

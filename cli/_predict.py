@@ -9,7 +9,7 @@ import cotopic
 from cotopic import report
 from cotopic.cli._console import tell, working
 from cotopic.cli._job import Job, is_worth_refitting
-from cotopic.cli._sheets import rounded
+from cotopic.cli._tables import rounded
 from cotopic.corpus import Task, as_text, reading, unlabelled
 from cotopic.report import Findings, Grouping, Report, counted, shown
 

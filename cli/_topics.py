@@ -10,7 +10,7 @@ from cotopic import report
 from cotopic.analysis import WordModel, unused_topics
 from cotopic.cli._console import working
 from cotopic.cli._job import Job, is_worth_refitting
-from cotopic.cli._sheets import rounded
+from cotopic.cli._tables import rounded
 from cotopic.report import Figure, Findings, Grouping, Report, counted
 
 
@@ -35,7 +35,7 @@ def run(job: Job) -> None:
 
     findings = choice + Findings([held_out]) + report.coherence(model, topics)
     findings += report.label_agreement(topics, labels) + report.convergence(model)
-    columns = {"topic": topics.members, "share": rounded(topics.strengths)}
+    columns: dict[str, Any] = {"topic": topics.members, "share": rounded(topics.strengths)}
     columns |= {f"topic_{number}": rounded(shares) for number, shares in enumerate(proportions.T)}
     title = f"{counted(len(topics.names), 'topic')} in {job.name}"
     job.finish(model, columns, Report(title, findings, [topics]))

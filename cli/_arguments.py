@@ -141,7 +141,7 @@ def _input(parser: Any) -> None:
 
     add = parser.add_argument_group("reading").add_argument
     add("--format", type=str.lower, help=f"{_FORMATS} (default: from the name)")
-    add("--encoding", default="utf-8", metavar="NAME", help="such as cp1252 or utf-16 (default: utf-8)")
+    add("--encoding", metavar="NAME", help="such as utf-16 (default: utf-8; cp1252 for mail that names none)")
     add("--sheet", metavar="NAME", help="the sheet of a workbook, where several have the columns")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, where labels leave it open")
     add("--vocabulary", type=_path, metavar="FILE", help="the words of a matrix of counts, one a line")

@@ -42,8 +42,8 @@ from cotopic.corpus.readers._files import (
     naming_options as naming_options,
     reading as reading,
 )
-from cotopic.corpus.readers._folder import mbox_entries as mbox_entries
 from cotopic.corpus.readers._labels import Labels as Labels, Task as Task, as_number as as_number
+from cotopic.corpus.readers._mbox import mbox_entries as mbox_entries
 from cotopic.corpus.readers._read import Reader as Reader, Source as Source, read_corpus
 from cotopic.corpus.readers._workbook import read_workbook as read_workbook
 

@@ -24,7 +24,7 @@ _NO_SEPARATOR = "\uffff"  # A non-character, for a table of one column, whose co
 _QUOTED = re.compile(r' *"((?:[^"]|"")*+)" *')
 
 
-def read_delimited(path: Path, wanted: Wanted, encoding: str = "utf-8") -> Table:
+def read_delimited(path: Path, wanted: Wanted, encoding: str | None = None) -> Table:
     with _long_cells():
         separator, width = _layout(path, wanted, encoding)
         if width == 1:
@@ -37,7 +37,7 @@ def read_delimited(path: Path, wanted: Wanted, encoding: str = "utf-8") -> Table
         return table_from_rows(rows, wanted, separator=separator)
 
 
-def _layout(path: Path, wanted: Wanted, encoding: str) -> tuple[str, int]:
+def _layout(path: Path, wanted: Wanted, encoding: str | None) -> tuple[str, int]:
     """The separator that gives the likeliest header, and the number of cells in that header."""
     tops = {
         separator: list(islice(_rows(path, encoding, separator, strict=False), SEARCHED_ROWS))
@@ -50,7 +50,7 @@ def _layout(path: Path, wanted: Wanted, encoding: str) -> tuple[str, int]:
     return separator, len(tops[separator][-headers[separator].height].cells)
 
 
-def _rows(path: Path, encoding: str, separator: str, *, strict: bool = True) -> Iterator[Row]:
+def _rows(path: Path, encoding: str | None, separator: str, *, strict: bool = True) -> Iterator[Row]:
     """The rows that are not empty, numbered as a spreadsheet numbers them."""
     lines = (line.rstrip(" \n") + "\n" for line in _files.lines(path, encoding))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
@@ -73,12 +73,12 @@ def _place(number: int, line: int) -> str:
     return f"row {number}" if number == line else f"row {number} (line {line})"
 
 
-def _is_one_row_a_line(path: Path, encoding: str, width: int) -> bool:
+def _is_one_row_a_line(path: Path, encoding: str | None, width: int) -> bool:
     """Many programs write TSV with no quoting, so that a quote may open a cell and never close."""
     return all(line.count("\t") == width - 1 for line in _files.lines(path, encoding) if is_filled(line))
 
 
-def _warn_if_quotes_could_join_lines(path: Path, encoding: str, width: int) -> None:
+def _warn_if_quotes_could_join_lines(path: Path, encoding: str | None, width: int) -> None:
     joined = None
     with suppress(ValueError):  # Then the quotes are certainly stray.
         for row in _rows(path, encoding, "\t"):
@@ -93,7 +93,7 @@ def _warn_if_quotes_could_join_lines(path: Path, encoding: str, width: int) -> N
             )
 
 
-def _tabbed_rows(path: Path, encoding: str) -> Iterator[Row]:
+def _tabbed_rows(path: Path, encoding: str | None) -> Iterator[Row]:
     for number, line in enumerate(_files.lines(path, encoding), 1):
         cells = [_unquoted(cell) for cell in line.rstrip("\n").split("\t")]
         if any(map(is_filled, cells)):

@@ -1,7 +1,10 @@
 """Opening a user's file: gzip, the encoding, the limits, and errors that name it."""
 
+import codecs
 import gzip
 import io
+import mmap
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -10,6 +13,10 @@ from contextvars import ContextVar
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
+
+import numpy as np
+
+from cotopic.corpus._spool import Spool
 
 MAX_DOCUMENT_SIZE = 100 * 2**20
 MAX_EXPANSION = 200  # Text packs to about a quarter, and tables of counts to a tenth.
@@ -27,19 +34,17 @@ class EncodingError(ValueError):
 
 
 @contextmanager
-def reading(source: object) -> Iterator[None]:
+def reading(source: object, place: str = "", advice: str = "") -> Iterator[None]:
     """Put the name of the file before any cause that is raised inside."""
     try:
         yield
     except ReadError:
         raise
-    except ValueError as error:
+    except (ValueError, EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error) as error:
         cause = str(error).replace("\n", " ").rstrip(".")
-        raise ReadError(f"Cannot read {str(source)!r}: {cause}.") from None
-    except (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error) as error:
-        raise ReadError(
-            f"Cannot read {str(source)!r}: it is cut short, damaged or not what its name says ({error})."
-        ) from None
+        if not isinstance(error, ValueError):
+            cause = f"it is cut short, damaged or not what its name says ({cause})"
+        raise ReadError(f"Cannot read {str(source)!r}: {place}{cause}.{advice}") from None
 
 
 def option(name: str) -> str:
@@ -62,22 +67,39 @@ def suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix.rstrip(".")
 
 
-def open_bytes(path: Path) -> io.BufferedReader | gzip.GzipFile:
-    return gzip.open(path) if _is_gzipped(path) else path.open("rb")
+def start_of(path: Path) -> bytes:
+    """Enough bytes to tell what a file is."""
+    with _open(path) as file:
+        return file.read(2**16).removeprefix(codecs.BOM_UTF8).lstrip()
 
 
-def lines(path: Path, encoding: str) -> Iterator[str]:
-    """The lines of a text file, without a byte-order mark, each kind of line end as a newline."""
-    done = 0
-    with io.TextIOWrapper(open_bytes(path), encoding) as file:
+def contents(path: Path) -> memoryview:
+    """The bytes after any byte-order mark and blank lines. They are mapped into memory, and not loaded."""
+    with _open(path) as file:
+        if isinstance(file, gzip.GzipFile) or path.stat().st_size < 2**20:
+            spool = Spool(np.uint8)
+            while piece := file.read(2**20):
+                spool.write(piece)
+            data = spool.finish().data
+        else:
+            data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    if suffix(path) == ".emlx" and (size := re.match(rb"(\d{1,12})\s+", data)):  # Apple's notes follow.
+        return data[size.end() :][: int(size[1])]
+    return data[blank.end() :] if (blank := re.match(rb"\xef\xbb\xbf\s*|\s+", data)) else data
+
+
+def lines(path: Path, encoding: str | None) -> Iterator[str]:
+    """The lines of a text file, each kind of line end as a newline. Any may start with a byte-order mark."""
+    done, encoding = 0, encoding or "utf-8"
+    with io.TextIOWrapper(_open(path), encoding) as file:
         try:
             while line := file.readline(MAX_DOCUMENT_SIZE + 1):
                 check_size(len(line), f"line {done + 1}")
-                if done == 0 and "\0" in (line := line.removeprefix("\ufeff")).rstrip('\0\n"'):
+                if done == 0 and "\0" in line.rstrip('\0\n"'):
                     raise EncodingError(
                         f"it has NUL bytes, so it is binary or UTF-16; for UTF-16, set {option('encoding')}"
                     )
-                yield line
+                yield line.removeprefix("\ufeff")
                 done += 1
         except UnicodeError as error:
             if isinstance(error, UnicodeDecodeError):  # Text is decoded a block ahead of the lines.
@@ -88,12 +110,12 @@ def lines(path: Path, encoding: str) -> Iterator[str]:
             ) from None
 
 
-def filled_lines(path: Path, encoding: str) -> Iterator[tuple[int, str]]:
+def filled_lines(path: Path, encoding: str | None) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, each with its number."""
     return ((number, line) for number, line in enumerate(lines(path, encoding), 1) if line.strip())
 
 
-def entries(path: Path, encoding: str) -> list[str]:
+def entries(path: Path, encoding: str | None) -> list[str]:
     """A list that is kept one entry a line. An empty line keeps its place."""
     check_file(path)
     return [line.strip() for line in lines(path, encoding)]
@@ -105,8 +127,8 @@ def check_file(path: Path) -> None:
         raise FileNotFoundError(f"There is no file or folder {str(path)!r}.")
     if not path.is_file():
         raise ValueError("it is not a regular file")
-    if _is_gzipped(path):
-        with open_bytes(path) as file:
+    if path.suffix.lower() == ".gz":
+        with _open(path) as file:
             while file.read(2**24):
                 check_unpacked(file.tell(), path)
 
@@ -138,5 +160,5 @@ def from_extra(module: str, extra: str, path: Path) -> ModuleType:
         ) from None
 
 
-def _is_gzipped(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
+def _open(path: Path) -> io.BufferedReader | gzip.GzipFile:
+    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")

@@ -1,167 +1,145 @@
-"""Folders of text files and mail, Maildirs, and mailboxes in one file."""
+"""Folders of text files and mail, as people keep them and as mail programs export them."""
 
-import codecs
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
-from functools import partial
-from itertools import chain, islice, pairwise
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, partial
+from itertools import chain, filterfalse, islice
 from pathlib import Path
 
-from cotopic.corpus._spool import Texts, as_texts
 from cotopic.corpus.readers import _files
-from cotopic.corpus.readers._files import (
-    ReadError,
-    check_file,
-    check_size,
-    lines,
-    open_bytes,
-    option,
-    reading,
-    suffix,
-)
+from cotopic.corpus.readers._files import check_size, contents, option, suffix
 from cotopic.corpus.readers._mail import Document, DocumentSpool, mail_fields, parse_mail
+from cotopic.corpus.readers._mbox import REFILED, live_messages, starts_as_mail, starts_as_mbox, unwrapped
 
-_ENVELOPE = "From MAILER-DAEMON Thu Jan  1 00:00:00 1970\n"
-_SUFFIXES = ("", ".eml", ".mbox", ".md", ".rst", ".text", ".txt")
-_READABLE = f"{', '.join(_SUFFIXES[1:])} and files without an extension"
-_START = 2**16  # bytes that tell what a file is
+_TEXTS, _MESSAGES, _MAILBOXES = ("", ".md", ".rst", ".text", ".txt"), (".eml", ".emlx"), (".mbox", ".mbx")
+_READABLE = f"{', '.join(_MESSAGES + _MAILBOXES + _TEXTS[1:])} and files without an extension are read"
 _DELIVERED = ("cur", "new")
-_HEADER_LINE = re.compile(r"[!-9;-~]+:")
+# What Thunderbird and Apple Mail keep beside their mailboxes.
+_INDEX = re.compile(r".*\.(msf|plist)|table_of_contents|(msgFilterRules|popstate)\.dat|filterlog\.html")
+_GMAIL_PLACES = ("Inbox", "Sent", "Drafts", "Chat", "Archived")
+_GMAIL_STATES = re.compile(r"Important|Opened|Unread|Starred|Muted|Snoozed|Category .*|IMAP_.*")
+_GARBLED = re.compile(r"\ufffd|Ã[¡-¿]|â€|([¡-ÿ])(?!\1)[¡-ÿ]{5}")  # UTF-8 or another script, read as Latin
 
 
-@dataclass
 class Collection:
     """Documents with their ids and the folders that they were filed in, gathered file by file."""
 
-    encoding: str
-    skip_unreadable: bool
-    documents: DocumentSpool = field(default_factory=DocumentSpool)
-    ids: list[str] = field(default_factory=list)
-    folders: list[str | None] = field(default_factory=list)
-    _faults: list[ReadError] = field(default_factory=list)
+    def __init__(self, encoding: str | None, skip_unreadable: bool) -> None:
+        self.encoding, self.skip_unreadable = encoding, skip_unreadable
+        self.documents, self.ids = DocumentSpool(), list[str]()
+        self._filed: list[tuple[str | None, tuple[str, ...]]] = []  # a folder, and Gmail's labels
+        self._faults: dict[str, list[str]] = defaultdict(list)  # where each kind was met
 
     def add_folder(self, root: Path) -> None:
         """Every document below `root`, in sorted path order."""
-        others = []
+        has_mailboxes = cache(lambda folder: any(map(_is_surely_mailbox, _visible_files(folder))))
         for file, folder, is_mail in _walk(root):
-            name = file.relative_to(root).as_posix()
-            if not file.is_file() or not (is_mail or suffix(file) in _SUFFIXES):
-                others.append(file)
-            elif is_mail or suffix(file) == ".eml":
-                self.add_message(file, name, folder)
-            else:
-                self._add_file(file, name, folder)
+            name, kind = file.relative_to(root).as_posix(), suffix(file)
+            with self._guarded(file, name, folder):
+                if file.is_file():
+                    _files.check_file(file)
+                is_mbox = file.is_file() and starts_as_mbox(file)
+                if not file.is_file() or not (is_mail or is_mbox or kind in _TEXTS + _MESSAGES + _MAILBOXES):
+                    self._faults[f"file(s) were passed over: only {_READABLE}"].append(repr(str(file)))
+                elif is_mail or kind in _MESSAGES:
+                    self.add_message(file, name, folder)
+                elif kind in _MAILBOXES or (is_mbox and has_mailboxes(file.parent)):
+                    # Apple Mail exports the folder Work as Work.mbox/mbox.
+                    own = re.sub(r"(?i)(^mbox|\.mbox|\.mbx|\.txt)?(\.gz)?$", "", file.name, count=1)
+                    self.add_mbox(file, f"{name}#", "/".join(filter(None, (folder, own))) or None)
+                elif is_mbox or (kind == "" and starts_as_mail(file)):
+                    self.add_message(file, name, folder)
+                elif (size := len(contents(file))) or kind:  # Otherwise it is an empty mailbox.
+                    check_size(size, "it")
+                    self._add(Document("".join(_files.lines(file, self.encoding))), name, folder)
         if not self.ids:
-            raise ValueError(f"it holds no documents; in a folder, {_READABLE} are read")
-        if others:
-            message = f"Passed over {len(others)} file(s), such as {str(others[0])!r}"
-            warnings.warn(f"{message}: only {_READABLE} are read.", stacklevel=4)
+            raise ValueError(f"it holds no documents; in a folder, {_READABLE}")
 
     def add_message(self, file: Path, name: str, folder: str | None = None) -> None:
-        self._add(file, partial(_message, file), name, folder)
+        with self._guarded(file, name, folder):
+            check_size(len(raw := contents(file)), "it")
+            if not mail_fields(raw):
+                raise ValueError("it does not start with mail headers in ASCII, such as From: or Subject:")
+            self._add(self._parsed(bytes(raw), repr(str(file))), name, folder)
 
     def add_mbox(self, file: Path, prefix: str = "", folder: str | None = None) -> None:
-        with reading(file):
-            for number, (line, raw) in enumerate(_split_mbox(file), 1):
-                parse = partial(_mbox_message, raw, f"message {number}, at line {line}")
-                self._add(file, parse, f"{prefix}{number}", folder)
+        for number, line, entry in live_messages(file):
+            name = f"{prefix}{number}"
+            with self._guarded(file, name, folder, f"message {number}, at line {line}: "):
+                check_size(len(entry), "it")
+                message = self._parsed(unwrapped(entry), f"message {number} of {str(file)!r}")
+                is_refiled = entry[: len(REFILED)] == REFILED
+                self._add(message, name, folder, () if is_refiled else message.gmail_labels)
+
+    def folders(self) -> list[str | None]:
+        """Of several Gmail labels the rarest says most. The bins come first, and Gmail's own last."""
+        uses = Counter(label for _, labels in self._filed for label in labels)
+
+        def rank(label: str) -> tuple[bool, int, int]:
+            place = _GMAIL_PLACES.index(label) if label in _GMAIL_PLACES else -1
+            return label not in ("Spam", "Trash"), place, uses[label]
+
+        best = partial(min, key=rank, default=None)
+        return [best(filterfalse(_GMAIL_STATES.fullmatch, own)) if own else name for name, own in self._filed]
 
     def warn_of_faults(self) -> None:
-        if self._faults:
-            message = f"{len(self._faults):,} unreadable document(s) keep their rows with no words. "
-            warnings.warn(f"{message}The first: {self._faults[0]}", stacklevel=4)
+        for fault, places in self._faults.items():
+            warnings.warn(f"{len(places):,} {fault}. The first: {places[0].rstrip('.')}.", stacklevel=4)
 
-    def _add_file(self, file: Path, name: str, folder: str | None) -> None:
-        with reading(file):
-            check_file(file)
-            kind = suffix(file)
-            is_mail = kind == "" and starts_as_mail(file)
-            if kind == ".mbox" or (is_mail and _holds_several_messages(file)):
-                # Apple Mail exports the folder Work as Work.mbox/mbox.
-                self.add_mbox(file, f"{name}#", re.sub(r"(?i)(\.mbox)?(/mbox)?(\.gz)?$", "", name, count=1))
-                return
-        self._add(file, partial(_message, file) if is_mail else partial(self._text, file), name, folder)
+    def _parsed(self, raw: bytes, place: str) -> Document:
+        if _GARBLED.search((message := parse_mail(raw, self.encoding)).body):
+            advice = f"for those that declare none, set {option('encoding')}"
+            self._faults[f"message(s) look garbled by a wrong charset; {advice}"].append(place)
+        return message
 
-    def _add(self, file: Path, parse: Callable[[], Document], name: str, folder: str | None) -> None:
-        try:
-            with reading(file):
-                document = parse()
-        except ReadError as error:
-            if not self.skip_unreadable:
-                raise ReadError(f"{error} To go on without it, set {option('skip_unreadable')}.") from None
-            self._faults.append(error)
-            document = Document("")
+    def _add(self, document: Document, name: str, folder: str | None, labels: tuple[str, ...] = ()) -> None:
         self.documents.append(document)
         self.ids.append(name)
-        self.folders.append(folder)
+        self._filed.append((folder, labels))
 
-    def _text(self, file: Path) -> Document:
-        kept, size = [], 0
-        for line in lines(file, self.encoding):
-            check_size(size := size + len(line), "it")
-            kept.append(line)
-        return Document("".join(kept))
-
-
-def mbox_entries(source: Path, is_mbox: bool, ids: Iterable[str]) -> Texts:
-    """Each document that was read from `source`, whole, as an entry of an mbox. Its bytes are Latin-1."""
-    return as_texts(map(_as_entry, _originals(source, is_mbox, ids)))
-
-
-def _as_entry(raw: bytes) -> str:
-    text = raw.decode("latin-1").replace("\r\n", "\n").rstrip("\n")
-    if not mail_fields(raw):  # a note that lay among the mail
-        text = f"Content-Type: text/plain; charset=utf-8\n\n{text}"
-    elif text.startswith("From "):
-        text = text.partition("\n")[2]
-    return _ENVELOPE + re.sub(r"(?m)^(>*From )", r">\1", text) + "\n\n"
+    @contextmanager
+    def _guarded(self, file: Path, name: str, folder: str | None, place: str = "") -> Iterator[None]:
+        """If what is inside cannot read the document, give it an empty row or say how to get one."""
+        advice = "" if self.skip_unreadable else f" To go on without it, set {option('skip_unreadable')}."
+        try:
+            with _files.reading(file, place, advice):
+                yield
+        except (_files.ReadError, PermissionError) as error:
+            if not self.skip_unreadable:
+                raise
+            self._faults["unreadable document(s) keep their rows with no words"].append(str(error))
+            self._add(Document(""), name, folder)
 
 
-def _originals(source: Path, is_mbox: bool, ids: Iterable[str]) -> Iterator[bytes]:
-    if source.is_file():
-        yield from (raw for _, raw in _split_mbox(source)) if is_mbox else [_contents(source)]
-        return
-    for name in ids:
-        if (source / name).is_file():
-            yield _contents(source / name)
-        elif name.endswith("#1"):
-            yield from (raw for _, raw in _split_mbox(source / name.removesuffix("#1")))
-
-
-def _contents(file: Path, most: int = -1) -> bytes:
-    with open_bytes(file) as stream:
-        return stream.read(most).removeprefix(codecs.BOM_UTF8).lstrip()
-
-
-def starts_as_mail(file: Path) -> bool:
-    return len(mail_fields(_contents(file, _START))) >= 2  # One alone may be the first line of a note.
-
-
-def starts_as_mbox(file: Path) -> bool:
-    return _contents(file, _START).startswith(b"From ")
+def _is_surely_mailbox(file: Path) -> bool:
+    """A lone message may have an envelope too, but then it is among its like, and they are numbered."""
+    if file.suffix in (".gz", ".msf", *_MESSAGES) or not starts_as_mbox(file):
+        return file.suffix in (".gz", ".msf")
+    return not re.search(r"\d", file.name) or any(number > 1 for number, *_ in live_messages(file))
 
 
 def _walk(
     folder: Path, path: tuple[str, ...] = (), above: tuple[Path, ...] = ()
 ) -> Iterator[tuple[Path, str | None, bool]]:
-    """Each visible file, the folder that it is filed in, and whether a Maildir holds it.
-
-    Links are followed, unless they lead back to a folder above.
-    """
-    if folder.resolve() in above:
+    """Each visible file, the folder that it is filed in, and whether a Maildir holds it (T: trashed)."""
+    if folder.resolve() in above:  # A link has led back up.
         return
-    is_maildir, label = _is_maildir(folder), "/".join(path) or None
+    above, is_maildir, label = (*above, folder.resolve()), _is_maildir(folder), "/".join(path) or None
+    is_apples = any(parent.suffix == ".mbox" for parent in above)  # Its own subfolders are not the user's.
     for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
-        if not entry.is_dir():
-            if not is_maildir and not entry.name.startswith("."):  # A Maildir's loose files are indexes.
+        if not entry.is_dir():  # A Maildir's loose files are indexes.
+            if not (is_maildir or entry.name.startswith(".") or _INDEX.fullmatch(entry.name)):
                 yield entry, label, False
         elif is_maildir and entry.name in (*_DELIVERED, "tmp"):
-            if entry.name != "tmp":  # Those are still being written.
-                yield from ((file, label, True) for file in _visible_files(entry))
+            files = () if entry.name == "tmp" else _visible_files(entry)  # Those are still being written.
+            yield from ((file, label, True) for file in files if not re.search("2,[A-S]*T", file.name))
+        elif is_apples and entry.suffix != ".mbox":
+            yield from () if entry.name == "Attachments" else _walk(entry, path, above)
         elif not entry.name.startswith(".") or _is_maildir(entry):  # Maildir++ keeps Sent in .Sent.
-            yield from _walk(entry, (*path, entry.name.removeprefix(".")), (*above, folder.resolve()))
+            yield from _walk(entry, (*path, re.sub(r"^\.|\.(mbox|sbd)$", "", entry.name)), above)
 
 
 def _is_maildir(folder: Path) -> bool:
@@ -169,62 +147,9 @@ def _is_maildir(folder: Path) -> bool:
     if all((folder / name).is_dir() for name in (*_DELIVERED, "tmp")):
         return True
     delivered = filter(Path.is_dir, (folder / name for name in _DELIVERED))
-    files = chain.from_iterable(map(_visible_files, delivered))
-    return any(suffix(file) not in _SUFFIXES and starts_as_mail(file) for file in islice(files, 1))
+    files = islice(chain.from_iterable(map(_visible_files, delivered)), 1)
+    return any(suffix(file) not in _TEXTS + _MESSAGES + _MAILBOXES and starts_as_mail(file) for file in files)
 
 
 def _visible_files(folder: Path) -> list[Path]:
     return sorted(file for file in folder.iterdir() if file.is_file() and not file.name.startswith("."))
-
-
-def _message(file: Path) -> Document:
-    with open_bytes(file) as stream:
-        raw = stream.read(_files.MAX_DOCUMENT_SIZE + 1)
-    check_size(len(raw), "it")
-    raw = raw.removeprefix(codecs.BOM_UTF8).lstrip()
-    if not mail_fields(raw):
-        raise ValueError("it does not start with mail headers in ASCII, such as From: or Subject:")
-    return parse_mail(raw)
-
-
-def _mbox_message(raw: bytes, place: str) -> Document:
-    try:
-        return parse_mail(raw)
-    except ValueError as error:
-        raise ValueError(f"{place}: {error}") from None
-
-
-def _holds_several_messages(file: Path) -> bool:
-    return starts_as_mbox(file) and len(list(islice(_split_mbox(file), 2))) == 2
-
-
-def _split_mbox(file: Path) -> Iterator[tuple[int, bytes]]:
-    """Each message and its first line's number.
-
-    The `mailbox` module cannot read gzip, and cuts a message at any line that starts with "From ", which
-    not every program escapes. Here such a line starts a message only if a header follows it.
-    """
-    start, size, message = 0, 0, list[str]()
-    every_byte = chain(lines(file, "latin-1"), [""])
-    for number, (line, following) in enumerate(pairwise(every_byte), 1):
-        if not start:
-            line = line.removeprefix(codecs.BOM_UTF8.decode("latin-1"))
-        if line.startswith("From ") and _HEADER_LINE.match(following) and not _is_prose(line, start):
-            if start:
-                yield start, "".join(message).encode("latin-1")
-            start, size, message = number, 0, []
-        elif start:
-            check_size(size := size + len(line), f"the message at line {start}")
-            is_escaped = line.startswith(">") and line.lstrip(">").startswith("From ")
-            message.append(line[1:] if is_escaped else line)
-        elif line.strip():
-            raise ValueError(
-                f"line {number} is not the 'From ' line, followed by headers, that starts an mbox"
-            )
-    if start:
-        yield start, "".join(message).encode("latin-1")
-
-
-def _is_prose(line: str, inside_message: int) -> bool:
-    """An envelope has a time, or a lone sender; "From the site" above "https://..." has neither."""
-    return bool(inside_message) and not re.search(r"\d:\d\d", line) and len(line.split()) > 2

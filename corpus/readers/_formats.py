@@ -7,8 +7,8 @@ from typing import Literal, get_args
 
 from cotopic.corpus.readers._columns import is_filled, name_key
 from cotopic.corpus.readers._files import lines, option, suffix
-from cotopic.corpus.readers._folder import starts_as_mail, starts_as_mbox
 from cotopic.corpus.readers._matrices import LDAC_LINE
+from cotopic.corpus.readers._mbox import starts_as_mail, starts_as_mbox
 
 Format = Literal[
     "csv", "xlsx", "jsonl", "parquet", "lines", "mbox", "eml", "ldac", "uci", "mtx", "npz", "corpus"
@@ -26,6 +26,7 @@ _BY_SUFFIX: dict[str, Format] = {
     ".json": "jsonl",
     ".ndjson": "jsonl",
     ".pq": "parquet",
+    ".emlx": "eml",
     ".mbx": "mbox",
     ".lda-c": "ldac",
     ".mm": "mtx",
@@ -34,19 +35,21 @@ _SAYS_NOTHING = ("", ".txt", ".text", ".dat")
 _UCI_START = re.compile(r"(?:\s*\d+\s*\n){3}\s*\d+[ \t]+\d+[ \t]+\S+\s*")
 
 
-def format_of(path: Path, encoding: str, *, has_columns: bool) -> Format:
+def format_of(path: Path, encoding: str | None, *, has_columns: bool) -> Format:
     """By the extension; or, where the field uses .txt and .dat for everything, by the first lines."""
     if (extension := suffix(path)) in _BY_SUFFIX:
         return _BY_SUFFIX[extension]
     if extension in (".xls", ".ods", ".numbers"):
         raise ValueError(f"{extension} files are not read; save it as .xlsx or CSV")
+    if starts_as_mbox(path):  # Thunderbird names it after the folder, dots and all.
+        return "mbox"
     if extension not in _SAYS_NOTHING:
         raise ValueError(
             f"the extension {extension} names no format that is read; "
             f"set {option('format')} to one of {', '.join(FORMATS)}"
         )
     if starts_as_mail(path):
-        return "mbox" if starts_as_mbox(path) else "eml"
+        return "eml"
     top = list(islice(filter(is_filled, lines(path, encoding)), 4)) or [""]
     if top[0].lower().startswith("%%matrixmarket"):
         return "mtx"

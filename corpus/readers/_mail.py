@@ -1,25 +1,29 @@
 """Mail: a message as its subject, body and people, and messages as a corpus with views."""
 
 import codecs
+import csv
 import email
-import email.policy
 import re
 from collections.abc import Iterable, Iterator
-from email.errors import MissingHeaderBodySeparatorDefect
+from email.errors import HeaderParseError
+from email.header import decode_header
 from email.message import Message
-from html.parser import HTMLParser
 from typing import Any, NamedTuple
 
 from cotopic.corpus._corpus import MIN_COUNT, Corpus
+from cotopic.corpus._html import visible_text
 from cotopic.corpus._spool import TextSpool
 from cotopic.corpus._text import Tokenise, Tokeniser
 from cotopic.corpus._view import View
 
 MAX_MIME_DEPTH = 50
 
-_FIELD = re.compile(rb"([!-9;-~]+):")
-_USUAL_FIELDS = {b"date", b"from", b"message-id", b"newsgroups", b"received", b"subject", b"to"}
+_USUAL_FIELD = re.compile(rb"(?im)^(date|from|message-id|newsgroups|received|subject|to):")
 _ADDRESSES = Tokeniser(r"(?<![\w.+=&%-])[\w.+=&%-][\w.+=&%'-]{0,127}@[\w-]+(?:\.[\w-]+)*", stop_words=())
+_DISGUISED_AT = re.compile(r"(?<=\w)(?: at |\(a\))(?=[\w-]+\.\w)")  # as the archives of lists write it
+_ENCODED_WORD = r"=\?[!->@-~]+\?[bBqQ]\?[ ->@-~]*\?="
+_SCRUBBED = re.compile(r"(?m)^-+ next part -+\nAn? .* was scrubbed\.\.\.(?:\n\w+ ?:.*)*")  # Mailman's note
+_TOO_DEEP = f"its MIME parts are nested more than {MAX_MIME_DEPTH} deep"
 
 
 class Document(NamedTuple):
@@ -28,38 +32,44 @@ class Document(NamedTuple):
     body: str
     subject: str = ""
     people: str = ""
-
-    @property
-    def text(self) -> str:
-        return f"{self.subject}\n\n{self.body}" if self.subject else self.body
+    gmail_labels: tuple[str, ...] = ()
 
 
-def mail_fields(raw: bytes) -> set[bytes]:
+def headers_of(raw: bytes | memoryview) -> bytes:
+    """The lines above the first empty one."""
+    above = re.match(rb"(?:[^\r\n]+(?:\r\n?|\n)?)*+", raw[: 2**16])
+    return b"\n".join(above[0].splitlines()) if above else b""
+
+
+def mail_fields(raw: bytes | memoryview) -> set[bytes]:
     """Which of the usual mail headers `raw` starts with."""
-    fields = set()
-    for line in raw.splitlines():
-        if field := _FIELD.match(line):
-            fields.add(field[1].lower())
-        elif not line.startswith((b" ", b"\t", b"From ")):  # Not a folded line, nor an mbox envelope.
-            break
-    return fields & _USUAL_FIELDS
+    starts_well = re.match(rb"From |[!-9;-~]+:", raw)
+    return set(_USUAL_FIELD.findall(headers_of(raw).lower())) if starts_well else set()
 
 
-def parse_mail(raw: bytes) -> Document:
+def parse_mail(raw: bytes, encoding: str | None = None) -> Document:
     """The subject, the text of the body without attachments, and the addresses in From, To and Cc."""
+    undeclared = encoding or "cp1252"
     try:
-        message = email.message_from_bytes(raw)
+        message = email.message_from_bytes(_mended(raw))
+        parts = list(_shown(message, undeclared))
     except RecursionError:
-        raise _too_deep() from None
-    if any(isinstance(defect, MissingHeaderBodySeparatorDefect) for defect in message.defects):
-        raise ValueError("its headers hold a line that is not a header, or no empty line follows them")
-    parts = list(_text_parts(message))
-    charset = _charset(parts[0] if parts else message)
-    subject = _header(message, ("subject",), charset)
-    if "=?" in subject:  # The modern policy decodes encoded words, but is too slow to run on every header.
-        subject = str(email.policy.default.header_factory("subject", subject))
-    addresses = _ADDRESSES(_header(message, ("from", "to", "cc"), charset))
-    return Document("\n".join(map(_text, parts)), subject, " ".join(dict.fromkeys(addresses)))
+        raise ValueError(_TOO_DEEP) from None
+    except (AttributeError, LookupError, TypeError) as error:  # The library trips over odd parameters.
+        raise ValueError(f"its MIME headers are damaged ({error})") from None
+
+    def header(*fields: str) -> str:
+        values = " ".join(value for field, value in message.raw_items() if field.lower() in fields)
+        text = (raw := values.encode("ascii", "surrogateescape")).decode("utf-8", "replace")
+        if "\ufffd" in text:  # Before RFC 6532, programs wrote headers in the charset of the body.
+            text = _decoded(raw, parts[0][1] if parts else None, undeclared)
+        return " ".join(text.split())
+
+    people = _ADDRESSES(_DISGUISED_AT.sub("@", header("from", "to", "cc")))
+    subject, labels = (_words_decoded(header(name), undeclared) for name in ("subject", "x-gmail-labels"))
+    body = _SCRUBBED.sub("", "\n".join(text for text, _ in parts))
+    listed = next(csv.reader([" ".join(labels[:10_000].split())], skipinitialspace=True))
+    return Document(body, subject, " ".join(dict.fromkeys(people)), tuple(filter(None, listed)))
 
 
 class DocumentSpool:
@@ -71,7 +81,7 @@ class DocumentSpool:
             self.append(document)
 
     def append(self, document: Document) -> None:
-        self._texts.append(document.text)
+        self._texts.append(f"{document.subject}\n\n{document.body}" if document.subject else document.body)
         self._subjects.append(document.subject)
         self._people.append(document.people)
 
@@ -87,76 +97,57 @@ class DocumentSpool:
         return Corpus.from_texts(texts, views=views, tokeniser=tokeniser, min_count=min_count, **about)
 
 
-def _header(message: Message, fields: tuple[str, ...], charset: str) -> str:
-    values = " ".join(value for field, value in message.raw_items() if field.lower() in fields)
-    if not values.isascii():
-        values = _decode(values.encode("ascii", "surrogateescape"), charset)
-    return " ".join(values.split())
+def _mended(raw: bytes) -> bytes:
+    """With each stray line among the headers folded into the one above. The library would end them there."""
+    raw = b"X-First:\n" + raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n")  # The first line may be stray.
+    known = re.finditer(rb"(?im)^(?:from|to|cc|subject|date|content-[\w-]+|x-[\w-]+):", headers_of(raw))
+    end = max((field.start() for field in known), default=0)
+    return re.sub(rb"\n(?![!-9;-~]+:|[ \t]|\Z)", b"\n ", raw[:end]) + raw[end:]
 
 
-def _text_parts(part: Any, depth: int = 0) -> Iterator[Message]:
-    """The parts that a mail program would show: one of each set of alternatives, and no attachment."""
+def _shown(part: Any, undeclared: str, depth: int = 0) -> Iterator[tuple[str, str | None]]:
+    """Each text that a mail program would show, with its charset: no attachment, and one of alternatives."""
     if depth > MAX_MIME_DEPTH:
-        raise _too_deep()
+        raise ValueError(_TOO_DEEP)
     if part.get_content_disposition() == "attachment":
         return
     if part.is_multipart():
-        shown = [list(_text_parts(child, depth + 1)) for child in part.get_payload()]
+        shown = [list(_shown(child, undeclared, depth + 1)) for child in part.get_payload()]
         if part.get_content_subtype() == "alternative":  # These come plainest first.
-            shown = [parts for parts in shown if any(_text(p).strip() for p in parts)][:1]
-        for parts in shown:
-            yield from parts
-    elif part.get_content_maintype() == "multipart":
+            shown = [texts for texts in shown if any(text.strip() for text, _ in texts)][:1]
+        yield from (text for texts in shown for text in texts)
+    elif re.fullmatch(r"text/(plain|html|enriched|markdown)\b.*|multipart/.*", part.get_content_type(), re.S):
+        yield _text(part, undeclared), part.get_content_charset()
+
+
+def _text(part: Message, undeclared: str) -> str:
+    if transfer := re.search(r"[\w-]+", str(part["content-transfer-encoding"] or "")):
+        part.replace_header("content-transfer-encoding", transfer[0])  # The library knows only the bare name.
+    raw: Any = part.get_payload(decode=True)
+    if part.get_content_maintype() == "multipart" and re.search(rb"(?im)^content-type:", raw):
         raise ValueError("its MIME parts cannot be told apart: the declared boundary is missing")
-    elif part.get_content_maintype() == "text":
-        yield part
+    if part.get_content_subtype().startswith("html"):
+        meta = re.search(r"(?i)<meta[^>]*charset=\W?([\w-]+)", raw[:1024].decode("latin-1"))
+        return visible_text(_decoded(raw, part.get_content_charset(meta and meta[1]), undeclared))
+    text = _decoded(raw, part.get_content_charset(), undeclared)
+    breaks_words = str(part.get_param("delsp")).lower() == "yes"  # RFC 3676
+    return re.sub(r" \r?\n(?<!-- \n)(?!>)", "", text) if breaks_words else text
 
 
-def _too_deep() -> ValueError:
-    return ValueError(f"its MIME parts are nested more than {MAX_MIME_DEPTH} deep")
+def _decoded(raw: bytes, charset: str | None, undeclared: str) -> str:
+    """As a browser does it: a charset that it does not know counts as none, and a bad byte is replaced."""
+    import webencodings
+
+    default = webencodings.Encoding(undeclared, codecs.lookup(undeclared))
+    return webencodings.decode(raw, webencodings.lookup(charset or "") or default)[0]
 
 
-def _charset(part: Message) -> str:
-    """The declared charset. ASCII, which is also the default, is read as its superset Latin-1."""
-    declared = part.get_content_charset() or "ascii"
-    try:
-        return "latin-1" if codecs.lookup(declared).name == "ascii" else declared
-    except LookupError:
-        raise ValueError(f"it declares the unknown charset {declared!r}") from None
+def _words_decoded(header: str, undeclared: str) -> str:
+    def decoded(run: re.Match[str]) -> str:
+        try:
+            pieces = decode_header(run[0])
+        except HeaderParseError:
+            return run[0]
+        return "".join(_decoded(raw, str(charset).partition("*")[0], undeclared) for raw, charset in pieces)
 
-
-def _decode(raw: bytes, charset: str) -> str:
-    try:
-        return raw.decode(charset)
-    except (UnicodeError, LookupError) as error:
-        raise ValueError(f"it is not in the charset that it declares, {charset!r}: {error}") from None
-
-
-def _text(part: Any) -> str:
-    text = _decode(part.get_payload(decode=True), _charset(part))
-    return _VisibleText(text).text if part.get_content_subtype() == "html" else text
-
-
-class _VisibleText(HTMLParser):
-    _INLINE = frozenset({"a", "b", "em", "font", "i", "span", "strong", "u"})
-
-    def __init__(self, html: str) -> None:
-        super().__init__()
-        self._pieces: list[str] = []
-        self._hidden = False
-        self.feed(html)
-        self.close()
-        self.text = "".join(self._pieces)
-
-    def handle_starttag(self, tag: str, attrs: Any) -> None:
-        self.handle_endtag(tag)
-        self._hidden = tag in ("script", "style", "title")
-
-    def handle_endtag(self, tag: str) -> None:
-        self._hidden = False
-        if tag not in self._INLINE:
-            self._pieces.append("\n")
-
-    def handle_data(self, data: str) -> None:
-        if not self._hidden:
-            self._pieces.append(data)
+    return re.sub(rf"{_ENCODED_WORD}(?: ?{_ENCODED_WORD})*", decoded, header)

@@ -25,7 +25,7 @@ _NUMBERS = ("real", "double", "integer", "unsigned-integer")  # in a Matrix Mark
 Line = tuple[int, str]
 
 
-def read_ldac(path: Path, encoding: str, n_words: int | None) -> sparse.csr_array:
+def read_ldac(path: Path, encoding: str | None, n_words: int | None) -> sparse.csr_array:
     """A document a line: its number of entries, then `word:count` for each, with words counted from 0."""
     return _rows.stack(_ldac_blocks(filled_lines(path, encoding), n_words), n_words or 0)
 
@@ -56,14 +56,14 @@ def _ldac_blocks(body: Iterator[Line], n_words: int | None) -> Iterator[sparse.c
     yield block(words, counts, row_ends)
 
 
-def read_uci(path: Path, encoding: str) -> sparse.csr_array:
+def read_uci(path: Path, encoding: str | None) -> sparse.csr_array:
     """The numbers of documents, words and entries, a line each; then `document word count`, from 1."""
     body = filled_lines(path, encoding)
     header = (_sizes(body, 1, f"the number of {what}")[0] for what in ("documents", "words", "entries"))
     return _coordinates(body, *header, n_fields=3)
 
 
-def read_matrix_market(path: Path, encoding: str) -> sparse.csr_array:
+def read_matrix_market(path: Path, encoding: str | None) -> sparse.csr_array:
     """Rows are documents. SciPy's reader would take the count "1,5" for 1, so the entries are read here."""
     banner = next(filled_lines(path, encoding), (1, ""))[1].lower().split()
     body = (line for line in filled_lines(path, encoding) if not line[1].lstrip().startswith("%"))
@@ -108,7 +108,7 @@ def find_vocabulary(path: Path) -> Path | None:
     return next((file for file in files if file.is_file()), None)
 
 
-def read_vocabulary(path: Path, encoding: str) -> list[str]:
+def read_vocabulary(path: Path, encoding: str | None) -> list[str]:
     with reading(path):
         line_of: dict[str, int] = {}
         words = entries(path, encoding)

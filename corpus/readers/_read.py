@@ -40,7 +40,7 @@ def read_corpus(
     views: str | Sequence[str] = (),
     task: Task | None = None,
     format: Format | None = None,
-    encoding: str = "utf-8",
+    encoding: str | None = None,
     sheet: str | None = None,
     decimal: Literal[".", ","] | None = None,
     vocabulary: PathLike | None = None,
@@ -67,7 +67,7 @@ def read_corpus(
         task: Keep the labels as typed ("classification"), or require numbers ("regression"). By default
             they are numbers if every one is a number.
         format: The format, where the file's name does not tell it.
-        encoding: The encoding of text files. Mail declares its own.
+        encoding: Of text files, UTF-8 by default; and of mail that declares none, Windows-1252 by default.
         sheet: The sheet of a workbook, where several have the columns.
         decimal: The decimal mark of the labels, where they leave it open, as "1,250" does.
         vocabulary: For a matrix of counts, a file of one word a line.
@@ -135,7 +135,7 @@ class Reader:
     optional_views: Sequence[str] = ()
     columns: Sequence[str] = ()  # kept as typed
     format: Format | None = None
-    encoding: str = "utf-8"
+    encoding: str | None = None
     sheet: str | None = None
     decimal: str | None = None
     vocabulary: PathLike | None = None
@@ -148,7 +148,7 @@ class Reader:
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"decimal must be '.' or ',', got {self.decimal!r}.")
         try:
-            io.TextIOWrapper(io.BytesIO(), self.encoding)
+            io.TextIOWrapper(io.BytesIO(), self.encoding or "utf-8")
         except LookupError:
             raise ValueError(f"There is no encoding {self.encoding!r}; try cp1252 or utf-16.") from None
 
@@ -238,9 +238,9 @@ class Reader:
             found.add_message(path, path.name)
         found.warn_of_faults()
         corpus = found.documents.finish(ids=found.ids, tokeniser=self.tokeniser, min_count=1)
-        if not any(found.folders):
+        if not any(folders := found.folders()):
             return Source(corpus)
-        return Source(corpus, Labels(found.folders, list(map(repr, found.ids)), self.decimal, are_names=True))
+        return Source(corpus, Labels(folders, list(map(repr, found.ids)), self.decimal, are_names=True))
 
     def _counts(self, path: Path, kind: str) -> Source:
         listed = Path(self.vocabulary).expanduser() if self.vocabulary else _matrices.find_vocabulary(path)

@@ -11,7 +11,7 @@ from cotopic.corpus.readers._columns import Table, Wanted, listing, name_key
 from cotopic.corpus.readers._files import check_size, check_unpacked, filled_lines, from_extra, lines
 
 
-def read_json(path: Path, wanted: Wanted, encoding: str) -> Table:
+def read_json(path: Path, wanted: Wanted, encoding: str | None) -> Table:
     """JSON Lines, or one array of objects. Only the first required key has to be in every object."""
     names = list(dict.fromkeys((*wanted.required, *wanted.optional)))
     locate = lru_cache(Wanted((), names).locate)
@@ -32,7 +32,7 @@ def read_json(path: Path, wanted: Wanted, encoding: str) -> Table:
     return table
 
 
-def _objects(path: Path, encoding: str) -> Iterator[tuple[str, Any]]:
+def _objects(path: Path, encoding: str | None) -> Iterator[tuple[str, Any]]:
     numbered = filled_lines(path, encoding)
     if (first := next(numbered, None)) is None:
         return

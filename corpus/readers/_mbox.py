@@ -1,0 +1,99 @@
+"""Mailboxes in one file. The `mailbox` module reads no gzip, and takes every "From " for an envelope."""
+
+import codecs
+import re
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from pathlib import Path
+
+from cotopic.corpus._spool import Texts, as_texts
+from cotopic.corpus.readers._files import contents, start_of
+from cotopic.corpus.readers._mail import headers_of, mail_fields
+
+REFILED = b"From MAILER-DAEMON Thu Jan  1 00:00:00 1970\n"  # the envelope that `mbox_entries` writes
+
+_FROM_LINE = re.compile(
+    rb"From (?<![^\r\n\xbf]From )([^\r\n]{0,400})(?:\r\n?|\n)([\r\n]*)(?:>From [^\r\n]*\s+)?"
+)
+_ASCTIME = re.compile(rb"\b[A-Z][a-z]{2} +[A-Z][a-z]{2} +\d+ +\d+:\d\d.*\d{4}(?: +[A-Z]+)?\s*$")
+_SENDER = re.compile(rb"(?:(-|MAILER-DAEMON|\S+(?:@| at )\S*\w|)|[\w.-]+)(\s(?=.*\d{4}).*\d:\d\d.*)?\s*")
+_GIT_PATCH = b" Mon Sep 17 00:00:00 2001"  # git's mock envelope, which people paste into messages
+# Until a mailbox is compacted, it keeps what was deleted or moved. X-IMAP marks a server's own notes.
+_DELETED = re.compile(
+    rb"(?m)^X-(?:Mozilla-Status: \w{3}[89a-f]|Mozilla-Status2: \w\w[2367abef]|Status: [AFT]*D[AFT]*$|IMAP: )"
+)
+
+
+def starts_as_mail(file: Path) -> bool:
+    return len(mail_fields(start_of(file))) >= 2  # One alone may be the first line of a note.
+
+
+def starts_as_mbox(file: Path) -> bool:
+    return (line := _FROM_LINE.match(start_of(file))) is not None and _is_envelope(line, b"")
+
+
+def live_messages(file: Path) -> Iterator[tuple[int, int, memoryview]]:
+    """Each message that is not deleted, with its envelope, after its number and that of its first line."""
+    line = 1
+    for number, entry in enumerate(_entries(contents(file)), 1):
+        if not _DELETED.search(headers_of(entry)):
+            yield number, line, entry
+        line += sum(1 for _ in re.finditer(rb"\n", entry))
+
+
+def unwrapped(entry: memoryview) -> bytes:
+    """The message without its envelope, and without the ">" that escapes a "From " in its body."""
+    if not (envelope := _FROM_LINE.match(entry)):
+        raise ValueError("line 1 is not the 'From ' line, followed by headers, that starts an mbox")
+    return re.sub(rb"(?<=[\r\n])>(?=>*From )", b"", entry[envelope.end() :]).removesuffix(codecs.BOM_UTF8)
+
+
+def _entries(data: memoryview) -> Iterator[memoryview]:
+    start, body_end, first = 0, 0, b""
+    for line in _FROM_LINE.finditer(data):
+        if line.start() < body_end or not _is_envelope(line, first):
+            continue
+        if line.start():
+            yield data[start : line.start()]
+        start, first, below = line.start(), first or line[1], data[line.end() :]
+        # A program that gives the body's length escapes nothing in it. The length may be stale.
+        length = re.search(rb"(?im)^Content-Length: *(\d{1,12})", headers_of(below))
+        if length and (body := re.search(rb"\n\r?\n", below)):
+            rest = below[(end := body.end() + int(length[1])) :]
+            body_end = line.end() + end if end <= len(below) and re.match(rb"\s*(From |\Z)", rest) else 0
+    if len(data):
+        yield data[start:]
+
+
+def _is_envelope(line: re.Match[bytes], first: bytes) -> bool:
+    """The less a "From " line looks like one, or like the file's `first`, the more headers must follow."""
+    said, below = line[1], line.string[line.end() :]
+    if first and _GIT_PATCH in said and _GIT_PATCH not in first:
+        return False
+    if _ASCTIME.search(said):
+        return bool(line[2] or re.search(rb"(?m)\A[!-9;-~]+ ?:(?!//)|^(From|Subject):", headers_of(below)))
+    if not (shape := _SENDER.fullmatch(said)) or (shape.lastindex is None and _ASCTIME.search(first)):
+        return False
+    return len(mail_fields(below)) >= (2 if shape[1] is None else 1)
+
+
+def mbox_entries(source: Path, is_mbox: bool, ids: Iterable[str]) -> Texts:
+    """Each document that was read from `source`, whole, as an entry of an mbox. Its bytes are Latin-1."""
+
+    def file_of(name: str) -> tuple[Path, bool]:
+        if source.is_file() or (source / name).is_file():
+            return (source, is_mbox) if source.is_file() else (source / name, False)
+        return source / name.rpartition("#")[0], True
+
+    def originals(file: Path, is_mailbox: bool) -> Iterable[memoryview]:
+        return (entry for *_, entry in live_messages(file)) if is_mailbox else [contents(file)]
+
+    return as_texts(_as_entry(raw) for file, _ in groupby(ids, file_of) for raw in originals(*file))
+
+
+def _as_entry(original: memoryview) -> str:
+    raw = unwrapped(original) if _FROM_LINE.match(original) else bytes(original)
+    if not mail_fields(raw):  # a note that lay among the mail
+        raw = b"Content-Type: text/plain; charset=utf-8\n\n" + raw
+    escaped = re.sub(rb"(?m)^(>*From )", rb">\1", raw.replace(b"\r\n", b"\n").rstrip(b"\n"))
+    return (REFILED + escaped + b"\n\n").decode("latin-1")

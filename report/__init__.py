@@ -15,7 +15,13 @@ from cotopic.report._checks import (
 )
 from cotopic.report._differences import differences as differences
 from cotopic.report._groups import Grouping as Grouping
-from cotopic.report._panels import Figure as Figure, Findings as Findings, shown as shown
+from cotopic.report._panels import (
+    Figure as Figure,
+    Findings as Findings,
+    Share as Share,
+    Table as Table,
+    shown as shown,
+)
 from cotopic.report._report import Report as Report
 from cotopic.report._wording import counted as counted, excerpts as excerpts
 

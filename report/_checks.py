@@ -23,6 +23,7 @@ from cotopic.report._panels import (
     HeatMap,
     Panel,
     Plot,
+    Scale,
     diagonal_order,
     number,
 )
@@ -56,20 +57,22 @@ def count_choice(tried: Sequence[analysis.Count]) -> Findings:
     best, rows = tried[0], sorted(tried)
     meaning = f"the best of {len(tried)} counts by held-out fit, coherence, exclusivity and stability"
     reading = (
-        "Darker is better. Each count was fitted twice, on different parts of the documents. Exclusivity is "
-        "how far a topic's top words are its own, and stability how alike the two fits are. The score weighs "
-        "all four."
+        "Each count was fitted twice, on different parts of the documents. Exclusivity is how far a topic's "
+        "top words are its own, and stability how alike the two fits are. The score weighs all four."
     )
     names = ["held-out perplexity", "coherence", "exclusivity", "stability", "score"]
     merits = np.array([[row.fit, row.coherence, row.exclusivity, row.stability, row.score] for row in rows])
-    shades = 0.6 * (merits - merits.min(axis=0)) / np.maximum(np.ptp(merits, axis=0), 1e-9)
+    shades = (merits - merits.min(axis=0)) / np.maximum(np.ptp(merits, axis=0), 1e-9)
     merits[:, -1] /= best.score or 1
     cells = [
         [number(row.perplexity), *map("{:.2f}".format, line[1:])]
         for row, line in zip(rows, merits, strict=True)
     ]
     columns = [f"{row.n_components}{' (chosen)' if row is best else ''}" for row in rows]
-    panel = HeatMap("How many topics", reading, names, columns, shades.T, list(zip(*cells, strict=True)))
+    scale = Scale("Within each row", "worst", "best")
+    panel = HeatMap(
+        "How many topics", reading, names, columns, shades.T, list(zip(*cells, strict=True)), scale
+    )
     return Findings([Figure("Topics", str(best.n_components), meaning, is_warning=best.score <= 0)], [panel])
 
 
@@ -140,7 +143,7 @@ def stability(first: np.ndarray, second: np.ndarray) -> Figure:
 
 def label_agreement(grouping: Grouping, labels: np.ndarray, name: str = "Purity") -> Findings:
     """How groups that were found without the labels line up with them."""
-    rows = np.flatnonzero(~unlabelled(labels))
+    rows = np.flatnonzero(~unlabelled(labels) & (grouping.members >= 0))
     if not len(rows):
         return Findings()
     if labels.dtype.kind == "f":
@@ -174,7 +177,8 @@ def _counts_by_row(
 ) -> HeatMap:
     shades = table / np.maximum(table.sum(axis=1, keepdims=True), 1)
     cells = [[str(count or "") for count in row] for row in table.tolist()]
-    return HeatMap(title, reading, list(map(str, rows)), list(map(str, columns)), shades, cells)
+    scale = Scale("Share of the row", "0%", "100%")
+    return HeatMap(title, reading, list(map(str, rows)), list(map(str, columns)), shades, cells, scale)
 
 
 def clustered_tables(model: Any, clusters: Grouping) -> Iterator[HeatMap]:
@@ -197,11 +201,12 @@ def clustered_tables(model: Any, clusters: Grouping) -> Iterator[HeatMap]:
         yield HeatMap(
             f"Clusters of documents and of {name}",
             f"The columns are the {len(columns)} largest clusters of {name}. "
-            "A cell is how often a row uses one, where 1 is usual.",
+            "A cell is how often a row uses one, where 1 is usual; below 1.5 it has no number.",
             list(map(clusters.caption, rows)),
             [", ".join(view.vocabulary[items]) for items in frequent],
             np.log(lifts.clip(1)) / np.log(max(lifts.max(), 2)),
             [[f"{lift:.{int(lift < 10)}f}" if lift >= 1.5 else "" for lift in row] for row in lifts],
+            Scale("Times the usual, on a log scale", "1", f"{max(lifts.max(), 2):.3g}"),
         )
 
 
@@ -218,9 +223,12 @@ def with_effects(topics: Grouping, model: Any) -> tuple[Grouping, Panel]:
         return replace(topics, remarks=remarks), panel
     classes, odds = list(map(as_text, model.classes_.tolist())), softmax(model.coef_, axis=0).T
     rows.sort(key=lambda topic: (odds[topic].argmax(), -odds[topic].max()))
-    reading = "The probability of each class for a document wholly about the topic."
+    reading = (
+        "The probability of each class for a document wholly about the topic; below 5% it has no number."
+    )
     captions = list(map(topics.caption, rows))
     cells = [[f"{share:.0%}" if share >= 0.05 else "" for share in row] for row in odds[rows]]
-    panel = HeatMap("Each topic's effect", reading, captions, classes, odds[rows], cells)
+    scale = Scale("Probability", "0%", "100%")
+    panel = HeatMap("Each topic's effect", reading, captions, classes, odds[rows], cells, scale)
     remarks = [f"Points to {classes[row.argmax()]} ({row.max():.0%})" for row in odds]
     return replace(topics, remarks=remarks), panel

@@ -28,15 +28,25 @@ class Chart(NamedTuple):
         return Axis.over(np.concatenate([self.low, self.high, [0] * self.is_share]), n_ticks=4)
 
     def shown(self, value: float) -> str:
-        return f"{100 * value:.3g}%" if self.is_share else number(value)
+        return f"{round(100 * value, 3):z.3g}%" if self.is_share else number(value)
 
 
 @dataclass(frozen=True)
-class Curves(Panel):
-    """A small chart for each group: a line in a band."""
+class Charts(Panel):
+    """A small chart for each group."""
+
+    charts: Sequence[Chart]
+
+    @property
+    def is_wide(self) -> bool:
+        return len(self.charts) > 1
+
+
+@dataclass(frozen=True)
+class Curves(Charts):
+    """A line in a band."""
 
     kind: ClassVar = "curves"
-    charts: Sequence[Chart]
     x: np.ndarray
     are_dates: bool
 
@@ -53,11 +63,10 @@ class Curves(Panel):
 
 
 @dataclass(frozen=True)
-class Ranges(Panel):
-    """A small chart for each group: a dot in a band for each category."""
+class Ranges(Charts):
+    """A dot in a band for each category."""
 
     kind: ClassVar = "ranges"
-    charts: Sequence[Chart]
     levels: Sequence[str]
 
 

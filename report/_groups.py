@@ -13,6 +13,7 @@ from cotopic.report._panels import number
 
 RELEVANCE = 0.6  # Sievert and Shirley's lambda, at the value that their readers found best
 _WORDS = 15  # shown for a group
+_BADGE = 4  # characters of a name that fit in a circle; groups with longer ones are numbered by size
 _MOST_SEPARATED = 200  # circles that are moved apart on the map
 
 
@@ -21,14 +22,16 @@ class Grouping:
     """One way to sort the documents.
 
     Attributes:
-        noun: "topic", "cluster", "class" or "range".
+        noun: Such as "topic", "cluster", "class" or "range".
         names: Each group's name in documents.csv.
-        members: Each document's group.
+        members: Each document's group, or -1 if it is in none.
         strengths: How firmly it belongs there, from 0 to 1.
         measure: What that strength is.
         sizes: Each group's share of the collection.
         word_counts: Groups x words.
         remarks: A few words on each group, such as its effect on the response.
+        titles: What a person calls each group, or "".
+        other_counts: Each word's count in the documents that are in no group.
     """
 
     corpus: Corpus
@@ -40,6 +43,8 @@ class Grouping:
     sizes: np.ndarray
     word_counts: np.ndarray
     remarks: Sequence[str] = ()
+    titles: Sequence[str] = ()
+    other_counts: np.ndarray | float = 0.0
 
     @classmethod
     def of_topics(cls, corpus: Corpus, model: Any, proportions: np.ndarray) -> Self:
@@ -54,11 +59,15 @@ class Grouping:
     def of_partition(
         cls, corpus: Corpus, noun: str, names: Any, members: np.ndarray, confidence: np.ndarray | None
     ) -> Self:
-        word_counts = totals(members, len(names), corpus.counts).toarray()
-        strengths = typicality(corpus.counts, members, word_counts) if confidence is None else confidence
+        names = list(map(str, names))
+        places = np.where(members < 0, len(names), members)  # Those in no group make a last one.
+        counts = totals(places, len(names) + 1, corpus.counts).toarray()
+        strengths = typicality(corpus.counts, places, counts) if confidence is None else confidence
         measure = "typical" if confidence is None else "sure"
-        sizes = np.bincount(members, minlength=len(names)) / len(members)
-        return cls(corpus, noun, list(map(str, names)), members, strengths, measure, sizes, word_counts)
+        sizes = np.bincount(members[members >= 0], minlength=len(names)) / len(members)
+        return cls(
+            corpus, noun, names, members, strengths, measure, sizes, counts[:-1], other_counts=counts[-1]
+        )
 
     @classmethod
     def of_clusters(cls, corpus: Corpus, model: Any, members: np.ndarray) -> Self:
@@ -82,20 +91,28 @@ class Grouping:
     def words(self, group: int, n: int) -> list[str]:
         return self.corpus.vocabulary[self._ranked(group, RELEVANCE)[:n]].tolist()
 
+    def title(self, group: int) -> str:
+        return self.titles[group] if len(self.titles) else ""
+
     def caption(self, group: int) -> str:
         name = self.names[group]
-        return name if self.noun == "class" else f"{name}: {', '.join(self.words(group, 3))}"
+        return (
+            name
+            if self.noun == "class"
+            else f"{name}: {self.title(group) or ', '.join(self.words(group, 3))}"
+        )
 
     def as_json(self) -> list[dict[str, Any]]:
         """The groups, largest first, each with the words that any setting of the slider can bring up."""
         places, n_groups = _map(self.word_counts, self.sizes), len(self.names)
-        n_members = np.bincount(self.members, minlength=n_groups)
+        n_members = np.bincount(self.members[self.members >= 0], minlength=n_groups)
+        are_short = max(map(len, self.names), default=0) <= _BADGE
         views = {
             name: (view.vocabulary, totals(self.members, n_groups, view.counts), view.counts.sum(axis=0))
             for name, view in self.corpus.views.items()
         }
 
-        def described(group: int) -> dict[str, Any]:
+        def described(rank: int, group: int) -> dict[str, Any]:
             columns = np.unique(np.concatenate([self._ranked(group, step) for step in np.linspace(0, 1, 6)]))
             counts = self.word_counts[group, columns], self._word_totals[columns]
             words = zip(self.corpus.vocabulary[columns], *(c.round(2).tolist() for c in counts), strict=True)
@@ -106,6 +123,8 @@ class Grouping:
             return {
                 "number": group,
                 "name": self.names[group],
+                "badge": self.names[group] if are_short else str(rank),
+                "title": self.title(group) or ("" if are_short else self.names[group]),
                 "headline": self.words(group, 6),
                 "size": float(self.sizes[group]),
                 "documents": int(n_members[group]),
@@ -115,11 +134,11 @@ class Grouping:
                 "views": [[name, found.tolist()] for name, found in items.items() if len(found)],
             }
 
-        return list(map(described, self.by_size))
+        return [described(rank, group) for rank, group in enumerate(self.by_size, 1)]
 
     @cached_property
     def _word_totals(self) -> np.ndarray:
-        return self.word_counts.sum(axis=0, dtype=np.float64)
+        return self.word_counts.sum(axis=0, dtype=np.float64) + self.other_counts
 
     def _ranked(self, group: int, relevance: float) -> np.ndarray:
         return relevant_words(self.word_counts[group], self._word_totals, relevance, _WORDS)

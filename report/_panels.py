@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-MOST_SIDES = 60  # rows or columns of a heat map, and bars of a chart
+MOST_SIDES = 60  # groups in one figure
 
 
 class Figure(NamedTuple):
@@ -22,6 +23,12 @@ class Figure(NamedTuple):
 class Panel:
     title: str
     reading: str  # how to read it
+    leads: ClassVar = False  # whether it stands before the others
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether it needs the page's whole width."""
+        return False
 
 
 @dataclass(frozen=True)
@@ -33,15 +40,67 @@ class Findings:
         return Findings([*self.figures, *other.figures], [*self.panels, *other.panels])
 
 
+class Share(NamedTuple):
+    """From 0 to 1, in its interval; or NaN, if it was not measured."""
+
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Table(Panel):
+    """Each row has a name, and then texts or shares. A column's shares are drawn to one scale."""
+
+    kind: ClassVar = "table"
+    leads: ClassVar = True
+    header: Sequence[str]
+    rows: Sequence[Sequence[str | Share]]
+
+    @property
+    def is_wide(self) -> bool:
+        return len(self.header) + len(self.tops) > 4
+
+    @cached_property
+    def tops(self) -> dict[int, float]:
+        """The end of the scale in each column that has shares."""
+        tops: dict[int, float] = {}
+        for row in self.rows:
+            for column, cell in enumerate(row):
+                if isinstance(cell, Share):
+                    tops[column] = np.nanmax([tops.get(column, 1e-9), cell.value, cell.high])
+        return tops
+
+
+class Scale(NamedTuple):
+    """What a heat map's colour measures, and what its palest and its strongest stand for."""
+
+    measure: str
+    low: str
+    high: str
+
+
 @dataclass(frozen=True)
 class HeatMap(Panel):
-    """`shades` run from 0 to 1. `cells` are written in a small table, and hover over a large one."""
+    """`shades` run from 0 to 1, and `cells` are written on them."""
 
     kind: ClassVar = "heat_map"
+    most: ClassVar = 100  # rows or columns that are drawn
     rows: Sequence[str]
     columns: Sequence[str]
     shades: np.ndarray
     cells: Sequence[Sequence[str]]
+    scale: Scale
+
+    @property
+    def is_wide(self) -> bool:
+        return len(self.columns) > 10
+
+    @property
+    def has_upright_names(self) -> bool:
+        """Whether the columns' names are too long to be written across, with a line for each word."""
+        widths = [max(map(len, name.split()), default=0) for name in self.columns]
+        return max(widths) > 3 and sum(widths) > 50
 
 
 @dataclass(frozen=True)
@@ -104,6 +163,10 @@ def number(value: float, *, signed: bool = False) -> str:
     """Three significant digits, or all of the whole part."""
     sign = "+" if signed else "-"
     return f"{value:{sign},.0f}" if abs(value) >= 999.5 else f"{value:{sign}.3g}"
+
+
+def percent(share: float) -> str:
+    return f"{share:.1%}" if 0 < share < 0.0995 else f"{share:.0%}"
 
 
 def shown(label: object) -> str:

@@ -4,21 +4,21 @@ import base64
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from importlib import metadata
+from importlib import metadata, resources
+from itertools import chain
 from typing import Any
 
 import jinja2
 import numpy as np
 
-from cotopic.clustered import ranks
-from cotopic.corpus import Corpus, row_sums
+from cotopic.corpus import Corpus
+from cotopic.report._documents import documents, index, shown_rows
 from cotopic.report._groups import RELEVANCE, Grouping
-from cotopic.report._panels import MOST_SIDES, Findings, number
-from cotopic.report._wording import excerpts, plural
+from cotopic.report._panels import Findings, number, percent
+from cotopic.report._wording import counted, plural
 
-MOST_DOCUMENTS = 20_000
-_CHARACTERS = 8_000_000  # of text in all
-_LONGEST_EXCERPT = 3_000
+# The parts of the page's script, each of which needs only those before it to load.
+_SCRIPT = ("page", "text", "search", "state", "toolbar", "groups", "words", "documents", "keyboard", "main")
 _MOST_PRINTED = 30  # groups
 
 
@@ -30,6 +30,9 @@ class Report:
         findings: The headline numbers, the tables and the plots.
         groupings: Each way in which the documents were sorted.
         tags: A few words on each document, such as its predicted label.
+        next_step: What the reader should do now. Words in backticks are shown as code.
+        shortlists: Rows to list on request, in order, by a noun for one of them, such as "question".
+        headers: Lines to show above each document's text, by name, such as a message's "From".
     """
 
     title: str
@@ -38,6 +41,9 @@ class Report:
     tags: Sequence[str] = ()
     notes: Sequence[str] = ()
     settings: Mapping[str, str] = field(default_factory=dict)
+    next_step: str = ""
+    shortlists: Mapping[str, Sequence[int] | np.ndarray] = field(default_factory=dict)
+    headers: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def summary(self) -> Iterator[str]:
         """The lines for a terminal."""
@@ -45,7 +51,7 @@ class Report:
         first = self.groupings[0]
         width = max(len(name[:30]) for name in first.names)
         for group in first.by_size[:_MOST_PRINTED]:
-            words = " ".join(first.words(group, 8))
+            words = ": ".join(filter(None, [first.title(group), " ".join(first.words(group, 8))]))
             yield f"  {first.noun} {first.names[group][:30]:<{width}} {first.sizes[group]:>4.0%}  {words}"
         if len(first.names) > _MOST_PRINTED:
             yield f"  and {len(first.names) - _MOST_PRINTED:,} smaller ones"
@@ -60,9 +66,10 @@ class Report:
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        templates.globals.update(zip=zip, number=number, plural=plural, MOST_SIDES=MOST_SIDES)
+        templates.globals.update(zip=zip, number=number, percent=percent, plural=plural, counted=counted)
         templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
-        script = templates.get_template("explore.js").render()
+        parts = resources.files("cotopic.report") / "script"
+        script = "\n".join((parts / f"{name}.js").read_text(encoding="utf-8") for name in _SCRIPT)
         page = templates.get_template("report.html").render(
             report=self,
             corpus=corpus,
@@ -74,30 +81,26 @@ class Report:
         return page.encode("utf-8", "replace")
 
     def _data(self, corpus: Corpus) -> dict[str, Any]:
-        rows = self._shown_rows()
-        length = min(_LONGEST_EXCERPT, _CHARACTERS // len(rows))
-        lengths = row_sums(corpus.counts)
-        return {
+        """What the script reads. It knows a document by its place among the rows that are shown."""
+        groupings = [grouping for grouping in self.groupings if len(grouping.names)]
+        rows = shown_rows(corpus, groupings, chain(*self.shortlists.values()))
+        return documents(corpus, rows, self.headers) | {
             "relevance": RELEVANCE,
-            "excerptLength": length,
-            "ids": corpus.ids[rows].tolist(),
-            "texts": list(excerpts(corpus, rows, length)),
-            "lengths": lengths[rows].round().astype(int).tolist(),
             "tags": [self.tags[row] for row in rows] if len(self.tags) else [],
+            "indexes": [index("words", corpus, rows), *(index(*view, rows) for view in corpus.views.items())],
+            "shortlists": [
+                {"noun": noun, "name": counted(len(listed), noun), "docs": rows.searchsorted(listed).tolist()}
+                for noun, listed in self.shortlists.items()
+                if len(listed)
+            ],
             "groupings": [
                 {
                     "noun": grouping.noun,
-                    "plural": plural(grouping.noun),
                     "measure": grouping.measure,
                     "groups": grouping.as_json(),
                     "members": grouping.members[rows].tolist(),
                     "strengths": np.round(100 * grouping.strengths[rows]).astype(int).tolist(),
                 }
-                for grouping in self.groupings
+                for grouping in groupings
             ],
         }
-
-    def _shown_rows(self) -> list[int]:
-        """Every document; or, past the limit, each group's firmest members in turn."""
-        members, strengths = self.groupings[0].members, self.groupings[0].strengths
-        return np.sort(np.lexsort((members, ranks(members, strengths)))[:MOST_DOCUMENTS]).tolist()

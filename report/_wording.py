@@ -17,7 +17,11 @@ def excerpts(corpus: Corpus, rows: Iterable[int], length: int) -> Iterator[str]:
             cells = slice(*counts.indptr[row : row + 2])
             frequent = counts.indices[cells][np.argsort(-counts.data[cells], kind="stable")[: length // 4]]
             text = " ".join(corpus.vocabulary[frequent])
-        yield text if len(text) <= length else f"{text[: length - 3].rstrip()}..."
+        yield shortened(text, length)
+
+
+def shortened(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length - 3].rstrip()}..."
 
 
 def counted(number: int, noun: str) -> str:

@@ -1,0 +1,34 @@
+"use strict";
+// The data, and ways to make and show elements. Users' text reaches the page as text nodes only, never as markup.
+
+const byId = (id) => document.getElementById(id);
+const data = JSON.parse(byId("data").textContent);
+const everyDoc = data.ids.map((_, doc) => doc); // A "doc" is a place in the lists of `data`.
+
+const commas = (n) => n.toLocaleString("en");
+const plural = (noun) => noun + (noun.endsWith("s") ? "es" : "s");
+const counted = (n, noun) => `${commas(n)} ${n === 1 ? noun : plural(noun)}`;
+const capital = (text) => text[0].toUpperCase() + text.slice(1);
+const percent = (share) => `${(100 * share).toFixed(share < 0.1 ? 1 : 0)}%`;
+const tint = (group) => `--tint: hsl(${(210 + 137.5 * group.number) % 360} 55% 52%)`;
+
+/** An attribute that is a function listens for the event of its name. A child that is false is left out. */
+function element(tag, attributes, ...children) {
+  const isDrawn = ["g", "circle", "text", "title"].includes(tag);
+  const made = isDrawn ? document.createElementNS(byId("map").namespaceURI, tag) : document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") made.addEventListener(name, value);
+    else made.setAttribute(name, value);
+  }
+  made.append(...children.filter(Boolean));
+  return made;
+}
+
+const quiet = (...children) => element("span", { class: "quiet" }, ...children);
+
+/** Where the three columns stand one under another, bring the one with an action's result on screen. */
+function reveal(id) {
+  if (getComputedStyle(byId("columns")).display !== "flex") return;
+  byId(id).style.scrollMarginTop = `${byId("toolbar").offsetHeight}px`;
+  byId(id).scrollIntoView();
+}

@@ -1,0 +1,61 @@
+// What the reader has chosen, and each action that changes it.
+
+const state = {
+  grouping: data.groupings[0],
+  chosen: new Map(data.groupings.map((grouping) => [grouping, grouping.groups[0]])), // Outlasts a search.
+  search: find(""),
+  shortlist: null,
+  isNarrowed: false, // Whether a filter lists the matches of the chosen group alone.
+};
+
+const isFiltering = () => state.search.terms.length > 0 || state.shortlist !== null;
+const groupOf = (doc) => state.grouping.groups.find(({ number }) => number === state.grouping.members[doc]);
+
+/** What the choices come to: all that the parts of the page draw from. */
+function currentView() {
+  const { groups, members } = state.grouping;
+  const matches = (state.shortlist?.docs ?? everyDoc).filter(state.search.holds);
+  const hits = new Map();
+  for (const doc of matches) hits.set(members[doc], (hits.get(members[doc]) ?? 0) + 1);
+
+  const byHits = (a, b) => hits.get(b.number) - hits.get(a.number);
+  const listed = isFiltering() ? groups.filter(({ number }) => hits.has(number)).sort(byHits) : groups;
+  const chosen = state.chosen.get(state.grouping);
+  const selected = !isFiltering() || state.isNarrowed ? chosen : null;
+  return { matches, hits, listed, selected, described: listed.includes(chosen) ? chosen : listed[0] };
+}
+
+function change(changes) {
+  Object.assign(state, { isNarrowed: false }, changes);
+  keepingFocus(draw);
+}
+
+function search(query, source = null) {
+  if (byId("search").value !== query) byId("search").value = query;
+  change({ search: find(query, source) });
+  if (query) reveal("documents-column");
+}
+
+function toggleShortlist(shortlist) {
+  change({ shortlist: shortlist === state.shortlist ? null : shortlist });
+  reveal(state.shortlist ? "documents-column" : "groups-column");
+}
+
+function chooseGrouping(grouping) {
+  change({ grouping });
+  reveal("groups-column");
+}
+
+/** Choosing the selected group again widens a filter to all groups. Choosing one with no match ends the filter. */
+function chooseGroup(group) {
+  const { hits, selected } = currentView();
+  state.chosen.set(state.grouping, group);
+  if (hits.has(group.number)) change({ isNarrowed: group !== selected });
+  else clearFilters();
+  reveal(isFiltering() ? "documents-column" : "words-column");
+}
+
+function clearFilters() {
+  byId("search").value = "";
+  change({ search: find(""), shortlist: null });
+}

@@ -143,7 +143,7 @@ def _input(parser: Any) -> None:
     add("--format", type=str.lower, help=f"{_FORMATS} (default: from the name)")
     add("--encoding", metavar="NAME", help="such as utf-16 (default: utf-8; cp1252 for mail that names none)")
     add("--sheet", metavar="NAME", help="the sheet of a workbook, where several have the columns")
-    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, where labels leave it open")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, where it is left open")
     add("--vocabulary", type=_path, metavar="FILE", help="the words of a matrix of counts, one a line")
     add("--skip-unreadable", action="store_true", help="give a broken message or file an empty row")
 

@@ -1,9 +1,8 @@
 """--by, --time and --group, which every command takes."""
 
 from argparse import Namespace
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,11 +10,10 @@ import numpy as np
 import cotopic
 from cotopic import report
 from cotopic.analysis import Comparison, Covariate, Shares
-from cotopic.cli._tables import as_csv
+from cotopic.cli._tables import Columns
 from cotopic.corpus import Table
 from cotopic.report import Report
 
-EFFECTS = "effects.csv"
 _NUMBERS = ("effect", "low", "high")
 
 
@@ -35,7 +33,7 @@ def comparison(args: Namespace, table: Table, usable: np.ndarray) -> Comparison:
 
 def with_differences(
     comparison: Comparison, page: Report, model: Any, columns: Mapping[str, Any]
-) -> tuple[Iterator[bytes], Report]:
+) -> tuple[Columns, Report]:
     """effects.csv and the report: on the predictions in `columns`, or else on the clusters or the topics."""
     groupings = {grouping.noun: grouping for grouping in page.groupings}
     grouping = groupings.get("class", page.groupings[0])
@@ -49,11 +47,4 @@ def with_differences(
     found = report.differences(comparison, table, shares, grouping)
     findings = replace(page.findings + found, panels=[*found.panels, *page.findings.panels])
     numbers = {name: [float(f"{x:.5g}") for x in table[name]] for name in _NUMBERS}
-    return as_csv(table | numbers), replace(page, findings=findings)
-
-
-def holds_effects(file: Path) -> bool:
-    """Whether an earlier run wrote it."""
-    header = b"".join(as_csv(dict.fromkeys(("topic", "term", *_NUMBERS), ())))
-    with file.open("rb") as lines:
-        return lines.read(len(header)) == header
+    return table | numbers, replace(page, findings=findings)

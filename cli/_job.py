@@ -2,12 +2,11 @@
 
 import hashlib
 import inspect
-import os
 import sys
 from argparse import Namespace
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,29 +14,29 @@ import numpy as np
 
 import cotopic
 from cotopic.analysis import Comparison
-from cotopic.cli import _vectors
+from cotopic.cli import _results, _vectors
 from cotopic.cli._arguments import MOST_GROUPS
 from cotopic.cli._console import announce, pulsing, tell, working
-from cotopic.cli._effects import EFFECTS, compared_columns, comparison, holds_effects, with_differences
+from cotopic.cli._documents import documents
+from cotopic.cli._effects import compared_columns, comparison, with_differences
 from cotopic.cli._folders import FOLDERS, filed
+from cotopic.cli._results import CHECKPOINT, DOCUMENTS, EFFECTS, MODEL, QUESTIONS, REPORT, WORKBOOK
 from cotopic.cli._sheets import Sheet
-from cotopic.cli._tables import as_csv
+from cotopic.cli._tables import Columns, as_csv, as_workbook
 from cotopic.corpus import (
     MIN_COUNT,
     Corpus,
     Labels,
     Reader,
+    Table,
     Task,
     Tokeniser,
     entries,
     reading,
-    row_sums,
     with_vectors,
 )
-from cotopic.report import Figure, Report, counted, excerpts
-from cotopic.runtime import Content, write_atomically
-
-DOCUMENTS, MODEL, REPORT, QUESTIONS = "documents.csv", "model.safetensors", "report.html", "questions.csv"
+from cotopic.report import Figure, Report, counted
+from cotopic.runtime import Content
 
 _ESTIMATORS = {
     "topics": ("LDA", "SLDARegressor", "SLDAClassifier"),
@@ -46,8 +45,6 @@ _ESTIMATORS = {
     "label": ("ClusterLabeller",),
 }
 _FOR_THE_READER = ("label", "id", "format", "encoding", "sheet", "decimal", "vocabulary", "skip_unreadable")
-_CHECKPOINT = ".cotopic-checkpoint-"
-_EXCERPT = 200  # characters of each document in documents.csv
 _HOLD_OUT, _FEWEST_HELD, _MOST_HELD = 0.2, 5, 1000
 _PLENTY = 10  # With this many documents for each one held out, a second fit on all of them adds little.
 
@@ -73,6 +70,8 @@ class Job:
         self.sheet: Sheet | None = None
         self.comparison: Comparison | None = None
         self.separator: str | None = None
+        self._kind: str | None = None
+        self._table: Table | None = None
         self.notes: list[str] = []
 
     @property
@@ -108,10 +107,13 @@ class Job:
         """Everything that can go wrong with the arguments or the input, before any long work."""
         if self.args.command == "label" and self.args.model is None:
             self._find_sheet()
-        self._check_folder()
+        _results.check_folder(self.args)
+        names = [DOCUMENTS, MODEL, REPORT, QUESTIONS, *[FOLDERS] * self._files_mail]
+        self._check_files(*names, *[EFFECTS] * bool(compared_columns(self.args)))
         if self.args.command != "demo":
             with pulsing("reading"):
                 self._read()
+            self._check_files(*[WORKBOOK] * (self._kind == "xlsx"))
             self._add_vectors()
 
     def labels_for(self, task: Task | None = None) -> np.ndarray:
@@ -144,7 +146,7 @@ class Job:
             responses = [repr(y.tolist()).encode() for y in data[1:]]
             vectors = [] if self.corpus.vectors is None else [self.corpus.vectors.data]
             name = _digest(f"{step} {estimator!r} {self.fingerprint}".encode(), *responses, *vectors)
-            more["checkpoint"] = self.out / f"{_CHECKPOINT}{name[:16]}"
+            more["checkpoint"] = self.out / f"{CHECKPOINT}{name[:16]}"
             self.out.mkdir(parents=True, exist_ok=True)
         if "verbose" in estimator.get_params(deep=False) and sys.stderr.isatty():
             announce(step)
@@ -152,53 +154,59 @@ class Job:
         with working(step):
             return estimator.fit(*data, **more)
 
+    def as_csv(self, columns: Columns) -> Content:
+        """Where the input has semicolons, the user's spreadsheet program expects them."""
+        return as_csv(columns, ";" if self.separator == ";" else ",", self._decimal)
+
     def finish(
         self,
         model: Any,
-        columns: Mapping[str, Iterable[Any]],
+        columns: Columns,
         report: Report,
         more: Mapping[str, Content] | None = None,
         notes_for_next_round: Mapping[str, Any] | None = None,
     ) -> None:
         """Write every result or none, and print the report's findings."""
         corpus = self.corpus
-        table = {"row": range(1, len(corpus) + 1), "id": corpus.ids, **columns}
-        table["words"] = row_sums(corpus.counts).round(2)
-        table["excerpt"] = (" ".join(text.split()) for text in excerpts(corpus, range(len(corpus)), _EXCERPT))
+        columns = {name: list(cells) if iter(cells) is cells else cells for name, cells in columns.items()}
+        rows = partial(documents, corpus, columns, self._table)
+        tables: dict[str, Content] = {DOCUMENTS: as_csv(rows(), self.separator or ",", self._decimal)}
         if self.comparison:
             with working("Estimating the differences"):
-                sheet, report = with_differences(self.comparison, report, model, columns)
-            more = {**(more or {}), EFFECTS: sheet}
+                effects, report = with_differences(self.comparison, report, model, columns)
+            tables[EFFECTS] = self.as_csv(effects)
         with working("Writing the results"):
-            page = replace(report, notes=self.notes, settings=self._settings()).html(corpus)
-            saved = cotopic.model_file(model, notes_for_next_round)
-            files = {**(more or {}), DOCUMENTS: as_csv(table), MODEL: saved, REPORT: page}
+            if self._kind == "xlsx":
+                tables[WORKBOOK] = as_workbook(rows(), "documents")
+            page = replace(report, notes=self.notes, settings=_results.settings(self.args)).html(corpus)
             mail = self._filed(columns)
-            paths = {self.out / name: content for name, content in files.items()} | mail
-            for path in paths:
-                path.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(paths)
-        earlier = self.out.glob(f"{FOLDERS}/*.mbox") if mail else ()
-        effects = filter(holds_effects, self.out.glob(EFFECTS))
-        for stale in (*self.out.glob(f"{_CHECKPOINT}*"), *earlier, *effects):
-            if not any(map(stale.samefile, paths)):
-                stale.unlink()
+            files = {**(more or {}), **tables, REPORT: page, **mail}
+            _results.write(self.args, files, model, notes_for_next_round or {})
+
         for line in report.summary():
             tell(line)
         is_first_fit = self.model is None and self.args.command in ("topics", "cluster", "label")
         if is_first_fit and (hint := _vectors.hint(corpus)):
             tell(hint)
-        sheets = f"{DOCUMENTS}, {EFFECTS}" if self.comparison else DOCUMENTS
-        tell(f"Wrote {sheets} and {MODEL}. Open {self.out / REPORT} in a browser.")
+        if self.separator == ";" and self.args.decimal is None:
+            tell("The results have decimal points. If your spreadsheet expects commas, pass --decimal ,")
+        tell(f"Wrote {', '.join(tables)} and {MODEL}. Open {self.out / REPORT} in a browser.")
         if mail:
             tell(f"Filed the mail in {counted(len(mail), 'mbox file')} in {self.out / FOLDERS}.")
 
-    def _filed(self, columns: Mapping[str, Any]) -> dict[Path, Content]:
+    @property
+    def _decimal(self) -> str:
+        return (self.separator == ";" and self.args.decimal) or "."
+
+    def _filed(self, columns: Mapping[str, Any]) -> dict[str, Content]:
         """Nothing before a labeller's first answers."""
-        if not self._files_mail or (labels := columns.get("prediction", columns.get("cluster")))[0] is None:
+        if not self._files_mail:
+            return {}
+        labels = columns.get("prediction", columns.get("cluster"))
+        if all(label is None for label in labels):
             return {}
         files = filed(self.args.input, self._kind == "mbox", self.corpus.ids.tolist(), labels)
-        return {self.out / FOLDERS / name: messages for name, messages in files.items()}
+        return {f"{FOLDERS}/{name}": messages for name, messages in files.items()}
 
     def _find_sheet(self) -> None:
         """A sheet makes this a later round. --force starts again only if that loses no answer."""
@@ -211,29 +219,8 @@ class Job:
             raise FileNotFoundError(f"{str(sheet.file)!r} needs the {MODEL} that was written beside it.")
         self.sheet = sheet
 
-    def _check_folder(self) -> None:
-        nearest = next(folder for folder in (self.out, *self.out.parents) if folder.exists())
-        if not nearest.is_dir():
-            raise NotADirectoryError(f"--out must name a folder, but {str(nearest)!r} is a file.")
-        if not os.access(nearest, os.W_OK):
-            raise PermissionError(f"There is no permission to write in {str(nearest)!r}.")
-        if self.args.command != "label" and (self.out / QUESTIONS).exists():
-            raise FileExistsError(
-                f"{str(self.out)!r} holds the rounds of `cotopic label`: choose another --out."
-            )
-        source = getattr(self.args, "input", None)
-        names = [DOCUMENTS, MODEL, REPORT, QUESTIONS, *([FOLDERS] if self._files_mail else [])]
-        names += [EFFECTS] if compared_columns(self.args) else []
-        for file in (self.out / name for name in names):
-            inputs = [source, *source.resolve().parents] if source and source.exists() else []
-            if file.exists() and any(map(file.samefile, inputs)):
-                raise FileExistsError(
-                    f"The results would replace the input {str(source)!r}: choose another --out."
-                )
-            if file.exists() and file.name != QUESTIONS and not (self.args.force or self.sheet):
-                raise FileExistsError(
-                    f"{str(file)!r} exists. Pass --force to replace it, or choose another --out."
-                )
+    def _check_files(self, *names: str) -> None:
+        _results.check_files(self.args, names, goes_on=self.sheet is not None)
 
     def _read(self) -> None:
         args = self.args
@@ -245,16 +232,18 @@ class Job:
             views=args.view or (),
             optional_views=list(columns.views) if columns is not None else (),
             columns=compared_columns(args),
+            verbatim=True,
             tokeniser=self._tokeniser(),
             **{name: getattr(args, name) for name in _FOR_THE_READER},
         )
-        corpus, self.labels, self.separator, self._kind, table = source = reader.read(args.input)
+        source = reader.read(args.input)
+        corpus, self.labels, self.separator, self._kind, self._table = source[:5]
         if self._files_mail and (self._kind not in ("folder", "mbox", "eml") or not corpus.views):
             raise ValueError(f"--folders files messages, and {self.name!r} is not mail.")
         with reading(args.input):
             self.corpus = self._like_model(corpus) if self.model else self._pruned(corpus, source.is_counted)
-        if table is not None and reader.columns:
-            self.comparison = comparison(args, table, np.diff(self.corpus.counts.indptr) > 0)
+        if self._table is not None and reader.columns:
+            self.comparison = comparison(args, self._table, np.diff(self.corpus.counts.indptr) > 0)
 
     def _add_vectors(self) -> None:
         embed, columns = self.args.embed, None if self.model is None else cotopic.fitted_columns(self.model)
@@ -311,16 +300,6 @@ class Job:
         if not words.counts.nnz and columns.vectors is None:
             raise ValueError("it has no word that the model knows")
         return words if self.sheet else with_vectors(words, corpus.vectors, corpus.encoder)
-
-    def _settings(self) -> dict[str, str]:
-        """What was asked for, with files by name alone: a report is passed around."""
-        settings = {}
-        for name, value in vars(self.args).items():
-            if value is not None and value is not False and name not in ("out", "force"):
-                value = Path(value) if name == "embed" and value is not True else value
-                value = value.resolve().name if isinstance(value, Path) else value
-                settings[name.replace("_", " ")] = ", ".join(value) if isinstance(value, list) else str(value)
-        return settings
 
 
 def is_worth_refitting(held: np.ndarray, n_rows: int) -> bool:

@@ -10,7 +10,8 @@ import cotopic
 from cotopic import report
 from cotopic.cli import _vectors
 from cotopic.cli._console import tell, working
-from cotopic.cli._job import MODEL, QUESTIONS, Job
+from cotopic.cli._job import Job
+from cotopic.cli._results import MODEL, QUESTIONS
 from cotopic.cli._sheets import Sheet
 from cotopic.cli._tables import rounded
 from cotopic.corpus import Labels, Task, as_text, is_filled, reading, unlabelled

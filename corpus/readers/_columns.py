@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from cotopic.corpus._spool import TextSpool
+from cotopic.corpus.readers._verbatim import Verbatim
 
 SEARCHED_ROWS = 100  # for the header
 
@@ -33,6 +34,7 @@ class Wanted:
     optional: Sequence[str] = ()
     texts: Sequence[str] = ()
     and_the_rest: bool = False
+    verbatim: bool = False  # also keep every cell of every column
 
     @property
     def required(self) -> list[str]:
@@ -73,6 +75,7 @@ class Table:
     separator: str | None = None
     text_columns: Sequence[str] = ()
     texts: TextSpool = field(default_factory=TextSpool)
+    verbatim: Verbatim | None = None
 
     @classmethod
     def empty(cls, names: Iterable[str], wanted: Wanted, separator: str | None = None) -> Self:
@@ -133,6 +136,7 @@ def table_from_rows(rows: Iterable[Row], wanted: Wanted, *, separator: str | Non
             f"Took {top[depth].place} for the header, and passed over the rows above.", stacklevel=2
         )
     table, short = Table.empty(located, wanted, separator), []
+    table.verbatim = Verbatim(as_text(cell).strip() for cell in header) if wanted.verbatim else None
     for row, following in pairwise(chain(top[depth + 1 :], rows, [None])):
         assert row is not None
         if found.width > 1 and row.cells == header:  # Files that were joined repeat it.
@@ -146,6 +150,8 @@ def table_from_rows(rows: Iterable[Row], wanted: Wanted, *, separator: str | Non
         else:
             cells = {name: row.cells[at] for name, at in located.items() if at < len(row.cells)}
             table.append(row.place, cells)
+            if table.verbatim:
+                table.verbatim.append(row.cells)
     if short:
         warnings.warn(
             f"{len(short):,} row(s) have fewer cells than the header, first {short[0]}. The missing cells "

@@ -134,6 +134,7 @@ class Reader:
     views: Sequence[str] = ()
     optional_views: Sequence[str] = ()
     columns: Sequence[str] = ()  # kept as typed
+    verbatim: bool = False  # keep every cell of a table
     format: Format | None = None
     encoding: str | None = None
     sheet: str | None = None
@@ -193,7 +194,8 @@ class Reader:
     def _wanted(self) -> Wanted:
         named = [os.fspath(name) for name in (self.label, self.id) if name is not None]
         optional = [*self.optional_views, *(["id"] if self.id is None else [])]
-        return Wanted([*named, *self.views, *self.columns], optional, texts=self.text or ["text"])
+        others = [*named, *self.views, *self.columns]
+        return Wanted(others, optional, texts=self.text or ["text"], verbatim=self.verbatim)
 
     def _table(self, path: Path, kind: str) -> Table:
         if kind == "xlsx":

@@ -9,6 +9,7 @@ from typing import Any
 
 from cotopic.corpus.readers._columns import Table, Wanted, listing, name_key
 from cotopic.corpus.readers._files import check_size, check_unpacked, filled_lines, from_extra, lines
+from cotopic.corpus.readers._verbatim import Verbatim
 
 
 def read_json(path: Path, wanted: Wanted, encoding: str | None) -> Table:
@@ -16,6 +17,7 @@ def read_json(path: Path, wanted: Wanted, encoding: str | None) -> Table:
     names = list(dict.fromkeys((*wanted.required, *wanted.optional)))
     locate = lru_cache(Wanted((), names).locate)
     table, seen = Table.empty(names, wanted), dict[str, None]()
+    table.verbatim = Verbatim() if wanted.verbatim else None
     for place, record in _objects(path, encoding):
         if not isinstance(record, dict):
             raise ValueError(f'{place} is not an object such as {{"text": "..."}}')
@@ -25,6 +27,8 @@ def read_json(path: Path, wanted: Wanted, encoding: str | None) -> Table:
             raise ValueError(f"{place} has no column {names[0]!r}; its columns are {listing(keys)}")
         seen.update(dict.fromkeys(keys))
         table.append(place, {name: record[keys[column]] for name, column in located.items()})
+        if table.verbatim:
+            table.verbatim.append_record(record)
     if not table.places:
         raise ValueError("it is empty")
     present = wanted.locate(list({name_key(key): key for key in seen}.values()))
@@ -65,13 +69,21 @@ def read_parquet(path: Path, wanted: Wanted) -> Table:
             groups = map(file.metadata.row_group, range(file.num_row_groups))
             check_unpacked(sum(group.total_byte_size + 8 * group.num_rows for group in groups), path)
             table, size = Table.empty(stored, wanted), 0
-            for batch in file.iter_batches(256, columns=list(dict.fromkeys(stored.values()))):
+            table.verbatim = Verbatim() if wanted.verbatim else None
+            read = header if wanted.verbatim else list(dict.fromkeys(stored.values()))
+            for batch in file.iter_batches(256, columns=read):
                 check_unpacked(size := size + batch.nbytes, path)  # A repeated value is stored once.
                 for record in batch.to_pylist():
                     place = f"row {len(table.places) + 1}"
-                    sizes = (len(cell) for cell in record.values() if isinstance(cell, str | bytes))
+                    sizes = (
+                        len(cell)
+                        for cell in map(record.get, stored.values())
+                        if isinstance(cell, str | bytes)
+                    )
                     check_size(max(sizes, default=0), place)
                     table.append(place, {name: record[column] for name, column in stored.items()})
+                    if table.verbatim:
+                        table.verbatim.append_record(record)
         except (arrow.ArrowException, OSError) as error:
             if getattr(error, "filename", None):  # a temporary file of ours
                 raise

@@ -5,7 +5,7 @@ import json
 import re
 import shutil
 from contextlib import redirect_stderr, redirect_stdout
-from functools import cache
+from functools import cache, partial
 from io import StringIO
 from pathlib import Path
 from typing import NamedTuple
@@ -31,7 +31,9 @@ class Result(NamedTuple):
 
     def column(self, name, file="documents.csv"):
         with (self.out / file).open(encoding="utf-8-sig", newline="") as rows:
-            return [row[name] for row in csv.DictReader(rows)]
+            separator = ";" if ";" in rows.readline() else ","
+            rows.seek(0)
+            return [row[name] for row in csv.DictReader(rows, delimiter=separator)]
 
     def figure(self, name):
         return re.search(rf"^{name}: (.*?) \(", self.printed, re.MULTILINE)[1]
@@ -92,6 +94,38 @@ def test_every_document_keeps_its_row_and_its_id(on_survey, line):
     }
     assert result.column("id") == IDS and result.column("words")[-2:] == ["12", "0"]
     assert "No word is left in 1 document" in result.printed and "No word is left" in result.page
+
+
+@pytest.mark.parametrize("line", [TOPICS, CLUSTER, CLASSES, "label --budget 4"])
+def test_the_inputs_own_columns_follow_the_results(on_survey, survey, line):
+    read = partial(pd.read_csv, sep=";", dtype=str, keep_default_na=False)
+    own, written = (
+        read(survey, skiprows=2).rename(columns=str.strip),
+        read(on_survey(line).out / "documents.csv"),
+    )
+    pd.testing.assert_frame_equal(written.iloc[:, -7:], own.replace("=post", "'=post"))
+    assert list(written)[:2] == ["row", "id"]
+
+
+def test_a_workbook_in_gives_a_workbook_out(on_survey, tmp_path):
+    rows = {
+        "text": ["green tea " * 40, "late parcel"],
+        "topic": ["007", "-x"],
+        "sent": pd.to_datetime(["2024-03-01"] * 2),
+    }
+    pd.DataFrame(rows).to_excel(tmp_path / "new.xlsx", index=False)
+    model = "--model", on_survey(TOPICS).out / "model.safetensors"
+    result = run("topics", tmp_path / "new.xlsx", *model, out=tmp_path)
+    book = pd.read_excel(tmp_path / "documents.xlsx")
+    assert list(book)[:8] == ["row", "id", "topic", "share", "topic_0", "topic_1", "words", "excerpt"]
+    assert book[["text", "topic (input)", "sent"]].T.values.tolist() == list(map(list, rows.values()))
+    assert list(map(float, result.column("share"))) == book.share.tolist()
+    assert result.column("sent") == ["2024-03-01"] * 2
+
+    (tmp_path / "new.jsonl").write_text('{"text": "tea"}\n{"tags": ["a"], "text": "box", "": 1}\n')
+    result = run("topics", tmp_path / "new.jsonl", *model, "--force", out=tmp_path)
+    assert result.column("tags") == ["", '["a"]'] and result.column("unnamed") == ["", "1"]
+    assert not (tmp_path / "documents.xlsx").exists()
 
 
 def test_topics(on_survey, survey):
@@ -180,7 +214,7 @@ def test_effects_by_a_column(on_survey, survey, tmp_path, line, column):
     model = "--model", on_survey(line).out / "model.safetensors"
     result = run(line.split()[0], survey, *model, "--by", "desk", "--group", "team", out=tmp_path)
     effects = pd.read_csv(
-        tmp_path / "effects.csv", dtype={"topic": str}, index_col="topic", keep_default_na=False
+        tmp_path / "effects.csv", sep=";", dtype={"topic": str}, index_col="topic", keep_default_na=False
     )
     assert list(effects) == ["term", "effect", "low", "high"] and set(effects.term) == {"desk[post room]"}
     name, expected = (result.column(column)[1], 1) if column else ("prediction", -3)
@@ -195,7 +229,7 @@ def test_effects_over_time_are_those_of_python(on_survey, survey, tmp_path):
     result = run("topics", survey, "--model", file, "--time", "Sent", out=tmp_path)
     frame = pd.read_csv(survey, sep=";", skiprows=2)
     in_python = cotopic.effects(cotopic.load(file), frame[" Text"], "Sent", columns=frame)
-    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "effects.csv"), in_python, rtol=1e-4)
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "effects.csv", sep=";"), in_python, rtol=1e-4)
     assert in_python.effect.abs().tolist() == pytest.approx([2, 2], abs=0.1)  # All of it, in half a year.
     assert result.page.count('<polygon class="band"') == 2 and "Jun 2024" in result.page
 

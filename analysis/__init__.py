@@ -21,6 +21,7 @@ from cotopic.analysis._intervals import (
 from cotopic.analysis._perplexity import (
     WordModel as WordModel,
     completion_perplexity as completion_perplexity,
+    held_out_perplexity as held_out_perplexity,
     known_words as known_words,
     mixture as mixture,
 )

@@ -42,15 +42,28 @@ def completion_perplexity(
     topic_words: np.ndarray,
     proportions_of: Callable[[sparse.csr_array, slice], np.ndarray],
 ) -> float:
-    """Infer each document's proportions from a random half of its tokens, and score the other half.
+    """`held_out_perplexity` of a mixture.
 
     `proportions_of` is given some rows' halves, and which rows they are.
     """
+
+    def log_likelihood(seen: sparse.csr_array, unseen: sparse.csr_array, rows: slice) -> float:
+        return unseen.data @ np.log(mixture(unseen, proportions_of(seen, rows), topic_words))
+
+    return held_out_perplexity(rng, counts, log_likelihood)
+
+
+def held_out_perplexity(
+    rng: np.random.Generator,
+    counts: sparse.csr_array,
+    log_likelihood: Callable[[sparse.csr_array, sparse.csr_array, slice], float],
+) -> float:
+    """Of half of each document's tokens given the rest, by `log_likelihood(seen, unseen, rows)`."""
     nats = tokens = 0.0
     for span, block in zip(spans(counts.indptr), blocks(counts), strict=True):
         seen, unseen = halves(rng, block)
         if unseen.nnz:
-            nats -= unseen.data @ np.log(mixture(unseen, proportions_of(seen, slice(*span)), topic_words))
+            nats -= log_likelihood(seen, unseen, slice(*span))
             tokens += unseen.data.sum(dtype=np.float64)
     if not tokens:
         raise ValueError("Perplexity needs words to hold out, but these documents have too few known words.")

@@ -27,7 +27,7 @@ class LDA(TopicModel):
             words. By default 0.01.
         model: A program `model(batch, n_topics)` with the sites "topic_words" and "proportions", in place of
             `cotopic.models.lda`. It is also given each prior that is not None.
-        guide, optimizer, batch_size, max_epochs, tol: As for `cotopic.inference.fit`.
+        guide, optimizer, batch_size, max_epochs, tol, init: As for `cotopic.inference.fit`.
         verbose: Whether to show a progress bar.
         random_state: The seed. On a CPU, equal seeds give equal results.
 

@@ -62,6 +62,12 @@ def _labeller(old: State) -> tuple[str, State]:
     return "ClusterLabeller", old
 
 
+def _state(old: State) -> tuple[str, State]:
+    """It held a site's counts with the first and the last axis swapped. Now the last comes first."""
+    counts = {name: np.moveaxis(np.swapaxes(held, 0, -1), -1, 0) for name, held in old["counts"].items()}
+    return "State", old | {"counts": counts}
+
+
 _CHANGED: dict[str, Callable[[State], tuple[str, State]]] = {
     "Atlas": _embedding,
     "Belief": lambda old: ("Gaussian", old),
@@ -70,7 +76,10 @@ _CHANGED: dict[str, Callable[[State], tuple[str, State]]] = {
     "Labelling": lambda old: ("LabelModel", old),
     "Located": lambda old: ("Points", {"features": old["features"], "vectors": old["places"]}),
     "NumberSpreader": lambda old: ("NumberSpreader", old | {"margin": 0.5}),
+    "Posterior": lambda old: ("Posterior", old | {"_reports_plug_in": old["_guide"] == "collapsed"}),
     "Process": lambda old: ("Process", old | {"sharpness": 3.0}),
+    "Sites": lambda old: ("Sites", {name.replace("dirichlet", "conjugate"): old[name] for name in old}),
+    "State": _state,
     "Weighting": lambda old: ("Weighting", {"idf": old["rarity"], "view_length": 0.5}),
 }
 

@@ -20,6 +20,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 
+from cotopic.inference import named
 from cotopic.runtime import SAVED
 
 State = dict[str, Any]
@@ -110,6 +111,9 @@ class Flattener:
                 if not isinstance(getattr(kind, name, None), cached_property)
             }
             return {"is": "object", "class": self._names[id(kind)], "state": state}
+        leaves = jax.tree.leaves(value)
+        if path and leaves and all(isinstance(leaf, np.ndarray) for leaf in leaves):  # a network's weights
+            return self.tree(named(value), path)
         described = _name(value if hasattr(value, "__qualname__") else kind)
         is_encoder = path[-1:] == ("encoder",) and hasattr(value, "encode")
         if not is_encoder and (hasattr(value, "fit") or not path or not (is_argument or callable(value))):

@@ -36,6 +36,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     batch_size: int | None = None
     max_epochs: int | None = None
     tol: float | None = inference.TOL
+    init: Any = None
     verbose: bool = False
     random_state: Any = None
 
@@ -103,17 +104,18 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def perplexity(self, X: Any, *, columns: Columns = None, random_state: Any = 0) -> float:
         """Held-out perplexity: a random half of each document's tokens, predicted from the other half.
 
-        Words that the fit never saw are left out. `random_state` chooses the halves.
+        The program's own likelihood scores them. Words that the fit never saw are left out.
+        `random_state` chooses the halves.
         """
         counts = analysis.known_words(new_input(self, X).counts, self.word_counts_)
         rng = np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
         given = {} if columns is None else as_columns(_data(counts, columns))
 
-        def proportions_of(seen: Any, rows: slice) -> np.ndarray:
+        def log_likelihood(seen: Any, unseen: Any, rows: slice) -> float:
             rest = {name: column[rows] for name, column in given.items()}
-            return self.posterior_.infer(_data(seen, rest))["proportions"]
+            return self.posterior_.log_likelihood(_data(seen, rest), unseen).sum()
 
-        return analysis.completion_perplexity(rng, counts, self.components_, proportions_of)
+        return analysis.held_out_perplexity(rng, counts, log_likelihood)
 
     def ldavis_data(self, X: Any, *, columns: Columns = None) -> dict[str, Any]:
         """The arguments of `pyLDAvis.prepare`."""
@@ -128,7 +130,12 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     def _fit(self, corpus: Corpus, program: Any, columns: Columns, objective: Any = None, **how: Any) -> None:
         settings = {name: getattr(self, name) for name in ("guide", "optimizer", "batch_size", "max_epochs")}
-        settings |= {"tol": self.tol, "verbose": bool(self.verbose), "objective": objective}
+        settings |= {
+            "tol": self.tol,
+            "init": self.init,
+            "verbose": bool(self.verbose),
+            "objective": objective,
+        }
         data = _data(corpus, columns)
         self.posterior_ = inference.fit(as_key(self.random_state), program, data, **settings | how)
         self.word_counts_ = column_sums(corpus.counts)

@@ -1,11 +1,10 @@
-"""The one loop: chunks of batches through a jitted scan, until the objective stops rising.
+"""The one loop: chunks of batches through a jitted scan, until the fit stops changing.
 
 The loop looks up after each *stage*, to judge its progress and keep a checkpoint. A stage is an epoch, or on
 a large corpus a part of one.
 """
 
 from collections.abc import Callable, Iterator
-from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -13,20 +12,24 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from cotopic.inference._automatic import Automatic
+from cotopic.inference import _covariance, _start
+from cotopic.inference._faults import explained
+from cotopic.inference._guided import Guided
 from cotopic.inference._natural import NaturalGradient
 from cotopic.inference._program import Arrays
-from cotopic.inference._start import starting_counts
+from cotopic.inference._tracing import compiled
 from cotopic.models import Batch, Batches
-from cotopic.runtime import Devices, fetched
+from cotopic.runtime import fetched
 
-Method = NaturalGradient | Automatic
+Method = NaturalGradient | Guided
 
 _MOST_WINDOWS = 100  # when `max_epochs` is not given
 _SETTLING_WINDOWS = 2
 _STAGE_STEPS = 256
 _STAGE_DOCUMENTS = 50_000  # With fewer, two stages' objectives would differ by about `tol` by chance.
 _PAGE = 32  # consecutive documents that go to the same stage, which then reads only its own part of the disk
+_MOST_WATCHED = 4096  # numbers in a site whose drift is judged; a larger one shows in the objective
+_DRIFT = 3  # times `tol`: the share of its size by which a site may still move in a window
 
 
 class Run(NamedTuple):
@@ -34,51 +37,78 @@ class Run(NamedTuple):
 
     state: Any  # the method's
     history: np.ndarray  # the objective for each token, in each stage so far
-    last_stage: int  # brought forward when the objective stops rising
+    last_stage: int  # brought forward when the fit stops changing
     converged: bool
+    path: dict[str, np.ndarray]  # of each watched site: its mean in each of the last three windows
 
 
-class Compiled(NamedTuple):
-    init: Callable[[Array, Batch], Any]
-    advance: Callable[[Array, Any, Batch, Any, Any], tuple[Any, Array]]
-    moments: Callable[[Array, Any, Batch], tuple[Arrays, Arrays]]
-
-
-@lru_cache(maxsize=32)
-def compiled(method: Method, devices: Devices) -> Compiled:
-    """Equal methods share their compiled code, and code that has not been used lately is freed."""
-    return Compiled(
-        jax.jit(partial(method.init)),
-        jax.jit(partial(advance, method), donate_argnames="state", out_shardings=devices.whole),
-        jax.jit(partial(method.moments)),
-    )
+def watched(method: Method) -> list[str]:
+    """The shared sites that could go on moving while the objective, a sum over every token, stands still."""
+    program = method.program
+    names = [*program.sites.other, *program.sites.params]
+    names += [name for name in program.sites.conjugate if program.reaches[name].isdisjoint(program.words)]
+    return [
+        name
+        for name in names
+        if hasattr(program.layouts[name], "shape") and program.size(name) <= _MOST_WATCHED
+    ]
 
 
 def advance(
     method: Method, key: Array, state: Any, chunk: Batch, place: Array, settling: Array
-) -> tuple[Any, Array]:
-    """A step for each batch of a chunk, then their score and their tokens. `place` is (stage, chunk)."""
+) -> tuple[Any, tuple[Array, Arrays]]:
+    """A step for each batch; then their score and tokens, and the watched sites.
+
+    `place` is (stage, chunk).
+    """
 
     def step(state: Any, keyed: tuple[Array, Batch]) -> tuple[Any, Array]:
         key, batch = keyed
-        return jax.lax.cond(
-            batch.share > 0, lambda: method.step(key, state, batch, settling), lambda: (state, jnp.float32(0))
+        state, score = jax.lax.cond(
+            batch.share > 0, lambda: method.step(key, state, batch, settling), lambda: (state, jnp.zeros(()))
         )
+        return state, jnp.stack([score, method.program.tokens(batch)])
 
     keys = jax.random.split(jax.random.fold_in(jax.random.fold_in(key, place[0]), place[1]), len(chunk.share))
-    state, scores = jax.lax.scan(step, state, (keys, chunk))
-    return state, jnp.stack([scores.sum(), chunk.n_tokens])
+    state, sums = jax.lax.scan(step, state, (keys, chunk))
+    estimates = method.estimates(state, jax.tree.map(lambda leaf: leaf[0], chunk)) if watched(method) else {}
+    is_finite = jnp.array([jnp.isfinite(leaf.sum()) for leaf in jax.tree.leaves(state)]).all()
+    return state, (
+        jnp.where(is_finite, sums.sum(0), jnp.nan),
+        {name: estimates[name] for name in watched(method)},
+    )
+
+
+def derivatives(
+    method: NaturalGradient, key: Array, state: Any, chunk: Batch, place: Array, with_curvature: Array
+) -> Any:
+    keys = jax.random.split(jax.random.fold_in(key, place[1]), len(chunk.share))
+    found = each_batch(
+        lambda batch, key: _covariance.derivatives(method, key, state, batch, with_curvature > 0), chunk, keys
+    )
+    return jax.tree.map(lambda leaf: leaf.sum(0), found)
+
+
+def each_batch(function: Callable[..., Any], chunk: Batch, *more: Any) -> Any:
+    """`function` of each batch, and zeros for those that only pad the chunk."""
+
+    def unless_padding(arguments: tuple[Any, ...]) -> Any:
+        once = jax.jit(function)  # for one trace where there would be two
+        nothing = jax.tree.map(jnp.zeros_like, once.eval_shape(*arguments))
+        return jax.lax.cond(arguments[0].share > 0, once, lambda *_: nothing, *arguments)
+
+    return jax.lax.map(unless_padding, (chunk, *more))
 
 
 class Driver:
     """Runs `method` over `batches`. `share` is how much of the corpus they are."""
 
     def __init__(self, key: Array, method: Method, batches: Batches, share: float = 1.0) -> None:
-        self._key, self._method, self._batches, self._share = key, method, batches, share
-        self._devices, self._compiled = batches.devices, compiled(method, batches.devices)
-        seed = jax.device_get(jax.random.key_data(key))
+        self.method, self._batches, self._share, self._devices = method, batches, share, batches.devices
+        seed, generator = jax.device_get(jax.random.key_data(key)), jax.random.key_impl(key)
         self._seed = seed.tolist()
-        self._shared_key = jax.random.wrap_key_data(self._devices.put(seed), impl=jax.random.key_impl(key))
+        self._key = jax.random.wrap_key_data(jax.device_put(seed), impl=generator)
+        self._shared_key = jax.random.wrap_key_data(self._devices.put(seed), impl=generator)
         self._window = -(-method.window // batches.per_epoch)  # in stages
         self.per_epoch = max(
             1, min(batches.per_epoch // _STAGE_STEPS, batches.n_documents // _STAGE_DOCUMENTS)
@@ -88,20 +118,28 @@ class Driver:
             [chunk] = batches.chunks(np.arange(batches.n_documents))
             self._whole = self._devices.put(chunk, batches.shardings(chunk))
 
-    def start(self, max_epochs: int | None) -> Run:
-        """The run before its first step, on the host."""
-        state = jax.device_get(self._compiled.init(self._key, jax.device_put(self._batches.first())))
-        run = Run(state, np.empty(0), (max_epochs or _MOST_WINDOWS * self._window) * self.per_epoch, False)
-        counts = self._batches.columns.get("counts")
-        if counts is None or isinstance(self._method, Automatic):
-            return run
-        # The first Dirichlet site with a distribution over the words in each row is taken for the topics.
-        for name in self._method.density.sites.dirichlet:
-            if state.counts[name].shape[:-1] == counts.shape[1:]:
-                start = starting_counts(np.random.default_rng(self._seed), counts, self.moments(run)[0][name])
-                state.counts[name] = np.ascontiguousarray(start.T, np.float32)
-                break
-        return run
+    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """One of the method's functions, compiled, from the host to the host."""
+        return jax.device_get(compiled(function, self.method)(*jax.device_put(arguments)))
+
+    def start(self, max_epochs: int | None, init: Any, order_like: np.ndarray | None = None) -> Run:
+        """The run before its first step, on the host. `init` is None, "prior" or some sites' values."""
+        method, batches, proposal = self.method, self._batches, None
+        values = dict(init) if not isinstance(init, str | None) else {}
+        if init != "prior" and (first := self.call(type(method).outlook, batches.first())):
+            counts, topics = batches.columns[next(iter(method.program.words.values()))], first[1]
+            topics = topics.reshape(-1, *topics.shape[-2:]).mean(axis=0)
+            if (given := values.pop("topic_words", None)) is not None:
+                proposal = _start.given_proposal(given, topics.shape, counts)
+            else:
+                proposal = self._proposal(counts, topics, first[0], order_like)
+        values = _start.checked(values, method.startable)
+        state = self.call(type(method).init, self._key, batches.first(), proposal, values)
+        return self.at(state, np.empty(0), (max_epochs or _MOST_WINDOWS * self._window) * self.per_epoch)
+
+    def at(self, state: Any, history: np.ndarray, last_stage: int = 0) -> Run:
+        path = {name: np.zeros((3, self.method.program.size(name))) for name in watched(self.method)}
+        return Run(state, history, last_stage, False, path)
 
     def stages(self, run: Run, tol: float | None) -> Iterator[Run]:
         """The run after each further stage. Its last few settle: their steps shrink to nothing."""
@@ -109,7 +147,12 @@ class Driver:
         while (stage := len(run.history)) < run.last_stage:
             settling = stage >= run.last_stage - min(settle * self.per_epoch, run.last_stage // 3)
             run = self.stage(run, stage % self.per_epoch, settling)
-            if tol is not None and not settling and self._gain(run.history) < tol:
+            if (
+                tol is not None
+                and not settling
+                and self._has_levelled(run.history, tol)
+                and not moving(run, tol)
+            ):
                 enough = max(stage + 1 + settle, self.per_epoch)  # Every document is seen at least once.
                 run = run._replace(last_stage=min(run.last_stage, enough), converged=True)
             yield run
@@ -122,36 +165,80 @@ class Driver:
 
     def stage(self, run: Run, part: int, settling: bool) -> Run:
         """The run after this `part` of an epoch. A chunk takes one call, and one transfer each way."""
-        state, stage, devices = run.state, len(run.history), self._devices
+        state, stage = run.state, len(run.history)
+        step = compiled(advance, self.method, donate_argnames="state", out_shardings=self._devices.whole)
 
-        def started() -> Iterator[Array]:
+        def started() -> Iterator[Any]:
             nonlocal state
-            chunks = (
-                [self._whole] if self._whole else self._batches.chunks(self._order(stage, part), self._share)
-            )
-            for number, chunk in enumerate(chunks):
-                place = np.array([stage, number], np.int32), np.float32(settling)
-                if self._whole:
-                    inputs = chunk, *devices.put(place)
-                else:
-                    shardings = self._batches.shardings(chunk), devices.whole, devices.whole
-                    inputs = devices.put((chunk, *place), shardings)
-                state, sums = self._compiled.advance(self._shared_key, state, *inputs)
-                yield sums
+            for inputs in self._inputs(self._order(stage, part), stage, lambda number: settling):
+                state, news = step(self._shared_key, state, *inputs)
+                yield news
 
-        score, tokens = np.array(list(fetched(started())), np.float64).sum(axis=0)
+        sums, estimates = zip(*fetched(started()), strict=True)
+        score, tokens = np.array(sums, np.float64).sum(axis=0)
         if not np.isfinite(score):
-            raise FloatingPointError(
-                f"The objective became {score} in epoch {stage // self.per_epoch + 1}. Look for a column "
-                "with NaN or infinite values, a value outside its site's support, or an optimiser whose rate "
-                "is too high."
-            )
-        return run._replace(state=state, history=np.append(run.history, score / max(tokens, 1)))
+            raise explained(self.method.program, self._batches, jax.device_get(state))
+        path = {
+            name: np.vstack([means[1:], 0 * means[:1]]) if stage % self._window == 0 else means.copy()
+            for name, means in run.path.items()
+        }
+        for name, means in path.items():
+            means[-1] += np.mean([estimate[name] for estimate in estimates], axis=0).ravel() / self._window
+        return run._replace(state=state, history=np.append(run.history, score / max(tokens, 1)), path=path)
 
-    def moments(self, run: Run) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
-        """`run` is on the host."""
-        inputs = jax.device_put((run.state, self._batches.first()))
-        return jax.device_get(self._compiled.moments(self._key, *inputs))
+    def sweep(self, state: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The gradient and the information of the small sites, over the corpus."""
+        function, state = (
+            compiled(derivatives, self.method, out_shardings=self._devices.whole),
+            self._devices.put(state),
+        )
+        order = np.random.default_rng(self._seed).permutation(self._batches.n_documents)
+        inputs = self._inputs(
+            order, 0, lambda number: number * self._batches.per_chunk < _covariance.MOST_DOCUMENTS
+        )
+        parts = list(fetched(function(self._shared_key, state, *each) for each in inputs))
+        gradient, information, share = (
+            np.sum(part, axis=0, dtype=np.float64) for part in zip(*parts, strict=True)
+        )
+        return np.asarray(gradient), np.asarray(information / share)
+
+    def moments(self, state: Any) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+        return self.call(type(self.method).moments, self._key, state, self._batches.first())
+
+    def _inputs(
+        self, order: np.ndarray, stage: int, flag: Callable[[int], bool]
+    ) -> Iterator[tuple[Any, ...]]:
+        """Each chunk on the devices, with its place and its flag."""
+        devices = self._devices
+        for number, chunk in enumerate(
+            [self._whole] if self._whole else self._batches.chunks(order, self._share)
+        ):
+            place = np.array([stage, number], np.int32), np.float32(flag(number))
+            if self._whole:
+                yield chunk, *devices.put(place)
+            else:
+                yield devices.put(
+                    (chunk, *place), (self._batches.shardings(chunk), devices.whole, devices.whole)
+                )
+
+    def _proposal(self, counts: Any, topics: np.ndarray, weights: np.ndarray, order_like: Any) -> np.ndarray:
+        rng, n_documents = np.random.default_rng(self._seed), counts.shape[0]
+        rows = np.arange(n_documents)
+        if n_documents > _start.MOST_DOCUMENTS:
+            counts = counts[rows := np.sort(rng.choice(n_documents, _start.MOST_DOCUMENTS, replace=False))]
+        if len(self._batches.columns) == 1:
+            weights = np.broadcast_to(weights[0], (len(rows), len(topics)))
+        else:
+            outlook = compiled(type(self.method).outlook, self.method)
+            weights = np.vstack(
+                [
+                    jax.device_get(outlook(jax.device_put(batch))[0])[: len(some)]
+                    for some, batch in self._batches.in_order(rows)
+                ]
+            )
+        if not (np.isfinite(weights).all() and np.isfinite(topics).all()):
+            raise explained(self.method.program, self._batches)
+        return _start.proposal(rng, counts, weights, topics, order_like) * np.float32(n_documents / len(rows))
 
     def _on_devices(self, run: Run) -> Run:
         """With a copy of the state, since a step writes over its input."""
@@ -168,9 +255,20 @@ class Driver:
         rows = (_PAGE * pages[:, None] + np.arange(_PAGE)).ravel()
         return of_epoch.permutation(rows[rows < n_documents])
 
-    def _gain(self, history: np.ndarray) -> float:
-        """How far the last window of stages rose above the one before. The first window is never judged."""
+    def _has_levelled(self, history: np.ndarray, tol: float) -> bool:
+        """Whether the last window of stages rose less than `tol` above the one before.
+
+        The first is never judged.
+        """
         window = self._window
         if len(history) % window or len(history) < 3 * window:
-            return np.inf
-        return float(history[-window:].mean() - history[-2 * window : -window].mean())
+            return False
+        return bool(history[-window:].mean() - history[-2 * window : -window].mean() < tol)
+
+
+def moving(run: Run, tol: float) -> list[str]:
+    """The watched sites that still drift.
+
+    Chance reverses itself, so drift is what two moves have in common.
+    """
+    return [name for name, (a, b, c) in run.path.items() if (c - b) @ (b - a) > (_DRIFT * tol) ** 2 * (c @ c)]

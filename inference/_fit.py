@@ -1,22 +1,26 @@
 """Fitting a program: the two entry points."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import jax
+import numpy as np
 import optax
 from jax.sharding import Mesh
 from jaxtyping import Array
-from numpyro.infer.autoguide import AutoGuide
+from numpyro.infer import ELBO
 
-from cotopic.inference._automatic import Automatic
-from cotopic.inference._density import GUIDES, Density
-from cotopic.inference._driver import Driver, Method, Run
+from cotopic.inference._conjugate import GUIDES
+from cotopic.inference._covariance import refined, small_sites
+from cotopic.inference._driver import Driver, Method, Run, moving
+from cotopic.inference._guided import Guided
 from cotopic.inference._natural import NaturalGradient
-from cotopic.inference._objectives import Joint, Objective
+from cotopic.inference._objectives import Joint, PredictionWeighted
 from cotopic.inference._posterior import Posterior
-from cotopic.inference._program import Model, Program, Sites, sort_sites
+from cotopic.inference._program import Model
+from cotopic.inference._survey import survey
 from cotopic.models import Batches
 from cotopic.runtime import Checkpoint, Devices, PathLike, check_count, check_hosts_agree, progress
 
@@ -24,7 +28,7 @@ TOL = 0.01
 
 
 class ConvergenceWarning(UserWarning):
-    """A fit ran out of epochs while its objective was still rising."""
+    """A fit ended while its objective was still rising, or a site had not come to rest."""
 
 
 def fit(
@@ -33,7 +37,7 @@ def fit(
     data: Any,
     *,
     guide: str | Callable[..., Any] = "collapsed",
-    objective: Objective | None = None,
+    objective: PredictionWeighted | ELBO | None = None,
     optimizer: optax.GradientTransformation | None = None,
     batch_size: int | None = None,
     max_epochs: int | None = None,
@@ -41,55 +45,123 @@ def fit(
     verbose: bool = False,
     checkpoint: PathLike | None = None,
     mesh: Mesh | None = None,
+    init: Mapping[str, Any] | str | None = None,
 ) -> Posterior:
     """Fit a NumPyro program by stochastic variational inference.
 
     Args:
         key: A JAX random key.
-        model: A function of one `Batch`, with its per-document sites in the plate "documents". Bind its
-            other arguments with `functools.partial`: equal partials share their compiled code.
+        model: A function of one `Batch`, with its per-document sites in the plate "documents". It is traced
+            anew for each fit, and compiled again only if it or one of its constants has changed.
         data: Counts, or a mapping of "counts" and other arrays or matrices with a row for each document.
-        guide: "collapsed", which finds the best topics; "mean-field", the textbook's, with a true bound; or
-            a NumPyro autoguide's class, such as `AutoNormal`, which takes the whole corpus in each step.
-        objective: `PredictionWeighted(...)`, or None for the program's joint density.
-        optimizer: For whatever has no conjugate update. By default, Adam with a falling rate.
+        guide: "collapsed", which finds the best topics, or "mean-field", the textbook's, with a true bound.
+            Or your own, for NumPyro's `SVI`: a function of a batch, or an autoguide or its class.
+        objective: `PredictionWeighted(...)`, or None for the program's joint density. With your own guide,
+            one of NumPyro's ELBOs; by default `Trace_ELBO()`.
+        optimizer: For whatever has no conjugate update. By default, Adam.
         batch_size: About how many documents a step takes. By default, as many as suit the vocabulary and
             the hardware.
         max_epochs: The most passes over the data. By default, far more than fits usually need.
-        tol: Stop when the objective gains less than this for each token; 0.01 is 1% of perplexity.
-            With None, run for `max_epochs` and give no warning.
+        tol: Stop when the objective gains less than this for each token, and no small site drifts by more
+            than three times this share of its size; 0.01 is 1% of perplexity. With None, run for `max_epochs`
+            and give no warning.
         verbose: Whether to show a progress bar.
         checkpoint: A file that holds the fit's state while it runs. After a kill, the same call resumes.
         mesh: The devices that share each batch. If they span hosts, every host makes this same call.
+        init: First values for some shared sites and parameters, by name; "topic_words" is the topics, however
+            the program makes them. Or "prior", for a random start in place of the spectral one.
     """
+    return fit_in_order(None, **locals())
+
+
+def fit_in_order(
+    order_like: np.ndarray | None,
+    key: Array,
+    model: Model,
+    data: Any,
+    *,
+    guide: Any = "collapsed",
+    objective: Any = None,
+    optimizer: Any = None,
+    batch_size: int | None = None,
+    max_epochs: int | None = None,
+    tol: float | None = TOL,
+    verbose: bool = False,
+    checkpoint: PathLike | None = None,
+    mesh: Mesh | None = None,
+    init: Any = None,
+) -> Posterior:
+    """`fit`, in which topics that the program does not tell apart start in the order of `order_like`."""
     check_count(max_epochs, "max_epochs", optional=True)
     check_count(batch_size, "batch_size", optional=True)
     if tol is not None and not tol >= 0:
         raise ValueError(f"tol must be None or at least 0, got {tol!r}.")
-    batches = Batches(data, size=batch_size, whole=callable(guide), devices=Devices.of(mesh))
-    sites = sort_sites(Program(model), batches.first())
-    driver = Driver(key, _method(model, sites, guide, objective, optimizer), batches)
-
-    run = driver.start(max_epochs)
-    settings = Program((model, guide)).description, repr((objective, tol, run.last_stage))
-    file = Checkpoint(checkpoint, batches.devices, *_inputs(key, batches, run), sites, settings)
-    if file.leaves:
-        state, history, last_stage, converged = jax.tree.unflatten(jax.tree.structure(run), file.leaves)
-        run = Run(state, history, int(last_stage), bool(converged))
-    with progress("compiling", shown=verbose and batches.devices.is_first_host) as show:
-        for run in driver.stages(run, tol):  # noqa: B020
-            file.keep(run)
-            done = len(run.history)
-            news = f"epoch {round(done / driver.per_epoch, 2):g}, objective {run.history[-1]:.3f} a token"
-            is_known = run.converged or done == run.last_stage
-            show(completed=done, total=run.last_stage if is_known else None, description=news)
-    file.discard()
+    if not (init is None or isinstance(init, Mapping) or (isinstance(init, str) and init == "prior")):
+        raise ValueError(f"init must be None, 'prior' or a mapping from sites to values, got {init!r:.60}.")
+    with jax.set_mesh(None):  # Only `mesh` says where a fit runs.
+        batches = Batches(data, size=batch_size, devices=Devices.of(mesh))
+        if (method := _method(model, batches, guide, objective, optimizer)).whole:
+            batches = Batches(data, whole=True, devices=batches.devices)
+            method = _method(model, batches, guide, objective, optimizer)
+        driver = Driver(key, method, batches)
+        run = driver.start(max_epochs, init, order_like)
+        settings = repr(
+            (guide if isinstance(guide, str) else None, _described(objective), tol, run.last_stage)
+        )
+        file = Checkpoint(checkpoint, batches.devices, *_inputs(key, method, batches, run), settings, init)
+        if file.leaves:
+            run = jax.tree.unflatten(jax.tree.structure(run), file.leaves)
+            run = run._replace(last_stage=int(run.last_stage), converged=bool(run.converged))
+        with progress("compiling", shown=verbose and batches.devices.is_first_host) as show:
+            for run in driver.stages(run, tol):  # noqa: B020
+                file.keep(run)
+                done = len(run.history)
+                news = f"epoch {round(done / driver.per_epoch, 2):g}, objective {run.history[-1]:.3f} a token"
+                is_known = run.converged or done == run.last_stage
+                show(completed=done, total=run.last_stage if is_known else None, description=news)
+            state, unsettled = jax.device_get(run.state), None
+            if (
+                isinstance(method, NaturalGradient)
+                and method.objective == Joint()
+                and small_sites(method.program)
+            ):
+                show(description="the small sites' covariance", total=None)
+                state, unsettled = refined(method.program, state, driver.sweep)
+        file.discard()
+        means, deviations = driver.moments(state)
 
     n_epochs = len(run.history) / driver.per_epoch
     if tol is not None and not run.converged:
-        message = f"The fit was still improving after {n_epochs:g} epochs. Raise max_epochs, or tol."
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
-    return _posterior(model, sites, guide, driver, run, batches.n_documents, n_epochs)
+        what = (
+            f"The site {names[0]!r} was still moving"
+            if (names := moving(run, tol))
+            else "The fit was still improving"
+        )
+        warnings.warn(
+            f"{what} after {n_epochs:g} epochs. Raise max_epochs, or tol.", ConvergenceWarning, stacklevel=3
+        )
+    elif tol is not None and unsettled:
+        message = (
+            f"The site {unsettled!r} did not come to a mode, so do not trust its mean or deviation. "
+            "Rescale the columns that it reads, or give it a firmer prior."
+        )
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    if method.whole:  # Its guide knows only these documents, so the default one answers for others.
+        guide, state = "collapsed", None
+    return Posterior(
+        model,
+        means,
+        deviations,
+        run.history,
+        run.converged and not unsettled,
+        batches.n_documents,
+        n_epochs,
+        guide,
+        method.program.sites,
+        state,
+        isinstance(objective, PredictionWeighted) and guide == "collapsed",
+        batches.blank(),
+    )
 
 
 def partial_fit(
@@ -97,7 +169,7 @@ def partial_fit(
     posterior: Posterior,
     data: Any,
     *,
-    objective: Objective | None = None,
+    objective: PredictionWeighted | ELBO | None = None,
     optimizer: optax.GradientTransformation | None = None,
     batch_size: int | None = None,
     mesh: Mesh | None = None,
@@ -105,46 +177,53 @@ def partial_fit(
     """The posterior after one more pass, over new documents. Give the objective and optimiser of its fit."""
     check_count(batch_size, "batch_size", optional=True)
     if posterior._state is None:
-        raise ValueError("An autoguide holds parameters for its own documents only, and cannot take more.")
-    model, sites, guide = posterior.model, posterior._sites, posterior._guide
-    batches = Batches(data, size=batch_size, devices=Devices.of(mesh))
-    if (now := sort_sites(Program(model), batches.first())) != sites:
-        raise ValueError(f"The fit observed the sites {sites.observed}, but this data gives {now.observed}.")
-    n_documents = posterior.n_documents + batches.n_documents
-    method = _method(model, sites, guide, objective, optimizer)
-    assert isinstance(method, NaturalGradient)
-    driver = Driver(key, method, batches, share=batches.n_documents / n_documents)
-    run = Run(method.resume(posterior._state), posterior.history, 0, False)
-    check_hosts_agree(batches.devices, *_inputs(key, batches, run))
-    return _posterior(model, sites, guide, driver, driver.one_pass(run), n_documents, posterior.n_epochs + 1)
+        raise ValueError("This guide holds parameters for its own documents only, and cannot take more.")
+    with jax.set_mesh(None):
+        batches = Batches(data, size=batch_size, devices=Devices.of(mesh))
+        method = _method(posterior.model, batches, posterior._guide, objective, optimizer, posterior._sites)
+        if (now := method.program.sites.observed) != (before := posterior._sites.observed):
+            raise ValueError(f"The fit observed the sites {before}, but this data gives {now}.")
+        n_documents = posterior.n_documents + batches.n_documents
+        driver = Driver(key, method, batches, share=batches.n_documents / n_documents)
+        state = driver.call(
+            type(method).resume, posterior._state, posterior._values(method.program), batches.first()
+        )
+        run = driver.at(state, posterior.history)
+        check_hosts_agree(batches.devices, *_inputs(key, method, batches, run))
+        run = driver.one_pass(run)
+        means, deviations = driver.moments(state := jax.device_get(run.state))
+    news = {
+        "history": run.history,
+        "converged": False,
+        "n_documents": n_documents,
+        "n_epochs": posterior.n_epochs + 1,
+    }
+    return replace(posterior, means=means, deviations=deviations, _state=state, **news)  # type: ignore[arg-type]
 
 
-def _inputs(key: Array, batches: Batches, start: Run) -> tuple[Any, ...]:
+def _inputs(key: Array, method: Method, batches: Batches, start: Run) -> tuple[Any, ...]:
+    """What determines a run."""
+    programs = method.program.fingerprint, getattr(method, "fingerprint", "")
     shapes = repr([leaf.shape for leaf in jax.tree.leaves(start.state)])
-    return jax.random.key_data(key), batches.columns, batches.shape, shapes, len(start.history)
+    return jax.random.key_data(key), batches.columns, batches.shape, shapes, len(start.history), programs
 
 
-def _method(model: Model, sites: Sites, guide: Any, objective: Objective | None, optimizer: Any) -> Method:
+def _described(objective: Any) -> Any:
+    return (type(objective).__name__, objective.num_particles) if isinstance(objective, ELBO) else objective
+
+
+def _method(
+    model: Model, batches: Batches, guide: Any, objective: Any, optimizer: Any, fitted: Any = None
+) -> Method:
+    if not (callable(guide) or guide in list(GUIDES)):
+        raise ValueError(f"guide must be one of {list(GUIDES)}, a function or an autoguide, got {guide!r}.")
+    if objective is not None and not isinstance(objective, ELBO if callable(guide) else PredictionWeighted):
+        raise ValueError(
+            "With your own guide, objective is one of NumPyro's ELBOs, and otherwise a PredictionWeighted; "
+            f"got {objective!r}."
+        )
+    program = survey(model, batch := batches.first(), fitted, is_guided=callable(guide))
     if callable(guide):
-        if objective is not None:
-            raise ValueError("An autoguide climbs the evidence lower bound, and takes no other objective.")
-        if isinstance(guide, AutoGuide):
-            raise TypeError(
-                f"guide takes an autoguide's class, not an instance: guide={type(guide).__name__}."
-            )
-        return Automatic(Program(model), Program(guide), optimizer)
-    if guide not in GUIDES:
-        raise ValueError(f"guide must be one of {list(GUIDES)} or an autoguide's class, got {guide!r}.")
-    objective = objective or Joint()
-    objective._check(sites)
-    return NaturalGradient(Density(Program(model), sites, GUIDES[guide]), objective, optimizer)
-
-
-def _posterior(
-    model: Model, sites: Sites, guide: Any, driver: Driver, run: Run, n_documents: int, n_epochs: float
-) -> Posterior:
-    run = run._replace(state=jax.device_get(run.state))
-    guide, state = ("collapsed", None) if callable(guide) else (guide, run.state)
-    return Posterior(
-        model, *driver.moments(run), run.history, run.converged, n_documents, n_epochs, guide, sites, state
-    )
+        return Guided.of(program, guide, batch, objective, optimizer)
+    (objective := objective or Joint())._check(program)
+    return NaturalGradient(program, GUIDES[guide], objective, optimizer)

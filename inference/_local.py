@@ -1,101 +1,264 @@
 """The per-document sites, solved inside each step and never stored for the corpus.
 
-Dirichlet sites take conjugate updates. Any other site takes damped Newton steps in its unconstrained space,
-and its guide is the diagonal normal at their mode (Laplace's approximation).
+Conjugate sites take their updates. The other continuous sites together get Laplace's approximation. Discrete
+sites are summed out: each of their joint values is a *branch*, which is solved by itself and weighed by its
+evidence.
 """
 
-from collections.abc import Collection
-from typing import NamedTuple
+from collections.abc import Callable, Collection
+from itertools import product
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array
+import numpy as np
+import numpyro.distributions as dist
+from jaxtyping import Array, Float
 
+from cotopic.inference._conjugate import Conjugate, curvatures, expected
 from cotopic.inference._density import Density, Point
-from cotopic.inference._program import Arrays, to_support
-from cotopic.models import Batch
+from cotopic.inference._normal import Normal, laplace
+from cotopic.inference._program import Arrays, Site, by_document, documents_axis, to_support, unwrapped
+from cotopic.models import Batch, Runs
 
-_SLOWER = 3  # updates of a site that is not conjugate, for each that a Dirichlet site needs
-
-
-class Solution(NamedTuple):
-    point: Point  # with the sites that are not Dirichlet at the middle of their guides
-    log_scales: Arrays  # of those guides
+_ROUNDS = 3  # of the updates, where a curvature or a second kind of site must follow them
 
 
-class _Dirichlet(NamedTuple):
+class Branch(NamedTuple):
+    point: Point  # the local sites alone, at the centres of their guides
+    normal: Normal | None
+    curvatures: Arrays
+
+
+class _Move(NamedTuple):
     counts: Array
+    rates: Array | None
     move: Array  # the last full update, less the counts that it started from
     length: Array  # how much of that move was taken
 
 
-class _Normal(NamedTuple):
-    location: Array
-    precision: Array
+class Documents:
+    """A batch's documents, solved under the `shared` point with so many `updates`.
+
+    Attributes:
+        weights: Branches x documents probabilities.
+    """
+
+    def __init__(self, density: Density, shared: Point, batch: Batch, updates: int) -> None:
+        self.density, self.shared, self.batch, self._updates = density, shared, batch, updates
+        self._sites = sites = density.sites
+        self.trace = density.trace(shared, batch)
+        if sites.discrete:
+            with jax.ensure_compile_time_eval():
+                supports = [
+                    np.ravel(self.trace[name]["fn"].enumerate_support(False)) for name in sites.discrete
+                ]
+            self._branches = jax.vmap(self._solved)(
+                dict(zip(sites.discrete, np.array([*product(*supports)]).T, strict=True))
+            )
+            self.weights = jax.nn.softmax(self.each(self._evidence), axis=0)
+        else:
+            self._branches, self.weights = self._solved({}), jnp.ones((1, batch.size))
+
+    def each(self, function: Callable[..., Any], *more: Any) -> Any:
+        """`function(branch, *more)` for each branch.
+
+        `more` and the results have a first axis for the branches.
+        """
+        if self._sites.discrete:
+            return jax.vmap(function)(self._branches, *more)
+        return jax.tree.map(lambda leaf: leaf[None], function(self._branches, *(part[0] for part in more)))
+
+    def averaged(self, function: Callable[[Branch], Any]) -> Any:
+        """The mean over the branches of arrays that have a row for each document."""
+
+        def mean(rows: Array) -> Array:
+            weights = self.weights.reshape(*self.weights.shape, *[1] * (rows.ndim - 2))
+            return jnp.where(weights > 0, weights * rows, 0).sum(0) if self._sites.discrete else rows[0]
+
+        return jax.tree.map(mean, self.each(function))
+
+    def draws(
+        self, key: Array, shared: Point, branch: Branch, n: int, names: Collection[str]
+    ) -> tuple[Point, Array]:
+        """`n` draws of the normal sites and these conjugate ones, and the normal part's log density."""
+        normal_key, conjugate_key = jax.random.split(key)
+        free, logs = {}, jnp.zeros((n, self.batch.size))
+        if branch.normal is not None:
+            noise = jax.random.normal(normal_key, (-(-n // 2), *branch.normal.mode.shape))
+            noise = jnp.concatenate([noise, -noise])[:n]
+            free = jax.vmap(self.unpacked)(branch.normal.mode + branch.normal.offsets(noise))
+            logs = branch.normal.log_density(noise)
+
+        def draw(key: Array, free: Arrays) -> Point:
+            def choose(name: str, conjugate: Conjugate) -> Array:
+                return conjugate.draw(jax.random.fold_in(key, sorted(names).index(name)))
+
+            point = shared.joined(branch.point).moved(free=free)
+            return Point(self.density.plugged(point, self.batch, names, choose), free=free)
+
+        return jax.vmap(draw)(jax.random.split(conjugate_key, n), free), logs
+
+    def importance(self, branch: Branch, draws: Point, logs: Array) -> Float[Array, "draws docs"]:
+        """Weights that take the guide's draws toward the true posterior. They sum to 1 for each document."""
+        centre = self.shared.joined(branch.point)
+        ratios = jax.vmap(
+            lambda draw: self.density.of_documents(centre.joined(draw), self.batch, as_ratio=True)
+        )
+        return jax.nn.softmax(jnp.nan_to_num(ratios(draws) - logs, nan=-1e30, neginf=-1e30), axis=0)
+
+    @property
+    def can_be_sampled(self) -> bool:
+        """Whether every site is a Dirichlet that only mixes sparse counts' words, as `gibbs` needs."""
+        names, reaches = self._sites.local_conjugate, self.density.program.reaches
+        plain = all(
+            isinstance(self.trace[term]["value"], Runs) and self.trace[term]["scale"] is None
+            for name in names
+            for term in reaches[name]
+        )
+        return bool(names) and not (self._sites.local_other or self.density.curved(names)) and plain
+
+    def gibbs(self, key: Array, branch: Branch, n: int) -> Point:
+        """`n` sweeps of a Gibbs sampler over the tokens' topics and the sites, from the guide's centre."""
+        density, names = self.density, self._sites.local_conjugate
+
+        def sweep(local: Point, key: Array) -> tuple[Point, Point]:
+            keys = iter(jax.random.split(key, sum(1 + len(density.program.mixes[name]) for name in names)))
+            point = self.shared.joined(branch.point).joined(local)
+            trace = density.trace(point, self.batch)
+            counts = {
+                name: sum(
+                    unwrapped(trace[term]["fn"]).draw_topics(next(keys), trace[term]["value"])
+                    for term in sorted(density.program.mixes[name])
+                )
+                + jnp.zeros_like(local.counts[name])
+                for name in names
+            }
+            values = density.plugged(
+                point.moved(counts=counts), self.batch, names, lambda name, site: site.draw(next(keys))
+            )
+            return (Point(values, counts),) * 2
+
+        start = Point({name: branch.point.values[name] for name in names}, branch.point.counts)
+        return jax.lax.scan(sweep, start, jax.random.split(key, n))[1]
+
+    def update(self, point: Point, curvature: Arrays) -> tuple[Arrays, Arrays]:
+        """One conjugate update of every document: its counts, and its Gamma sites' rates."""
+        density, names = self.density, self._sites.local_conjugate
+        held = density.plugged(point, self.batch, names)
+        gradient = jax.grad(lambda held: density.of_documents(point.moved(values=held), self.batch).sum())(
+            held
+        )
+        found = {
+            name: expected(density.form(name), held[name], gradient[name], curvature.get(name))
+            for name in names
+        }
+        return {n: both[0] for n, both in found.items()}, {
+            n: both[1] for n, both in found.items() if both[1] is not None
+        }
+
+    def unpacked(self, rows: Float[Array, "docs dims"]) -> Arrays:
+        """Each normal site, unconstrained, from their values side by side."""
+        free, start = {}, 0
+        for name in self._sites.local_other:
+            site = self.trace[name]
+            shape = list(to_support(site).inverse_shape(site["fn"].shape()))
+            shape.pop(documents_axis(site))
+            part = rows[:, start : (start := start + int(np.prod(shape)))]
+            free[name] = jnp.moveaxis(part.reshape(len(rows), *shape), 0, documents_axis(site))
+        return free
+
+    def _solved(self, choices: Arrays) -> Branch:
+        density, batch, sites = self.density, self.batch, self._sites
+        fixed = Point({name: jnp.full(batch.size, choice) for name, choice in choices.items()})
+        base = self.shared.joined(fixed)
+        trace = density.trace(base, batch) if choices else self.trace
+        starts = {name: Conjugate.of(trace[name]).started(1.0) for name in sites.local_conjugate}
+        rates = {name: start.rates for name, start in starts.items() if start.rates is not None}
+        local = fixed.moved(counts={name: start.counts for name, start in starts.items()}, rates=rates)
+        guesses = [_guess(trace[name]) for name in sites.local_other]
+        mode = jnp.hstack([start for start, _ in guesses]) if guesses else None
+        curved = density.curved(sites.local_conjugate)
+
+        def one_round(carry: tuple[Point, Array | None], number: Array) -> tuple[Any, Branch]:
+            (local, mode), normal = carry, None
+            # These keys only choose the directions of probes. Fixed, they make results repeat.
+            key = jax.random.fold_in(jax.random.key(0), number)
+            here = base.joined(local).moved(free={} if mode is None else self.unpacked(mode))
+            held = density.plugged(here, batch, sites.local_conjugate if curved else ())
+            curvature = curvatures(
+                key, lambda held: density.of_documents(here.moved(values=held), batch).sum(), held, curved
+            )
+            local = local.moved(**self._updated(here, curvature))
+            here = here.joined(local)
+            centre = local.moved(values=density.plugged(here, batch, sites.local_conjugate))
+            if mode is not None:
+                here = here.joined(centre)
+                normal = laplace(
+                    key,
+                    lambda rows: -density.of_documents(here.moved(free=self.unpacked(rows)), batch),
+                    mode,
+                    jnp.hstack([scale for _, scale in guesses]),
+                    2 * self._updates,
+                )
+                mode, centre = normal.mode, centre.moved(free=self.unpacked(normal.mode))
+            return (local, mode), Branch(centre, normal, curvature)
+
+        if not (curved or (starts and guesses)):
+            return one_round((local, mode), jnp.int32(0))[1]
+        return jax.tree.map(
+            lambda leaf: leaf[-1], jax.lax.scan(one_round, (local, mode), jnp.arange(_ROUNDS))[1]
+        )
+
+    def _updated(self, point: Point, curvature: Arrays) -> dict[str, Arrays]:
+        def parts(moves: dict[str, _Move]) -> dict[str, Arrays]:
+            rates = {name: move.rates for name, move in moves.items() if move.rates is not None}
+            return {"counts": {name: move.counts for name, move in moves.items()}, "rates": rates}
+
+        def step(moves: dict[str, _Move], _: None) -> tuple[dict[str, _Move], None]:
+            counts, rates = self.update(point.moved(**parts(moves)), curvature)
+            return {
+                name: damped(last, counts[name], rates.get(name))
+                if name in curvature
+                else last._replace(counts=counts[name])
+                for name, last in moves.items()
+            }, None
+
+        moves = {
+            name: at_rest(point.counts[name], point.rates.get(name), self.trace[name])
+            for name in self._sites.local_conjugate
+        }
+        return parts(jax.lax.scan(step, moves, length=self._updates)[0] if moves else {})
+
+    def _evidence(self, branch: Branch) -> Float[Array, " docs"]:
+        ratio = self.density.of_documents(self.shared.joined(branch.point), self.batch, as_ratio=True)
+        return ratio if branch.normal is None else ratio - branch.normal.log_density(0 * branch.normal.mode)
 
 
-def solve(
-    key: Array, density: Density, point: Point, batch: Batch, updates: int, without: Collection[str] = ()
-) -> Solution:
-    """Add the local sites to `point`, from an even start. `without` names observed sites to ignore."""
-    trace = density.trace(point, batch)
-    dirichlets = {name: _even(trace[name]["value"].shape) for name in density.sites.local_dirichlet}
-    starts = {name: to_support(trace[name]).inv(trace[name]["value"]) for name in density.sites.local_other}
-    normals = {name: _Normal(start, jnp.full_like(start, 4.0)) for name, start in starts.items()}
-    updates *= _SLOWER if normals else 1
-
-    def at(dirichlets: dict[str, _Dirichlet], normals: dict[str, _Normal]) -> Point:
-        counts = {name: guide.counts for name, guide in dirichlets.items()}
-        return point.moved(counts=counts, free={name: guide.location for name, guide in normals.items()})
-
-    def update(guides: tuple[dict, dict], index: Array) -> tuple[tuple[dict, dict], None]:
-        here, (dirichlets, normals) = at(*guides), guides
-        targets = density.local_counts(here, batch, without)
-        dirichlets = {name: _conjugate_step(guide, targets[name]) for name, guide in dirichlets.items()}
-
-        # Random signs times the Hessian estimate its diagonal (Hutchinson). Every document gets the same
-        # signs, so its result does not depend on its place in the batch.
-        probes = {}
-        for place, (name, guide) in enumerate(normals.items()):
-            shape = guide.location.shape[len(trace[name]["fn"].batch_shape) :]
-            signs = jax.random.rademacher(jax.random.fold_in(key, index * len(normals) + place), shape)
-            probes[name] = signs * jax.lax.rsqrt(guide.precision)
-        gradient = jax.grad(lambda free: density.total(here.moved(free=free), batch, without))
-        slopes, bends = jax.jvp(gradient, ({name: here.free[name] for name in normals},), (probes,))
-        rate = 0.6 - 0.5 * index / updates
-        normals = {n: _newton_step(normals[n], slopes[n], -bends[n] / probes[n], rate) for n in normals}
-        return (dirichlets, normals), None
-
-    (dirichlets, normals), _ = jax.lax.scan(update, (dirichlets, normals), jnp.arange(updates))
-    log_scales = {name: -0.5 * jnp.log(guide.precision) for name, guide in normals.items()}
-    return Solution(at(dirichlets, normals), log_scales)
+def at_rest(counts: Array, rates: Array | None, site: Site) -> _Move:
+    n_axes = len(site["fn"].batch_shape)
+    return _Move(
+        counts, rates, jnp.zeros_like(counts), jnp.ones(counts.shape[:n_axes] + (1,) * (counts.ndim - n_axes))
+    )
 
 
-def noise_of(key: Array, log_scales: Arrays) -> Arrays:
-    """A draw from diagonal normal guides, less their locations."""
-    return {
-        name: jnp.exp(log_scale) * jax.random.normal(jax.random.fold_in(key, place), log_scale.shape)
-        for place, (name, log_scale) in enumerate(sorted(log_scales.items()))
-    }
-
-
-def _even(shape: tuple[int, ...]) -> _Dirichlet:
-    return _Dirichlet(jnp.ones(shape), jnp.zeros(shape), jnp.ones((*shape[:-1], 1)))
-
-
-def _conjugate_step(last: _Dirichlet, target: Array) -> _Dirichlet:
-    """Move to `target`, or part of the way if the last move overshot.
+def damped(last: _Move, counts: Array, rates: Array | None) -> _Move:
+    """Move to the new counts, or part of the way if the last move overshot.
 
     Words alone never overshoot, but a sharp term that is not conjugate (a response with little noise) would
     oscillate. How far the new move turns back on the last measures its curvature, as in the secant method.
     """
-    move = target - last.counts
-    kept = (move * last.move).sum(-1, keepdims=True) / ((last.move**2).sum(-1, keepdims=True) + 1e-12)
+    move = counts - last.counts
+    axes = tuple(axis for axis, size in enumerate(last.length.shape) if size != move.shape[axis])
+    kept = (move * last.move).sum(axes, keepdims=True) / ((last.move**2).sum(axes, keepdims=True) + 1e-12)
     length = last.length / jnp.maximum(1 - kept, last.length)
-    return _Dirichlet(last.counts + length * move, move, length)
+    rates = None if rates is None or last.rates is None else last.rates + length * (rates - last.rates)
+    return _Move(last.counts + length * move, rates, move, length)
 
 
-def _newton_step(last: _Normal, slope: Array, curvature: Array, rate: Array) -> _Normal:
-    precision = jnp.maximum((1 - rate) * last.precision + rate * curvature, last.precision / 2)
-    reach = 1 + jax.lax.rsqrt(last.precision)
-    return _Normal(last.location + jnp.clip(rate * slope / precision, -reach, reach), precision)
+def _guess(site: Site) -> tuple[Array, Array]:
+    """A normal site's first value and its scale, unconstrained: its prior's, where that states one."""
+    start, prior = to_support(site).inv(site["value"]), unwrapped(site["fn"])
+    scale = jnp.sqrt(prior.variance) if isinstance(prior, dist.Normal | dist.MultivariateNormal) else 1.0
+    start, scale = (by_document(site, array) for array in jnp.broadcast_arrays(start, scale))
+    return start.reshape(len(start), -1), scale.reshape(len(start), -1)

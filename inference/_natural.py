@@ -1,86 +1,166 @@
-"""Stochastic variational inference with natural gradients (Hoffman et al. 2013), for any program.
+"""The conjugate method: stochastic variational inference with natural gradients (Hoffman et al. 2013).
 
-Dirichlet sites step toward their conjugate update. Every other shared site has a diagonal normal guide in
-its unconstrained space, and is moved, with the program's parameters, by an optax optimiser.
+Conjugate sites step toward their updates. Every other shared site has a normal guide in its unconstrained
+space, and is moved, with the program's parameters, by an optax optimiser.
 """
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jaxtyping import Array
+from numpyro.distributions.transforms import IndependentTransform
 
-from cotopic.inference._density import Density, Point, prior_of, stored
-from cotopic.inference._local import noise_of
-from cotopic.inference._objectives import Objective, entropy
-from cotopic.inference._program import Arrays, is_local, named, restored, to_support
+from cotopic.inference._conjugate import Conjugate, Guide, mean
+from cotopic.inference._density import Density, Point
+from cotopic.inference._local import Branch, Documents
+from cotopic.inference._objectives import UPDATES, Objective, conjugate_updates
+from cotopic.inference._program import (
+    Arrays,
+    Program,
+    Trace,
+    column,
+    is_local,
+    named,
+    restored,
+    run,
+    to_support,
+)
+from cotopic.inference._start import misfit, mixture
 from cotopic.models import Batch
 from cotopic.runtime import saved
 
 _FIRST_RATE = 0.7  # of the natural gradient, for a full batch
 _FEWEST_RENEWALS = 16  # of a rare word's counts in an epoch
 _FIRST_ADAM_RATE = 0.1
+_NETWORK_RATE = 0.05  # of that, for a network's weights, each of which moves every output
 _FIRST_SCALE = 0.01
-_DRAWS = 256  # for the moments of a site that is not Dirichlet
+_STARTING_STEPS = 100
+_DRAWS = 256  # for the moments of a site whose entries constrain each other
+FINAL_UPDATES = 32  # of a document whose sites are the result
+_PROPOSALS = 16  # from which each draw of a document is chosen
 
 
 @saved("State")
 class State(NamedTuple):
     steps: Array
     settled: Array  # batches since the steps began to shrink
-    counts: Arrays  # of the shared Dirichlet sites
-    locations: Arrays  # of the other shared sites and the parameters
+    counts: Arrays  # of the shared conjugate sites
+    locations: dict[str, Any]  # of the other shared sites and the parameters
     log_scales: Arrays  # of the other shared sites
     optimizer: Arrays  # its leaves by name, so that the whole state is plain arrays
+    rates: Arrays = {}  # of the Gamma sites
+    factors: Arrays = {}  # each small site's rows of a factor of their joint covariance, once a fit has ended
 
 
 def decay(steps: Array) -> Array:
     return (1 + steps / 64) ** -0.5
 
 
-def _moved(old: Array, expected: Array, rate: Array, share: Array) -> Array:
+def _moved(old: Array, expected: Array, rate: Array, share: Array, counts: Array) -> Array:
     """Counts, a step nearer to those that a batch expects for its `share` of the corpus.
 
-    A word's counts remember about `1 / rate` batches. If those hold fewer of its tokens than there are
+    A word's `counts` remember about `1 / rate` batches. If those hold fewer of its tokens than there are
     topics, chance decides its topics, so a rare word takes smaller steps.
     """
-    in_batch = share * old.mean(axis=tuple(range(1, old.ndim)), keepdims=True)
+    in_batch = share * counts.mean(axis=tuple(range(1, old.ndim)), keepdims=True)
     rate = jnp.minimum(rate, jnp.maximum(in_batch, _FEWEST_RENEWALS * share))
-    # A term that is not conjugate can ask for a negative count; one step may at most halve what is kept.
+    # Prediction weighting can ask for a negative count; one step may at most halve what is kept.
     return jnp.maximum((1 - rate) * old + (rate / share) * expected, (1 - rate) * old / 2)
 
 
 @dataclass(frozen=True)
 class NaturalGradient:
-    density: Density
-    objective: Objective
-    optimizer: optax.GradientTransformation | None
+    """With `reports_plug_in`, a document's result is the guide's stand-in for its site, and not the mean."""
+
+    program: Program
+    guide: Guide
+    objective: Objective | None = None
+    optimizer: optax.GradientTransformation | None = None
+    reports_plug_in: bool = False
 
     whole: ClassVar = False  # it takes minibatches
     window: ClassVar = 48  # the fewest steps whose progress can be judged
 
-    def init(self, key: Array, batch: Batch) -> State:
-        sites, trace = self.density.sites, self.density.program.trace(batch)
-        counts = {
-            name: jax.random.exponential(jax.random.fold_in(key, place), prior_of(trace[name]).shape)
-            for place, name in enumerate(sites.dirichlet)
-        }
-        locations = {
-            name: jnp.asarray(to_support(trace[name]).inv(trace[name]["value"]), jnp.float32)
-            for name in sites.other + sites.params
-        }
-        log_scales = {name: jnp.full_like(locations[name], jnp.log(_FIRST_SCALE)) for name in sites.other}
-        optimizer = named(self._optimizer.init((locations, log_scales)))
-        return State(jnp.float32(0), jnp.float32(0), counts, locations, log_scales, optimizer)
+    @property
+    def density(self) -> Density:
+        return Density(self.program, self.guide)
 
-    def resume(self, state: State) -> State:
-        """Format 1 kept the optimiser's leaves in order, and only the optimiser knows their names."""
-        if not isinstance(state.optimizer, list):
-            return state
-        names = named(jax.eval_shape(self._optimizer.init, (state.locations, state.log_scales)))
-        return state._replace(optimizer=dict(zip(names, state.optimizer, strict=True)))
+    @property
+    def startable(self) -> dict[str, Any]:
+        sites = self.program.sites
+        return {name: self.program.layouts[name] for name in sites.conjugate + sites.other + sites.params}
+
+    def outlook(self, batch: Batch) -> Any:
+        """The program's mixture before it has learned anything. Only a document's other columns can speak."""
+        program, names = self.program, self.program.sites
+        local = names.local_conjugate + names.local_other + names.discrete
+        informed = frozenset(local).union(*(program.reaches[name] for name in local))
+        others = [name for name in batch.columns if name not in program.words.values()]
+        if not names.discrete and not any(program.reaches[column(name)] & informed for name in others):
+            return mixture(program, run(program.model, batch), batch)
+        typical = {
+            name: site["value"] for name, site in run(program.model, batch).items() if name in self.startable
+        }
+        density = Density(program, self.guide, without=tuple(program.words))
+        documents = Documents(density, self.at(typical, batch), batch, UPDATES)
+        found = documents.each(
+            lambda branch: mixture(
+                program, self.density.trace(self.reported(documents, branch), batch), batch
+            )
+        )
+        return found and ((documents.weights[..., None] * found[0]).sum(0), found[1].mean(0))
+
+    def init(self, key: Array, batch: Batch, proposal: Array | None, values: dict[str, Any]) -> State:
+        """At the researcher's `values`, and else at the priors; then moved to explain the proposed counts."""
+        sites, trace = self.program.sites, run(self.program.model, batch, values, key=key)
+        starts = {name: Conjugate.of(trace[name]) for name in sites.conjugate}
+        for place, (name, prior) in enumerate(starts.items()):
+            if name in values:  # as if every document had shown it once
+                weight, held = (
+                    batch.present.sum() / batch.share,
+                    prior.form.held(jnp.asarray(values[name], float)),
+                )
+                starts[name] = prior._replace(counts=weight * held, rates=weight * jnp.ones_like(held))
+            else:
+                starts[name] = prior.started(
+                    jax.random.exponential(jax.random.fold_in(key, place), prior.prior.shape)
+                )
+        point = Point(
+            counts={name: start.counts for name, start in starts.items()},
+            rates={name: start.rates for name, start in starts.items() if start.form.family == "gamma"},  # type: ignore[misc]
+            free={
+                name: _floats(to_support(trace[name]).inv(trace[name]["value"]))
+                for name in sites.other + sites.params
+            },
+        )
+        if proposal is not None:
+            point = self._explaining(
+                key, _floats(proposal), point, batch, [name for name in self.startable if name not in values]
+            )
+        log_scales = {name: jnp.full_like(point.free[name], jnp.log(_FIRST_SCALE)) for name in sites.other}
+        optimizer = named(self._optimizer.init((point.free, log_scales)))
+        return State(
+            jnp.zeros(()), jnp.zeros(()), point.counts, point.free, log_scales, optimizer, point.rates
+        )
+
+    def resume(self, state: State, means: dict[str, Any], batch: Batch) -> State:
+        """A saved state, ready for more documents."""
+        trace, free = run(self.program.model, batch, means), dict(state.locations)
+        for name in self.program.sites.params:
+            free[name] = _floats(to_support(trace[name]).inv(trace[name]["value"]))
+        optimizer = state.optimizer
+        if isinstance(
+            optimizer, list
+        ):  # Format 1 kept these in order, and only the optimiser knows their names.
+            optimizer = dict(
+                zip(named(self._optimizer.init((free, state.log_scales))), optimizer, strict=True)
+            )
+        return _floats(state._replace(locations=free, optimizer=optimizer, factors={}))
 
     def step(self, key: Array, state: State, batch: Batch, settling: Array) -> tuple[State, Array]:
         """The next state, and the batch's part of the objective at this one.
@@ -88,53 +168,236 @@ class NaturalGradient:
         While `settling`, the rate falls as 1/t. The counts then become the plain mean of the batches' counts,
         where before they favoured the last few batches and forgot the rare words of the others.
         """
+        assert self.objective is not None
         noise_key, ascent_key = jax.random.split(key)
-        noise = noise_of(noise_key, state.log_scales)
-        free = {name: location + noise.get(name, 0.0) for name, location in state.locations.items()}
-        expected, gradient, score = self.objective._ascent(
-            ascent_key, self.density, Point(state.counts, free, {}), batch
-        )
-        if self.density.guide.is_bound:
-            score += batch.share * sum(entropy(log_scale).sum() for log_scale in state.log_scales.values())
+        noise = _noise(noise_key, state.log_scales)
+        drawn = state.locations | {name: state.locations[name] + noise[name] for name in noise}
+        point = self.centre(state._replace(locations=drawn), batch)
+        expected, rates, gradient, score = self.objective._ascent(ascent_key, self.density, point, batch)
+        if self.guide.is_bound:
+            score += batch.share * sum(
+                (x + jnp.log(2 * jnp.pi * jnp.e) / 2).sum() for x in state.log_scales.values()
+            )
 
         settled = settling * (state.settled + batch.fill)
         full_rate = _FIRST_RATE * decay(state.steps)
         damping = 1 / (1 + full_rate * settled)
         # A half-empty batch takes half a step, and a batch that is the whole corpus takes a full one.
         rate = jnp.maximum(batch.share, batch.fill * full_rate) * damping
-        counts = {name: _moved(old, expected[name], rate, batch.share) for name, old in state.counts.items()}
+        counts, rates = (
+            {name: _moved(old[name], new[name], rate, batch.share, state.counts[name]) for name in old}
+            for old, new in ((state.counts, expected), (state.rates, rates))
+        )
 
         # The scales' gradient comes through the draw, plus 1 from the guide's entropy.
         ascent = gradient, {name: gradient[name] * noise[name] + batch.share for name in noise}
         normals = state.locations, state.log_scales
-        layout = jax.eval_shape(self._optimizer.init, normals)
-        moves, optimizer = self._optimizer.update(
-            jax.tree.map(jnp.negative, ascent), restored(layout, state.optimizer), normals
-        )
+        last = restored(jax.eval_shape(self._optimizer.init, normals), state.optimizer)
+        moves, optimizer = self._optimizer.update(jax.tree.map(jnp.negative, ascent), last, normals)
         locations, log_scales = jax.tree.map(lambda old, move: old + damping * move, normals, moves)
         steps = state.steps + jnp.maximum(batch.fill, batch.share)
-        return State(steps, settled, counts, locations, log_scales, named(optimizer)), score
+        return State(steps, settled, counts, locations, log_scales, named(optimizer), rates), score
 
-    def moments(self, key: Array, state: State, batch: Batch) -> tuple[Arrays, Arrays]:
-        """The mean and the standard deviation of each shared site."""
-        trace = self.density.trace(Point(state.counts, state.locations, {}), batch)
-        means = {
-            name: site["value"]
-            for name, site in trace.items()
-            if site["type"] in ("param", "deterministic") and not is_local(site)
+    def centre(self, state: State, batch: Batch, choose: Any = None) -> Point:
+        point = Point(counts=state.counts, rates=state.rates, free=state.locations)
+        return point._replace(values=self.density.plugged(point, batch, self.program.sites.conjugate, choose))
+
+    def estimates(self, state: State, batch: Batch) -> dict[str, Any]:
+        """Each shared site, parameter and deterministic site, at the centre of the guide."""
+        trace = self.density.trace(self.centre(state, batch, lambda name, site: mean(site)), batch)
+        return {
+            name: site["value"] for name, site in trace.items() if name in self.startable or _is_derived(site)
         }
-        deviations = {}
+
+    def moments(self, key: Array, state: State, batch: Batch) -> tuple[dict[str, Any], Arrays]:
+        """The mean and the standard deviation of each shared site."""
+        means, deviations = self.estimates(state, batch), {}
+        trace = run(self.program.model, batch, means)
         for name, counts in state.counts.items():
-            concentration = stored(trace[name], prior_of(trace[name]) + counts)
-            total = concentration.sum(-1, keepdims=True)
-            means[name] = mean = concentration / total
-            deviations[name] = jnp.sqrt(mean * (1 - mean) / (total + 1))
-        noises = jax.vmap(noise_of, (0, None))(jax.random.split(key, _DRAWS // 2), state.log_scales)
-        for name, noise in noises.items():
-            draws = to_support(trace[name])(state.locations[name] + jnp.concatenate([noise, -noise]))
-            means[name], deviations[name] = draws.mean(0), draws.std(0)
+            site = Conjugate.of(trace[name], counts, state.rates.get(name))
+            deviations[name] = (
+                site.deviation[0] if site.form.family == "beta" else site.form.value(site.deviation)
+            )
+        for name, log_scale in state.log_scales.items():
+            transform = base = to_support(trace[name])
+            while isinstance(base, IndependentTransform):
+                base = base.base_transform
+            if base.domain.event_dim:
+                noises = jax.vmap(lambda key, name=name: _noise(key, state.log_scales, state.factors)[name])(
+                    jax.random.split(key, _DRAWS // 2)
+                )
+                noises, weights = jnp.concatenate([noises, -noises]), np.full(_DRAWS, 1 / _DRAWS)
+            else:
+                nodes, weights = np.polynomial.hermite_e.hermegauss(7)
+                noises, weights = (
+                    jnp.asarray(nodes, float).reshape(-1, *[1] * log_scale.ndim) * jnp.exp(log_scale),
+                    weights / weights.sum(),
+                )
+            draws = transform(state.locations[name] + noises)
+            means[name] = jnp.average(draws, 0, jnp.asarray(weights, float))
+            deviations[name] = jnp.sqrt(
+                jnp.average((draws - means[name]) ** 2, 0, jnp.asarray(weights, float))
+            )
         return means, deviations
+
+    def draw_shared(self, key: Array, state: State, batch: Batch) -> dict[str, Any]:
+        noise_key, conjugate_key = jax.random.split(key)
+        noise, names = _noise(noise_key, state.log_scales, state.factors), self.program.sites.conjugate
+        drawn = {
+            name: x if name in noise else restored(self.startable[name], x)
+            for name, x in state.locations.items()
+        }
+        drawn |= {name: drawn[name] + noise[name] for name in noise}
+        point = self.centre(
+            state._replace(locations=drawn),
+            batch,
+            lambda name, site: site.draw(jax.random.fold_in(conjugate_key, names.index(name))),
+        )
+        trace = self.density.trace(point, batch)
+        return {
+            name: site["value"] for name, site in trace.items() if name in self.startable or _is_derived(site)
+        }
+
+    def at(self, values: dict[str, Any], batch: Batch) -> Point:
+        """The shared sites, fixed at these values."""
+        sites, trace = self.program.sites, run(self.program.model, batch, values)
+        held = {name: self.density.form(name).held(values[name]) for name in sites.conjugate}
+        return Point(
+            held,
+            free={name: to_support(trace[name]).inv(values[name]) for name in sites.other + sites.params},
+        )
+
+    def infer(
+        self, state: Any, values: dict[str, Any], batch: Batch, read: Callable[[Trace], Any]
+    ) -> tuple[Any, Array]:
+        """What `read` takes from the run at the documents' results, in each branch; and its weights."""
+        documents = Documents(self.density, self.at(values, batch), batch, FINAL_UPDATES)
+        return documents.each(
+            lambda branch: read(self.density.trace(self.reported(documents, branch), batch))
+        ), documents.weights
+
+    def draw_documents(
+        self, keys: Array, state: Any, values: dict[str, Any], batch: Batch, read: Callable[[Trace], Arrays]
+    ) -> Arrays:
+        """`read` of a draw for each key.
+
+        A draw is one of several from the guide, chosen by its importance.
+        """
+        documents = Documents(self.density, self.at(values, batch), batch, FINAL_UPDATES)
+        names = self.program.sites.local_conjugate
+
+        def draw(key: Array) -> Arrays:
+            def proposals(branch: Branch) -> tuple[Arrays, Array]:
+                draws, logs = documents.draws(key, documents.shared, branch, _PROPOSALS, names)
+                centre = documents.shared.joined(branch.point)
+                rows = jax.vmap(lambda draw: read(self.density.trace(centre.joined(draw), batch)))(draws)
+                return rows, documents.importance(branch, draws, logs)
+
+            rows, weights = documents.each(proposals)
+            weights = (weights * documents.weights[:, None]).reshape(-1, batch.size)
+            chosen = jax.random.categorical(jax.random.fold_in(key, 1), jnp.log(weights), axis=0)
+            return {
+                name: jax.lax.collapse(row, 0, 2)[chosen, jnp.arange(batch.size)]
+                for name, row in rows.items()
+            }
+
+        return jax.lax.map(draw, keys)
+
+    def reported(self, documents: Documents, branch: Branch) -> Point:
+        point, names = documents.shared.joined(branch.point), self.program.sites.local_conjugate
+        if not self.reports_plug_in:
+            point = point.moved(
+                values=self.density.plugged(point, documents.batch, names, lambda name, site: site.mean)
+            )
+        return point
+
+    def _explaining(self, key: Array, proposal: Array, point: Point, batch: Batch, names: list[str]) -> Point:
+        """The point at which the topics, however they are made of the sites `names`, are the proposal."""
+        density, program, adam = (
+            self.density,
+            self.program,
+            optax.adam(optax.linear_schedule(0.3, 0.03, _STARTING_STEPS)),
+        )
+        likelihood = next(iter(program.words))
+        names = [name for name in names if likelihood in program.reaches[name]]
+        for name in names:
+            if likelihood in program.mixes.get(name, ()) and program.layouts[name].shape == proposal.shape:
+                site = Conjugate.of(density.trace(point, batch)[name])
+                return point.moved(counts={name: site.started(site.form.held(proposal)).counts})
+
+        def total(point: Point) -> Array:
+            return density.of_corpus(point, batch) - misfit(
+                proposal, mixture(program, density.trace(point, batch), batch)[1]
+            )
+
+        def step(carry: tuple[Point, Any], _: None) -> tuple[tuple[Point, Any], None]:
+            point, moments = carry
+            centre = point._replace(
+                values=density.plugged(point, batch, program.sites.conjugate, lambda name, site: site.mean)
+            )
+            counts = conjugate_updates(key, density, total, centre)[0]
+            for name in point.rates.keys() & names:  # The proposal has no scale, so a Gamma keeps its row's.
+                site = Conjugate.of(density.trace(centre, batch)[name], point.counts[name], point.rates[name])
+                axis = (
+                    site.prior.shape.index(proposal.shape[1])
+                    if proposal.shape[1] in site.prior.shape
+                    else None
+                )
+                scale = (site.prior + counts[name]).sum(axis, keepdims=True) / site.mean.sum(
+                    axis, keepdims=True
+                )
+                assert site.prior_rate is not None
+                point = point.moved(rates={name: jnp.maximum(scale - site.prior_rate, 0)})
+            free = {name: point.free[name] for name in names if name in point.free}
+            moves, moments = adam.update(
+                jax.grad(lambda free: -total(centre.moved(free=free)))(free), moments
+            )
+            counts = {name: counts[name] for name in names if name in counts}
+            return (
+                point.moved(counts=counts, free=optax.apply_updates(free, self._paced(moves))),
+                moments,
+            ), None
+
+        moments = adam.init({name: point.free[name] for name in names if name in point.free})
+        return jax.lax.scan(step, (point, moments), length=_STARTING_STEPS)[0][0]
 
     @property
     def _optimizer(self) -> optax.GradientTransformation:
-        return self.optimizer or optax.adam(lambda steps: _FIRST_ADAM_RATE * decay(steps), b2=0.99)
+        adam = optax.adam(lambda steps: _FIRST_ADAM_RATE * decay(steps), b2=0.99)
+
+        def update(*arguments: Any) -> Any:
+            (locations, log_scales), moments = adam.update(*arguments)
+            return (self._paced(locations), log_scales), moments
+
+        return self.optimizer or optax.GradientTransformation(adam.init, update)
+
+    def _paced(self, moves: Any) -> Any:
+        return {
+            name: move if isinstance(move, Array) else jax.tree.map(lambda x: _NETWORK_RATE * x, move)
+            for name, move in moves.items()
+        }
+
+
+def _is_derived(site: dict[str, Any]) -> bool:
+    return site["type"] == "deterministic" and not is_local(site)
+
+
+def _floats(tree: Any) -> Any:
+    return jax.tree.map(
+        lambda x: jnp.asarray(
+            x, jnp.result_type(float) if jnp.issubdtype(jnp.result_type(x), jnp.floating) else None
+        ),
+        tree,
+    )
+
+
+def _noise(key: Array, log_scales: Arrays, factors: Mapping[str, Array] = {}) -> Arrays:
+    """A draw from the normal guides, less their locations."""
+    noise = {
+        name: jnp.exp(log_scale) * jax.random.normal(jax.random.fold_in(key, place + 1), log_scale.shape)
+        for place, (name, log_scale) in enumerate(sorted(log_scales.items()))
+    }
+    for name, rows in factors.items():
+        standard = jax.random.normal(jax.random.fold_in(key, 0), rows.shape[1:])
+        noise[name] = (rows * standard).sum(1).reshape(noise[name].shape)
+    return noise

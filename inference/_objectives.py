@@ -2,29 +2,29 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from cotopic.inference._density import Density, Point, prior_of
-from cotopic.inference._local import noise_of, solve
-from cotopic.inference._program import Arrays, Sites
+from cotopic.inference._conjugate import curvatures, expected
+from cotopic.inference._density import Density, Point, over_the_batch, summed
+from cotopic.inference._local import Branch, Documents
+from cotopic.inference._program import Arrays, Program
 from cotopic.models import Batch, Runs
 from cotopic.runtime import saved
 
-_UPDATES = 8  # of each document in a step; 4 find clearly worse topics
-_FEWEST_WORDS = 1000  # of a vocabulary that can spare half of its words
-_SEEN = 0.5  # what a word counts for in the topics if it helped to choose the proportions; the others, 1.5
+UPDATES = 8  # of each document in a step; 4 find clearly worse topics
+_DRAWS = 4  # of each document in a step
 
 
 class Ascent(NamedTuple):
     """What one batch says about the shared sites."""
 
-    counts: Arrays  # expected, for the Dirichlet sites
-    gradient: Arrays  # for the other sites and the parameters
+    counts: Arrays  # expected, for the conjugate sites
+    rates: Arrays
+    gradient: dict[str, Any]  # for the other sites and the parameters
     score: Array  # the batch's part of the objective
 
 
@@ -32,31 +32,82 @@ class Ascent(NamedTuple):
 class Joint:
     """Every observed site informs every latent one, as Bayes's rule has it."""
 
-    def _check(self, sites: Sites) -> None:
+    def _check(self, program: Program) -> None:
         """Any program will do."""
 
     def _ascent(self, key: Array, density: Density, shared: Point, batch: Batch) -> Ascent:
-        half_key, solve_key, normal_key, dirichlet_key = jax.random.split(key, 4)
-        seen = counted = batch
-        if not density.guide.is_bound:
-            seen, counted = _changed(half_key, batch, _half), _changed(half_key, batch, _discounted)
-        point, log_scales = solve(solve_key, density, shared, seen, _UPDATES)
-        noise = noise_of(normal_key, log_scales)
-        counts = jax.grad(lambda tilts: density.total(point.moved(tilts=tilts), counted))(
-            point.no_tilts(density.sites.dirichlet)
-        )
-        # A document's proportions have seen its response. At their mean they would fit it too well, and the
-        # estimate of the noise would fall to zero, so the free sites are judged at a draw.
-        free = {name: point.free[name] + noise[name] for name in noise}
-        drawn = point.moved(free=free, tilts=_tilts_to_a_draw(dirichlet_key, density, point, batch))
-        gradient = jax.grad(lambda free: density.total(drawn.moved(free=free), batch))(shared.free)
+        probe_key, draw_key = jax.random.split(key)
+        documents = Documents(density, shared, batch, UPDATES)
 
-        if not density.guide.is_bound:
-            terms = density.terms(point, batch)
-            return Ascent(counts, gradient, jnp.asarray(sum(terms[name] for name in density.sites.observed)))
-        terms = density.terms(point.moved(free=free), batch)
-        local_entropy = sum(entropy(x).mean() * x.size * batch.present.mean() for x in log_scales.values())
-        return Ascent(counts, gradient, jnp.asarray(sum(terms.values()) + local_entropy))
+        def total(shared: Point, of: Callable[[Point, Branch], Array]) -> Array:
+            local = documents.averaged(lambda branch: of(shared, branch))
+            return over_the_batch(local, batch) + batch.share * density.of_corpus(shared, batch)
+
+        def at_centre(shared: Point, branch: Branch) -> Array:
+            return density.of_documents(shared.joined(branch.point), batch)
+
+        def at_draws(shared: Point, branch: Branch) -> Array:
+            return under_posterior(draw_key, documents, shared, branch, _DRAWS)
+
+        def score(branch: Branch) -> Array:
+            local, _ = density.terms(shared.joined(branch.point), batch)
+            if not density.guide.is_bound:  # The latent sites' terms are there to bring out a NaN.
+                return summed((name in density.sites.observed) * term for name, term in local.items())
+            entropy = 0 if branch.normal is None else -branch.normal.log_density(0 * branch.normal.mode)
+            return summed(local.values()) + entropy
+
+        counts, rates = conjugate_updates(probe_key, density, lambda point: total(point, at_centre), shared)
+        gradient = jax.grad(lambda free: total(shared._replace(free=free), at_draws))(shared.free)
+        of_corpus = density.terms(shared, batch)[1]
+        counted = [
+            term
+            for name, term in of_corpus.items()
+            if density.guide.is_bound or name in density.sites.observed
+        ]
+        scores = documents.averaged(score) + density.guide.is_bound * jax.scipy.special.entr(
+            documents.weights
+        ).sum(0)
+        return Ascent(counts, rates, gradient, over_the_batch(scores, batch) + batch.share * sum(counted))
+
+
+def under_posterior(key: Array, documents: Documents, shared: Point, branch: Branch, n_draws: int) -> Array:
+    """Each document's log density as a function of `shared`, averaged over its own sites' posterior.
+
+    Those sites have seen the document's data. At their centres they would fit it too well, and the estimate
+    of a noise would fall to zero. The words are the exception: the guide's plug-in value is made for them.
+    """
+    density, batch = documents.density, documents.batch
+    names = uncertain(density.program)
+    if not shared.free or not (names or density.sites.local_other):
+        return density.of_documents(shared.joined(branch.point), batch)
+    draws, logs = documents.draws(key, documents.shared, branch, n_draws, names)
+    terms = jax.vmap(lambda draw: density.of_documents(shared.joined(branch.point).joined(draw), batch))(
+        draws
+    )
+    return (documents.importance(branch, draws, logs) * terms).sum(0)
+
+
+def uncertain(program: Program) -> list[str]:
+    """The local conjugate sites that enter a term other than the words'."""
+    return [name for name in program.sites.local_conjugate if program.reaches[name].difference(program.words)]
+
+
+def conjugate_updates(
+    key: Array, density: Density, total: Callable[[Point], Array], shared: Point
+) -> tuple[Arrays, Arrays]:
+    """The counts that `total` gives each shared conjugate site, and the rates of the Gamma sites."""
+
+    def of_values(held: Arrays) -> Array:
+        return total(shared.moved(values=held))
+
+    held = {name: shared.values[name] for name in density.sites.conjugate}
+    gradient, curvature = jax.grad(of_values)(held), curvatures(key, of_values, held, density.curved(held))
+    found = {
+        name: expected(density.form(name), held[name], gradient[name], curvature.get(name)) for name in held
+    }
+    return {n: both[0] for n, both in found.items()}, {
+        n: both[1] for n, both in found.items() if both[1] is not None
+    }
 
 
 @saved("PredictionWeighted")
@@ -71,6 +122,7 @@ class PredictionWeighted:
         sites: The observed per-document sites to predict.
         weight: What a response counts for, as a fraction of the mean document's length.
         dropout: The share of each document's words that is hidden from the inference, anew at each step.
+            Only the word likelihood's observation is thinned, and no column.
     """
 
     sites: tuple[str, ...] = ("response",)
@@ -84,105 +136,71 @@ class PredictionWeighted:
         if not 0 <= self.dropout < 1:
             raise ValueError(f"dropout must be at least 0 and below 1, got {self.dropout!r}.")
 
-    def _check(self, sites: Sites) -> None:
+    def _check(self, program: Program) -> None:
+        sites = program.sites
         for name in self.sites:
             if name not in sites.observed:
                 raise ValueError(
                     f"The site {name!r} is to be predicted, but only {sites.observed} are observed."
                 )
-        for name in sites.local_other:
+        for name in sites.local_other + sites.discrete:
             raise ValueError(
-                f"The per-document site {name!r} is not Dirichlet, and prediction weighting differentiates "
+                f"The per-document site {name!r} is not conjugate, and prediction weighting differentiates "
                 "only conjugate updates. Make it one, or fit the joint density (algorithm='textbook')."
             )
 
     def _ascent(self, key: Array, density: Density, shared: Point, batch: Batch) -> Ascent:
-        thinned = _changed(key, batch, partial(_thinned, dropout=self.dropout))
-        point, _ = solve(key, density, shared, thinned, _UPDATES, without=self.sites)
-        local = {name: point.counts[name] for name in density.sites.local_dirichlet}
-        weight = self.weight * batch.n_tokens / batch.present.sum()
+        probe_key, dropout_key = jax.random.split(key)
+        trace, names = density.trace(shared, batch), density.sites.local_conjugate
+        seen = {
+            name: thinned(jax.random.fold_in(dropout_key, place), trace[name]["value"], self.dropout)
+            for place, name in enumerate(density.program.words)
+            if isinstance(trace[name]["value"], Runs)
+        }
+        others = replace(density, without=self.sites)
+        documents = Documents(replace(others, observations=seen), shared, batch, UPDATES)
+        branch = jax.tree.map(lambda leaf: leaf[0], documents.each(lambda branch: branch))
+        unplugged, local = branch.point._replace(values={}), branch.point.counts
+        weight = self.weight * density.program.tokens(batch) / batch.present.sum()
+
+        def total(density: Density, shared: Point) -> Array:
+            of_documents = density.of_documents(shared.joined(branch.point), batch)
+            return over_the_batch(of_documents, batch) + batch.share * density.of_corpus(shared, batch)
 
         def predictions(point: Point) -> Array:
-            terms = density.terms(point, batch)
-            return weight * sum(terms[name] for name in self.sites)
+            terms, _ = density.terms(point, batch)
+            return weight * over_the_batch(summed(terms[name] for name in self.sites), batch)
 
-        def update(point: Point) -> Arrays:
-            return density.local_counts(point, thinned, self.sites)
+        def update(shared: Point, local: Arrays) -> Arrays:
+            return documents.update(shared.joined(unplugged).moved(counts=local), branch.curvatures)[0]
 
         # The solution satisfies local = update(local), so a gradient with respect to it passes back through
         # the series I + J + J^2 + ..., where J is the update's Jacobian. No iterate has to be kept.
-        direct = jax.grad(lambda local: predictions(point.moved(counts=local)))(local)
-        _, transposed = jax.vjp(lambda local: update(point.moved(counts=local)), local)
+        direct = jax.grad(lambda local: predictions(shared.joined(unplugged).moved(counts=local)))(local)
+        _, transposed = jax.vjp(lambda local: update(shared, local), local)
         pull = jax.lax.fori_loop(
-            0, _UPDATES, lambda _, pull: jax.tree.map(jnp.add, direct, transposed(pull)[0]), direct
+            0, UPDATES, lambda _, pull: jax.tree.map(jnp.add, direct, transposed(pull)[0]), direct
         )
 
-        def surrogate(tilts: Arrays) -> Array:
-            tilted = point.moved(tilts=tilts)
-            through = sum((pull[name] * counts).sum() for name, counts in update(tilted).items())
-            return density.total(tilted, batch, self.sites) + predictions(tilted) + through
+        def surrogate(held: Arrays) -> Array:
+            moved = shared.moved(values=held)
+            counts = update(moved, local)
+            return predictions(moved.joined(branch.point)) + sum(
+                (pull[name] * counts[name]).sum() for name in names
+            )
 
-        counts = jax.grad(surrogate)(point.no_tilts(density.sites.dirichlet))
-        gradient = jax.grad(lambda free: density.total(point.moved(free=free), batch))(shared.free)
-        terms = density.terms(point, batch)
-        score = sum(terms[name] for name in density.sites.observed if name not in self.sites)
-        return Ascent(counts, gradient, score + predictions(point))
+        counts, rates = conjugate_updates(probe_key, others, lambda point: total(others, point), shared)
+        held = {name: shared.values[name] for name in counts}
+        counts = jax.tree.map(lambda n, x, slope: n + x * slope, counts, held, jax.grad(surrogate)(held))
+        gradient = jax.grad(lambda free: total(density, shared._replace(free=free)))(shared.free)
+        terms, _ = others.terms(centre := shared.joined(branch.point), batch)
+        score = summed(term for name, term in terms.items() if name in density.sites.observed)
+        return Ascent(counts, rates, gradient, over_the_batch(score, batch) + predictions(centre))
 
 
 Objective = Joint | PredictionWeighted
 
 
-def entropy(log_scale: Array) -> Array:
-    return log_scale + 0.5 * jnp.log(2 * jnp.pi * jnp.e)
-
-
-def _tilts_to_a_draw(key: Array, density: Density, point: Point, batch: Batch) -> Arrays:
-    trace, tilts = density.trace(point, batch), {}
-    for place, name in enumerate(density.sites.local_dirichlet):
-        concentration = prior_of(trace[name]) + point.counts[name]
-        draw = jax.random.dirichlet(jax.random.fold_in(key, place), concentration)
-        tilts[name] = jnp.maximum(draw, 1e-6 * trace[name]["value"]) / trace[name]["value"] - 1
-    return tilts
-
-
-def _changed(key: Array, batch: Batch, change: Callable[[Array, Runs], Runs]) -> Batch:
-    columns = {
-        name: change(jax.random.fold_in(key, place), column) if isinstance(column, Runs) else column
-        for place, (name, column) in enumerate(batch.columns.items())
-    }
-    return replace(batch, columns=columns)
-
-
-def _half(key: Array, runs: Runs) -> Runs:
-    """One cell of every pair, at random, in runs of half the length.
-
-    Proportions that come from half of a document's words must explain the other half, so a word that is
-    repeated cannot vote itself into a topic. In a small vocabulary one word can be much of a topic, and
-    hiding it would mislead.
-    """
-    if runs.shape[1] < _FEWEST_WORDS:
-        return runs
-    first, half = _first_of_pair(key, runs), runs.words.shape[1] // 2
-    words, values = (jnp.where(first, a[:, :half], a[:, half:]) for a in (runs.words, runs.values))
-    return replace(runs, words=words, values=values)
-
-
-def _discounted(key: Array, runs: Runs) -> Runs:
-    """All the cells, with less weight on those of `_half`.
-
-    A word that helped to choose the proportions leans toward the topics that it is already in. Where
-    documents say little about their topics, that pull would take each word into a single one.
-    """
-    if runs.shape[1] < _FEWEST_WORDS:
-        return runs
-    first = _first_of_pair(key, runs)
-    return replace(runs, values=runs.values * jnp.where(jnp.hstack([first, ~first]), _SEEN, 2 - _SEEN))
-
-
-def _first_of_pair(key: Array, runs: Runs) -> Array:
-    return jax.random.bernoulli(key, shape=(len(runs.words), runs.words.shape[1] // 2))
-
-
-def _thinned(key: Array, runs: Runs, dropout: float) -> Runs:
+def thinned(key: Array, runs: Runs, dropout: float) -> Runs:
     kept = jax.random.uniform(key, runs.values.shape) >= dropout
     return replace(runs, values=runs.values * kept / (1 - dropout))

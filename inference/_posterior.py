@@ -1,24 +1,40 @@
-"""The result of a fit, and inference for new documents."""
+"""The result of a fit, and what it says of new documents."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
-from functools import lru_cache, partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import numpyro.distributions as dist
 from jaxtyping import Array
-from numpyro.distributions import CategoricalLogits, CategoricalProbs
 
 from cotopic.corpus import Spool
-from cotopic.inference._density import GUIDES, Density, Point
-from cotopic.inference._local import solve
-from cotopic.inference._program import Arrays, Model, Program, Site, Sites, is_local, to_support, unwrapped
-from cotopic.models import Batch, Batches
-from cotopic.runtime import fetched, saved
+from cotopic.inference._conjugate import GUIDES
+from cotopic.inference._driver import Method, each_batch
+from cotopic.inference._faults import explained
+from cotopic.inference._guided import Guided
+from cotopic.inference._natural import NaturalGradient
+from cotopic.inference._program import (
+    Arrays,
+    Model,
+    Program,
+    Site,
+    Sites,
+    Trace,
+    by_document,
+    is_local,
+    restored,
+    unwrapped,
+)
+from cotopic.inference._survey import survey
+from cotopic.inference._tracing import compiled
+from cotopic.models import Batch, Batches, Runs, WordLikelihood, as_columns
+from cotopic.runtime import check_count, fetched, saved
 
-_UPDATES = 32  # of a document whose proportions are the result
+MOST_DRAWN = 2**30  # numbers in one call of `sample`: 4 GB
+_HELD_OUT = "held out"
 
 
 @saved("Posterior")
@@ -29,100 +45,261 @@ class Posterior:
     Attributes:
         model: The program.
         means: The posterior mean of each shared site, and the value of each parameter.
-        deviations: The posterior standard deviation of each shared site. Variational guides understate it.
+        deviations: The posterior standard deviation of each shared site. Those of small sites, such as a
+            regression's weights, allow for what is unknown about each document. The others are too small.
         history: The objective for each token, in each epoch, or on a large corpus in each part of one.
             With the collapsed guide it is the log likelihood of the observed sites; with any other guide,
             the evidence lower bound.
-        converged: Whether the objective had stopped rising.
+        converged: Whether the objective had stopped rising, and the small sites had stopped moving.
         n_documents: How many documents the fit has seen.
         n_epochs: How many passes it made. On a large corpus it can stop within one.
     """
 
     model: Model
-    means: dict[str, np.ndarray] = field(repr=False)
+    means: dict[str, Any] = field(repr=False)
     deviations: dict[str, np.ndarray] = field(repr=False)
     history: np.ndarray = field(repr=False)
     converged: bool
     n_documents: int
     n_epochs: float
-    _guide: str = field(repr=False)  # for the documents' Dirichlet sites
+    _guide: Any = field(repr=False)  # a name in `GUIDES`, or the user's own
     _sites: Sites = field(repr=False)
-    _state: Any = field(repr=False)  # for `partial_fit`; None after an autoguide
+    _state: Any = field(repr=False)  # the method's; None if it cannot go on
+    _reports_plug_in: bool = field(default=False, repr=False)
+    _blank: Batch | None = field(default=None, repr=False)  # of one made-up row, to run the program with
 
     def infer(self, data: Any) -> dict[str, np.ndarray]:
         """The per-document sites of `data`, a row for each document, with the shared sites at their means.
 
-        A site that was observed in the fit and whose column is absent now is predicted: it gets its mean,
-        or its probabilities if it is categorical.
+        A discrete site gets its mean, or its probabilities if it is categorical. So does a site that was
+        observed in the fit and whose column is absent now.
         """
-        batches, density = Batches(data), fixed_density(self)
-        infer_chunk, shared = _compiled(density), shared_values(self)
-        chunks = map(jax.device_put, batches.chunks(np.arange(batches.n_documents)))
-        spools: dict[str, Spool] = {}
-        for sites, present in fetched(infer_chunk(shared, chunk) for chunk in chunks):
-            for name, rows in sites.items():
-                spools.setdefault(name, Spool(rows.dtype)).extend(rows[present])
-        shapes = {name: (batches.n_documents, *rows.shape[2:]) for name, rows in sites.items()}
-        return {name: spool.finish().reshape(shapes[name]) for name, spool in spools.items()}
+        return self._rows(_infer, Batches(data))
+
+    def log_likelihood(self, data: Any, held_out: Any) -> np.ndarray:
+        """The log probability of each document's `held_out` tokens, given its row of `data`.
+
+        The program's own likelihood scores them, as further tokens: their number is taken as given.
+        """
+        columns = as_columns(data)
+        columns[_HELD_OUT] = as_columns(held_out)["counts"]
+        return self._rows(_score, Batches(columns))[_HELD_OUT].astype(np.float64)
+
+    def sample(
+        self, key: Array, n: int = 200, data: Any = None, *, sites: Collection[str] | None = None
+    ) -> dict[str, Any]:
+        """`n` draws of each shared site, and with `data`, of each of its documents' sites.
+
+        The draws are on the first axis, as NumPyro's `Predictive` takes them. The documents' are made with
+        the shared sites at their means. `sites` names the only ones to keep, since topics are large.
+        """
+        n, sites = check_count(n, "n"), [sites] if isinstance(sites, str) else sites
+        with jax.set_mesh(None):
+            if self._state is None or (data is None and self._blank is None):
+                raise ValueError("This posterior kept too little to draw from: pass `data`, or fit it again.")
+            batches = None if data is None else Batches(data)
+            batch = jax.device_put(self._blank if batches is None else batches.first())
+            method, state = self._method(batch, is_checked=batches is not None), self._drawable
+            shared_key, local_key = jax.random.split(
+                jax.random.wrap_key_data(jax.device_get(jax.random.key_data(key)))
+            )
+            shared = tuple(name for name in self.means if sites is None or name in sites)
+            _check_size(
+                n, sum(np.size(leaf) for name in shared for leaf in jax.tree.leaves(self.means[name]))
+            )
+            draws = (
+                compiled(_draw_shared, method, static_argnames="names")(
+                    jax.random.split(shared_key, n), state, batch, names=shared
+                )
+                if shared
+                else {}
+            )
+            if batches is not None and (sites is None or set(sites) - set(shared)):
+                local = (
+                    method.program.size(name) for name in method.program.layouts if name not in self.means
+                )
+                _check_size(n, sum(local) // batch.size * batches.n_documents)
+                rows = self._rows(
+                    _draw_documents,
+                    batches,
+                    lambda number: jax.random.split(jax.random.fold_in(local_key, number), n),
+                )
+                draws |= {
+                    name: np.moveaxis(row, 1, 0)
+                    for name, row in rows.items()
+                    if sites is None or name in sites
+                }
+        if missing := sorted(set(sites or ()) - draws.keys()):
+            hint = " For a document's site, pass `data`." if data is None else ""
+            raise ValueError(f"There is no site {missing[0]!r}.{hint}")
+        return jax.device_get(draws)
+
+    @property
+    def _drawable(self) -> Any:
+        return self._state._replace(optimizer={})
+
+    def _method(self, batch: Batch, *, is_checked: bool = True, **training: Any) -> Method:
+        """The fit's method, on the program as it is now."""
+        batch = replace(
+            batch, columns={name: part for name, part in batch.columns.items() if name != _HELD_OUT}
+        )
+        program = survey(
+            self.model, batch, self._sites, is_guided=not (is_checked and isinstance(self._guide, str))
+        )
+        if isinstance(self._guide, str):
+            return NaturalGradient(
+                program, GUIDES[self._guide], reports_plug_in=self._reports_plug_in, **training
+            )
+        return Guided.of(program, self._guide, batch, **training)
+
+    def _values(self, program: Program) -> dict[str, Any]:
+        sites = program.sites
+        return {
+            name: restored(program.layouts[name], self.means[name])
+            for name in sites.conjugate + sites.other + sites.params
+        }
+
+    def _rows(
+        self,
+        function: Callable[..., Arrays],
+        batches: Batches,
+        more: Callable[[int], Any] = lambda number: None,
+    ) -> dict[str, np.ndarray]:
+        """`function` of every batch, joined into a row for each document."""
+        with jax.set_mesh(None):
+            method = self._method(batches.first())
+            fitted = jax.device_put(
+                (self._drawable if isinstance(method, Guided) else None, self._values(method.program))
+            )
+            call, chunks = (
+                compiled(_over_chunk, method, static_argnames="function"),
+                batches.chunks(np.arange(batches.n_documents)),
+            )
+            spools: dict[str, Spool] = {}
+            for sites, present in fetched(
+                call(*fitted, jax.device_put(chunk), more(number), function=function)
+                for number, chunk in enumerate(chunks)
+            ):
+                for name, rows in sites.items():
+                    if np.isnan(rows := rows[present]).any():
+                        raise explained(method.program, batches)
+                    spools.setdefault(name, Spool(rows.dtype)).extend(rows)
+        return {
+            name: spool.finish().reshape(batches.n_documents, *sites[name].shape[2:])
+            for name, spool in spools.items()
+        }
 
 
-def fixed_density(posterior: Posterior) -> Density:
-    """The density in which a shared Dirichlet site's counts are its value."""
-    guide = GUIDES[posterior._guide]._replace(shared=_as_given)
-    return Density(Program(posterior.model), posterior._sites, guide)
+def _over_chunk(
+    method: Method,
+    state: Any,
+    values: dict[str, Any],
+    chunk: Batch,
+    keys: Any,
+    function: Callable[..., Arrays],
+) -> tuple[Arrays, Array]:
+    places = jnp.arange(len(chunk.share))
+    return each_batch(
+        lambda batch, place: function(method, state, values, batch, keys, place), chunk, places
+    ), chunk.present
 
 
-def shared_values(posterior: Posterior) -> Arrays:
-    sites, means = posterior._sites, posterior.means
-    dirichlet = {name: np.ascontiguousarray(np.swapaxes(means[name], 0, -1)) for name in sites.dirichlet}
-    return jax.device_put(dirichlet | {name: means[name] for name in sites.other + sites.params})
+def _infer(method: Method, state: Any, values: dict[str, Any], batch: Batch, *_: Any) -> Arrays:
+    def read(trace: Trace) -> Arrays:
+        return {name: _estimate(site, method.program) for name, site in _unknown(trace).items()}
+
+    rows, weights = method.infer(state, values, batch, read)
+    if len(weights) == 1:
+        return {name: row[0] for name, row in rows.items()}
+    return {
+        name: (weights.reshape(*weights.shape, *[1] * (row.ndim - 2)) * row).sum(0)
+        for name, row in rows.items()
+    }
 
 
-def solved(
-    density: Density, shared: Arrays, batch: Batch, without: tuple[str, ...] = ()
-) -> tuple[Density, Point]:
-    """The batch's documents under `shared`, and the density that gives their sites as they are reported."""
-    values = {name: shared[name] for name in density.sites.other + density.sites.params}
-    trace = density.program.trace(batch, values)
-    free = {name: to_support(trace[name]).inv(value) for name, value in values.items()}
-    point = Point({name: shared[name] for name in density.sites.dirichlet}, free, {})
-    # The key only probes the curvature of sites that are not Dirichlet. Fixed, it makes results repeat.
-    point, _ = solve(jax.random.key(0), density, point, batch, _UPDATES, without)
-    return replace(density, guide=density.guide._replace(local=density.guide.estimate)), point
+def _score(method: Method, state: Any, values: dict[str, Any], batch: Batch, *_: Any) -> Arrays:
+    cells = batch[_HELD_OUT]
+    chances, weights = method.infer(
+        state, values, batch, lambda trace: _chances(method.program, trace, cells)
+    )
+    mixed = (weights[:, cells.documents, None] * chances).sum(0)
+    return {_HELD_OUT: cells.sum_by_document(cells.values * jnp.log(mixed + 1e-30))}
 
 
-@lru_cache(maxsize=32)
-def _compiled(density: Density) -> Callable[[Arrays, Batch], tuple[Arrays, Array]]:
-    def infer_chunk(shared: Arrays, chunk: Batch) -> tuple[Arrays, Array]:
-        infer = partial(_infer, density, shared)
+def _draw_documents(
+    method: Method, state: Any, values: dict[str, Any], batch: Batch, keys: Array, place: Array
+) -> Arrays:
+    def read(trace: Trace) -> Arrays:
+        sites = (site for site in _unknown(trace).values() if not _is_predicted(site, method.program))
+        return {site["name"]: by_document(site, site["value"]) for site in sites}
 
-        def unless_padding(batch: Batch) -> Arrays:
-            nothing = jax.tree.map(jnp.zeros_like, jax.eval_shape(infer, batch))
-            return jax.lax.cond(batch.share > 0, infer, lambda _: nothing, batch)
-
-        return jax.lax.map(unless_padding, chunk), chunk.present
-
-    return jax.jit(infer_chunk)
-
-
-def _infer(density: Density, shared: Arrays, batch: Batch) -> Arrays:
-    density, point = solved(density, shared, batch)
-    rows = {}
-    for name, site in density.trace(point, batch).items():
-        if site["type"] == "deterministic" and is_local(site):
-            rows[name] = site["value"]
-        elif site["type"] == "sample" and is_local(site) and not site["is_observed"]:
-            value = _prediction(site) if name in density.sites.observed else site["value"]
-            rows[name] = jnp.moveaxis(value, len(site["fn"].batch_shape) - 1, 0)
-    return rows
+    draws = method.draw_documents(
+        jax.vmap(jax.random.fold_in, (0, None))(keys, place), state, values, batch, read
+    )
+    return {name: jnp.moveaxis(rows, 0, 1) for name, rows in draws.items()}
 
 
-def _prediction(site: Site) -> Array:
-    distribution = unwrapped(site["fn"])
-    if isinstance(distribution, CategoricalLogits | CategoricalProbs):
-        return jnp.broadcast_to(distribution.probs, (*site["fn"].shape(), distribution.probs.shape[-1]))
-    return site["fn"].mean
+def _draw_shared(
+    method: Method, keys: Array, state: Any, batch: Batch, names: tuple[str, ...]
+) -> dict[str, Any]:
+    return jax.lax.map(
+        lambda key: {
+            name: value for name, value in method.draw_shared(key, state, batch).items() if name in names
+        },
+        keys,
+    )
 
 
-def _as_given(prior: Array, counts: Array, axis: int) -> Array:
-    return counts
+def _unknown(trace: Trace) -> Trace:
+    kinds = ("sample", "deterministic")
+    return {
+        name: site
+        for name, site in trace.items()
+        if site["type"] in kinds and is_local(site) and not site.get("is_observed")
+    }
+
+
+def _is_predicted(site: Site, program: Program) -> bool:
+    return site["type"] == "sample" and not any(site["name"] in names for names in program.sites)
+
+
+def _estimate(site: Site, program: Program) -> Array:
+    if site["type"] == "deterministic":
+        return jnp.asarray(site["value"])
+    value, distribution = site["value"], unwrapped(site["fn"])
+    if isinstance(distribution, dist.CategoricalLogits | dist.CategoricalProbs):
+        chances = jnp.broadcast_to(distribution.probs, (*site["fn"].shape(), distribution.probs.shape[-1]))
+        value = chances if _is_predicted(site, program) else jax.nn.one_hot(value, chances.shape[-1])
+    elif _is_predicted(site, program):
+        value = site["fn"].mean
+    return by_document(site, value)
+
+
+def _chances(program: Program, trace: Trace, cells: Runs) -> Array:
+    """For each cell, the chance that one more token of its document is its word."""
+    for name in (
+        name for name, column in program.words.items() if column == "counts" or len(program.words) == 1
+    ):
+        if isinstance(distribution := unwrapped(trace[name]["fn"]), WordLikelihood):
+            return distribution.probabilities(cells)
+        if not isinstance(trace[name]["value"], Runs) and trace[name]["fn"].shape() == cells.shape:
+            means = getattr(distribution, "probs", None) if distribution.event_dim else None
+            means = jnp.broadcast_to(trace[name]["fn"].mean if means is None else means, cells.shape)
+            return (means / means.sum(1, keepdims=True))[cells.documents[:, None], cells.words]
+    if {"proportions", "topic_words"} <= trace.keys():
+        return WordLikelihood(
+            trace["proportions"]["value"], trace["topic_words"]["value"], None
+        ).probabilities(cells)
+    raise ValueError(
+        f"The sites {list(program.words)} do not say how likely one more word is. "
+        "Observe the counts with `Words`, "
+        "`PoissonWords`, `ProductWords` or a distribution over the dense counts."
+    )
+
+
+def _check_size(n: int, size: int) -> None:
+    if n * size > MOST_DRAWN:
+        raise ValueError(
+            f"{n:,} draws of {size:,} numbers are over the limit of {MOST_DRAWN:,}. Lower n, "
+            "or name the `sites` to keep."
+        )

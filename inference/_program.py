@@ -1,16 +1,13 @@
-"""A NumPyro program as the engine sees it: comparable by value, and run with values filled in."""
+"""A NumPyro program as the engine sees it: its sites by role, and a way to run it with values filled in."""
 
-import re
-from collections.abc import Callable, Hashable, Mapping
-from functools import lru_cache, partial
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import numpyro
 import numpyro.distributions as dist
-from jax.extend.core import Var
 from jaxtyping import Array
 from numpyro import handlers
 from numpyro.distributions.transforms import Transform
@@ -22,45 +19,104 @@ DOCUMENTS = "documents"
 
 Model = Callable[[Batch], Any]
 Site = dict[str, Any]
+Trace = dict[str, Site]
 Arrays = dict[str, Array]
 
 
+@saved("Sites")
+class Sites(NamedTuple):
+    """The sites by how they are fitted. One is local inside the plate of documents, and shared outside it."""
+
+    local_conjugate: tuple[str, ...]
+    local_other: tuple[str, ...]
+    conjugate: tuple[str, ...]
+    other: tuple[str, ...]
+    params: tuple[str, ...]  # `numpyro.param`: estimated as points
+    observed: tuple[str, ...]
+    discrete: tuple[str, ...] = ()  # local, and summed out
+
+
+@dataclass(frozen=True)
 class Program:
-    """A model that equals every `partial` of the same function and arguments, and shares their code."""
+    """A model, and what `survey` found by tracing it.
 
-    def __init__(self, model: Any) -> None:
-        self.model = model
+    Equal programs compute the same, and share compiled code.
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Program) and _frozen(self.model) == _frozen(other.model)
+    Attributes:
+        fingerprint: Of the traced computation and every constant in it.
+        layouts: The shape and type of each latent site and parameter; a pytree for a network's.
+        families: "dirichlet", "beta" or "gamma", for each conjugate site.
+        reaches: For each latent site, parameter and column, the other sites whose log density depends on it.
+        mixes: For each Dirichlet site, the word likelihoods that take its value as it is.
+        observes: For each site that observes a single column, that column.
+        words: For each site that scores a sparse column's words, that column.
+    """
 
-    def __hash__(self) -> int:
-        return hash(_frozen(self.model))
+    fingerprint: str
+    sites: Sites
+    model: Model = field(compare=False)
+    layouts: Mapping[str, Any] = field(compare=False)
+    families: Mapping[str, str] = field(compare=False)
+    reaches: Mapping[str, frozenset[str]] = field(compare=False)
+    mixes: Mapping[str, frozenset[str]] = field(compare=False)
+    observes: Mapping[str, str] = field(compare=False)
+    words: Mapping[str, str] = field(compare=False)
 
-    @property
-    def description(self) -> str:
-        """The function's name and its arguments, the same in every process."""
-        return re.sub(r" at 0x\w+", "", repr(_frozen(self.model)))
+    def size(self, name: str) -> int:
+        return sum(leaf.size for leaf in jax.tree.leaves(self.layouts[name]))
 
-    def trace(
-        self, batch: Batch, values: Mapping[str, Any] = {}, fill: Callable[[Site], Any] = lambda site: None
-    ) -> dict[str, Site]:
-        """Run the model. A site takes its value from `values`, or else from `fill`, or else a typical one."""
+    def tokens(self, batch: Batch) -> Array:
+        """Of the columns whose words the program scores; if there is none, each document is one."""
+        sums = [batch[column].values.sum() for column in sorted(set(self.words.values()))]
+        return jnp.asarray(sum(sums) if sums else batch.present.sum(), float)
 
-        def value(site: Site) -> Any:
-            if site["type"] not in ("sample", "param"):
-                return None
-            given = values[site["name"]] if site["name"] in values else fill(site)
-            return typical(site) if given is None else given
 
-        filled = handlers.substitute(handlers.seed(self.model, 0), substitute_fn=value)
-        with numpyro.validation_enabled(False):  # a guide's plug-in values may lie off the simplex
-            return handlers.trace(filled).get_trace(batch)
+def column(name: str) -> str:
+    """A column's key in `Program.reaches`."""
+    return f"batch[{name!r}]"
+
+
+def run(
+    model: Model,
+    batch: Batch,
+    values: Mapping[str, Any] = {},
+    fill: Callable[[Site], Any] = lambda site: None,
+    key: Any = 0,
+) -> Trace:
+    """An unobserved site takes its value from `values`, or else from `fill`, or else a typical one."""
+
+    def value(site: Site) -> Any:
+        if site["type"] not in ("sample", "param", "mutable") or site.get("is_observed"):
+            return None
+        given = values[site["name"]] if site["name"] in values else fill(site)
+        return typical(site) if given is None else given
+
+    filled = handlers.substitute(handlers.seed(model, key), substitute_fn=value)
+    with numpyro.validation_enabled(False):  # a guide's plug-in values may lie off the simplex
+        return handlers.trace(filled).get_trace(batch)
 
 
 def is_local(site: Site) -> bool:
     """Whether the site is inside the plate of documents."""
-    return any(frame.name == DOCUMENTS for frame in site["cond_indep_stack"])
+    return any(frame.name == DOCUMENTS for frame in site.get("cond_indep_stack", ()))
+
+
+def documents_axis(site: Site) -> int:
+    return len(site["fn"].batch_shape) - 1 if site["type"] == "sample" else 0
+
+
+def by_document(site: Site, array: Array) -> Array:
+    """A local site's array with the documents first."""
+    return jnp.moveaxis(array, documents_axis(site), 0)
+
+
+def log_density(site: Site) -> Array:
+    """An observation outside its support scores minus infinity.
+
+    A latent value is outside only by rounding.
+    """
+    with numpyro.validation_enabled(site["is_observed"]):
+        return site["fn"].log_prob(site["value"]) * (1 if site["scale"] is None else site["scale"])
 
 
 def unwrapped(distribution: dist.Distribution) -> dist.Distribution:
@@ -79,14 +135,14 @@ def to_support(site: Site) -> Transform:
 
 def typical(site: Site) -> Array | None:
     """A latent site's prior mean, or the middle of its support if it has none. Fits start there."""
-    if site["type"] != "sample" or site["is_observed"]:
+    if site["type"] != "sample":
         return None
     if site["fn"].support.is_discrete:
         return site["fn"].support.feasible_like(jnp.zeros(site["fn"].shape(), int))
     transform = to_support(site)
     middle = transform(jnp.zeros(transform.inverse_shape(site["fn"].shape())))
     try:
-        mean = site["fn"].mean
+        mean = jnp.broadcast_to(site["fn"].mean, middle.shape)
     except NotImplementedError:
         return middle
     return jnp.where(jnp.isfinite(mean).all(), mean, middle)
@@ -102,106 +158,3 @@ def restored(layout: Any, tree: Any) -> Any:
     """A pytree like `layout`, with the leaves that have the same names in `tree`."""
     leaves = named(tree)
     return jax.tree.unflatten(jax.tree.structure(layout), [leaves[name] for name in named(layout)])
-
-
-def _frozen(value: Any) -> Any:
-    if isinstance(value, partial):
-        return value.func, _frozen(value.args), _frozen(value.keywords)
-    if isinstance(value, Mapping):
-        return tuple((name, _frozen(item)) for name, item in value.items())
-    if isinstance(value, list | tuple):
-        return type(value), *map(_frozen, value)
-    if isinstance(value, set):
-        return frozenset(value)
-    if isinstance(value, np.ndarray | jax.Array):
-        return value.shape, value.dtype, np.asarray(value).tobytes()
-    return type(value), value if isinstance(value, Hashable) else id(value)
-
-
-@saved("Sites")
-class Sites(NamedTuple):
-    """A site is local if it is inside the plate of documents, and shared if it is not."""
-
-    local_dirichlet: tuple[str, ...]
-    local_other: tuple[str, ...]
-    dirichlet: tuple[str, ...]
-    other: tuple[str, ...]
-    params: tuple[str, ...]  # `numpyro.param`: estimated as points
-    observed: tuple[str, ...]
-
-
-def sort_sites(program: Program, batch: Batch) -> Sites:
-    """Sort the sites by role. The program is traced once for each shape of batch, and never run."""
-    leaves, layout = jax.tree.flatten(batch)
-    return _sorted(program, layout, *(jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves))
-
-
-@lru_cache(maxsize=32)
-def _sorted(program: Program, layout: Any, *shapes: jax.ShapeDtypeStruct) -> Sites:
-    batch = layout.unflatten(shapes)
-    roles: dict[str, list[str]] = {role: [] for role in Sites._fields}
-
-    def visit(batch: Batch) -> Arrays:
-        trace = program.trace(batch)
-        if DOCUMENTS not in trace or trace[DOCUMENTS]["args"][0] != batch.size:
-            raise ValueError(
-                f"The program needs `numpyro.plate({DOCUMENTS!r}, batch.size)` around its per-document sites."
-            )
-        for name, site in trace.items():
-            if site["type"] in ("sample", "param"):
-                roles[_role(site)].append(name)
-        return {name: trace[name]["value"] for name in roles["local_dirichlet"] + roles["local_other"]}
-
-    local = jax.eval_shape(visit, batch)
-    if not roles["observed"]:
-        raise ValueError("The program observes nothing: pass `obs=batch.counts` to its site of words.")
-    _check_shared_terms(program, batch, local)
-    return Sites(**{role: tuple(names) for role, names in roles.items()})
-
-
-def _role(site: Site) -> str:
-    name, local = site["name"], is_local(site)
-    if any(frame.name == DOCUMENTS and frame.dim != -1 for frame in site["cond_indep_stack"]):
-        raise ValueError(
-            f"At the site {name!r}, the plate {DOCUMENTS!r} needs dim=-1: make it the outer one."
-        )
-    if site["type"] == "param":
-        if local:
-            raise ValueError(f"The parameter {name!r} is inside the plate {DOCUMENTS!r}: move it out.")
-        return "params"
-    if site["is_observed"]:
-        return "observed"
-    if site["fn"].support.is_discrete:
-        raise ValueError(
-            f"The site {name!r} is discrete and latent. If it is data, give it its column; if not, sum it "
-            "out, as `cotopic.models.Words` sums out each word's topic."
-        )
-    if site["scale"] is not None or isinstance(site["fn"], dist.MaskedDistribution):
-        raise ValueError(f"The latent site {name!r} is scaled or masked: do that to observed sites only.")
-    kind = "dirichlet" if isinstance(unwrapped(site["fn"]), dist.Dirichlet) else "other"
-    return f"local_{kind}" if local else kind
-
-
-def _check_shared_terms(program: Program, batch: Batch, local: Arrays) -> None:
-    """A term outside the plate is counted once for the corpus, so it must not depend on the batch."""
-
-    def shared_terms(batch: Batch, local: Arrays) -> Arrays:
-        trace = program.trace(batch, local)
-        shared = (site for site in trace.values() if site["type"] == "sample" and not is_local(site))
-        return {site["name"]: site["fn"].log_prob(site["value"]) for site in shared}
-
-    traced, terms = jax.make_jaxpr(shared_terms, return_shape=True)(batch, local)
-    from_batch = set(traced.jaxpr.invars)
-
-    def depends(value: Any) -> bool:
-        return isinstance(value, Var) and value in from_batch
-
-    for equation in traced.jaxpr.eqns:
-        if any(map(depends, equation.invars)):
-            from_batch.update(equation.outvars)
-    for name, term in zip(sorted(terms), traced.jaxpr.outvars, strict=True):
-        if depends(term):
-            raise ValueError(
-                f"The site {name!r} depends on the batch's documents: move it inside "
-                f"`numpyro.plate({DOCUMENTS!r}, batch.size)`, with one term for each document."
-            )

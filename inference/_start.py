@@ -1,74 +1,116 @@
-"""Where topics start. From noise, a fit tends to merge small topics and split large ones, and never recovers.
+"""Where a fit starts. The counts propose topics, and the program says which goes where."""
 
-The leading singular vectors of the counts span the topics, and the rotation that makes them sparsest
-(varimax) comes close to the topics themselves (Rohe and Zeng 2023). It costs about as much as one epoch.
-"""
+from collections.abc import Mapping
+from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, Float
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 
-_MOST_DOCUMENTS = 50_000
-_MOST_POWER_STEPS = 24
-_SETTLED = 0.01  # the least relative gain of a power step
-_ROTATIONS = 20
-_WORDS_A_TOPIC = 100  # that the rotation looks at
+from cotopic.corpus import column_sums
+from cotopic.inference._program import Program, Trace, is_local, unwrapped
+from cotopic.inference._spectral import spectral_topics
+from cotopic.models import Batch, WordLikelihood
+
+MOST_DOCUMENTS = 50_000  # that a start looks at
 
 
-def starting_counts(rng: np.random.Generator, counts: sparse.csr_array, prior: np.ndarray) -> np.ndarray:
-    """Topics x words counts, placed so that each agrees best with its row of `prior`, as seed words need."""
-    n_topics, n_documents = len(prior), counts.shape[0]
-    if n_documents > _MOST_DOCUMENTS:
-        counts = counts[np.sort(rng.choice(n_documents, _MOST_DOCUMENTS, replace=False))]
-    frequencies = counts.sum(axis=0) * np.float32(n_documents / counts.shape[0])
-    # Every word gets a part in every topic. The noise tells apart the topics that the spectrum cannot supply.
-    start = frequencies * rng.uniform(0.5, 1.5, prior.shape).astype(np.float32)
-    topics = _spectral_topics(rng, counts, n_topics)
-    found, places = linear_sum_assignment(topics @ prior.T, maximize=True)
-    start[places] += frequencies.sum() * topics[found]
-    return start / (2 * n_topics)
+def mixture(program: Program, trace: Trace, batch: Batch) -> Any:
+    """The docs x topics weights and the [groups x] topics x words that explain the program's words, or None.
+
+    A word likelihood states them. Under any other term they are known by their shapes.
+    """
+    if not program.words:
+        return None
+    name, column = next(iter(program.words.items()))
+    if isinstance(words := unwrapped(trace[name]["fn"]), WordLikelihood):
+        return jnp.broadcast_to(words.weights, (batch.size, words.topics.shape[-2])), words.topics
+    sites = [trace[name] for name in (*program.families, "proportions", "topic_words") if name in trace]
+    tables = [site["value"] for site in sites if not is_local(site) and site["value"].ndim == 2]
+    if not (
+        tables := [t for table in tables for t in (table.T, table) if t.shape[1] == batch[column].shape[1]]
+    ):
+        return None
+    shape = batch.size, len(tables[-1])
+    rows = [site["value"] for site in sites if is_local(site) and site["value"].shape == shape]
+    return rows[-1] if rows else jnp.ones(shape), tables[-1]
 
 
-def _spectral_topics(rng: np.random.Generator, counts: sparse.csr_array, n_topics: int) -> np.ndarray:
-    """At most `n_topics` distributions over the words."""
-    if counts.nnz == 0:
-        return np.zeros((0, counts.shape[1]), np.float32)
-    # Damping repeats and adding the mean to each margin keep a few odd documents from taking the vectors.
-    damped = counts.log1p()
-    by_document, by_word = (np.sqrt(sums + sums.mean()) for sums in (damped.sum(axis=1), damped.sum(axis=0)))
-    table = sparse.diags_array(1 / by_document) @ damped @ sparse.diags_array(1 / by_word)
-
-    # That a token occurs with itself says nothing, and in short documents it would drown the topics. This
-    # is the part of each squared cell that its tokens give one by one.
-    repeats, alone = np.maximum(counts.data, 1), damped.copy()
-    alone.data = repeats * (damped.data - np.log(repeats)) ** 2
-    with_itself = (alone.T @ by_document**-2 / by_word**2)[:, None]
-    image, captured = rng.standard_normal((counts.shape[1], n_topics + 10), np.float32), -np.inf
-    for _ in range(_MOST_POWER_STEPS):
-        basis = _orthonormal(image)
-        image = table.T @ (table @ basis) - with_itself * basis
-        values, directions = np.linalg.eigh(basis.T @ image)
-        before, captured = captured, values[-n_topics:].sum()
-        if captured - before <= _SETTLED * abs(captured) or not image.any():
-            break
-    vectors = _varimax(basis @ directions[:, -n_topics:])
-    topics = np.maximum(vectors * np.copysign(1, (vectors**3).sum(axis=0)), 0).T * by_word
-    return topics / topics.sum(axis=1, keepdims=True)
+def misfit(proposal: Float[Array, "topics words"], topics: Float[Array, "*groups topics words"]) -> Array:
+    """How badly the program's topics explain the proposed counts, which its groups share evenly."""
+    logs = jnp.log(topics + 1e-30) - jnp.log(topics.sum(-1, keepdims=True))
+    return -(proposal * logs).sum() * proposal.size / topics.size
 
 
-def _orthonormal(columns: np.ndarray) -> np.ndarray:
-    """A basis of the columns' span, without the directions that are only rounding."""
-    values, vectors = np.linalg.eigh((columns.T @ columns).astype(np.float64))
-    kept = values > 1e-6 * values[-1]
-    return columns @ (vectors[:, kept] / np.sqrt(values[kept])).astype(np.float32)
+def proposal(
+    rng: np.random.Generator,
+    counts: sparse.csr_array,
+    weights: Float[np.ndarray, "docs topics"],
+    topics: Float[np.ndarray, "topics words"],
+    order_like: np.ndarray | None = None,
+) -> Float[np.ndarray, "topics words"]:
+    """Counts for each topic: half from a spectral topic, and half from what the program expects of it.
+
+    `weights` and `topics` are the program's before any word is seen. They give each topic the words of its
+    labelled documents, its keywords and its share of the corpus, and a spectral topic goes where those
+    explain it best. `order_like` only orders the topics that the program does not tell apart.
+    """
+    expected = _expected_counts(counts, weights, topics)
+    # The noise tells apart the topics that the spectrum cannot supply.
+    start = expected * rng.uniform(0.5, 1.5, expected.shape).astype(np.float32)
+    found = spectral_topics(rng, counts, len(topics))
+    sizes = (counts @ found.T) ** 2
+    sizes = counts.sum(axis=1) @ (sizes / (sizes.sum(axis=1, keepdims=True) + 1e-30)) / (counts.sum() or 1)
+    scores = sizes[:, None] * (
+        found @ np.log(expected + expected.mean(axis=0) / 10 + 1e-6).T.astype(np.float64)
+    )
+    if order_like is not None:
+        scores += 1e-4 * np.sqrt(found) @ np.sqrt(order_like / order_like.sum(axis=1, keepdims=True)).T
+    rows, places = linear_sum_assignment(scores, maximize=True)
+    # A prior that stresses a few words says little of its topic's size. The documents' weights say that.
+    tokens = counts.sum(axis=1) @ (weights / (weights.sum(axis=1, keepdims=True) + 1e-30))
+    start[places] += tokens[places, None] * found[rows]
+    return start / 2
 
 
-def _varimax(vectors: np.ndarray) -> np.ndarray:
-    n_words, n_vectors = vectors.shape
-    heaviest = vectors[np.argsort(-(vectors**2).sum(axis=1), kind="stable")[: _WORDS_A_TOPIC * n_vectors]]
-    rotation = np.eye(n_vectors, dtype=np.float32)
-    for _ in range(_ROTATIONS):
-        rotated = heaviest @ rotation
-        left, _, right = np.linalg.svd(heaviest.T @ (rotated * (rotated * rotated - 1 / n_words)))
-        rotation = left @ right
-    return vectors @ rotation
+def given_proposal(topics: Any, shape: tuple[int, ...], counts: sparse.csr_array) -> np.ndarray:
+    """A researcher's topics, each with an even share of the corpus.
+
+    A tenth is the words' overall frequencies.
+    """
+    topics = np.asarray(topics, np.float32)
+    if topics.shape[-2:] != shape or not (
+        np.all(topics >= 0) and np.all(np.isfinite(topics)) and np.all(topics.sum(-1) > 0)
+    ):
+        raise ValueError(
+            f"init['topic_words'] needs weights of the shape {shape}, "
+            f"none negative and no row empty; got {topics.shape}."
+        )
+    topics, frequencies = topics.reshape(-1, *shape).mean(axis=0), column_sums(counts)
+    return (
+        (0.9 * frequencies.sum() * topics / topics.sum(axis=1, keepdims=True) + 0.1 * frequencies) / shape[0]
+    ).astype(np.float32)
+
+
+def checked(init: Any, shapes: Mapping[str, Any]) -> dict[str, Any]:
+    """A researcher's first values, each with the shape of its site."""
+    for name, value in init.items():
+        if name not in shapes:
+            raise ValueError(f"init names {name!r}, but what can be started is {sorted(shapes)}.")
+        if hasattr(shapes[name], "shape") and (
+            np.shape(value) != shapes[name].shape or not np.isfinite(value).all()
+        ):
+            raise ValueError(
+                f"init[{name!r}] needs finite values of the shape {shapes[name].shape}, "
+                f"got {np.shape(value)}."
+            )
+    return dict(init)
+
+
+def _expected_counts(counts: sparse.csr_array, weights: np.ndarray, topics: np.ndarray) -> np.ndarray:
+    """Each token shared among the topics: by its document's weights, then by how each favours its word."""
+    weights, topics = (array / (array.sum(axis=1, keepdims=True) + 1e-30) for array in (weights, topics))
+    shares = (counts.T @ weights).T * topics
+    return (shares * (counts.sum(axis=0) / (shares.sum(axis=0) + 1e-30))).astype(np.float32)

@@ -16,7 +16,7 @@ from jaxtyping import Array, Bool, Float, Int
 from scipy import sparse
 
 from cotopic.corpus import Corpus, as_counts
-from cotopic.runtime import RUN, Devices, count_runs, cut_into_runs, power_of_two
+from cotopic.runtime import RUN, Devices, count_runs, cut_into_runs, power_of_two, saved
 
 CHUNK = 16  # batches for each call to the device
 _FEWEST_RUNS = 256  # below this, a step costs the same however little it holds
@@ -25,6 +25,7 @@ _FEWEST_STEPS = 128  # in an epoch, before its batches are enlarged to keep more
 _ACCELERATOR = 16  # times as much work as a CPU takes at once
 
 
+@saved("Runs")
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Runs:
@@ -41,9 +42,30 @@ class Runs:
 
     @property
     def lengths(self) -> Float[Array, " docs"]:
-        return self.sum_by_document(self.values)
+        return self.sum_by_document(self.values) + self._padding
+
+    def __matmul__(self, matrix: Float[Array, "words ..."]) -> Float[Array, "docs ..."]:
+        """The product with a dense matrix or vector, at the cost of the non-zeros."""
+        if (matrix := jnp.asarray(matrix)).shape[:1] != self.shape[1:]:
+            raise ValueError(f"Counts of the shape {self.shape} cannot multiply one of {matrix.shape}.")
+        of_runs = jnp.einsum("rc,rc...->r...", self.values, matrix[self.words], precision="highest")
+        sums = jax.ops.segment_sum(of_runs, self.documents, self.shape[0], indices_are_sorted=True)
+        return sums + self._padding.reshape(-1, *[1] * (matrix.ndim - 1)) * matrix[0]
+
+    def todense(self) -> Float[Array, "docs words"]:
+        dense = jnp.zeros(self.shape, self.values.dtype).at[:, 0].set(self._padding)
+        return dense.at[self.documents[:, None], self.words].add(self.values)
+
+    @property
+    def _padding(self) -> Float[Array, " docs"]:
+        """A row with no run pads the batch.
+
+        It reads as one token, so that a program may divide by a length.
+        """
+        return jnp.ones(self.shape[0], self.values.dtype).at[self.documents].set(0)
 
 
+@saved("Batch")
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Batch:
@@ -129,10 +151,29 @@ class Batches:
         """About how many batches it takes to hold every document."""
         return max(-(-self._total // self._room), -(-self.n_documents // self._size))
 
+    @property
+    def per_chunk(self) -> float:
+        """About how many documents a chunk holds."""
+        return self._length * self.n_documents / self.per_epoch
+
     def first(self) -> Batch:
-        return self._batch(
-            next(self._split(np.arange(min(self._size, self.n_documents)))), 1.0, slice(0, self._room)
-        )
+        return next(self.in_order(np.arange(min(self._size, self.n_documents))))[1]
+
+    def in_order(self, rows: np.ndarray | None = None) -> Iterator[tuple[np.ndarray, Batch]]:
+        """Single whole batches of these rows, or of all, each beside the rows that it holds."""
+        for some in self._split(np.arange(self.n_documents) if rows is None else rows):
+            yield some, self._batch(some, 1.0, slice(0, self._room))
+
+    def blank(self) -> Batch:
+        """A batch of one row with these columns' shapes, and nothing of the data."""
+        columns: dict[str, Any] = {
+            name: np.ones((1, *a.shape[1:]), a.dtype) for name, a in self._arrays.items()
+        }
+        for name, matrix in self._matrices.items():
+            columns[name] = _gather(
+                sparse.eye_array(1, matrix.shape[1], format="csr"), np.arange(1), slice(0, 1), 1
+            )
+        return Batch(columns, np.ones(1, bool), np.float32(1), np.float32(1))  # type: ignore[arg-type]
 
     def chunks(self, order: np.ndarray, share: float = 1.0) -> Iterator[Batch]:
         """The documents in `order`, as stacks of batches. `share` is how much of the corpus this data is.
@@ -180,7 +221,7 @@ def as_batch(data: Any) -> Batch:
 
 
 def as_columns(data: Any) -> dict[str, Any]:
-    """Named columns, checked: count matrices as CSR, and everything else as a 32-bit or boolean array."""
+    """Named columns, checked: count matrices as CSR, and everything else as an array in JAX's precision."""
     given = dict(data) if isinstance(data, Mapping) else {"counts": data}
     columns = {name: _as_column(name, column) for name, column in given.items()}
     if not any(sparse.issparse(column) for column in columns.values()):
@@ -199,7 +240,10 @@ def _as_column(name: str, column: Any) -> Any:
     array = np.asarray(column)
     if array.ndim == 0 or array.dtype.kind not in "biuf":
         raise ValueError(f"The column {name!r} needs numbers, a row for each document; got {array.dtype}.")
-    return array.astype({"b": bool, "f": np.float32}.get(array.dtype.kind, np.int32), copy=False)
+    if array.dtype.kind in "iu" and array.size and not -(2**31) <= array.min() <= array.max() < 2**31:
+        raise ValueError(f"The column {name!r} has whole numbers that 32 bits cannot hold. Rescale it.")
+    types: dict[str, Any] = {"b": bool, "f": jnp.result_type(float)}
+    return array.astype(types.get(array.dtype.kind, np.int32), copy=False)
 
 
 def _gather(matrix: sparse.csr_array, rows: np.ndarray, own: slice, size: int) -> Runs:
@@ -208,6 +252,6 @@ def _gather(matrix: sparse.csr_array, rows: np.ndarray, own: slice, size: int) -
     spare = 0, own.stop - own.start - len(documents)
     leaves: Any = (
         *(np.pad(a, (spare, (0, 0))) for a in (words, values)),
-        np.pad(documents, spare, constant_values=size - 1),
+        np.pad(documents, spare, constant_values=len(rows) - 1),
     )
     return Runs(*leaves, shape=(size, matrix.shape[1]))  # type: ignore[misc]

@@ -1,58 +1,193 @@
-"""The likelihood of a document's words, with each word's topic summed out."""
+"""Likelihoods of a document's words, with each word's topic summed out.
 
-from typing import ClassVar
+Scoring a batch's counts touches only their non-zeros. A draw is a dense docs x words array.
+"""
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jax.scipy.special import gammaln
+from jaxtyping import Array, Float, Int
 from numpyro.distributions import Distribution, constraints
 
 from cotopic.models._batches import Runs
 
 _TINY = 1e-30  # keeps 0 * log(0) at 0 in a padded cell
+_TOKENS_DRAWN = 3  # of one word in one document
+
+Counts = Runs | Float[Array, "docs words"]
 
 
-class Words(Distribution):
+class WordLikelihood(Distribution):
+    """Documents that mix topics. The engine reads `weights` and `topics` to start a fit and to score it."""
+
+    support = constraints.independent(constraints.nonnegative, 1)
+    pytree_data_fields = ("weights", "topics", "lengths", "groups")
+
+    def __init__(
+        self, weights: Array, topics: Array, lengths: Array | None, groups: Array | None = None
+    ) -> None:
+        wanted = 2 if groups is None else 3
+        if jnp.ndim(topics) != wanted or jnp.shape(weights)[-1:] != jnp.shape(topics)[-2:-1]:
+            raise ValueError(
+                f"{type(self).__name__} takes docs x topics weights, and topics x words or, with `groups=`, "
+                f"groups x topics x words; got the shapes {jnp.shape(weights)} and {jnp.shape(topics)}."
+            )
+        if groups is not None and not jnp.issubdtype(jnp.result_type(groups), jnp.integer):
+            raise ValueError(f"groups must be whole numbers from 0, got {jnp.result_type(groups)}.")
+        self.weights, self.topics, self.lengths = jnp.asarray(weights), jnp.asarray(topics), lengths
+        self.groups = None if groups is None else jnp.asarray(groups)
+        super().__init__(jnp.shape(weights)[:-1], jnp.shape(topics)[-1:], validate_args=False)
+
+    def probabilities(self, cells: Runs) -> Float[Array, "runs run"]:
+        """The chance that a token of each cell's document is that cell's word."""
+        return self._at(cells) / self._totals()[cells.documents, None]
+
+    def draw_topics(self, key: jax.Array, cells: Runs) -> Float[Array, "docs topics"]:
+        """How many of each document's tokens take each topic, in one draw from their posterior.
+
+        A word with many tokens has a few drawn, and they vary its expected counts as much as all would.
+        """
+        weights, topics = self._factors(cells)
+        n_topics, values = weights.shape[-1], cells.values[..., None]
+        below = jnp.matmul(
+            weights[:, None] * topics, jnp.triu(jnp.ones((n_topics, n_topics))), precision="highest"
+        )
+        below /= below[..., -1:] + _TINY
+        uniforms = jax.random.uniform(key, (_TOKENS_DRAWN, *values.shape))
+        each = jnp.sqrt(jnp.maximum(values / _TOKENS_DRAWN, 1))
+        drawn = sum(each * jnp.clip(values - i, 0, 1) * ((u < below) - below) for i, u in enumerate(uniforms))
+        sums = jax.ops.segment_sum(
+            (values * below + drawn).sum(1), cells.documents, cells.shape[0], indices_are_sorted=True
+        )
+        return jnp.maximum(jnp.diff(sums, prepend=0), 0)
+
+    def _tokens(self, value: Counts) -> Float[Array, " docs"]:
+        """The sum of count * log(weights @ topics)."""
+        if value.shape[-1:] != self.event_shape:
+            raise ValueError(
+                f"The topics have {self.event_shape[0]} words, and the counts {value.shape[-1]}."
+            )
+        if not isinstance(value, Runs):
+            return (value * jnp.log(self._dense() + _TINY)).sum(axis=-1)
+        return value.sum_by_document(value.values * jnp.log(self._at(value) + _TINY)) + self._strays()
+
+    def _at(self, cells: Runs) -> Float[Array, "runs run"]:
+        return jnp.einsum("rt,rct->rc", *self._factors(cells), precision="highest")
+
+    def _factors(self, cells: Runs) -> tuple[Float[Array, "runs topics"], Float[Array, "runs run topics"]]:
+        at = (cells.words,) if self.groups is None else (cells.words, self.groups[cells.documents, None])
+        weights = jnp.broadcast_to(self.weights, (cells.shape[0], self.topics.shape[-2]))
+        return weights[cells.documents], jnp.moveaxis(self.topics, -1, 0)[at]
+
+    def _dense(self) -> Float[Array, "docs words"]:
+        if self.groups is None:
+            return jnp.matmul(self.weights, self.topics, precision="highest")
+        member = jax.nn.one_hot(self.groups, len(self.topics))
+        return jnp.einsum("dg,dt,gtw->dw", member, self.weights, self.topics, precision="highest")
+
+    def _totals(self) -> Float[Array, " docs"]:
+        sums = self.topics.sum(-1)
+        return (self.weights * (sums if self.groups is None else sums[self.groups])).sum(-1)
+
+    def _strays(self) -> Float[Array, " docs"] | float:
+        """NaN for a group that has no topics. JAX would quietly take the nearest."""
+        if self.groups is None:
+            return 0.0
+        return jnp.where((self.groups >= 0) & (self.groups < len(self.topics)), 0.0, jnp.nan)
+
+
+class Words(WordLikelihood):
     """Bags of words, each drawn from its document's mixture of topics.
 
         log p(counts[d]) = sum over w of counts[d, w] * log(proportions[d] @ topic_words[:, w])
 
     That is the probability of the tokens in any one order: the multinomial coefficient is left out, so real
-    weights can stand in for counts. Scoring a batch's counts touches only their non-zeros. A draw is a dense
-    docs x words array, with `lengths` tokens in each row.
+    weights can stand in for counts. A draw has `lengths` tokens in each row. With `groups`, a whole number
+    for each document such as its party or its year, document `d` mixes `topic_words[groups[d]]`.
     """
-
-    arg_constraints: ClassVar = {"proportions": constraints.simplex, "topic_words": constraints.simplex}
-    pytree_data_fields = ("proportions", "topic_words", "lengths")
-    support = constraints.independent(constraints.nonnegative, 1)
 
     def __init__(
         self,
         proportions: Float[Array, "docs topics"],
-        topic_words: Float[Array, "topics words"],
+        topic_words: Float[Array, "*groups topics words"],
         lengths: Float[Array, " docs"],
+        *,
+        groups: Int[Array, " docs"] | None = None,
     ) -> None:
-        self.proportions, self.topic_words, self.lengths = proportions, topic_words, lengths
-        super().__init__(proportions.shape[:-1], topic_words.shape[-1:], validate_args=False)
+        super().__init__(proportions, topic_words, lengths, groups)
 
-    def log_prob(self, value: Runs | Float[Array, "docs words"]) -> Float[Array, " docs"]:
-        if not isinstance(value, Runs):
-            return (value * jnp.log(self._mixture() + _TINY)).sum(axis=-1)
-        mixture = jnp.einsum(
-            "rt,rct->rc",
-            self.proportions[value.documents],
-            self.topic_words.T[value.words],
-            precision="highest",
-        )
-        return value.sum_by_document(value.values * jnp.log(mixture + _TINY))
+    @property
+    def proportions(self) -> Array:
+        return self.weights
+
+    @property
+    def topic_words(self) -> Array:
+        return self.topics
+
+    def log_prob(self, value: Counts) -> Float[Array, " docs"]:
+        return self._tokens(value)
+
+    def sample(self, key: jax.Array | None, sample_shape: tuple[int, ...] = ()) -> Float[Array, "... words"]:
+        return _multinomial(key, self.lengths, jnp.broadcast_to(self._dense(), self.shape(sample_shape)))
+
+
+class PoissonWords(WordLikelihood):
+    """Each word's count is Poisson, with the mean `amounts @ rates`. `groups` is as for `Words`."""
+
+    def __init__(
+        self,
+        amounts: Float[Array, "docs topics"],
+        rates: Float[Array, "*groups topics words"],
+        *,
+        groups: Int[Array, " docs"] | None = None,
+    ) -> None:
+        super().__init__(amounts, rates, None, groups)
+
+    def log_prob(self, value: Counts) -> Float[Array, " docs"]:
+        if isinstance(value, Runs):
+            return self._tokens(value) - self._totals() - value.sum_by_document(gammaln(value.values + 1))
+        return self._tokens(value) - self._totals() - gammaln(value + 1.0).sum(-1)
 
     def sample(self, key: jax.Array | None, sample_shape: tuple[int, ...] = ()) -> Float[Array, "... words"]:
         assert key is not None
-        # What the sampler's own `shape` means differs between versions of JAX.
-        mixture = jnp.broadcast_to(self._mixture(), self.shape(sample_shape))
-        return jax.random.multinomial(
-            key, jnp.broadcast_to(jnp.round(self.lengths), mixture.shape[:-1]), mixture
+        return jax.random.poisson(key, self._dense(), self.shape(sample_shape))
+
+
+class ProductWords(WordLikelihood):
+    """A product of experts: each token is drawn from `softmax(proportions @ logits)`.
+
+    Its normaliser needs every word, so it costs one docs x topics x words product for each batch.
+    """
+
+    def __init__(
+        self,
+        proportions: Float[Array, "docs topics"],
+        logits: Float[Array, "topics words"],
+        lengths: Float[Array, " docs"],
+    ) -> None:
+        super().__init__(proportions, jax.nn.softmax(logits), lengths)
+        self.logits = logits
+
+    pytree_data_fields = ("logits",)  # type: ignore[assignment]
+
+    def probabilities(self, cells: Runs) -> Float[Array, "runs run"]:
+        return jnp.exp(self._logs()[cells.documents[:, None], cells.words])
+
+    def log_prob(self, value: Counts) -> Float[Array, " docs"]:
+        if not isinstance(value, Runs):
+            return (value * self._logs()).sum(-1)
+        return value.sum_by_document(value.values * self._logs()[value.documents[:, None], value.words])
+
+    def sample(self, key: jax.Array | None, sample_shape: tuple[int, ...] = ()) -> Float[Array, "... words"]:
+        return _multinomial(
+            key, self.lengths, jnp.broadcast_to(jnp.exp(self._logs()), self.shape(sample_shape))
         )
 
-    def _mixture(self) -> Float[Array, "docs words"]:
-        return jnp.matmul(self.proportions, self.topic_words, precision="highest")
+    def _logs(self) -> Float[Array, "docs words"]:
+        return jax.nn.log_softmax(jnp.matmul(self.weights, self.logits, precision="highest"))
+
+
+def _multinomial(key: jax.Array | None, lengths: Array | None, chances: Array) -> Array:
+    """Broadcast by the caller: what the sampler's own `shape` means differs between versions of JAX."""
+    assert key is not None and lengths is not None
+    return jax.random.multinomial(key, jnp.broadcast_to(jnp.round(lengths), chances.shape[:-1]), chances)

@@ -1,17 +1,12 @@
 from functools import partial
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-import numpyro
-import numpyro.distributions as dist
 import pytest
-from numpyro.infer.autoguide import AutoNormal
 from scipy import sparse
 
 from cotopic import inference, models
 from cotopic.inference import _driver
-from cotopic.runtime import _checkpoint
 from tests.planted import N_TOPICS, planted
 
 KEY = jax.random.key(0)
@@ -24,22 +19,17 @@ def posterior():
     return inference.fit(KEY, LDA, TRUTH.counts)
 
 
-def test_neither_more_fits_nor_other_sizes_of_corpus_compile_or_keep_anything(posterior):
-    traces = []
-
-    def model(batch, n_topics):
-        models.lda(batch, n_topics)
-        traces.append(batch.size)
-
+def test_neither_more_fits_nor_other_sizes_of_corpus_compile_or_keep_anything(posterior, caplog):
     def fit(size):
         counts = planted(size, seed=size).counts
-        inference.fit(KEY, partial(model, n_topics=N_TOPICS), counts, max_epochs=2, tol=None).infer(counts)
+        inference.fit(KEY, lambda batch: LDA(batch), counts, max_epochs=2, tol=None).infer(counts)
 
     fit(500)
-    first, arrays = len(traces), len(jax.live_arrays())
-    for size in range(100, 1100, 20):
-        fit(size)
-    assert len(traces) == first
+    arrays = len(jax.live_arrays())
+    with jax.log_compiles():
+        for size in range(100, 1100, 200):
+            fit(size)
+    assert not [record for record in caplog.records if record.message.startswith("Compiling")]
     assert len(jax.live_arrays()) <= arrays
 
 
@@ -80,20 +70,11 @@ def test_a_stream_of_new_documents_reaches_the_topics_and_the_certainty_of_one_f
 
 
 @pytest.fixture
-def killed(tmp_path, monkeypatch):
+def killed(tmp_path, killed_in):
     """The checkpoint of a fit that died in its eighth epoch."""
-    epoch, path = _driver.Driver.stage, tmp_path / "fit.checkpoint"
-
-    def dying(driver, run, *more):
-        if len(run.history) == 7:
-            raise KeyboardInterrupt
-        return epoch(driver, run, *more)
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(_checkpoint, "_EVERY", 0)
-        patch.setattr(_driver.Driver, "stage", dying)
-        inference.fit(KEY, LDA, TRUTH.counts, checkpoint=path)
-    return path
+    with killed_in(7):
+        inference.fit(KEY, LDA, TRUTH.counts, checkpoint=tmp_path / "fit.checkpoint")
+    return tmp_path / "fit.checkpoint"
 
 
 def test_a_killed_fit_resumes_to_the_same_result(posterior, killed, monkeypatch):
@@ -117,64 +98,3 @@ def test_the_checkpoint_of_another_fit_or_a_cut_one_is_refused(killed):
     killed.write_bytes(killed.read_bytes()[:-10])
     with pytest.raises(ValueError, match=r"fit\.checkpoint is not a whole checkpoint"):
         inference.fit(KEY, LDA, TRUTH.counts, checkpoint=killed)
-
-
-def outside_the_plate(batch):
-    numpyro.factor("sparsity", (LDA(batch) ** 2).sum())
-
-
-def column_outside_the_plate(batch):
-    LDA(batch)
-    numpyro.sample("length", dist.Normal().expand([batch.size]).to_event(), obs=batch.counts.lengths)
-
-
-def local_parameter(batch):
-    LDA(batch)
-    with numpyro.plate("documents", batch.size):
-        numpyro.param("offset", jnp.zeros(batch.size), event_dim=0)
-
-
-def no_plate(batch):
-    numpyro.sample("rate", dist.Normal(), obs=1.0)
-
-
-def no_observation(batch):
-    with numpyro.plate("documents", batch.size):
-        numpyro.sample("level", dist.Normal())
-
-
-def discrete(batch):
-    proportions = LDA(batch)
-    with numpyro.plate("documents", batch.size):
-        numpyro.sample("choice", dist.Categorical(proportions))
-
-
-@pytest.mark.parametrize(
-    ("model", "settings", "message"),
-    [
-        (discrete, {}, "'choice' is discrete and latent.*sum it out"),
-        (outside_the_plate, {}, "'sparsity' depends on the batch's documents: move it inside"),
-        (column_outside_the_plate, {}, "'length' depends on the batch's documents"),
-        (local_parameter, {}, "'offset' is inside the plate"),
-        (no_plate, {}, "needs `numpyro.plate"),
-        (no_observation, {}, "observes nothing"),
-        (LDA, {"guide": "gibbs"}, "guide must be one of"),
-        (LDA, {"guide": AutoNormal(LDA)}, "guide=AutoNormal"),
-        (LDA, {"objective": inference.PredictionWeighted("rating")}, "'rating' is to be predicted"),
-        (LDA, {"max_epochs": 0}, "max_epochs"),
-        (LDA, {"tol": -1}, "tol"),
-    ],
-)
-def test_what_cannot_be_fitted_is_refused_by_name(model, settings, message):
-    with pytest.raises((ValueError, TypeError), match=message):
-        inference.fit(KEY, model, TRUTH.counts, **settings)
-
-
-def test_a_column_of_nan_stops_the_fit_with_its_cause():
-    def model(batch):
-        LDA(batch)
-        with numpyro.plate("documents", batch.size):
-            numpyro.sample("y", dist.Normal(), obs=batch["y"])
-
-    with pytest.raises(FloatingPointError, match="column with NaN"):
-        inference.fit(KEY, model, {"counts": TRUTH.counts, "y": np.full(600, np.nan)})

@@ -4,7 +4,7 @@ from scipy import sparse
 
 from cotopic.analysis import coherence, completion_perplexity
 from cotopic.corpus import halves
-from cotopic.inference._start import starting_counts
+from cotopic.inference._start import proposal
 from tests.planted import N_TOPICS, N_WORDS, planted
 
 
@@ -33,8 +33,11 @@ def test_npmi_by_hand():
 def test_the_start_finds_a_small_topic_and_follows_the_prior():
     truth = planted(2000, prior=[0.03, 0.1, 0.5, 1.0])
     wanted = [2, 0, 3, 1]
-    start = starting_counts(
-        np.random.default_rng(0), truth.counts.astype(np.float32), truth.topic_words[wanted]
+    start = proposal(
+        np.random.default_rng(0),
+        truth.counts.astype(np.float32),
+        np.ones((2000, 4)),
+        truth.topic_words[wanted],
     )
     assert truth.topic_words[wanted].shape == start.shape == (N_TOPICS, N_WORDS)
     assert truth.worst_cosine(start) > 0.7

@@ -1,19 +1,18 @@
 """The parts of a step, each against a closed form or SciPy."""
 
-from dataclasses import replace
 from functools import partial
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-import numpyro
-import numpyro.distributions as dist
 import pytest
 from scipy import sparse, special, stats
 
 from cotopic import models
-from cotopic.inference import _density, _local, _natural, _objectives, _start
-from cotopic.inference._density import Density, Point
-from cotopic.inference._program import Program, sort_sites
+from cotopic.inference import _conjugate, _local, _natural, _normal, _objectives, _spectral
+from cotopic.inference._conjugate import GUIDES, Conjugate, Form
+from cotopic.inference._density import Density, Point, over_the_batch
+from cotopic.inference._survey import survey
 from cotopic.models._batches import Batches
 from tests.planted import Planted
 
@@ -24,17 +23,18 @@ OF_DOCUMENTS, OF_TOPICS = RNG.integers(1, 9, (512, 3)), RNG.integers(1, 9, (7, 3
 
 
 def density_of(model, batch, guide):
-    return Density(Program(model), sort_sites(Program(model), batch), _density.GUIDES[guide])
+    return Density(survey(model, batch), GUIDES[guide])
 
 
 def terms(guide, scale=1):
-    """Five documents and rows of padding, which are a quarter of the corpus."""
-    batch = replace(Batches(COUNTS).first(), share=np.float32(0.25))
+    """Each site's term for five documents, beside rows of padding."""
+    batch = Batches(COUNTS).first()
     density = density_of(
         partial(models.lda, n_topics=3, doc_topic_prior=0.5, topic_word_prior=0.2), batch, guide
     )
     counts = {"proportions": np.float32(scale * OF_DOCUMENTS), "topic_words": np.float32(scale * OF_TOPICS)}
-    return jax.jit(density.terms)(Point(counts, {}, {}), batch)
+    local, shared = jax.jit(density.terms)(Point(counts=counts), batch)
+    return shared | {name: over_the_batch(term, batch) for name, term in local.items()}
 
 
 def test_the_bound_holds_each_sites_divergence_from_its_prior():
@@ -46,7 +46,7 @@ def test_the_bound_holds_each_sites_divergence_from_its_prior():
 
     found = terms("mean-field")
     assert -found["proportions"] == pytest.approx(sum(divergence(0.5, n) for n in OF_DOCUMENTS[:5]), rel=1e-4)
-    assert -found["topic_words"] == pytest.approx(sum(divergence(0.2, n) for n in OF_TOPICS.T) / 4, rel=1e-4)
+    assert -found["topic_words"] == pytest.approx(sum(divergence(0.2, n) for n in OF_TOPICS.T), rel=1e-4)
 
 
 def test_large_counts_get_the_evidence_of_a_dirichlet_multinomial():
@@ -61,44 +61,103 @@ def test_large_counts_get_the_evidence_of_a_dirichlet_multinomial():
 def test_what_stands_in_for_a_dirichlet_site():
     prior, counts = np.full(3, 0.5), np.array([0.0, 1.0, 9.0])
     logs = np.log(np.random.default_rng(0).dirichlet(prior + counts, 200_000)).mean(axis=0)
-    np.testing.assert_allclose(_density.geometric_mean(prior, counts, -1), np.exp(logs), rtol=0.02)
+    site = Conjugate(Form("dirichlet", True), prior, None, counts, None)
+    np.testing.assert_allclose(_conjugate.geometric_mean(site), np.exp(logs), rtol=0.02)
     np.testing.assert_allclose(
-        _density.mean_without_own_token(prior, counts, -1), np.array([0.5, 1, 8.6]) / 10.1
+        _conjugate.mean_without_own_token(site), np.array([0.5, 1, 8.6]) / 10.1, rtol=1e-6
     )
 
 
-def test_a_normal_site_gets_its_exact_posterior():
-    def model(batch):
-        with numpyro.plate("documents", batch.size):
-            numpyro.sample("y", dist.Normal(numpyro.sample("level", dist.Normal()), 0.5), obs=batch["y"])
+def test_the_evidence_for_a_gamma_sites_counts_is_a_negative_binomials():
+    counts, exposure = np.arange(5.0), 3.0
+    site = Conjugate(Form("gamma", True), np.full(5, 0.7), np.full(5, 2.0), counts, np.full(5, exposure))
+    expected = (
+        stats.nbinom.logpmf(counts, 0.7, 2 / (2 + exposure))
+        + special.gammaln(counts + 1)
+        - counts * np.log(exposure)
+    )
+    np.testing.assert_allclose(site.evidence(is_mixture=False), expected, atol=1e-4)
 
-    batch = models.as_batch({"counts": COUNTS, "y": np.arange(5.0)})
-    point, log_scales = _local.solve(KEY, density_of(model, batch, "collapsed"), Point({}, {}, {}), batch, 8)
-    np.testing.assert_allclose(point.free["level"], 0.8 * np.arange(5), atol=1e-3)
-    np.testing.assert_allclose(np.exp(log_scales["level"]), 5**-0.5, rtol=1e-3)
+
+@pytest.mark.parametrize("shape", [0.01, 0.3, 4.0])
+def test_gamma_draws_have_scipys_distribution(shape):
+    logs = jax.jit(_conjugate.log_gamma)(KEY, jnp.full(20_000, shape))
+    assert stats.kstest(logs, stats.loggamma(shape).cdf).statistic < 0.012
+
+
+@pytest.mark.parametrize(
+    ("family", "held", "total", "counts", "rates"),
+    [
+        ("dirichlet", [0.2, 0.3, 0.5], lambda x: jnp.log(x) @ jnp.array([3.0, 1, 6]), [3, 1, 6], None),
+        (
+            "dirichlet",
+            [0.2, 0.3, 0.5],
+            lambda x: jnp.log(x / x.sum()) @ jnp.array([3.0, 1, 6]),
+            [3, 1, 6],
+            None,
+        ),
+        ("beta", [0.3, 0.7], lambda x: 4 * jnp.log(p := x[0] / x.sum()) + 2 * jnp.log1p(-p), [4, 2], None),
+        ("gamma", [1.0, 3.0], lambda x: 8 * jnp.log(x.sum()) - x @ jnp.array([5.0, 1]), [2, 6], [5, 1]),
+    ],
+    ids=["plain", "divided by its sum", "beta", "a sum of gammas"],
+)
+def test_the_counts_of_a_conjugate_term_are_exact_however_it_is_spelled(family, held, total, counts, rates):
+    @jax.jit
+    def update(held):
+        form = Form(family, False)
+        curvature = _conjugate.curvatures(KEY, lambda sites: total(sites["x"]), {"x": held}, {"x": form})
+        return _conjugate.expected(form, held, jax.grad(total)(held), curvature["x"])
+
+    found = update(jnp.array(held))
+    np.testing.assert_allclose(found[0], counts, rtol=1e-3)
+    assert found[1] is None if rates is None else np.allclose(found[1], rates, rtol=1e-3)
+
+
+@pytest.mark.parametrize("size", [6, pytest.param(_normal.MOST_FULL + 2, marks=pytest.mark.exhaustive)])
+def test_laplace_is_exact_for_normals_and_its_covariance_is_full_where_they_are_small(size):
+    root = np.eye(size) * np.geomspace(0.3, 10, size) + (size == 6) * np.tril(
+        RNG.normal(size=(size, size)), -1
+    )
+    centres, precision = RNG.normal(0, 5, (3, size)), root @ root.T
+
+    def energy(rows):
+        return (((rows - centres) @ root) ** 2).sum(1) / 2
+
+    found = jax.jit(lambda: _normal.laplace(KEY, energy, jnp.zeros((3, size)), jnp.ones((3, size)), 16))()
+    np.testing.assert_allclose(found.mode, centres, atol=0.02)
+    offsets = found.offsets(np.broadcast_to(np.eye(size)[:, None], (size, 3, size)))[:, 0]
+    np.testing.assert_allclose(offsets.T @ offsets @ precision, np.eye(size), atol=0.01)
+
+
+def test_drawn_topics_have_the_mean_and_the_variance_of_each_token_drawn_alone():
+    counts = np.tile([1.0, 2, 3, 40, 0], (4000, 1))
+    topics, shares = np.array([[0.1, 0.2, 0.3, 0.3, 0.1], [0.4, 0.3, 0.1, 0.1, 0.1]]), np.array([0.4, 0.6])
+    words = models.Words(np.tile(shares, (4000, 1)), topics, counts.sum(1))
+    drawn = np.array(jax.jit(words.draw_topics)(KEY, models.as_batch(counts).counts))
+    first = shares[0] * topics[0] / (shares @ topics)
+    assert drawn.sum(1) == pytest.approx(46, abs=1e-3)
+    assert drawn[:, 0].mean() == pytest.approx(counts[0] @ first, abs=0.2)
+    assert drawn[:, 0].var() == pytest.approx(counts[0] @ (first * (1 - first)), rel=0.08)
 
 
 def test_an_update_that_would_oscillate_is_damped_to_its_fixed_point():
-    guide = _local._even((1, 2))
+    last = _local._Move(np.ones((1, 2)), None, np.zeros((1, 2)), np.ones((1, 1)))
     for _ in range(8):
-        guide = _local._conjugate_step(guide, 8 - 3 * guide.counts)
-    np.testing.assert_allclose(guide.counts, 2, atol=1e-3)
+        last = _local.damped(last, 8 - 3 * last.counts, None)
+    np.testing.assert_allclose(last.counts, 2, atol=1e-3)
 
 
 def test_a_step_averages_in_the_batch_scaled_to_the_corpus_and_rare_words_move_less():
     old = np.array([[4000.0, 2000], [200, 0], [2, 0]], np.float32)
     expected = np.array([[1.0, 5], [0, 1], [0, 1]], np.float32)
     rates = np.array([[0.5], [0.1], [0.016]])
-    moved = _natural._moved(old, expected, 0.5, 0.001)
+    moved = _natural._moved(old, expected, 0.5, 0.001, old)
     np.testing.assert_allclose(moved, (1 - rates) * old + rates * 1000 * expected, rtol=1e-5)
 
 
-def test_hiding_words_keeps_the_expected_counts_and_the_seen_half_counts_for_less():
+def test_hiding_words_keeps_the_expected_counts():
     runs = models.as_batch(np.ones((50, 1600))).counts
-    assert _objectives._thinned(KEY, runs, 0.3).values.mean() == pytest.approx(1, abs=0.01)
-    seen, counted = _objectives._half(KEY, runs), _objectives._discounted(KEY, runs)
-    was_seen = np.array((runs.words[:, :, None] == seen.words[:, None, :]).any(axis=2))
-    assert was_seen.mean() == 0.5 and np.array_equal(counted.values, np.where(was_seen, 0.5, 1.5))
+    assert _objectives.thinned(KEY, runs, 0.3).values.mean() == pytest.approx(1, abs=0.01)
 
 
 def test_the_start_finds_topics_in_documents_of_a_few_words():
@@ -107,4 +166,4 @@ def test_the_start_finds_topics_in_documents_of_a_few_words():
     topic_words = rng.dirichlet(50 * frequencies / frequencies.sum(), 10)
     proportions = rng.dirichlet(np.full(10, 0.5), n_documents)
     truth = Planted(sparse.csr_array(rng.multinomial(5, proportions @ topic_words)), proportions, topic_words)
-    assert truth.worst_cosine(_start._spectral_topics(rng, truth.counts.astype(np.float32), 10)) > 0.8
+    assert truth.worst_cosine(_spectral.spectral_topics(rng, truth.counts.astype(np.float32), 10)) > 0.8

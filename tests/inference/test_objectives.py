@@ -1,6 +1,6 @@
 """The prediction-weighted gradient, against differentiation through every update."""
 
-from functools import partial
+from functools import cache, partial
 
 import jax
 import jax.numpy as jnp
@@ -9,21 +9,27 @@ import pytest
 
 from cotopic import inference, models
 from cotopic.inference import _objectives
-from cotopic.inference._density import GUIDES, Density, Point
-from cotopic.inference._program import Program, sort_sites
+from cotopic.inference._conjugate import GUIDES
+from cotopic.inference._density import Density, Point
+from cotopic.inference._survey import survey
 from tests.planted import N_TOPICS, planted
 
 
 def test_the_implicit_gradient_is_that_of_the_unrolled_inference(monkeypatch):
-    monkeypatch.setattr(_objectives, "_UPDATES", 60)
+    monkeypatch.setattr(_objectives, "UPDATES", 60)
     truth, weights = planted(20, prior=1.0), jnp.array([-1.0, 0.0, 0.5, 2.0])
     counts, y = truth.counts.toarray(), np.random.default_rng(0).normal(size=20)
     batch = models.as_batch({"counts": counts, "response": y})
-    program = Program(partial(models.slda, n_topics=N_TOPICS, doc_topic_prior=1.0))
-    density = Density(program, sort_sites(program, batch), GUIDES["collapsed"])
+    density = Density(
+        survey(partial(models.slda, n_topics=N_TOPICS, doc_topic_prior=1.0), batch), GUIDES["collapsed"]
+    )
     topic_counts = jnp.asarray(1000 * truth.topic_words)
-    point = Point({"topic_words": topic_counts.T}, {"response/weights": weights, "response/noise": 0.0}, {})
+    point = Point(
+        counts={"topic_words": topic_counts.T}, free={"response/weights": weights, "response/noise": 0.0}
+    )
+    point = point.moved(values=density.plugged(point, batch, ["topic_words"]))
 
+    @cache
     def pull(weight):
         objective = inference.PredictionWeighted(weight=weight, dropout=0.0)
         return (

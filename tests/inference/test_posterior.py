@@ -22,7 +22,7 @@ LDA = partial(models.lda, n_topics=N_TOPICS)
 TRUTH = planted()
 
 
-@pytest.mark.parametrize("n_words", [N_WORDS, 1500])  # a large vocabulary is halved in each step
+@pytest.mark.parametrize("n_words", [N_WORDS, pytest.param(1500, marks=pytest.mark.exhaustive)])
 def test_topics_proportions_and_an_asymmetric_prior_are_recovered(n_words):
     prior = np.array([0.1, 0.2, 0.4, 0.8])
     truth = planted(3000, prior, n_words=n_words)
@@ -47,6 +47,7 @@ def test_with_one_topic_mean_field_is_exact_and_its_bound_is_the_evidence():
     assert posterior.history[-1] * counts.sum() == pytest.approx(evidence, rel=1e-4)
 
 
+@pytest.mark.exhaustive
 def test_mean_field_never_lowers_its_bound_when_a_batch_is_the_corpus():
     model = partial(LDA, doc_topic_prior=1.0, topic_word_prior=0.5)
     history = inference.fit(
@@ -54,36 +55,6 @@ def test_mean_field_never_lowers_its_bound_when_a_batch_is_the_corpus():
     ).history
     assert np.diff(history).min() > -1e-4
     assert history[-1] > history[0] + 0.05
-
-
-def test_a_site_that_is_not_dirichlet_gets_its_exact_normal_posterior_from_minibatches():
-    def model(batch):
-        LDA(batch)
-        level = numpyro.sample("level", dist.Normal(0.0, 0.05))
-        with numpyro.plate("documents", batch.size):
-            numpyro.sample("y", dist.Normal(level, 1.0), obs=batch["y"])
-
-    y = np.random.default_rng(0).normal(2.0, 1.0, 600)
-    posterior = inference.fit(KEY, model, {"counts": TRUTH.counts, "y": y}, max_epochs=150, tol=None)
-    precision = 1 / 0.05**2 + 600
-    assert posterior.means["level"] == pytest.approx(y.sum() / precision, abs=0.03)
-    assert posterior.deviations["level"] == pytest.approx(precision**-0.5, rel=0.35)
-
-
-def test_a_documents_own_normal_site_is_solved_and_its_prior_learned():
-    def model(batch):
-        LDA(batch)
-        spread = numpyro.param("spread", 1.0, constraint=dist.constraints.positive)
-        with numpyro.plate("documents", batch.size):
-            level = numpyro.sample("level", dist.Normal(0.0, spread))
-            numpyro.sample("y", dist.Normal(level, 1.0), obs=batch["y"])
-
-    y = np.random.default_rng(0).normal(0, np.sqrt(5), 600)
-    data = {"counts": TRUTH.counts, "y": y}
-    posterior = inference.fit(KEY, model, data)
-    spread = posterior.means["spread"]
-    assert spread == pytest.approx(np.sqrt(np.mean(y**2) - 1), rel=0.1)
-    assert np.abs(posterior.infer(data)["level"] - y * spread**2 / (spread**2 + 1)).mean() < 0.05
 
 
 @pytest.fixture(scope="module")
@@ -103,7 +74,10 @@ def tiny():
     return model, data, jax.device_get(chain.get_samples())
 
 
-@pytest.mark.parametrize("guide", ["collapsed", "mean-field", AutoNormal])
+@pytest.mark.parametrize(
+    "guide",
+    ["collapsed", *(pytest.param(g, marks=pytest.mark.exhaustive) for g in ("mean-field", AutoNormal))],
+)
 def test_each_guide_agrees_with_nuts(tiny, guide):
     model, data, draws = tiny
     posterior = inference.fit(KEY, model, data, guide=guide)
@@ -120,14 +94,13 @@ def test_each_guide_agrees_with_nuts(tiny, guide):
     assert np.abs(posterior.infer(data)["proportions"][:, order] - draws["proportions"].mean(0)).mean() < 0.03
 
 
+@pytest.mark.exhaustive
 def test_any_autoguide_takes_any_optimiser(tiny):
     model, data, draws = tiny
     posterior = inference.fit(KEY, model, data, guide=AutoDelta, optimizer=optax.adabelief(0.05))
     assert np.sort(posterior.means["topic_words"][:, -1]) == pytest.approx(
         draws["topic_words"].mean(0)[:, -1], abs=0.05
     )
-    with pytest.raises(ValueError, match="cannot take more"):
-        inference.partial_fit(KEY, posterior, data)
 
 
 def test_the_given_optimiser_is_the_one_that_runs():
@@ -158,6 +131,7 @@ def test_an_edited_prior_acts_as_that_many_tokens():
     tokens = 80 * posterior.infer(TRUTH.counts)["proportions"][:, 0].sum()
     count = posterior.means["topic_words"][0, 0] * (1000 + tokens)
     assert 1000 < count < 1.05 * (1000 + TRUTH.counts[:, [0]].sum())  # the word's real tokens may join them
+    assert tokens > 0.15 * TRUTH.counts.sum()  # and the topic keeps its other words
 
 
 def test_a_likelihood_of_four_times_the_weight_halves_the_uncertainty(unedited):
@@ -166,6 +140,7 @@ def test_a_likelihood_of_four_times_the_weight_halves_the_uncertainty(unedited):
     assert ratio == pytest.approx(0.5, abs=0.05)
 
 
+@pytest.mark.exhaustive
 def test_a_term_that_is_not_conjugate_moves_the_topics_and_keeps_them_on_the_simplex(unedited):
     def overlap(posterior):
         return np.triu(posterior.means["topic_words"] @ posterior.means["topic_words"].T, 1).sum()

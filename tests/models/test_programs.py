@@ -9,7 +9,7 @@ from numpyro import handlers
 from numpyro.infer import Predictive
 from numpyro.infer.util import log_density
 from scipy import stats
-from scipy.special import gammaln
+from scipy.special import gammaln, softmax
 
 from cotopic import models
 
@@ -67,3 +67,31 @@ def test_predictive_draws_corpora_from_the_prior():
     expected = COUNTS.sum(1)[:, None] * draws["proportions"] @ draws["topic_words"]
     assert np.mean((draws["words"] - expected) ** 2 / expected) == pytest.approx(39 / 40, abs=0.05)
     assert draws["response"].shape == (200, 5)
+
+
+def test_each_likelihood_is_scipys_on_sparse_and_on_dense_counts():
+    weights, topics, cells = VALUES["proportions"], VALUES["topic_words"], models.as_batch(COUNTS).counts
+    sides, by_side, lengths = np.arange(5) % 2, np.stack([topics, topics[::-1]]), COUNTS.sum(1)
+    means = np.einsum("dt,dtw->dw", weights, by_side[sides])
+    product = softmax(weights @ np.log(topics), axis=1)
+    for words, chances, expected in [
+        (models.Words(weights, by_side, lengths, groups=sides), means, COUNTS * np.log(means)),
+        (
+            models.PoissonWords(9 * weights, by_side, groups=sides),
+            means,
+            stats.poisson.logpmf(COUNTS, 9 * means),
+        ),
+        (models.ProductWords(weights, np.log(topics), lengths), product, COUNTS * np.log(product)),
+    ]:
+        found = jax.jit(lambda w: (w.log_prob(cells), w.log_prob(COUNTS), w.probabilities(cells)))(words)
+        np.testing.assert_allclose(found[:2], [expected.sum(1)] * 2, rtol=1e-5)
+        np.testing.assert_allclose(found[2], chances[cells.documents[:, None], cells.words], rtol=1e-4)
+
+
+def test_a_batchs_counts_multiply_and_become_dense_and_padding_is_one_token():
+    cells, matrix = models.Batches(COUNTS).first().counts, RNG.normal(size=(40, 2))
+    dense, product, lengths = jax.jit(lambda c: (c.todense(), c @ matrix, c.lengths))(cells)
+    assert (
+        np.array_equal(dense[:5], COUNTS) and np.array_equal(lengths, dense.sum(1)) and lengths[5:].min() == 1
+    )
+    np.testing.assert_allclose(product, dense @ matrix, atol=1e-4)

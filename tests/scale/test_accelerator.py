@@ -13,7 +13,7 @@ from jax.extend.core import jaxprs_in_params
 
 import cotopic
 from cotopic import inference, mdc, models
-from cotopic.inference import _driver, _posterior
+from cotopic.inference import _driver, _posterior, _tracing
 from cotopic.mdc import _step
 from cotopic.models import _batches
 from tests.mdc.planted import matrix
@@ -44,23 +44,25 @@ class Watch:
 
     def __init__(self, patch):
         self.log, self.programs, self.patch = [], {}, patch
-        put, get, compiled, infer = jax.device_put, jax.device_get, _driver.compiled, _posterior._compiled
+        put, get = jax.device_put, jax.device_get
         patch.setattr(jax, "device_put", lambda *args: self.log.append("put") or put(*args))
         patch.setattr(jax, "device_get", lambda tree: self.log.append("get") or get(opened(tree)))
-        patch.setattr(_posterior, "_compiled", lambda density: self.sealing("infer", infer(density)))
-        patch.setattr(
-            _driver,
-            "compiled",
-            lambda *args: _driver.Compiled(*map(self.sealing, _driver.Compiled._fields, compiled(*args))),
-        )
+
+        def compiled(function, method, **options):
+            return partial(
+                self.sealing(function.__name__, _tracing.compiled(function, method, **options).func), method
+            )
+
+        for module in (_driver, _posterior):
+            patch.setattr(module, "compiled", compiled)
         for name in KERNELS:
             patch.setattr(_step, name, self.sealing(name, getattr(_step, name)))
 
     def sealing(self, name, function):
-        def call(*args):
+        def call(*args, **more):
             self.log.append(name)
-            self.programs.setdefault(name, function.trace(*opened(args)).jaxpr.jaxpr)
-            return jax.tree.map(Sealed, function(*opened(args)))
+            self.programs.setdefault(name, function.trace(*opened(args), **more).jaxpr.jaxpr)
+            return jax.tree.map(Sealed, function(*opened(args), **more))
 
         return call
 
@@ -102,7 +104,11 @@ def test_a_chunk_is_one_call_and_one_transfer_each_way_and_is_prepared_before_th
     with jax.transfer_guard_host_to_device("disallow"):
         posterior.infer(COUNTS)
     n_chunks = -(-_batches.Batches(COUNTS).per_epoch // _batches.CHUNK)
-    assert [watch.log.count(event) for event in ("put", "infer", "get")] == [n_chunks + 1, n_chunks, n_chunks]
+    assert [watch.log.count(event) for event in ("put", "_over_chunk", "get")] == [
+        n_chunks + 1,
+        n_chunks,
+        n_chunks,
+    ]
     check_programs(watch.programs)
 
 
@@ -126,11 +132,11 @@ def test_an_mdc_step_returns_to_the_host_once_however_many_passes_it_makes(watch
     check_programs(watch.programs)
 
 
-def test_a_fit_compiles_three_programs_and_inference_one(caplog):
+def test_a_fit_compiles_four_programs_and_inference_one(caplog):
     def model(batch):
         models.lda(batch, 2, doc_topic_prior=0.1)
 
     inference.fit(KEY, LDA, COUNTS, max_epochs=1, tol=None, batch_size=80)
     with jax.log_compiles():
         inference.fit(KEY, model, COUNTS, max_epochs=4, tol=None).infer(COUNTS)
-    assert len([record for record in caplog.records if record.message.startswith("Compiling")]) == 4
+    assert len([record for record in caplog.records if record.message.startswith("Compiling")]) == 5

@@ -11,9 +11,14 @@ from jax.flatten_util import ravel_pytree
 from jaxtyping import Array
 from scipy import linalg, optimize
 
-from cotopic.inference._posterior import Posterior, fixed_density, shared_values, solved
-from cotopic.inference._program import Arrays, to_support
-from cotopic.models import as_batch
+from cotopic.inference._conjugate import GUIDES
+from cotopic.inference._density import Density, Point, over_the_batch, summed
+from cotopic.inference._local import Documents
+from cotopic.inference._natural import FINAL_UPDATES, NaturalGradient
+from cotopic.inference._posterior import Posterior
+from cotopic.inference._program import Arrays, run, to_support
+from cotopic.inference._survey import survey
+from cotopic.models import Batch, as_batch
 from cotopic.runtime import saved
 
 _DRAWS = 2000
@@ -23,7 +28,7 @@ _DRAWS_AT_ONCE = 50
 @saved("Refit")
 @dataclass(frozen=True, eq=False)
 class Refit:
-    """Draws of the shared sites that are not Dirichlet, such as a response's weights and noise."""
+    """Draws of the shared sites that are not conjugate, such as a response's weights and noise."""
 
     posterior: Posterior
     sites: tuple[str, ...]
@@ -32,14 +37,15 @@ class Refit:
     def predictive(self, key: Array, data: Any) -> dict[str, np.ndarray]:
         """Draws x documents values of each refitted site. `data` holds every column but theirs."""
         batch = as_batch(data)
-        density, point = solved(
-            fixed_density(self.posterior), shared_values(self.posterior), batch, self.sites
-        )
-        fixed = {name: site["value"] for name, site in density.trace(point, batch).items()}
-        fixed = {name: fixed[name] for name in [*point.counts, *point.free]}
+        density, point = _solved(self.posterior, batch, self.sites)
+        fixed = {
+            name: site["value"]
+            for name, site in density.trace(point, batch).items()
+            if name in point.values | point.free
+        }
 
         def draw(keyed: tuple[Array, Arrays]) -> Arrays:
-            trace = density.program.trace(batch, values=fixed | keyed[1])
+            trace = run(density.program.model, batch, fixed | keyed[1])
             keys = jax.random.split(keyed[0], len(self.sites))
             return {name: trace[name]["fn"].sample(key) for name, key in zip(self.sites, keys, strict=True)}
 
@@ -54,13 +60,15 @@ def refit(key: Array, posterior: Posterior, data: Any, sites: Sequence[str] = ("
     they were fitted on, so those would make every interval too narrow. The topics count as known.
     """
     batch, sites = as_batch(data), tuple(sites)
-    density, point = solved(fixed_density(posterior), shared_values(posterior), batch, sites)
+    density, point = _solved(posterior, batch, sites)
     names = density.sites.other
     start, unravel = ravel_pytree({name: point.free[name] for name in names})
 
     def energy(flat: Array) -> Array:
-        terms = density.terms(point.moved(free=unravel(flat)), batch)
-        return -jnp.asarray(sum(terms[name] for name in sites + names))
+        local, shared = density.terms(point.moved(free=unravel(flat)), batch)
+        return -over_the_batch(summed(local[name] for name in sites), batch) - sum(
+            shared[name] for name in names
+        )
 
     slope, curvature = jax.jit(jax.value_and_grad(energy)), jax.jit(jax.hessian(energy))
     mode = optimize.minimize(
@@ -75,3 +83,22 @@ def refit(key: Array, posterior: Posterior, data: Any, sites: Sequence[str] = ("
     flat_draws = mode.x + linalg.solve_triangular(linalg.cholesky(mode.hess), standard).T
     trace, free = density.trace(point, batch), jax.vmap(unravel)(jnp.asarray(flat_draws))
     return Refit(posterior, sites, {name: np.asarray(to_support(trace[name])(free[name])) for name in names})
+
+
+def _solved(posterior: Posterior, batch: Batch, without: tuple[str, ...]) -> tuple[Density, Point]:
+    """The batch's documents as `infer` reports them when it has not seen the sites `without`."""
+    program = survey(posterior.model, batch, posterior._sites, is_guided=True)
+    for name in program.sites.discrete:
+        raise ValueError(f"The site {name!r} is discrete, and a refit takes one value for each document.")
+    guide = GUIDES[posterior._guide if isinstance(posterior._guide, str) else "collapsed"]
+    method = NaturalGradient(program, guide, reports_plug_in=posterior._reports_plug_in)
+
+    def solve(values: dict[str, Any], batch: Batch) -> Point:
+        documents = Documents(
+            Density(program, guide, without), method.at(values, batch), batch, FINAL_UPDATES
+        )
+        return jax.tree.map(
+            lambda leaf: leaf[0], documents.each(lambda branch: method.reported(documents, branch))
+        )
+
+    return method.density, jax.jit(solve)(posterior._values(program), batch)

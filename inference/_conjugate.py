@@ -1,0 +1,252 @@
+"""Dirichlet, Beta and Gamma sites, whose posteriors are their priors plus expected counts.
+
+If the rest of a log density is sum(n * log x - r * x), then n = x * (gradient + r), and the curvature gives
+r. So any program supplies its own conjugate updates, and a term that a researcher adds enters them by itself.
+On a simplex r is one number, which changes no density. It is chosen so that the counts are as many as the
+curvature shows, and none is negative: `x / x.sum()` then gives the counts that `x` does.
+
+A Beta is held as a simplex of two. A shared site is held with its last axis first, so that a word's topics
+are contiguous.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpyro.distributions as dist
+from jax.scipy.special import digamma, gammaln
+from jaxtyping import Array
+
+from cotopic.inference._program import Arrays, Site, is_local, unwrapped
+
+_LEAST = 1e-20  # stands in for a concentration of zero, with which a prior forbids an entry
+_FAMILIES = {dist.Dirichlet: "dirichlet", dist.Beta: "beta", dist.Gamma: "gamma", dist.Exponential: "gamma"}
+
+
+def family_of(site: Site) -> str | None:
+    return next((name for kind, name in _FAMILIES.items() if isinstance(unwrapped(site["fn"]), kind)), None)
+
+
+class Form(NamedTuple):
+    """How a site is held."""
+
+    family: str
+    is_local: bool
+
+    @property
+    def axis(self) -> int:
+        return -1 if self.is_local else 0
+
+    def held(self, value: Array) -> Array:
+        if self.family == "beta":
+            return jnp.stack([value, 1 - value], self.axis)
+        return jnp.moveaxis(value, -1, self.axis) if value.ndim else value
+
+    def value(self, held: Array) -> Array:
+        if self.family == "beta":
+            first, second = jnp.moveaxis(held, self.axis, 0)
+            return jnp.minimum(first / (first + second), 1 - jnp.finfo(held.dtype).epsneg)
+        return jnp.moveaxis(held, self.axis, -1) if held.ndim else held
+
+    def sum(self, held: Array) -> Array:
+        return held.sum(self.axis, keepdims=True)
+
+
+class Conjugate(NamedTuple):
+    """A site's prior, and what the data adds to it. Only a Gamma has rates."""
+
+    form: Form
+    prior: Array
+    prior_rate: Array | None
+    counts: Array
+    rates: Array | None
+
+    @classmethod
+    def of(cls, site: Site, counts: Array | None = None, rates: Array | None = None) -> "Conjugate":
+        form = Form(family_of(site) or "", is_local(site))
+        given, shape = unwrapped(site["fn"]), site["fn"].shape()
+
+        def full(parameter: Any) -> Array:
+            return jnp.broadcast_to(jnp.asarray(parameter, float), shape)
+
+        if form.family == "beta":
+            prior = jnp.stack([full(given.concentration1), full(given.concentration0)], form.axis)
+        else:
+            prior = form.held(full(getattr(given, "concentration", 1.0)))
+        prior = jnp.where(prior < 0, jnp.nan, jnp.maximum(prior, _LEAST))
+        rate = form.held(full(given.rate)) if form.family == "gamma" else None
+        return cls(form, prior, rate, jnp.zeros_like(prior) if counts is None else counts, rates)
+
+    def started(self, counts: Array | float) -> "Conjugate":
+        """With some `counts` to start from, and far fewer where the prior all but forbids an entry."""
+        if self.prior_rate is not None:
+            counts = counts * jnp.ones_like(self.prior)
+            return self._replace(counts=counts, rates=self.prior_rate / self.prior)
+        largest = jnp.minimum(self.prior.max(self.form.axis, keepdims=True), 1)
+        return self._replace(counts=counts * jnp.minimum(100 * self.prior / largest, 1))
+
+    @property
+    def mean(self) -> Array:
+        concentration = self.prior + self.counts
+        return concentration * (1 / self._scale(concentration))
+
+    @property
+    def deviation(self) -> Array:
+        scale = self._scale(self.prior + self.counts)
+        return jnp.sqrt(
+            self.mean / scale if self.rates is not None else self.mean * (1 - self.mean) / (scale + 1)
+        )
+
+    def draw(self, key: Array) -> Array:
+        concentration = self.prior + self.counts
+        logs = log_gamma(key, concentration)
+        if self.rates is not None:
+            return jnp.maximum(jnp.exp(logs) / self._scale(concentration), 1e-30)
+        return jnp.maximum(jax.nn.softmax(logs, self.form.axis), 1e-30)
+
+    def evidence(self, *, is_mixture: bool) -> Array:
+        """The log probability of the counts with the site integrated out. Its prior's parameters climb this.
+
+        An expected count of 0.1 is a whole token one time in ten. Taken at face value such counts look evenly
+        spread, and a learned prior grows without end (Teh, Kurihara and Welling 2008). In a mixture even a
+        count of 1 may be none; observed directly it is certain.
+        """
+        counts = self.counts + 1e-8
+        some = -jnp.expm1(-counts) if is_mixture else jnp.minimum(counts, 1)
+        return self._normalised(some * (gammaln(self.prior + counts / some) - gammaln(self.prior)))
+
+    def log_ratio(self, held: Array) -> Array:
+        """log prior - log posterior at a value. At exp E[log x], that is minus their divergence."""
+        gains = gammaln(self.prior + self.counts) - gammaln(self.prior) - self.counts * jnp.log(held + 1e-37)
+        return self._normalised(gains if self.rates is None else gains + self.rates * held)
+
+    def _normalised(self, gains: Array) -> Array:
+        """In the program's layout, with or without the simplex's axis."""
+        concentration, form = self.prior + self.counts, self.form
+        if self.prior_rate is not None:
+            rates = self.prior * jnp.log(self.prior_rate) - concentration * jnp.log(
+                self._scale(concentration)
+            )
+            return form.value(gains + rates)
+        return (form.sum(gains) - gammaln(form.sum(concentration)) + gammaln(form.sum(self.prior))).squeeze(
+            form.axis
+        )
+
+    def _scale(self, concentration: Array) -> Array:
+        if self.prior_rate is None:
+            return self.form.sum(concentration)
+        return self.prior_rate + (0 if self.rates is None else self.rates)
+
+
+def mean(site: Conjugate) -> Array:
+    return site.mean
+
+
+def mean_without_own_token(site: Conjugate) -> Array:
+    """A collapsed sampler leaves a token out of the counts that choose its topic.
+
+    The token's own part of a count is about 1 when the count is large, and all of it when the count is small.
+    n / (n + 1) has both limits, and needs no memory of single tokens.
+    """
+    if site.form.family != "dirichlet":
+        return site.mean
+    return site._replace(counts=site.counts - site.counts / (site.counts + 1)).mean
+
+
+def geometric_mean(site: Conjugate) -> Array:
+    """exp E[log x], floored so that the product of two stays above zero in float32.
+
+    Only a Dirichlet takes it: a Gamma enters a density by its mean as well as by its logarithm.
+    """
+    if site.form.family != "dirichlet":
+        return site.mean
+    concentration = site.prior + site.counts
+    return jnp.exp(jnp.maximum(digamma(concentration) - digamma(site.form.sum(concentration)), -30.0))
+
+
+class Guide(NamedTuple):
+    """What stands in for a conjugate site when the program runs, and so which counts come back."""
+
+    shared: Callable[[Conjugate], Array]
+    local: Callable[[Conjugate], Array]
+    is_bound: bool  # whether the plug-in log density gives the evidence lower bound
+
+
+GUIDES = {
+    "collapsed": Guide(mean, mean_without_own_token, is_bound=False),
+    "mean-field": Guide(geometric_mean, geometric_mean, is_bound=True),
+}
+
+
+def curvatures(
+    key: Array, total: Callable[[Arrays], Array], held: Arrays, forms: Mapping[str, Form]
+) -> Arrays:
+    """What the second derivatives of `total` say of each site in `forms`: a Gamma's r, a simplex's sum of n.
+
+    Both are exact for a conjugate term. A Gamma is probed along its own scale. The simplexes are probed
+    together, in random directions that keep their sums.
+    """
+
+    def tilted(logs: Arrays) -> Array:
+        moved = {name: held[name] * jnp.exp(log) for name, log in logs.items()}
+        for name in simplexes:
+            moved[name] *= forms[name].sum(held[name]) / forms[name].sum(moved[name])
+        return total(held | moved)
+
+    if not forms:
+        return {}
+    simplexes = [name for name, form in forms.items() if form.family != "gamma"]
+    zeros = {name: jnp.zeros_like(held[name]) for name in forms}
+    slopes, bend = jax.linearize(jax.grad(tilted), zeros)
+    found = {}
+    for name in forms.keys() - simplexes:
+        counts = jnp.abs(slopes[name] - bend(zeros | {name: jnp.ones_like(zeros[name])})[name])
+        found[name] = (counts - slopes[name]) / (held[name] + 1e-37)
+    if simplexes:
+        probes = {
+            name: _probes(jax.random.fold_in(key, i), held[name], forms[name])
+            for i, name in enumerate(simplexes)
+        }
+        bends = jax.vmap(lambda probe: bend(zeros | probe))(probes)
+    for name in simplexes:
+        form, shares = forms[name], held[name] / forms[name].sum(held[name])
+        spreads = [form.sum(shares * (probe - form.sum(shares * probe)) ** 2) for probe in probes[name]]
+        found[name] = -form.sum((probes[name] * bends[name]).sum(0)) / (sum(spreads) + 1e-6)
+    return found
+
+
+def expected(form: Form, held: Array, gradient: Array, curvature: Array | None) -> tuple[Array, Array | None]:
+    """A site's counts, and a Gamma's rates. With no `curvature`, the gradient is known to be a mixture's."""
+    if curvature is None:
+        return held * gradient, None
+    if form.family == "gamma":
+        rates = jnp.maximum(jnp.maximum(curvature, -gradient), 0)
+        return held * (gradient + rates), rates
+    lacking = (curvature - form.sum(held * gradient)) / form.sum(held)
+    return held * (
+        gradient + jnp.maximum(jnp.maximum(lacking, -gradient.min(form.axis, keepdims=True)), 0)
+    ), None
+
+
+def log_gamma(key: Array, shape: Array) -> Array:
+    """The logarithm of a Gamma draw, smooth in `shape`, and with no loop to compile.
+
+    Wilson and Hilferty's cube of a normal is accurate from a shape of 2, and two uniforms lower the shape.
+    """
+    normal_key, uniform_key = jax.random.split(key)
+    variance = 1 / (9 * (shape + 2))
+    root = jnp.maximum(1 - variance + jnp.sqrt(variance) * jax.random.normal(normal_key, shape.shape), 1e-2)
+    first, second = jax.random.exponential(uniform_key, (2, *shape.shape))
+    return jnp.log(shape + 2) + 3 * jnp.log(root) - first / (shape + 1) - second / shape
+
+
+def _probes(key: Array, held: Array, form: Form) -> Array:
+    """Two directions. Every document gets the same, so its result does not depend on its place in a batch."""
+    if form.family == "beta":
+        signs = jax.random.rademacher(key, (2, *form.value(held).shape[form.is_local :]), held.dtype)
+        signs = signs[:, None] if form.is_local else signs
+        probes = jnp.stack([signs, -signs], -1 if form.is_local else 1)
+    else:
+        probes = jax.random.normal(key, (2, 1, *held.shape[1:]) if form.is_local else (2, *held.shape))
+    return jnp.broadcast_to(probes, (2, *held.shape))

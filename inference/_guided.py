@@ -1,0 +1,408 @@
+"""NumPyro's own SVI on minibatches, with any guide: a function, an autoguide or an encoder network.
+
+A parameter of the guide that has a row for each document is solved inside the step, as the conjugate method
+solves its documents, and is not kept. The others are trained, and answer for new documents.
+"""
+
+from collections.abc import Callable, Collection
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpyro
+import numpyro.distributions as dist
+import optax
+from jaxtyping import Array
+from numpyro import handlers
+from numpyro.infer import ELBO, SVI, Trace_ELBO
+from numpyro.infer.autoguide import AutoGuide
+from numpyro.infer.svi import SVIState
+
+from cotopic.inference import _start
+from cotopic.inference._program import (
+    Arrays,
+    Model,
+    Program,
+    Site,
+    Trace,
+    is_local,
+    named,
+    restored,
+    run,
+    typical,
+)
+from cotopic.inference._start import mixture
+from cotopic.inference._tracing import Traced
+from cotopic.models import Batch, Runs
+from cotopic.runtime import saved
+
+_RATE, _NETWORK_RATE = 0.05, 0.005  # Each of a network's weights moves every output.
+_DOCUMENT_RATES = 0.4, 0.01  # the first and the last, for a document's own parameters
+_DOCUMENT_STEPS, _FINAL_DOCUMENT_STEPS = 40, 400
+_STARTING_STEPS = 100
+_DRAWS = 128  # for the moments
+
+
+@saved("GuideState")
+class State(NamedTuple):
+    """Each pytree by the names of its leaves."""
+
+    settled: Array  # steps since they began to shrink
+    params: Arrays  # unconstrained
+    optimizer: Arrays
+    mutable: Arrays
+
+
+@dataclass(frozen=True)
+class Guided:
+    """`guide` is a function of a batch, or makes one from the model, as an autoguide's class does.
+
+    Attributes:
+        local: The guide's parameters that have a row for each document.
+        slow: Those that are a network's weights.
+        whole: Whether one parameter holds both documents and shared sites, so that a batch must be the
+            corpus.
+    """
+
+    program: Program
+    guide: Any = field(compare=False)
+    fingerprint: str = ""
+    local: tuple[str, ...] = ()
+    slow: tuple[str, ...] = ()
+    whole: bool = False
+    loss: ELBO | None = None
+    optimizer: optax.GradientTransformation | None = None
+    startable: dict[str, Any] = field(default_factory=dict, compare=False)
+
+    window = 200
+
+    @classmethod
+    def of(
+        cls, program: Program, guide: Any, batch: Batch, loss: ELBO | None = None, optimizer: Any = None
+    ) -> Self:
+        """Trace the guide, at two sizes of batch to see which parameters belong to documents."""
+        bare, sites = cls(program, guide), program.sites
+        latent = sites.conjugate + sites.other + sites.local_conjugate + sites.local_other + sites.discrete
+
+        def draws(batch: Batch, params: Any) -> Any:
+            trace = _trace(handlers.substitute(bare._pair()[1], params), 0, batch)
+            _check_guide(trace, latent, sites.discrete, loss)
+            samples = {name: site for name, site in trace.items() if site["type"] == "sample"}
+            return _of_type(trace, "param") | _of_type(trace, "mutable"), {
+                n: (s["value"], s["fn"].log_prob(s["value"])) for n, s in samples.items()
+            }
+
+        first = Traced(draws, batch, {})
+        layouts, other = first.outputs[0], Traced(draws, _larger(batch), {}).outputs[0]
+        sized = [name for name in layouts if layouts[name] != other[name]]
+        labels = {name: jax.tree.map(lambda _, name=name: name, layout) for name, layout in layouts.items()}
+        sources = Traced(draws, batch, layouts).sources(jax.tree.map(lambda _: "", batch), labels)[1]
+        of_shared = frozenset().union(*(sources[name][0] for name in sites.conjugate + sites.other))
+        of_documents = (
+            frozenset().union(*(both[0] for name, both in sources.items() if name in latent)) - of_shared
+        )
+        whole, layouts = (
+            not of_shared.isdisjoint(sized),
+            {name: program.layouts[name] for name in sites.params} | layouts,
+        )
+        local = () if whole else tuple(sized)
+        slow = [
+            name
+            for name, layout in layouts.items()
+            if not hasattr(layout, "shape") or name in of_documents - {*sized}
+        ]
+        startable = {name: layout for name, layout in layouts.items() if name not in local}
+        return cls(program, guide, first.fingerprint, local, tuple(slow), whole, loss, optimizer, startable)
+
+    def outlook(self, batch: Batch) -> Any:
+        return mixture(self.program, run(self.program.model, batch), batch)
+
+    @numpyro.validation_enabled(False)
+    def init(self, key: Array, batch: Batch, proposal: Array | None, values: dict[str, Any]) -> State:
+        model, guide = self._pair()
+        svi = self._svi(model, _fixed(guide, self._first(key, guide, batch)))
+        start = svi.init(key, batch, init_params=values or None)
+        params = svi.optim.get_params(start.optim_state)
+        if proposal is not None:
+            params = self._explaining(proposal, svi, start, batch, values)
+        return State(
+            jnp.zeros(()), named(params), named(self._optimizer.init(params)), named(start.mutable_state)
+        )
+
+    def resume(self, state: State, means: dict[str, Any], batch: Batch) -> State:
+        return state
+
+    @numpyro.validation_enabled(False)
+    def step(self, key: Array, state: State, batch: Batch, settling: Array) -> tuple[State, Array]:
+        """The next state, and an estimate of the batch's part of the evidence lower bound at this one."""
+        solve_key, step_key = jax.random.split(key)
+        model, guide, values = self._fitted(solve_key, state, batch, _DOCUMENT_STEPS)
+        svi = self._svi(
+            _weighted(model, batch),
+            _weighted(_fixed(guide, {name: values[name] for name in self.local}), batch),
+        )
+        end, loss = svi.update(start := self._at(svi, step_key, state, batch), batch)
+        settled, (_, (params, optimizer)) = settling * (state.settled + 1), end.optim_state
+        before = svi.optim.get_params(start.optim_state)
+        params = optax.incremental_update(params, before, 1 / (1 + 0.02 * settled))
+        return State(settled, named(params), named(optimizer), named(end.mutable_state)), -loss
+
+    def estimates(self, state: State, batch: Batch) -> dict[str, Any]:
+        _, guide, values = self._fitted(jax.random.key(0), state, batch, 0)
+        return _shared(self._run(guide, values, batch), self.program)
+
+    def moments(self, key: Array, state: State, batch: Batch) -> tuple[dict[str, Any], Arrays]:
+        """The mean and the standard deviation of each shared site."""
+        _, guide, values = self._fitted(key, state, batch, 0)
+        params = {name: values[name] for name in self.program.sites.params}
+
+        def draw(key: Array) -> Arrays:
+            drawn = _shared(self._run(guide, values, batch, key), self.program)
+            return {name: jnp.asarray(value, float) for name, value in drawn.items() if name not in params}
+
+        def add(sums: tuple[Arrays, Arrays], key: Array) -> tuple[tuple[Arrays, Arrays], None]:
+            offsets = jax.tree.map(jnp.subtract, draw(key), origin)  # One at a time: topics are large.
+            return jax.tree.map(jnp.add, sums, (offsets, jax.tree.map(jnp.square, offsets))), None
+
+        origin = draw(key)
+        zeros = jax.tree.map(jnp.zeros_like, origin)
+        (sums, squares), _ = jax.lax.scan(add, (zeros, zeros), jax.random.split(key, _DRAWS))
+        variances = {name: (squares[name] - sums[name] ** 2 / _DRAWS) / (_DRAWS - 1) for name in sums}
+        means = {name: origin[name] + sums[name] / _DRAWS for name in sums}
+        return params | means, {
+            name: jnp.sqrt(jnp.maximum(variance, 0)) for name, variance in variances.items()
+        }
+
+    def draw_shared(self, key: Array, state: State, batch: Batch) -> dict[str, Any]:
+        _, guide, values = self._fitted(key, state, batch, 0)
+        return _shared(self._run(guide, values, batch, key), self.program)
+
+    def infer(
+        self, state: State, values: dict[str, Any], batch: Batch, read: Callable[[Trace], Any]
+    ) -> tuple[Any, Array]:
+        _, guide, values = self._fitted(jax.random.key(0), state, batch, _FINAL_DOCUMENT_STEPS, values)
+        return jax.tree.map(lambda rows: rows[None], read(self._run(guide, values, batch))), jnp.ones(
+            (1, batch.size)
+        )
+
+    def draw_documents(
+        self, keys: Array, state: State, values: dict[str, Any], batch: Batch, read: Callable[[Trace], Arrays]
+    ) -> Arrays:
+        _, guide, values = self._fitted(jax.random.key(0), state, batch, _FINAL_DOCUMENT_STEPS, values)
+        return jax.lax.map(lambda key: read(self._run(guide, values, batch, key)), keys)
+
+    def _pair(self) -> tuple[Model, Model]:
+        """An autoguide remembers the arrays that it was set up with, so each trace makes its own."""
+        known = {name for names in self.program.sites for name in names}
+
+        def is_predicted(site: Site) -> bool:
+            return site["type"] == "sample" and site["name"] not in known
+
+        filled = handlers.substitute(
+            self.program.model, substitute_fn=lambda site: typical(site) if is_predicted(site) else None
+        )
+        model = handlers.block(filled, is_predicted)
+        if isinstance(self.guide, AutoGuide):
+            guide = deepcopy(self.guide)
+            guide.prototype_trace = None
+            return model, guide
+        return model, self.guide(model) if is_factory(self.guide, model) else self.guide
+
+    def _first(self, key: Array, guide: Model, batch: Batch) -> Arrays:
+        """The first values of the documents' own parameters."""
+        return {
+            name: value
+            for name, value in _of_type(_trace(guide, key, batch), "param").items()
+            if name in self.local
+        }
+
+    @numpyro.validation_enabled(False)
+    def _fitted(
+        self, key: Array, state: State, batch: Batch, steps: int, shared: dict[str, Any] | None = None
+    ) -> tuple[Model, Model, dict[str, Any]]:
+        """The model, the guide, and each parameter's value: the documents' own after so many steps."""
+        model, guide = self._pair()
+        local, outer = (first := self._first(key, guide, batch)), self._svi(model, _fixed(guide, first))
+        start = self._at(outer, key, state, batch)
+        values = outer.get_params(start) | (start.mutable_state or {}) | (shared or {})
+        if self.local and steps:
+            fixed = _shared(self._run(guide, values | first, batch), self.program) | values
+            rate = optax.exponential_decay(_DOCUMENT_RATES[0], steps, _DOCUMENT_RATES[1] / _DOCUMENT_RATES[0])
+            rates = optax.join_schedules([lambda _: _DOCUMENT_RATES[0], rate], [steps // 4])
+            inner = SVI(
+                _fixed(model, fixed),
+                _fixed(guide, fixed),
+                optax.adam(rates, 0.5, 0.9),
+                self.loss or Trace_ELBO(),
+            )
+            end, _ = jax.lax.scan(lambda at, _: inner.update(at, batch), inner.init(key, batch), length=steps)
+            local = inner.get_params(end)
+        return model, guide, values | local
+
+    def _run(self, guide: Model, values: dict[str, Any], batch: Batch, key: Array | None = None) -> Trace:
+        """The model at a draw from the guide, or with no key, at the guide's centre."""
+        guide = handlers.substitute(
+            guide, jax.tree.map(lambda leaf: leaf, values)
+        )  # A network changes its state in place.
+        if key is None:
+            guide = handlers.substitute(
+                guide,
+                substitute_fn=lambda s: (
+                    _centre(s["fn"]) if s["type"] == "sample" and s["value"] is None else None
+                ),
+            )
+        return run(
+            self.program.model,
+            batch,
+            values | _of_type(_trace(guide, 0 if key is None else key, batch), "sample"),
+        )
+
+    def _explaining(
+        self, proposal: Array, svi: SVI, start: SVIState, batch: Batch, fixed: Collection[str]
+    ) -> Any:
+        """The parameters at which the guide's topics are the proposal."""
+
+        def misfit(params: Any) -> Array:
+            values = svi.constrain_fn(params) | (start.mutable_state or {})
+            return _start.misfit(
+                proposal, mixture(self.program, self._run(svi.guide, values, batch), batch)[1]
+            )
+
+        def step(carry: tuple[Any, Any], _: None) -> tuple[tuple[Any, Any], None]:
+            moves, moments = adam.update(jax.grad(misfit)(carry[0]), carry[1])
+            return (optax.apply_updates(carry[0], moves), moments), None
+
+        params = svi.optim.get_params(start.optim_state)
+        rate = optax.linear_schedule(0.3, 0.03, _STARTING_STEPS)
+        adam = optax.chain(
+            self._adam(rate, _NETWORK_RATE),
+            optax.masked(optax.set_to_zero(), {name: name in fixed for name in params}),
+        )
+        return jax.lax.scan(step, (params, adam.init(params)), length=_STARTING_STEPS)[0][0]
+
+    def _svi(self, model: Model, guide: Model) -> SVI:
+        return SVI(model, guide, self._optimizer, self.loss or Trace_ELBO())
+
+    def _at(self, svi: SVI, key: Array, state: State, batch: Batch) -> SVIState:
+        """NumPyro's state with our values. The compiler drops the computation of those that they replace."""
+        start = svi.init(key, batch)
+        count, layouts = start.optim_state
+        stored = restored(layouts[0], state.params), restored(layouts[1], state.optimizer or layouts[1])
+        return SVIState((count, stored), restored(start.mutable_state, state.mutable), key)
+
+    @property
+    def _optimizer(self) -> optax.GradientTransformation:
+        return self.optimizer or self._adam(_RATE, _NETWORK_RATE)
+
+    def _adam(self, rate: Any, network_rate: float) -> optax.GradientTransformation:
+        adams = {"plain": optax.adam(rate, b2=0.99), "network": optax.adam(network_rate, b2=0.99)}
+        return optax.multi_transform(
+            adams, lambda params: {name: "network" if name in self.slow else "plain" for name in params}
+        )
+
+
+class _NotABatch(Exception):
+    pass
+
+
+def is_factory(guide: Any, model: Model) -> bool:
+    """Whether `guide` takes the model and returns a guide. If not, it takes a batch and samples."""
+
+    class Probe:
+        def __call__(self, *args: Any, **kwargs: Any) -> Any:
+            return model(*args, **kwargs)
+
+        def __getattr__(self, name: str) -> Any:
+            raise (
+                _NotABatch if hasattr(Batch, name) or name in Batch.__annotations__ else AttributeError(name)
+            )
+
+        def __getitem__(self, name: str) -> Any:
+            raise _NotABatch
+
+    try:
+        with handlers.block(), handlers.seed(rng_seed=0), numpyro.validation_enabled(False):
+            return callable(guide(Probe()))
+    except _NotABatch:
+        return False
+
+
+def _check_guide(trace: Trace, latent: tuple[str, ...], discrete: tuple[str, ...], loss: ELBO | None) -> None:
+    for name in discrete if loss is None else ():
+        raise ValueError(
+            f"The site {name!r} is discrete, which your guide's gradient cannot pass. "
+            "The default guide sums it out."
+        )
+    for name in set(latent) - _of_type(trace, "sample").keys():
+        raise ValueError(f"The guide has no site {name!r}. It needs one for each latent site of the program.")
+    for name, site in trace.items():
+        if (
+            site["type"] == "sample"
+            and name not in latent
+            and not (site["is_observed"] or site["infer"].get("is_auxiliary"))
+        ):
+            raise ValueError(
+                f"The guide's site {name!r} is no latent site of the program, which has {list(latent)}."
+            )
+
+
+@numpyro.validation_enabled(False)
+def _trace(function: Model, key: Any, batch: Batch) -> Trace:
+    return handlers.trace(handlers.seed(function, key)).get_trace(batch)
+
+
+def _of_type(trace: Trace, kind: str) -> dict[str, Any]:
+    return {name: site["value"] for name, site in trace.items() if site["type"] == kind}
+
+
+def _shared(trace: Trace, program: Program) -> dict[str, Any]:
+    unknown = (
+        site for name, site in trace.items() if name in program.layouts or site["type"] == "deterministic"
+    )
+    return {site["name"]: site["value"] for site in unknown if not is_local(site)}
+
+
+def _fixed(function: Model, values: dict[str, Any]) -> Model:
+    """With these sites and parameters as constants, which SVI does not see."""
+    return handlers.block(
+        handlers.substitute(function, jax.tree.map(lambda leaf: leaf, values)), hide=list(values)
+    )
+
+
+class _weighted(handlers.Messenger):
+    """Padding counts for nothing, and a shared site for the batch's share of the corpus."""
+
+    def __init__(self, function: Model, batch: Batch) -> None:
+        super().__init__(function)
+        self._batch = batch
+
+    def process_message(self, site: Site) -> None:
+        if site["type"] == "sample":
+            weight = self._batch.present.astype(float) if is_local(site) else self._batch.share
+            site["scale"] = weight * (1 if site["scale"] is None else site["scale"])
+
+
+def _centre(distribution: dist.Distribution) -> Array:
+    """The mean; or of a transformed distribution that states none, the transform of its base's."""
+    if isinstance(distribution, dist.ExpandedDistribution | dist.Independent):
+        return jnp.broadcast_to(_centre(distribution.base_dist), distribution.shape())
+    if type(distribution) is dist.TransformedDistribution:
+        return dist.transforms.ComposeTransform(distribution.transforms)(_centre(distribution.base_dist))
+    return jnp.broadcast_to(distribution.mean, distribution.shape())
+
+
+def _larger(batch: Batch) -> Batch:
+    """The shapes of a batch of one more document."""
+
+    def larger(part: Any) -> Any:
+        if isinstance(part, Runs):
+            return replace(part, shape=(batch.size + 1, part.shape[1]))
+        return jax.ShapeDtypeStruct((batch.size + 1, *part.shape[1:]), part.dtype)
+
+    return replace(
+        batch,
+        columns={name: larger(part) for name, part in batch.columns.items()},
+        present=larger(batch.present),
+    )

@@ -1,0 +1,216 @@
+"""Whether to trust a program: simulate corpora from it, fit them, and compare with what was planted."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+from numpyro import handlers
+from scipy import sparse
+
+from cotopic.inference._fit import ConvergenceWarning, fit_in_order
+from cotopic.inference._program import Model, Program, Site, by_document, is_local, run, to_support
+from cotopic.inference._start import mixture
+from cotopic.inference._survey import survey
+from cotopic.inference._tracing import compiled
+from cotopic.models import Batch, Batches, Runs
+from cotopic.runtime import check_count
+
+LEVEL = 0.9
+_DRAWS = 199  # so that the ends of an interval are the tenth from each side
+_PRIOR_DRAWS = 16
+_PARAMETER_SPREAD = 0.5  # of a planted parameter about its first value, unconstrained
+
+
+@dataclass(frozen=True)
+class SiteRecovery:
+    """One site, over all the simulated corpora.
+
+    Attributes:
+        explained: The share of the prior's variance that the posterior means account for; 1 is perfect.
+        coverage: How often the 90% intervals held the planted values. NaN for a parameter, which has none.
+        cases: How many values were compared.
+    """
+
+    explained: float
+    coverage: float
+    cases: int
+
+    @property
+    def verdict(self) -> str:
+        """Whether half is explained, and whether the intervals miss more than chance allows."""
+        if self.coverage < LEVEL - 0.05 - 2 * np.sqrt(LEVEL * (1 - LEVEL) / self.cases):
+            return "recovered, but overconfident" if self.explained >= 0.5 else "wrong"
+        return "recovered" if self.explained >= 0.5 else "not recovered"
+
+
+@dataclass(frozen=True)
+class Recovery:
+    """What `check_recovery` found. Print it for a table.
+
+    Attributes:
+        sites: For each site, its `explained` share of variance, its `coverage`, `cases` and `verdict`.
+        converged: Whether every fit did.
+    """
+
+    sites: dict[str, SiteRecovery]
+    converged: bool
+
+    def __str__(self) -> str:
+        width = max(map(len, [*self.sites, "site"]))
+        lines = [f"{'site':{width}}  explained  90% held      cases  verdict"]
+        for name, site in self.sites.items():
+            held = "" if np.isnan(site.coverage) else f"{site.coverage:.0%}"
+            lines.append(f"{name:{width}}  {site.explained:9.2f}  {held:>8}  {site.cases:9,}  {site.verdict}")
+        return "\n".join(lines + ["Not every fit converged."] * (not self.converged))
+
+
+def check_recovery(
+    key: Array,
+    model: Model,
+    data: Any,
+    *,
+    n: int = 3,
+    truth: Mapping[str, Any] | None = None,
+    **settings: Any,
+) -> Recovery:
+    """Simulate corpora from a program, fit each, and report site by site whether the truth came back.
+
+    Topics that the program does not tell apart are started in the planted order. Nothing else about the truth
+    reaches a fit.
+
+    Args:
+        key: A JAX random key.
+        model: The program.
+        data: As for `fit`. The simulations keep its documents' lengths and covariates, and draw anew whatever
+            the program observes.
+        n: How many corpora to simulate.
+        truth: Values to plant for some shared sites, such as a real fit's `means`. The other sites are drawn
+            from their priors, and the parameters from around their first values.
+        **settings: For `fit`.
+    """
+    with jax.set_mesh(None):
+        batches = Batches(data)
+        program = survey(model, batches.first(), is_guided=callable(settings.get("guide")))
+        for name in set(program.sites.observed) - program.observes.keys():
+            raise ValueError(_cannot_simulate(name))
+        for name in set(truth or ()) - run(model, batches.blank()).keys():
+            raise ValueError(f"truth names {name!r}, which is no site of the program.")
+        truth = {name: value for name, value in (truth or {}).items() if name in program.layouts}
+        parts: dict[str, list[np.ndarray]] = defaultdict(list)
+        converged = True
+        for number in range(check_count(n, "n")):
+            plant_key, prior_key, fit_key, draw_key = jax.random.split(jax.random.fold_in(key, number), 4)
+            simulated, planted, topics = _simulated(plant_key, program, batches, truth)
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                posterior = fit_in_order(topics, fit_key, model, simulated, **settings)
+            converged &= posterior.converged
+            means, draws = (
+                posterior.means | posterior.infer(simulated),
+                posterior.sample(draw_key, _DRAWS, simulated, sites=[*planted]),
+            )
+            priors = [
+                _draw(program, each, {}, batches.first())[0]
+                for each in jax.random.split(prior_key, _PRIOR_DRAWS)
+            ]
+            for name, value in planted.items():
+                prior = np.stack([each[name] for each in priors])
+                if means[name].shape != value.shape:  # a categorical site's probabilities
+                    value, prior = (np.eye(means[name].shape[-1])[each] for each in (value, prior))
+                low, high = np.quantile(
+                    draws[name], [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=0, method="weibull"
+                )
+                held = (
+                    np.nan
+                    if name in program.sites.params + program.sites.discrete
+                    else np.mean((low <= planted[name] + 1e-20) & (planted[name] <= high))
+                )
+                parts[name].append(
+                    np.array([np.mean((means[name] - value) ** 2), prior.var(axis=0, ddof=1).mean(), held])
+                )
+    sites = {}
+    for name, (error, variance, held) in ((name, np.mean(rows, axis=0)) for name, rows in parts.items()):
+        sites[name] = SiteRecovery(float(1 - error / variance), float(held), n * planted[name].size)
+    return Recovery(sites, converged)
+
+
+def _simulated(
+    key: Array, program: Program, batches: Batches, truth: dict[str, Any]
+) -> tuple[dict[str, Any], dict[str, np.ndarray], Any]:
+    """The data with its observed columns drawn anew, the latent sites behind them, and the topics."""
+    values, _, topics = _draw(program, key, truth, batches.first())
+    sites = program.sites
+    shared = {name: values[name] for name in sites.conjugate + sites.other + sites.params}
+    local: dict[str, list[Any]] = defaultdict(list)
+    for number, (rows, batch) in enumerate(batches.in_order()):
+        latent, observed, _ = _draw(program, jax.random.fold_in(key, number + 1), shared, batch)
+        for name, (drawn, is_as_given) in observed.items():
+            if not is_as_given:
+                raise ValueError(_cannot_simulate(name))
+            latent[name] = drawn
+        for name in latent.keys() - shared.keys():
+            is_sparse = sparse.issparse(batches.columns.get(program.observes.get(name, "")))
+            local[name].append(
+                sparse.csr_array(latent[name][: len(rows)]) if is_sparse else latent[name][: len(rows)]
+            )
+    data = dict(batches.columns)
+    for name, column in program.observes.items():
+        if sparse.issparse(data[column]):
+            data[column] = sparse.vstack(local.pop(name), format="csr")
+        else:  # What was missing stays so.
+            data[column] = np.where(np.isnan(data[column]), np.nan, np.concatenate(local.pop(name))).astype(
+                data[column].dtype
+            )
+    planted = {name: value for name, value in shared.items() if hasattr(value, "shape")}
+    return data, planted | {name: np.concatenate(parts) for name, parts in local.items()}, topics
+
+
+def _draw(program: Program, key: Array, values: dict[str, Any], batch: Batch) -> Any:
+    return jax.device_get(compiled(_forward, program)(key, values, batch))
+
+
+def _forward(program: Program, key: Array, values: dict[str, Any], batch: Batch) -> Any:
+    """A draw of the latent sites; of each observed one, with whether it is its column; and the topics."""
+    given = run(program.model, batch, key=key)
+    keys = dict(zip(given, jax.random.split(key, len(given)), strict=True))
+
+    def fill(site: Site) -> Any:
+        name = site["name"]
+        if site["type"] == "sample":
+            return site["fn"].sample(keys[name])
+        if not hasattr(first := given[name]["value"], "shape") and not np.isscalar(first):
+            return first
+        free = to_support(given[name]).inv(jnp.asarray(first, float))
+        return to_support(given[name])(free + _PARAMETER_SPREAD * jax.random.normal(keys[name], free.shape))
+
+    trace = run(handlers.uncondition(program.model), batch, values, fill)
+    rows = {
+        name: by_document(site, site["value"]) if is_local(site) else site["value"]
+        for name, site in trace.items()
+        if site["type"] in ("sample", "param")
+    }
+    observed = {}
+    for name, column in program.observes.items():
+        seen, whole = (
+            part.todense() if isinstance(part, Runs) else part
+            for part in (given[name]["value"], batch[column])
+        )
+        observed[name] = rows[name], seen.shape == whole.shape and ((seen == whole) | jnp.isnan(whole)).all()
+    found = mixture(program, trace, batch)
+    return (
+        {name: rows[name] for name in program.layouts},
+        observed,
+        found and found[1].reshape(-1, *found[1].shape[-2:]).mean(0),
+    )
+
+
+def _cannot_simulate(site: str) -> str:
+    return (
+        f"The site {site!r} cannot be simulated. It must be a distribution, not a factor, "
+        "that observes one column as it is."
+    )

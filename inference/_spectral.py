@@ -1,0 +1,60 @@
+"""Topics to start from.
+
+From noise, a fit tends to merge small topics and split large ones, and never recovers.
+
+The leading singular vectors of the counts span the topics, and the rotation that makes them sparsest
+(varimax) comes close to the topics themselves (Rohe and Zeng 2023). It costs about as much as one epoch.
+"""
+
+import numpy as np
+from scipy import sparse
+
+_MOST_POWER_STEPS = 24
+_SETTLED = 0.01  # the least relative gain of a power step
+_ROTATIONS = 20
+_WORDS_A_TOPIC = 100  # that the rotation looks at
+
+
+def spectral_topics(rng: np.random.Generator, counts: sparse.csr_array, n_topics: int) -> np.ndarray:
+    """At most `n_topics` distributions over the words."""
+    if counts.nnz == 0:
+        return np.zeros((0, counts.shape[1]), np.float32)
+    # Damping repeats and adding the mean to each margin keep a few odd documents from taking the vectors.
+    damped = counts.log1p()
+    by_document, by_word = (np.sqrt(sums + sums.mean()) for sums in (damped.sum(axis=1), damped.sum(axis=0)))
+    table = sparse.diags_array(1 / by_document) @ damped @ sparse.diags_array(1 / by_word)
+
+    # That a token occurs with itself says nothing, and in short documents it would drown the topics. This
+    # is the part of each squared cell that its tokens give one by one.
+    repeats, alone = np.maximum(counts.data, 1), damped.copy()
+    alone.data = repeats * (damped.data - np.log(repeats)) ** 2
+    with_itself = (alone.T @ by_document**-2 / by_word**2)[:, None]
+    image, captured = rng.standard_normal((counts.shape[1], n_topics + 10), np.float32), -np.inf
+    for _ in range(_MOST_POWER_STEPS):
+        basis = _orthonormal(image)
+        image = table.T @ (table @ basis) - with_itself * basis
+        values, directions = np.linalg.eigh(basis.T @ image)
+        before, captured = captured, values[-n_topics:].sum()
+        if captured - before <= _SETTLED * abs(captured) or not image.any():
+            break
+    vectors = _varimax(basis @ directions[:, -n_topics:])
+    topics = np.maximum(vectors * np.copysign(1, (vectors**3).sum(axis=0)), 0).T * by_word
+    return topics / topics.sum(axis=1, keepdims=True)
+
+
+def _orthonormal(columns: np.ndarray) -> np.ndarray:
+    """A basis of the columns' span, without the directions that are only rounding."""
+    values, vectors = np.linalg.eigh((columns.T @ columns).astype(np.float64))
+    kept = values > 1e-6 * values[-1]
+    return columns @ (vectors[:, kept] / np.sqrt(values[kept])).astype(np.float32)
+
+
+def _varimax(vectors: np.ndarray) -> np.ndarray:
+    n_words, n_vectors = vectors.shape
+    heaviest = vectors[np.argsort(-(vectors**2).sum(axis=1), kind="stable")[: _WORDS_A_TOPIC * n_vectors]]
+    rotation = np.eye(n_vectors, dtype=np.float32)
+    for _ in range(_ROTATIONS):
+        rotated = heaviest @ rotation
+        left, _, right = np.linalg.svd(heaviest.T @ (rotated * (rotated * rotated - 1 / n_words)))
+        rotation = left @ right
+    return vectors @ rotation

@@ -1,0 +1,289 @@
+"""Reading a program before anything is compiled.
+
+What cannot be fitted is refused here, by the site's name.
+"""
+
+import difflib
+import math
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpyro.distributions as dist
+
+from cotopic.inference._conjugate import family_of
+from cotopic.inference._program import (
+    DOCUMENTS,
+    Model,
+    Program,
+    Site,
+    Sites,
+    Trace,
+    column,
+    is_local,
+    log_density,
+    run,
+    to_support,
+    unwrapped,
+)
+from cotopic.inference._tracing import Traced
+from cotopic.models import Batch, PoissonWords, Runs, WordLikelihood, Words
+
+SMALL = 512  # numbers: the shared sites that have a full covariance hold this many in all
+MOST_BRANCHES = 1024  # joint values of a document's discrete sites
+
+_PLATE = f"`numpyro.plate({DOCUMENTS!r}, batch.size)`"
+_WORDS = ".words"
+
+
+class _Columns(dict[str, Any]):
+    """Remembers what the program asked for and did not get."""
+
+    def __init__(self, columns: dict[str, Any], absent: dict[str, str | None]) -> None:
+        super().__init__(columns)
+        self.absent = absent
+
+    def get(self, name: str, default: Any = None) -> Any:
+        if name not in self:
+            self.absent.setdefault(name, None)
+        return super().get(name, default)
+
+
+def survey(model: Model, batch: Batch, fitted: Sites | None = None, *, is_guided: bool = False) -> Program:
+    """Trace the program as it is now. With `fitted`, its sites keep the roles that they had in that fit.
+
+    With `is_guided`, a guide of the user's may read the columns, and may hold mutable state.
+    """
+    absent: dict[str, str | None] = {}  # for each column that is missing, the site that went without it
+    trace: Trace = {}
+
+    def note(site: Site) -> None:
+        if site["type"] == "sample" and is_local(site):
+            absent.update({name: site["name"] for name, culprit in absent.items() if culprit is None})
+
+    def start(batch: Batch) -> Any:
+        trace.update(run(model, replace(batch, columns=_Columns(batch.columns, absent)), fill=note))
+        _check_sites(trace, batch, fitted, is_guided)
+        latent = {name: site for name, site in trace.items() if _is_unknown(site)}
+        maps = {
+            name: to_support(site).inv(site["value"])
+            for name, site in latent.items()
+            if not _is_discrete(site)
+        }
+        return {name: site["value"] for name, site in latent.items()}, maps
+
+    first = Traced(start, batch)
+    layouts, mixes = first.outputs[0], {name: set[str]() for name in trace}
+
+    def outputs(batch: Batch, values: Any) -> Any:
+        given = run(model, batch, values)
+        samples = {name: site for name, site in given.items() if site["type"] == "sample"}
+        for name, site in samples.items():
+            if isinstance(words := unwrapped(site["fn"]), Words | PoissonWords):
+                for latent in (
+                    n for n, value in values.items() if value is words.weights or value is words.topics
+                ):
+                    mixes[latent].add(name)
+        terms = {name: log_density(site) for name, site in samples.items()}
+        observed = {name: site["value"] for name, site in samples.items() if site["is_observed"]}
+        return (
+            terms,
+            observed,
+            {n: site["value"] for n, site in given.items() if site["type"] == "deterministic"},
+        )
+
+    second = Traced(outputs, batch, layouts)
+    labels = {name: jax.tree.map(lambda _, name=name: name, layout) for name, layout in layouts.items()}
+    terms, observed, derived = second.sources(_labelled(batch), labels)
+    reaches = {
+        source: frozenset(
+            name for name, sources in terms.items() if name != source and _reads(sources, source)
+        )
+        for source in [*layouts, *map(column, batch.columns)]
+    }
+    words = {
+        name: read
+        for name in observed
+        for read in batch.columns
+        if column(read) + _WORDS in _data_of(trace[name], terms[name], observed[name])
+    }
+    read_by = {
+        name: [c for c in batch.columns if _reads(_union(value), column(c))]
+        for name, value in observed.items()
+    }
+    observes = {name: columns[0] for name, columns in read_by.items() if len(columns) == 1}
+    _check_shared_terms(trace, terms, layouts)
+    read = _union((terms, derived))
+    _check_columns([name for name in batch.columns if not _reads(read, column(name))], absent, is_guided)
+
+    sites = _roles(trace, reaches, words) if fitted is None else _as_fitted(fitted, trace)
+    families = {name: family_of(trace[name]) or "" for name in sites.local_conjugate + sites.conjugate}
+    return Program(
+        first.fingerprint + second.fingerprint,
+        sites,
+        model,
+        layouts,
+        families,
+        reaches,
+        {name: frozenset(mixes[name]) for name, family in families.items() if family == "dirichlet"},
+        observes,
+        words,
+    )
+
+
+def _is_unknown(site: Site) -> bool:
+    return site["type"] == "param" or (site["type"] == "sample" and not site["is_observed"])
+
+
+def _is_discrete(site: Site) -> bool:
+    return site["type"] == "sample" and site["fn"].support.is_discrete
+
+
+def _labelled(batch: Batch) -> Any:
+    """Each array of the batch by its column. A sparse one's words are told apart from its lengths."""
+    columns = {
+        name: replace(part, words=column(name) + _WORDS, values=column(name), documents=column(name))  # type: ignore[arg-type]
+        if isinstance(part, Runs)
+        else column(name)
+        for name, part in batch.columns.items()
+    }
+    return Batch(columns, *["batch"] * 3)  # type: ignore[arg-type]
+
+
+def _union(sources: Any) -> frozenset[str]:
+    return frozenset().union(*jax.tree.leaves(sources))
+
+
+def _reads(sources: frozenset[str], source: str) -> bool:
+    return source in sources or source + _WORDS in sources
+
+
+def _data_of(site: Site, term: frozenset[str], value: Any) -> frozenset[str]:
+    """What an observed site explains. A factor has no value, so for it that is whatever it reads."""
+    return term if isinstance(unwrapped(site["fn"]), dist.Unit) else _union(value)
+
+
+def _roles(trace: Trace, reaches: dict[str, frozenset[str]], words: dict[str, str]) -> Sites:
+    latent = {
+        name: site for name, site in trace.items() if site["type"] == "sample" and not site["is_observed"]
+    }
+    local = [name for name, site in latent.items() if is_local(site)]
+    hierarchical = frozenset(local).union(*(reaches[name] for name in local)).difference(words)
+    roles: dict[str, list[str]] = {role: [] for role in Sites._fields}
+    for name, site in trace.items():
+        if site["type"] == "param":
+            roles["params"].append(name)
+        elif name in latent and _is_discrete(site):
+            roles["discrete"].append(name)
+        elif name in latent and is_local(site):
+            roles["local_conjugate" if family_of(site) else "local_other"].append(name)
+        elif name in latent:
+            # Counts would take the documents' latent sites as known, and so be too sure of a small site.
+            is_above = math.prod(site["fn"].shape()) <= SMALL and reaches[name] & hierarchical
+            roles["conjugate" if family_of(site) and not is_above else "other"].append(name)
+        elif site["type"] == "sample":
+            roles["observed"].append(name)
+    return Sites(**{role: tuple(names) for role, names in roles.items()})
+
+
+def _as_fitted(fitted: Sites, trace: Trace) -> Sites:
+    """A site that was observed and is not now is in no role: it is predicted."""
+    known = {name for names in fitted for name in names}
+    now = {name for name, site in trace.items() if site["type"] in ("sample", "param")}
+    if changed := sorted(known.symmetric_difference(now) - set(fitted.observed)):
+        raise ValueError(
+            f"The program is not the one that was fitted: they differ in the site {changed[0]!r}."
+        )
+    observed = tuple(name for name, site in trace.items() if site.get("is_observed"))
+    kept = Sites(*(tuple(name for name in names if name not in observed) for names in fitted))
+    return kept._replace(observed=observed)
+
+
+def _check_sites(trace: Trace, batch: Batch, fitted: Sites | None, is_guided: bool) -> None:
+    if DOCUMENTS not in trace or trace[DOCUMENTS]["args"][0] != batch.size:
+        raise ValueError(f"The program needs {_PLATE} around its per-document sites.")
+    if fitted is None and not any(site.get("is_observed") for site in trace.values()):
+        raise ValueError("The program observes nothing: pass `obs=batch.counts` to its site of words.")
+    branches = 1
+    for name, site in trace.items():
+        if site["type"] == "plate" and site["args"][1] not in (None, site["args"][0]):
+            raise ValueError(
+                f"The plate {name!r} subsamples. The engine makes the batches: drop `subsample_size`."
+            )
+        if site["type"] == "mutable" and not is_guided:
+            raise ValueError(
+                f"The site {name!r} is mutable state, which only a fit with your own `guide=` keeps."
+            )
+        if site["type"] in ("sample", "param"):
+            _check_site(site, batch)
+        if _is_unknown(site) and _is_discrete(site) and not (fitted and name in fitted.observed):
+            branches *= _count_values(site)
+            if branches > MOST_BRANCHES:
+                raise ValueError(
+                    f"With the site {name!r}, "
+                    f"a document's discrete sites have {branches:,} joint values; the "
+                    f"limit is {MOST_BRANCHES:,}. Sum some out in the program."
+                )
+
+
+def _check_site(site: Site, batch: Batch) -> None:
+    name = site["name"]
+    if any(frame.name == DOCUMENTS and frame.dim != -1 for frame in site["cond_indep_stack"]):
+        raise ValueError(
+            f"At the site {name!r}, the plate {DOCUMENTS!r} needs dim=-1: make it the outer one."
+        )
+    if site["type"] == "param":
+        if is_local(site):
+            raise ValueError(f"The parameter {name!r} is inside the plate {DOCUMENTS!r}: move it out.")
+    elif not site["is_observed"]:
+        if site["scale"] is not None or isinstance(site["fn"], dist.MaskedDistribution):
+            raise ValueError(f"The latent site {name!r} is scaled or masked: do that to observed sites only.")
+    elif isinstance(site["value"], Runs):
+        if not isinstance(unwrapped(site["fn"]), WordLikelihood) and _is_numpyros(unwrapped(site["fn"])):
+            raise ValueError(f"The site {name!r} needs dense counts: write `obs=batch.counts.todense()`.")
+    elif is_local(site) and not isinstance(unwrapped(site["fn"]), dist.Unit):
+        ours = jnp.shape(site["value"])[: jnp.ndim(site["value"]) - site["fn"].event_dim]
+        if len(ours) > len(site["fn"].batch_shape) or ours[-1:] not in ((), (batch.size,)):
+            raise ValueError(
+                f"The site {name!r} observes the shape {jnp.shape(site['value'])}, but its distribution has "
+                f"{site['fn'].shape()}. Give a document's several values `.to_event(1)`, "
+                "and one value no axis."
+            )
+
+
+def _is_numpyros(distribution: dist.Distribution) -> bool:
+    return type(distribution).__module__.startswith("numpyro.")
+
+
+def _count_values(site: Site) -> int:
+    if not (is_local(site) and len(site["fn"].shape()) == 1 and site["fn"].has_enumerate_support):
+        raise ValueError(
+            f"The site {site['name']!r} is discrete and latent, "
+            "and not one choice for each document among a few "
+            "values. If it is data, give it its column; if not, sum it out, "
+            "as `Words` does each word's topic."
+        )
+    return len(site["fn"].enumerate_support(expand=False))
+
+
+def _check_shared_terms(trace: Trace, terms: dict[str, frozenset[str]], layouts: dict[str, Any]) -> None:
+    """A term outside the plate is counted once for the corpus, so it must not depend on the batch."""
+    shared = {name for name in layouts if not is_local(trace[name])}
+    for name, sources in terms.items():
+        if not is_local(trace[name]) and sources - shared:
+            raise ValueError(
+                f"The site {name!r} depends on the batch's documents: move it inside {_PLATE}, with one term "
+                "for each document."
+            )
+
+
+def _check_columns(unread: list[str], absent: dict[str, str | None], is_guided: bool) -> None:
+    for name in unread:
+        for meant in difflib.get_close_matches(name.lower(), absent, n=1, cutoff=0.75):
+            site = f", so the site {absent[meant]!r} observes nothing" if absent[meant] else ""
+            raise ValueError(f"The data has the column {name!r}, but the program asks for {meant!r}{site}.")
+        if not is_guided and name != "counts":
+            asked = f" It asks for {sorted(absent)}, which the data lacks." if absent else ""
+            warnings.warn(f"The program never reads the column {name!r}.{asked}", stacklevel=4)

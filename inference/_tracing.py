@@ -1,0 +1,87 @@
+"""What a traced computation says of itself: what depends on what, and whether it is one seen before."""
+
+import hashlib
+import re
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
+from typing import Any
+
+import jax
+import numpy as np
+from jax.extend.core import ClosedJaxpr, Jaxpr, Literal
+
+
+class Traced:
+    """`function` on arguments of which only the shapes matter. Nothing is run."""
+
+    def __init__(self, function: Callable[..., Any], *args: Any) -> None:
+        self._args = args
+        # A fresh wrapper: JAX would remember an earlier trace of `function`, and with it the old constants.
+        self.jaxpr, self.outputs = jax.make_jaxpr(partial(function), return_shape=True)(*args)
+
+    def sources(self, *labels: Any) -> Any:
+        """For each output, the set of the labels of the inputs that it depends on.
+
+        `labels` mirror the inputs.
+        """
+        jaxpr = self.jaxpr.jaxpr
+        found = {
+            var: frozenset([label]) for var, label in zip(jaxpr.invars, jax.tree.leaves(labels), strict=True)
+        }
+
+        def of(values: Any) -> frozenset[str]:
+            return frozenset().union(*(found.get(v, ()) for v in values if not isinstance(v, Literal)))
+
+        for equation in jaxpr.eqns:
+            found.update(dict.fromkeys(equation.outvars, of(equation.invars)))
+        return jax.tree.unflatten(jax.tree.structure(self.outputs), [of([var]) for var in jaxpr.outvars])
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal in any process for the same operations on the same constants."""
+        digest = hashlib.sha256(repr(jax.tree.structure((self._args, self.outputs))).encode())
+        for part in _contents(self.jaxpr):
+            if isinstance(part, str):
+                digest.update(re.sub(r" at 0x\w+", "", part).encode())
+            else:
+                is_key = hasattr(part, "dtype") and jax.dtypes.issubdtype(part.dtype, jax.dtypes.prng_key)
+                digest.update(np.asarray(jax.random.key_data(part) if is_key else part).tobytes())
+        return digest.hexdigest()
+
+
+def _contents(traced: ClosedJaxpr | Jaxpr) -> Iterator[Any]:
+    """Every operation and constant.
+
+    The printed form leaves out the values of large constants, and is slow.
+    """
+    if isinstance(traced, ClosedJaxpr):
+        yield from traced.consts
+        traced = traced.jaxpr
+    numbers: dict[Any, int] = {}
+
+    def variables(values: Any) -> Iterator[Any]:
+        for value in values:
+            yield f"{value.aval};"
+            yield value.val if isinstance(value, Literal) else f"{numbers.setdefault(value, len(numbers))};"
+
+    yield from variables([*traced.constvars, *traced.invars])
+    for equation in traced.eqns:
+        yield equation.primitive.name
+        yield from variables([*equation.invars, *equation.outvars])
+        for setting in equation.params.values():
+            for part in setting if isinstance(setting, tuple) else [setting]:
+                yield from _contents(part) if isinstance(part, ClosedJaxpr | Jaxpr) else [repr(part)]
+    yield from variables(traced.outvars)
+
+
+def compiled(function: Callable[..., Any], method: Any, **options: Any) -> Callable[..., Any]:
+    """`function(method, ...)` under `jit`. Equal methods share their code, and what has lain unused is freed.
+
+    A new trace is always of this `method`, never of an equal one whose program may since have been edited.
+    """
+    return partial(_jitted(function, method, *sorted(options.items())), method)
+
+
+@lru_cache(maxsize=128)
+def _jitted(function: Callable[..., Any], method: Any, *options: tuple[str, Any]) -> Callable[..., Any]:
+    return jax.jit(partial(function), static_argnums=0, **dict(options))

@@ -1,6 +1,6 @@
 """What every estimator does with its arguments, once, before any kernel sees them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from typing import Any
 
 import jax
@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from cotopic.corpus import Corpus, as_counts, with_vectors
+from cotopic.corpus import Corpus, as_counts, holds_texts, with_vectors
 
 
 class Estimator(BaseEstimator):
@@ -29,7 +29,7 @@ class Estimator(BaseEstimator):
 
 
 def fit_input(estimator: Any, X: Any, *, vectors: bool = True) -> Corpus:
-    """A matrix, a `Corpus` or a list of texts as a `Corpus`, whose columns the estimator then remembers.
+    """Counts, a `Corpus` or texts as a `Corpus`, whose columns the estimator then remembers.
 
     Sets `n_features_in_`, and `vocabulary_`, which is None after a bare matrix. An estimator that has no
     use for `vectors` forgets them, so that new documents need none.
@@ -38,7 +38,10 @@ def fit_input(estimator: Any, X: Any, *, vectors: bool = True) -> Corpus:
         X = Corpus.from_texts(X)
     if not isinstance(X, Corpus):
         corpus = _from_matrix(estimator, X, reset=True)
-        estimator.vocabulary_ = estimator._columns = None
+        is_named = _column_names(X) is not None
+        estimator.vocabulary_, estimator._columns = (
+            (corpus.vocabulary, corpus[:0]) if is_named else (None, None)
+        )
         return corpus
     if 0 in X.shape:
         raise ValueError(f"X is an empty {X!r}. To keep rare words, build the corpus with min_count=1.")
@@ -62,28 +65,45 @@ def new_input(estimator: Any, X: Any) -> Corpus:
         if columns is None or columns.tokeniser is None:
             raise ValueError("X is text, but the model was fitted on counts with no tokeniser: pass counts.")
         X = Corpus.from_texts(X, tokeniser=columns.tokeniser, min_count=1)
+    elif columns is not None and (words := _column_names(X)) is not None:
+        X = Corpus(as_counts(_checked(X)), words)
     if columns is None or not isinstance(X, Corpus):
         corpus = _from_matrix(estimator, X.counts if isinstance(X, Corpus) else X, reset=False)
         if columns is None:
             return X if isinstance(X, Corpus) else corpus
         X = Corpus(corpus.counts, columns.vocabulary, tokeniser=columns.tokeniser)
     if len(X) == 0:
-        raise ValueError("X has no documents.")
+        raise ValueError("X has no documents. A generator can be read only once.")
     if X.texts is None and set(X.vocabulary).isdisjoint(columns.vocabulary):
-        raise ValueError("X has no word in common with the model. To match columns by place, pass X.counts.")
+        raise ValueError("X has no word in common with the model. To match by place, pass a bare matrix.")
     return X.like(columns)
 
 
+def reusable(X: Any) -> Any:
+    """For a method that reads `X` twice."""
+    return list(X) if isinstance(X, Iterator) else X
+
+
 def _is_texts(X: Any) -> bool:
-    if isinstance(X, Corpus) or sparse.issparse(X) or getattr(X, "ndim", 1) != 1:
-        return False
-    return isinstance(X, Iterable) and hasattr(X, "__len__") and any(isinstance(row, str) for row in X)
+    return not isinstance(X, Corpus) and not sparse.issparse(X) and holds_texts(X)
+
+
+def _column_names(X: Any) -> list[str] | None:
+    """Those of a frame of counts."""
+    names = list(getattr(X, "columns", ()))
+    return names if names and all(isinstance(name, str) for name in names) else None
 
 
 def _from_matrix(estimator: Any, X: Any, *, reset: bool) -> Corpus:
-    # The values are left to as_counts, whose errors say where the bad one is.
-    X = validate_data(estimator, X, reset=reset, accept_sparse=["csr", "csc", "coo"], ensure_all_finite=False)
-    return Corpus(as_counts(X))
+    counts = _checked(X, estimator)
+    validate_data(estimator, X if _column_names(X) else counts, reset=reset, skip_check_array=True)
+    return Corpus(as_counts(counts), _column_names(X))
+
+
+def _checked(X: Any, estimator: Any = None) -> Any:
+    """The values are left to `as_counts`, whose errors say where the bad one is."""
+    formats = ["csr", "csc", "coo"]
+    return check_array(X, formats, ensure_all_finite=False, estimator=estimator, input_name="X")
 
 
 def as_key(random_state: int | np.random.RandomState | None) -> jax.Array:

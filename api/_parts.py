@@ -91,7 +91,7 @@ def _assignments(clusterer: Any, X: Any) -> np.ndarray:
     # k-means is a transformer too, but its outputs are distances.
     if hasattr(clusterer, "transform") and not is_clusterer(clusterer):
         weights = clusterer.fit(X, None).transform(X)
-        return weights.toarray() if sparse.issparse(weights) else weights
+        return weights.toarray() if sparse.issparse(weights) else np.asarray(weights)
     if hasattr(clusterer, "predict"):
         return clusterer.fit(X, None).predict(X)
     if not isinstance(clusterer, FrozenEstimator) and hasattr(clusterer.fit(X, None), "labels_"):

@@ -12,7 +12,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from cotopic import analysis, inference
-from cotopic._inputs import Estimator, as_key, fit_input, new_input
+from cotopic._inputs import Estimator, as_key, fit_input, new_input, reusable
 from cotopic.corpus import Corpus, column_sums, row_sums
 from cotopic.models import as_columns
 from cotopic.runtime import check_count
@@ -50,7 +50,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     def fit_transform(self, X: Any, y: Any = None, *, columns: Columns = None, **more: Any) -> np.ndarray:
         """Fit, and then transform the same documents from their words alone."""
-        return self.fit(X, y, columns=columns, **more).transform(X, columns=columns)
+        return self.fit(X := reusable(X), y, columns=columns, **more).transform(X, columns=columns)
 
     @property
     def components_(self) -> np.ndarray:
@@ -85,16 +85,17 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     def top_documents(self, X: Any, n: int = 10, *, columns: Columns = None) -> np.ndarray:
         """Topics x n row numbers: the documents that are most about each topic."""
-        return np.argsort(-self.transform(X, columns=columns).T, kind="stable")[:, : check_count(n, "n")]
+        return np.argsort(-self._mixes(X, columns)[1].T, kind="stable")[:, : check_count(n, "n")]
 
     def topic_shares(self, X: Any, *, columns: Columns = None) -> np.ndarray:
         """The share of the tokens of `X` that each topic explains."""
-        return analysis.token_shares(new_input(self, X).counts, self.transform(X, columns=columns))
+        corpus, proportions = self._mixes(X, columns)
+        return analysis.token_shares(corpus.counts, proportions)
 
     def unused_topics(self, X: Any, *, columns: Columns = None) -> np.ndarray:
         """The topics that are the largest in no document of `X`, and have under half an even share of it."""
-        counts, proportions = new_input(self, X).counts, self.transform(X, columns=columns)
-        return analysis.unused_topics(analysis.token_shares(counts, proportions), proportions)
+        corpus, proportions = self._mixes(X, columns)
+        return analysis.unused_topics(analysis.token_shares(corpus.counts, proportions), proportions)
 
     def coherence(self, X: Any, n: int = 10) -> np.ndarray:
         """Each topic's NPMI, from -1 to 1: how much its top `n` words share the documents of `X`."""
@@ -119,10 +120,10 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     def ldavis_data(self, X: Any, *, columns: Columns = None) -> dict[str, Any]:
         """The arguments of `pyLDAvis.prepare`."""
-        corpus = new_input(self, X)
+        corpus, proportions = self._mixes(X, columns)
         return {
             "topic_term_dists": _renormalised(self.components_),
-            "doc_topic_dists": _renormalised(self.transform(X, columns=columns)),
+            "doc_topic_dists": _renormalised(proportions),
             "doc_lengths": row_sums(corpus.counts),
             "vocab": corpus.vocabulary,
             "term_frequency": column_sums(corpus.counts),
@@ -170,6 +171,10 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             raise TypeError(f"model must take a batch and the arguments {list(required)}: {error}.") from None
         free = signature.parameters.keys() - getattr(model, "keywords", {})
         return partial(model, **required, **{name: offered[name] for name in offered if name in free})
+
+    def _mixes(self, X: Any, columns: Columns) -> tuple[Corpus, np.ndarray]:
+        """The documents and their proportions, as an array whatever `set_output` has `transform` return."""
+        return new_input(self, X := reusable(X)), self._infer(X, columns)["proportions"]
 
     def _infer(self, X: Any, columns: Columns) -> dict[str, np.ndarray]:
         data = _data(new_input(self, X), columns)

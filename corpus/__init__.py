@@ -8,6 +8,7 @@ from cotopic.corpus._corpus import (
     with_vectors as with_vectors,
 )
 from cotopic.corpus._encoder import MINILM as MINILM, Encoder as Encoder
+from cotopic.corpus._given import holds_texts as holds_texts
 from cotopic.corpus._missing import (
     checked_labels as checked_labels,
     is_missing as is_missing,

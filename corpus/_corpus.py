@@ -82,10 +82,13 @@ class Corpus:
     ) -> Self:
         """Count the words that occur at least `min_count` times in all. Every text keeps its row.
 
+        A text may be a list of its tokens. The keys of a dict of texts are the default `ids`.
         `embed` and `vectors` give each text a dense vector, as in `read_corpus`.
         """
         words = View.from_texts(texts, tokeniser=tokeniser, min_count=min_count)
-        corpus = cls._of(words, ids, labels, views)
+        corpus = cls._of(
+            words, list(texts) if ids is None and isinstance(texts, Mapping) else ids, labels, views
+        )
         corpus._vectors = asked_for(len(corpus), corpus.texts, embed, vectors)
         return corpus
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from cotopic.corpus._given import given_texts
 from cotopic.corpus._rows import blocks, canonical, column_sums, indicator, stack, take_columns, take_rows
 from cotopic.corpus._spool import Texts, as_texts
 from cotopic.corpus._text import Tokenise, Tokeniser, count_tokens
@@ -58,6 +59,7 @@ class View:
         cls, texts: Iterable[str], *, tokeniser: Tokenise | None = None, min_count: int = 1
     ) -> Self:
         """Count the tokens that occur at least `min_count` times in all, in alphabetical order."""
+        texts, tokeniser = given_texts(texts, tokeniser)
         texts, tokeniser = as_texts(texts), tokeniser or Tokeniser()
         counts, tokens = count_tokens(texts, tokeniser)
         kept = np.flatnonzero(column_sums(counts) >= min_count)

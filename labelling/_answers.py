@@ -44,6 +44,16 @@ class Answers:
         """A mapping as it is; a sequence is about all the questions, or about the pending ones."""
         if isinstance(answers, Mapping):
             return answers
+        if hasattr(answers, "to_frame") and (index := answers.index.tolist()) != list(range(len(index))):
+            asked = set(index) & set(self.rows.tolist())
+            if len(asked) == len(index):  # A pandas Series by row. Another index says nothing about the rows.
+                return answers.to_dict()
+            in_order = [row for row in self.rows.tolist() if row in asked] == [i for i in index if i in asked]
+            if len(asked) > len(index) / 2 and not in_order:
+                raise ValueError(
+                    "The index of answers is only partly the rows of queries_. Pass answers.to_dict() if it "
+                    "names rows, or answers.tolist() if the answers are in the order of asking."
+                )
         if isinstance(answers, str | bytes) or not isinstance(answers, Iterable):
             raise TypeError(f"answers must be a sequence, a mapping by row or a function, got {answers!r}.")
         answers, waiting = list(answers), self.rows[self.pending]

@@ -3,8 +3,13 @@
 import json
 import mmap
 import os
+import platform
+import re
+import secrets
+import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -18,6 +23,9 @@ _KINDS = {"F": "f", "I": "i", "U": "u"}
 _DTYPES = {f"{code}{8 * size}": f"<{kind}{size}" for code, kind in _KINDS.items() for size in (2, 4, 8)}
 _DTYPES |= {"BOOL": "|b1", "I8": "|i1", "U8": "|u1"}
 _PIECE = 2**24  # bytes
+_HOST = f"{zlib.crc32(platform.node().encode()):08x}"
+_DRAFT = re.compile(r"\..+\.(?:(?P<host>[0-9a-f]{8})-[0-9a-f]{16}|\d+)\.draft")
+_ABANDONED = 24 * 60 * 60  # seconds
 Definition = TypeVar("Definition")
 
 SAVED: dict[str, Any] = {}  # classes and functions, by the names that files know them by
@@ -89,20 +97,50 @@ class Container(NamedTuple):
 
 def write_atomically(files: Mapping[Path, Content]) -> None:
     """Put every file on the disk as a draft, and only then let the drafts take their places."""
-    drafts = {path: path.with_name(f".{path.name}.{os.getpid()}.draft") for path in files}
-    try:
-        for path, content in files.items():
-            with drafts[path].open("wb") as file:
-                file.writelines([content] if isinstance(content, bytes) else content)
-                file.flush()
-                os.fsync(file.fileno())
-        for path, draft in drafts.items():
-            draft.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None  # The draft's name would only puzzle.
-    finally:
-        for draft in drafts.values():
-            draft.unlink(missing_ok=True)
+    drafts = {
+        path: path.with_name(f".{path.name[:50]}.{_HOST}-{secrets.token_hex(8)}.draft") for path in files
+    }
+    with ExitStack() as stack:
+        for folder in {path.parent for path in files}:
+            stack.enter_context(_drafting_in(folder))
+        try:
+            for path, content in files.items():
+                with drafts[path].open("xb") as file:
+                    stack.callback(drafts[path].unlink, missing_ok=True)
+                    file.writelines([content] if isinstance(content, bytes) else content)
+                    file.flush()
+                    os.fsync(file.fileno())
+            for path, draft in drafts.items():
+                draft.replace(path)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(path)) from None  # The draft's name would puzzle.
+
+
+@contextmanager
+def _drafting_in(folder: Path) -> Iterator[None]:
+    """Remove the drafts of runs that were killed, and keep other runs from taking ours for such.
+
+    Writers share a lock on the folder, so whoever gets it alone knows that this host's drafts are dead.
+    Another host's, and any on a system without such locks, are known by their age.
+    """
+    _remove_drafts(folder, lambda draft, host: time.time() - draft.stat().st_mtime > _ABANDONED)
+    with ExitStack() as stack:
+        with suppress(ImportError, OSError):
+            import fcntl
+
+            stack.callback(os.close, handle := os.open(folder, os.O_RDONLY))
+            with suppress(BlockingIOError):
+                fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                _remove_drafts(folder, lambda draft, host: host in (None, _HOST))
+            fcntl.flock(handle, fcntl.LOCK_SH)
+        yield
+
+
+def _remove_drafts(folder: Path, is_dead: Callable[[Path, str | None], bool]) -> None:
+    for draft in folder.glob(".*.draft"):
+        with suppress(OSError):
+            if (name := _DRAFT.fullmatch(draft.name)) and is_dead(draft, name["host"]):
+                draft.unlink()
 
 
 def saved(name: str) -> Callable[[Definition], Definition]:

@@ -45,7 +45,7 @@ def unwrapped(entry: memoryview) -> bytes:
     """The message without its envelope, and without the ">" that escapes a "From " in its body."""
     if not (envelope := _FROM_LINE.match(entry)):
         raise ValueError("line 1 is not the 'From ' line, followed by headers, that starts an mbox")
-    return re.sub(rb"(?<=[\r\n])>(?=>*From )", b"", entry[envelope.end() :]).removesuffix(codecs.BOM_UTF8)
+    return re.sub(rb">(?<=[\r\n]>)(?=>*From )", b"", entry[envelope.end() :]).removesuffix(codecs.BOM_UTF8)
 
 
 def _entries(data: memoryview) -> Iterator[memoryview]:

@@ -30,6 +30,12 @@ class Model(BaseEstimator):
         Corpus.from_texts(["Tea, tea!", "unseen"]),
         Corpus([[2, 0], [0, 1]], ["tea", "unseen"]),
         [[0, 2], [0, 0]],
+        [["Tea", "tea"], []],
+        (text for text in ["Tea, tea!", "unseen"]),
+        {"b": "Tea, tea!", "a": "unseen"},
+        pd.DataFrame({"body": ["Tea, tea!", "unseen"]}, index=[7, 7]),
+        pd.DataFrame({"unseen": [0, 1], "tea": [2, 0]}),
+        pd.Series([np.array(["tea", "tea"]), np.array(["unseen"])], index=[1, 0]),
     ],
     ids=lambda X: type(X).__name__,
 )
@@ -37,6 +43,22 @@ def test_new_documents_land_in_the_fitted_columns(X):
     model = Model().fit(TEXTS)
     assert (list(model.vocabulary_), model.n_features_in_) == (["cake", "tea"], 2)
     assert new_input(model, X).counts.toarray().tolist() == [[0, 2], [0, 0]]
+
+
+def test_a_frame_of_counts_names_the_words():
+    frame = pd.DataFrame({"tea": [2, 0], "cake": [1, 1]})
+    model = Model().fit(frame)
+    assert list(model.vocabulary_) == list(model.feature_names_in_) == ["tea", "cake"]
+    assert new_input(model, frame[["cake", "tea"]]).counts.toarray().tolist() == [[2, 1], [0, 1]]
+    assert Model().fit(pd.DataFrame(np.eye(2))).vocabulary_ is None
+
+
+def test_tokens_are_counted_as_they_are_and_a_dicts_keys_are_ids():
+    model = Model().fit(iter([[], *[["the", "credit card", "c++"]] * 4]))
+    assert list(model.vocabulary_) == ["c++", "credit card", "the"]
+    assert new_input(model, [["credit card"]]).counts.toarray().tolist() == [[0, 1, 0]]
+    assert new_input(model, ["the c++ book"]).counts.toarray().tolist() == [[1, 0, 1]]
+    assert list(Corpus.from_texts({"b": "tea", "a": "cake"}).ids) == ["b", "a"]
 
 
 def test_the_model_keeps_no_document():
@@ -61,8 +83,12 @@ def test_a_refit_on_a_matrix_forgets_the_vocabulary():
         (Corpus.from_texts([]), "no documents"),
         ("tea", "wrap it in a list"),
         (["tea", None], "row 1 is None"),
+        (pd.DataFrame({"text": ["tea"], "n": [1]}), "several columns.*read_corpus"),
+        ({"text": ["tea", "cake"]}, "several columns.*read_corpus"),
+        ([[(0, 1), (1, 2)], [(1, 1)]], "corpus2csc"),
+        ([("The tea was cold when it came", "food")], "lists of tokens, but row 0"),
     ],
-    ids=range(7),
+    ids=range(11),
 )
 def test_bad_new_input_is_named(X, message):
     with pytest.raises((ValueError, TypeError), match=message):

@@ -4,7 +4,7 @@ import hashlib
 import inspect
 import sys
 from argparse import Namespace
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -70,6 +70,7 @@ class Job:
         self.sheet: Sheet | None = None
         self.comparison: Comparison | None = None
         self.separator: str | None = None
+        self._headers: Mapping[str, Sequence[str]] = {}
         self._kind: str | None = None
         self._table: Table | None = None
         self.notes: list[str] = []
@@ -178,7 +179,8 @@ class Job:
         with working("Writing the results"):
             if self._kind == "xlsx":
                 tables[WORKBOOK] = as_workbook(rows(), "documents")
-            page = replace(report, notes=self.notes, settings=_results.settings(self.args)).html(corpus)
+            settings = _results.settings(self.args)
+            page = replace(report, notes=self.notes, settings=settings, headers=self._headers).html(corpus)
             mail = self._filed(columns)
             files = {**(more or {}), **tables, REPORT: page, **mail}
             _results.write(self.args, files, model, notes_for_next_round or {})
@@ -237,7 +239,7 @@ class Job:
             **{name: getattr(args, name) for name in _FOR_THE_READER},
         )
         source = reader.read(args.input)
-        corpus, self.labels, self.separator, self._kind, self._table = source[:5]
+        corpus, self.labels, self.separator, self._kind, self._table, self._headers = source[:6]
         if self._files_mail and (self._kind not in ("folder", "mbox", "eml") or not corpus.views):
             raise ValueError(f"--folders files messages, and {self.name!r} is not mail.")
         with reading(args.input):

@@ -31,6 +31,7 @@ def documents(corpus: Corpus, rows: np.ndarray, headers: Mapping[str, Sequence[s
     """Without `headers`, a document is headed by its items in each view."""
     length = min(_LONGEST_EXCERPT, _CHARACTERS // len(rows))
     lines = {name: [values[row] for row in rows.tolist()] for name, values in headers.items()}
+    lines = {name: values for name, values in lines.items() if any(values)}
     lines = lines or {name: _items(view, rows) for name, view in corpus.views.items()}
     texts = list(excerpts(corpus, rows, length))
     is_cut = corpus.texts is not None and any(len(corpus.texts[row].strip()) > length for row in rows)

@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 
 from cotopic.corpus._corpus import MIN_COUNT, Corpus
 from cotopic.corpus._html import visible_text
-from cotopic.corpus._spool import TextSpool
+from cotopic.corpus._spool import Texts, TextSpool
 from cotopic.corpus._text import Tokenise, Tokeniser
 from cotopic.corpus._view import View
 
 MAX_MIME_DEPTH = 50
+SHOWN_HEADERS = ("From", "To", "Cc", "Date")
 
 _USUAL_FIELD = re.compile(rb"(?im)^(date|from|message-id|newsgroups|received|subject|to):")
 _ADDRESSES = Tokeniser(r"(?<![\w.+=&%-])[\w.+=&%-][\w.+=&%'-]{0,127}@[\w-]+(?:\.[\w-]+)*", stop_words=())
@@ -33,6 +34,7 @@ class Document(NamedTuple):
     subject: str = ""
     people: str = ""
     gmail_labels: tuple[str, ...] = ()
+    headers: tuple[str, ...] = ("",) * len(SHOWN_HEADERS)
 
 
 def headers_of(raw: bytes | memoryview) -> bytes:
@@ -69,7 +71,8 @@ def parse_mail(raw: bytes, encoding: str | None = None) -> Document:
     subject, labels = (_words_decoded(header(name), undeclared) for name in ("subject", "x-gmail-labels"))
     body = _SCRUBBED.sub("", "\n".join(text for text, _ in parts))
     listed = next(csv.reader([" ".join(labels[:10_000].split())], skipinitialspace=True))
-    return Document(body, subject, " ".join(dict.fromkeys(people)), tuple(filter(None, listed)))
+    shown = tuple(_words_decoded(header(name.lower()), undeclared) for name in SHOWN_HEADERS)
+    return Document(body, subject, " ".join(dict.fromkeys(people)), tuple(filter(None, listed)), shown)
 
 
 class DocumentSpool:
@@ -77,6 +80,7 @@ class DocumentSpool:
 
     def __init__(self, documents: Iterable[Document] = ()) -> None:
         self._texts, self._subjects, self._people = TextSpool(), TextSpool(), TextSpool()
+        self._headers = {name: TextSpool() for name in SHOWN_HEADERS}
         for document in documents:
             self.append(document)
 
@@ -84,6 +88,11 @@ class DocumentSpool:
         self._texts.append(f"{document.subject}\n\n{document.body}" if document.subject else document.body)
         self._subjects.append(document.subject)
         self._people.append(document.people)
+        for spool, header in zip(self._headers.values(), document.headers, strict=True):
+            spool.append(header)
+
+    def headers(self) -> dict[str, Texts]:
+        return {name: spool.finish() for name, spool in self._headers.items()}
 
     def finish(
         self, *, tokeniser: Tokenise | None = None, min_count: int = MIN_COUNT, **about: Any

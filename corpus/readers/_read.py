@@ -4,7 +4,7 @@ import io
 import os
 import re
 from array import array
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -117,6 +117,7 @@ class Source(NamedTuple):
     separator: str | None = None  # of a table in a text file
     kind: str = "frame"  # the format, or "folder"
     table: Table | None = None  # with the reader's `columns`
+    headers: Mapping[str, Sequence[str]] = {}  # each message's sender, recipients and date
 
     @property
     def is_counted(self) -> bool:
@@ -240,9 +241,8 @@ class Reader:
             found.add_message(path, path.name)
         found.warn_of_faults()
         corpus = found.documents.finish(ids=found.ids, tokeniser=self.tokeniser, min_count=1)
-        if not any(folders := found.folders()):
-            return Source(corpus)
-        return Source(corpus, Labels(folders, list(map(repr, found.ids)), self.decimal, are_names=True))
+        labels = Labels(folders := found.folders(), list(map(repr, found.ids)), self.decimal, are_names=True)
+        return Source(corpus, labels if any(folders) else None, headers=found.documents.headers())
 
     def _counts(self, path: Path, kind: str) -> Source:
         listed = Path(self.vocabulary).expanduser() if self.vocabulary else _matrices.find_vocabulary(path)

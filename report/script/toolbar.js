@@ -50,10 +50,11 @@ function otherSourceHints() {
 /** The commonest words and items that start with the last term. */
 function completionHints() {
   const { terms } = state.search;
-  const before = terms.slice(0, -1).map((term) => (term.includes(" ") ? `"${term}"` : term));
+  const quoted = (term) => (terms.length > 1 && term.includes(" ") ? `"${term}"` : term);
+  const query = (entry) => [...terms.slice(0, -1), entry].map(quoted).join(" ");
   const found = indexes.flatMap((index) => index.completions(terms.at(-1))).filter(({ n }) => n > 0);
   const entries = new Set(found.sort((a, b) => b.n - a.n).map(({ entry }) => entry));
-  return [...entries].slice(0, MOST_HINTS).map((entry) => hint(entry, () => search([...before, entry].join(" "))));
+  return [...entries].slice(0, MOST_HINTS).map((entry) => hint(entry, () => search(query(entry))));
 }
 
 /** The groups that have every term in their name. */

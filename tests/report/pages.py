@@ -9,7 +9,7 @@ from sklearn.linear_model import LinearRegression
 
 from cotopic import report
 from cotopic.analysis import Comparison, Covariate, Shares
-from cotopic.corpus import Corpus, View
+from cotopic.corpus import Corpus, Reader, View
 from cotopic.report import Figure, Findings, Grouping, Report, Share, Table
 from cotopic.report._panels import Bars, HeatMap, Plot, Scale
 
@@ -58,6 +58,37 @@ def _long_words(text):
     ]
 
 
+MAILBOX = """\
+From ann Mon Jan  1 09:30:00 2024
+From: =?utf-8?q?Ann_M=C3=BCller?= <Ann@example.org>
+To: bob@example.org,
+ cy@example.org
+Date: Mon, 1 Jan 2024 09:30:00 +0100
+Subject: Budget
+
+The budget is late.
+
+From bob Tue Jan  2 10:00:00 2024
+From: bob@example.org
+Cc: ann@example.org
+Subject: Lunch
+
+Soup, and then the budget.
+
+From dee Tue Jan  2 11:00:00 2024
+From: dee@example.org
+Subject: Lunch
+
+Ask ann@example.org about soup.
+"""
+
+
+def mail(file):
+    file.write_text(MAILBOX)
+    source = Reader().read(file)
+    return Report("Mail", Findings(), [clusters_of(source.corpus, [0, 1, 1])], headers=source.headers)
+
+
 def _tickets(n=90):
     members, rng = np.arange(n) % 3, np.random.default_rng(0)
     texts = [" ".join(rng.choice([*SUBJECTS[member].split(), "bank"], 8)) for member in members]
@@ -74,7 +105,8 @@ def labelled():
         [LONG_NAME, Share(0.05, 0.01, 0.125), Share(np.nan, np.nan, np.nan)],
     ]
     audit = report.audit(SimpleNamespace(task="classification", estimate=lambda: (0.8, 0.7, 0.9, 30)))
-    findings = report.prediction_quality(labels, np.roll(labels, 3), labels)
+    many = np.array([f"{LONG_NAME[: 3 * (row % 30)]} {row % 30}" for row in range(90)], object)
+    findings = report.prediction_quality(many, many, many)
     findings += Findings(
         [audit], [Table("Shares of the classes", "", ["class", "share", "accuracy"], shares)]
     )

@@ -10,8 +10,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from cotopic.corpus import Corpus
-from cotopic.report import Findings, _documents
-from cotopic.report._panels import Axis, HeatMap, Scale
+from cotopic.report import _documents
+from cotopic.report._panels import Axis
 from tests.report import pages
 from tests.report.pages import LONG_NAME, LONG_TEXT, MARKUP
 
@@ -49,6 +49,7 @@ def show(page, tmp_path):
     def show(kind, size=DESKTOP):
         file.write_bytes(html(kind))
         page.set_viewport_size(size)
+        page.emulate_media(media="screen")
         page.goto(file.as_uri())
 
     for event, listener in listeners.items():
@@ -92,6 +93,18 @@ def is_on_screen(page, selector):
     return page.eval_on_selector(selector, script)
 
 
+def check_fits_a_phone(page):
+    """With no name that is cut or tiny."""
+    faults = """all => all.filter((one) => {
+        const zoom = one.ownerSVGElement?.getScreenCTM().a ?? 1;
+        const size = zoom * parseFloat(getComputedStyle(one).fontSize);
+        return one instanceof SVGElement ? size < 8 : size < 11 || one.scrollWidth > one.clientWidth + 1;
+    }).map((one) => one.textContent)"""
+    page.set_viewport_size(PHONE)
+    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+    assert page.eval_on_selector_all(".panels :is(th, .name, h3), .group strong, text", faults) == []
+
+
 def test_it_opens_on_the_largest_group_and_follows_clicks(page, show):
     show(pages.shop)
     assert texts(page, ".group b") == ["1", "0", "2"]
@@ -120,16 +133,12 @@ TEXTS = [
 ]
 
 
-def pairs_of_words(text):
+def pairs_of_words_and_of_letters(text):
     words = text.split()
-    return [*words, *map(" ".join, pairwise(words))]
+    return [*map(" ".join, pairwise(words)), *(a + b for word in words[:4] for a, b in pairwise(word))]
 
 
-def pairs_of_letters(text):
-    return [pair for word in text.split() for pair in map("".join, pairwise(word))]
-
-
-@pytest.mark.parametrize("tokeniser", [None, pairs_of_words, pairs_of_letters])
+@pytest.mark.parametrize("tokeniser", [None, pairs_of_words_and_of_letters])
 def test_every_word_finds_as_many_documents_as_the_corpus_counted_it_in(page, show, tokeniser):
     report = pages.of_texts(TEXTS, [0, 0, 1, 1, 2, 2], tokeniser=tokeniser)
     corpus = report.groupings[0].corpus
@@ -226,18 +235,6 @@ def test_on_a_phone_the_result_of_a_tap_is_on_screen(page, show):
         assert is_on_screen(page, result), tapped
 
 
-@pytest.mark.parametrize("kind", [pages.shop, pages.labelled, pages.regression, pages.effects])
-def test_it_fits_a_phone_with_no_name_cut_or_tiny(page, show, kind):
-    show(kind, PHONE)
-    faults = """all => all.filter((one) => {
-        const zoom = one.ownerSVGElement?.getScreenCTM().a ?? 1;
-        const size = zoom * parseFloat(getComputedStyle(one).fontSize);
-        return one instanceof SVGElement ? size < 8 : size < 11 || one.scrollWidth > one.clientWidth + 1;
-    }).map((one) => one.textContent)"""
-    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
-    assert page.eval_on_selector_all(".panels :is(th, .name, h3), .group strong, text", faults) == []
-
-
 def test_users_text_stays_text_everywhere(page, show):
     show(pages.shop)
     page.click("#tabs button >> nth=1")
@@ -248,6 +245,7 @@ def test_users_text_stays_text_everywhere(page, show):
     places += " .document>div .document>dl"
     assert [place for place in places.split() if MARKUP not in texts(page, place)[0]] == []
     assert texts(page, ".document p") == [LONG_TEXT]
+    check_fits_a_phone(page)
 
 
 def test_a_round_of_labelling_says_what_to_do_and_lists_its_questions(page, show):
@@ -268,14 +266,23 @@ def test_a_round_of_labelling_says_what_to_do_and_lists_its_questions(page, show
     cells = ["40% (30% to 50%)", "90% (70% to 100%)", "5.0% (1.0% to 12%)", "–"]  # noqa: RUF001
     assert texts(page, ".table tbody td:not(.track)") == cells
     assert page.get_attribute(".interval", "style") == "--value:80.0%;--low:60.0%;--high:100.0%"
-
-
-def test_a_heat_map_of_many_classes_has_its_scale_and_its_numbers(page, show):
-    names, cells = [f"class {n}" for n in range(30)], np.diag(np.arange(1, 31)).astype(str)
-    panel = HeatMap("Many", "", names, names, np.eye(30), cells, Scale("Share of the row", "0%", "100%"))
-    show(lambda: replace(pages.shop(), findings=Findings(panels=[panel])))
     assert texts(page, ".scale span") == ["Share of the row:", "0%", "100%"]
-    assert texts(page, ".heat_map td[style]") == list(map(str, range(1, 31)))
+    assert texts(page, ".heat_map td[style]") == ["3"] * 30
+    check_fits_a_phone(page)
+
+
+def test_mail_shows_its_headers_and_is_found_by_its_people(page, show, tmp_path):
+    show(lambda: pages.mail(tmp_path / "Inbox.mbox"))
+    page.click("#views button:text('ann@example.org')")
+    assert sorted(texts(page, ".document b")) == ["1", "2"]
+    assert texts(page, "#hints button") == ["3 with it in the text, id or label"]
+    assert (found(page, "BOB@example.org"), found(page, "müller")) == (["1", "2"], ["1"])
+    assert dict(zip(texts(page, ".document dt"), texts(page, ".document dd"), strict=True)) == {
+        "From": "Ann Müller <Ann@example.org>",
+        "To": "bob@example.org, cy@example.org",
+        "Date": "Mon, 1 Jan 2024 09:30:00 +0100",
+    }
+    check_fits_a_phone(page)
 
 
 def test_a_regression_shows_effects_predictions_and_ranges_under_the_topics_names(page, show):
@@ -292,6 +299,11 @@ def test_a_regression_shows_effects_predictions_and_ranges_under_the_topics_name
     assert texts(page, "#found, #group-name") == ["", f"Topic 1: {LONG_NAME}"]
     page.click("#tabs button:text('Ranges')")
     assert texts(page, ".group .quiet") == ["20%"] * 5
+    check_fits_a_phone(page)
+
+    assert page.is_hidden("#overview")
+    page.emulate_media(media="print")
+    assert page.is_hidden("#explorer") and page.is_visible("#overview th:has-text('Fees abroad')")
 
 
 def test_effects_are_drawn_over_time_and_by_category(page, show):
@@ -300,6 +312,7 @@ def test_effects_are_drawn_over_time_and_by_category(page, show):
     assert page.locator(".curves .band").count() == 3
     names, values = texts(page, ".ranges th")[:2], texts(page, ".ranges tr[title] td:last-child")[:2]
     assert dict(zip(names, values, strict=True)) == {LONG_NAME: "100%", "web": "0%"}
+    check_fits_a_phone(page)
 
 
 def test_past_the_limit_it_says_what_it_holds_and_still_counts_the_whole_corpus(page, show):
@@ -309,15 +322,6 @@ def test_past_the_limit_it_says_what_it_holds_and_still_counts_the_whole_corpus(
     assert texts(page, "#caveats") == ["Of the 20,000 documents on this page. In all 21,000: 3,000."]
     assert counts_found(page, ["all", "last"]) == [20_000, 1]
     assert "documents.csv has them all" in texts(page, "footer")[0]
-
-
-def test_on_paper_a_list_of_the_groups_replaces_the_explorer(page, show):
-    show(pages.regression)
-    assert page.is_hidden("#overview")
-    page.emulate_media(media="print")
-    shown = page.is_hidden("#explorer"), page.is_visible("#overview th:has-text('Fees abroad')")
-    page.emulate_media(media="screen")
-    assert shown == (True, True)
 
 
 @pytest.mark.parametrize(("limit", "value"), [("MOST_DOCUMENTS", 5), ("MOST_ENTRIES", 7)])

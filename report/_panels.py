@@ -166,7 +166,7 @@ def number(value: float, *, signed: bool = False) -> str:
 
 
 def percent(share: float) -> str:
-    return f"{share:.1%}" if 0 < share < 0.0995 else f"{share:.0%}"
+    return f"{share:.1%}" if 0.0005 <= share < 0.0995 else f"{share:.0%}"
 
 
 def shown(label: object) -> str:

@@ -3,6 +3,13 @@
 const PAGE = 25; // documents
 const LEAD = 60; // characters before a match
 
+/** The index knows a whole document, and the page may hold only its start. */
+function isMatchCutOff(doc) {
+  const { pattern, results } = state.search;
+  const isCut = data.cutAt && data.texts[doc].endsWith("...");
+  return Boolean(isCut && results.some(({ source }) => source === indexes[0]) && !pattern.test(data.texts[doc]));
+}
+
 /** From just before the first match, if the first lines would not show it. */
 function preview(text) {
   const first = state.search.pattern ? text.search(state.search.pattern) : 0;
@@ -36,6 +43,7 @@ function documentHead(doc, showsGroup) {
     data.ids[doc] !== String(data.rows[doc]) && `row ${data.rows[doc]}`,
     group && showsGroup && !isTagged && (group.title || `${noun} ${group.name}`),
     group && `${strengths[doc]}% ${measure}`,
+    isMatchCutOff(doc) && "the match is past this excerpt",
   ];
   return element(
     "div",
@@ -77,7 +85,8 @@ function drawDocuments({ matches, selected }) {
   const { members, strengths } = state.grouping;
   const docs = matches.filter((doc) => !selected || members[doc] === selected.number);
   const rank = (doc) => strengths[doc] * (data.lengths[doc] / (data.lengths[doc] + 3)); // Two words prove little.
-  if (!state.shortlist) docs.sort((a, b) => rank(b) - rank(a));
+  const cutOff = new Set(docs.filter(isMatchCutOff));
+  if (!state.shortlist) docs.sort((a, b) => cutOff.has(a) - cutOff.has(b) || rank(b) - rank(a));
   const card = (doc) =>
     element("article", { class: "document" }, documentHead(doc, !selected), documentHeaders(doc), documentText(doc));
   byId("documents-name").textContent = documentsName(docs.length, selected);

@@ -154,6 +154,7 @@ def test_search_is_for_whole_words_however_they_are_typed(page, show):
         "b",
     ]  # One has it past the end of the text that the page holds.
     assert sorted(texts(page, ".document mark")) == ["SIN", "sin", "sin"]
+    assert texts(page, ".document .quiet")[-1].endswith("the match is past this excerpt")
     assert (found(page, "card credit"), found(page, '"credit card"')) == (["b", "c"], ["b"])
     assert (found(page, "cre"), texts(page, "#hints button")) == ([], ["credit"])
     page.click("#hints button")

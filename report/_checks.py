@@ -201,11 +201,11 @@ def clustered_tables(model: Any, clusters: Grouping) -> Iterator[HeatMap]:
         yield HeatMap(
             f"Clusters of documents and of {name}",
             f"The columns are the {len(columns)} largest clusters of {name}. "
-            "A cell is how often a row uses one, where 1 is usual; below 1.5 it has no number.",
+            "A cell is how often a row uses one, where 1 is usual. An empty one is no more than usual.",
             list(map(clusters.caption, rows)),
             [", ".join(view.vocabulary[items]) for items in frequent],
             np.log(lifts.clip(1)) / np.log(max(lifts.max(), 2)),
-            [[f"{lift:.{int(lift < 10)}f}" if lift >= 1.5 else "" for lift in row] for row in lifts],
+            [[f"{lift:.{int(lift < 10)}f}" if lift >= 1.05 else "" for lift in row] for row in lifts],
             Scale("Times the usual, on a log scale", "1", f"{max(lifts.max(), 2):.3g}"),
         )
 

@@ -10,9 +10,10 @@ function isMatchCutOff(doc) {
   return Boolean(isCut && results.some(({ source }) => source === indexes[0]) && !pattern.test(data.texts[doc]));
 }
 
-/** From just before the first match, if the first lines would not show it. */
-function preview(text) {
-  const first = state.search.pattern ? text.search(state.search.pattern) : 0;
+/** From just before the first match, if neither the headers nor the first lines would show one. */
+function preview(doc, text) {
+  const { pattern } = state.search;
+  const first = pattern && !data.headers.some(([, of]) => pattern.test(of[doc])) ? text.search(pattern) : 0;
   return first > 1.5 * LEAD ? `…${text.slice(first - LEAD).replace(/^\S{0,20}\s/, "")}` : text;
 }
 
@@ -20,7 +21,7 @@ function documentText(doc) {
   const text = data.texts[doc] || "(no text)";
   const show = (isOpen) => {
     body.setAttribute("aria-expanded", isOpen);
-    body.replaceChildren(...marked(isOpen ? text : preview(text), state.search.pattern));
+    body.replaceChildren(...marked(isOpen ? text : preview(doc, text), state.search.pattern));
   };
   const toggle = () => show(body.getAttribute("aria-expanded") !== "true");
   const click = () => getSelection().isCollapsed && toggle(); // Not at the end of selecting some text.

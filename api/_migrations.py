@@ -80,6 +80,7 @@ _CHANGED: dict[str, Callable[[State], tuple[str, State]]] = {
     "Process": lambda old: ("Process", old | {"sharpness": 3.0}),
     "Sites": lambda old: ("Sites", {name.replace("dirichlet", "conjugate"): old[name] for name in old}),
     "State": _state,
+    "Tokeniser": lambda old: ("Tokeniser" if old["pattern"] else "AlphanumericTokeniser", old),
     "Weighting": lambda old: ("Weighting", {"idf": old["rarity"], "view_length": 0.5}),
 }
 

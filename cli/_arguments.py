@@ -13,7 +13,8 @@ from cotopic.cli._console import tell
 MOST_GROUPS = 2000  # topics, clusters or classes
 
 _FORMATS = "csv, xlsx, jsonl, parquet, lines, mbox, eml, ldac, uci, mtx, npz or corpus"
-_FOR_FITTING = ("k", "hold_out", "stop_words", "token_pattern", "min_count", "max_share", "max_words")
+_FOR_THE_TOKENISER = ("language", "stop_words", "extra_stop_words", "phrases", "token_pattern")
+_FOR_FITTING = ("k", "hold_out", *_FOR_THE_TOKENISER, "min_count", "max_share", "max_words")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -72,7 +73,7 @@ def _check_together(args: argparse.Namespace, parser: argparse.ArgumentParser) -
 
 def flag(name: str) -> str:
     """What the commands call a Python argument."""
-    irregular = {"k": "-k", "views": "--view", "tokeniser": "--stop-words or --token-pattern"}
+    irregular = {"k": "-k", "views": "--view", "tokeniser": "a flag for words, such as --stop-words,"}
     irregular["columns"] = "--by, --time or --group"
     return irregular.get(name, f"--{name.replace('_', '-')}")
 
@@ -159,8 +160,17 @@ def _comparing(parser: Any) -> None:
 
 def _words(parser: Any) -> None:
     add = parser.add_argument_group("words").add_argument
-    add("--stop-words", metavar="LIST", help="english (the default), none, or a file of words")
-    add("--token-pattern", metavar="REGEX", help="what a word is (default: 2 to 40 letters and digits)")
+    summary = "such as de, or de,fr: for stop words and letter case (default: told from the texts)"
+    add("--language", type=_filled, metavar="CODE", help=summary)
+    summary = "auto (the default: the language's function words), english (scikit-learn's), none, or a file"
+    add("--stop-words", metavar="LIST", help=summary)
+    summary = "drop these as well: a file of words, or words between commas"
+    add("--extra-stop-words", type=_filled, metavar="LIST", help=summary)
+    summary = (
+        "count phrases such as 'credit card' as one word: find them, or read one a line. It goes after INPUT"
+    )
+    add("--phrases", nargs="?", const=True, type=_path, metavar="FILE", help=summary)
+    add("--token-pattern", metavar="REGEX", help="what a word is (default: a word of any script)")
     summary = "drop words that occur less often (default: 4, or fewer in a small collection)"
     add("--min-count", type=_whole(0, 2**31), metavar="N", help=summary)
     summary = "drop words in a larger share of the documents"

@@ -14,7 +14,7 @@ import numpy as np
 
 import cotopic
 from cotopic.analysis import Comparison
-from cotopic.cli import _results, _vectors
+from cotopic.cli import _results, _vectors, _words
 from cotopic.cli._arguments import MOST_GROUPS
 from cotopic.cli._console import announce, pulsing, tell, working
 from cotopic.cli._documents import documents
@@ -30,8 +30,6 @@ from cotopic.corpus import (
     Reader,
     Table,
     Task,
-    Tokeniser,
-    entries,
     reading,
     with_vectors,
 )
@@ -235,7 +233,7 @@ class Job:
             optional_views=list(columns.views) if columns is not None else (),
             columns=compared_columns(args),
             verbatim=True,
-            tokeniser=self._tokeniser(),
+            tokeniser=_words.tokeniser(args),
             **{name: getattr(args, name) for name in _FOR_THE_READER},
         )
         source = reader.read(args.input)
@@ -264,22 +262,6 @@ class Job:
                 f"No word is left in {counted(len(empty), 'document')}, first the one with the id "
                 f"{self.corpus.ids[empty[0]]!r}. Such a document keeps its row, but its result is a guess."
             )
-
-    def _tokeniser(self) -> Tokeniser | None:
-        listed, pattern = self.args.stop_words, self.args.token_pattern
-        if listed is None and pattern is None:
-            return None
-        if listed is None or listed.lower() == "english":
-            return Tokeniser(pattern)
-        if listed.lower() == "none":
-            return Tokeniser(pattern, ())
-        if not (file := Path(listed).expanduser()).is_file():
-            raise ValueError(
-                f"--stop-words takes english, none or a file of words, and there is no file {listed!r}."
-            )
-        with reading(file):
-            words = " ".join(entries(file, self.args.encoding)).replace(",", " ").replace(";", " ").split()
-        return Tokeniser(pattern, tuple(words))
 
     def _pruned(self, corpus: Corpus, is_counted: bool) -> Corpus:
         if (min_count := self.args.min_count) is None and not is_counted:

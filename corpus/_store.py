@@ -11,12 +11,13 @@ from scipy import sparse
 from cotopic.corpus._corpus import Corpus, with_vectors
 from cotopic.corpus._encoder import Encoder
 from cotopic.corpus._spool import Texts, as_texts
-from cotopic.corpus._text import Tokenise, Tokeniser
+from cotopic.corpus._text import AlphanumericTokeniser, Tokenise, Tokeniser
 from cotopic.corpus._view import View
 from cotopic.corpus.readers._files import option
 from cotopic.runtime import Container, PathLike, write_atomically
 
-FILE = Container("corpus file", "cotopic corpus", format=1)
+FILE = Container("corpus file", "cotopic corpus", format=2)
+_TOKENISERS = {"Tokeniser": Tokeniser, "AlphanumericTokeniser": AlphanumericTokeniser}
 
 
 def write_corpus(corpus: Corpus, path: PathLike) -> None:
@@ -77,10 +78,7 @@ def open_corpus(path: Path, tokeniser: Tokenise | None) -> Corpus:
         data, indices, indptr = (arrays[f"{place}.{name}"] for name in ("data", "indices", "indptr"))
         counts = sparse.csr_array((data, indices, indptr), shape=(len(indptr) - 1, len(vocabulary)))
         counts.check_format(full_check=True)  # SciPy's kernels trust the indices.
-        if isinstance(settings, list):
-            pattern, stop_words = settings
-            settings = Tokeniser(pattern, stop_words if stop_words == "english" else tuple(stop_words))
-        return View._of(counts, vocabulary, texts, tokeniser if settings == "own" else settings)
+        return View._of(counts, vocabulary, texts, tokeniser if settings == "own" else _tokeniser(settings))
 
     words, *views = (view(place, settings) for place, settings in enumerate(about["tokenisers"]))
     if isinstance(labels := found("labels"), Texts):
@@ -90,10 +88,16 @@ def open_corpus(path: Path, tokeniser: Tokenise | None) -> Corpus:
 
 
 def _settings(view: View) -> Any:
-    if type(view.tokeniser) is not Tokeniser:
-        return view.tokeniser and "own"
-    stop_words = view.tokeniser.stop_words
-    return [view.tokeniser.pattern, stop_words if isinstance(stop_words, str) else list(stop_words)]
+    for name, kind in _TOKENISERS.items():
+        if type(view.tokeniser) is kind:
+            return {"class": name, "arguments": asdict(view.tokeniser)}
+    return view.tokeniser and "own"
+
+
+def _tokeniser(settings: Any) -> Tokeniser | None:
+    if isinstance(settings, list):  # Format 1 had a pattern and stop words.
+        return (Tokeniser if settings[0] else AlphanumericTokeniser)(*settings)
+    return settings and _TOKENISERS[settings["class"]](**settings["arguments"])
 
 
 def _plain(label: Any) -> Any:

@@ -1,41 +1,54 @@
 """From texts to counts."""
 
 import re
-import unicodedata
+import warnings
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass
-from functools import cache, cached_property
-from itertools import count, filterfalse, groupby
-from typing import Literal
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass, fields, replace
+from functools import cached_property
+from itertools import count, filterfalse
+from typing import Any, Literal, Self
 
 import numpy as np
 from scipy import sparse
 
-from cotopic.corpus import _rows
+from cotopic.corpus import _languages, _phrases, _rows, _words
 from cotopic.runtime import saved
 
 Tokenise = Callable[[str], Iterable[str]]
 
-# Saved terminal output has these, and the closing "m" would join the word that follows.
-_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
-_WORD = r"\b[^\W\d_]\w{1,39}\b"
-# Latin, Greek, Cyrillic, punctuation and emoji have none, and the pattern for marks is three times slower.
-_MAY_HAVE_MARKS = re.compile(r"[\u0300-\u036f\u0483-\u200d\u20d0-\ufdff\ufe20-\U0001efff]")
+# The most documents, and characters of each, that are read to tell the language and to find phrases.
+_LANGUAGE_SAMPLE = 400, 400
+_PHRASE_SAMPLE = 20_000, 2_000
 
 
 @saved("Tokeniser")
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Tokeniser:
-    """Lower-cases a text, takes the matches of `pattern`, and drops the stop words.
+    """Finds a text's words in any script, in lower case, and drops the stop words.
 
-    By default a token is 2 to 40 letters, digits and combining marks that start with a letter, and the stop
-    words are scikit-learn's English list. Any function from a text to its tokens can stand in for this class.
+    A corpus settles what is left open here from its texts: its own `tokeniser` has the language, the stop
+    words and the phrases written out, and a model saves that one. Until then, the language is English.
+    Any function from a text to its tokens can stand in for this class.
+
+    Args:
+        pattern: A regular expression for a word. It sees the text in lower case and NFC, and otherwise as
+            it is.
+        stop_words: "auto" for the language's function words, "english" for scikit-learn's longer list, or
+            your own words instead.
+        language: An ISO 639 code such as "de", or several as "de,fr". It chooses the stop words and the
+            rules of letter case. By default it is told from the texts.
+        extra_stop_words: Words to drop as well.
+        phrases: True to find phrases such as "credit card" and count each as one word, or a list of them.
     """
 
     pattern: str | None = None
-    stop_words: Literal["english"] | Collection[str] = "english"
+    stop_words: Literal["auto", "english"] | Collection[str] = "auto"
+    _: KW_ONLY
+    language: str | None = None
+    extra_stop_words: Collection[str] = ()
+    phrases: bool | Collection[str | Sequence[str]] = False
 
     def __post_init__(self) -> None:
         try:
@@ -44,40 +57,149 @@ class Tokeniser:
             raise ValueError(f"pattern {self.pattern!r} is not a regular expression: {error}.") from None
         if groups:
             raise ValueError(f"pattern must have no capturing group; write (?:...) in {self.pattern!r}.")
-        if isinstance(self.stop_words, str) and self.stop_words != "english":
-            raise ValueError(f"stop_words must be 'english' or a list of words, got {self.stop_words!r}.")
+        if not (isinstance(self.stop_words, str) and self.stop_words in ("auto", "english")):
+            self._keep_as_tuple("stop_words", "'auto', 'english' or a list of words", str)
+        self._keep_as_tuple("extra_stop_words", "a list of words", str)
+        for code in self._codes:
+            if self.stop_words == "auto" and not _languages.stop_list(code):
+                raise ValueError(
+                    f"There is no stop list for the language {code!r}: give stop words of your own, or "
+                    f"choose among {', '.join(sorted(_languages.listed()))}."
+                )
+        if not isinstance(self.phrases, bool):
+            self._keep_as_tuple("phrases", "True, False or a list of phrases", str, tuple, list)
+            object.__setattr__(self, "phrases", tuple(map(self._phrase, self.phrases)))
 
     def __call__(self, text: str) -> Iterable[str]:
-        text = _fold(text)
-        pattern = self.pattern or _default_pattern(text)
-        return filterfalse(self._stopped.__contains__, re.findall(pattern, text))
+        return filterfalse(self._stopped.__contains__, self._tokens(text))
+
+    def __repr__(self) -> str:
+        def brief(value: Any) -> str:
+            return f"<{len(value):,} of them>" if isinstance(value, tuple) and len(value) > 8 else repr(value)
+
+        given = (field.name for field in fields(self) if getattr(self, field.name) != field.default)
+        return f"{type(self).__name__}({', '.join(f'{name}={brief(getattr(self, name))}' for name in given)})"
+
+    def _settled(self, texts: Sequence[str]) -> Self:
+        """With nothing left to a later text, or to a later version of a stop list."""
+        settled = self
+        if self.language is None and (not self.pattern or self.stop_words == "auto"):
+            self._warn_of_idle_stop_words()
+            settled = replace(self, language=",".join(_languages.detect(sample(texts, *_LANGUAGE_SAMPLE))))
+        elif self.extra_stop_words:
+            self._warn_of_idle_stop_words()
+        if isinstance(self.stop_words, str) or self.extra_stop_words:
+            settled = replace(settled, stop_words=sorted(settled._stopped), extra_stop_words=())
+        if self.phrases is True:
+            documents = [settled._runs(text) for text in sample(texts, *_PHRASE_SAMPLE)]
+            settled = replace(settled, phrases=_phrases.find(documents, settled._stopped))
+        return settled
+
+    def _fold(self, text: str) -> str:
+        return (_words.lower_case if self.pattern else _words.plain)(text, self._is_turkic)
+
+    def _prepared(self, text: str) -> tuple[re.Pattern[str], str]:
+        """The pattern of a word, and the text to look for it in."""
+        if self.pattern:
+            return re.compile(self.pattern), self._fold(text)
+        text = _words.spaced(self._fold(text))
+        return _words.word_pattern(text), text
+
+    def _runs(self, text: str) -> list[list[str]]:
+        pattern, text = self._prepared(text)
+        return _phrases.runs(pattern.finditer(text))
+
+    def _tokens(self, text: str) -> list[str]:
+        """The words and phrases, with the stop words still among them."""
+        if self._grouping is None:
+            pattern, text = self._prepared(text)
+            return pattern.findall(text)
+        return [_phrases.joined(unit) for run in self._runs(text) for unit in self._grouping.group(run)]
+
+    @cached_property
+    def _codes(self) -> list[str]:
+        return ["en"] if self.language is None else _languages.codes(self.language)
+
+    @cached_property
+    def _is_turkic(self) -> bool:
+        return self._codes[0] in _languages.TURKIC
 
     @cached_property
     def _stopped(self) -> frozenset[str]:
-        if self.stop_words == "english":
+        listed: Iterable[str]
+        if self.stop_words == "auto":
+            listed = frozenset().union(*map(_languages.stop_list, self._codes))
+        elif self.stop_words == "english":
             from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-            return ENGLISH_STOP_WORDS
-        return frozenset(map(_fold, self.stop_words))
+            contractions = (word for word in _languages.stop_list("en") if "'" in word and not self.pattern)
+            listed = ENGLISH_STOP_WORDS.union(contractions)
+        else:
+            listed = map(self._fold, self.stop_words)
+        return frozenset([*listed, *map(self._fold, self.extra_stop_words)])
+
+    @cached_property
+    def _grouping(self) -> _phrases.Phrases | None:
+        if isinstance(self.phrases, bool) or not self.phrases:
+            return None
+        return _phrases.Phrases(map(tuple, self.phrases))
+
+    def _keep_as_tuple(self, name: str, wanted: str, *kinds: type) -> None:
+        given = getattr(self, name)
+        items = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (None,)
+        if not all(isinstance(item, kinds) for item in items):
+            raise ValueError(f"{name} must be {wanted}, got {given!r:.80}.")
+        object.__setattr__(self, name, tuple(str(item) if isinstance(item, str) else item for item in items))
+
+    def _phrase(self, given: str | Sequence[str]) -> _phrases.Phrase:
+        found = self._runs(given) if isinstance(given, str) else [list(given)]
+        is_word = len(found) == 1 and _words.UNSPACED.fullmatch("".join(found[0]))
+        if len(found) != 1 or (len(found[0]) < 2 and not is_word):
+            raise ValueError(
+                f"A phrase needs two or more words side by side, but {given!r} reads as {found}."
+            )
+        return tuple(found[0])
+
+    def _warn_of_idle_stop_words(self) -> None:
+        own = (*(() if isinstance(self.stop_words, str) else self.stop_words), *self.extra_stop_words)
+        cut = {word: tokens for word in own if (tokens := self._tokens(word)) not in ([], [self._fold(word)])}
+        for word, tokens in list(cut.items())[:1]:
+            others = f", nor will {len(cut) - 1:,} more" if len(cut) > 1 else ""
+            warnings.warn(
+                f"The stop word {word!r} reads as {tokens}, so it will not match{others}.", stacklevel=2
+            )
 
 
-def _fold(text: str) -> str:
-    return unicodedata.normalize("NFC", _COLOUR_CODE.sub("", text)).replace("İ", "i").lower()
+@saved("AlphanumericTokeniser")
+@dataclass(frozen=True, repr=False)
+class AlphanumericTokeniser(Tokeniser):
+    """A word is 2 to 40 letters, digits and marks that start with a letter, and not on scikit-learn's list.
+
+    This is the benchmarks' stated preparation, and the default of files in format 1. It must not change.
+    """
+
+    stop_words: Literal["auto", "english"] | Collection[str] = "english"
+
+    def _settled(self, texts: Sequence[str]) -> Self:
+        return self
+
+    def _fold(self, text: str) -> str:
+        return _words.lower_case(text)
+
+    def _prepared(self, text: str) -> tuple[re.Pattern[str], str]:
+        text = self._fold(text)
+        return _words.alphanumeric_pattern(text), text
 
 
-def _default_pattern(text: str) -> str:
-    return _word_with_marks() if not text.isascii() and _MAY_HAVE_MARKS.search(text) else _WORD
+def settled(tokeniser: Tokenise, texts: Sequence[str] = ()) -> Tokenise:
+    """What a corpus of these texts counts with, and keeps."""
+    return tokeniser._settled(texts) if isinstance(tokeniser, Tokeniser) else tokeniser
 
 
-@cache
-def _word_with_marks() -> str:
-    """`\\w` leaves out combining marks, and so cuts Hindi, Tamil or pointed Hebrew at every vowel."""
-    marks = [point for point in range(0x1F000) if unicodedata.category(chr(point)) in ("Mn", "Mc")]
-    marks = [point for point in marks if not 0xFE00 <= point <= 0xFE0F]  # These choose an emoji's style.
-    runs = ([point for _, point in run] for _, run in groupby(enumerate(marks), lambda at: at[1] - at[0]))
-    inner = r"[\w" + "".join(f"{chr(run[0])}-{chr(run[-1])}" for run in runs) + "]"
-    joiner = r"[\u200c\u200d]"  # Persian and Sinhala have these inside words.
-    return rf"(?<!{inner})[^\W\d_](?:{joiner}?{inner}){{1,39}}(?!{inner})"
+def sample(texts: Sequence[str], size: int, length: int) -> list[str]:
+    """The beginnings of some texts. They are drawn at random, as rows often come in runs or in turns."""
+    rows = np.random.default_rng(0).choice(len(texts), min(size, len(texts)), replace=False)
+    return [texts[row][:length] for row in np.sort(rows).tolist()]
 
 
 def count_tokens(texts: Iterable[str], tokenise: Tokenise) -> tuple[sparse.csr_array, np.ndarray]:

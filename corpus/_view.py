@@ -11,7 +11,7 @@ from scipy import sparse
 from cotopic.corpus._given import given_texts
 from cotopic.corpus._rows import blocks, canonical, column_sums, indicator, stack, take_columns, take_rows
 from cotopic.corpus._spool import Texts, as_texts
-from cotopic.corpus._text import Tokenise, Tokeniser, count_tokens
+from cotopic.corpus._text import Tokenise, Tokeniser, count_tokens, settled
 from cotopic.runtime import saved
 
 
@@ -43,7 +43,7 @@ class View:
         self.texts = None if texts is None else as_texts(texts)
         if self.texts is not None:
             one_each(self.texts.ends, n_docs, "texts")
-        self.tokeniser = tokeniser
+        self.tokeniser = tokeniser and settled(tokeniser)
 
     @classmethod
     def _of(
@@ -60,7 +60,8 @@ class View:
     ) -> Self:
         """Count the tokens that occur at least `min_count` times in all, in alphabetical order."""
         texts, tokeniser = given_texts(texts, tokeniser)
-        texts, tokeniser = as_texts(texts), tokeniser or Tokeniser()
+        texts = as_texts(texts)
+        tokeniser = settled(tokeniser or Tokeniser(), texts)
         counts, tokens = count_tokens(texts, tokeniser)
         kept = np.flatnonzero(column_sums(counts) >= min_count)
         kept = kept[np.argsort(tokens[kept])]

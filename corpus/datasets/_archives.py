@@ -12,7 +12,7 @@ import numpy as np
 
 from cotopic.corpus import Corpus, Tokeniser, View
 from cotopic.corpus.readers._mail import Document, DocumentSpool, parse_mail
-from cotopic.datasets._files import locate
+from cotopic.datasets._files import WORDS, locate
 
 # Messages and folders.
 _MAILBOXES = {"beck-s": (1971, 101), "kitchen-l": (4015, 47), "lokay-m": (2489, 11), "sanders-r": (1188, 30)}
@@ -30,12 +30,12 @@ def load_20newsgroups() -> Corpus:
     files = _read(archive, r"(?:.*/)?([^/]+/\d+)")
     groups = _folders(files)
     _expect(archive, (len(files), len(set(groups))), (19997, 20), "posts and groups")
-    corpus = DocumentSpool(map(_post, files.values())).finish(ids=list(files), labels=groups)
+    corpus = DocumentSpool(map(_post, files.values())).finish(ids=list(files), labels=groups, tokeniser=WORDS)
     return corpus[corpus.counts.sum(axis=1) > 0]
 
 
 def load_enron(user: str) -> Corpus:
-    """One Enron mailbox as `read_corpus` reads it, labelled with its owner's folders.
+    """One Enron mailbox, labelled with its owner's folders.
 
     `user` is "beck-s", "kitchen-l", "lokay-m" or "sanders-r". The rows are sorted by folder. Prepared by
     Bekkerman, McCallum and Huang (2004). These are real people's messages: do not republish them.
@@ -46,7 +46,8 @@ def load_enron(user: str) -> Corpus:
     files = _read(archive, rf"(?:.*/)?{user}/([^/]+/\d+\.?)")
     folders = _folders(files)
     _expect(archive, (len(files), len(set(folders))), _MAILBOXES[user], f"messages and folders of {user}")
-    return DocumentSpool(map(parse_mail, files.values())).finish(ids=list(files), labels=folders)
+    messages = DocumentSpool(map(parse_mail, files.values()))
+    return messages.finish(ids=list(files), labels=folders, tokeniser=WORDS)
 
 
 def load_film_reviews() -> Corpus:

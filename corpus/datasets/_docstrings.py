@@ -5,6 +5,7 @@ import re
 from importlib import import_module
 
 from cotopic.corpus import Corpus
+from cotopic.datasets._files import WORDS
 
 _SUBPACKAGES = (
     "fft",
@@ -45,7 +46,7 @@ def load_scipy_docstrings() -> Corpus:
             if callable(member) and len(text := _prose(member.__doc__ or "")) >= _MIN_LENGTH:
                 names.setdefault(text, f"{subpackage}.{name}")
     ids = list(names.values())
-    return Corpus.from_texts(names, ids=ids, labels=[name.partition(".")[0] for name in ids])
+    return Corpus.from_texts(names, ids=ids, labels=[name.partition(".")[0] for name in ids], tokeniser=WORDS)
 
 
 def _prose(docstring: str) -> str:

@@ -1,7 +1,12 @@
-"""Where the data sets' files are, and how they are checked."""
+"""Where the data sets' files are, how they are checked, and how their texts are counted."""
 
 import os
 from pathlib import Path
+
+from cotopic.corpus._text import AlphanumericTokeniser
+
+# Published figures are comparable only on the same counts, so the sets do not follow the default tokeniser.
+WORDS = AlphanumericTokeniser()
 
 _GITHUB = "https://raw.githubusercontent.com"
 _R_LDA = f"{_GITHUB}/cran/lda/9a32665454fe40e098defb17bcfafbf5c8d71288/data"

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from cotopic.corpus import Corpus, Tokeniser, View
-from cotopic.datasets._files import locate
+from cotopic.datasets._files import WORDS, locate
 
 # These sets chose their own vocabularies, so new text is matched against them with no stop list.
 _EVERY_WORD = Tokeniser(r"\w+", stop_words=())
@@ -30,7 +30,7 @@ def load_cora() -> Corpus:
     cited = _r_object("cora.cites")
     citing = np.repeat(np.arange(len(cited)), [len(papers) for papers in cited])
     citations = _incidence(citing, np.concatenate(cited), shape=(len(cited), len(cited)))
-    titles = View.from_texts(_r_object("cora.titles").tolist(), min_count=2)
+    titles = View.from_texts(_r_object("cora.titles").tolist(), tokeniser=WORDS, min_count=2)
     return _r_corpus("cora", views={"title": titles, "citations": citations})
 
 

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from cotopic.corpus import Corpus
-from cotopic.datasets._files import locate
+from cotopic.datasets._files import WORDS, locate
 
 Rows = Iterable[Sequence[str]]  # A label and a text in each.
 
@@ -23,7 +23,7 @@ def load_texts(name: str) -> Corpus:
     if name not in _READERS:
         raise ValueError(f"name must be one of {', '.join(_READERS)}; got {name!r}.")
     labels, texts = zip(*_READERS[name](), strict=True)
-    return Corpus.from_texts(texts, labels=labels)
+    return Corpus.from_texts(texts, labels=labels, tokeniser=WORDS)
 
 
 def load_state_of_the_union() -> tuple[Corpus, dict[str, np.ndarray]]:
@@ -38,7 +38,8 @@ def load_state_of_the_union() -> tuple[Corpus, dict[str, np.ndarray]]:
     paragraphs = [[p.strip() for p in re.split(r"\n\s*\n", text) if p.strip()] for text in addresses]
     address = np.repeat(np.arange(len(addresses)), [len(some) for some in paragraphs])
     columns = {name: np.array(about[name].tolist())[address] for name in ("president", "year", "party")}
-    return Corpus.from_texts(p for some in paragraphs for p in some), {"address": address, **columns}
+    texts = (paragraph for some in paragraphs for paragraph in some)
+    return Corpus.from_texts(texts, tokeniser=WORDS), {"address": address, **columns}
 
 
 def load_gadarian() -> tuple[Corpus, dict[str, np.ndarray]]:
@@ -50,7 +51,7 @@ def load_gadarian() -> tuple[Corpus, dict[str, np.ndarray]]:
 
     table = rdata.read_rda(locate("gadarian/gadarian.RData"), default_encoding="utf-8")["gadarian"]
     columns = {name: table[name].to_numpy(float) for name in ("treatment", "pid_rep")}
-    return Corpus.from_texts(table["open.ended.response"].tolist()), columns
+    return Corpus.from_texts(table["open.ended.response"].tolist(), tokeniser=WORDS), columns
 
 
 def _lines(name: str) -> list[str]:

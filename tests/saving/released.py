@@ -30,6 +30,7 @@ WORDS = {
     "post": "parcel late courier box delivery stamp the up",
     "bank": "card refund account transfer fee cash amount café",
 }
+FIRST = Tokeniser(r"\b\w\w+\b", "english")  # On these words, the default of format 1.
 
 
 @cache
@@ -40,7 +41,9 @@ def documents(n=60, seed=0):
     texts = [" ".join([*rng.choice(WORDS[kind].split(), 9), *rng.choice(anything, 3)]) for kind in kinds]
     desks = View.from_texts([kind if rng.random() < 0.8 else "other" for kind in kinds])
     ids = [f"t{row}" for row in range(n)]
-    return Corpus.from_texts(texts, ids=ids, labels=kinds, views={"desk": desks}, min_count=1)
+    return Corpus.from_texts(
+        texts, ids=ids, labels=kinds, views={"desk": desks}, tokeniser=FIRST, min_count=1
+    )
 
 
 def new():

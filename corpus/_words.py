@@ -1,0 +1,134 @@
+"""What a word is, in any script: a text's plain form, and the pattern that finds the words in it."""
+
+import html
+import re
+import unicodedata
+from functools import cache
+from itertools import groupby
+
+HAN = r"\u3005\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
+KANA = r"\u3041-\u3096\u309d\u309e\u30a1-\u30fa\u30fc-\u30fe"
+THAI = r"\u0e01-\u0e3a\u0e40-\u0e45\u0e47-\u0e4e"
+# With Lao, Burmese and Khmer, these scripts put no space between words.
+UNSPACED = re.compile(rf"([{HAN}{KANA}{THAI}\u0e81-\u0ecd\u0edc-\u0edf\u1000-\u109f\u1780-\u17d3]+)")
+
+# Saved terminal output has these, and the closing "m" would join the word that follows.
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
+_ENTITY = re.compile(r"&#?[a-zA-Z0-9]{2,8};")
+_LINE_END_HYPHEN = re.compile(r"-(?<=[^\W\d_]{2}-)\r?\n[ \t]*(?=[^\W\d_])")
+_LINE_END_SOFT_HYPHEN = re.compile(r"\xad\s*\n\s*")
+# Unicode's default ignorable characters, and the stroke that stretches Arabic. Joiners are spelling in
+# the Arabic and Indic scripts, and stay there.
+_INVISIBLE = re.compile(
+    r"[\xad\u034f\u061c\u0640\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e\u2060-\u206f"
+    r"\u3164\ufe00-\ufe0f\ufeff\uffa0\U000e0000-\U000e0fff](?<![\u0600-\u0dff][\u200c\u200d])"
+)
+# NFKC would make letters and digits of these: trade marks, the numero sign, and a footnote's number.
+_NOT_LETTERS = re.compile(r"[\u2116\u2120\u2122\xb2\xb3\xb9\u2070\u2074-\u2079]+")
+_APOSTROPHE = re.compile(r"[\xb4\u2018\u2019\u02bc\u2032]")
+
+_CONTRACTED = (
+    "he",
+    "here",
+    "how",
+    "it",
+    "let",
+    "she",
+    "that",
+    "there",
+    "what",
+    "when",
+    "where",
+    "who",
+    "why",
+)
+_POSSESSIVE = re.compile(r"'s\b(?<=\w's)" + "".join(rf"(?<!\b{word}'s)" for word in _CONTRACTED))
+_ELIDED = "c d j l m n s t qu jusqu lorsqu puisqu un all dall dell nell sull quell quest anch"
+_AFTER_ELISION = re.compile(
+    "'(?=[aeiouyhàâèéêìíîòóôùúœ])(?:" + "|".join(rf"(?<=\b{word}')" for word in _ELIDED.split()) + ")"
+)
+_TURKISH_SUFFIX = re.compile(r"'(?<=\w')\w+")
+
+# Most text has no combining marks, and a pattern that allows for them is three times slower.
+_MAY_HAVE_MARKS = re.compile(
+    r"[\u0300-\u036f\u0483-\u200d\u20d0-\u20ff\u2cef-\u2dff\u302a-\u302f\u3099\u309a\ua66f-\uabff\ufb1e"
+    r"\ufe20-\ufe2f\U00010000-\U0001efff]"
+)
+
+
+def lower_case(text: str, turkic: bool = False) -> str:
+    """In NFC. In the Turkic languages the capital I belongs to the dotless letter."""
+    text = unicodedata.normalize("NFC", _COLOUR_CODE.sub("", text)).replace("İ", "i")
+    return (text.replace("I", "\u0131") if turkic else text).lower()
+
+
+def plain(text: str, turkic: bool = False) -> str:
+    """In lower case, without what typesetting adds, and with clitics set apart from their words."""
+    if "&" in text:
+        text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+    if not text.isascii():
+        text = _INVISIBLE.sub("", _LINE_END_SOFT_HYPHEN.sub("", text))
+        text = unicodedata.normalize("NFKC", _APOSTROPHE.sub("'", _NOT_LETTERS.sub(" ", text)))
+        # NFKC takes apart a vowel of Thai and Lao that their dictionaries have whole.
+        text = text.replace("\u0e4d\u0e32", "\u0e33").replace("\u0ecd\u0eb2", "\u0eb3").replace("\u2010", "-")
+    text = lower_case(_LINE_END_HYPHEN.sub("", text), turkic)
+    if "'" not in text:
+        return text
+    return _TURKISH_SUFFIX.sub("", text) if turkic else _without_elisions(_POSSESSIVE.sub("", text))
+
+
+def _without_elisions(text: str) -> str:
+    """French, Italian and Catalan write an article or a pronoun onto the next word: l'eau, dell'acqua."""
+    *before, last = _AFTER_ELISION.split(text)
+    return "".join(piece.rstrip("abcdefghijklmnopqrstuvwxyz") for piece in before) + last
+
+
+def spaced(text: str) -> str:
+    """With spaces where ICU's dictionaries find the ends of words, in the scripts that have none."""
+    if text.isascii() or len(pieces := UNSPACED.split(text)) == 1:
+        return text
+    from icu4py.breakers import WordBreaker
+
+    pieces[1::2] = " ".join(WordBreaker("\n".join(pieces[1::2]), "")).split(" \n ")
+    return " ".join(pieces)
+
+
+def word_pattern(text: str) -> re.Pattern[str]:
+    """The quickest pattern that finds the words of a `plain` and `spaced` text."""
+    return _word(False, False) if text.isascii() else _word(_has_marks(text), bool(UNSPACED.search(text)))
+
+
+def alphanumeric_pattern(text: str) -> re.Pattern[str]:
+    """The quickest pattern that finds runs of 2 to 40 letters, digits and marks that start with a letter."""
+    return _alphanumeric(not text.isascii() and _has_marks(text))
+
+
+def _has_marks(text: str) -> bool:
+    return _MAY_HAVE_MARKS.search(text) is not None
+
+
+@cache
+def _word(marks: bool, unspaced: bool) -> re.Pattern[str]:
+    start, letter, end = _parts(marks)
+    word = rf"[^\W\d_]'?{letter}{{1,39}}+(?:'{letter}{{1,39}})*"
+    if unspaced:  # One Han character can be a word. One or two hiragana are a particle or an ending.
+        word = rf"(?![\u3041-\u3096]{{2}}\b)(?:{word}|[{HAN}])"
+    return re.compile(start + word + end)
+
+
+@cache
+def _alphanumeric(marks: bool) -> re.Pattern[str]:
+    start, letter, end = _parts(marks)
+    return re.compile(rf"{start}[^\W\d_]{letter}{{1,39}}{end}")
+
+
+@cache
+def _parts(marks: bool) -> tuple[str, str, str]:
+    """A word's start, inner letter and end. `\\w` alone would cut Hindi, Tamil or Thai at every vowel."""
+    if not marks:
+        return r"\b", r"\w", r"\b"
+    points = [point for point in range(0x1F000) if unicodedata.category(chr(point)) in ("Mn", "Mc")]
+    points = [point for point in points if not 0xFE00 <= point <= 0xFE0F]  # These choose an emoji's style.
+    runs = ([point for _, point in run] for _, run in groupby(enumerate(points), lambda at: at[1] - at[0]))
+    inner = r"[\w" + "".join(f"{chr(run[0])}-{chr(run[-1])}" for run in runs) + "]"
+    return rf"(?<!{inner})", rf"(?:[\u200c\u200d]?{inner})", rf"(?!{inner})"

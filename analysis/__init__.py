@@ -3,6 +3,14 @@
 from cotopic.analysis._comparison import Comparison as Comparison
 from cotopic.analysis._count import Count as Count, weigh_counts as weigh_counts
 from cotopic.analysis._covariates import Covariate as Covariate
+from cotopic.analysis._curation import (
+    NOWHERE as NOWHERE,
+    Curation as Curation,
+    counts_due_to as counts_due_to,
+    find_part as find_part,
+    partners as partners,
+    suggested_names as suggested_names,
+)
 from cotopic.analysis._effects import Regression as Regression, effects_table as effects_table
 from cotopic.analysis._formulas import Design as Design, Factor as Factor
 from cotopic.analysis._groups import (
@@ -25,7 +33,8 @@ from cotopic.analysis._perplexity import (
     known_words as known_words,
     mixture as mixture,
 )
-from cotopic.analysis._shares import Shares as Shares
+from cotopic.analysis._rows import digests as digests, places_among as places_among
+from cotopic.analysis._shares import Shares as Shares, topic_sizes as topic_sizes
 from cotopic.analysis._words import coherence as coherence, relevant_words as relevant_words
 
 __all__: list[str] = []

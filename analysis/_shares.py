@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from cotopic.corpus import blocks, indicator
+from cotopic.corpus import blocks, indicator, unlabelled
 
 
 class Shares(NamedTuple):
@@ -17,8 +17,11 @@ class Shares(NamedTuple):
     def of_labels(cls, labels: np.ndarray, *, are_quantities: bool = False) -> Self:
         if are_quantities:
             return cls(["prediction"], labels.astype(float).reshape(len(labels), 1), True)
-        names, members = np.unique(labels, return_inverse=True)
-        return cls(names.tolist(), indicator(members).toarray())
+        has_label = ~unlabelled(labels)
+        names, members = np.unique(np.asarray(labels)[has_label], return_inverse=True)
+        table = np.full((len(labels), len(names)), np.nan)
+        table[has_label] = indicator(members).toarray()
+        return cls(names.tolist(), table)
 
     @classmethod
     def of_topics(cls, counts: sparse.csr_array, topic_words: np.ndarray, word_counts: np.ndarray) -> Self:
@@ -32,6 +35,20 @@ class Shares(NamedTuple):
         totals = np.concatenate([block @ scores for block in blocks(counts)])
         lengths = totals.sum(axis=1, keepdims=True)  # Each known word's scores add up to 1.
         return cls(list(range(len(topic_words))), totals / np.where(lengths > 0, lengths, np.nan))
+
+    def of_what_is_left(self) -> Self:
+        """Where columns were dropped: as shares of the rest, to first order about the average.
+
+        A row's own ratio would be biased, and might divide by zero.
+        """
+        left = self.table.sum(axis=1, keepdims=True)
+        average = np.nanmean(self.table, axis=0) / np.nanmean(left)
+        return self._replace(table=average + (self.table - average * left) / np.nanmean(left))
+
+
+def topic_sizes(topic_words: np.ndarray, word_counts: np.ndarray) -> np.ndarray:
+    """How many of the fit's tokens each topic explains, and at least one."""
+    return np.maximum(word_counts @ _word_scores(topic_words, word_counts), 1)
 
 
 def _word_scores(topic_words: np.ndarray, word_counts: np.ndarray) -> np.ndarray:

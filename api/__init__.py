@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from cotopic._clustered import ClusteredPredictor
+    from cotopic._curate import curate
+    from cotopic._curated_clusters import CuratedClusters
+    from cotopic._curated_topics import CuratedTopics
     from cotopic._effects import effects, shares_of as shares_of
     from cotopic._inputs import fitted_columns as fitted_columns, new_input as new_input
     from cotopic._labeller import ClusterLabeller
@@ -23,8 +26,11 @@ __all__ = [
     "ClusterLabeller",
     "ClusteredPredictor",
     "Corpus",
+    "CuratedClusters",
+    "CuratedTopics",
     "SLDAClassifier",
     "SLDARegressor",
+    "curate",
     "effects",
     "load",
     "read_corpus",
@@ -34,6 +40,9 @@ __all__ = [
 
 _NAMES = {
     "_clustered": ["ClusteredPredictor"],
+    "_curate": ["curate"],
+    "_curated_clusters": ["CuratedClusters"],
+    "_curated_topics": ["CuratedTopics"],
     "_effects": ["effects", "shares_of"],
     "_inputs": ["fitted_columns", "new_input"],
     "_labeller": ["ClusterLabeller"],

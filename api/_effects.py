@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.base import is_regressor
 
+from cotopic._curated_clusters import CuratedClusters
+from cotopic._curated_topics import CuratedTopics
 from cotopic._inputs import Estimator, new_input
 from cotopic._topic_model import TopicModel
 from cotopic.analysis import Regression, Shares, effects_table
@@ -46,7 +48,9 @@ def effects(
 
 
 def shares_of(model: Any, X: Any, columns: Any = None) -> Shares:
-    """NaN for a document with no known word."""
+    """NaN for a document with no known word, or in a dropped cluster."""
+    if isinstance(model, CuratedTopics | CuratedClusters):
+        return model._shares(new_input(model.fitted, X))
     if not isinstance(model, Estimator):
         raise TypeError(f"model must be one of cotopic's fitted estimators, got a {type(model).__name__}.")
     corpus = new_input(model, X)

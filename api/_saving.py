@@ -6,6 +6,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
@@ -15,6 +16,7 @@ from cotopic._stored import Flattener, rebuild
 from cotopic.runtime import Container, Content, PathLike, write_atomically
 
 FILE = Container("model file", "cotopic", format=2)
+_NOTED = "notes:"
 
 
 def save(model: Any, path: PathLike) -> None:
@@ -29,13 +31,15 @@ def save(model: Any, path: PathLike) -> None:
 
 
 def model_file(model: Any, notes: Mapping[str, Any] | None = None) -> Content:
-    """The file's contents. `notes` are a command's own JSON, which `load` passes over."""
+    """The file's contents. `notes` are a command's own JSON values and arrays, which `load` passes over."""
     if isinstance(model, BaseEstimator):
         check_is_fitted(model)
     flat = Flattener()
     tree = flat.tree(model)
-    about = {"version": metadata.version("cotopic"), "parts": flat.parts, "model": tree, "notes": notes or {}}
-    return FILE.pack(flat.arrays, about)
+    noted = {_NOTED + name: note for name, note in (notes or {}).items() if isinstance(note, np.ndarray)}
+    notes = {name: note for name, note in (notes or {}).items() if _NOTED + name not in noted}
+    about = {"version": metadata.version("cotopic"), "parts": flat.parts, "model": tree, "notes": notes}
+    return FILE.pack(flat.arrays | noted, about)
 
 
 def load(path: PathLike, /, **parts: Any) -> Any:
@@ -65,7 +69,10 @@ def load(path: PathLike, /, **parts: Any) -> Any:
 
 
 def notes_in(file: Path) -> dict[str, Any]:
-    return FILE.about(file).get("notes", {})
+    about = FILE.about(file)
+    arrays = FILE.open(file)[0] if about["format"] > 1 else {}
+    noted = {name.removeprefix(_NOTED): a.copy() for name, a in arrays.items() if name.startswith(_NOTED)}
+    return about.get("notes", {}) | noted
 
 
 def _wrong_parts(file: Path, needed: Mapping[str, str], given: Mapping[str, Any]) -> ValueError:

@@ -14,7 +14,7 @@ MOST_GROUPS = 2000  # topics, clusters or classes
 
 _FORMATS = "csv, xlsx, jsonl, parquet, lines, mbox, eml, ldac, uci, mtx, npz or corpus"
 _FOR_THE_TOKENISER = ("language", "stop_words", "extra_stop_words", "phrases", "token_pattern")
-_FOR_FITTING = ("k", "hold_out", *_FOR_THE_TOKENISER, "min_count", "max_share", "max_words")
+FOR_FITTING = ("k", "hold_out", *_FOR_THE_TOKENISER, "min_count", "max_share", "max_words")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -67,7 +67,7 @@ def _check_together(args: argparse.Namespace, parser: argparse.ArgumentParser) -
     if "model" not in given:
         if needed and needed not in given:
             parser.error(f"{flag(needed)} is required, unless --model names a saved model")
-    elif unused := [name for name in (*_FOR_FITTING, "budget", "audit") if name in given]:
+    elif unused := [name for name in (*FOR_FITTING, "budget", "audit") if name in given]:
         parser.error(f"{flag(unused[0])} does not go with --model: a saved model is applied as it is")
 
 

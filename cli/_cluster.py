@@ -1,45 +1,63 @@
 """`cotopic cluster`."""
 
+from typing import Any
+
 import numpy as np
 
 import cotopic
 from cotopic import report
-from cotopic.analysis import WordModel, totals
+from cotopic.analysis import WordModel, places_among, totals
+from cotopic.cli import _groups
 from cotopic.cli._console import working
 from cotopic.cli._job import Job
 from cotopic.cli._tables import rounded
-from cotopic.report import Figure, Findings, Grouping, Report, counted
+from cotopic.report import Figure, Findings, Grouping, counted
 
 
 def run(job: Job) -> None:
-    corpus, model, labels, findings = job.corpus, job.model, job.labels_for(), Findings()
-    if model is None:
-        if job.args.k != "auto" and job.args.k > len(corpus):
-            raise ValueError(f"-k is {job.args.k}, but {job.name!r} has {counted(len(corpus), 'document')}.")
-        step = f"Clustering {counted(len(corpus), 'document')}"
-        model = job.fit(step, cotopic.MDC(job.args.k, random_state=job.seed), corpus)
+    corpus, labels, curating = job.corpus, job.labels_for(), job.curating
+    curated = curating.curated(job.saved or _fit(job))
+    notes = curating.notes if curating.goes_on else {}
+    fitted = notes.get("fitted", curating.documents[: 0 if job.args.model else None])
     with working("Weighing each document's cluster"):
-        probabilities = model.predict_proba(corpus)
-    members = probabilities.argmax(axis=1)
-    if job.model is None:
-        staying, members = np.mean(members == model.labels_), model.labels_
+        probabilities = curated.predict_proba(corpus)
+        places = places_among(fitted, curating.documents)
+        found = curated.labels_[places]  # A document that was clustered stays where it was put.
+        if len(new := np.flatnonzero(places < 0)):
+            found[new] = curated.predict(corpus[new])
+    members = np.where(found < 0, -1, np.searchsorted(curated.numbers_, found))
+    confidence = np.where(found < 0, np.nan, probabilities[np.arange(len(corpus)), members])
+
+    checks = list(map(Figure._make, notes.get("checks", ())))
+    if job.saved is None:
+        staying = np.mean((probabilities.argmax(axis=1) == members)[members >= 0])
         meaning = "MDC runs a fixed schedule; these would stay if assigned again"
-        findings = _check(job, members) + Findings([Figure("Convergence", f"{staying:.0%} settled", meaning)])
-    confidence = probabilities[np.arange(len(corpus)), members]
-    clusters = Grouping.of_clusters(corpus, model, members)
-    findings += report.label_agreement(clusters, labels)
-    findings += Findings(panels=list(report.clustered_tables(model, clusters)))
-    title = f"{counted(len(clusters.names), 'cluster')} in {job.name}"
-    columns = {"cluster": members, "confidence": rounded(confidence)}
-    job.finish(model, columns, Report(title, findings, [clusters]))
+        checks = [
+            *_check(job, curated.fitted.labels_),
+            Figure("Convergence", f"{staying:.0%} settled", meaning),
+        ]
+    clusters = _groups.named(
+        Grouping.of_partition(corpus, "cluster", curated.numbers_, members, None), curated
+    )
+    findings = _groups.of_the_fit(checks, curated) + report.label_agreement(clusters, labels)
+    findings += Findings(panels=list(report.clustered_tables(curated.fitted, clusters)))
+    columns = {"confidence": rounded(confidence)}
+    _groups.finish(job, curated, clusters, columns, findings, {"checks": checks, "fitted": fitted})
 
 
-def _check(job: Job, members: np.ndarray) -> Findings:
+def _fit(job: Job) -> Any:
+    documents = counted(len(job.corpus), "document")
+    if job.args.k != "auto" and job.args.k > len(job.corpus):
+        raise ValueError(f"-k is {job.args.k}, but {job.name!r} has {documents}.")
+    return job.fit(f"Clustering {documents}", cotopic.MDC(job.args.k, random_state=job.seed), job.corpus)
+
+
+def _check(job: Job, members: np.ndarray) -> list[Figure]:
     """Cluster again without some documents: do the clusters predict their words, and are they the same?"""
     corpus, k = job.corpus, int(members.max()) + 1
     held = job.hold_out()
     if not len(held) or len(corpus) - len(held) < k:
-        return Findings([job.not_measured("Held-out perplexity")])
+        return [job.not_measured("Held-out perplexity")]
     rest = np.delete(np.arange(len(corpus)), held)
     step = f"Checking, with {len(held):,} documents held out"
     model = job.fit(step, cotopic.MDC(k, random_state=job.seed), corpus[rest])
@@ -48,4 +66,4 @@ def _check(job: Job, members: np.ndarray) -> Findings:
 
     table = totals(model.labels_, k, corpus.counts[rest]).toarray()
     held_out = report.perplexity(WordModel.of_clusters(table, model.predict), corpus.counts[held], "cluster")
-    return Findings([held_out, report.stability(members, again)])
+    return [held_out, report.stability(members, again)]

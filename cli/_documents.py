@@ -15,14 +15,14 @@ _EXCERPT = 200  # characters
 _IN_FRONT = re.compile(r"topic(_\d+)?|share|cluster|confidence|source|label|(clustered_)?prediction")
 
 
-def documents(corpus: Corpus, results: Columns, table: Table | None) -> Columns:
+def documents(corpus: Corpus, results: Columns, table: Table | None, headers: Columns) -> Columns:
     columns: dict[str, Any] = {"row": range(1, len(corpus) + 1), "id": corpus.ids}
     columns |= {name: cells for name, cells in results.items() if _IN_FRONT.fullmatch(name)}
     columns["words"] = row_sums(corpus.counts).round(2)
     columns["excerpt"] = (" ".join(text.split()) for text in excerpts(corpus, range(len(corpus)), _EXCERPT))
     columns |= results
     if table is None or table.verbatim is None:
-        return columns if corpus.texts is None else columns | {"text": corpus.texts}
+        return {**columns, **headers, **({} if corpus.texts is None else {"text": corpus.texts})}
     for name, cells in table.verbatim.columns():
         if name != "id" or name not in table.columns:  # That one is here already.
             columns[_unused(name or "unnamed", columns)] = cells

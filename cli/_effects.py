@@ -1,8 +1,9 @@
 """--by, --time and --group, which every command takes."""
 
 from argparse import Namespace
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,10 @@ import cotopic
 from cotopic import report
 from cotopic.analysis import Comparison, Covariate, Shares
 from cotopic.cli._tables import Columns
-from cotopic.corpus import Table
+from cotopic.corpus import Table, unlabelled
 from cotopic.report import Report
+
+Compare = Callable[[np.ndarray], Comparison]  # of the rows that have a result
 
 _NUMBERS = ("effect", "low", "high")
 
@@ -22,27 +25,31 @@ def compared_columns(args: Namespace) -> list[str]:
     return [name for name in dict.fromkeys(names) if name is not None]
 
 
-def comparison(args: Namespace, table: Table, usable: np.ndarray) -> Comparison:
+def comparing(args: Namespace, table: Table, has_words: np.ndarray) -> Compare:
+    """A bad column is refused now, before any fit."""
     decimal = args.decimal or ("," if table.separator == ";" else ".")
     columns = {
         name: Covariate.from_cells(name, table.values(name), table.places, decimal)
         for name in compared_columns(args)
     }
-    return Comparison.of(args.by or (), args.time, columns, args.group, usable)
+    of_rows = partial(Comparison.of, args.by or (), args.time, columns, args.group)
+    of_all = of_rows(has_words)
+    return lambda has_shares: of_all if has_shares[has_words].all() else of_rows(has_words & has_shares)
 
 
 def with_differences(
-    comparison: Comparison, page: Report, model: Any, columns: Mapping[str, Any]
+    compare: Compare, page: Report, model: Any, columns: Mapping[str, Any]
 ) -> tuple[Columns, Report]:
     """effects.csv and the report: on the predictions in `columns`, or else on the clusters or the topics."""
     groupings = {grouping.noun: grouping for grouping in page.groupings}
     grouping = groupings.get("class", page.groupings[0])
-    if (labels := columns.get("prediction")) is not None and labels[0] is not None:
+    if (labels := columns.get("prediction")) is not None and not unlabelled(labels).all():
         shares = Shares.of_labels(labels, are_quantities="class" not in groupings)
     elif "cluster" in columns:
         shares = Shares.of_labels(columns["cluster"])
     else:
         shares = cotopic.shares_of(model, grouping.corpus)
+    comparison = compare(~np.isnan(shares.table[:, 0]))
     table = comparison.table(shares)
     found = report.differences(comparison, table, shares, grouping)
     findings = replace(page.findings + found, panels=[*found.panels, *page.findings.panels])

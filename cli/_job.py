@@ -4,7 +4,7 @@ import hashlib
 import inspect
 import sys
 from argparse import Namespace
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 
 import cotopic
-from cotopic.analysis import Comparison
 from cotopic.cli import _results, _vectors, _words
 from cotopic.cli._arguments import MOST_GROUPS
 from cotopic.cli._console import announce, pulsing, tell, working
+from cotopic.cli._curating import NOUNS, Curating
 from cotopic.cli._documents import documents
-from cotopic.cli._effects import compared_columns, comparison, with_differences
+from cotopic.cli._effects import Compare, compared_columns, comparing, with_differences
 from cotopic.cli._folders import FOLDERS, filed
 from cotopic.cli._results import CHECKPOINT, DOCUMENTS, EFFECTS, MODEL, QUESTIONS, REPORT, WORKBOOK
 from cotopic.cli._sheets import Sheet
@@ -28,6 +28,7 @@ from cotopic.corpus import (
     Corpus,
     Labels,
     Reader,
+    Source,
     Table,
     Task,
     reading,
@@ -51,26 +52,31 @@ class Job:
     """What every command shares.
 
     Attributes:
-        model: The saved model to apply, or None if one is to be fitted.
+        saved: The saved model to apply, or None if one is to be fitted.
+        model: The same, without any curation.
+        source: The input as it was read, with all of its words.
         corpus: The documents, in the columns of `model` if there is one.
         labels: Their labels as typed, or None.
         sheet: The questions of an earlier round of `cotopic label`, whose labeller is then `model`.
-        comparison: What --by and --time ask for, or None.
+        curating: For `topics` and `cluster`, what an earlier run and its sheet mean for this one.
         notes: The warnings so far, which the report repeats.
     """
 
     corpus: Corpus
+    source: Source
+    curating: Curating
 
     def __init__(self, args: Namespace) -> None:
         self.args, self.out, self.seed = args, args.out, args.seed
+        self.saved: Any = None
         self.model: Any = None
         self.labels: Labels | None = None
         self.sheet: Sheet | None = None
-        self.comparison: Comparison | None = None
         self.separator: str | None = None
         self._headers: Mapping[str, Sequence[str]] = {}
         self._kind: str | None = None
         self._table: Table | None = None
+        self._compare: Compare | None = None
         self.notes: list[str] = []
 
     @property
@@ -85,6 +91,10 @@ class Job:
     @property
     def _files_mail(self) -> bool:
         return getattr(self.args, "folders", False)
+
+    @property
+    def _keeps_fit(self) -> bool:
+        return self.args.command in NOUNS and self.curating.goes_on
 
     def check_task(self, task: Task | None) -> None:
         if task == "regression" and self._files_mail:
@@ -108,6 +118,9 @@ class Job:
             self._find_sheet()
         _results.check_folder(self.args)
         names = [DOCUMENTS, MODEL, REPORT, QUESTIONS, *[FOLDERS] * self._files_mail]
+        if self.args.command in NOUNS:
+            self.curating = Curating(self.args)
+            names.append(self.curating.file.name)
         self._check_files(*names, *[EFFECTS] * bool(compared_columns(self.args)))
         if self.args.command != "demo":
             with pulsing("reading"):
@@ -153,7 +166,7 @@ class Job:
         with working(step):
             return estimator.fit(*data, **more)
 
-    def as_csv(self, columns: Columns) -> Content:
+    def as_csv(self, columns: Columns) -> Iterator[bytes]:
         """Where the input has semicolons, the user's spreadsheet program expects them."""
         return as_csv(columns, ";" if self.separator == ";" else ",", self._decimal)
 
@@ -168,18 +181,18 @@ class Job:
         """Write every result or none, and print the report's findings."""
         corpus = self.corpus
         columns = {name: list(cells) if iter(cells) is cells else cells for name, cells in columns.items()}
-        rows = partial(documents, corpus, columns, self._table)
+        rows = partial(documents, corpus, columns, self._table, self._headers)
         tables: dict[str, Content] = {DOCUMENTS: as_csv(rows(), self.separator or ",", self._decimal)}
-        if self.comparison:
+        if self._compare:
             with working("Estimating the differences"):
-                effects, report = with_differences(self.comparison, report, model, columns)
+                effects, report = with_differences(self._compare, report, model, columns)
             tables[EFFECTS] = self.as_csv(effects)
         with working("Writing the results"):
             if self._kind == "xlsx":
                 tables[WORKBOOK] = as_workbook(rows(), "documents")
             settings = _results.settings(self.args)
             page = replace(report, notes=self.notes, settings=settings, headers=self._headers).html(corpus)
-            mail = self._filed(columns)
+            mail = self._filed(columns, model)
             files = {**(more or {}), **tables, REPORT: page, **mail}
             _results.write(self.args, files, model, notes_for_next_round or {})
 
@@ -198,13 +211,18 @@ class Job:
     def _decimal(self) -> str:
         return (self.separator == ";" and self.args.decimal) or "."
 
-    def _filed(self, columns: Mapping[str, Any]) -> dict[str, Content]:
+    def _filed(self, columns: Mapping[str, Any], model: Any) -> dict[str, Content]:
         """Nothing before a labeller's first answers."""
         if not self._files_mail:
             return {}
         labels = columns.get("prediction", columns.get("cluster"))
         if all(label is None for label in labels):
             return {}
+        if "prediction" not in columns and hasattr(model, "edits_"):
+            names = {None: "dropped"} | {
+                number: f"{number} {name}" for number, name in model.edits_.names.items()
+            }
+            labels = [names.get(label, label) for label in labels]
         files = filed(self.args.input, self._kind == "mbox", self.corpus.ids.tolist(), labels)
         return {f"{FOLDERS}/{name}": messages for name, messages in files.items()}
 
@@ -220,12 +238,12 @@ class Job:
         self.sheet = sheet
 
     def _check_files(self, *names: str) -> None:
-        _results.check_files(self.args, names, goes_on=self.sheet is not None)
+        _results.check_files(self.args, names, goes_on=self.sheet is not None or self._keeps_fit)
 
     def _read(self) -> None:
         args = self.args
         if args.model or self.sheet:
-            self.model = _load_for(args.command, args.model or self.out / MODEL)
+            self._apply(_load_for(args.command, args.model or self.out / MODEL))
         columns = None if self.model is None else cotopic.fitted_columns(self.model)
         reader = Reader(
             text=args.text or (),
@@ -236,20 +254,29 @@ class Job:
             tokeniser=_words.tokeniser(args),
             **{name: getattr(args, name) for name in _FOR_THE_READER},
         )
-        source = reader.read(args.input)
+        source = self.source = reader.read(args.input)
+        if args.command in NOUNS:
+            self.curating.meet(source.corpus)
+            if self.curating.goes_on:
+                self._apply(self.curating.saved)
         corpus, self.labels, self.separator, self._kind, self._table, self._headers = source[:6]
         if self._files_mail and (self._kind not in ("folder", "mbox", "eml") or not corpus.views):
             raise ValueError(f"--folders files messages, and {self.name!r} is not mail.")
         with reading(args.input):
             self.corpus = self._like_model(corpus) if self.model else self._pruned(corpus, source.is_counted)
         if self._table is not None and reader.columns:
-            self.comparison = comparison(args, self._table, np.diff(self.corpus.counts.indptr) > 0)
+            self._compare = comparing(args, self._table, np.diff(self.corpus.counts.indptr) > 0)
+
+    def _apply(self, saved: Any) -> None:
+        self.saved, self.model = saved, getattr(saved, "fitted", saved)
 
     def _add_vectors(self) -> None:
         embed, columns = self.args.embed, None if self.model is None else cotopic.fitted_columns(self.model)
         if self.sheet:
             _vectors.check_agrees(embed, columns, "The first round")
         elif self.model is not None:
+            if self._keeps_fit and (columns is None or columns.vectors is None):
+                embed = None  # The fit had no use for it either.
             self.corpus = cotopic.new_input(self.model, _vectors.for_model(self.corpus, embed, columns))
         elif self.args.command != "predict":
             self.corpus = _vectors.with_embedding(self.corpus, embed)
@@ -299,7 +326,8 @@ def _digest(*parts: bytes | memoryview) -> str:
 
 def _load_for(command: str, file: Path) -> Any:
     model = cotopic.load(file)
-    if (kind := type(model).__name__) not in _ESTIMATORS[command]:
+    fitted = getattr(model, "fitted", model) if command in NOUNS else model
+    if (kind := type(fitted).__name__) not in _ESTIMATORS[command]:
         suited = [f"`cotopic {other}`" for other, kinds in _ESTIMATORS.items() if kind in kinds]
         raise ValueError(
             f"{str(file)!r} holds a model of the kind {kind}, which `cotopic {command}` cannot apply"

@@ -1,44 +1,59 @@
 """`cotopic topics`."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 import cotopic
 from cotopic import report
-from cotopic.analysis import WordModel, unused_topics
+from cotopic.analysis import Count, WordModel, unused_topics
+from cotopic.cli import _groups
 from cotopic.cli._console import working
 from cotopic.cli._job import Job, is_worth_refitting
 from cotopic.cli._tables import rounded
-from cotopic.report import Figure, Findings, Grouping, Report, counted
+from cotopic.report import Figure, Findings, Grouping, counted
 
 
 def run(job: Job) -> None:
-    corpus, model, labels = job.corpus, job.model, job.labels_for()
-    choice = Findings()
-    if model is None:
-        if (k := job.args.k) == "auto":
-            with working("Choosing the number of topics"), warnings.catch_warnings(action="ignore"):
-                tried = cotopic.selection.choose(cotopic.LDA(random_state=job.seed), corpus)
-            k, choice = tried[0].n_components, report.count_choice(tried)
-        model, held_out = _fit(job, k)
-    else:
-        held_out = _perplexity(model, corpus.counts)
+    corpus, labels = job.corpus, job.labels_for()
+    model, checks, tried = _model(job)
+    curated = job.curating.curated(model)
     with working("Finding each document's topics"):
-        proportions = model.transform(corpus)
-    topics = Grouping.of_topics(corpus, model, proportions)
+        proportions = curated.transform(corpus)
+    topics = Grouping.of_topics(corpus, curated, proportions)
+    topics = _groups.named(
+        replace(topics, members=np.where(topics.strengths > 0, topics.members, -1)), curated
+    )
     if unused := len(unused_topics(topics.sizes, proportions)):
         job.warn(
             f"No document is mainly about {counted(unused, 'topic')}: fewer would describe these documents."
         )
 
-    findings = choice + Findings([held_out]) + report.coherence(model, topics)
-    findings += report.label_agreement(topics, labels) + report.convergence(model)
-    columns: dict[str, Any] = {"topic": topics.members, "share": rounded(topics.strengths)}
-    columns |= {f"topic_{number}": rounded(shares) for number, shares in enumerate(proportions.T)}
-    title = f"{counted(len(topics.names), 'topic')} in {job.name}"
-    job.finish(model, columns, Report(title, findings, [topics]))
+    findings = report.count_choice(tried) if tried else Findings()
+    findings += _groups.of_the_fit(checks, curated) + report.coherence(curated, topics)
+    findings += report.label_agreement(topics, labels) + report.convergence(curated.fitted)
+    columns = {"share": rounded(topics.strengths)}
+    columns |= {
+        f"topic_{name}": rounded(shares) for name, shares in zip(topics.names, proportions.T, strict=True)
+    }
+    _groups.finish(job, curated, topics, columns, findings, {"checks": checks, "tried": tried})
+
+
+def _model(job: Job) -> tuple[Any, list[Figure], list[Count]]:
+    """With what was measured on held-out documents, and the counts that -k auto tried."""
+    if job.args.model:
+        return job.saved, [_perplexity(job.model, job.corpus.counts)], []
+    if job.curating.goes_on:
+        notes = job.curating.notes
+        return job.saved, list(map(Figure._make, notes["checks"])), list(map(Count._make, notes["tried"]))
+    tried: list[Count] = []
+    if job.args.k == "auto":
+        with working("Choosing the number of topics"), warnings.catch_warnings(action="ignore"):
+            tried = cotopic.selection.choose(cotopic.LDA(random_state=job.seed), job.corpus)
+    model, held_out = _fit(job, tried[0].n_components if tried else job.args.k)
+    return model, [held_out], tried
 
 
 def _fit(job: Job, k: int) -> tuple[Any, Figure]:

@@ -35,6 +35,15 @@ def test_copies_of_a_topic_share_alike_and_unknown_words_say_nothing():
     np.testing.assert_allclose(shares, [[0.375, 0.375, 0.25], [np.nan] * 3])
 
 
+def test_a_dropped_topic_makes_no_difference_between_the_others():
+    rng, signed = np.random.default_rng(0), np.arange(20_000) % 2
+    proportions = np.array([[0.3, 0.7, 0], [0.15, 0.35, 0.5]])[signed]
+    counts = sparse.csr_array(rng.multinomial(20, proportions @ TOPICS))
+    left = Shares([0, 1], Shares.of_topics(counts, TOPICS, counts.sum(axis=0)).table[:, :2]).of_what_is_left()
+    np.testing.assert_allclose(left.table.mean(axis=0), [0.3, 0.7], atol=0.01)
+    np.testing.assert_allclose(regression("x", {"x": signed}).effects(left.table).estimate, 0, atol=0.01)
+
+
 def test_two_large_groups_get_welchs_interval():
     rng, treated = np.random.default_rng(0), np.arange(3000) < 600
     y = rng.normal(0, np.where(treated, 3, 1))

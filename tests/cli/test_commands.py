@@ -87,7 +87,7 @@ def assert_splits_the_kinds(groups):
 @pytest.mark.parametrize("line", [TOPICS, CLUSTER, CLASSES, SCORES])
 def test_every_document_keeps_its_row_and_its_id(on_survey, line):
     result = on_survey(line)
-    assert {file.name for file in result.out.iterdir()} == {
+    assert {file.name for file in result.out.iterdir()} - {"topics.csv", "clusters.csv"} == {
         "documents.csv",
         "model.safetensors",
         "report.html",
@@ -139,6 +139,16 @@ def test_topics(on_survey, survey):
     corpus = cotopic.read_corpus(survey)
     in_python = cotopic.LDA(2, random_state=1).fit(corpus).transform(corpus)
     np.testing.assert_allclose(np.float64(result.column("topic_0")), in_python[:, 0], atol=1e-4)
+
+
+def test_topics_follow_their_sheet(on_survey, survey, tmp_path):
+    shutil.copytree((first := on_survey(TOPICS)).out, tmp_path, dirs_exist_ok=True)
+    tea, post = first.column("topic")[:2]
+    (tmp_path / "topics.csv").write_text(f"topic;name;merge_into;drop\n{tea};Tea;;\n{post};;;x\n")
+    result = run(*TOPICS.split(), survey, out=tmp_path)
+    assert "Fitting" not in result.printed and result.column("name")[:58] == ["Tea", ""] * 29
+    assert result.column(f"topic_{tea}")[:2] == ["1", "0"]
+    assert result.figure("Held-out perplexity") == first.figure("Held-out perplexity")
 
 
 def test_cluster(on_survey):

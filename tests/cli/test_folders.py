@@ -56,7 +56,7 @@ def test_a_later_run_leaves_only_its_own_folders(inbox, tmp_path):
     assert sorted(zip(texts, again.labels, strict=True)) == sorted(
         zip(corpus().texts, result.column("cluster"), strict=True)
     )
-    assert '"headers":[["From",' in result.report
+    assert '"headers":[["From",' in result.page
     inside = run("cluster", result.out / "folders", "-k", 2, "--folders", "--force", out=result.out, status=1)
     assert "would replace the input" in inside.printed
 

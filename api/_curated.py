@@ -1,0 +1,156 @@
+"""A fit with its topics or clusters named, merged, dropped and split."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from copy import copy
+from dataclasses import replace
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from cotopic._inputs import new_input
+from cotopic.analysis import Curation, find_part, suggested_names
+from cotopic.runtime import check_count, saved
+
+Key = int | str  # a number or a name
+Namer = Callable[[list[str], list[str]], str]
+
+N_WORDS = 10
+_N_TEXTS = 5
+
+
+@saved("Split")
+class Split(NamedTuple):
+    """A small model that shares out what the `sources` hold among the next free numbers."""
+
+    sources: list[int]
+    model: Any
+
+    def shared_out(self, table: np.ndarray, pieces: np.ndarray) -> np.ndarray:
+        """Rows x numbers, with a column more for each of the `pieces`."""
+        wider = np.hstack([table, pieces * table[:, self.sources].sum(axis=1, keepdims=True)])
+        wider[:, self.sources] = 0
+        return wider
+
+
+class Curated(ABC):
+    """The edits lie over the fit, which is left as it was. So they outlast its further training."""
+
+    _noun: ClassVar[str]
+
+    def __init__(self, model: Any) -> None:
+        check_is_fitted(model)
+        self.fitted = copy(model)  # Fitting `model` again must not change what the names refer to.
+        self._splits: list[Split] = []
+        words = self._words()
+        self.edits_ = Curation(self._noun, tuple(range(len(words))))
+        self._suggested = suggested_names(dict(enumerate(words)), self._noun)
+
+    @property
+    def numbers_(self) -> np.ndarray:
+        """Those that are left. A number never changes, so merges and drops leave gaps."""
+        return np.array(self.edits_.kept)
+
+    @property
+    def names_(self) -> dict[int, str]:
+        """For each of `numbers_`, the name that it was given, or else the suggested one."""
+        names = self._names
+        return {number: names[number] for number in self.edits_.kept}
+
+    @property
+    def vocabulary_(self) -> np.ndarray | None:
+        return self.fitted.vocabulary_
+
+    def rename(self, names: Mapping[Key, str]) -> Self:
+        """Give names, by number or by the present name. An empty one brings back the suggestion."""
+        given = self.edits_.names | {self._part(key): _name(name) for key, name in names.items()}
+        return self._edit(names={part: name for part, name in given.items() if name})
+
+    def merge(self, *some: Key, into: Key) -> Self:
+        """Let some join another, whose number and name the whole then has."""
+        home = self._part(into)
+        return self._edit(merges=self.edits_.merges | dict.fromkeys({*map(self._part, some)} - {home}, home))
+
+    def drop(self, *some: Key) -> Self:
+        """Leave some out, with whatever was merged into them."""
+        return self._edit(drops=self.edits_.drops | {*map(self._part, some)})
+
+    def restore(self, *some: Key) -> Self:
+        """Undo the merge or the drop of some."""
+        parts = {*map(self._part, some)}
+        merges = {part: home for part, home in self.edits_.merges.items() if part not in parts}
+        return self._edit(merges=merges, drops=self.edits_.drops - parts)
+
+    def split(self, one: Key, X: Any, n: int = 2, **how: Any) -> Self:
+        """Replace one by `n` with new numbers, by a small fit on its part of `X`. The others do not change.
+
+        For clusters, `X` must be the documents that were clustered. `how` is for `transform`.
+        """
+        if (number := self._part(one)) not in self.edits_.kept:
+            raise ValueError(f"The {self._noun} {one!r} is merged or dropped: restore it first.")
+        n, sources, first = (
+            check_count(n, "n", minimum=2),
+            self.edits_.members(number),
+            len(self.edits_.homes),
+        )
+        self._splits = [*self._splits, Split(sources, self._fit_pieces(sources, rereadable(X), n, **how))]
+        self.edits_ = self.edits_.split(number, n)
+        self._suggested |= suggested_names(dict(enumerate(self._words()[first:], first)), self._noun)
+        return self
+
+    def suggest_names(self, namer: Namer, X: Any, **how: Any) -> Self:
+        """Ask `namer(words, texts)` about each that nobody has named: its top words, and five typical texts.
+
+        `texts` is empty if `X` has only counts. The function is not saved, but its names are.
+        """
+        texts, suggested = new_input(self.fitted, X := rereadable(X)).texts, {}
+        for number, (words, rows) in zip(self.edits_.kept, self._portraits(X, _N_TEXTS, **how), strict=True):
+            if number not in self.edits_.names:
+                suggested[number] = _name(namer(words, [] if texts is None else list(texts[rows])))
+        self._suggested |= {number: name for number, name in suggested.items() if name}
+        return self
+
+    def table(self) -> list[dict[str, Any]]:
+        """A row for each, merged and dropped ones too: its number, name, merge_into, drop and words."""
+        edits, names, words = self.edits_, self._names, self._words()
+        return [
+            {self._noun: part, "name": names[part], "merge_into": edits.merges.get(part)}
+            | {"drop": part in edits.drops, "words": words[part]}
+            for part in edits.parts
+        ]
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.names_})"
+
+    @property
+    def _names(self) -> dict[int, str]:
+        return {part: self.edits_.names.get(part, self._suggested[part]) for part in self.edits_.parts}
+
+    def _part(self, key: Key) -> int:
+        return find_part(key, self._names, self._noun)
+
+    def _edit(self, **edits: Any) -> Self:
+        self.edits_ = replace(self.edits_, **edits)
+        return self
+
+    @abstractmethod
+    def _words(self) -> list[list[str]]:
+        """Those that tell each number, from the model alone."""
+
+    @abstractmethod
+    def _portraits(self, X: Any, n: int, **how: Any) -> list[tuple[list[str], np.ndarray]]:
+        """For each of `numbers_`, its words and its `n` most typical rows of `X`."""
+
+    @abstractmethod
+    def _fit_pieces(self, sources: list[int], X: Any, n: int, **how: Any) -> Any: ...
+
+
+def rereadable(X: Any) -> Any:
+    return list(X) if isinstance(X, Iterator) else X
+
+
+def _name(name: Any) -> str:
+    if not isinstance(name, str):
+        raise TypeError(f"A name must be a text, got {name!r:.60}.")
+    return " ".join(name.split())

@@ -1,0 +1,96 @@
+"""Curated clusters."""
+
+from itertools import chain, zip_longest
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from cotopic import analysis
+from cotopic._curated import N_WORDS, Curated, rereadable
+from cotopic._inputs import new_input
+from cotopic._mdc import MDC
+from cotopic.corpus import Corpus
+from cotopic.runtime import saved
+
+
+@saved("CuratedClusters")
+class CuratedClusters(Curated):
+    """An `MDC` as `curate` returns it. The documents of a dropped cluster are in none, which is -1.
+
+    Attributes:
+        fitted: The model beneath, with its clusters as they were fitted.
+    """
+
+    _noun = "cluster"
+
+    @property
+    def labels_(self) -> np.ndarray:
+        """The number of each fitted document's cluster."""
+        return self.edits_.homes[self._labels()]
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The number of each new document's cluster. An edit moves no document of another cluster."""
+        return self.edits_.homes[self._labels(rereadable(X))]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Documents x `numbers_`. What a row lacks of 1 belongs to dropped clusters."""
+        table = self.fitted.predict_proba(X := rereadable(X))
+        for split in self._splits:
+            table = split.shared_out(table, split.model.predict_proba(self._input(X)))
+        return self.edits_.summed(table)
+
+    def _labels(self, X: Any = None) -> np.ndarray:
+        """Before merges and drops: of `X`, or of the fitted documents."""
+        labels = self.fitted.labels_.copy() if X is None else self.fitted.predict(X)
+        first = self.fitted.labels_.max() + 1
+        for sources, model in self._splits:
+            if len(rows := np.flatnonzero(np.isin(labels, sources))):
+                labels[rows] = first + (model.labels_ if X is None else model.predict(self._input(X)[rows]))
+            first += model.labels_.max() + 1
+        return labels
+
+    def _input(self, X: Any) -> Any:
+        corpus = new_input(self.fitted, X)
+        return corpus.counts if self.vocabulary_ is None else corpus
+
+    def _shares(self, corpus: Corpus) -> analysis.Shares:
+        labels = self.predict(corpus)
+        table = (labels[:, None] == self.numbers_).astype(float)
+        table[(labels == analysis.NOWHERE) | (np.diff(corpus.counts.indptr) == 0)] = np.nan
+        return analysis.Shares(self.edits_.kept, table)
+
+    def _fit_pieces(self, sources: list[int], X: Any, n: int, **how: Any) -> MDC:
+        documents, labels = self._input(X), self._labels()
+        if documents.shape[0] != len(labels):
+            raise ValueError(
+                f"X must be the {len(labels):,} documents of the fit, but has {documents.shape[0]:,}."
+            )
+        if len(rows := np.flatnonzero(np.isin(labels, sources))) < n:
+            raise ValueError(f"The cluster has {len(rows)} document(s): too few to split it in {n}.")
+        model = clone(self.fitted).set_params(n_clusters=n, schedule=None).fit(documents[rows], **how)
+        if model.labels_.max() + 1 < n:
+            raise ValueError(f"The cluster's documents are too much alike to split it in {n}.")
+        return model
+
+    def _words(self) -> list[list[str]]:
+        described = (
+            each
+            for model in (self.fitted, *(s.model for s in self._splits))
+            for each in model.describe(N_WORDS)
+        )
+        return [list(map(str, [*each.values(), []][1])) for each in described]  # The first are its members.
+
+    def _portraits(self, X: Any, n: int, **how: Any) -> list[tuple[list[str], np.ndarray]]:
+        counts, labels, words = new_input(self.fitted, X).counts, self.predict(X), self._words()
+        places = np.unique(labels, return_inverse=True)[1]
+        typicality = analysis.typicality(
+            counts, places, analysis.totals(places, places.max() + 1, counts).toarray()
+        )
+        ranked = np.argsort(-typicality, kind="stable")
+
+        def in_turn(number: int) -> list[str]:
+            turns = chain.from_iterable(zip_longest(*(words[part] for part in self.edits_.members(number))))
+            return list(dict.fromkeys(filter(None, turns)))[:N_WORDS]
+
+        return [(in_turn(number), ranked[labels[ranked] == number][:n]) for number in self.edits_.kept]

@@ -1,0 +1,121 @@
+"""Curated topics."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from cotopic import analysis
+from cotopic._curated import N_WORDS, Curated, Split, rereadable
+from cotopic._inputs import new_input
+from cotopic._lda import LDA
+from cotopic.corpus import Corpus, row_sums
+from cotopic.runtime import check_count, saved
+
+_RELEVANCE = 0.6  # Sievert and Shirley's readers found it best.
+
+
+@saved("CuratedTopics")
+class CuratedTopics(Curated):
+    """A topic model as `curate` returns it. Each array has a row or a column for each of `numbers_`.
+
+    Attributes:
+        fitted: The model beneath, with its topics as they were fitted.
+    """
+
+    _noun = "topic"
+
+    @property
+    def components_(self) -> np.ndarray:
+        """Topics x words probabilities. A merged topic weighs its parts by their sizes."""
+        topics, edits = self._topics(), self.edits_
+        if not edits.merges:
+            return topics[edits.kept]
+        sizes = np.zeros(len(topics))
+        sizes[[*edits.parts]] = analysis.topic_sizes(topics[[*edits.parts]], self.word_counts_)
+        merged = edits.summed(topics.T * sizes).T
+        return (merged / merged.sum(axis=1, keepdims=True)).astype(topics.dtype)
+
+    @property
+    def word_counts_(self) -> np.ndarray:
+        return self.fitted.word_counts_
+
+    def transform(self, X: Any, **how: Any) -> np.ndarray:
+        """Each document's proportions, which add up to 1 without the dropped topics.
+
+        A document that is mostly dropped, and has less than a word's worth left, gets zeros. `how`, such as
+        `columns`, is for the fitted model.
+        """
+        X = rereadable(X)
+        proportions = self.edits_.summed(self._proportions(X, self._splits, **how))
+        if not self.edits_.drops:
+            return proportions
+        left = proportions.sum(axis=1)
+        is_gone = (left < 0.5) & (left * row_sums(new_input(self.fitted, X).counts) < 1)
+        return proportions / np.where(is_gone, np.inf, left)[:, None]
+
+    def predict(self, X: Any, **how: Any) -> np.ndarray:
+        """The number of each document's largest topic, or -1 if it has only dropped ones."""
+        proportions = self.transform(X, **how)
+        return np.where(proportions.any(axis=1), self.numbers_[proportions.argmax(axis=1)], analysis.NOWHERE)
+
+    def partial_fit(self, X: Any, y: Any = None, **how: Any) -> Self:
+        """Train the model on more documents. Every edit stays."""
+        self.fitted.partial_fit(X := rereadable(X), y, **how)
+        for place, split in enumerate(self._splits):
+            proportions = self._proportions(X, self._splits[:place], columns=how.get("columns"))
+            split.model.partial_fit(self._due_to(split.sources, X, proportions))
+        return self
+
+    def top_words(self, n: int = 10, *, relevance: float = 1.0) -> np.ndarray:
+        """As the fitted model's."""
+        return self._spelled(self._top_columns(self.components_, n, relevance))
+
+    def coherence(self, X: Any, n: int = 10) -> np.ndarray:
+        """As the fitted model's."""
+        top = self._top_columns(self.components_, check_count(n, "n", minimum=2), 1.0)
+        return analysis.coherence(new_input(self.fitted, X).counts, top)
+
+    def _shares(self, corpus: Corpus) -> analysis.Shares:
+        counts, parts = corpus.counts, [*self.edits_.parts]
+        table = np.zeros((counts.shape[0], len(self.edits_.homes)))
+        table[:, parts] = analysis.Shares.of_topics(counts, self._topics()[parts], self.word_counts_).table
+        shares = analysis.Shares(self.edits_.kept, self.edits_.summed(table))
+        return shares.of_what_is_left() if self.edits_.drops else shares
+
+    def _topics(self) -> np.ndarray:
+        """A row for each number that was ever given."""
+        return np.vstack([self.fitted.components_, *(split.model.components_ for split in self._splits)])
+
+    def _proportions(self, X: Any, splits: list[Split], **how: Any) -> np.ndarray:
+        proportions = self.fitted.transform(X, **how)
+        for split in splits:
+            pieces = split.model.transform(self._due_to(split.sources, X, proportions))
+            proportions = split.shared_out(proportions, pieces)
+        return proportions
+
+    def _due_to(self, sources: list[int], X: Any, proportions: np.ndarray) -> sparse.csr_array:
+        topics = self._topics()[: proportions.shape[1]]
+        return analysis.counts_due_to(sources, new_input(self.fitted, X).counts, proportions, topics)
+
+    def _fit_pieces(self, sources: list[int], X: Any, n: int, **how: Any) -> LDA:
+        counts = self._due_to(sources, X, self._proportions(X, self._splits, **how))
+        if len(rows := np.flatnonzero(row_sums(counts) >= 1)) < n:
+            raise ValueError(f"{len(rows)} document(s) of X have this topic: too few to split it in {n}.")
+        return LDA(n, random_state=self.fitted.random_state).fit(counts[rows])
+
+    def _words(self) -> list[list[str]]:
+        return self._spelled(self._top_columns(self._topics(), N_WORDS, _RELEVANCE)).astype(str).tolist()
+
+    def _portraits(self, X: Any, n: int, **how: Any) -> list[tuple[list[str], np.ndarray]]:
+        words = self.top_words(N_WORDS, relevance=_RELEVANCE).astype(str).tolist()
+        return list(zip(words, np.argsort(-self.transform(X, **how).T, kind="stable")[:, :n], strict=True))
+
+    def _top_columns(self, topics: np.ndarray, n: int, relevance: float) -> np.ndarray:
+        if not 0 <= relevance <= 1:
+            raise ValueError(f"relevance must be between 0 and 1, got {relevance!r}.")
+        counts, n = self.word_counts_, check_count(n, "n")
+        return np.stack([analysis.relevant_words(t, counts, relevance, n, among=counts > 0) for t in topics])
+
+    def _spelled(self, columns: np.ndarray) -> np.ndarray:
+        return columns if self.vocabulary_ is None else self.vocabulary_[columns]

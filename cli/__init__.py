@@ -14,6 +14,7 @@ __all__ = ["main"]
 def main(argv: Sequence[str] | None = None) -> int:
     """Run `cotopic` with these arguments, and return its exit status."""
     args = parse(argv)
+    from cotopic.cli._compiled import keeping_compiled_code
     from cotopic.cli._job import Job  # Only now: --help should not wait for NumPy, nor bad input for JAX.
     from cotopic.corpus import naming_options
 
@@ -22,7 +23,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             job = Job(args)
             warnings.showwarning = lambda message, *where, **more: job.warn(str(message))
             job.prepare()
-            import_module(f"cotopic.cli._{args.command}").run(job)
+            with keeping_compiled_code():
+                import_module(f"cotopic.cli._{args.command}").run(job)
     except OSError as error:
         return _fail(f"{error.strerror}: {error.filename!r}." if error.filename else str(error))
     except (ValueError, FloatingPointError, ImportError) as error:

@@ -1,0 +1,74 @@
+"""Compiled code, kept between commands in the user's cache folder."""
+
+import os
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+MOST_BYTES = 256 * 2**20
+
+_ENTRIES = "*-cache"
+_FAULT = re.compile(r"Error (reading|writing) persistent compilation cache entry for '(.*?)'")
+
+
+@contextmanager
+def keeping_compiled_code() -> Iterator[None]:
+    """JAX's settings are put back afterwards. One who has given JAX a cache of their own keeps it.
+
+    JAX could bound the cache itself, but then it writes on every read, and stops for good at a missing file.
+    """
+    import jax
+    from jax.experimental.compilation_cache.compilation_cache import reset_cache
+
+    if jax.config.jax_compilation_cache_dir is not None:  # type: ignore[attr-defined]
+        yield
+        return
+    folder = platformdirs.user_cache_path("cotopic", appauthor=False) / "compiled"
+    with suppress(OSError):
+        folder.mkdir(0o700, parents=True, exist_ok=True)  # Whoever can write there can run code.
+    ours = {"jax_compilation_cache_dir": str(folder), "jax_persistent_cache_min_compile_time_secs": 0}
+    ours["jax_persistent_cache_enable_xla_caches"] = "none"  # A GPU's further caches would have no bound.
+    before = {name: getattr(jax.config, name) for name in ours}
+    try:
+        for name, value in ours.items() if os.path.isdir(folder) else ():  # noqa: PTH112
+            jax.config.update(name, value)
+        with _removing_damaged(folder):
+            yield
+    finally:
+        for name, value in before.items():
+            jax.config.update(name, value)
+        reset_cache()
+        trim(folder, MOST_BYTES)
+
+
+def trim(folder: Path, most_bytes: int) -> None:
+    """Keep what was used last."""
+    with suppress(OSError):  # The folder is read-only, or another command is trimming it.
+        entries = {file: file.stat() for file in folder.glob(_ENTRIES)}
+        for file in sorted(entries, key=lambda file: -max(entries[file].st_atime, entries[file].st_mtime)):
+            if (most_bytes := most_bytes - entries[file].st_size) < 0:
+                file.unlink()
+
+
+@contextmanager
+def _removing_damaged(folder: Path) -> Iterator[None]:
+    """JAX warns of an entry that it cannot use, and compiles. It would never replace that entry."""
+    show = warnings.showwarning
+
+    def heed(message: Any, *where: Any, **more: Any) -> None:
+        if not (fault := _FAULT.match(str(message))):
+            return show(message, *where, **more)
+        with suppress(OSError):
+            for file in folder.glob(_ENTRIES):
+                if fault[1] == "reading" and file.name.startswith(f"{fault[2]}-"):
+                    file.unlink()
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("always", _FAULT.pattern)
+        warnings.showwarning = heed
+        yield

@@ -15,7 +15,7 @@ function fold(text) {
 function wholeWords(terms) {
   const source = (term) => {
     const escaped = term.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
-    const inner = escaped.replace(/[\s_]+/g, "[\\s_]+").replace(/['’]/g, "['’]");
+    const inner = escaped.replace(/[\s_]+/g, "[\\s_-]+").replace(/['’]/g, "['’]");
     return (STARTS_SPACED.test(term) ? `(?<!${LETTER})` : "") + inner + (ENDS_SPACED.test(term) ? `(?!${LETTER})` : "");
   };
   const longestFirst = [...terms].sort((a, b) => b.length - a.length);

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
-from cotopic.corpus import Corpus
+from cotopic.corpus import Corpus, Tokeniser
 from cotopic.report import _documents
 from cotopic.report._panels import Axis
 from tests.report import pages
@@ -138,7 +138,7 @@ def pairs_of_words_and_of_letters(text):
     return [*map(" ".join, pairwise(words)), *(a + b for word in words[:4] for a, b in pairwise(word))]
 
 
-@pytest.mark.parametrize("tokeniser", [None, pairs_of_words_and_of_letters])
+@pytest.mark.parametrize("tokeniser", [Tokeniser(phrases=["credit card"]), pairs_of_words_and_of_letters])
 def test_every_word_finds_as_many_documents_as_the_corpus_counted_it_in(page, show, tokeniser):
     report = pages.of_texts(TEXTS, [0, 0, 1, 1, 2, 2], tokeniser=tokeniser)
     corpus = report.groupings[0].corpus

@@ -83,8 +83,9 @@ class Conjugate(NamedTuple):
         if self.prior_rate is not None:
             counts = counts * jnp.ones_like(self.prior)
             return self._replace(counts=counts, rates=self.prior_rate / self.prior)
-        largest = jnp.minimum(self.prior.max(self.form.axis, keepdims=True), 1)
-        return self._replace(counts=counts * jnp.minimum(100 * self.prior / largest, 1))
+        prior = jax.lax.optimization_barrier(self.prior)  # Or XLA spends seconds on folding a constant.
+        largest = jnp.minimum(prior.max(self.form.axis, keepdims=True), 1)
+        return self._replace(counts=counts * jnp.minimum(100 * prior / largest, 1))
 
     @property
     def mean(self) -> Array:

@@ -18,7 +18,7 @@ from cotopic.inference._guided import Guided
 from cotopic.inference._natural import NaturalGradient
 from cotopic.inference._program import Arrays
 from cotopic.inference._tracing import compiled
-from cotopic.models import Batch, Batches
+from cotopic.models import Batch, Batches, Resident
 from cotopic.runtime import fetched
 
 Method = NaturalGradient | Guided
@@ -113,10 +113,8 @@ class Driver:
         self.per_epoch = max(
             1, min(batches.per_epoch // _STAGE_STEPS, batches.n_documents // _STAGE_DOCUMENTS)
         )
-        self._whole = None
-        if method.whole:
-            [chunk] = batches.chunks(np.arange(batches.n_documents))
-            self._whole = self._devices.put(chunk, batches.shardings(chunk))
+        self._whole = next(self._uploaded(np.arange(batches.n_documents), share)) if method.whole else None
+        self._chunks = Resident(batches).chunks if Resident.suits(batches) else self._uploaded
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """One of the method's functions, compiled, from the host to the host."""
@@ -164,7 +162,7 @@ class Driver:
         return run
 
     def stage(self, run: Run, part: int, settling: bool) -> Run:
-        """The run after this `part` of an epoch. A chunk takes one call, and one transfer each way."""
+        """The run after this `part` of an epoch. A chunk takes one call, and one transfer back."""
         state, stage = run.state, len(run.history)
         step = compiled(advance, self.method, donate_argnames="state", out_shardings=self._devices.whole)
 
@@ -209,17 +207,12 @@ class Driver:
         self, order: np.ndarray, stage: int, flag: Callable[[int], bool]
     ) -> Iterator[tuple[Any, ...]]:
         """Each chunk on the devices, with its place and its flag."""
-        devices = self._devices
-        for number, chunk in enumerate(
-            [self._whole] if self._whole else self._batches.chunks(order, self._share)
-        ):
-            place = np.array([stage, number], np.int32), np.float32(flag(number))
-            if self._whole:
-                yield chunk, *devices.put(place)
-            else:
-                yield devices.put(
-                    (chunk, *place), (self._batches.shardings(chunk), devices.whole, devices.whole)
-                )
+        for number, chunk in enumerate([self._whole] if self._whole else self._chunks(order, self._share)):
+            yield chunk, *self._devices.put((np.array([stage, number], np.int32), np.float32(flag(number))))
+
+    def _uploaded(self, order: np.ndarray, share: float) -> Iterator[Batch]:
+        for chunk in self._batches.chunks(order, share):
+            yield self._devices.put(chunk, self._batches.shardings(chunk))
 
     def _proposal(self, counts: Any, topics: np.ndarray, weights: np.ndarray, order_like: Any) -> np.ndarray:
         rng, n_documents = np.random.default_rng(self._seed), counts.shape[0]

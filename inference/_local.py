@@ -6,6 +6,7 @@ evidence.
 """
 
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ from cotopic.inference._conjugate import Conjugate, curvatures, expected
 from cotopic.inference._density import Density, Point
 from cotopic.inference._normal import Normal, laplace
 from cotopic.inference._program import Arrays, Site, by_document, documents_axis, to_support, unwrapped
+from cotopic.inference._tracing import scan
 from cotopic.models import Batch, Runs
 
 _ROUNDS = 3  # of the updates, where a curvature or a second kind of site must follow them
@@ -48,7 +50,9 @@ class Documents:
         self.density, self.shared, self.batch, self._updates = density, shared, batch, updates
         self._sites = sites = density.sites
         self.trace = density.trace(shared, batch)
-        if sites.discrete:
+        if batch.blocks > 1:
+            self._branches, self.weights = self._by_blocks()
+        elif sites.discrete:
             with jax.ensure_compile_time_eval():
                 supports = [
                     np.ravel(self.trace[name]["fn"].enumerate_support(False)) for name in sites.discrete
@@ -140,7 +144,7 @@ class Documents:
             return (Point(values, counts),) * 2
 
         start = Point({name: branch.point.values[name] for name in names}, branch.point.counts)
-        return jax.lax.scan(sweep, start, jax.random.split(key, n))[1]
+        return scan(sweep, start, jax.random.split(key, n))[1]
 
     def update(self, point: Point, curvature: Arrays) -> tuple[Arrays, Arrays]:
         """One conjugate update of every document: its counts, and its Gamma sites' rates."""
@@ -167,6 +171,27 @@ class Documents:
             part = rows[:, start : (start := start + int(np.prod(shape)))]
             free[name] = jnp.moveaxis(part.reshape(len(rows), *shape), 0, documents_axis(site))
         return free
+
+    def _by_blocks(self) -> tuple[Branch, Array]:
+        """A block stays in the cache through all its updates, and they are several times as fast."""
+
+        def solve(_: None, part: tuple[Batch, dict[str, Runs]]) -> Any:
+            block = Documents(
+                replace(self.density, observations=part[1]), self.shared, part[0], self._updates
+            )
+            return None, (block._branches, block.weights)
+
+        def joined(blocks: Array, axis: int) -> Array:
+            return jax.lax.collapse(jnp.moveaxis(blocks, 0, axis), axis, axis + 2)
+
+        def by_name(sites: Arrays) -> Arrays:
+            return {name: joined(x, first + documents_axis(self.trace[name])) for name, x in sites.items()}
+
+        seen = {name: runs.in_blocks(self.batch.blocks) for name, runs in self.density.observations.items()}
+        (point, normal, curvature), weights = scan(solve, None, (self.batch.in_blocks(), seen))[1]
+        first = int(bool(self._sites.discrete))  # after the axis of the branches
+        normal = jax.tree.map(lambda blocks: joined(blocks, first), normal)
+        return Branch(Point(*map(by_name, point)), normal, by_name(curvature)), joined(weights, 1)
 
     def _solved(self, choices: Arrays) -> Branch:
         density, batch, sites = self.density, self.batch, self._sites
@@ -206,9 +231,7 @@ class Documents:
 
         if not (curved or (starts and guesses)):
             return one_round((local, mode), jnp.int32(0))[1]
-        return jax.tree.map(
-            lambda leaf: leaf[-1], jax.lax.scan(one_round, (local, mode), jnp.arange(_ROUNDS))[1]
-        )
+        return jax.tree.map(lambda leaf: leaf[-1], scan(one_round, (local, mode), jnp.arange(_ROUNDS))[1])
 
     def _updated(self, point: Point, curvature: Arrays) -> dict[str, Arrays]:
         def parts(moves: dict[str, _Move]) -> dict[str, Arrays]:
@@ -228,7 +251,7 @@ class Documents:
             name: at_rest(point.counts[name], point.rates.get(name), self.trace[name])
             for name in self._sites.local_conjugate
         }
-        return parts(jax.lax.scan(step, moves, length=self._updates)[0] if moves else {})
+        return parts(scan(step, moves, length=self._updates)[0] if moves else {})
 
     def _evidence(self, branch: Branch) -> Float[Array, " docs"]:
         ratio = self.density.of_documents(self.shared.joined(branch.point), self.batch, as_ratio=True)

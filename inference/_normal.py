@@ -1,14 +1,17 @@
 """Laplace's approximation for many small problems at once, one in each row."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax.scipy.linalg import cho_solve, solve_triangular
 from jaxtyping import Array, Float
 
+from cotopic.inference._tracing import scan
+
 MOST_FULL = 128  # numbers for each document that get a full covariance; more get a diagonal one
+_MEMORY = 6  # steps from which the search estimates the curvature
 
 Energy = Callable[[Float[Array, "docs dims"]], Float[Array, " docs"]]
 
@@ -40,68 +43,92 @@ class Normal(NamedTuple):
 
 
 class _Search(NamedTuple):
-    at: Array
-    energy: Array
-    slope: Array
-    inverse: Array  # BFGS's estimate of the inverse Hessian, or its diagonal
-    radius: Array  # of the next step, in units of `scale`
+    """In units of the guessed scale."""
+
+    at: Float[Array, "docs dims"]
+    energy: Float[Array, " docs"]
+    slope: Float[Array, "docs dims"]
+    radius: Float[Array, "docs 1"]  # of the next step
+    variance: Float[Array, "docs 1"]  # along the last step
+    moves: Float[Array, "memory docs dims"]  # the last few, each scaled so that `move @ change` is 1 or 0
+    changes: Float[Array, "memory docs dims"]  # of the slope
 
 
 def laplace(key: Array, energy: Energy, start: Array, scale: Array, steps: int) -> Normal:
-    """Find each row's minimum by BFGS, from a guess of its `scale`, and take the exact curvature there."""
-    is_full = start.shape[1] <= MOST_FULL
+    """Find each row's minimum by L-BFGS, from a guess of its `scale`, and take the exact curvature there."""
 
     def evaluated(at: Array) -> tuple[Array, Array]:
         values, back = jax.vjp(energy, at)
         return values, back(jnp.ones_like(values))[0]
 
-    def times(inverse: Array, vectors: Array) -> Array:
-        return (inverse * vectors[:, None, :]).sum(-1) if is_full else inverse * vectors
-
-    def outer(a: Array, b: Array) -> Array:
-        return a[:, :, None] * b[:, None, :] if is_full else a * b
-
     def step(old: _Search, _: None) -> tuple[_Search, None]:
-        move = -times(old.inverse, old.slope)
-        length = jnp.abs(move / scale).max(1)
-        move *= jnp.minimum(old.radius / (length + 1e-30), 1)[:, None]
-        value, slope = evaluated(old.at + move)
-        change = slope - old.slope
-        bend = (move * change).sum(1, keepdims=True)
-        turned, along = times(old.inverse, change), move / bend
-        mixed = (bend + (change * turned).sum(1, keepdims=True)) / 2 * along - turned
-        usable = jnp.isfinite(value) & (bend[:, 0] > 1e-4 * jnp.abs(move * old.slope).sum(1) + 1e-7)
-        inverse = _rows(usable, old.inverse + outer(along, mixed) + outer(mixed, along), old.inverse)
-        moved = _Search(
-            old.at + move, value, slope, inverse, jnp.where(length > old.radius, 2, 1) * old.radius
+        move = -_newton(old)
+        length = jnp.abs(move).max(1, keepdims=True)
+        move *= jnp.minimum(old.radius / (length + 1e-30), 1)
+        value, slope = evaluated(scale * (old.at + move))
+        change = scale * slope - old.slope
+        bend = _dot(move, change)
+        usable = jnp.isfinite(bend) & (bend > 1e-4 * jnp.abs(_dot(move, old.slope)) + 1e-7)
+        moves, changes = (
+            jnp.concatenate([last[1:], jnp.where(usable, new * bend**-0.5, 0)[None]])
+            for last, new in ((old.moves, move), (old.changes, change))
         )
-        stayed = old._replace(inverse=inverse, radius=jnp.minimum(length, old.radius) / 2)
-        return _rows(_is_no_worse(value, old.energy) & jnp.isfinite(slope).all(1), moved, stayed), None
+        moved = _is_no_worse(value, old.energy) & jnp.isfinite(bend[:, 0])
+        longer = jnp.where(length > old.radius, 2, 1) * old.radius
+        return _Search(
+            _rows(moved, old.at + move, old.at),
+            _rows(moved, value, old.energy),
+            _rows(moved, scale * slope, old.slope),
+            _rows(moved, longer, jnp.minimum(length, old.radius) / 2),
+            jnp.where(usable, bend / _dot(change, change), old.variance),
+            moves,
+            changes,
+        ), None
 
     # The first step is one of length zero, which evaluates the start.
-    guess = jax.vmap(jnp.diag)(scale**2) if is_full else scale**2
-    first = _Search(
-        start, jnp.full(len(start), jnp.inf), jnp.zeros_like(start), guess, jnp.full(len(start), 2.0)
-    )
-    found, _ = jax.lax.scan(step, first, length=steps + 1)
+    ones, memory = jnp.ones_like(start[:, :1]), jnp.zeros((_MEMORY, *start.shape), start.dtype)
+    first = _Search(start / scale, jnp.inf * ones[:, 0], memory[0], 2 * ones, ones, memory, memory)
+    found = scan(step, first, length=steps + 1)[0]
+    found = found._replace(at=found.at * scale, slope=found.slope / scale)
+    estimate = found.variance**-0.5 / scale
 
     _, bend = jax.linearize(lambda at: evaluated(at)[1], found.at)
-    if is_full:
+    if start.shape[1] <= MOST_FULL:
         probes = jnp.broadcast_to(jnp.eye(start.shape[1])[:, None], (start.shape[1], *start.shape))
         root = jnp.linalg.cholesky(jnp.moveaxis(jax.vmap(bend)(probes), 0, 1))
-        estimate = jax.vmap(jnp.diag)(jnp.diagonal(found.inverse, axis1=1, axis2=2) ** -0.5)
+        estimate = jax.vmap(jnp.diag)(estimate)
     else:  # Random signs times the Hessian estimate its diagonal (Hutchinson).
         signs = jax.random.rademacher(key, (16, 1, start.shape[1]), start.dtype) * jnp.ones_like(start)
-        root, estimate = jnp.sqrt((signs * jax.vmap(bend)(signs)).mean(0)), found.inverse**-0.5
-    # Short of a minimum the curvature need not be positive. BFGS's always is.
-    normal = Normal(found.at, _rows(jnp.isfinite(root.reshape(len(start), -1)).all(1), root, estimate))
+        root = jnp.sqrt((signs * jax.vmap(bend)(signs)).mean(0))
+    # Short of a minimum the curvature need not be positive. The search's estimate always is.
+    normal = Normal(
+        found.at, _rows(jnp.isfinite(root[:, -1, -1] if root.ndim == 3 else root.sum(1)), root, estimate)
+    )
     newton = found.at - normal.solve(found.slope)
     return normal._replace(mode=_rows(_is_no_worse(energy(newton), found.energy), newton, found.at))
+
+
+def _newton(search: _Search) -> Float[Array, "docs dims"]:
+    """The estimated inverse Hessian times the slope, by Nocedal's two loops."""
+
+    def down(rest: Array, pair: tuple[Array, Array]) -> tuple[Array, Array]:
+        return rest - (part := _dot(pair[0], rest)) * pair[1], part
+
+    def up(total: Array, triple: tuple[Array, Array, Array]) -> tuple[Array, None]:
+        move, change, part = triple
+        return total + (part - _dot(change, total)) * move, None
+
+    rest, parts = jax.lax.scan(down, search.slope, (search.moves, search.changes), reverse=True)
+    return jax.lax.scan(up, search.variance * rest, (search.moves, search.changes, parts))[0]
+
+
+def _dot(these: Array, those: Array) -> Float[Array, "docs 1"]:
+    return (these * those).sum(1, keepdims=True)
 
 
 def _is_no_worse(new: Array, old: Array) -> Array:
     return new <= old + 4 * jnp.finfo(old.dtype).eps * jnp.abs(old)
 
 
-def _rows(chosen: Array, these: Any, others: Any) -> Any:
-    return jax.tree.map(lambda a, b: jnp.where(chosen.reshape(-1, *[1] * (a.ndim - 1)), a, b), these, others)
+def _rows(chosen: Array, these: Array, others: Array) -> Array:
+    return jnp.where(chosen.reshape(-1, *[1] * (these.ndim - 1)), these, others)

@@ -47,7 +47,7 @@ class Program:
         layouts: The shape and type of each latent site and parameter; a pytree for a network's.
         families: "dirichlet", "beta" or "gamma", for each conjugate site.
         reaches: For each latent site, parameter and column, the other sites whose log density depends on it.
-        mixes: For each Dirichlet site, the word likelihoods that take its value as it is.
+        mixes: For each Dirichlet site, the sites of `Words` that take its value as it is.
         observes: For each site that observes a single column, that column.
         words: For each site that scores a sparse column's words, that column.
     """

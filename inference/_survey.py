@@ -29,7 +29,7 @@ from cotopic.inference._program import (
     unwrapped,
 )
 from cotopic.inference._tracing import Traced
-from cotopic.models import Batch, PoissonWords, Runs, WordLikelihood, Words
+from cotopic.models import Batch, Runs, WordLikelihood, Words
 
 SMALL = 512  # numbers: the shared sites that have a full covariance hold this many in all
 MOST_BRANCHES = 1024  # joint values of a document's discrete sites
@@ -81,7 +81,7 @@ def survey(model: Model, batch: Batch, fitted: Sites | None = None, *, is_guided
         given = run(model, batch, values)
         samples = {name: site for name, site in given.items() if site["type"] == "sample"}
         for name, site in samples.items():
-            if isinstance(words := unwrapped(site["fn"]), Words | PoissonWords):
+            if isinstance(words := unwrapped(site["fn"]), Words):
                 for latent in (
                     n for n, value in values.items() if value is words.weights or value is words.topics
                 ):

@@ -7,8 +7,11 @@ from functools import lru_cache, partial
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jax.extend.core import ClosedJaxpr, Jaxpr, Literal
+from jax.extend.core import ClosedJaxpr, Jaxpr, Literal, jaxpr_as_fun
+
+from cotopic.runtime import jit
 
 
 class Traced:
@@ -30,7 +33,7 @@ class Traced:
         }
 
         def of(values: Any) -> frozenset[str]:
-            return frozenset().union(*(found.get(v, ()) for v in values if not isinstance(v, Literal)))
+            return frozenset().union(*(found.get(v, ()) for v in _variables(values)))
 
         for equation in jaxpr.eqns:
             found.update(dict.fromkeys(equation.outvars, of(equation.invars)))
@@ -74,6 +77,39 @@ def _contents(traced: ClosedJaxpr | Jaxpr) -> Iterator[Any]:
     yield from variables(traced.outvars)
 
 
+def scan(step: Callable[[Any, Any], Any], start: Any, inputs: Any = None, length: int | None = None) -> Any:
+    """`lax.scan`, with all that the steps have in common computed once, before them.
+
+    A step runs the whole program. XLA would leave in the loop whatever follows a broadcast, and so take the
+    softmax of topics x words again for each update of a document.
+    """
+    start = jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), start)
+    one = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape[1:], leaf.dtype), inputs)
+    traced = Traced(step, start, one)
+    whole, varying = traced.jaxpr.jaxpr, set(traced.jaxpr.jaxpr.invars)
+    before, within = [], []
+    for equation in whole.eqns:
+        if equation.effects or not varying.isdisjoint(_variables(equation.invars)):
+            varying.update(equation.outvars)
+            within.append(equation)
+        else:
+            before.append(equation)
+    read = _variables([*(value for equation in within for value in equation.invars), *whole.outvars])
+    common = [variable for variable in dict.fromkeys(read) if variable not in varying]
+    unnamed = whole.debug_info._replace(arg_names=None, result_paths=None)
+    prelude = whole.replace(invars=[], outvars=common, eqns=before, debug_info=unnamed)
+    values = jaxpr_as_fun(ClosedJaxpr(prelude, traced.jaxpr.consts))()
+    body = jaxpr_as_fun(ClosedJaxpr(whole.replace(constvars=common, eqns=within), values))
+    outputs = jax.tree.structure(traced.outputs)
+    return jax.lax.scan(
+        lambda *both: jax.tree.unflatten(outputs, body(*jax.tree.leaves(both))), start, inputs, length
+    )
+
+
+def _variables(values: Any) -> list[Any]:
+    return [value for value in values if not isinstance(value, Literal)]
+
+
 def compiled(function: Callable[..., Any], method: Any, **options: Any) -> Callable[..., Any]:
     """`function(method, ...)` under `jit`. Equal methods share their code, and what has lain unused is freed.
 
@@ -84,4 +120,4 @@ def compiled(function: Callable[..., Any], method: Any, **options: Any) -> Calla
 
 @lru_cache(maxsize=128)
 def _jitted(function: Callable[..., Any], method: Any, *options: tuple[str, Any]) -> Callable[..., Any]:
-    return jax.jit(partial(function), static_argnums=0, **dict(options))
+    return jit(partial(function), static_argnums=0, **dict(options))

@@ -26,10 +26,15 @@ from cotopic.runtime._ragged import (
 
 if TYPE_CHECKING:
     from cotopic.runtime._checkpoint import Checkpoint as Checkpoint, check_hosts_agree as check_hosts_agree
-    from cotopic.runtime._devices import Devices as Devices, fetched as fetched, jax_defaults as jax_defaults
+    from cotopic.runtime._devices import (
+        Devices as Devices,
+        fetched as fetched,
+        jax_defaults as jax_defaults,
+        jit as jit,
+    )
 
 _HOMES = dict.fromkeys(["Checkpoint", "check_hosts_agree"], "_checkpoint")
-_HOMES |= dict.fromkeys(["Devices", "fetched", "jax_defaults"], "_devices")
+_HOMES |= dict.fromkeys(["Devices", "fetched", "jax_defaults", "jit"], "_devices")
 
 
 def __getattr__(name: str) -> Any:

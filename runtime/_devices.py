@@ -1,12 +1,13 @@
 """Where a fit runs: on JAX's default device, or on every device of a mesh, which may span hosts."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, pairwise
 from typing import Any, Self
 
 import jax
+import jaxlib
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
@@ -38,6 +39,12 @@ class Devices:
     @property
     def are_cpus(self) -> bool:
         return (jax.default_backend() if self.mesh is None else self.mesh.devices[0].platform) == "cpu"
+
+    @property
+    def memory(self) -> int:
+        """The bytes of one device, or 0 if it does not say."""
+        device = jax.local_devices()[0] if self.mesh is None else self.mesh.local_devices[0]
+        return (device.memory_stats() or {}).get("bytes_limit", 0)
 
     @property
     def span_hosts(self) -> bool:
@@ -91,6 +98,16 @@ def jax_defaults() -> Iterator[None]:
     """
     with jax.set_mesh(None), jax.enable_x64(False):
         yield
+
+
+def jit(function: Callable[..., Any], **options: Any) -> Any:
+    """`jax.jit` for a function that the host calls, and no other traces.
+
+    On a CPU, jaxlib 0.10's older code generator compiles in half the time, and its code is as fast.
+    """
+    if jaxlib.__version__.startswith("0.10."):
+        options["compiler_options"] = {"xla_cpu_use_fusion_emitters": False}
+    return jax.jit(function, **options)
 
 
 def fetched(results: Iterable[Any]) -> Iterator[Any]:

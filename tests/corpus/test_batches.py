@@ -21,6 +21,7 @@ def test_an_epoch_holds_each_document_once_in_batches_of_one_shape(seed):
     rng = np.random.default_rng(seed)
     counts = rng.poisson(rng.choice([0, 0.01, 0.3, 5], (900, 1)), (900, 200))
     other = sparse.csr_array(rng.poisson(0.2, (900, 50)))
+    other.resize(900, 50 + 5000 * seed)  # A wider batch has more blocks.
     order = rng.permutation(900)
     batches = unstacked(Batches({"counts": counts, "other": other, "row": np.arange(900)}).chunks(order))
 

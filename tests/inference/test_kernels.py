@@ -1,15 +1,18 @@
 """The parts of a step, each against a closed form or SciPy."""
 
+from dataclasses import replace
 from functools import partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import numpyro
+import numpyro.distributions as dist
 import pytest
 from scipy import sparse, special, stats
 
 from cotopic import models
-from cotopic.inference import _conjugate, _local, _natural, _normal, _objectives, _spectral
+from cotopic.inference import _conjugate, _local, _natural, _normal, _objectives, _spectral, _tracing
 from cotopic.inference._conjugate import GUIDES, Conjugate, Form
 from cotopic.inference._density import Density, Point, over_the_batch
 from cotopic.inference._survey import survey
@@ -19,7 +22,7 @@ from tests.planted import Planted
 KEY = jax.random.key(0)
 RNG = np.random.default_rng(0)
 COUNTS = RNG.poisson(2.0, (5, 7))
-OF_DOCUMENTS, OF_TOPICS = RNG.integers(1, 9, (512, 3)), RNG.integers(1, 9, (7, 3))
+OF_DOCUMENTS, OF_TOPICS = RNG.integers(1, 9, (384, 3)), RNG.integers(1, 9, (7, 3))
 
 
 def density_of(model, batch, guide):
@@ -167,3 +170,44 @@ def test_the_start_finds_topics_in_documents_of_a_few_words():
     proportions = rng.dirichlet(np.full(10, 0.5), n_documents)
     truth = Planted(sparse.csr_array(rng.multinomial(5, proportions @ topic_words)), proportions, topic_words)
     assert truth.worst_cosine(_spectral.spectral_topics(rng, truth.counts.astype(np.float32), 10)) > 0.8
+
+
+def plain(batch):
+    models.lda(batch, 3, 0.5)
+
+
+def every_kind(batch):
+    proportions = models.lda(batch, 3, 0.5)
+    with numpyro.plate("documents", batch.size):
+        level = numpyro.sample("level", dist.Normal(numpyro.sample("on", dist.Bernoulli(0.3)), 1.0))
+        with numpyro.plate("twice", 2):
+            rate = numpyro.sample("rate", dist.Gamma(1.0, 1.0))
+            numpyro.sample("n", dist.Poisson(rate), obs=batch.counts.lengths)
+        numpyro.sample("y", dist.Normal(level + proportions[:, 0] / batch.counts.lengths), obs=1.0)
+
+
+@pytest.mark.parametrize("model", [plain, pytest.param(every_kind, marks=pytest.mark.exhaustive)])
+def test_documents_are_solved_in_blocks_as_they_are_together(model):
+    counts = sparse.csr_array(RNG.poisson(0.004, (150, 9000)))
+    batch = jax.tree.map(lambda leaf: leaf[0], next(Batches(counts).chunks(np.arange(150))))
+    density = density_of(model, batch, "collapsed")
+    shared = Point({"topic_words": np.float32(RNG.dirichlet(np.full(9000, 0.1), 3).T)})
+
+    def solved(batch):
+        documents = _local.Documents(density, shared, batch, 8)
+        return documents.each(lambda branch: branch.point), documents.weights
+
+    assert batch.blocks == 4 and not batch.present[-batch.size // 4 :].any()
+    apart, together = (jax.tree.leaves(jax.jit(solved)(b)) for b in (batch, replace(batch, blocks=1)))
+    for one, other in zip(apart, together, strict=True):
+        np.testing.assert_allclose(one, other, rtol=1e-3, atol=1e-3)
+
+
+def test_a_scan_computes_what_its_steps_share_once():
+    def total(scan, table):
+        return scan(lambda carry, x: (carry + x * jnp.exp(table).sum(), carry), 0.0, jnp.arange(4.0))
+
+    table = jnp.arange(3.0)
+    np.testing.assert_allclose(total(_tracing.scan, table)[1], total(jax.lax.scan, table)[1])
+    outside = jax.make_jaxpr(partial(total, _tracing.scan))(table).eqns
+    assert "exp" in [equation.primitive.name for equation in outside]

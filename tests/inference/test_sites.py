@@ -171,6 +171,20 @@ def test_labels_keywords_and_a_researchers_start_say_which_topic_goes_where():
         assert cosines(TOPICS, fit.means["topic_words"]).diagonal().min() > 0.95
 
 
+@exhaustive
+def test_poisson_counts_of_topics_on_the_simplex():
+    def gamma_poisson(batch):
+        topic_words = topics(batch)
+        with numpyro.plate("documents", batch.size):
+            amounts = numpyro.sample("amounts", dist.Gamma(0.3, 0.015).expand([4]).to_event())
+            numpyro.sample("words", models.PoissonWords(amounts, topic_words), obs=batch.counts)
+
+    posterior = inference.fit(KEY, gamma_poisson, COUNTS)
+    assert TRUTH.worst_cosine(posterior.means["topic_words"]) > 0.95
+    tokens = posterior._state.counts["topic_words"].sum()
+    assert tokens == pytest.approx(COUNTS.sum(), rel=0.1)
+
+
 def normalised(batch):
     topic_words = topics(batch)
     with numpyro.plate("documents", batch.size):

@@ -16,6 +16,7 @@ from cotopic import inference, mdc, models
 from cotopic.inference import _driver, _posterior, _tracing
 from cotopic.mdc import _step
 from cotopic.models import _batches
+from cotopic.runtime import Devices
 from tests.mdc.planted import matrix
 from tests.planted import N_TOPICS, planted
 
@@ -91,12 +92,13 @@ def check_programs(programs):
     assert precisions == {(jax.lax.Precision.HIGHEST,) * 2}
 
 
-def test_a_chunk_is_one_call_and_one_transfer_each_way_and_is_prepared_before_the_last_is_awaited(watch):
+def test_a_chunk_is_one_call_and_is_prepared_before_the_last_is_awaited(watch):
     gather = _batches._gather
     watch.patch.setattr(_batches, "_gather", lambda *args: watch.log.append("gather") or gather(*args))
     with jax.transfer_guard_host_to_device("disallow"):
         posterior = inference.fit(KEY, LDA, COUNTS, max_epochs=2, tol=None, batch_size=80)
     events = " ".join(watch.between("advance", "advance")).replace(" gather" * 16, " prepare")
+    events = events.replace("put put", "put")  # the chunk, and its place
     epoch = "advance prepare put advance get" + " gather" * 6 + " put advance"
     assert events == f"{epoch} get get prepare put {epoch}"
 
@@ -110,6 +112,28 @@ def test_a_chunk_is_one_call_and_one_transfer_each_way_and_is_prepared_before_th
         n_chunks,
     ]
     check_programs(watch.programs)
+
+
+@pytest.mark.parametrize("devices", [1, pytest.param(3, marks=pytest.mark.exhaustive)])
+def test_on_an_accelerator_the_data_is_sent_once_and_gives_the_same_fit(monkeypatch, devices):
+    def fit(epochs):
+        sent.clear()
+        return inference.fit(KEY, LDA, COUNTS, max_epochs=epochs, tol=None, batch_size=80, mesh=mesh), sum(
+            sent
+        )
+
+    mesh = jax.make_mesh((devices,), ("devices",)) if devices > 1 else None
+    sent, put = [], jax.device_put
+    sizes = lambda tree: [getattr(leaf, "nbytes", 0) for leaf in jax.tree.leaves(tree)]  # noqa: E731
+    monkeypatch.setattr(jax, "device_put", lambda tree, *more: sent.extend(sizes(tree)) or put(tree, *more))
+    (_, one), (streamed, three) = fit(1), fit(3)
+    assert (three - one) / 2 > 8 * COUNTS.nnz
+
+    monkeypatch.setattr(Devices, "are_cpus", False)
+    monkeypatch.setattr(Devices, "memory", 2**30)
+    (_, one), (resident, three) = fit(1), fit(3)
+    assert (three - one) / 2 < 8 * COUNTS.shape[0]
+    np.testing.assert_array_equal(resident.means["topic_words"], streamed.means["topic_words"])
 
 
 def test_slda_is_float32_at_a_stated_precision(watch):

@@ -1,0 +1,75 @@
+"""A corpus that stays on an accelerator, so that an epoch sends it nothing but the order of its rows."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+from scipy import sparse
+
+from cotopic.models._batches import Batch, Batches, Runs
+from cotopic.runtime import RUN, count_runs, cut_into_runs
+
+_MOST_OF_MEMORY = 0.25
+
+
+class _Matrix(NamedTuple):
+    words: Int[Array, "runs run"]
+    values: Float[Array, "runs run"]
+    starts: Int[Array, " docs+1"]  # each row's first run
+
+    @classmethod
+    def of(cls, matrix: sparse.csr_array) -> Self:
+        starts = np.append(0, count_runs(np.diff(matrix.indptr)).cumsum()).astype(np.int32)
+        leaves: Any = *cut_into_runs(matrix, np.arange(matrix.shape[0]))[:2], starts
+        return cls(*leaves)
+
+    def rows(self, batch: Batch, room: int, width: int) -> Runs:
+        first, places = self.starts[batch["rows"]], jnp.arange(room)
+        lengths = (self.starts[batch["rows"] + 1] - first) * batch.present
+        ends = lengths.cumsum()
+        documents = jnp.searchsorted(ends, jnp.minimum(places, ends[-1] - 1), side="right")
+        runs, filled = (first + lengths - ends)[documents] + places, (places < ends[-1])[:, None]
+        return Runs(filled * self.words[runs], filled * self.values[runs], documents, (batch.size, width))
+
+
+class Resident:
+    """Gives the chunks that `batches` would, gathered on the devices."""
+
+    def __init__(self, batches: Batches) -> None:
+        self._batches, devices = batches, batches.devices
+        columns = {name: _Matrix.of(c) if sparse.issparse(c) else c for name, c in batches.columns.items()}
+        self._columns, room = devices.put(columns), devices.rounded(batches.shape[1])
+
+        def gathered(columns: dict[str, Any], batch: Batch) -> Batch:
+            found = {
+                name: column.rows(batch, room, batches.columns[name].shape[1])
+                if isinstance(column, _Matrix)
+                else column[batch["rows"]]
+                for name, column in columns.items()
+            }
+            return replace(batch, columns=found)
+
+        shardings = batches.shardings(batches.first()) if devices.mesh else None
+        self._gathered = partial(
+            jax.jit(jax.vmap(gathered, (None, 0)), out_shardings=shardings), self._columns
+        )
+
+    @staticmethod
+    def suits(batches: Batches) -> bool:
+        """On one host's accelerators, if it leaves most of their memory free."""
+        if batches.devices.are_cpus or batches.devices.span_hosts:
+            return False
+        size = sum(
+            8 * (column.nnz + RUN * column.shape[0]) if sparse.issparse(column) else column.nbytes
+            for column in batches.columns.values()
+        )
+        return size <= _MOST_OF_MEMORY * batches.devices.memory
+
+    def chunks(self, order: np.ndarray, share: float) -> Iterator[Batch]:
+        for chunk in self._batches.of_row_numbers().chunks(order, share):
+            yield self._gathered(self._batches.devices.put(chunk))

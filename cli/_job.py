@@ -14,7 +14,7 @@ import numpy as np
 
 import cotopic
 from cotopic.cli import _results, _vectors, _words
-from cotopic.cli._arguments import MOST_GROUPS
+from cotopic.cli._arguments import MOST_GROUPS, flag
 from cotopic.cli._console import announce, pulsing, tell, working
 from cotopic.cli._curating import NOUNS, Curating
 from cotopic.cli._documents import documents
@@ -32,6 +32,7 @@ from cotopic.corpus import (
     Table,
     Task,
     reading,
+    why_empty,
     with_vectors,
 )
 from cotopic.report import Figure, Report, counted
@@ -285,9 +286,11 @@ class Job:
         uses_vectors = (columns if self.sheet and columns is not None else self.corpus).vectors is not None
         empty = np.flatnonzero(np.diff(self.corpus.counts.indptr) == 0).tolist()
         if empty and not (uses_vectors and self.args.command != "predict"):
+            why = why_empty(self.corpus, flag, is_new=self.model is not None)
             self.warn(
                 f"No word is left in {counted(len(empty), 'document')}, first the one with the id "
-                f"{self.corpus.ids[empty[0]]!r}. Such a document keeps its row, but its result is a guess."
+                f"{self.corpus.ids[empty[0]]!r}. Such a document keeps its row, but its result is a guess. "
+                f"{why}".rstrip()
             )
 
     def _pruned(self, corpus: Corpus, is_counted: bool) -> Corpus:

@@ -5,6 +5,7 @@ from cotopic.corpus._corpus import (
     Corpus,
     as_counts,
     embedded as embedded,
+    why_empty as why_empty,
     with_vectors as with_vectors,
 )
 from cotopic.corpus._encoder import MINILM as MINILM, Encoder as Encoder

@@ -1,12 +1,13 @@
 """A collection of documents as counts."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NoReturn, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from cotopic.corpus import _empty
 from cotopic.corpus._missing import as_labels
 from cotopic.corpus._rows import canonical, column_sums
 from cotopic.corpus._spool import Texts
@@ -90,6 +91,8 @@ class Corpus:
             words, list(texts) if ids is None and isinstance(texts, Mapping) else ids, labels, views
         )
         corpus._vectors = asked_for(len(corpus), corpus.texts, embed, vectors)
+        if corpus._vectors is None:
+            _empty.warn_if_many(words)
         return corpus
 
     @classmethod
@@ -212,6 +215,11 @@ def with_vectors(corpus: Corpus, vectors: Any, encoder: Any = None) -> Corpus:
     """The corpus with vectors that `encoder` is known to have made, or with none."""
     found = None if vectors is None else Vectors(checked(vectors, len(corpus), "vectors"), encoder)
     return corpus._of(corpus._words, corpus._ids, corpus.labels, corpus.views, found)
+
+
+def why_empty(corpus: Corpus, name_of: Callable[[str], str], *, is_new: bool) -> str:
+    """A sentence on why some documents have no word, and on which options would change that."""
+    return _empty.reasons(corpus._words, name_of, is_new)
 
 
 def as_counts(X: Any, name: str = "X") -> sparse.csr_array:

@@ -29,7 +29,7 @@ FUNCTION_WORDS = {
         moreover else etc
     """,
     "de": """
-        eins zwei drei vier fünf sechs sieben acht neun zehn
+        eins zwei drei vier fünf sechs sieben acht neun zehn erste erster erstes ersten zweite zweiten
         der die das des dem den ein eine einer eines einem einen kein keine keiner keines keinem keinen dies
         diese dieser dieses diesem diesen jene jener jenes jenem jenen jede jeder jedes jedem jeden all alle
         aller alles allem allen beide beiden beider einige einiger einiges einigen manche mancher manches
@@ -175,6 +175,9 @@ FUNCTION_WORDS = {
     """,
 }
 
+# Text in any language quotes English titles and slogans.
+QUOTED_ENGLISH = "the of and with from that this you your"
+
 # What stopwordsiso lacks: traditional characters, and function words as ICU cuts them out or runs them together.
 SUPPLEMENTS = {
     "ja": """
@@ -182,6 +185,7 @@ SUPPLEMENTS = {
         します しました している してい してく してしま しまい しまっ しまう しない される されて ています ていた
         ている ていない てくる てくれ なった なって なくて なけれ なければ ことが ことを それから そんな こんな どんな
         どうして どうも とても もっと まだ すぐに すでに やはり けれど だから だった ですが のです のは かもしれ
+        ありま いたしま おりま できま なりま ございま きました いました りました っていま ていま でしょ ましょ
         ような ように によると として くらい ぐらい ながら ばかり られた られて っている ってい 的
     """,
     "th": """
@@ -191,6 +195,7 @@ SUPPLEMENTS = {
     "zh": """
         没 没有 不会 不能 不要 我的 你的 他的 她的 这是 也是 都是 不到 不再 有一 是一 是否 这种 那种 已经 正在 应该 应
         可能 非常 太 未 仅 需 一下 一直 一定 将在 我是 我在 我要 我想 在这 中的 上的 都有 也有 也不 都不 很多 不了
+        也没有 都没有 还没有 并没有 也不是 也不会 也可以 是不是 有没有 能不能 会不会 是在 是的 的是 了一 就会 就能 这里 那么多
         們 我們 你們 他們 她們 它們 這 這個 這些 這樣 這是 這裡 這種 那個 那樣 那裡 個 一個 為 為了 因為 為什麼 什麼
         怎麼 麼 與 於 對 對於 關於 由於 從 將 會 來 說 讓 給 還 還是 還有 沒 沒有 不會 過 不過 經過 通過 已經 嗎 著
         後 然後 時 時候 並 並且 卻 雖然 無 無論 當 該 應該 誰 請 裡 內 則 據 根據 幾 較 僅

@@ -6,8 +6,8 @@ from functools import cache
 
 import numpy as np
 
-from cotopic.corpus._function_words import FUNCTION_WORDS, SUPPLEMENTS
-from cotopic.corpus._words import HAN, KANA, THAI, UNSPACED, plain, word_pattern
+from cotopic.corpus._function_words import FUNCTION_WORDS, QUOTED_ENGLISH, SUPPLEMENTS
+from cotopic.corpus._words import HAN, KANA, THAI, UNSPACED, plain, segmented
 
 TURKIC = ("az", "tr")
 
@@ -44,7 +44,11 @@ def stop_list(code: str) -> frozenset[str]:
     import stopwordsiso
 
     words = plain("\n".join([*stopwordsiso.stopwords(code), *SUPPLEMENTS.get(code, "").split()]))
-    return frozenset(word for word in words.split("\n") if " " not in word)
+    return frozenset(word for word in words.split("\n") if word and " " not in word)
+
+
+def stop_words(languages: Sequence[str]) -> frozenset[str]:
+    return frozenset(QUOTED_ENGLISH.split()).union(*map(stop_list, languages))
 
 
 def detect(texts: Sequence[str]) -> list[str]:
@@ -52,7 +56,7 @@ def detect(texts: Sequence[str]) -> list[str]:
     texts = [text for text in map(plain, texts) if text.strip()]
     fewest = max(1.0, _LEAST_SHARE * len(texts))
     spaced = (text if text.isascii() else UNSPACED.sub(" ", text) for text in texts)
-    documents = [set(word_pattern(text).findall(text)) for text in spaced]
+    documents = [set(pattern.findall(text)) for pattern, text in map(segmented, spaced)]
     found = _by_script(texts, fewest) | _by_function_words(documents, fewest)
     return sorted(found, key=found.__getitem__, reverse=True) or ["en"]
 

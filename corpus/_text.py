@@ -84,10 +84,9 @@ class Tokeniser:
         """With nothing left to a later text, or to a later version of a stop list."""
         settled = self
         if self.language is None and (not self.pattern or self.stop_words == "auto"):
-            self._warn_of_idle_stop_words()
             settled = replace(self, language=",".join(_languages.detect(sample(texts, *_LANGUAGE_SAMPLE))))
-        elif self.extra_stop_words:
-            self._warn_of_idle_stop_words()
+        if not self.pattern:
+            settled._warn_of_idle_stop_words()
         if isinstance(self.stop_words, str) or self.extra_stop_words:
             settled = replace(settled, stop_words=sorted(settled._stopped), extra_stop_words=())
         if self.phrases is True:
@@ -102,8 +101,7 @@ class Tokeniser:
         """The pattern of a word, and the text to look for it in."""
         if self.pattern:
             return re.compile(self.pattern), self._fold(text)
-        text = _words.spaced(self._fold(text))
-        return _words.word_pattern(text), text
+        return _words.segmented(_words.plain(text, self._is_turkic))
 
     def _runs(self, text: str) -> list[list[str]]:
         pattern, text = self._prepared(text)
@@ -128,7 +126,7 @@ class Tokeniser:
     def _stopped(self) -> frozenset[str]:
         listed: Iterable[str]
         if self.stop_words == "auto":
-            listed = frozenset().union(*map(_languages.stop_list, self._codes))
+            listed = _languages.stop_words(self._codes)
         elif self.stop_words == "english":
             from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
@@ -161,8 +159,9 @@ class Tokeniser:
         return tuple(found[0])
 
     def _warn_of_idle_stop_words(self) -> None:
-        own = (*(() if isinstance(self.stop_words, str) else self.stop_words), *self.extra_stop_words)
-        cut = {word: tokens for word in own if (tokens := self._tokens(word)) not in ([], [self._fold(word)])}
+        own = {*(() if isinstance(self.stop_words, str) else self.stop_words), *self.extra_stop_words}
+        own = own - _languages.stop_words(self._codes)
+        cut = {word: tokens for word in sorted(own) if (tokens := list(self(word)))}
         for word, tokens in list(cut.items())[:1]:
             others = f", nor will {len(cut) - 1:,} more" if len(cut) > 1 else ""
             warnings.warn(

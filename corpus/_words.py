@@ -16,16 +16,19 @@ UNSPACED = re.compile(rf"([{HAN}{KANA}{THAI}\u0e81-\u0ecd\u0edc-\u0edf\u1000-\u1
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 _ENTITY = re.compile(r"&#?[a-zA-Z0-9]{2,8};")
 _LINE_END_HYPHEN = re.compile(r"-(?<=[^\W\d_]{2}-)\r?\n[ \t]*(?=[^\W\d_])")
-_LINE_END_SOFT_HYPHEN = re.compile(r"\xad\s*\n\s*")
-# Unicode's default ignorable characters, and the stroke that stretches Arabic. Joiners are spelling in
-# the Arabic and Indic scripts, and stay there.
-_INVISIBLE = re.compile(
-    r"[\xad\u034f\u061c\u0640\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e\u2060-\u206f"
-    r"\u3164\ufe00-\ufe0f\ufeff\uffa0\U000e0000-\U000e0fff](?<![\u0600-\u0dff][\u200c\u200d])"
+# Unicode's default ignorable characters, and the stroke that stretches Arabic.
+_INVISIBLE = (
+    r"\xad\u034f\u061c\u0640\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u202a-\u202e\u2060-\u206f"
+    r"\u3164\ufe00-\ufe0f\ufeff\uffa0\U000e0000-\U000e0fff"
 )
-# NFKC would make letters and digits of these: trade marks, the numero sign, and a footnote's number.
-_NOT_LETTERS = re.compile(r"[\u2116\u2120\u2122\xb2\xb3\xb9\u2070\u2074-\u2079]+")
-_APOSTROPHE = re.compile(r"[\xb4\u2018\u2019\u02bc\u2032]")
+# NFKC would make letters and digits of the numero sign, trade marks, and a footnote's raised number.
+_RESPELLED = dict.fromkeys("\u2116\u2120\u2122\u2070\xb9\xb2\xb3\u2074\u2075\u2076\u2077\u2078\u2079", " ")
+_RESPELLED |= dict.fromkeys("\xb4\u2018\u2019\u02bc\u2032", "'") | dict.fromkeys("\u2010\u2011", "-")
+_TYPESET = re.compile(
+    rf"[{_INVISIBLE}{''.join(_RESPELLED)}]"
+    r"(?<![\u0600-\u0dff][\u200c\u200d])"  # Joiners are spelling in the Arabic and Indic scripts.
+    r"(?:(?<=\xad)[ \r]*\n\s*)?"  # A soft hyphen takes its line break with it.
+)
 
 _CONTRACTED = (
     "he",
@@ -49,6 +52,8 @@ _AFTER_ELISION = re.compile(
 )
 _TURKISH_SUFFIX = re.compile(r"'(?<=\w')\w+")
 
+# Latin, Greek and Cyrillic letters and punctuation need no more than the simplest pattern.
+_BEYOND_ALPHABETS = re.compile(r"[^\x00-\u02ff\u0370-\u0482\u1e00-\u1fff\u200e-\u20cf]")
 # Most text has no combining marks, and a pattern that allows for them is three times slower.
 _MAY_HAVE_MARKS = re.compile(
     r"[\u0300-\u036f\u0483-\u200d\u20d0-\u20ff\u2cef-\u2dff\u302a-\u302f\u3099\u309a\ua66f-\uabff\ufb1e"
@@ -58,20 +63,22 @@ _MAY_HAVE_MARKS = re.compile(
 
 def lower_case(text: str, turkic: bool = False) -> str:
     """In NFC. In the Turkic languages the capital I belongs to the dotless letter."""
-    text = unicodedata.normalize("NFC", _COLOUR_CODE.sub("", text)).replace("İ", "i")
+    if "\x1b" in text:
+        text = _COLOUR_CODE.sub("", text)
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text).replace("İ", "i")
     return (text.replace("I", "\u0131") if turkic else text).lower()
 
 
 def plain(text: str, turkic: bool = False) -> str:
-    """In lower case, without what typesetting adds, and with clitics set apart from their words."""
+    """In lower case, without what typesetting adds, and with clitics taken from their words."""
     if "&" in text:
         text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
     if not text.isascii():
-        text = _INVISIBLE.sub("", _LINE_END_SOFT_HYPHEN.sub("", text))
-        text = unicodedata.normalize("NFKC", _APOSTROPHE.sub("'", _NOT_LETTERS.sub(" ", text)))
+        text = unicodedata.normalize("NFKC", _TYPESET.sub(lambda found: _RESPELLED.get(found[0], ""), text))
         # NFKC takes apart a vowel of Thai and Lao that their dictionaries have whole.
-        text = text.replace("\u0e4d\u0e32", "\u0e33").replace("\u0ecd\u0eb2", "\u0eb3").replace("\u2010", "-")
-    text = lower_case(_LINE_END_HYPHEN.sub("", text), turkic)
+        text = text.replace("\u0e4d\u0e32", "\u0e33").replace("\u0ecd\u0eb2", "\u0eb3")
+    text = lower_case(_LINE_END_HYPHEN.sub("", text) if "\n" in text else text, turkic)
     if "'" not in text:
         return text
     return _TURKISH_SUFFIX.sub("", text) if turkic else _without_elisions(_POSSESSIVE.sub("", text))
@@ -83,19 +90,16 @@ def _without_elisions(text: str) -> str:
     return "".join(piece.rstrip("abcdefghijklmnopqrstuvwxyz") for piece in before) + last
 
 
-def spaced(text: str) -> str:
-    """With spaces where ICU's dictionaries find the ends of words, in the scripts that have none."""
-    if text.isascii() or len(pieces := UNSPACED.split(text)) == 1:
-        return text
-    from icu4py.breakers import WordBreaker
+def segmented(text: str) -> tuple[re.Pattern[str], str]:
+    """The quickest pattern for the words of a `plain` text, and the text with a space after each of them."""
+    if text.isascii() or not _BEYOND_ALPHABETS.search(text):
+        return _word(False, False), text
+    if is_unspaced := len(pieces := UNSPACED.split(text)) > 1:
+        from icu4py.breakers import WordBreaker
 
-    pieces[1::2] = " ".join(WordBreaker("\n".join(pieces[1::2]), "")).split(" \n ")
-    return " ".join(pieces)
-
-
-def word_pattern(text: str) -> re.Pattern[str]:
-    """The quickest pattern that finds the words of a `plain` and `spaced` text."""
-    return _word(False, False) if text.isascii() else _word(_has_marks(text), bool(UNSPACED.search(text)))
+        pieces[1::2] = " ".join(WordBreaker("\n".join(pieces[1::2]), "")).split(" \n ")
+        text = " ".join(pieces)
+    return _word(_has_marks(text), is_unspaced), text
 
 
 def alphanumeric_pattern(text: str) -> re.Pattern[str]:

@@ -95,15 +95,15 @@ class DocumentSpool:
         return {name: spool.finish() for name, spool in self._headers.items()}
 
     def finish(
-        self, *, tokeniser: Tokenise | None = None, min_count: int = MIN_COUNT, **about: Any
+        self, *, ids: Any, labels: Any = None, tokeniser: Tokenise | None = None, min_count: int = MIN_COUNT
     ) -> Corpus:
         """Subject and body as the words. Mail gets views, of the items that can link two messages."""
+        words = View.from_texts(self._texts.finish(), tokeniser=tokeniser, min_count=min_count)
         subjects, people, views = self._subjects.finish(), self._people.finish(), {}
         if len(subjects.utf8) or len(people.utf8):
             views["people"] = View.from_texts(people, tokeniser=_ADDRESSES, min_count=2)
-            views["subject"] = View.from_texts(subjects, tokeniser=tokeniser, min_count=2)
-        texts = self._texts.finish()
-        return Corpus.from_texts(texts, views=views, tokeniser=tokeniser, min_count=min_count, **about)
+            views["subject"] = View.from_texts(subjects, tokeniser=words.tokeniser, min_count=2)
+        return Corpus._of(words, ids, labels, views)
 
 
 def _mended(raw: bytes) -> bytes:

@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from cotopic.corpus._corpus import MIN_COUNT, Corpus, embedded
+from cotopic.corpus._empty import warn_if_many
 from cotopic.corpus._spool import TextSpool
 from cotopic.corpus._store import open_corpus
 from cotopic.corpus._text import Tokenise, Tokeniser
@@ -106,7 +107,9 @@ def read_corpus(
     if min_count is None:
         min_count = 0 if found.is_counted else MIN_COUNT
     corpus = corpus.prune(min_count=min_count, max_share=max_share, max_words=max_words)
-    return embedded(corpus, embed, vectors)
+    if (corpus := embedded(corpus, embed, vectors)).vectors is None and not found.is_counted:
+        warn_if_many(corpus._words)
+    return corpus
 
 
 class Source(NamedTuple):
@@ -212,7 +215,7 @@ class Reader:
             ids = [as_text(cell).strip() for cell in table.values(name)]
         listed = (name for name in (*self.views, *self.optional_views) if name in table.columns)
         views = {name.strip(): _item_view(table, name) for name in listed}
-        corpus = Corpus.from_texts(texts, ids=ids, views=views, tokeniser=self.tokeniser, min_count=1)
+        corpus = Corpus._of(View.from_texts(texts, tokeniser=self.tokeniser), ids, None, views)
         if self.label is None:
             return Source(corpus, None, table.separator, table=table)
         cells, has_semicolons = table.values(os.fspath(self.label)), table.separator == ";"
@@ -225,7 +228,7 @@ class Reader:
             texts.append(line.strip())
             numbers.append(number)
         ids = np.array(numbers, np.int64)
-        return Source(Corpus.from_texts(texts.finish(), ids=ids, tokeniser=self.tokeniser, min_count=1))
+        return Source(Corpus._of(View.from_texts(texts.finish(), tokeniser=self.tokeniser), ids, None, None))
 
     def _stored(self, path: Path, kind: str) -> Source:
         corpus = open_corpus(path, self.tokeniser)

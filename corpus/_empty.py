@@ -1,0 +1,64 @@
+"""Why documents were left with no word, and what would give them some."""
+
+import warnings
+from collections import Counter
+from collections.abc import Callable
+
+import numpy as np
+
+from cotopic.corpus._text import Tokenise, Tokeniser
+from cotopic.corpus._view import View
+
+_MANY = 0.1  # of the documents
+_FEW = 5  # documents, which are no cause for a warning in any corpus
+_EXAMINED = 200  # documents
+
+_REASONS = {
+    "blank": "are blank (check {text})",
+    "wordless": "have nothing that counts as a word, such as numbers alone (see {token_pattern})",
+    "stopped": "have only stop words (see {stop_words} and {language})",
+    "pruned": "have only words that were cut as rare or common (lower {min_count}, or see {max_share} and "
+    "{max_words})",
+    "unknown": "have only words that the model does not know (fit one on texts like these)",
+}
+_ARGUMENTS = {
+    "text": "text=",
+    "token_pattern": "Tokeniser(pattern=)",
+    "stop_words": "Tokeniser(stop_words=)",
+    "language": "Tokeniser(language=)",
+    "min_count": "min_count=",
+    "max_share": "max_share=",
+    "max_words": "max_words=",
+}
+
+
+def empty_rows(words: View) -> np.ndarray:
+    return np.flatnonzero(np.diff(words.counts.indptr) == 0)
+
+
+def reasons(words: View, name_of: Callable[[str], str] = _ARGUMENTS.__getitem__, is_new: bool = False) -> str:
+    """A sentence about the empty documents, or "" if there are no texts to examine.
+
+    `name_of` spells an option. New documents were counted in a model's vocabulary.
+    """
+    if words.texts is None or words.tokeniser is None or not len(rows := empty_rows(words)):
+        return ""
+    rows = np.random.default_rng(0).permutation(rows)[:_EXAMINED].tolist()
+    found = Counter(_reason(words.texts[row], words.tokeniser, is_new) for row in rows)
+    options = {name: name_of(name) for name in _ARGUMENTS}
+    clauses = (f"{n / len(rows):.0%} {_REASONS[why].format(**options)}" for why, n in found.most_common())
+    return f"Of these, {'; '.join(clauses)}."
+
+
+def warn_if_many(words: View) -> None:
+    n_empty, n_docs = len(empty_rows(words)), words.counts.shape[0]
+    if n_empty > max(_FEW, _MANY * n_docs) and (why := reasons(words)):
+        warnings.warn(f"No word is left in {n_empty:,} of {n_docs:,} documents. {why}", stacklevel=3)
+
+
+def _reason(text: str, tokenise: Tokenise, is_new: bool) -> str:
+    if not text.strip():
+        return "blank"
+    if any(True for _ in tokenise(text)):
+        return "unknown" if is_new else "pruned"
+    return "stopped" if isinstance(tokenise, Tokeniser) and tokenise._tokens(text) else "wordless"

@@ -34,7 +34,7 @@ def fit_input(estimator: Any, X: Any, *, vectors: bool = True) -> Corpus:
     Sets `n_features_in_`, and `vocabulary_`, which is None after a bare matrix. An estimator that has no
     use for `vectors` forgets them, so that new documents need none.
     """
-    if _is_texts(X):
+    if is_texts(X):
         X = Corpus.from_texts(X)
     if not isinstance(X, Corpus):
         corpus = _from_matrix(estimator, X, reset=True)
@@ -61,7 +61,7 @@ def fitted_columns(estimator: Any) -> Corpus | None:
 def new_input(estimator: Any, X: Any) -> Corpus:
     """New documents as a `Corpus` in the columns that the estimator was fitted on."""
     columns = fitted_columns(estimator)
-    if _is_texts(X):
+    if is_texts(X):
         if columns is None or columns.tokeniser is None:
             raise ValueError("X is text, but the model was fitted on counts with no tokeniser: pass counts.")
         X = Corpus.from_texts(X, tokeniser=columns.tokeniser, min_count=1)
@@ -84,7 +84,7 @@ def reusable(X: Any) -> Any:
     return list(X) if isinstance(X, Iterator) else X
 
 
-def _is_texts(X: Any) -> bool:
+def is_texts(X: Any) -> bool:
     return not isinstance(X, Corpus) and not sparse.issparse(X) and holds_texts(X)
 
 

@@ -47,6 +47,15 @@ def _embedding(old: State) -> tuple[str, State]:
     return "Embedding", kept | constants | {"landmarks": old["anchors"], "vectors": old["places"]}
 
 
+def _answers(old: State) -> tuple[str, State]:
+    """Its audits were simple random samples."""
+    audited = old.pop("audited")
+    return "Answers", old | {
+        "weights": audited * float(old["n_docs"]),
+        "waves": np.zeros(len(audited), np.int32),
+    }
+
+
 def _labeller(old: State) -> tuple[str, State]:
     """It held the procedure's state itself."""
     if "_answers" in old:
@@ -58,7 +67,11 @@ def _labeller(old: State) -> tuple[str, State]:
             model=old.pop("_labelling", None),
             similarity=SAVED["Similarity"](sharpness=4.0, word_weight=0.5),
             reads_collection=False,
+            stratifies=False,
+            identities=None,
         )
+        learner.themes = SAVED["Themes"].none(n_docs := learner.answers.n_docs)
+        learner.waves = np.zeros(n_docs, np.int32)
     return "ClusterLabeller", old
 
 
@@ -69,6 +82,7 @@ def _state(old: State) -> tuple[str, State]:
 
 
 _CHANGED: dict[str, Callable[[State], tuple[str, State]]] = {
+    "Answers": _answers,
     "Atlas": _embedding,
     "Belief": lambda old: ("Gaussian", old),
     "ClassSpreader": lambda old: ("ClassSpreader", old | {"least_score": 0.01}),

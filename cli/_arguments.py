@@ -67,7 +67,7 @@ def _check_together(args: argparse.Namespace, parser: argparse.ArgumentParser) -
     if "model" not in given:
         if needed and needed not in given:
             parser.error(f"{flag(needed)} is required, unless --model names a saved model")
-    elif unused := [name for name in (*FOR_FITTING, "budget", "audit") if name in given]:
+    elif unused := [name for name in (*FOR_FITTING, "budget", "audit", "accept") if name in given]:
         parser.error(f"{flag(unused[0])} does not go with --model: a saved model is applied as it is")
 
 
@@ -99,6 +99,8 @@ def _budget(parser: Any) -> None:
     parser.add_argument("--budget", type=_whole(0, MOST_GROUPS), metavar="N", help=summary)
     summary = "add N random questions, whose answers measure how good the labels are"
     parser.add_argument("--audit", type=_whole(0, MOST_GROUPS), metavar="N", help=summary)
+    summary = "let this answer become a class, though it looks like a slip or like no answer; repeatable"
+    parser.add_argument("--accept", action="append", metavar="ANSWER", help=summary)
 
 
 def _task(parser: Any) -> None:

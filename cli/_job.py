@@ -20,7 +20,8 @@ from cotopic.cli._curating import NOUNS, Curating
 from cotopic.cli._documents import documents
 from cotopic.cli._effects import Compare, compared_columns, comparing, with_differences
 from cotopic.cli._folders import FOLDERS, filed
-from cotopic.cli._results import CHECKPOINT, DOCUMENTS, EFFECTS, MODEL, QUESTIONS, REPORT, WORKBOOK
+from cotopic.cli._questions import read_sheet
+from cotopic.cli._results import CHECKPOINT, CLASSES, DOCUMENTS, EFFECTS, MODEL, QUESTIONS, REPORT, WORKBOOK
 from cotopic.cli._sheets import Sheet
 from cotopic.cli._tables import Columns, as_csv, as_workbook
 from cotopic.corpus import (
@@ -56,7 +57,7 @@ class Job:
         saved: The saved model to apply, or None if one is to be fitted.
         model: The same, without any curation.
         source: The input as it was read, with all of its words.
-        corpus: The documents, in the columns of `model` if there is one.
+        corpus: The documents, in the columns of `model` if that is only applied.
         labels: Their labels as typed, or None.
         sheet: The questions of an earlier round of `cotopic label`, whose labeller is then `model`.
         curating: For `topics` and `cluster`, what an earlier run and its sheet mean for this one.
@@ -122,6 +123,7 @@ class Job:
         if self.args.command in NOUNS:
             self.curating = Curating(self.args)
             names.append(self.curating.file.name)
+        names += [CLASSES] * (self.args.command == "label" and self.args.model is None)
         self._check_files(*names, *[EFFECTS] * bool(compared_columns(self.args)))
         if self.args.command != "demo":
             with pulsing("reading"):
@@ -153,19 +155,22 @@ class Job:
         return Figure(name, "not measured", why)
 
     def fit(self, step: str, estimator: Any, *data: Any) -> Any:
-        """Fit with progress. A topic model or MDC keeps a checkpoint, from which the same command goes on."""
+        """Fit with progress, and with a checkpoint from which the same command goes on."""
         more = {}
         if "checkpoint" in inspect.signature(estimator.fit).parameters:
-            responses = [repr(y.tolist()).encode() for y in data[1:]]
-            vectors = [] if self.corpus.vectors is None else [self.corpus.vectors.data]
-            name = _digest(f"{step} {estimator!r} {self.fingerprint}".encode(), *responses, *vectors)
-            more["checkpoint"] = self.out / f"{CHECKPOINT}{name[:16]}"
-            self.out.mkdir(parents=True, exist_ok=True)
+            more["checkpoint"] = self.checkpoint(step, estimator, *data[1:])
         if "verbose" in estimator.get_params(deep=False) and sys.stderr.isatty():
             announce(step)
             return estimator.set_params(verbose=True).fit(*data, **more).set_params(verbose=False)
         with working(step):
             return estimator.fit(*data, **more)
+
+    def checkpoint(self, step: str, estimator: Any, *responses: np.ndarray) -> Path:
+        parts = [f"{step} {estimator!r} {self.fingerprint}".encode()]
+        parts += [repr(y.tolist()).encode() for y in responses]
+        vectors = [] if self.corpus.vectors is None else [self.corpus.vectors.data]
+        self.out.mkdir(parents=True, exist_ok=True)
+        return self.out / f"{CHECKPOINT}{_digest(*parts, *vectors)[:16]}"
 
     def as_csv(self, columns: Columns) -> Iterator[bytes]:
         """Where the input has semicolons, the user's spreadsheet program expects them."""
@@ -229,10 +234,11 @@ class Job:
 
     def _find_sheet(self) -> None:
         """A sheet makes this a later round. --force starts again only if that loses no answer."""
-        if not (self.out / QUESTIONS).exists():
+        file = self.out / QUESTIONS
+        sheet, has_workbook = read_sheet(file), file.with_suffix(".xlsx").exists()
+        if self.args.force and sheet.is_blank and not has_workbook:
             return
-        sheet = Sheet.read(self.out / QUESTIONS)
-        if self.args.force and sheet.is_blank:
+        if not (file.exists() or has_workbook or "lines" in _results.notes(self.out)):
             return
         if not (self.out / MODEL).exists():
             raise FileNotFoundError(f"{str(sheet.file)!r} needs the {MODEL} that was written beside it.")
@@ -264,7 +270,10 @@ class Job:
         if self._files_mail and (self._kind not in ("folder", "mbox", "eml") or not corpus.views):
             raise ValueError(f"--folders files messages, and {self.name!r} is not mail.")
         with reading(args.input):
-            self.corpus = self._like_model(corpus) if self.model else self._pruned(corpus, source.is_counted)
+            if self.model and not self.sheet:
+                self.corpus = self._like_model(corpus)
+            else:  # A later round of labelling may bring new words.
+                self.corpus = self._pruned(_words.as_before(corpus, columns), source.is_counted)
         if self._table is not None and reader.columns:
             self._compare = comparing(args, self._table, np.diff(self.corpus.counts.indptr) > 0)
 
@@ -280,7 +289,7 @@ class Job:
                 embed = None  # The fit had no use for it either.
             self.corpus = cotopic.new_input(self.model, _vectors.for_model(self.corpus, embed, columns))
         elif self.args.command != "predict":
-            self.corpus = _vectors.with_embedding(self.corpus, embed)
+            self.corpus = _vectors.with_embedding(self.corpus, embed, self.out)
         elif embed:
             self.warn("predict reads words alone. For vectors, use `cotopic label --label COLUMN --embed`.")
         uses_vectors = (columns if self.sheet and columns is not None else self.corpus).vectors is not None
@@ -313,7 +322,7 @@ class Job:
         words = corpus.like(with_vectors(columns, None))
         if not words.counts.nnz and columns.vectors is None:
             raise ValueError("it has no word that the model knows")
-        return words if self.sheet else with_vectors(words, corpus.vectors, corpus.encoder)
+        return with_vectors(words, corpus.vectors, corpus.encoder)
 
 
 def is_worth_refitting(held: np.ndarray, n_rows: int) -> bool:

@@ -1,126 +1,211 @@
 """`cotopic label`: each run reads the answers so far, spreads them, and asks the next round."""
 
+import warnings
+from collections.abc import Collection, Mapping
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 import cotopic
-from cotopic import report
-from cotopic.cli import _vectors
+from cotopic.cli import _labelled, _results, _vectors
+from cotopic.cli._arguments import MOST_GROUPS
 from cotopic.cli._console import tell, working
 from cotopic.cli._job import Job
-from cotopic.cli._results import MODEL, QUESTIONS
+from cotopic.cli._matching import Matcher
+from cotopic.cli._questions import Answer, Questions, read_sheet
+from cotopic.cli._results import QUESTIONS
 from cotopic.cli._sheets import Sheet
-from cotopic.cli._tables import rounded
-from cotopic.corpus import Labels, Task, as_text, is_filled, reading, unlabelled
-from cotopic.labelling import Round
-from cotopic.report import Figure, Findings, Grouping, Report, counted, prediction_quality, shown
+from cotopic.corpus import Labels, Task, as_text, is_filled, listing, reading
+from cotopic.labelling import Round, answers_of, check_size, doubts
+from cotopic.report import counted, shown
+
+_MOST_NAMED = 5  # answers in a message
+_TRIES = 5  # to add the questions, while the user keeps saving
 
 
 def run(job: Job) -> None:
     if job.args.model:
-        return _apply(job)
-    model, sheet, task = job.model, job.sheet or Sheet(job.out / QUESTIONS), job.args.task
-    if model is not None:
-        earlier = cotopic.notes_in(job.out / MODEL)
-        if earlier.get("documents") != job.fingerprint:
-            raise ValueError(
-                f"The documents in {job.name!r} are not those that {str(sheet.file)!r} asks about. "
-                "Use the same input and columns as in the first round, or choose another --out."
-            )
-        task = task or earlier.get("task")
-    answers, task = _answers(job, sheet, task)
-    job.check_task(task)
-    this_round = Round(answers, sheet.rows, job.args.budget, job.args.audit)
-    if model is not None and not job.args.force and this_round.is_premature(model):
+        return _labelled.apply(job)
+    model, args, notes = job.model, job.args, {} if job.model is None else _results.notes(job.out)
+    matcher, known = _last_round(job, notes)
+    has_changed = model is not None and not np.array_equal(matcher.moved, np.arange(len(job.corpus)))
+    questions = Questions(job.sheet or _empty_sheet(job), matcher)
+    lines = {int(matcher.moved[row]) for row, _ in notes.get("lines", ())}
+    lost = {row: known[row] for row in known if row in lines and row not in questions.lines}
+    # An answer that never had a line came from --label, which has the say as long as it is given.
+    from_input = known.keys() - lines - questions.lines.keys() if args.label and "lines" in notes else set()
+    kept = {row: known[row] for row in known if row not in from_input and row not in questions.lines}
+    answers, task = _answers(job, questions, kept, known.values(), args.task or notes.get("task"))
+
+    this_round = Round(answers, [*questions.lines, *from_input], args.budget, args.audit)
+    waiting = set() if model is None else set(matcher.moved[model.pending_].tolist())
+    is_idle = (
+        waiting and waiting <= questions.lines.keys() and not (has_changed or this_round.has_news(known))
+    )
+    if is_idle and not args.force and (args.budget or not answers):
         raise ValueError(
-            f"{str(sheet.file)!r} has no new answer. Fill in its column 'answer' and save, or pass --force."
+            f"{str(job.out / QUESTIONS)!r} has no new answer. "
+            "Fill in its column 'answer' and save, or pass --force."
         )
     tell(f"Task: {task}." if task else "Task: classification, unless the answers turn out to be quantities.")
+    _tell_changes(job, questions, this_round, known, lost)
 
-    if model is None or model.task != (task or model.task):
-        columns = None if model is None else cotopic.fitted_columns(model)
-        documents = _vectors.kept(job.corpus, job.out, columns)
-        model = job.fit("Choosing the questions", _unfitted(job, task), documents)
+    model, vectors = _labeller(job, task, matcher.moved, has_changed=has_changed)
     with working(f"Spreading {counted(len(answers), 'answer')}") if answers else nullcontext():
-        this_round.run(model)
-
-    questions = sheet.with_questions(job.corpus, model.pending_.tolist(), job.separator)
-    notes = {"documents": job.fingerprint, "task": task}
-    job.finish(model, *_results(job, model), {QUESTIONS: questions, **_vectors.to_keep(job.corpus)}, notes)
-    if len(model.pending_):
-        waiting = counted(len(model.pending_), "question")
-        tell(f"Fill in the column 'answer' of {job.out / QUESTIONS} ({waiting}), and run this again.")
-
-
-def _unfitted(job: Job, task: Task | None) -> Any:
-    if job.model is not None:
-        return clone(job.model).set_params(task=task)
-    if job.args.budget == 0:
-        raise ValueError("--budget must be at least 1 in the first round.")
-    if (budget := min(job.args.budget, len(job.corpus))) < job.args.budget:
-        job.warn(f"--budget is {job.args.budget}, but there are only {budget:,} documents to ask about.")
-    return cotopic.ClusterLabeller(budget, task=task or "classification", random_state=job.seed)
+        this_round.run(model, skips=args.force or bool(waiting & answers.keys()))
+    pending = model.pending_.tolist()
+    with_lines = sorted({*questions.lines, *lost, *pending})
+    notes = {
+        "task": task,
+        "ids_hold": matcher.ids_hold,
+        "lines": [[row, job.corpus.ids[row]] for row in with_lines],
+    }
+    columns, report, files = _labelled.results(job, model)
+    job.finish(model, columns, report, files | vectors, notes)
+    matcher = replace(matcher, asked={*matcher.asked, *pending})
+    if _add_questions(job, matcher, questions, pending, lost) and pending:
+        count = counted(len(pending), "question")
+        tell(f"Fill in the column 'answer' of {job.out / QUESTIONS} ({count}), and run this again.")
 
 
-def _answers(job: Job, sheet: Sheet, task: Task | None) -> tuple[dict[int, Any], Task | None]:
-    """The sheet's answers and those of --label, by document; and the task, once anything tells it."""
-    given = {}
+def _last_round(job: Job, notes: Mapping[str, Any]) -> tuple[Matcher, dict[int, Any]]:
+    """How the input has changed, and the answers so far by their rows in it."""
+    if (model := job.model) is None:
+        return Matcher(job.corpus, np.arange(len(job.corpus)), set(), ids_hold=True), {}
+    corpus = job.corpus = _vectors.given(job.corpus, job.args.embed, job.out, cotopic.fitted_columns(model))
+    moved = model.locate(corpus)
+    asked = moved[model.queries_]
+    if moved.max() < 0 or (np.mean(asked < 0) > 0.5 and not job.args.force):
+        raise ValueError(
+            f"The documents in {job.name!r} are not those that {str(job.out / QUESTIONS)!r} asks about: "
+            f"{np.sum(asked < 0):,} of {len(asked):,} are missing. Keep the earlier rows and their "
+            "text columns, or choose another --out. For new rows alone, use --model."
+        )
+    if "lines" in notes:
+        ids_hold = notes["ids_hold"] and all(
+            moved[row] < 0 or corpus.ids[moved[row]] == id for row, id in notes["lines"]
+        )
+    else:
+        ids_hold = np.array_equal(moved, np.arange(len(moved)))
+    known = {int(moved[row]): answer for row, answer in answers_of(model).items() if moved[row] >= 0}
+    return Matcher(corpus, moved, set(asked[asked >= 0].tolist()), ids_hold), known
+
+
+def _answers(
+    job: Job, questions: Questions, kept: Mapping[int, Any], classes: Collection[Any], task: Task | None
+) -> tuple[dict[int, Any], Task | None]:
+    """Those `kept`, of --label and of the sheet, by row; and the task, once anything tells it."""
+    given = {row: Answer(answer, "an earlier round") for row, answer in kept.items()}
     if job.args.label and job.labels is not None:
         cells, where = enumerate(job.labels.cells), job.labels.places
-        given = {row: (cell, f"{where[row]} of {job.name!r}") for row, cell in cells if is_filled(cell)}
-    with reading(sheet.file if sheet.rows else job.args.input):
-        if (last := max(sheet.rows, default=0) + 1) > len(job.corpus):
-            raise ValueError(f"it asks about row {last}, but there are {len(job.corpus)} documents")
-        if not (given := given | sheet.answers):
+        given |= {
+            row: Answer(cell, f"{where[row]} of {job.name!r}") for row, cell in cells if is_filled(cell)
+        }
+    check_size(len(given := given | questions.answers), "The labels")
+    with reading(questions.sheet.file if questions.answers else job.args.input):
+        if not (given := _beyond_doubt(job, given, classes)):
             return {}, task
         typed, places = zip(*given.values(), strict=True)
-        labels = Labels(typed, places, job.args.decimal, ";" in (sheet.table.separator, job.separator))
-        task = task or labels.likely_task()
-        return dict(zip(given, labels.values(task).tolist(), strict=True)), task
+        labels = Labels(typed, places, job.args.decimal, ";" in (questions.sheet.separator, job.separator))
+        values = labels.values(task := task or labels.likely_task()).tolist()
+        if task == "classification" and (n_classes := len(set(values))) > MOST_GROUPS:
+            raise ValueError(f"its labels name {n_classes:,} classes, over the limit of {MOST_GROUPS:,}")
+    job.check_task(task)
+    return dict(zip(given, values, strict=True)), task
 
 
-def _results(job: Job, model: Any) -> tuple[dict[str, Any], Report]:
-    corpus = job.corpus
-    names, members = np.unique(model.clusters_, return_inverse=True)
-    clusters = Grouping.of_partition(corpus, "cluster", names.tolist(), members, None)
-    sources = np.full(len(corpus), "predicted", dtype=object)
-    sources[model.queries_[~unlabelled(model.answers_)]] = "given"
-    n_given, waiting = int(np.sum(sources == "given")), counted(len(model.pending_), "question")
-    asked = Figure("Answers", f"{n_given:,}", f"{waiting} waiting in {QUESTIONS}")
-    if not n_given:
-        empty = dict.fromkeys(("prediction", "source", "confidence"), [None] * len(corpus))
-        tags = np.where(np.isin(np.arange(len(corpus)), model.pending_), "question", "").tolist()
-        title = f"{waiting} about {job.name}"
-        return empty | {"cluster": model.clusters_}, Report(title, Findings([asked]), [clusters], tags)
-
-    labels, confidence = model.labels_, model.confidence_
-    columns = {"prediction": labels, "source": sources, "confidence": rounded(confidence)}
-    findings = Findings([asked, report.audit(model)]) + report.uncertainty(model.task, confidence)
-    title = f"{model.task.title()}: {job.name} labelled from {counted(n_given, 'answer')}"
-    tags = [f"{source} {shown(label)}" for source, label in zip(sources, labels, strict=True)]
-    groups = [Grouping.of_labels(corpus, model.task, labels, confidence), clusters]
-    return columns | {"cluster": model.clusters_}, Report(title, findings, groups, tags)
-
-
-def _apply(job: Job) -> None:
-    model, corpus = job.model, job.corpus
-    job.check_task(job.saved_task(model.task))
-    if unlabelled(model.answers_).all():
-        raise ValueError(
-            f"{str(job.args.model)!r} has no answers yet: answer its questions, and run that round."
+def _beyond_doubt(job: Job, given: dict[int, Answer], classes: Collection[Any]) -> dict[int, Answer]:
+    with warnings.catch_warnings(action="ignore"):  # They may yet turn out to be quantities.
+        names = Labels([cell for cell, _ in given.values()], [""] * len(given)).classes().tolist()
+    trusted = {as_text(name).strip().casefold() for name in (*classes, *(job.args.accept or ()))}
+    found = doubts(names, {name for name in names if name.casefold() in trusted})
+    places = dict(zip(names[::-1], [place for _, place in given.values()][::-1], strict=True))
+    for name in list(found)[:_MOST_NAMED]:
+        job.warn(
+            f"The answer {name!r:.60} in {places[name]} {found[name]}, and is left out. "
+            "Correct it, or make it a class with --accept."
         )
-    given = job.labels_for(model.task)
-    with working("Labelling"):
-        labels, confidence = model.predict(corpus, return_confidence=True)
-    if model.task == "classification":
-        labels = np.array(list(map(as_text, labels.tolist())), dtype=object)
-    findings = report.uncertainty(model.task, confidence)
-    if (rows := ~unlabelled(given)).any():
-        findings = prediction_quality(given[rows], labels[rows], given[rows], "This input's") + findings
-    title = f"{model.task.title()}: {counted(len(corpus), 'label')} predicted in {job.name}"
-    groups = Grouping.of_labels(corpus, model.task, labels, confidence)
-    page = Report(title, findings, [groups], list(map(shown, labels)))
-    job.finish(model, {"prediction": labels, "confidence": rounded(confidence)}, page)
+    if len(found) > _MOST_NAMED:
+        job.warn(f"Also left out, as doubtful: {listing(list(found)[_MOST_NAMED:])}.")
+    return {
+        row: answer for (row, answer), name in zip(given.items(), names, strict=True) if name not in found
+    }
+
+
+def _tell_changes(
+    job: Job, questions: Questions, this_round: Round, known: Mapping[int, Any], lost: Mapping[int, Any]
+) -> None:
+    def some(rows: Collection[int]) -> str:
+        named = [
+            f"{shown(known[row])!r:.60} for the id {job.corpus.ids[row]!r:.60}"
+            for row in list(rows)[:_MOST_NAMED]
+        ]
+        return f"{counted(len(rows), 'answer')} ({', '.join(named)}{', ...' * (len(rows) > _MOST_NAMED)})"
+
+    if withdrawn := this_round.withdrawn(known):
+        job.warn(f"Withdrew {some(withdrawn)}, as no longer given.")
+    if changed := [row for row, answer in this_round.answers.items() if known.get(row, answer) != answer]:
+        tell(f"Replaced {some(changed)}.")
+    if lost:
+        job.warn(f"Kept {some(lost)} with no line in {QUESTIONS}. To withdraw an answer, clear its cell.")
+    if gone := questions.gone:
+        job.warn(
+            f"The input lacks the document of {counted(len(gone), 'answer')}, first that in {gone[0]}. "
+            "Such an answer stays in the sheet, and counts again when its text returns."
+        )
+    if count := questions.n_misnumbered:
+        job.warn(f"The column 'row' is wrong in {counted(count, 'line')}. Their texts and ids decide.")
+
+
+def _labeller(
+    job: Job, task: Task | None, moved: np.ndarray, *, has_changed: bool
+) -> tuple[Any, dict[str, Any]]:
+    """Fitted to the input as it is now; and the file of its vectors, if they have changed."""
+    if (model := job.model) is None:
+        if job.args.budget == 0:
+            raise ValueError("--budget must be at least 1 in the first round.")
+        if (budget := min(job.args.budget, len(job.corpus))) < job.args.budget:
+            job.warn(f"--budget is {job.args.budget}, but there are only {budget:,} documents to ask about.")
+        model = cotopic.ClusterLabeller(budget, task=task or "classification", random_state=job.seed)
+        return job.fit("Choosing the questions", model, job.corpus), _vectors.to_keep(job.corpus)
+    model.set_params(task=task or model.task)
+    if not has_changed:
+        return model.update(job.corpus), {}
+    job.corpus = _vectors.carried(job.corpus, job.args.embed, job.out, cotopic.fitted_columns(model), moved)
+    n_new, n_gone = len(job.corpus) - int(np.sum(moved >= 0)), int(np.sum(moved < 0))
+    tell(f"The input has changed: {counted(n_new, 'new row')}, {n_gone:,} gone. The answers carry over.")
+    with working("Updating the map of the documents"):
+        model.update(job.corpus, checkpoint=job.checkpoint("update", model))
+    return model, _vectors.to_keep(job.corpus)
+
+
+def _empty_sheet(job: Job) -> Sheet:
+    """Where the input has semicolons, the user's spreadsheet program expects them."""
+    return Sheet(job.out / QUESTIONS, ";" if job.separator == ";" else ",")
+
+
+def _add_questions(
+    job: Job, matcher: Matcher, read: Questions, pending: list[int], lost: Mapping[int, Any]
+) -> bool:
+    """To the sheet as it is by now. If that cannot be done, the next run does it."""
+    empty, cause = _empty_sheet(job), "It keeps changing."
+    try:
+        for _ in range(_TRIES):
+            sheet = read_sheet(empty.file, empty.separator)
+            if job.sheet is None and sheet.is_blank:  # --force starts again.
+                sheet = replace(_empty_sheet(job), found=sheet.found)
+            if (now := Questions(sheet, matcher)).save(pending, lost):
+                if any(read.answers.get(row, [None])[0] != cell for row, (cell, _) in now.answers.items()):
+                    job.warn(
+                        "Answers were saved during this run. They are safe, and the next run will use them."
+                    )
+                return True
+    except (OSError, ValueError) as error:
+        cause = f"{error.strerror}." if isinstance(error, OSError) else str(error)
+    job.warn(
+        f"{QUESTIONS} was left as it is, without the new questions. {cause} "
+        "If it is open, close it; then run this again."
+    )
+    return False

@@ -13,9 +13,10 @@ from cotopic.runtime import Content, write_atomically
 
 DOCUMENTS, WORKBOOK, EFFECTS = "documents.csv", "documents.xlsx", "effects.csv"
 MODEL, REPORT, QUESTIONS = "model.safetensors", "report.html", "questions.csv"
+CLASSES = "classes.csv"
 CHECKPOINT = ".cotopic-checkpoint-"
 
-_OPTIONAL = (WORKBOOK, EFFECTS)
+_OPTIONAL = (WORKBOOK, EFFECTS, CLASSES)
 
 
 def check_folder(args: Namespace) -> None:

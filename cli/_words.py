@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from cotopic.corpus import Tokeniser, entries, reading
+from cotopic.corpus import Corpus, Tokeniser, entries, reading, with_vectors
 
 _NAMED_LISTS: dict[str, Any] = {"auto": "auto", "english": "english", "none": ()}
 
@@ -22,6 +22,14 @@ def tokeniser(args: Namespace) -> Tokeniser | None:
         asked["phrases"] = _lines(args.phrases, args.encoding)
     asked = {name: value for name, value in asked.items() if value is not None}
     return Tokeniser(**asked) if asked else None
+
+
+def as_before(corpus: Corpus, earlier: Corpus | None) -> Corpus:
+    """With all its words, as the tokeniser of an earlier fit finds them."""
+    if earlier is None or corpus.texts is None or earlier.tokeniser in (None, corpus.tokeniser):
+        return corpus
+    known: dict[str, Any] = {"ids": corpus.ids, "views": corpus.views, "tokeniser": earlier.tokeniser}
+    return with_vectors(Corpus.from_texts(corpus.texts, min_count=1, **known), corpus.vectors, corpus.encoder)
 
 
 def _stop_words(listed: str, encoding: str) -> Any:

@@ -222,6 +222,12 @@ def why_empty(corpus: Corpus, name_of: Callable[[str], str], *, is_new: bool) ->
     return _empty.reasons(corpus._words, name_of, is_new)
 
 
+def like_vectors(corpus: Corpus, other: Corpus) -> Corpus:
+    """The corpus in its own words, with vectors that can be compared with those of `other`."""
+    found = matching(corpus._vectors, corpus.texts, other._vectors)
+    return corpus._of(corpus._words, corpus._ids, corpus.labels, corpus.views, found)
+
+
 def as_counts(X: Any, name: str = "X") -> sparse.csr_array:
     """A sparse matrix, a dense array or a `Corpus` as a canonical CSR array.
 

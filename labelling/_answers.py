@@ -1,25 +1,37 @@
-"""The record of a labelling job: what was asked and what came back; and one round of it."""
+"""The record of a labelling job: what was asked and what came back."""
 
+import warnings
 from collections.abc import Iterable, Mapping
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, Self
 
 import numpy as np
 
 from cotopic.corpus import unlabelled
 from cotopic.runtime import is_count, saved
 
+MOST_ANSWERS = 10_000  # Memory grows with their square, and time with their cube.
+
 
 @saved("Answers")
 class Answers:
-    """Every question in the order of asking. A question is pending, skipped or answered."""
+    """Every question in the order of asking. A question is pending, skipped or answered.
+
+    An audit's question has a weight: the size of its audit, over the chance that it had to be drawn.
+    Its wave is that of the latest documents among which it was drawn.
+    """
 
     def __init__(self, n_docs: int, *, numeric: bool) -> None:
         self.n_docs, self.numeric = n_docs, numeric
         self.rows = np.zeros(0, np.intp)
         self.values = np.zeros(0, object)
         self.pending = np.zeros(0, bool)
-        self.audited = np.zeros(0, bool)
+        self.weights = np.zeros(0)
+        self.waves = np.zeros(0, np.int32)
+
+    @property
+    def audited(self) -> np.ndarray:
+        return self.weights > 0
 
     @property
     def answered(self) -> np.ndarray:
@@ -27,33 +39,38 @@ class Answers:
 
     @property
     def unasked(self) -> np.ndarray:
-        return np.setdiff1d(np.arange(self.n_docs), self.rows)
+        return np.delete(np.arange(self.n_docs), self.rows)
+
+    @property
+    def opened(self) -> np.ndarray:
+        """The rows that have an answer, or will."""
+        return self.rows[self.answered | self.pending]
 
     def given(self, among: np.ndarray | bool = True) -> tuple[np.ndarray, np.ndarray]:
         """The answered rows, and their answers in the dtype that they would have had by themselves."""
         kept = self.answered & among
         return self.rows[kept], np.array(self.values[kept].tolist())
 
-    def pose(self, rows: np.ndarray, *, audited: bool = False) -> None:
+    def pose(self, rows: np.ndarray, weights: np.ndarray | float = 0.0, waves: np.ndarray | int = 0) -> None:
         self.rows = np.append(self.rows, rows.astype(np.intp))
         self.values = np.append(self.values, np.full(len(rows), None))
         self.pending = np.append(self.pending, np.full(len(rows), True))
-        self.audited = np.append(self.audited, np.full(len(rows), audited))
+        self.weights = np.append(self.weights, np.full(len(rows), weights))
+        self.waves = np.append(self.waves, np.full(len(rows), waves, np.int32))
+
+    def moved(self, new_rows: np.ndarray, n_docs: int) -> Self:
+        """About the same documents in other rows, without those whose new row is -1."""
+        moved, kept = type(self)(n_docs, numeric=self.numeric), new_rows[self.rows] >= 0
+        moved.pose(new_rows[self.rows[kept]], self.weights[kept], self.waves[kept])
+        moved.values, moved.pending = self.values[kept], self.pending[kept]
+        return moved
 
     def by_row(self, answers: Any) -> Mapping[Any, Any]:
         """A mapping as it is; a sequence is about all the questions, or about the pending ones."""
         if isinstance(answers, Mapping):
             return answers
-        if hasattr(answers, "to_frame") and (index := answers.index.tolist()) != list(range(len(index))):
-            asked = set(index) & set(self.rows.tolist())
-            if len(asked) == len(index):  # A pandas Series by row. Another index says nothing about the rows.
-                return answers.to_dict()
-            in_order = [row for row in self.rows.tolist() if row in asked] == [i for i in index if i in asked]
-            if len(asked) > len(index) / 2 and not in_order:
-                raise ValueError(
-                    "The index of answers is only partly the rows of queries_. Pass answers.to_dict() if it "
-                    "names rows, or answers.tolist() if the answers are in the order of asking."
-                )
+        if hasattr(answers, "iloc") and answers.ndim == 1 and self._is_by_index(answers.index.tolist()):
+            return dict(zip(answers.index.tolist(), answers.tolist(), strict=True))
         if isinstance(answers, str | bytes) or not isinstance(answers, Iterable):
             raise TypeError(f"answers must be a sequence, a mapping by row or a function, got {answers!r}.")
         answers, waiting = list(answers), self.rows[self.pending]
@@ -66,17 +83,43 @@ class Answers:
             f"{len(answers)}. Use None for a skipped question."
         )
 
-    def record(self, answers: Mapping[Any, Any]) -> None:
-        """Keep all of `answers` or, if one is bad, none. A skip never erases an earlier answer."""
-        checked = {self._row(row): self._value(row, answer) for row, answer in answers.items()}
+    def checked(self, answers: Mapping[Any, Any]) -> dict[int, Any]:
+        return {self._row(row): self._value(row, answer) for row, answer in answers.items()}
+
+    def record(self, checked: Mapping[int, Any]) -> None:
+        """Keep all of the answers or, if they do not agree, none. A skip never erases an earlier answer."""
         known = zip(self.rows.tolist(), self.values, strict=True)
         merged = {row: value for row, value in [*known, *checked.items()] if value is not None}
+        check_size(len(merged), "answers")
         if len(kinds := {isinstance(value, str): row for row, value in merged.items()}) > 1:
             text, number = (f"{merged[kinds[kind]]!r} for row {kinds[kind]}" for kind in (True, False))
             raise ValueError(f"answers mixes text and numbers: {text}, and {number}.")
         self.pose(np.setdiff1d(np.array([row for row in checked if row in merged], np.intp), self.rows))
         self.values = np.array([merged.get(row) for row in self.rows.tolist()], object)
         self.pending = self.pending & ~np.isin(self.rows, list(checked))
+
+    def withdraw(self, rows: Iterable[Any]) -> None:
+        """Their questions then count as skipped."""
+        among = np.isin(self.rows, list(map(self._row, rows)))
+        self.values[among], self.pending[among] = None, False
+
+    def _is_by_index(self, index: list[Any]) -> bool:
+        """A Series as long as the questions, whose index names other rows, was probably meant in order."""
+        is_as_long = len(index) in (len(self.rows), self.pending.sum()) and len(index) != self.n_docs
+        if is_as_long and not all(is_count(row, 0) and row < self.n_docs for row in index):
+            return False
+        if len(set(index)) < len(index):
+            raise ValueError("answers is a Series whose index names a row twice.")
+        if not is_as_long or set(index) <= set(self.rows.tolist()):
+            return True
+        cause = "answers is a Series with an entry for each question, but its index names other rows"
+        advice = "Pass answers.to_dict() to go by the index, or answers.tolist() to go by the order."
+        if index != list(range(len(index))):
+            raise ValueError(f"{cause}. {advice}")
+        warnings.warn(
+            f"{cause}, from 0 on. It was read in the order of the questions. {advice}", stacklevel=4
+        )
+        return False
 
     def _row(self, row: Any) -> int:
         if not is_count(row, 0) or row >= self.n_docs:
@@ -98,24 +141,9 @@ class Answers:
         return float(answer) if self.numeric else answer
 
 
-class Round(NamedTuple):
-    """One turn of a fitted `ClusterLabeller`: spread the answers so far, and pose the next questions."""
-
-    answers: Mapping[int, Any]  # by row
-    shown: Iterable[int] = ()  # The rows that were put to the person. One with no answer is skipped.
-    budget: int = 0  # how many questions should then be waiting
-    audit: int = 0  # how many random ones to add to those
-
-    def is_premature(self, labeller: Any) -> bool:
-        """Whether it would give up waiting questions with nothing learned, as after an unsaved sheet."""
-        known = dict(zip(labeller.queries_.tolist(), labeller.answers_, strict=True))
-        is_stale = self.answers.items() <= known.items()
-        return bool(len(labeller.pending_) and is_stale and (self.budget or not self.answers))
-
-    def run(self, labeller: Any) -> None:
-        if self.answers:
-            labeller.spread({**dict.fromkeys(self.shown), **self.answers})
-            if self.budget > len(labeller.pending_):
-                labeller.ask(self.budget - len(labeller.pending_))
-        if self.audit:
-            labeller.audit(self.audit)
+def check_size(n_answers: int, name: str) -> None:
+    if n_answers > MOST_ANSWERS:
+        raise ValueError(
+            f"{name} would make {n_answers:,} answers, over the limit of {MOST_ANSWERS:,}. "
+            "With so many labels, train a classifier."
+        )

@@ -1,13 +1,113 @@
 """What a small random sample says about all the labels.
 
-An answered document is right by definition, so the sample has to speak only for the `n_unanswered` others.
-Their mean differs from the sample's by the chance in both, as a sample of `_effective` size would.
+An answered document is right by definition, so the sample has to speak only for the unanswered ones. An
+audit of classes is stratified by confidence, and tests that confidence: see `Calibration`. One of numbers,
+or of a labeller from the first release, is a simple random sample. The mean of the `n_unanswered` then
+differs from the sample's by the chance in both, as a sample of `_effective` size would.
 """
 
+from typing import NamedTuple, Self
+
 import numpy as np
-from scipy import stats
+from jaxtyping import Bool, Float, Int
+from scipy import optimize, special, stats
 
 from cotopic.clustered import Estimate
+
+SUREST = 0.97  # No document is taken to be surer, or less sure than its complement.
+BINS = 64
+# How the log odds of being right may differ from those of the confidence: in their mean, and in their slope.
+SHIFT, SLOPE, TAILS = 0.4, 0.3, 4
+LONE_SHIFT = 2.0
+
+
+def stratified_sample(
+    rng: np.random.Generator, confidence: Float[np.ndarray, " docs"], n: int
+) -> tuple[Int[np.ndarray, " n"], Float[np.ndarray, " n"]]:
+    """One document from each of `n` strata of confidence, in random order; and the chance that each had.
+
+    The chances follow the standard deviation of being right, which is Neyman's allocation.
+    """
+    order = np.lexsort((rng.random(len(confidence)), confidence))
+    sure = confidence[order].clip(1 - SUREST, SUREST)
+    sizes, n = np.sqrt(sure * (1 - sure)), min(n, len(order))
+    chances = np.zeros(len(order))
+    while chances.sum() < n - 1e-6:  # What a chance would have above 1 goes to the others.
+        certain = chances == 1
+        chances = np.where(certain, 1, sizes * (n - certain.sum()) / sizes[~certain].sum()).clip(max=1)
+    places = rng.permutation(np.searchsorted(chances.cumsum(), rng.random() + np.arange(n)))
+    return order[places], chances[places]
+
+
+class Calibration(NamedTuple):
+    """The posterior of the curve from a label's confidence to its chance of being right, on a grid.
+
+    The curve is a line in log odds. Its prior is that the confidence is about right, with heavy tails, so
+    that an audit which disagrees prevails. The likelihood has the sample's weights, with Rao and Scott's
+    correction, so a large audit finds the true accuracy even if no such curve is the true one.
+    """
+
+    centre: float
+    shifts: Float[np.ndarray, " grid"]
+    slopes: Float[np.ndarray, " grid"]
+    prior: Float[np.ndarray, " grid"]
+    posterior: Float[np.ndarray, " grid"]
+    n: int
+
+    @classmethod
+    def fit(
+        cls,
+        confidence: Float[np.ndarray, " n"],
+        right: Bool[np.ndarray, " n"],
+        weights: Float[np.ndarray, " n"],
+        lone: float,
+    ) -> Self:
+        """`lone` is the share of all answers that are alone in their class, and so calibrate little."""
+        shifts, slopes = map(
+            np.ravel, np.meshgrid(np.sinh(np.linspace(-3, 3, 151)), np.linspace(-0.5, 2, 11))
+        )
+        prior = stats.t.pdf(shifts, TAILS, 0, SHIFT + LONE_SHIFT * lone) * stats.t.pdf(
+            slopes, TAILS, 1, SLOPE
+        )
+        prior *= np.hypot(1, shifts)  # The shifts are not evenly spaced.
+        centre = float(np.average(_log_odds(confidence), weights=weights))
+        curves = cls(centre, shifts, slopes, prior / prior.sum(), prior, len(right))
+        odds = curves._lines(confidence)
+        fit = special.log_expit(np.where(right, odds, -odds)) @ (weights := weights / weights.mean())
+        best = special.expit(odds[np.argmax(fit + np.log(prior))])
+        variances = best * (1 - best)
+        correction = (weights @ variances) / (weights**2 @ variances)
+        return curves._replace(posterior=special.softmax(correction * fit + np.log(prior)))
+
+    def chances(self, confidence: np.ndarray) -> np.ndarray:
+        knots = np.linspace(0, 1, BINS + 1)
+        return np.interp(confidence, knots, self.posterior @ special.expit(self._lines(knots)))
+
+    def accuracy(self, audited: np.ndarray, later: np.ndarray, n_docs: int, level: float) -> Estimate:
+        """From the confidence of the unanswered documents that an audit could draw, and of those since."""
+        (means, variances), (theirs, noise) = self._mistakes(audited), self._mistakes(later)
+        means += (expected := self.prior @ theirs)
+        spreads = np.sqrt(variances + self.prior @ (noise + (theirs - expected) ** 2) + 1e-12)
+        most = len(audited) + len(later)
+
+        def quantile(share: float) -> float:
+            def excess(count: float) -> float:
+                return self.posterior @ special.ndtr((count - means) / spreads) - share
+
+            return optimize.brentq(excess, -40 * spreads.max(), most + 40 * spreads.max())
+
+        ends = np.array([quantile((1 + level) / 2) + 0.5, quantile((1 - level) / 2) - 0.5])  # They are whole.
+        value, low, high = (1 - np.clip([self.posterior @ means, *ends], 0, most) / n_docs).tolist()
+        return Estimate(value, low, high, self.n)
+
+    def _mistakes(self, confidence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and the variance of their number, under each curve."""
+        bins = [each for each in np.array_split(np.sort(confidence), BINS) if len(each)]
+        wrong, sizes = special.expit(-self._lines(np.array(list(map(np.mean, bins))))), list(map(len, bins))
+        return wrong @ sizes, (wrong * (1 - wrong)) @ sizes
+
+    def _lines(self, confidence: np.ndarray) -> Float[np.ndarray, "grid docs"]:
+        return self.centre + self.shifts[:, None] + np.outer(self.slopes, _log_odds(confidence) - self.centre)
 
 
 def accuracy(right: np.ndarray, n_unanswered: int, n_docs: int, level: float) -> Estimate:
@@ -33,3 +133,7 @@ def absolute_error(errors: np.ndarray, n_unanswered: int, n_docs: int, level: fl
 
 def _effective(n_audited: int, n_unanswered: int) -> float:
     return 1 / (1 / n_audited + 1 / max(n_unanswered, 1))
+
+
+def _log_odds(confidence: np.ndarray) -> np.ndarray:
+    return special.logit(confidence.clip(0.005, 0.995))

@@ -6,7 +6,8 @@ in the graph of nearest neighbours. Sentence vectors, if the corpus has any, are
 the result by their share, and it moves again among its neighbours by that joint similarity.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from math import isqrt
 from typing import NamedTuple, Self
 
@@ -14,39 +15,32 @@ import jax
 import numpy as np
 from jaxtyping import Float, Int
 from scipy import sparse
-from sklearn.utils.extmath import randomized_svd
 
-from cotopic.corpus import Corpus, neighbours, with_vectors
-from cotopic.labelling._features import SEARCH, NeighbourSearch, Weighting, unit
+from cotopic.corpus import Corpus, with_vectors
+from cotopic.labelling._features import SEARCH, NeighbourSearch, Weighting, latent_axes, unit
+from cotopic.labelling._kernels import Points, blocks, neighbours, widened
+from cotopic.labelling._regions import Regions
 from cotopic.labelling._sentences import Projection
+from cotopic.labelling._stages import Stages
 from cotopic.mdc import InteractionGraph, cluster, pilot_step
 from cotopic.runtime import saved
 
 MOST_LANDMARKS = 30_000  # Their neighbours take quadratic time to find.
+PIECE = 2**18  # documents that are placed in one stage
 LINK_POWER = 2
 CLUSTER_COUNTS = (24, 24, 32, 32)  # Clusters mark out broad regions; neighbours and words give the grain.
-DIMENSIONS = 64
 JOINT_STEPS = 4
 LEADING = 0.5  # the share above which the sentence vectors count for more than the words
 
-
-@saved("Points")
-class Points(NamedTuple):
-    """Documents at two scales: what they say, and where they lie. An empty document has zeros for both."""
-
-    features: sparse.csr_array
-    vectors: Float[np.ndarray, "docs dimensions"]
-    sentences: Float[np.ndarray, "docs components"] | None = None  # what they say, by their sentence vectors
-
-    def take(self, rows: np.ndarray | slice) -> Self:
-        return type(self)(self.features[rows], self.vectors[rows], _rows_of(self.sentences, rows))
+Memberships = Callable[[np.random.Generator, np.ndarray], Sequence[Sequence[np.ndarray]]]
 
 
 @saved("Embedding")
 class Embedding(NamedTuple):
     """The documents' features, and their vectors under each of some candidate clusterers.
 
-    Only the landmarks are clustered. The rest of a large collection is interpolated, as new documents are.
+    Only the landmarks are clustered. The rest of a large collection is interpolated, as new documents are,
+    from the landmarks of their `regions`; and its vectors are stored in 16 bits.
     """
 
     weighting: Weighting
@@ -57,6 +51,7 @@ class Embedding(NamedTuple):
     vectors: list[Float[np.ndarray, "docs dimensions"]]
     projection: Projection | None = None
     sentences: Float[np.ndarray, "docs components"] | None = None
+    regions: Regions | None = None
 
     @classmethod
     def fit(
@@ -64,24 +59,27 @@ class Embedding(NamedTuple):
         rng: np.random.Generator,
         tables: Sequence[sparse.csr_array],
         dense: np.ndarray | None,
-        memberships: Callable[[np.ndarray], Sequence[Sequence[np.ndarray]]],
+        memberships: Memberships,
+        stages: Stages,
     ) -> Self:
-        """`memberships(rows)` gives, for each candidate, one or more rows x clusters memberships."""
+        """`memberships(rng, rows)` gives, for each candidate, one or more rows x clusters memberships."""
         weighting = Weighting.fit(tables)
         features = weighting.apply(tables)
-        order = rng.permutation(features.shape[0])
-        landmarks, others = np.sort(order[:MOST_LANDMARKS]), order[MOST_LANDMARKS:]
-        vectors = _embed(rng, features[landmarks], memberships(landmarks))
+        landmarks = np.sort(rng.permutation(features.shape[0])[:MOST_LANDMARKS])
+        for_clusters, for_latent = rng.spawn(2)  # A stage that is not run again must not move `rng`.
+        clusters = stages.run(lambda: list(map(_overlaps, memberships(for_clusters, landmarks))))
+        vectors = stages.run(lambda: _embed(for_latent, features[landmarks], clusters))
         core = cls(weighting, SEARCH, LINK_POWER, features[landmarks], np.arange(len(landmarks)), vectors)
         if dense is not None and (projection := Projection.fit(rng, dense[landmarks], core.features)):
-            core = core._joined(projection, projection.apply(dense[landmarks]))
-        sentences = core._sentences_of(dense)
-        vectors = core.vectors
-        if len(others):
-            placed = core._interpolate(features[others], _rows_of(sentences, others))
-            back = np.argsort([*landmarks, *others])
-            vectors = [np.vstack(both)[back] for both in zip(vectors, placed, strict=True)]
-        return core._replace(features=features, landmarks=landmarks, vectors=vectors, sentences=sentences)
+            core = core._replace(projection=projection, sentences=projection.apply(dense[landmarks]))
+            core = core._replace(vectors=stages.run(core._joined))
+        if len(landmarks) == features.shape[0]:
+            return core
+        core = core._replace(regions=Regions.fit(rng, core.points(0), core.projection))
+        whole = core._placed(features, dense, stages)
+        for everywhere, own in zip(whole.vectors, core.vectors, strict=True):
+            everywhere[landmarks] = own
+        return whole._replace(landmarks=landmarks)
 
     @property
     def share(self) -> float:
@@ -101,14 +99,25 @@ class Embedding(NamedTuple):
 
     def take(self, rows: np.ndarray) -> Self:
         """The embedding of some of these documents."""
-        return self._of(
-            self.features[rows], [each[rows] for each in self.vectors], _rows_of(self.sentences, rows)
-        )
+        sentences = None if self.sentences is None else widened(self.sentences[rows])
+        return self._of(self.features[rows], [widened(each[rows]) for each in self.vectors], sentences)
+
+    def reordered(self, order: Int[np.ndarray, " docs"]) -> Self:
+        sentences = None if self.sentences is None else self.sentences[order]
+        moved = self._of(self.features[order], [each[order] for each in self.vectors], sentences)
+        return moved._replace(landmarks=np.argsort(order)[self.landmarks])
 
     def transform(self, tables: Sequence[sparse.csr_array], dense: np.ndarray | None) -> Self:
         """The embedding of some new documents."""
-        features, sentences = self.weighting.apply(tables), self._sentences_of(dense)
-        return self._of(features, self._interpolate(features, sentences), sentences)
+        return self.take(self.landmarks)._placed(self.weighting.apply(tables), dense, Stages())
+
+    def sentences_of(self, dense: np.ndarray | None) -> np.ndarray | None:
+        if dense is None or self.projection is None:
+            return None
+        sentences = _room(len(dense), self.projection.axes.shape[1])
+        for run in blocks(*dense.shape):
+            sentences[run] = self.projection.apply(dense[run])
+        return sentences
 
     def _of(
         self, features: sparse.csr_array, vectors: list[np.ndarray], sentences: np.ndarray | None
@@ -117,30 +126,54 @@ class Embedding(NamedTuple):
             features=features, landmarks=self.landmarks[:0], vectors=vectors, sentences=sentences
         )
 
-    def _sentences_of(self, dense: np.ndarray | None) -> np.ndarray | None:
-        return None if dense is None or self.projection is None else self.projection.apply(dense)
-
-    def _joined(self, projection: Projection, sentences: np.ndarray) -> Self:
-        def joined(words: np.ndarray) -> np.ndarray:
-            around = own = projection.join(sentences, words)
-            walk = _walk(neighbours(own, self.search.n))
+    def _joined(self) -> list[np.ndarray]:
+        if not (self.projection and self.share and self.sentences is not None):
+            return self.vectors
+        joined = []
+        for words in self.vectors:
+            around = own = self.projection.join(self.sentences, words)
+            walk = _walk(neighbours(own, own, self.search.n, but_self=True))
             for _ in range(JOINT_STEPS):
                 around = walk @ around
-            return projection.move(own, around)
+            joined.append(self.projection.move(own, around))
+        return joined
 
-        vectors = list(map(joined, self.vectors)) if projection.share else self.vectors
-        return self._replace(vectors=vectors, projection=projection, sentences=sentences)
+    def _placed(self, features: sparse.csr_array, dense: np.ndarray | None, stages: Stages) -> Self:
+        """Other documents among these, which are the landmarks."""
+        n_docs, documents = features.shape[0], Points.of_features(features, self.sentences_of(dense))
+        vectors = [_room(n_docs, known.shape[1]) for known in self.vectors]
+        for start in range(0, n_docs, PIECE):
+            piece = slice(start, start + PIECE)
+            parts = [each[piece] for each in vectors]
+            stages.fill(parts, partial(self._place, documents, np.arange(n_docs)[piece], vectors))
+        return self._of(features, vectors, documents.sentences)
 
-    def _interpolate(self, features: sparse.csr_array, sentences: np.ndarray | None) -> list[np.ndarray]:
-        links = self.search(features, self.features[self.landmarks]).power(self.link_power)
+    def _place(self, documents: Points, rows: np.ndarray, vectors: list[np.ndarray]) -> None:
+        for members, near in self._neighbourhoods(documents, rows):
+            for run in blocks(len(members), vectors[0].shape[1]):
+                placed = near._interpolate(documents.take(members[run]))
+                for everywhere, part in zip(vectors, placed, strict=True):
+                    everywhere[members[run]] = part
+
+    def _neighbourhoods(self, documents: Points, rows: np.ndarray) -> Iterator[tuple[np.ndarray, Self]]:
+        """The rows in groups, each with the landmarks among which its neighbours are sought."""
+        if self.regions is None:
+            yield rows, self
+            return
+        found = self.regions.of(documents, rows)
+        for region in np.unique(found):
+            yield rows[found == region], self.take(self.regions.landmarks[region])
+
+    def _interpolate(self, documents: Points) -> list[np.ndarray]:
+        links = self.search(documents.features, self.features).power(self.link_power)
 
         def placed(known: np.ndarray) -> np.ndarray:
-            if sentences is None or not (self.projection and self.share):
+            if (sentences := documents.sentences) is None or not (self.projection and self.share):
                 return unit(links @ known)
             own = self.projection.join(sentences, unit(links @ known[:, sentences.shape[1] :]))
-            return self.projection.move(own, neighbours(own, self.search.n, among=known) @ known)
+            return self.projection.move(own, neighbours(own, known, self.search.n) @ known)
 
-        return [placed(known[self.landmarks]) for known in self.vectors]
+        return list(map(placed, self.vectors))
 
 
 def mdc_ensemble(rng: np.random.Generator, corpus: Corpus) -> list[np.ndarray]:
@@ -155,25 +188,18 @@ def mdc_ensemble(rng: np.random.Generator, corpus: Corpus) -> list[np.ndarray]:
     return memberships
 
 
-def _embed(
-    rng: np.random.Generator, features: sparse.csr_array, ensembles: Sequence[Sequence[np.ndarray]]
-) -> list[Float[np.ndarray, "docs dimensions"]]:
+def _overlaps(ensemble: Sequence[np.ndarray]) -> Float[np.ndarray, "docs clusters"]:
     """Memberships enter by their square roots, so that an inner product is two distributions' overlap."""
+    return unit(np.hstack([unit(np.sqrt(memberships)) for memberships in ensemble]))
+
+
+def _embed(
+    rng: np.random.Generator, features: sparse.csr_array, candidates: Sequence[np.ndarray]
+) -> list[Float[np.ndarray, "docs dimensions"]]:
     walk = _walk(SEARCH(features, features, but_self=True))
-    latent, informed = unit(_latent(rng, features)), np.diff(features.indptr)[:, None] > 0
-
-    def vectors(ensemble: Sequence[np.ndarray]) -> np.ndarray:
-        clusters = unit(np.hstack([unit(np.sqrt(memberships)) for memberships in ensemble]))
-        own = unit(np.hstack([latent, clusters]) * informed)
-        return unit(own + unit(walk @ (walk @ own)))
-
-    return [vectors(ensemble) for ensemble in ensembles]
-
-
-def _latent(rng: np.random.Generator, features: sparse.csr_array) -> Float[np.ndarray, "docs dimensions"]:
-    """Latent semantic analysis."""
-    axes, lengths, _ = randomized_svd(features, DIMENSIONS, n_iter=4, random_state=rng.integers(2**31))
-    return axes * lengths
+    latent, informed = unit(features @ latent_axes(rng, features)), np.diff(features.indptr)[:, None] > 0
+    owns = (unit(np.hstack([latent, clusters]) * informed) for clusters in candidates)
+    return [unit(own + unit(walk @ (walk @ own))) for own in owns]
 
 
 def _walk(links: sparse.csr_array) -> sparse.csr_array:
@@ -182,5 +208,5 @@ def _walk(links: sparse.csr_array) -> sparse.csr_array:
     return sparse.diags_array(1 / np.maximum(links.sum(axis=1), np.float32(1e-12))) @ links
 
 
-def _rows_of(sentences: np.ndarray | None, rows: np.ndarray | slice) -> np.ndarray | None:
-    return None if sentences is None else sentences[rows]
+def _room(n_docs: int, width: int) -> np.ndarray:
+    return np.empty((n_docs, width), np.float16 if n_docs > MOST_LANDMARKS else np.float32)

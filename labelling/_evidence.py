@@ -8,8 +8,8 @@ from scipy import sparse, special
 from sklearn.preprocessing import normalize
 
 from cotopic.corpus import indicator
-from cotopic.labelling._embedding import Points
 from cotopic.labelling._features import unit
+from cotopic.labelling._kernels import Points
 from cotopic.runtime import saved
 
 Chances = Float[np.ndarray, "docs classes"]

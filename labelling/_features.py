@@ -6,12 +6,14 @@ from typing import NamedTuple, Self
 import numpy as np
 from jaxtyping import Float, Int
 from scipy import sparse
+from sklearn.utils.extmath import randomized_svd
 
 from cotopic.clustered import ranks
+from cotopic.labelling._kernels import Kernel, Points
 from cotopic.runtime import saved
 
 VIEW_LENGTH = 0.5  # beside the words' 1: a view has few items, so that one match already counts for much
-BLOCK_CELLS = 2**23
+DIMENSIONS = 64
 
 
 @saved("Weighting")
@@ -35,10 +37,19 @@ class Weighting(NamedTuple):
     def table_of(self) -> Int[np.ndarray, " features"]:
         return np.repeat(np.arange(len(self.idf)), list(map(len, self.idf)))
 
-    def apply(self, tables: Sequence[sparse.csr_array]) -> sparse.csr_array:
-        pairs = zip(tables, self.idf, strict=True)
-        words, *views = (_unit_rows(table.log1p().multiply(idf)) for table, idf in pairs)
-        return _unit_rows(sparse.hstack([words, *(self.view_length * view for view in views)]))
+    def apply(
+        self, tables: Sequence[sparse.csr_array], unknown: sparse.csr_array | None = None
+    ) -> sparse.csr_array:
+        """The counts of any `unknown` words make further columns, after all the others."""
+        words, *views = (table.log1p().multiply(idf) for table, idf in zip(tables, self.idf, strict=True))
+        views = [self.view_length * _unit_rows(view) for view in views]
+        if unknown is None:
+            return _unit_rows(sparse.hstack([_unit_rows(words), *views]))
+        frequencies, n_words = np.bincount(unknown.indices, minlength=unknown.shape[1]), words.shape[1]
+        # As rare as a known word can be, but for the new documents. A word of one still shows that it spoke.
+        idf = np.log1p(np.exp(self.idf[0].max()) * 3 / (frequencies + 1)) * np.where(frequencies > 1, 1, 0.01)
+        words = _unit_rows(sparse.hstack([words, unknown.log1p().multiply(idf)]))
+        return _unit_rows(sparse.hstack([words[:, :n_words], *views, words[:, n_words:]]))
 
 
 @saved("NeighbourSearch")
@@ -52,28 +63,20 @@ class NeighbourSearch(NamedTuple):
         self, features: sparse.csr_array, among: sparse.csr_array, *, but_self: bool = False
     ) -> sparse.csr_array:
         """For each row of `features`, the similarity of the few rows of `among` that are most like it."""
-        n, index, terms = min(self.n, among.shape[0]), among.T.tocsr(), features.copy()
-        terms.data[ranks(terms.tocoo().row, terms.data) >= self.n_terms] = 0
-        terms.eliminate_zeros()
-        terms.sort_indices()
-        found = []
-        for block in blocks(features.shape[0], among.shape[0]):
-            similarity = (terms[block] @ index).toarray()
-            if but_self:
-                np.fill_diagonal(similarity[:, block], 0)
-            best = np.argpartition(-similarity, n - 1, axis=1)[:, :n]
-            values, starts = np.take_along_axis(similarity, best, axis=1), n * np.arange(len(best) + 1)
-            found.append(sparse.csr_array((values.ravel(), best.ravel(), starts), similarity.shape))
-        return sparse.vstack(found, format="csr")
+        terms = features.copy()
+        if np.diff(terms.indptr).max(initial=0) > self.n_terms:
+            terms.data[ranks(terms.tocoo().row, terms.data) >= self.n_terms] = 0
+            terms.eliminate_zeros()
+        some, others = Points.of_features(terms), Points.of_features(among)
+        return Kernel(words=1.0).links(some, others, self.n, but_self=but_self)
 
 
 SEARCH = NeighbourSearch(n=10, n_terms=32)  # Common words cost the most to look up, and decide the least.
 
 
-def blocks(n_rows: int, n_columns: int) -> list[slice]:
-    """Runs of rows, each small enough for a dense table."""
-    size = max(1, BLOCK_CELLS // max(n_columns, 1))
-    return [slice(start, start + size) for start in range(0, n_rows, size)]
+def latent_axes(rng: np.random.Generator, features: sparse.csr_array) -> Float[np.ndarray, "features axes"]:
+    """Latent semantic analysis."""
+    return randomized_svd(features, DIMENSIONS, n_iter=4, random_state=rng.integers(2**31))[2].T.copy()
 
 
 def unit(rows: np.ndarray) -> np.ndarray:

@@ -1,24 +1,31 @@
-"""The labelling procedure: choose questions, take answers, spread them, and audit the result."""
+"""The labelling procedure: choose questions, take answers, spread them, and go on with new documents."""
 
 from collections.abc import Callable
 from math import isqrt
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
-from cotopic.clustered import Clusters, Estimate, Representatives, choose_representatives, ranks
+from cotopic.clustered import Clusters, Representatives, choose_representatives, ranks
 from cotopic.corpus import Corpus
-from cotopic.labelling import _audit
 from cotopic.labelling._answers import Answers
+from cotopic.labelling._audit import stratified_sample
 from cotopic.labelling._embedding import Embedding
+from cotopic.labelling._identity import Identities, identities, new_rows, new_rows_by_features
+from cotopic.labelling._kernels import Points
 from cotopic.labelling._novelty import novelty
 from cotopic.labelling._selection import SIMILARITY, centred, facility_location
 from cotopic.labelling._spreading import Guess, LabelModel
-from cotopic.runtime import saved
+from cotopic.labelling._stages import Stages
+from cotopic.labelling._themes import Themes, by_size, find_themes
+from cotopic.runtime import Checkpoint, saved
 
 Clusterer = Callable[[np.random.Generator, Corpus], list[np.ndarray]]  # gives some memberships
 
-_EMBEDDING, _QUESTIONS, _AUDITS = range(3)  # Each has a random stream of its own.
+FOR_EACH_QUESTION = 15  # documents of a candidate theme, up to `MOST_ABOUT_A_THEME` questions
+MOST_ABOUT_A_THEME = 5
+_EMBEDDING, _QUESTIONS, _AUDITS, _THEMES = range(4)  # Each has a random stream of its own.
 
 
 @saved("ActiveLearner")
@@ -28,7 +35,13 @@ class ActiveLearner:
     The first `budget` questions are the clusters' centres, or the documents that `rule` picks from each
     cluster. `refit` is as for `choose_representatives`. Where a method takes `pooling`, None spreads the
     answers smoothly, and a rule pools those of each cluster.
+
+    Attributes:
+        waves: When each document arrived: 0 for the first fit, and then by update.
+        reads_collection, stratifies: False in a file of the first release, which goes on as it did.
     """
+
+    identities: Identities | None
 
     def __init__(
         self,
@@ -40,16 +53,19 @@ class ActiveLearner:
         numeric: bool,
         rule: Representatives | None,
         refit: Callable[[np.ndarray], np.ndarray],
+        checkpoint: Checkpoint | None = None,
     ) -> None:
-        self.seed, self.views, self.reads_collection = seed, list(corpus.views), True
+        self.seed, self.views, self.identities = seed, list(corpus.views), identities(corpus)
+        self.reads_collection, self.stratifies = True, not numeric
         self.answers, self.uncertainty = Answers(len(corpus), numeric=numeric), np.ones(len(corpus))
+        self.themes, self.waves = Themes.none(len(corpus)), np.zeros(len(corpus), np.int32)
         self.model: LabelModel | None = None
-        rng = self._rng(_EMBEDDING)
         self.embedding = Embedding.fit(
-            rng,
+            self._rng(_EMBEDDING),
             self._tables(corpus),
             corpus.vectors,
-            lambda rows: [cluster(rng, corpus[rows]) for cluster in clusterers],
+            lambda rng, rows: [cluster(rng, corpus[rows]) for cluster in clusterers],
+            Stages(checkpoint),
         )
         self.similarity = (
             SIMILARITY._replace(word_weight=0.0) if self.embedding.sentences_lead else SIMILARITY
@@ -62,35 +78,47 @@ class ActiveLearner:
         self.ask(budget - len(first))
 
     def ask(self, n: int) -> np.ndarray:
-        self.answers.pose(rows := self._select(n))
-        return rows
+        """Each candidate theme that has too few questions comes first."""
+        first, opened = len(self.answers.rows), self.themes.labels[self.answers.opened]
+        sizes = np.bincount(self.themes.labels + 1)[1:]
+        due = np.minimum(-(-sizes // FOR_EACH_QUESTION), MOST_ABOUT_A_THEME)
+        had = np.bincount(opened + 1, minlength=len(sizes) + 1)[1:]
+        turns = sorted((turn, theme) for theme in range(len(sizes)) for turn in range(had[theme], due[theme]))
+        for theme, count in enumerate(np.bincount([theme for _, theme in turns[:n]])):
+            self.answers.pose(self._select(count, among=self.themes.labels == theme))
+        self.answers.pose(self._select(n - (len(self.answers.rows) - first)))
+        return self.answers.rows[first:].copy()
 
     def audit(self, n: int) -> np.ndarray:
-        rows = self._rng(_AUDITS, len(self.answers.rows)).permutation(self.answers.unasked)[:n]
-        self.answers.pose(rows, audited=True)
+        unasked, rng = self.answers.unasked, self._rng(_AUDITS, len(self.answers.rows))
+        if self.stratifies:
+            places, chances = stratified_sample(rng, 1 - self.uncertainty[unasked], n)
+            rows, weights = unasked[places], len(places) / chances
+        else:
+            weights = np.full(len(rows := rng.permutation(unasked)[:n]), float(len(unasked)))
+        self.answers.pose(rows, weights, self.waves.max())
         return rows
 
     def spread(self, pooling: Representatives | None) -> Guess:
         """Learn from all the answers, and label the collection. An answered document keeps its answer."""
         rows, given = self.answers.given()
-        if len(rows) == 0:
-            raise ValueError("No question has an answer yet. To replace the skipped ones, call ask.")
-        self.model = self._learn(rows, given, pooling)
+        self.model = self.learn(rows, given, pooling)
         guess = self.model.guess(self.embedding, self.clusters.labels)
+        guess.confidence[:] *= 1 - self.themes.strength * self._unexplored()
         guess.labels[rows], guess.confidence[rows], self.uncertainty = given, 1.0, guess.uncertainty
         return guess
 
-    def estimate(self, level: float, pooling: Representatives | None) -> Estimate | None:
-        """Compare the audits' answers with labels that are spread from the others, if there are both."""
-        answers = self.answers
-        (rows, truth), others = answers.given(answers.audited), answers.given(~answers.audited)
-        if len(rows) == 0 or len(others[0]) == 0:
-            return None
-        guess = self._learn(*others, pooling).guess(self.embedding.take(rows), self.clusters.labels[rows])
-        n_unanswered = answers.n_docs - int(answers.answered.sum())
-        if answers.numeric:
-            return _audit.absolute_error(guess.labels - truth, n_unanswered, answers.n_docs, level)
-        return _audit.accuracy(guess.labels == truth, n_unanswered, answers.n_docs, level)
+    def forget(self) -> None:
+        """As before the first answer."""
+        self.model, self.uncertainty = None, np.ones(self.answers.n_docs)
+
+    def change_task(self, *, numeric: bool) -> None:
+        """The questions stay, and their answers go. So does an audit that followed the old labels."""
+        answers, self.stratifies = self.answers, not numeric
+        answers.numeric, answers.values = numeric, np.full(len(answers.rows), None)
+        if self.model is not None:
+            answers.weights = np.zeros(len(answers.rows))
+        self.forget()
 
     def embed(self, corpus: Corpus) -> Embedding:
         return self.embedding.transform(self._tables(corpus), corpus.vectors)
@@ -99,18 +127,68 @@ class ActiveLearner:
         known = self.embedding.take(self.embedding.landmarks)
         return novelty(self.embed(corpus).points(0), known.points(0), known.share)
 
+    def find_themes(self, corpus: Corpus, unknown: sparse.csr_array) -> Themes:
+        """`unknown` counts the documents' words that are not in the fit's vocabulary."""
+        known = self.embedding.take(self.embedding.landmarks)
+        features = known.weighting.apply(self._tables(corpus), unknown)
+        known.features.resize(len(self.embedding.landmarks), features.shape[1])
+        new = Points.of_features(features, known.sentences_of(corpus.vectors))
+        return find_themes(self._rng(_THEMES), new, known.points(0), known.share)
+
+    def new_rows(self, corpus: Corpus, in_our_columns: Callable[[], Corpus]) -> np.ndarray:
+        """Where each of our documents is in `corpus`, or -1."""
+        if self.identities is not None:
+            return new_rows(self.identities, identities(corpus))
+        return new_rows_by_features(
+            self.embedding.features, self.embedding.weighting.apply(self._tables(in_our_columns()))
+        )
+
+    def reorder(self, corpus: Corpus, moved: np.ndarray) -> None:
+        """Follow the same documents into other rows."""
+        self.identities, order = identities(corpus), np.argsort(moved)
+        if np.array_equal(order, np.arange(len(order))):
+            return
+        self.answers, self.embedding = self.answers.moved(moved, len(order)), self.embedding.reordered(order)
+        self.uncertainty, self.waves = self.uncertainty[order], self.waves[order]
+        self.themes, self.centres = self.themes.take(order), moved[self.centres]
+        labels, representatives, centrality, weights = self.clusters
+        self.clusters = Clusters(labels[order], moved[representatives], centrality[order], weights[:, order])
+
+    def inherit(self, earlier: Self, moved: np.ndarray, themes: Themes) -> None:
+        """Take over the questions of a learner of other rows. `themes` are those of the rows that are new."""
+        self.answers, stayed = earlier.answers.moved(moved, self.answers.n_docs), np.flatnonzero(moved >= 0)
+        self.waves[:] = max(earlier.waves.max(), earlier.answers.waves.max(initial=0)) + 1
+        self.waves[moved[stayed]] = earlier.waves[stayed]
+        waiting = stayed[earlier._unexplored()[stayed]]
+        self.themes.put(moved[waiting], earlier.themes.take(waiting))
+        numbers = np.where(themes.labels < 0, -1, themes.labels + earlier.themes.labels.max() + 1)
+        self.themes.put(
+            np.delete(np.arange(self.answers.n_docs), moved[stayed]), themes._replace(labels=numbers)
+        )
+        self.themes = self.themes._replace(labels=by_size(self.themes.labels))
+
     def clusters_of(self, embedding: Embedding) -> np.ndarray:
-        return self.similarity.nearest(embedding.points(), self.embedding.take(self.centres).points())
+        return self.similarity.kernel.closest(embedding.points(), self.embedding.take(self.centres).points())
 
-    def _select(self, n: int) -> np.ndarray:
-        asked, rng = self.answers.rows, self._rng(_QUESTIONS)
-        opened = asked[self.answers.answered | self.answers.pending]
-        points, similarity = self.embedding.points(), self.similarity
-        state = {"uncertainty": self.uncertainty, "opened": opened, "barred": asked}
-        rows = facility_location(rng, points, n, similarity=similarity, **state)
-        return centred(points.vectors, rows, **state) if self.embedding.sentences_lead else rows
+    def _unexplored(self) -> np.ndarray:
+        """The novel documents that have no answer, in their theme or of their own."""
+        answered, _ = self.answers.given()
+        explored = np.isin(self.themes.labels, self.themes.labels[answered]) & (self.themes.labels >= 0)
+        explored[answered] = True
+        return self.themes.novel & ~explored
 
-    def _learn(self, rows: np.ndarray, answers: np.ndarray, pooling: Representatives | None) -> LabelModel:
+    def _select(self, n: int, among: np.ndarray | None = None) -> np.ndarray:
+        rng, points, asked = self._rng(_QUESTIONS), self.embedding.points(), self.answers.rows
+        state = {"uncertainty": self.uncertainty, "opened": self.answers.opened, "barred": asked}
+        if among is not None:
+            points, places = points.take(np.flatnonzero(among)), among.cumsum() - 1
+            state = {name: places[state[name][among[state[name]]]] for name in ("opened", "barred")}
+            state["uncertainty"] = np.ones(among.sum())
+        rows = facility_location(rng, points, n, similarity=self.similarity, **state)
+        rows = centred(rng, points.vectors, rows, **state) if self.embedding.sentences_lead else rows
+        return rows if among is None else np.flatnonzero(among)[rows]
+
+    def learn(self, rows: np.ndarray, answers: np.ndarray, pooling: Representatives | None) -> LabelModel:
         model = LabelModel.fit(self.embedding, rows, answers, numeric=self.answers.numeric)
         model = model.informed_by(self.embedding) if self.reads_collection else model
         return model.copying(self.clusters, rows, answers, weighted=pooling.weighted) if pooling else model

@@ -2,10 +2,8 @@
 
 import numpy as np
 from jaxtyping import Float
-from scipy import sparse
 
-from cotopic.labelling._embedding import Points
-from cotopic.labelling._features import blocks
+from cotopic.labelling._kernels import Kernel, Points
 
 NEAREST = 2
 AROUND = 10
@@ -33,13 +31,4 @@ def novelty(new: Points, known: Points, share: float) -> Float[np.ndarray, " new
 
 def _nearest(some: Points, others: Points, share: float, n: int) -> tuple[np.ndarray, np.ndarray]:
     """For each document, the `n` most similar others, the closest first; and their similarities."""
-    n, index, rows, values = min(n, len(others.vectors)), sparse.csr_array(others.features.T), [], []
-    for run in blocks(len(some.vectors), len(others.vectors)):
-        alike = (1 - share) * (some.features[run] @ index).toarray()
-        if some.sentences is not None and others.sentences is not None:
-            alike += share * some.sentences[run] @ others.sentences.T
-        best = np.argpartition(alike, -n, axis=1)[:, -n:]
-        best = np.take_along_axis(best, np.argsort(-np.take_along_axis(alike, best, 1), axis=1), 1)
-        rows.append(best)
-        values.append(np.take_along_axis(alike, best, 1))
-    return np.vstack(rows), np.vstack(values)
+    return Kernel(words=1 - share, sentences=share).nearest(some, others, n)

@@ -12,8 +12,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import linalg, optimize, sparse
 
-from cotopic.labelling._embedding import Points
-from cotopic.labelling._features import blocks
+from cotopic.labelling._kernels import Kernel, Points, blocks
 from cotopic.runtime import saved
 
 SCALES = ("constant", "region", "neighbourhood")
@@ -56,7 +55,7 @@ class Process(NamedTuple):
         scaled = known._replace(features=known.features @ sparse.diags_array(by_feature))
 
         identity = np.eye(len(targets))
-        covariance = _covariance(known, scaled, weights, SHARPNESS) + weights[-1] * identity
+        covariance = _covariance(weights, SHARPNESS).table(known, scaled) + weights[-1] * identity
         factor = linalg.cholesky(covariance, lower=True)
         whitener = linalg.solve_triangular(factor, identity, lower=True)
         white = whitener @ targets
@@ -68,47 +67,39 @@ class Process(NamedTuple):
         return cls(scaled, weights, by_feature, whitener, coefficients, scale, SHARPNESS, held_out)
 
     def mean(self, documents: Points) -> Float[np.ndarray, "docs outputs"]:
-        runs = blocks(len(documents.vectors), len(self.coefficients))
-        crosses = (_covariance(documents.take(run), self.known, self.weights, self.sharpness) for run in runs)
-        return np.vstack([cross @ self.coefficients for cross in crosses])
+        return _covariance(self.weights, self.sharpness).times(documents, self.known, self.coefficients)
 
     def predict(self, documents: Points) -> Gaussian:
-        means, variances = [], []
+        means, variances, n_outputs = [], [], self.coefficients.shape[1]
+        kernel, both = (
+            _covariance(self.weights, self.sharpness),
+            np.hstack([self.coefficients, self.whitener.T]),
+        )
         for run in blocks(len(documents.vectors), len(self.coefficients)):
             some = documents.take(run)
-            cross = _covariance(some, self.known, self.weights, self.sharpness)
+            mean, white = np.hsplit(kernel.times(some, self.known, both), [n_outputs])
             prior = self.weights[: len(SCALES)].sum() + some.features.power(2) @ self.feature_weights
             if some.sentences is not None:
                 prior += self.weights[-2] * np.sum(some.sentences**2, axis=1)
-            explained = np.sum((cross @ self.whitener.T) ** 2, axis=1)
-            means.append(cross @ self.coefficients)
+            explained = np.sum(white**2, axis=1)
+            means.append(mean.copy())  # A view would keep the whole block.
             variances.append(self.scale * (np.maximum(prior - explained, 0) + self.weights[-1]))
         return Gaussian(np.vstack(means), np.concatenate(variances))
 
 
-def _scales(some: Points, others: Points, sharpness: float) -> list[np.ndarray]:
-    overlap = some.vectors @ others.vectors.T
-    return [np.ones_like(overlap), overlap, np.exp(sharpness * (overlap - 1))]
-
-
-def _sentences(some: Points, others: Points) -> list[np.ndarray]:
-    return [] if some.sentences is None or others.sentences is None else [some.sentences @ others.sentences.T]
-
-
-def _covariance(some: Points, scaled: Points, weights: np.ndarray, sharpness: float) -> np.ndarray:
-    total = (some.features @ scaled.features.T).toarray()
-    for weight, part in zip(weights.tolist(), _scales(some, scaled, sharpness), strict=False):
-        total += weight * part
-    for part in _sentences(some, scaled):
-        total += float(weights[-2]) * part
-    return total
+def _covariance(weights: np.ndarray, sharpness: float) -> Kernel:
+    """The tables' weights are in the known documents' features."""
+    scales = dict(zip(SCALES, weights.tolist(), strict=False))
+    return Kernel(words=1.0, sentences=float(weights[-2]), sharpness=sharpness, **scales)
 
 
 def _parts(known: Points, table_of: np.ndarray) -> Float[np.ndarray, "parts answers answers"]:
+    overlap = known.vectors @ known.vectors.T
+    scales = [np.ones_like(overlap), overlap, np.exp(SHARPNESS * (overlap - 1))]
     tables = [known.features[:, table_of == table] for table in range(table_of.max() + 1)]
     products = [(table @ table.T).toarray() for table in tables]
-    products += _sentences(known, known)
-    return np.array([*_scales(known, known, SHARPNESS), *products, np.eye(len(known.vectors))])
+    products += [] if known.sentences is None else [known.sentences @ known.sentences.T]
+    return np.array([*scales, *products, np.eye(len(overlap))])
 
 
 def _likeliest_weights(parts: np.ndarray, targets: np.ndarray) -> np.ndarray:

@@ -12,12 +12,12 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from cotopic.corpus import indicator
-from cotopic.labelling._embedding import Points
-from cotopic.labelling._features import blocks, unit
+from cotopic.labelling._features import unit
+from cotopic.labelling._kernels import Kernel, Points, closest, widened
 from cotopic.runtime import saved
 
 SAMPLE = 4096
-CENTRING_STEPS = 6
+CENTRING_STEPS, CENTRING_SAMPLE = 6, 2**17
 
 
 @saved("Similarity")
@@ -28,13 +28,11 @@ class Similarity(NamedTuple):
     word_weight: float
 
     def __call__(self, some: Points, others: Points) -> Float[np.ndarray, "some others"]:
-        words = (some.features @ others.features.T).toarray()
-        return np.exp(self.sharpness * (some.vectors @ others.vectors.T - 1)) + self.word_weight * words
+        return self.kernel.table(some, others)
 
-    def nearest(self, documents: Points, centres: Points) -> Int[np.ndarray, " docs"]:
-        """For each document, which of the centres is most like it."""
-        runs = blocks(len(documents.vectors), len(centres.vectors))
-        return np.concatenate([self(documents.take(run), centres).argmax(axis=1) for run in runs])
+    @property
+    def kernel(self) -> Kernel:
+        return Kernel(words=self.word_weight, neighbourhood=1.0, sharpness=self.sharpness)
 
 
 SIMILARITY = Similarity(sharpness=4.0, word_weight=0.5)
@@ -58,8 +56,8 @@ def facility_location(
     if n == 0:
         return barred[:0]
     rows, weights = _priority_sample(rng, uncertainty, max(SAMPLE, 2 * (len(barred) + n)))
-    sample, runs = documents.take(rows), blocks(len(rows), len(rows))
-    table = np.vstack([similarity(sample.take(run), sample) * weights for run in runs])
+    table = similarity(sample := documents.take(rows), sample)
+    table *= weights
     reached = similarity(documents.take(opened), sample).max(axis=0, initial=0) * weights
 
     # A gain can only shrink, so an old one is a bound, and most are never computed again.
@@ -77,6 +75,7 @@ def facility_location(
 
 
 def centred(
+    rng: np.random.Generator,
     vectors: Float[np.ndarray, "docs dimensions"],
     chosen: Int[np.ndarray, " n"],
     *,
@@ -88,17 +87,19 @@ def centred(
 
     An early greedy choice falls between two groups, to serve both. The `opened` rows stay where they are.
     """
-    n, centres = len(chosen), vectors[np.append(chosen, opened)]
-    runs = blocks(len(vectors), len(centres))
-    for _ in range(CENTRING_STEPS if n else 0):
-        nearest = np.concatenate([(vectors[run] @ centres.T).argmax(axis=1) for run in runs])
-        nearest[chosen] = np.arange(n)
-        centres[:n] = unit((indicator(nearest, n).T * uncertainty).astype(np.float32) @ vectors)
-    is_free = ~np.isin(np.arange(len(vectors)), barred)
+    n, centres = len(chosen), widened(vectors[np.append(chosen, opened)])
+    if n == 0:
+        return chosen
+    sample, weights = _priority_sample(rng, uncertainty, CENTRING_SAMPLE)
+    rows = np.union1d(sample, chosen)
+    vectors, masses = widened(vectors[rows]), np.bincount(rows.searchsorted(sample), weights, len(rows))
+    for _ in range(CENTRING_STEPS):
+        nearest = closest(vectors, centres)
+        nearest[rows.searchsorted(chosen)] = np.arange(n)
+        centres[:n] = unit((indicator(nearest, n).T * masses).astype(np.float32) @ vectors)
+    is_free = ~np.isin(rows, barred)
     groups = (np.flatnonzero(is_free & (nearest == group)) for group in range(n))
-    return np.array(
-        [rows[(vectors[rows] @ at).argmax()] for at, rows in zip(centres[:n], groups, strict=True)], np.intp
-    )
+    return rows[[group[(vectors[group] @ at).argmax()] for at, group in zip(centres, groups, strict=False)]]
 
 
 def _priority_sample(rng: np.random.Generator, weights: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:

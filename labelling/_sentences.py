@@ -7,8 +7,9 @@ from jaxtyping import Float
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
-from cotopic.corpus import halves, neighbours
+from cotopic.corpus import halves
 from cotopic.labelling._features import SEARCH, unit
+from cotopic.labelling._kernels import neighbours
 from cotopic.runtime import saved
 
 DIMENSIONS = 192
@@ -65,8 +66,7 @@ def _centred(vectors: np.ndarray, centre: np.ndarray) -> np.ndarray:
 
 
 def _links(vectors: np.ndarray) -> sparse.csr_array:
-    links = neighbours(vectors[:PROBES], SEARCH.n + 1, among=vectors)
-    return sparse.csr_array(sparse.triu(links, 1) + sparse.tril(links, -1))
+    return neighbours(vectors[:PROBES], vectors, SEARCH.n, but_self=True)
 
 
 def _gain(links: sparse.csr_array, unseen: sparse.csr_array) -> float:

@@ -7,9 +7,9 @@ from jaxtyping import Float, Int
 from scipy import optimize, special
 
 from cotopic.clustered import Clusters, pool_answers
-from cotopic.labelling._embedding import LEADING, Embedding, Points
+from cotopic.labelling._embedding import LEADING, Embedding
 from cotopic.labelling._evidence import ClassCentroids, WordClasses
-from cotopic.labelling._features import blocks
+from cotopic.labelling._kernels import Points, blocks, closest
 from cotopic.labelling._process import Process
 from cotopic.runtime import saved
 
@@ -26,6 +26,10 @@ class Guess(NamedTuple):
     labels: np.ndarray
     confidence: Float[np.ndarray, " docs"]
     uncertainty: Float[np.ndarray, " docs"]
+
+    @classmethod
+    def joined(cls, guesses: list["Guess"]) -> Self:
+        return cls(*map(np.concatenate, zip(*guesses, strict=True)))
 
 
 @saved("ClassSpreader")
@@ -165,7 +169,12 @@ class LabelModel(NamedTuple):
         return self._replace(copies=pool_answers(clusters, rows, answers, weighted=weighted, vote=vote))
 
     def guess(self, embedding: Embedding, clusters: Int[np.ndarray, " docs"]) -> Guess:
+        """A block at a time, since a block has a chance for each class."""
         documents = embedding.points(self.candidate)
+        runs = blocks(len(clusters), documents.vectors.shape[1] + self.spreader.process.coefficients.shape[1])
+        return Guess.joined([self._guess(documents.take(run), clusters[run]) for run in runs])
+
+    def _guess(self, documents: Points, clusters: Int[np.ndarray, " docs"]) -> Guess:
         guess = self.spreader.guess(documents)
         if self.copies is None:
             return guess
@@ -178,8 +187,7 @@ class LabelModel(NamedTuple):
 def _sizes(embedding: Embedding, known: Embedding) -> Float[np.ndarray, " answers"]:
     """How many documents each answer is the nearest to, with a mean of 1. A rare class stands for few."""
     vectors, answered = embedding.take(embedding.landmarks).points().vectors, known.points().vectors
-    nearest = [(vectors[run] @ answered.T).argmax(axis=1) for run in blocks(len(vectors), len(answered))]
-    sizes = np.bincount(np.concatenate(nearest), minlength=len(answered))
+    sizes = np.bincount(closest(vectors, answered), minlength=len(answered))
     return sizes / sizes.mean()
 
 

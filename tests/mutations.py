@@ -67,6 +67,9 @@ FAULTS = [
         NUMERICS,
     ),
     ("labelling/_audit.py", " / (1 + pull)", "", NUMERICS),
+    ("labelling/_audit.py", "right, odds, -odds", "right, -odds, odds", "labelling/test_audits.py"),
+    ("labelling/_shares.py", "(sizes + trust) / (1 + trust)", "1", "labelling/test_audits.py"),
+    ("labelling/_kernels.py", "values[:, None] * dense", "dense", "labelling/test_scale.py"),
     ("mdc/_split.py", "free = (labels != ABSENT) & ~pinned", "free = labels != ABSENT", KERNELS),
 ]
 

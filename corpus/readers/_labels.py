@@ -29,6 +29,7 @@ _NUMBER = {
     )
     for point, group in (".,", ",.")
 }
+_WHOLE = re.compile(r"^([+-]?\d+)[.,]00?$")  # as pandas writes a column of codes with gaps
 _CODE = re.compile(r"0\d+|\d{16,}")  # As a number, this would lose digits.
 _LIKE_A_NUMBER = re.compile(r"[\W_]*\d[\d\W]*(?:[^\W\d]{1,3}\W*)?")  # $12, (3.5), 40 %, 12 kg
 
@@ -76,7 +77,7 @@ class Labels:
         return "classification"
 
     def classes(self) -> np.ndarray:
-        """Texts, or None. Spellings that differ in case, spacing or a full stop become the commonest."""
+        """Texts, or None. Spellings that differ in case, spacing or a last . or .0 become the commonest."""
         if self.are_names:
             return np.array(self.cells, dtype=object)
         typed = [as_text(cell).strip() for cell in self.cells]
@@ -154,7 +155,7 @@ def as_number(cell: Any, point: str) -> float:
 
 def _class_key(text: str) -> str:
     key = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-    return key.removesuffix(".") or key
+    return _WHOLE.sub(r"\1", key).removesuffix(".") or key
 
 
 def _are_whole(numbers: np.ndarray) -> bool:

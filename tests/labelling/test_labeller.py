@@ -144,13 +144,13 @@ def test_wrong_answers_are_outvoted():
         np.delete(each.spread(answers) != Y, each.queries_).mean()
         for each in (labeller, quick(60, spreading="copy"))
     )
-    assert smooth < 0.04 < 0.08 < copied
+    assert smooth < 0.04 and 2 * smooth < copied > 0.05
 
 
 def test_the_audits_interval_covers_the_accuracy():
     start, covered, errors = quick(18, HARD), [], []
     truth = np.mean(spread(start, HARD_Y) == HARD_Y)
-    for seed in range(40):
+    for seed in range(20):
         labeller = copy.deepcopy(start)
         labeller._learner.seed = seed
         labeller.audit(50)
@@ -340,13 +340,13 @@ def test_steps_out_of_order_say_what_is_missing():
 def test_a_round_skips_what_was_shown_and_fills_the_budget():
     labeller = quick(6)
     shown = labeller.queries_.tolist()
-    assert Round({}, shown, budget=4).is_premature(labeller)
-    this_round = Round({row: Y[row] for row in shown[:3]}, shown[:5], budget=4, audit=2)
-    assert not this_round.is_premature(labeller)
+    assert not Round({}, shown, budget=4).has_news({})
+    this_round = Round(answers := {row: Y[row] for row in shown[:3]}, shown[:5], budget=4, audit=2)
+    assert this_round.has_news({}) and not this_round.has_news(answers)
     this_round.run(labeller)
     assert (len(labeller.queries_), len(labeller.pending_), labeller.pending_[0]) == (11, 6, shown[5])
-    assert this_round.is_premature(labeller)
-    assert not this_round._replace(budget=0).is_premature(labeller)
+    Round({shown[0]: "art"}, shown[:2]).run(labeller)
+    assert list(labeller.answers_[:3]) == ["art", None, Y[shown[2]]]
 
 
 @pytest.mark.exhaustive

@@ -8,8 +8,8 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize
 
-from cotopic.labelling import _audit, _embedding, _features, _process, _selection
-from cotopic.labelling._embedding import Points
+from cotopic.labelling import _audit, _features, _kernels, _process, _selection
+from cotopic.labelling._kernels import Points
 from cotopic.labelling._process import Process
 from cotopic.labelling._selection import SIMILARITY
 
@@ -24,7 +24,7 @@ def points(n_docs, seed=0):
 
 @pytest.fixture(autouse=True)
 def _small_blocks(monkeypatch):
-    monkeypatch.setattr(_features, "BLOCK_CELLS", 200)
+    monkeypatch.setattr(_kernels, "BLOCK_CELLS", 200)
 
 
 def covariance(documents, weights):
@@ -126,10 +126,10 @@ def test_the_neighbours_are_scikit_learns():
 
 
 def test_the_latent_coordinates_are_a_truncated_svd(monkeypatch):
-    monkeypatch.setattr(_embedding, "DIMENSIONS", 3)
+    monkeypatch.setattr(_features, "DIMENSIONS", 3)
     features = points(50).features @ sparse.diags_array(0.8 ** np.arange(25))
     ours, theirs = (
-        _embedding._latent(np.random.default_rng(0), features),
+        features @ _features.latent_axes(np.random.default_rng(0), features),
         TruncatedSVD(3).fit_transform(features),
     )
     np.testing.assert_allclose(ours @ ours.T, theirs @ theirs.T, atol=1e-4)

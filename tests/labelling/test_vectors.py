@@ -87,7 +87,9 @@ def test_a_question_moves_to_the_middle_of_its_group():
     angles = np.array([0.0, 0.1, 0.2, 0.3, 0.4, 2.0, 2.1, 2.2])
     vectors, state = np.column_stack([np.cos(angles), np.sin(angles)]), {"uncertainty": np.ones(8)}
     for barred, expected in (([5], 2), ([5, 2, 1], 3)):
-        moved = _selection.centred(vectors, np.array([4]), opened=np.array([5]), barred=barred, **state)
+        moved = _selection.centred(
+            np.random.default_rng(0), vectors, np.array([4]), opened=np.array([5]), barred=barred, **state
+        )
         assert list(moved) == [expected]
 
 

@@ -1,0 +1,195 @@
+"""How alike documents are: every large product of the labeller, on the host or on an accelerator.
+
+A table of similarities is made a block of rows at a time, and reduced where it was made. On a CPU, SciPy's
+sparse products beat XLA's and compile nothing.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from typing import Any, NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+from scipy import sparse
+
+from cotopic.runtime import Devices, jax_defaults, power_of_two, saved
+
+BLOCK_CELLS = 2**23
+DEVICE_CELLS = 2**26
+
+
+@saved("Points")
+class Points(NamedTuple):
+    """Documents at two scales: what they say, and where they lie. An empty document has zeros for both."""
+
+    features: sparse.csr_array
+    vectors: Float[np.ndarray, "docs dimensions"]
+    sentences: Float[np.ndarray, "docs components"] | None = None  # what they say, by their sentence vectors
+
+    @classmethod
+    def of_vectors(cls, vectors: np.ndarray) -> Self:
+        return cls(sparse.csr_array((len(vectors), 0), dtype=np.float32), vectors)
+
+    @classmethod
+    def of_features(cls, features: sparse.csr_array, sentences: np.ndarray | None = None) -> Self:
+        return cls(features, np.zeros((features.shape[0], 0), np.float32), sentences)
+
+    def take(self, rows: np.ndarray | slice) -> Self:
+        sentences = None if self.sentences is None else widened(self.sentences[rows])
+        return type(self)(self.features[rows], widened(self.vectors[rows]), sentences)
+
+
+class Kernel(NamedTuple):
+    """A weighted sum of the ways in which two documents are alike.
+
+    `words`, `sentences` and `region` weigh the inner products of their features, sentence vectors and
+    vectors. `neighbourhood` weighs exp(sharpness * (cosine - 1)) of the vectors, which only near ones share.
+    """
+
+    words: float = 0.0
+    sentences: float = 0.0
+    region: float = 0.0
+    neighbourhood: float = 0.0
+    sharpness: float = 0.0
+    constant: float = 0.0
+
+    def table(self, some: Points, others: Points) -> Float[np.ndarray, "some others"]:
+        return np.vstack([table for [table] in self._reduced(some, others, _whole, _whole)])
+
+    def times(self, some: Points, others: Points, matrix: np.ndarray) -> Float[np.ndarray, "some columns"]:
+        """The table's product with an others x columns matrix."""
+        return np.vstack([part for [part] in self._reduced(some, others, _times, _times, matrix)])
+
+    def nearest(
+        self, some: Points, others: Points, n: int
+    ) -> tuple[Int[np.ndarray, "some n"], Float[np.ndarray, "some n"]]:
+        """For each document, the `n` others that are most like it, the closest first; and how alike."""
+        n = min(n, len(others.vectors))
+        values, rows = zip(*self._reduced(some, others, partial(_largest, n), _top_k(n)), strict=True)
+        return np.vstack(rows), np.vstack(values)
+
+    def closest(self, some: Points, others: Points) -> Int[np.ndarray, " some"]:
+        return self.nearest(some, others, 1)[0][:, 0].astype(np.intp)
+
+    def links(self, some: Points, others: Points, n: int, *, but_self: bool = False) -> sparse.csr_array:
+        """The positive similarities of the `n` nearest. With `but_self`, `some` are the first of `others`."""
+        rows, values = self.nearest(some, others, n + but_self)
+        if but_self:
+            is_other = rows != np.arange(len(rows))[:, None]
+            values = values * (is_other & (is_other.cumsum(axis=1) <= n))
+        starts, shape = rows.shape[1] * np.arange(len(rows) + 1), (len(rows), len(others.vectors))
+        links = sparse.csr_array((values.clip(0).ravel(), rows.ravel(), starts), shape)
+        links.eliminate_zeros()
+        return links
+
+    def _reduced(
+        self, some: Points, others: Points, on_host: Callable, on_device: Callable, *arrays: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, ...]]:
+        n_docs, n_others = len(some.vectors), len(others.vectors)
+        if Devices().are_cpus or not n_docs:
+            index = sparse.csr_array(others.features.T)
+            for run in blocks(max(n_docs, 1), n_others):
+                block = some.take(run)
+                words = (block.features @ index).toarray() if self.words else None
+                yield on_host(_summed(np, self, words, block, others), *arrays)
+            return
+        width = max(*others.features.shape, others.features.nnz, 1)
+        size = power_of_two(min(n_docs, DEVICE_CELLS / width))
+        with jax_defaults(), jax.default_matmul_precision("highest"):
+            there = jax.device_put((_padded(others, n_others), *arrays))
+            for start in range(0, n_docs, size):
+                block = jax.device_put(_padded(some.take(slice(start, start + size)), size))
+                used = tuple(map(bool, self))
+                found = _on_device(used, others.features.shape[1], on_device, self, block, *there)
+                yield tuple(part[: n_docs - start] for part in jax.device_get(found))
+
+
+COSINE = Kernel(region=1.0)
+
+
+def neighbours(vectors: np.ndarray, among: np.ndarray, n: int, *, but_self: bool = False) -> sparse.csr_array:
+    return COSINE.links(Points.of_vectors(vectors), Points.of_vectors(among), n, but_self=but_self)
+
+
+def closest(vectors: np.ndarray, among: np.ndarray) -> Int[np.ndarray, " docs"]:
+    return COSINE.closest(Points.of_vectors(vectors), Points.of_vectors(among))
+
+
+def blocks(n_rows: int, n_columns: int) -> list[slice]:
+    """Runs of rows, each small enough for a dense table."""
+    size = max(1, BLOCK_CELLS // max(n_columns, 1))
+    return [slice(start, start + size) for start in range(0, n_rows, size)]
+
+
+def widened(vectors: np.ndarray) -> np.ndarray:
+    """A large collection's vectors are stored in 16 bits."""
+    return vectors.astype(np.promote_types(vectors.dtype, np.float32), copy=False)
+
+
+def _summed(xp: Any, kernel: Kernel, words: Any, some: Points, others: Points, used: Any = None) -> Any:
+    """`xp` is NumPy or JAX's. `used` says which weights are not zero, where they are traced."""
+    used, parts = Kernel(*used or kernel), []
+    if used.words:
+        parts.append(kernel.words * words)
+    if used.sentences and some.sentences is not None and others.sentences is not None:
+        parts.append(kernel.sentences * some.sentences @ others.sentences.T)
+    if used.region or used.neighbourhood:
+        overlap = some.vectors @ others.vectors.T
+        parts += [kernel.region * overlap] if used.region else []
+        parts += (
+            [kernel.neighbourhood * xp.exp(kernel.sharpness * (overlap - 1))] if used.neighbourhood else []
+        )
+    if used.constant:
+        parts.append(kernel.constant)
+    return sum(parts[1:], parts[0])
+
+
+def _whole(table: Any) -> tuple[Any]:
+    return (table,)
+
+
+def _times(table: Any, matrix: Any) -> tuple[Any]:
+    return (table @ matrix,)
+
+
+def _largest(n: int, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    best = table.argmax(axis=1)[:, None] if n == 1 else np.argpartition(-table, n - 1, axis=1)[:, :n]
+    best = np.take_along_axis(best, np.argsort(-np.take_along_axis(table, best, 1), axis=1), 1)
+    return np.take_along_axis(table, best, 1), best
+
+
+@cache  # JAX knows a function that it has compiled by its identity.
+def _top_k(n: int) -> Callable[[Array], Any]:
+    return lambda table: jax.lax.top_k(table, n)
+
+
+def _padded(points: Points, n_rows: int) -> Points:
+    """With `n_rows` rows, and its features as values, rows and columns: a power of two of each."""
+
+    def pad(array: np.ndarray, length: int) -> np.ndarray:
+        return np.pad(array, [(0, length - len(array)), *[(0, 0)] * (array.ndim - 1)])
+
+    cells = points.features.tocoo()
+    features = tuple(pad(part, power_of_two(max(cells.nnz, 1))) for part in (cells.data, *cells.coords))
+    return Points(features, *jax.tree.map(partial(pad, length=n_rows), points[1:]))
+
+
+@partial(jax.jit, static_argnums=(0, 1, 2))
+def _on_device(
+    used: tuple[bool, ...],
+    n_features: int,
+    reduce: Callable,
+    kernel: Kernel,
+    some: Points,
+    others: Points,
+    *arrays: Array,
+) -> tuple[Array, ...]:
+    words = None
+    if Kernel(*used).words:
+        values, rows, columns = some.features
+        dense = jnp.zeros((n_features, len(some.vectors))).at[columns, rows].add(values)
+        values, rows, columns = others.features
+        words = jax.ops.segment_sum(values[:, None] * dense[columns], rows, len(others.vectors)).T
+    return reduce(_summed(jnp, kernel, words, some, others, used), *arrays)

@@ -1,6 +1,7 @@
 """What one does with a fit: judge it, and describe what it found."""
 
 from cotopic.analysis._comparison import Comparison as Comparison
+from cotopic.analysis._contributions import Contributions as Contributions, tf_idf as tf_idf
 from cotopic.analysis._count import Count as Count, weigh_counts as weigh_counts
 from cotopic.analysis._covariates import Covariate as Covariate
 from cotopic.analysis._curation import (
@@ -24,6 +25,7 @@ from cotopic.analysis._groups import (
 )
 from cotopic.analysis._intervals import (
     central_intervals as central_intervals,
+    conformal_margin as conformal_margin,
     prediction_sets as prediction_sets,
 )
 from cotopic.analysis._perplexity import (

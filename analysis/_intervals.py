@@ -1,4 +1,6 @@
-"""What holds `level` of a posterior's draws, which lie along the first axis."""
+"""What holds `level` of a posterior's draws, which lie along the first axis, or of a model's errors."""
+
+import math
 
 import numpy as np
 
@@ -13,3 +15,9 @@ def prediction_sets(draws: np.ndarray, n_classes: int, level: float) -> np.ndarr
     order = np.argsort(-shares, axis=1, kind="stable")
     ranked = np.take_along_axis(shares, order, axis=1)
     return np.take_along_axis(ranked.cumsum(axis=1) - ranked < level, order.argsort(axis=1), axis=1)
+
+
+def conformal_margin(errors: np.ndarray, level: float) -> float | None:
+    """What a new error stays within with the chance `level`; None if too few were held out."""
+    rank = math.ceil(round(level * (len(errors) + 1), 9))
+    return float(np.sort(np.abs(errors))[rank - 1]) if rank <= len(errors) else None

@@ -18,11 +18,13 @@ if TYPE_CHECKING:
     from cotopic._mdc import MDC
     from cotopic._saving import load, model_file as model_file, notes_in as notes_in, save
     from cotopic._slda import SLDAClassifier, SLDARegressor
+    from cotopic._stm import STM
     from cotopic.corpus import Corpus, read_corpus, write_corpus
 
 __all__ = [
     "LDA",
     "MDC",
+    "STM",
     "ClusterLabeller",
     "ClusteredPredictor",
     "Corpus",
@@ -50,6 +52,7 @@ _NAMES = {
     "_mdc": ["MDC"],
     "_saving": ["load", "model_file", "notes_in", "save"],
     "_slda": ["SLDAClassifier", "SLDARegressor"],
+    "_stm": ["STM"],
     "corpus": ["Corpus", "read_corpus", "write_corpus"],
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}

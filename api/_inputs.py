@@ -58,9 +58,11 @@ def fitted_columns(estimator: Any) -> Corpus | None:
     return estimator._columns
 
 
-def new_input(estimator: Any, X: Any) -> Corpus:
-    """New documents as a `Corpus` in the columns that the estimator was fitted on."""
+def new_input(estimator: Any, X: Any, *, vectors: bool = True) -> Corpus:
+    """New documents as a `Corpus` in the fit's columns, with its `vectors` or with none."""
     columns = fitted_columns(estimator)
+    if columns is not None and not vectors:
+        columns = with_vectors(columns, None)
     if is_texts(X):
         if columns is None or columns.tokeniser is None:
             raise ValueError("X is text, but the model was fitted on counts with no tokeniser: pass counts.")

@@ -25,8 +25,10 @@ class LDA(TopicModel):
             default it is learned, one value for each topic.
         topic_word_prior: The Dirichlet prior on a topic's words: a number, one for each word, or topics x
             words. By default 0.01.
-        model: A program `model(batch, n_topics)` with the sites "topic_words" and "proportions", in place of
-            `cotopic.models.lda`. It is also given each prior that is not None.
+        model: A program `model(batch, n_topics)` with the sites "topic_words" and "proportions", such as any
+            in `cotopic.models`. It is also given each prior that is not None, and those of these arguments
+            that it has no default for: `n_NAME`, the width of the column NAME or the number of its values;
+            `n_dimensions`, with the corpus's "vectors"; the `vocabulary`; and each word's `idf`.
         guide, optimizer, batch_size, max_epochs, tol, init: As for `cotopic.inference.fit`.
         verbose: Whether to show a progress bar.
         random_state: The seed. On a CPU, equal seeds give equal results.
@@ -43,18 +45,14 @@ class LDA(TopicModel):
         self, X: Any, y: Any = None, *, columns: Columns = None, checkpoint: Any = None, mesh: Any = None
     ) -> Self:
         """Fit the topics. `y` is ignored. `checkpoint` and `mesh` are as for `cotopic.inference.fit`."""
-        corpus = self._start(X)
-        self._fit(corpus, self._program(corpus, lda), columns, checkpoint=checkpoint, mesh=mesh)
-        return self
+        return self._first_fit(X, columns, checkpoint=checkpoint, mesh=mesh)
 
     def partial_fit(self, X: Any, y: Any = None, *, columns: Columns = None, mesh: Any = None) -> Self:
         """Make one pass over more documents. The first call fixes the vocabulary."""
         if not self.__sklearn_is_fitted__():
-            corpus = self._start(X)
-            self._fit(corpus, self._program(corpus, lda), columns, max_epochs=1, tol=None, mesh=mesh)
-            return self
+            return self._first_fit(X, columns, max_epochs=1, tol=None, mesh=mesh)
         corpus, how = new_input(self, X), {"optimizer": self.optimizer, "batch_size": self.batch_size}
-        key, data = as_key(self.random_state), {**(columns or {}), "counts": corpus}
+        key, data = as_key(self.random_state), self._data(corpus, columns)
         self.posterior_ = partial_fit(key, self.posterior_, data, mesh=mesh, **how)
         self.word_counts_ = self.word_counts_ + column_sums(corpus.counts)
         return self
@@ -62,3 +60,8 @@ class LDA(TopicModel):
     def score(self, X: Any, y: Any = None, *, columns: Columns = None) -> float:
         """The mean log probability of a held-out token: higher is better, as searches expect."""
         return -float(np.log(self.perplexity(X, columns=columns)))
+
+    def _first_fit(self, X: Any, columns: Columns, **how: Any) -> Self:
+        corpus = self._start(X)
+        self._fit(corpus, self._program(corpus, lda), columns, **how)
+        return self

@@ -11,10 +11,10 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags
 
 from cotopic import inference, models
-from cotopic._inputs import as_key, new_input
+from cotopic._inputs import as_key, new_input, reusable
 from cotopic._targets import Classes, Numbers, labelled_score
 from cotopic._topic_model import Columns, TopicModel
-from cotopic.analysis import central_intervals, prediction_sets
+from cotopic.analysis import Contributions, central_intervals, prediction_sets, tf_idf, topic_sizes
 from cotopic.runtime import saved
 
 
@@ -78,6 +78,31 @@ class _Supervised(TopicModel):
         refit = inference.refit(as_key(self.random_state), self.posterior_, data, responses)
         return Intervals(self, refit, level)
 
+    def contributions(self, X: Any, *, columns: Columns = None) -> Contributions:
+        """How far each document's topics and words moved its prediction: `baseline`, `topics` and `words`.
+
+        `topics` is documents x topics, and `words` is sparse, with values only under `lexical_slda`. With the
+        `baseline`, a row of both adds up to the linear predictor, in the units of `coef_`. For a classifier
+        that is the logit of the predicted class, less the mean of the classes' logits.
+        """
+        if len(self._targets.sites) > 1:
+            raise ValueError("The model has several responses, and contributions explains a single one.")
+        counts, sites = self._counts(X := reusable(X)), self._infer(X, columns)
+        [site], weights = self._targets.sites, np.atleast_2d(self.coef_).T
+        idf = getattr(self.posterior_.model, "keywords", {}).get("idf", np.zeros(counts.shape[1]))
+        word_weights = self.posterior_.means.get(f"{site}/word_weights", np.zeros(counts.shape[1]))
+        word_weights, outputs = word_weights.reshape(counts.shape[1], -1), np.zeros(counts.shape[0], int)
+        if isinstance(self._targets, Classes):
+            weights, word_weights = (w - w.mean(axis=1, keepdims=True) for w in (weights, word_weights))
+            outputs = sites[site].argmax(axis=1)
+        else:
+            word_weights = word_weights * self._targets.spread
+        sizes = topic_sizes(self.components_, self.word_counts_)
+        words = tf_idf(counts, idf)
+        return Contributions.of(
+            sites["proportions"], sizes / sizes.sum(), weights, words, word_weights, outputs
+        )
+
     def _targets_of(self, y: Any, n_documents: int) -> tuple[Any, dict[str, Any]]:
         """How `y` is encoded, and what the program is offered about it."""
         raise NotImplementedError
@@ -113,6 +138,7 @@ class SLDARegressor(RegressorMixin, _Supervised):
             column of `y`. Gaussian responses are standardised, so their scale changes nothing.
         model: A program `model(batch, n_topics)` that observes the column "response" at a site of that name
             ("response_0" and so on for several). If it takes `responses`, it is given the families.
+            `cotopic.models.lexical_slda` predicts better than the default, by reading single words too.
         doc_topic_prior, topic_word_prior, guide, optimizer, batch_size, max_epochs, tol, init,
             verbose, random_state: As for `LDA`, whose attributes and methods this estimator shares.
 

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from cotopic import analysis, inference
 from cotopic._inputs import Estimator, as_key, fit_input, new_input, reusable
+from cotopic._programs import needs, supplied
 from cotopic.corpus import Corpus, column_sums, row_sums
 from cotopic.models import as_columns
 from cotopic.runtime import check_count
@@ -99,7 +100,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     def coherence(self, X: Any, n: int = 10) -> np.ndarray:
         """Each topic's NPMI, from -1 to 1: how much its top `n` words share the documents of `X`."""
-        counts, n = new_input(self, X).counts, check_count(n, "n", minimum=2)
+        counts, n = self._counts(X), check_count(n, "n", minimum=2)
         return analysis.coherence(counts, self._top_columns(n, 1.0))
 
     def perplexity(self, X: Any, *, columns: Columns = None, random_state: Any = 0) -> float:
@@ -108,13 +109,14 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         The program's own likelihood scores them. Words that the fit never saw are left out.
         `random_state` chooses the halves.
         """
-        counts = analysis.known_words(new_input(self, X).counts, self.word_counts_)
+        counts = analysis.known_words(self._counts(X), self.word_counts_)
         rng = np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
-        given = {} if columns is None else as_columns(_data(counts, columns))
+        given = {} if columns is None else as_columns(self._data(counts, columns))
+        given.pop("vectors", None)  # They were made from the held-out half too.
 
         def log_likelihood(seen: Any, unseen: Any, rows: slice) -> float:
             rest = {name: column[rows] for name, column in given.items()}
-            return self.posterior_.log_likelihood(_data(seen, rest), unseen).sum()
+            return self.posterior_.log_likelihood(rest | {"counts": seen}, unseen).sum()
 
         return analysis.held_out_perplexity(rng, counts, log_likelihood)
 
@@ -137,7 +139,10 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             "verbose": bool(self.verbose),
             "objective": objective,
         }
-        data = _data(corpus, columns)
+        data = self._data(corpus, columns)
+        program = supplied(program, corpus, data)
+        if "n_topics" in needs(self.guide):
+            settings["guide"] = partial(self.guide, n_topics=self.n_components)
         self.posterior_ = inference.fit(as_key(self.random_state), program, data, **settings | how)
         self.word_counts_ = column_sums(corpus.counts)
 
@@ -145,7 +150,16 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         """Forget any earlier fit, whose columns may differ from those of `X`."""
         if self.__sklearn_is_fitted__():
             del self.posterior_
-        return fit_input(self, X, vectors=False)
+        return fit_input(self, X, vectors="n_dimensions" in needs(self.model))
+
+    def _counts(self, X: Any) -> Any:
+        return new_input(self, X, vectors=False).counts
+
+    def _data(self, X: Any, columns: Columns) -> dict[str, Any]:
+        """The columns that the program is called with."""
+        has_vectors = self._columns is not None and getattr(X, "vectors", None) is not None
+        vectors = {"vectors": X.vectors} if has_vectors else {}
+        return {**vectors, **({} if columns is None else columns), "counts": X}
 
     def _program(self, corpus: Corpus, default: Callable[..., Any], **offered: Any) -> Callable[..., Any]:
         """The program with its arguments bound: those that are set, and any of `offered` that it takes."""
@@ -174,11 +188,11 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     def _mixes(self, X: Any, columns: Columns) -> tuple[Corpus, np.ndarray]:
         """The documents and their proportions, as an array whatever `set_output` has `transform` return."""
-        return new_input(self, X := reusable(X)), self._infer(X, columns)["proportions"]
+        return new_input(self, X := reusable(X), vectors=False), self._infer(X, columns)["proportions"]
 
     def _infer(self, X: Any, columns: Columns) -> dict[str, np.ndarray]:
-        data = _data(new_input(self, X), columns)
-        sites = self.posterior_.infer(data)
+        corpus = new_input(self, X, vectors=getattr(X, "ndim", 1) != 2)  # A matrix has words alone.
+        sites = self.posterior_.infer(self._data(corpus, columns))
         if "proportions" not in sites or "topic_words" not in self.posterior_.means:
             raise ValueError(
                 "An estimator needs a shared site named 'topic_words' and a per-document one named "
@@ -186,13 +200,13 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             )
         return sites
 
-    def _top_columns(self, n: int, relevance: float) -> np.ndarray:
+    def _top_columns(self, n: int, relevance: float, topics: np.ndarray | None = None) -> np.ndarray:
         check_is_fitted(self)
         if not 0 <= relevance <= 1:
             raise ValueError(f"relevance must be between 0 and 1, got {relevance!r}.")
         counts, n = self.word_counts_, check_count(n, "n")
         top = partial(analysis.relevant_words, frequencies=counts, relevance=relevance, n=n, among=counts > 0)
-        return np.stack(list(map(top, self.components_)))
+        return np.stack(list(map(top, self.components_ if topics is None else topics)))
 
     @property
     def _n_features_out(self) -> int:
@@ -202,10 +216,6 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
-
-
-def _data(counts: Any, columns: Columns) -> dict[str, Any]:
-    return {**(columns or {}), "counts": counts}
 
 
 def _prior(value: Any, name: str, shape: tuple[int, ...]) -> float | np.ndarray:

@@ -14,7 +14,7 @@ MOST_GROUPS = 2000  # topics, clusters or classes
 
 _FORMATS = "csv, xlsx, jsonl, parquet, lines, mbox, eml, ldac, uci, mtx, npz or corpus"
 _FOR_THE_TOKENISER = ("language", "stop_words", "extra_stop_words", "phrases", "token_pattern")
-FOR_FITTING = ("k", "hold_out", *_FOR_THE_TOKENISER, "min_count", "max_share", "max_words")
+FOR_FITTING = ("k", "keywords", "hold_out", *_FOR_THE_TOKENISER, "min_count", "max_share", "max_words")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -41,7 +41,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
 
     shared = _output, _input, _comparing, _words
     summary = "find the topics that the documents mix"
-    command("topics INPUT -k N", summary, _size_or_auto("topics"), _hold_out, *shared)
+    command("topics INPUT -k N", summary, _size_or_auto("topics"), _keywords, _hold_out, *shared)
     summary = "put each document in one cluster"
     command("cluster INPUT -k N", summary, _size_or_auto("clusters"), _hold_out, _folders, *shared)
     summary = "fill in the labels that are empty"
@@ -92,6 +92,13 @@ def _size_or_auto(what: str) -> Callable[[Any], None]:
     return lambda parser: parser.add_argument(
         "-k", type=count, metavar="N", help=f"the number of {what}, or auto"
     )
+
+
+def _keywords(parser: Any) -> None:
+    summary = (
+        "steer the first topics, each by a line such as 'Money: tax, budget, debt'; the name is optional"
+    )
+    parser.add_argument("--keywords", type=_path, metavar="FILE", help=summary)
 
 
 def _budget(parser: Any) -> None:

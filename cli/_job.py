@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import re
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Mapping, Sequence
@@ -40,7 +41,7 @@ from cotopic.report import Figure, Report, counted
 from cotopic.runtime import Content
 
 _ESTIMATORS = {
-    "topics": ("LDA", "SLDARegressor", "SLDAClassifier"),
+    "topics": ("LDA", "STM", "SLDARegressor", "SLDAClassifier"),
     "cluster": ("MDC",),
     "predict": ("SLDARegressor", "SLDAClassifier", "ClusteredPredictor"),
     "label": ("ClusterLabeller",),
@@ -166,7 +167,8 @@ class Job:
             return estimator.fit(*data, **more)
 
     def checkpoint(self, step: str, estimator: Any, *responses: np.ndarray) -> Path:
-        parts = [f"{step} {estimator!r} {self.fingerprint}".encode()]
+        settings = re.sub(r" at 0x\w+", "", repr(estimator))  # A program's address changes from run to run.
+        parts = [f"{step} {settings} {self.fingerprint}".encode()]
         parts += [repr(y.tolist()).encode() for y in responses]
         vectors = [] if self.corpus.vectors is None else [self.corpus.vectors.data]
         self.out.mkdir(parents=True, exist_ok=True)

@@ -1,25 +1,32 @@
 """`cotopic topics`."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 import cotopic
-from cotopic import report
+from cotopic import models, report
 from cotopic.analysis import Count, WordModel, unused_topics
 from cotopic.cli import _groups
 from cotopic.cli._console import working
 from cotopic.cli._job import Job, is_worth_refitting
+from cotopic.cli._keywords import Keywords
 from cotopic.cli._tables import rounded
+from cotopic.corpus import Corpus
 from cotopic.report import Figure, Findings, Grouping, counted
 
 
 def run(job: Job) -> None:
     corpus, labels = job.corpus, job.labels_for()
-    model, checks, tried = _model(job)
+    keywords = _keywords(job)
+    model, checks, tried = _model(job, keywords)
     curated = job.curating.curated(model)
+    if keywords:
+        curated.rename(keywords.names)
     with working("Finding each document's topics"):
         proportions = curated.transform(corpus)
     topics = Grouping.of_topics(corpus, curated, proportions)
@@ -41,7 +48,25 @@ def run(job: Job) -> None:
     _groups.finish(job, curated, topics, columns, findings, {"checks": checks, "tried": tried})
 
 
-def _model(job: Job) -> tuple[Any, list[Figure], list[Count]]:
+def _keywords(job: Job) -> Keywords | None:
+    """Those of a new fit."""
+    if (file := job.args.keywords) is None or job.curating.goes_on:
+        return None
+    keywords = Keywords.read(file, job.args.encoding, job.corpus)
+    if job.args.k != "auto" and len(keywords.lists) > job.args.k:
+        raise ValueError(f"{file.name!r} has lines for {len(keywords.lists)} topics, but -k is {job.args.k}.")
+    return keywords
+
+
+def _program(corpus: Corpus, keywords: Keywords | None) -> Callable[..., Any] | None:
+    """None for plain LDA."""
+    if keywords is None:
+        return None if corpus.vectors is None else models.vector_lda
+    words = partial(models.keyatm, keywords=keywords.lists, vocabulary=corpus.vocabulary)
+    return words if corpus.vectors is None else partial(models.vector_lda, words=words)
+
+
+def _model(job: Job, keywords: Keywords | None) -> tuple[Any, list[Figure], list[Count]]:
     """With what was measured on held-out documents, and the counts that -k auto tried."""
     if job.args.model:
         return job.saved, [_perplexity(job.model, job.corpus.counts)], []
@@ -52,13 +77,14 @@ def _model(job: Job) -> tuple[Any, list[Figure], list[Count]]:
     if job.args.k == "auto":
         with working("Choosing the number of topics"), warnings.catch_warnings(action="ignore"):
             tried = cotopic.selection.choose(cotopic.LDA(random_state=job.seed), job.corpus)
-    model, held_out = _fit(job, tried[0].n_components if tried else job.args.k)
+    k = max(tried[0].n_components, len(keywords.lists) if keywords else 1) if tried else job.args.k
+    model, held_out = _fit(job, k, _program(job.corpus, keywords))
     return model, [held_out], tried
 
 
-def _fit(job: Job, k: int) -> tuple[Any, Figure]:
+def _fit(job: Job, k: int, program: Callable[..., Any] | None) -> tuple[Any, Figure]:
     def fit(step: str, documents: Any) -> Any:
-        return job.fit(step, cotopic.LDA(k, random_state=job.seed), documents)
+        return job.fit(step, cotopic.LDA(k, model=program, random_state=job.seed), documents)
 
     corpus, topics = job.corpus, counted(k, "topic")
     held = job.hold_out()

@@ -57,6 +57,7 @@ _PACKAGES = {
     "scipy",
     "sib-clustering",
     "tomotopy",
+    "topica",
 }
 _STYLE = Path(__file__).with_name("plots.mplstyle")
 

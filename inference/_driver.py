@@ -39,7 +39,7 @@ class Run(NamedTuple):
     history: np.ndarray  # the objective for each token, in each stage so far
     last_stage: int  # brought forward when the fit stops changing
     converged: bool
-    path: dict[str, np.ndarray]  # of each watched site: its mean in each of the last three windows
+    path: dict[str, np.ndarray]  # of each watched site: its mean in the first window, and in the last three
 
 
 def watched(method: Method) -> list[str]:
@@ -136,7 +136,7 @@ class Driver:
         return self.at(state, np.empty(0), (max_epochs or _MOST_WINDOWS * self._window) * self.per_epoch)
 
     def at(self, state: Any, history: np.ndarray, last_stage: int = 0) -> Run:
-        path = {name: np.zeros((3, self.method.program.size(name))) for name in watched(self.method)}
+        path = {name: np.zeros((4, self.method.program.size(name))) for name in watched(self.method)}
         return Run(state, history, last_stage, False, path)
 
     def stages(self, run: Run, tol: float | None) -> Iterator[Run]:
@@ -177,11 +177,14 @@ class Driver:
         if not np.isfinite(score):
             raise explained(self.method.program, self._batches, jax.device_get(state))
         path = {
-            name: np.vstack([means[1:], 0 * means[:1]]) if stage % self._window == 0 else means.copy()
+            name: np.vstack([means[:1], means[2:], 0 * means[:1]])
+            if stage % self._window == 0
+            else means.copy()
             for name, means in run.path.items()
         }
         for name, means in path.items():
             means[-1] += np.mean([estimate[name] for estimate in estimates], axis=0).ravel() / self._window
+            means[0] = means[-1 if stage < self._window else 0]
         return run._replace(state=state, history=np.append(run.history, score / max(tokens, 1)), path=path)
 
     def sweep(self, state: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -262,6 +265,11 @@ class Driver:
 def moving(run: Run, tol: float) -> list[str]:
     """The watched sites that still drift.
 
-    Chance reverses itself, so drift is what two moves have in common.
+    Chance reverses itself, so drift is what two moves have in common. It is judged against the site's size,
+    or a third of its first size: a prior on its way to zero would else never be at rest.
     """
-    return [name for name, (a, b, c) in run.path.items() if (c - b) @ (b - a) > (_DRIFT * tol) ** 2 * (c @ c)]
+    return [
+        name
+        for name, (first, a, b, c) in run.path.items()
+        if (c - b) @ (b - a) > (_DRIFT * tol) ** 2 * max(c @ c, first @ first / 9)
+    ]

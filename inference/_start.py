@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
@@ -40,7 +41,9 @@ def mixture(program: Program, trace: Trace, batch: Batch) -> Any:
 
 def misfit(proposal: Float[Array, "topics words"], topics: Float[Array, "*groups topics words"]) -> Array:
     """How badly the program's topics explain the proposed counts, which its groups share evenly."""
-    logs = jnp.log(topics + 1e-30) - jnp.log(topics.sum(-1, keepdims=True))
+    sums = topics.sum(-1, keepdims=True)
+    held = jax.lax.stop_gradient(sums)  # The tangent of log(sums) is conjugate for a Gamma, and it is not.
+    logs = jnp.log(topics + 1e-30) - jnp.log(held) - (sums / held - 1)
     return -(proposal * logs).sum() * proposal.size / topics.size
 
 

@@ -2,7 +2,8 @@
 
 A family samples its own parameters and returns the function from a document's proportions to the
 distribution of its response. Proportions sum to 1, so a topic's weight is the linear predictor of a document
-that is wholly about that topic, and no intercept is needed.
+that is wholly about that topic, and no intercept is needed. Given `n_words`, its function takes the
+documents' weighted words as well.
 """
 
 from collections.abc import Callable
@@ -10,41 +11,43 @@ from collections.abc import Callable
 import jax.numpy as jnp
 import numpyro
 import numpyro.distributions as dist
-from jaxtyping import Array, Float
+from jax.typing import ArrayLike
+from jaxtyping import Array
 
 from cotopic.runtime import saved
 
-Link = Callable[[Float[Array, "docs topics"]], dist.Distribution]
-Family = Callable[[int], Link]
+Link = Callable[..., dist.Distribution]
+Family = Callable[..., Link]
 
 
 @saved("gaussian")
-def gaussian(n_topics: int) -> Link:
+def gaussian(n_topics: int, *, n_words: int = 0) -> Link:
     """A real response. The priors suit one that has been scaled to mean 0 and variance 1."""
     weights = _weights(3.0, n_topics)
     noise = numpyro.sample("noise", dist.LogNormal(-0.5, 1.0))
-    return lambda proportions: dist.Normal(_linear(proportions, weights), noise)
+    linear = _linear(weights, n_words, noise)
+    return lambda *inputs: dist.Normal(linear(*inputs), noise)
 
 
 @saved("bernoulli")
-def bernoulli(n_topics: int) -> Link:
+def bernoulli(n_topics: int, *, n_words: int = 0) -> Link:
     """A response of 0 or 1, with the logit link."""
-    weights = _weights(10.0, n_topics)
-    return lambda proportions: dist.Bernoulli(logits=_linear(proportions, weights))
+    linear = _linear(_weights(10.0, n_topics), n_words, 5.0)
+    return lambda *inputs: dist.Bernoulli(logits=linear(*inputs))
 
 
 @saved("categorical")
-def categorical(n_topics: int, n_classes: int) -> Link:
+def categorical(n_topics: int, n_classes: int, *, n_words: int = 0) -> Link:
     """A class from 0 to `n_classes - 1`, with the softmax link. Bind `n_classes` with `partial`."""
-    weights = _weights(10.0, n_topics, n_classes)
-    return lambda proportions: dist.Categorical(logits=_linear(proportions, weights))
+    linear = _linear(_weights(10.0, n_topics, n_classes), n_words, 5.0)
+    return lambda *inputs: dist.Categorical(logits=linear(*inputs))
 
 
 @saved("poisson")
-def poisson(n_topics: int) -> Link:
+def poisson(n_topics: int, *, n_words: int = 0) -> Link:
     """A count, with the log link."""
-    weights = _weights(5.0, n_topics)
-    return lambda proportions: dist.Poisson(jnp.exp(_linear(proportions, weights)))
+    linear = _linear(_weights(5.0, n_topics), n_words, 0.5)
+    return lambda *inputs: dist.Poisson(jnp.exp(linear(*inputs)))
 
 
 def observe(name: str, distribution: dist.Distribution, values: Array | None) -> None:
@@ -64,5 +67,14 @@ def _weights(scale: float, *shape: int) -> Array:
     return jnp.asarray(numpyro.sample("weights", dist.Normal(0.0, scale).expand(shape).to_event()))
 
 
-def _linear(proportions: Float[Array, "docs topics"], weights: Array) -> Array:
-    return jnp.matmul(proportions, weights, precision="highest")
+def _linear(weights: Array, n_words: int, scale: ArrayLike) -> Callable[..., Array]:
+    """The linear predictor. With `n_words` it has a term for the words, whose prior has this `scale`.
+
+    The prior has no normaliser, which integrating the words' weights out would cancel. A Gaussian's noise is
+    then estimated from the evidence, where the residuals of so many weights would take it to zero.
+    """
+    if not n_words:
+        return lambda proportions: jnp.matmul(proportions, weights, precision="highest")
+    word_weights = numpyro.param("word_weights", jnp.zeros((n_words, *weights.shape[1:])))
+    numpyro.factor("word_weights/prior", -jnp.square(word_weights / scale).sum() / 2)
+    return lambda proportions, words: _linear(weights, 0, 0)(proportions) + words @ word_weights

@@ -20,6 +20,7 @@ from cotopic.report._panels import (
     Findings as Findings,
     Share as Share,
     Table as Table,
+    number as number,
     shown as shown,
 )
 from cotopic.report._report import Report as Report

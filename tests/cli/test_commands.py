@@ -166,6 +166,12 @@ def test_predict_fills_in_classes(on_survey):
     assert result.column("prediction")[:59] == [kind.replace("=", "'=") for kind in KINDS[:59]]
     assert result.column("source") == ["given"] * 40 + ["predicted"] * 20
     assert result.groups[result.column("topic")[0]]["remark"].startswith("Points to NA")
+    assert result.column("moved_by_words")[0] == "" and "low" not in pd.read_csv(
+        result.out / "documents.csv", sep=";"
+    )
+    for kind, moves in zip(KINDS[40:59], result.column("moved_by_words")[40:], strict=False):
+        word, move = moves.split("; ")[0].split()
+        assert word in WORDS[kind] and float(move) > 0
 
 
 def test_predict_fills_in_quantities(on_survey):

@@ -1,0 +1,59 @@
+"""A supervised model's linear predictor, split among each document's topics and words."""
+
+from collections.abc import Iterator
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from cotopic.corpus import blocks, stack
+
+
+class Contributions(NamedTuple):
+    """A document's row of `topics` and of `words` add up to its linear predictor, less its `baseline`."""
+
+    baseline: np.ndarray  # that of a document with the corpus's own proportions, and no telling word
+    topics: np.ndarray  # documents x topics
+    words: sparse.csr_array  # documents x words
+
+    @classmethod
+    def of(
+        cls,
+        proportions: np.ndarray,
+        usual: np.ndarray,
+        weights: np.ndarray,
+        words: sparse.csr_array,
+        word_weights: np.ndarray,
+        outputs: np.ndarray,
+    ) -> Self:
+        """The weights have a column for each output, and `outputs` says which to explain in each document."""
+        baselines, of_cells = usual @ weights, np.repeat(outputs, np.diff(words.indptr))
+        by_word = _with_values(words, words.data * word_weights[words.indices, of_cells])
+        return cls(baselines[outputs], proportions * (weights - baselines).T[outputs], by_word)
+
+    def largest(self, n: int) -> Iterator[tuple[dict[int, float], dict[int, float]]]:
+        """For each document, the `n` topics and the `n` words that moved it furthest, either way."""
+
+        def top(columns: np.ndarray, values: np.ndarray) -> dict[int, float]:
+            return {int(columns[i]): float(values[i]) for i in np.argsort(-np.abs(values))[:n] if values[i]}
+
+        words = self.words
+        for topics, start, stop in zip(self.topics, words.indptr[:-1], words.indptr[1:], strict=True):
+            yield top(np.arange(len(topics)), topics), top(words.indices[start:stop], words.data[start:stop])
+
+
+def tf_idf(counts: sparse.csr_array, idf: np.ndarray) -> sparse.csr_array:
+    """The words as `lexical_slda` weighs them."""
+
+    def weighted(block: sparse.csr_array) -> sparse.csr_array:
+        block = _with_values(block, np.log1p(block.data) * idf[block.indices])
+        norms = np.sqrt(block.power(2).sum(axis=1) + 1e-12)
+        return _with_values(block, block.data / np.repeat(norms, np.diff(block.indptr)))
+
+    return stack(map(weighted, blocks(counts)))
+
+
+def _with_values(matrix: sparse.csr_array, values: np.ndarray) -> sparse.csr_array:
+    return sparse.csr_array(
+        (values.astype(np.float32), matrix.indices, matrix.indptr), matrix.shape, copy=True
+    )

@@ -1,0 +1,56 @@
+"""What a program's arguments ask of an estimator, which reads it off the data."""
+
+import inspect
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from cotopic.corpus import Corpus, column_sums
+from cotopic.models import as_columns
+
+
+def needs(function: Any) -> list[str]:
+    """The arguments, after the batch, that have no value yet."""
+    if not (inspect.isfunction(function) or isinstance(function, partial)):
+        return []
+    _, *others = inspect.signature(function).parameters.values()
+    named = (p for p in others if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD))
+    return [parameter.name for parameter in named if parameter.default is parameter.empty]
+
+
+def supplied(program: partial[Any], corpus: Corpus, data: Mapping[str, Any]) -> partial[Any]:
+    """`program` with all that it needs. `n_NAME` is the size of the column NAME."""
+
+    def value(name: str) -> Any:
+        if name == "vocabulary":
+            return corpus.vocabulary
+        if name == "idf":
+            spread = column_sums(corpus.counts, binary=True)
+            return (1 + np.log((1 + len(corpus)) / (1 + spread))).astype(np.float32)
+        if not name.startswith("n_"):
+            raise TypeError(f"The program needs {name!r}: pass model=functools.partial(program, {name}=...).")
+        column = "vectors" if name == "n_dimensions" else name.removeprefix("n_")
+        if column not in data:
+            remedy = (
+                "a Corpus made with embed= or vectors="
+                if column == "vectors"
+                else f"columns={{{column!r}: ...}}"
+            )
+            raise ValueError(f"The program needs the column {column!r}, for {name}: pass {remedy}.")
+        return _size(column, as_columns({"counts": corpus, column: data[column]})[column])
+
+    return partial(program, **{name: value(name) for name in needs(program)})
+
+
+def _size(name: str, column: Any) -> int:
+    """A table's width, or the number of groups that a column of whole numbers stands for."""
+    if column.ndim > 1:
+        return column.shape[1]
+    if column.dtype.kind != "i" or column.min() < 0 or column.max() >= 2 * len(np.unique(column)):
+        raise ValueError(
+            f"The column {name!r} must be a table, or whole numbers 0, 1, 2 and so on, as "
+            "numpy.unique(column, return_inverse=True)[1] gives them."
+        )
+    return int(column.max()) + 1

@@ -1,0 +1,18 @@
+"""Columns that a new document may lack."""
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from cotopic.models._batches import Batch, Runs
+
+
+def table(batch: Batch, name: str, width: int) -> Runs | Float[Array, "docs width"]:
+    """A dense or sparse column of `width` numbers for each document. Where it is absent, they are zeros."""
+    if (column := batch.get(name)) is None:
+        return jnp.zeros((batch.size, width))
+    if column.shape[1:] != (width,):
+        found = f"{column.shape[1:]} for each" if column.ndim > 1 else "one axis"
+        raise ValueError(
+            f"The column {name!r} must be a table with a row of {width} for each document; got {found}."
+        )
+    return column

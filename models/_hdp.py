@@ -1,0 +1,23 @@
+"""The hierarchical Dirichlet process."""
+
+import jax.numpy as jnp
+import numpyro
+import numpyro.distributions as dist
+from jax.typing import ArrayLike
+
+from cotopic.models._batches import Batch
+from cotopic.models._lda import lda
+from cotopic.models._priors import at_mode
+
+
+def hdp(batch: Batch, n_topics: int, novelty: float = 2.0, topic_word_prior: ArrayLike = 0.01) -> None:
+    """The HDP (Teh et al. 2006), cut off at `n_topics`. The topics that the data does not need stay unused.
+
+    "topic_weights" are the corpus's shares, broken off a stick; a greater `novelty`, the paper's gamma,
+    favours more topics. How closely documents follow them, the paper's alpha, is learned.
+    """
+    sticks = at_mode("sticks", dist.Beta(1.0, novelty).expand([n_topics - 1]))
+    left = jnp.append(1, jnp.cumprod(1 - sticks))
+    weights = numpyro.deterministic("topic_weights", jnp.append(sticks, 1) * left)
+    concentration = at_mode("concentration", dist.Gamma(2.0, 1.0))
+    lda(batch, n_topics, concentration * weights, topic_word_prior)

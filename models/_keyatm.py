@@ -1,0 +1,66 @@
+"""The keyword-assisted topic model."""
+
+from collections.abc import Iterable, Sequence
+
+import jax.numpy as jnp
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+from jax.typing import ArrayLike
+from jaxtyping import Array, Float
+
+from cotopic.models._batches import Batch
+from cotopic.models._priors import learned_prior
+from cotopic.models._words import Words
+
+
+def keyatm(
+    batch: Batch,
+    n_topics: int,
+    keywords: Sequence[Sequence[str]],
+    vocabulary: Iterable[str],
+    topic_word_prior: ArrayLike = 0.01,
+) -> Float[Array, "docs topics"]:
+    """Topics that are steered by keywords (Eshima, Imai and Sasaki 2024), without the paper's token weights.
+
+    Topic k takes a learned share of its tokens from `keywords[k]`, and the rest from all the words. Topics
+    beyond the last list are free. An estimator supplies the `vocabulary`. Returns the proportions.
+    """
+    columns, is_keyword = _located(keywords, vocabulary, n_topics)
+    with numpyro.plate("topics", n_topics):
+        regular = numpyro.sample("regular", dist.Dirichlet(jnp.ones(batch.n_words) * topic_word_prior))
+    with numpyro.plate("keyword topics", len(keywords)):
+        keyed = numpyro.sample("keyed", dist.Dirichlet(np.where(is_keyword, 0.1, 1e-8)))
+        shares = numpyro.sample("keyword_shares", dist.Beta(1.0, 1.0))[:, None]
+    rest = jnp.ones((n_topics, 1)).at[: len(keywords)].set(1 - shares)
+    topic_words = numpyro.deterministic(
+        "topic_words", (rest * regular).at[: len(keywords), columns].add(shares * keyed)
+    )
+    prior = learned_prior(n_topics)
+
+    with numpyro.plate("documents", batch.size):
+        proportions = numpyro.sample("proportions", dist.Dirichlet(prior))
+        numpyro.sample("words", Words(proportions, topic_words, batch.counts.lengths), obs=batch.counts)
+    return proportions
+
+
+def _located(
+    keywords: Sequence[Sequence[str]], vocabulary: Iterable[str], n_topics: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The columns of all the keywords, and which of them each list has."""
+    if not 0 < len(keywords) <= n_topics or any(
+        isinstance(words, str) or not len(words) for words in keywords
+    ):
+        raise ValueError(
+            f"keywords must be 1 to {n_topics} lists of words, none empty; got {keywords!r:.80}."
+        )
+    lists, places = (
+        [set(map(str, words)) for words in keywords],
+        {word: at for at, word in enumerate(vocabulary)},
+    )
+    every = sorted(set().union(*lists))
+    if unknown := [word for word in every if word not in places]:
+        raise ValueError(f"The keyword {unknown[0]!r} is not in the vocabulary.")
+    return np.array([places[word] for word in every]), np.array(
+        [[word in own for word in every] for own in lists]
+    )

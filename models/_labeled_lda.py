@@ -1,0 +1,27 @@
+"""Labeled LDA."""
+
+import jax.numpy as jnp
+from jax.typing import ArrayLike
+
+from cotopic.models._batches import Batch
+from cotopic.models._columns import table
+from cotopic.models._lda import lda
+
+
+def labeled_lda(
+    batch: Batch,
+    n_topics: int,
+    n_labels: int,
+    doc_topic_prior: ArrayLike = 0.1,
+    topic_word_prior: ArrayLike = 0.01,
+) -> None:
+    """A topic for each label, which only its documents may use (Ramage et al. 2009).
+
+    "labels" is a documents x labels table of 0 and 1. Topics beyond the last label are open to every
+    document, and a document with no label may use every topic.
+    """
+    if n_topics < n_labels:
+        raise ValueError(f"Each of the {n_labels} labels needs a topic, but there are {n_topics}.")
+    has = table(batch, "labels", n_labels) @ jnp.eye(n_labels, n_topics) > 0
+    is_open = has | (jnp.arange(n_topics) >= n_labels) | ~has.any(axis=1, keepdims=True)
+    lda(batch, n_topics, jnp.where(is_open, doc_topic_prior, 1e-8), topic_word_prior)

@@ -12,7 +12,7 @@ from cotopic.cli._console import tell
 
 MOST_GROUPS = 2000  # topics, clusters or classes
 
-_FORMATS = "csv, xlsx, jsonl, parquet, lines, mbox, eml, ldac, uci, mtx, npz or corpus"
+_FORMATS = "csv, xlsx, jsonl, parquet, mallet, lines, mbox, eml, ldac, uci, mtx, npz or corpus"
 _FOR_THE_TOKENISER = ("language", "stop_words", "extra_stop_words", "phrases", "token_pattern")
 FOR_FITTING = ("k", "keywords", "hold_out", *_FOR_THE_TOKENISER, "min_count", "max_share", "max_words")
 

@@ -1,25 +1,25 @@
-"""Named columns out of rows, wherever the header is and however it was typed."""
+"""Named columns out of records, however their names and cells were typed."""
 
 import re
 import unicodedata
-import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import chain, islice, pairwise
-from statistics import mode
-from typing import Any, NamedTuple, Self
+from ast import literal_eval
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
+from cotopic.corpus._missing import is_missing
 from cotopic.corpus._spool import TextSpool
-from cotopic.corpus.readers._verbatim import Verbatim
+from cotopic.corpus._verbatim import Verbatim
 
-SEARCHED_ROWS = 100  # for the header
+Record = tuple[str, tuple[Any, ...], Sequence[Any]]  # its place, such as "row 7"; its header; its cells
 
-
-class Row(NamedTuple):
-    place: str  # as a message gives it: "row 7"
-    cells: Sequence[Any]
+# A list as Python, NumPy, JSON or R writes it into a cell.
+_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|(?<!\w)-?\d[\d.]*+""")
+_ITEMS = rf"(?:\s*(?:{_ITEM.pattern}|np\.\w+\((?:{_ITEM.pattern})\)),?)*+"
+_LIST = re.compile(rf"(?:set|c)?[\[({{]{_ITEMS}\s*[\])}}]")
 
 
 @dataclass(frozen=True)
@@ -73,111 +73,43 @@ class Table:
     columns: dict[str, list[Any]]
     places: list[str] = field(default_factory=list)
     separator: str | None = None
-    text_columns: Sequence[str] = ()
     texts: TextSpool = field(default_factory=TextSpool)
     verbatim: Verbatim | None = None
-
-    @classmethod
-    def empty(cls, names: Iterable[str], wanted: Wanted, separator: str | None = None) -> Self:
-        only_texts = {*wanted.texts} - {*wanted.others, *wanted.optional}
-        return cls({name: [] for name in names if name not in only_texts}, [], separator, wanted.texts)
-
-    def append(self, place: str, cells: Mapping[str, Any]) -> None:
-        parts = (single(cells.get(name), name, place, joined_by=" ") for name in self.text_columns)
-        self.texts.append("\n\n".join(filter(None, map(as_text, parts))))
-        self.places.append(place)
-        for name, column in self.columns.items():
-            column.append(cells.get(name))
 
     def values(self, name: str, *, joined_by: str | None = None) -> list[Any]:
         cells = zip(self.columns[name], self.places, strict=True)
         return [single(cell, name, place, joined_by=joined_by) for cell, place in cells]
 
 
-class Header(NamedTuple):
-    """The likeliest header among some rows. Of two candidates, the greater is the likelier."""
-
-    matches: tuple[int, int]
-    spans_table: bool  # which a title does not
-    height: int  # 0 for the first row, -1 for the second, ...
-    width: int
-
-
-def find_header(top: Sequence[Row], wanted: Wanted) -> Header:
-    widths = [sum(map(is_filled, row.cells)) for row in top]
-    usual = max(2, mode(widths)) if widths else 2
-    matches = [wanted.count_in(row.cells) for row in top]
-
-    def is_data(depth: int) -> bool:
-        """Below another header, a column of kinds may well hold the value "text"."""
-        has_number = any(as_text(cell).strip().isdigit() for cell in top[depth].cells)
-        recurs = matches.count(matches[depth]) > 1
-        return max(widths[:depth], default=0) >= widths[depth] and (has_number or recurs)
-
-    candidates = (
-        Header(matches[depth], width >= usual, -depth, width)
-        for depth, width in enumerate(widths)
-        if not (any(matches[depth]) and is_data(depth))
-    )
-    return max(candidates, default=Header((-1, -1), False, 0, 0))
-
-
-def table_from_rows(rows: Iterable[Row], wanted: Wanted, *, separator: str | None = None) -> Table:
-    """The columns below the header. With a `separator`, the rows came from text and may be ragged."""
-    rows = iter(rows)
-    top = list(islice(rows, SEARCHED_ROWS))
-    if not top:
-        raise ValueError("it is empty")
-    found = find_header(top, wanted)
-    depth, header = -found.height, top[-found.height].cells
-    located = wanted.locate(header)
-    if sum(sum(map(is_filled, row.cells)) >= found.width for row in top[:depth]) > (found.width < 3):
-        warnings.warn(
-            f"Took {top[depth].place} for the header, and passed over the rows above.", stacklevel=2
-        )
-    table, short = Table.empty(located, wanted, separator), []
+def table_from(
+    records: Iterable[Record], wanted: Wanted, header: tuple[Any, ...] = (), separator: str | None = None
+) -> Table:
+    """Records may differ in their columns. Only the first that is required has to be in every one."""
+    lenient = replace(wanted, texts=(), others=(), optional=[*wanted.required, *wanted.optional])
+    only_texts, first = {*wanted.texts} - {*wanted.others, *wanted.optional}, wanted.required[0]
+    layouts = {header: lenient.locate(header)}
+    table = Table({name: [] for name in layouts[header] if name not in only_texts}, separator=separator)
     table.verbatim = Verbatim(as_text(cell).strip() for cell in header) if wanted.verbatim else None
-    for row, following in pairwise(chain(top[depth + 1 :], rows, [None])):
-        assert row is not None
-        if found.width > 1 and row.cells == header:  # Files that were joined repeat it.
-            continue
-        if separator:
-            _check_width(row, header, located[wanted.required[0]], separator)
-            if len(row.cells) < len(header) and any(map(is_filled, header[len(row.cells) :])):
-                short.append(row.place)
-        if following is None and _is_total(row.cells):
-            warnings.warn(f"Passed over {row.place}, which holds totals.", stacklevel=2)
-        else:
-            cells = {name: row.cells[at] for name, at in located.items() if at < len(row.cells)}
-            table.append(row.place, cells)
-            if table.verbatim:
-                table.verbatim.append(row.cells)
-    if short:
-        warnings.warn(
-            f"{len(short):,} row(s) have fewer cells than the header, first {short[0]}. The missing cells "
-            "were read as empty; if a text has a line break, put the text in quotes.",
-            stacklevel=2,
-        )
+    for place, names, cells in records:
+        if names not in layouts:
+            if first not in layouts.setdefault(names, lenient.locate(names)):
+                raise ValueError(f"{place} has no column {first!r}; its columns are {listing(names)}")
+            for name in layouts[names].keys() - only_texts - table.columns.keys():
+                table.columns[name] = [None] * len(table.places)
+        row = {name: cells[column] for name, column in layouts[names].items() if column < len(cells)}
+        parts = (single(row.get(name), name, place, joined_by=" ") for name in wanted.texts)
+        table.texts.append("\n\n".join(filter(None, map(as_text, parts))))
+        table.places.append(place)
+        for name, column in table.columns.items():
+            column.append(row.get(name))
+        if table.verbatim and names == header:
+            table.verbatim.append(cells)
+        elif table.verbatim:
+            table.verbatim.append_record(dict(zip(map(as_text, names), cells, strict=False)))
+    if not any(layouts):
+        raise ValueError("it is empty")
+    wanted.locate(list({name_key(as_text(name)): name for names in layouts for name in names}.values()))
     return table
-
-
-def _check_width(row: Row, header: Sequence[Any], needed: int, separator: str) -> None:
-    named = len(header)
-    while not is_filled(header[named - 1]):
-        named -= 1
-    too_long = len(row.cells) > len(header) and any(map(is_filled, row.cells[named:]))
-    if too_long or len(row.cells) <= needed:
-        raise ValueError(
-            f"{row.place} has {len(row.cells)} cell(s), but the header has {len(header)}; "
-            f"a text that holds {separator!r} or a line break must be in quotes"
-        )
-
-
-def _is_total(cells: Sequence[Any]) -> bool:
-    filled = [as_text(cell) for cell in cells if is_filled(cell)]
-    if len(filled) < 2 or name_key(filled[0]).rstrip(":") not in ("total", "totals", "grand total"):
-        return False
-    return not any(character.isalpha() for cell in filled[1:] for character in cell)
 
 
 def name_key(name: str) -> str:
@@ -187,10 +119,20 @@ def name_key(name: str) -> str:
 
 def single(cell: Any, name: str, place: str, *, joined_by: str | None = None) -> Any:
     """A cell as one value. JSON, Parquet and frames can also hold lists, mappings and bytes."""
+    if joined_by and isinstance(cell, str) and cell.startswith(("['", '["')):
+        cell = unpacked(cell)
     if joined_by and is_list(cell) and not any(isinstance(item, dict) for item in cell):
         return joined_by.join(map(as_text, cell))
     if is_list(cell) or isinstance(cell, dict | bytes):
         raise ValueError(f"in {place}, {name!r} is a {type(cell).__name__}, not a text or a number")
+    return cell
+
+
+def unpacked(cell: Any) -> Any:
+    """The list that a text spells, such as "['tea', 'jam']"; or else the cell."""
+    if isinstance(cell, str) and _LIST.fullmatch(cell.strip()):
+        with suppress(SyntaxError, ValueError):
+            return [literal_eval(item) for item in _ITEM.findall(cell)]
     return cell
 
 
@@ -201,7 +143,7 @@ def is_list(cell: Any) -> bool:
 def is_filled(cell: Any) -> bool:
     if isinstance(cell, str):
         return bool(cell) and not cell.isspace()
-    return cell is not None and not (isinstance(cell, float) and cell != cell)
+    return is_list(cell) or not is_missing(cell)
 
 
 def as_text(cell: Any) -> str:

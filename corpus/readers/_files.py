@@ -5,6 +5,7 @@ import gzip
 import io
 import mmap
 import re
+import threading
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -21,6 +22,7 @@ from cotopic.corpus._spool import Spool
 MAX_DOCUMENT_SIZE = 100 * 2**20
 MAX_EXPANSION = 200  # Text packs to about a quarter, and tables of counts to a tenth.
 ALWAYS_UNPACKED = 256 * 2**20
+SETTINGS_LOCK = threading.RLock()  # held while a reader changes a setting of the whole process
 
 _naming: ContextVar[Callable[[str], str]] = ContextVar("naming", default="{}=".format)
 

@@ -11,26 +11,16 @@ from cotopic.corpus.readers._matrices import LDAC_LINE
 from cotopic.corpus.readers._mbox import starts_as_mail, starts_as_mbox
 
 Format = Literal[
-    "csv", "xlsx", "jsonl", "parquet", "lines", "mbox", "eml", "ldac", "uci", "mtx", "npz", "corpus"
+    "csv", "xlsx", "jsonl", "parquet", "mallet", "lines", "mbox", "eml", "ldac", "uci", "mtx", "npz", "corpus"
 ]
 
 FORMATS: tuple[Format, ...] = get_args(Format)
-TABLES = ("csv", "xlsx", "jsonl", "parquet")
+TABLES = ("csv", "xlsx", "jsonl", "parquet", "mallet")
 COUNTS = ("ldac", "uci", "mtx", "npz")
 
-_BY_SUFFIX: dict[str, Format] = {
-    **{f".{name}": name for name in FORMATS if name != "lines"},
-    ".tsv": "csv",
-    ".tab": "csv",
-    ".xlsm": "xlsx",
-    ".json": "jsonl",
-    ".ndjson": "jsonl",
-    ".pq": "parquet",
-    ".emlx": "eml",
-    ".mbx": "mbox",
-    ".lda-c": "ldac",
-    ".mm": "mtx",
-}
+_OTHER_SUFFIXES = {"csv": "tsv tab", "xlsx": "xlsm", "jsonl": "json ndjson", "parquet": "pq", "mtx": "mm"}
+_OTHER_SUFFIXES |= {"mbox": "mbx", "eml": "emlx", "ldac": "lda-c"}
+_BY_SUFFIX = {f".{end}": name for name in FORMATS for end in (name, *_OTHER_SUFFIXES.get(name, "").split())}
 _SAYS_NOTHING = ("", ".txt", ".text", ".dat")
 _UCI_START = re.compile(r"(?:\s*\d+\s*\n){3}\s*\d+[ \t]+\d+[ \t]+\S+\s*")
 
@@ -44,10 +34,8 @@ def format_of(path: Path, encoding: str | None, *, has_columns: bool) -> Format:
     if starts_as_mbox(path):  # Thunderbird names it after the folder, dots and all.
         return "mbox"
     if extension not in _SAYS_NOTHING:
-        raise ValueError(
-            f"the extension {extension} names no format that is read; "
-            f"set {option('format')} to one of {', '.join(FORMATS)}"
-        )
+        advice = f"set {option('format')} to one of {', '.join(FORMATS)}"
+        raise ValueError(f"the extension {extension} names no format that is read; {advice}")
     if starts_as_mail(path):
         return "eml"
     top = list(islice(filter(is_filled, lines(path, encoding)), 4)) or [""]
@@ -57,5 +45,16 @@ def format_of(path: Path, encoding: str | None, *, has_columns: bool) -> Format:
         return "uci"
     if LDAC_LINE.fullmatch(top[0]) and any(":" in line and LDAC_LINE.fullmatch(line) for line in top):
         return "ldac"
-    header = [name_key(cell.strip('"\n')) for cell in top[0].split("\t")]
-    return "csv" if has_columns or (len(header) > 1 and "text" in header) else "lines"
+    rows = [line.strip().split("\t") for line in top]
+    if has_columns or (len(rows[0]) > 1 and "text" in (name_key(cell.strip('"')) for cell in rows[0])):
+        return "csv"
+    is_tabbed = len(rows) > 1 and len({len(row) for row in rows}) == 1 and len(rows[0]) > 1
+    is_numbered = len({re.sub(r"\d+", "0", row[0]) for row in rows}) == 1  # so that the first is no header
+    if (is_tabbed and is_numbered and len(rows[0]) == 3) or re.match(r"\S+ __unknown__ ", top[0]):
+        return "mallet"
+    if is_tabbed:
+        raise ValueError(
+            f"its lines have cells between tabs; name the column of a header with {option('text')}, or set "
+            f"{option('format')} to mallet for a name, a label and a text, or to lines for whole lines"
+        )
+    return "lines"

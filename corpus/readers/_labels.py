@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
 from numbers import Real
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 
@@ -30,13 +30,9 @@ _NUMBER = {
     for point, group in (".,", ",.")
 }
 _WHOLE = re.compile(r"^([+-]?\d+)[.,]00?$")  # as pandas writes a column of codes with gaps
+_NA = {"NA", "N/A", "n/a", "<NA>", "NaN", "nan", "None", "NULL", "null", "\\N", "."}
 _CODE = re.compile(r"0\d+|\d{16,}")  # As a number, this would lose digits.
 _LIKE_A_NUMBER = re.compile(r"[\W_]*\d[\d\W]*(?:[^\W\d]{1,3}\W*)?")  # $12, (3.5), 40 %, 12 kg
-
-
-class _Rows:
-    def __getitem__(self, row: int) -> str:
-        return f"row {row + 1}"
 
 
 @dataclass(frozen=True)
@@ -45,14 +41,14 @@ class Labels:
 
     Attributes:
         cells: Texts as typed, or values from a format that has types.
-        places: Where each cell is, for messages.
+        places: Where each cell is, for messages. By default, its row.
         decimal: The decimal mark, or None to tell it from the column.
         expects_commas: Whether the file's other habits (semicolons) are those of a decimal comma.
         are_names: Whether they are names of folders, which are classes however they are spelled.
     """
 
     cells: Sequence[Any]
-    places: Sequence[str] | _Rows
+    places: Sequence[str] = ()
     decimal: str | None = None
     expects_commas: bool = False
     are_names: bool = False
@@ -60,9 +56,8 @@ class Labels:
     @classmethod
     def of_values(cls, labels: np.ndarray) -> Self:
         """Labels that were read once already, so that a text among them is the name of a class."""
-        cells: Any = labels
         are_names = labels.dtype == object and any(isinstance(label, str) for label in labels)
-        return cls(cells, _Rows(), are_names=are_names)
+        return cls(cast(Any, labels), are_names=are_names)
 
     def values(self, task: Task | None) -> np.ndarray:
         """The labels for `task`; without one, numbers if every label is one, and otherwise classes."""
@@ -85,12 +80,9 @@ class Labels:
         by_use = Counter(typed).most_common()
         spelling = {text: commonest.setdefault(_class_key(text), text) for text, _ in by_use}
         if changed := [row for row, text in enumerate(typed) if spelling[text] != text]:
-            first = typed[changed[0]]
-            warnings.warn(
-                f"Read {len(changed):,} label(s) as another spelling of the same class, first "
-                f"{first!r} as {spelling[first]!r} in {self.places[changed[0]]}.",
-                stacklevel=2,
-            )
+            message = f"Read {len(changed):,} label(s) as another spelling of the same class, first"
+            row, first = changed[0], typed[changed[0]]
+            warnings.warn(f"{message} {first!r} as {spelling[first]!r} in {self._place(row)}.", stacklevel=2)
         return np.array([spelling[text] or None for text in typed], dtype=object)
 
     def numbers(self) -> np.ndarray:
@@ -137,7 +129,21 @@ class Labels:
         return {mark: np.array([as_number(cell, mark) for cell in self.cells], float) for mark in ".,"}
 
     def _cite(self, row: Any) -> str:
-        return f"the label {as_text(self.cells[row])[:60]!r} in {self.places[row]}"
+        return f"the label {as_text(self.cells[row])[:60]!r} in {self._place(row)}"
+
+    def _place(self, row: Any) -> str:
+        return self.places[row] if self.places else f"row {row + 1}"
+
+
+def without_na(cells: Sequence[Any], name: str) -> list[Any]:
+    """Among numbers, what R, pandas, SQL and Stata write for a missing value is an empty cell."""
+    typed = {as_text(cell).strip() for cell in cells} - {""}
+    marks, others = typed & _NA, typed - _NA
+    if marks and others and all(any(_NUMBER[point].fullmatch(text) for point in ".,") for text in others):
+        return [None if as_text(cell).strip() in marks else cell for cell in cells]
+    if "NA" in marks:
+        warnings.warn(f"Read 'NA' in {name!r} as a class. For a missing value, empty the cell.", stacklevel=2)
+    return list(cells)
 
 
 def as_number(cell: Any, point: str) -> float:

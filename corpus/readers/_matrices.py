@@ -1,11 +1,12 @@
 """The field's formats for counts: LDA-C, UCI bag of words, Matrix Market and SciPy's npz."""
 
 import re
-from array import array
+import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -25,18 +26,28 @@ _NUMBERS = ("real", "double", "integer", "unsigned-integer")  # in a Matrix Mark
 Line = tuple[int, str]
 
 
-def read_ldac(path: Path, encoding: str | None, n_words: int | None) -> sparse.csr_array:
+def read_counts(path: Path, kind: str, listed: Path | None, encoding: str | None) -> tuple[Any, Any]:
+    """The matrix, and its words from the file `listed` or from the one beside it; or None for those."""
+    listed = listed or _find_vocabulary(path)
+    words = _read_vocabulary(listed, encoding) if listed else None
+    if kind == "ldac":
+        return _read_ldac(path, encoding, len(words or ())), words
+    counts = _read_npz(path) if kind == "npz" else (_read_uci if kind == "uci" else _read_mtx)(path, encoding)
+    if words and len(words) != (n_words := counts.shape[1]):
+        cause = f"has {n_words:,} columns, but {str(listed)!r} has {len(words):,} words"
+        if len(words) == counts.shape[0] and kind != "uci":
+            raise ValueError(f"it {cause}; the documents must be its rows, so transpose it")
+        if len(words) < n_words or kind == "npz" or counts.indices.max(initial=0) + 1 < n_words:
+            raise ValueError(f"it {cause}")
+        warnings.warn(f"{path.name!r} {cause}. Took the last for unused, as gensim's are.", stacklevel=2)
+        counts.resize(counts.shape[0], len(words))
+    return counts, words
+
+
+def _read_ldac(path: Path, encoding: str | None, n_words: int) -> sparse.csr_array:
     """A document a line: its number of entries, then `word:count` for each, with words counted from 0."""
-    return _rows.stack(_ldac_blocks(filled_lines(path, encoding), n_words), n_words or 0)
-
-
-def _ldac_blocks(body: Iterator[Line], n_words: int | None) -> Iterator[sparse.csr_array]:
-    def block(words: array, counts: array, row_ends: list[int]) -> sparse.csr_array:
-        shape = len(row_ends) - 1, int(np.max(words, initial=-1)) + 1
-        return sparse.csr_array((counts, words, row_ends), shape=shape)
-
-    words, counts, row_ends = array("i"), array("f"), [0]
-    for number, line in body:
+    documents, words, counts, n_docs = Spool(np.int32), Spool(np.int32), Spool(np.float32), 0
+    for n_docs, (number, line) in enumerate(filled_lines(path, encoding), 1):
         if not LDAC_LINE.fullmatch(line):
             raise ValueError(f"line {number} is not of the form 'N word:count ...', with no negative number")
         fields = np.array(line.replace(":", " ").split(), dtype=float)
@@ -47,23 +58,22 @@ def _ldac_blocks(body: Iterator[Line], n_words: int | None) -> Iterator[sparse.c
             raise ValueError(f"line {number} has word {last:.0f}, but {bound} words, counted from 0")
         if fields.max() > LARGEST_COUNT:
             raise ValueError(f"line {number} has a count that is too large for float32")
-        words.frombytes(fields[1::2].astype(np.intc).tobytes())
-        counts.frombytes(fields[2::2].astype(np.float32).tobytes())
-        row_ends.append(len(words))
-        if len(words) >= _rows.BLOCK:
-            yield block(words, counts, row_ends)
-            words, counts, row_ends = array("i"), array("f"), [0]
-    yield block(words, counts, row_ends)
+        documents.extend(np.full(len(fields) // 2, n_docs - 1))
+        words.extend(fields[1::2])
+        counts.extend(fields[2::2])
+    columns = words.finish()
+    shape = n_docs, n_words or int(columns.max(initial=-1)) + 1
+    return _rows.from_coordinates(documents.finish(), columns, counts.finish(), shape)
 
 
-def read_uci(path: Path, encoding: str | None) -> sparse.csr_array:
+def _read_uci(path: Path, encoding: str | None) -> sparse.csr_array:
     """The numbers of documents, words and entries, a line each; then `document word count`, from 1."""
     body = filled_lines(path, encoding)
     header = (_sizes(body, 1, f"the number of {what}")[0] for what in ("documents", "words", "entries"))
     return _coordinates(body, *header, n_fields=3)
 
 
-def read_matrix_market(path: Path, encoding: str | None) -> sparse.csr_array:
+def _read_mtx(path: Path, encoding: str | None) -> sparse.csr_array:
     """Rows are documents. SciPy's reader would take the count "1,5" for 1, so the entries are read here."""
     banner = next(filled_lines(path, encoding), (1, ""))[1].lower().split()
     body = (line for line in filled_lines(path, encoding) if not line[1].lstrip().startswith("%"))
@@ -81,12 +91,10 @@ def read_matrix_market(path: Path, encoding: str | None) -> sparse.csr_array:
             _check_shape(*shape)
             values = _fields(body, shape[0] * shape[1], np.array([0]), np.array([LARGEST_COUNT]), "a count")
             return canonical(np.concatenate([np.empty((0, 1)), *values]).reshape(shape, order="F"), "it")
-    raise ValueError(
-        "line 1 is not the banner of a matrix of counts: %%MatrixMarket matrix coordinate real general"
-    )
+    raise ValueError("line 1 is not the banner of counts: %%MatrixMarket matrix coordinate real general")
 
 
-def read_npz(path: Path) -> sparse.csr_array:
+def _read_npz(path: Path) -> sparse.csr_array:
     check_zip(path)
     try:
         matrix = sparse.load_npz(path)
@@ -98,7 +106,7 @@ def read_npz(path: Path) -> sparse.csr_array:
     return canonical(matrix, "it")
 
 
-def find_vocabulary(path: Path) -> Path | None:
+def _find_vocabulary(path: Path) -> Path | None:
     """The file beside the counts that is named after them, as gensim and the UCI sets name theirs."""
     name = re.sub(r"(?i)\.gz$", "", path.name)
     names = [f"{name}.vocab", f"{Path(name).stem}.vocab"]
@@ -108,12 +116,17 @@ def find_vocabulary(path: Path) -> Path | None:
     return next((file for file in files if file.is_file()), None)
 
 
-def read_vocabulary(path: Path, encoding: str | None) -> list[str]:
+def _read_vocabulary(path: Path, encoding: str | None) -> list[str]:
     with reading(path):
         line_of: dict[str, int] = {}
         words = entries(path, encoding)
         while words and not words[-1]:
             words.pop()
+        # gensim's Dictionary.save_as_text: perhaps a count, then "id word frequency" in the words' order.
+        rows = [re.fullmatch(r"(\d+)\t(.+)\t\d+", line) for line in words["".join(words[:1]).isdigit() :]]
+        if rows and all(rows):
+            by_id = {int(row[1]): row[2] for row in rows if row}
+            words = [by_id.get(column, f"#{column}") for column in range(min(max(by_id) + 1, MAX_WORDS))]
         for number, word in enumerate(words, 1):
             if not word:
                 raise ValueError(f"line {number} is empty, so the words after it may name the wrong columns")
@@ -135,10 +148,8 @@ def _sizes(body: Iterator[Line], how_many: int, what: str) -> list[int]:
 
 def _check_shape(n_docs: int, n_words: int) -> None:
     if n_docs > MAX_DOCUMENTS or n_words > MAX_WORDS:
-        raise ValueError(
-            f"it has {n_docs:,} documents x {n_words:,} words, "
-            f"over the limit of {MAX_DOCUMENTS:,} x {MAX_WORDS:,}"
-        )
+        limit = f"{MAX_DOCUMENTS:,} x {MAX_WORDS:,}"
+        raise ValueError(f"it has {n_docs:,} documents x {n_words:,} words, over the limit of {limit}")
 
 
 def _coordinates(

@@ -5,7 +5,7 @@ import os
 import re
 from array import array
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -13,18 +13,19 @@ import numpy as np
 
 from cotopic.corpus._corpus import MIN_COUNT, Corpus, embedded
 from cotopic.corpus._empty import warn_if_many
+from cotopic.corpus._given import is_frame
 from cotopic.corpus._spool import TextSpool
 from cotopic.corpus._store import open_corpus
 from cotopic.corpus._text import Tokenise, Tokeniser
 from cotopic.corpus._view import View, names
-from cotopic.corpus.readers import _matrices
-from cotopic.corpus.readers._columns import Table, Wanted, as_text, is_list
+from cotopic.corpus.readers import _records
+from cotopic.corpus.readers._columns import Table, Wanted, as_text, is_list, table_from, unpacked
 from cotopic.corpus.readers._delimited import read_delimited
 from cotopic.corpus.readers._files import check_file, entries, filled_lines, option, reading
 from cotopic.corpus.readers._folder import Collection
 from cotopic.corpus.readers._formats import COUNTS, FORMATS, TABLES, Format, format_of
-from cotopic.corpus.readers._labels import Labels, Task
-from cotopic.corpus.readers._records import read_frame, read_json, read_parquet
+from cotopic.corpus.readers._labels import Labels, Task, without_na
+from cotopic.corpus.readers._matrices import read_counts
 from cotopic.corpus.readers._workbook import read_workbook
 from cotopic.runtime import PathLike
 
@@ -58,7 +59,7 @@ def read_corpus(
     Every document keeps its row. The source is read as a stream, and a large corpus stays on the disk.
 
     Args:
-        source: A path or a pandas frame. Any text format may be gzipped.
+        source: A path, a pandas frame or a dict of columns. Any text format may be gzipped.
         text: The column of a table that holds the documents, or several to join; "text" by default.
             Letter case and surrounding spaces do not matter in the name of a column.
         label: The column that holds the labels; for a source without columns, a file of one label a
@@ -102,7 +103,7 @@ def read_corpus(
     found = reader.read(source)
     corpus, labels = found.corpus, found.labels
     if labels is not None and (corpus.labels is None or task or label):
-        with reading(_FRAME if _is_frame(source) else source):
+        with reading(source if found.kind != "frame" else _FRAME):
             corpus.labels = labels.values(task)
     if min_count is None:
         min_count = 0 if found.is_counted else MIN_COUNT
@@ -158,24 +159,19 @@ class Reader:
             raise ValueError(f"There is no encoding {self.encoding!r}; try cp1252 or utf-16.") from None
 
     def read(self, source: Any) -> Source:
-        if _is_frame(source):
+        if is_frame(source) or isinstance(source, Mapping):
             with reading(_FRAME):
                 self._refuse_unused("frame")
-                return self._from_table(read_frame(source, self._wanted()))
+                return self._from_table(source, "frame")
         if not isinstance(source, str | os.PathLike):
-            raise TypeError(
-                f"source must be a path or a pandas frame, got {type(source).__name__}. "
-                "For a list of texts, use Corpus.from_texts."
-            )
+            advice = "For a list of texts, use Corpus.from_texts"
+            raise TypeError(f"source must be a path or a table, got {type(source).__name__}. {advice}.")
         path = Path(source).expanduser()
         with reading(path):
             kind = "folder" if path.is_dir() else self._format(path)
             self._refuse_unused(kind)
-            if kind in TABLES:
-                found = self._from_table(self._table(path, kind))
-            else:
-                readers = {"lines": self._lines, "corpus": self._stored} | dict.fromkeys(COUNTS, self._counts)
-                found = readers.get(kind, self._files)(path, kind)
+            readers = {"lines": self._lines, "corpus": self._stored} | dict.fromkeys(COUNTS, self._counts)
+            found = (readers | dict.fromkeys(TABLES, self._from_table)).get(kind, self._files)(path, kind)
             if not len(found.corpus):
                 raise ValueError("it holds no documents")
             return (found if kind in TABLES else self._with_label_file(found, kind))._replace(kind=kind)
@@ -195,20 +191,22 @@ class Reader:
                 needs = {"sheet": "a workbook", "vocabulary": "a matrix of counts"}.get(name, "a table")
                 raise ValueError(f"{option(name)} applies to {needs}, and this is read as {kind!r}")
 
-    def _wanted(self) -> Wanted:
+    def _table(self, source: Any, kind: str) -> Table:
         named = [os.fspath(name) for name in (self.label, self.id) if name is not None]
         optional = [*self.optional_views, *(["id"] if self.id is None else [])]
         others = [*named, *self.views, *self.columns]
-        return Wanted(others, optional, texts=self.text or ["text"], verbatim=self.verbatim)
-
-    def _table(self, path: Path, kind: str) -> Table:
+        wanted = Wanted(others, optional, texts=self.text or ["text"], verbatim=self.verbatim)
+        if kind == "csv":
+            return read_delimited(source, wanted, self.encoding)
         if kind == "xlsx":
-            return read_workbook(path, self._wanted(), self.sheet)
-        if kind == "parquet":
-            return read_parquet(path, self._wanted())
-        return (read_json if kind == "jsonl" else read_delimited)(path, self._wanted(), self.encoding)
+            return read_workbook(source, wanted, self.sheet)
+        return table_from(_records.records(source, kind, wanted, self.encoding), wanted)
 
-    def _from_table(self, table: Table) -> Source:
+    def _from_table(self, source: Any, kind: str) -> Source:
+        if kind == "mallet" and self.label is None:
+            return replace(self, label="label")._from_table(source, kind)
+        table = self._table(source, kind)
+        table.columns |= {name: without_na(table.values(name), name) for name in self.columns}
         texts = table.texts.finish()
         ids: Any = _from_one(len(texts))
         if (name := self.id or "id") in table.columns:
@@ -218,8 +216,8 @@ class Reader:
         corpus = Corpus._of(View.from_texts(texts, tokeniser=self.tokeniser), ids, None, views)
         if self.label is None:
             return Source(corpus, None, table.separator, table=table)
-        cells, has_semicolons = table.values(os.fspath(self.label)), table.separator == ";"
-        labels = Labels(cells, table.places, self.decimal, has_semicolons)
+        cells = without_na(table.values(name := os.fspath(self.label)), name)
+        labels = Labels(cells, table.places, self.decimal, expects_commas=table.separator == ";")
         return Source(corpus, labels, table.separator, table=table)
 
     def _lines(self, path: Path, kind: str) -> Source:
@@ -248,39 +246,24 @@ class Reader:
         return Source(corpus, labels if any(folders) else None, headers=found.documents.headers())
 
     def _counts(self, path: Path, kind: str) -> Source:
-        listed = Path(self.vocabulary).expanduser() if self.vocabulary else _matrices.find_vocabulary(path)
-        words = _matrices.read_vocabulary(listed, self.encoding) if listed else None
-        if kind == "ldac":
-            counts = _matrices.read_ldac(path, self.encoding, len(words) if words else None)
-        elif kind == "npz":
-            counts = _matrices.read_npz(path)
-        else:
-            read = _matrices.read_uci if kind == "uci" else _matrices.read_matrix_market
-            counts = read(path, self.encoding)
-        n_docs, n_words = counts.shape
-        if words and len(words) != n_words:
-            hint = "; the documents must be its rows, so transpose it" if len(words) == n_docs else ""
-            raise ValueError(
-                f"it has {n_words:,} columns, but {str(listed)!r} has {len(words):,} words{hint}"
-            )
-        view = View._of(counts, names(words, n_words, "vocabulary", "columns"), None, None)
+        listed = Path(self.vocabulary).expanduser() if self.vocabulary else None
+        counts, words = read_counts(path, kind, listed, self.encoding)
+        view = View._of(counts, names(words, counts.shape[1], "vocabulary", "columns"), None, None)
         if words and self.tokeniser:  # Stop words and the pattern apply to words that are already counted.
             view = view._keep(np.flatnonzero([any(self.tokeniser(word)) for word in words]))
-        return Source(Corpus._of(view, _from_one(n_docs), None, None))
+        return Source(Corpus._of(view, _from_one(counts.shape[0]), None, None))
 
     def _with_label_file(self, found: Source, kind: str) -> Source:
         if self.label is None:
             return found
         file = Path(self.label).expanduser()
         if not file.exists():
-            raise ValueError(
-                f"it has no columns, so {option('label')} must name a file of one label a line, "
-                f"and there is no file {str(file)!r}"
-            )
+            advice = f"{option('label')} must name a file of one label a line"
+            raise ValueError(f"it has no columns, so {advice}, and there is no file {str(file)!r}")
         # Two files of lines stay side by side, whichever lines are empty.
         numbers = found.corpus.ids.astype(int) if kind == "lines" else _from_one(len(found.corpus))
         with reading(file):
-            cells = entries(file, self.encoding)
+            cells = without_na(entries(file, self.encoding), file.name)
             if len(cells) < numbers[-1] or any(cells[numbers[-1] :]):
                 raise ValueError(f"it has {len(cells):,} lines, where the documents need {numbers[-1]:,}")
         places = [f"line {number} of {file.name!r}" for number in numbers]
@@ -289,6 +272,7 @@ class Reader:
 
 def _item_view(table: Table, name: str) -> View:
     """Cells list their items as a list, or between ";" or "|"; or between commas if no cell does so."""
+    table.columns[name] = list(map(unpacked, table.columns[name]))
     cells = [as_text(cell) for cell in table.values(name, joined_by="\n")]
     if any(map(is_list, table.columns[name])):
         between = "\n"
@@ -296,10 +280,6 @@ def _item_view(table: Table, name: str) -> View:
         between = r"[;|\n]" if any(";" in cell or "|" in cell for cell in cells) else r"[,\n]"
     items = ("\n".join(" ".join(item.split()) for item in re.split(between, cell)) for cell in cells)
     return View.from_texts(items, tokeniser=_ONE_A_LINE)
-
-
-def _is_frame(source: Any) -> bool:
-    return hasattr(source, "columns") and hasattr(source, "iloc")
 
 
 def _names(given: str | Iterable[str] | None) -> list[str]:

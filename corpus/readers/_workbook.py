@@ -2,24 +2,16 @@
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
+from xml.etree.ElementTree import iterparse
 
-from cotopic.corpus.readers._columns import (
-    SEARCHED_ROWS,
-    Row,
-    Table,
-    Wanted,
-    find_header,
-    is_filled,
-    listing,
-    name_key,
-    table_from_rows,
-)
-from cotopic.corpus.readers._files import check_zip, from_extra, option
+from cotopic.corpus.readers._columns import Table, Wanted, is_filled, listing, name_key
+from cotopic.corpus.readers._files import SETTINGS_LOCK, check_zip, from_extra, option
+from cotopic.corpus.readers._headers import SEARCHED_ROWS, Row, find_header, table_from_rows
 
 _MOST_ROWS = 2**20  # The format's own limit.
 _ESCAPE = re.compile(r"_x(00[01][0-9A-Fa-f])_")  # How a workbook stores a control character.
@@ -29,45 +21,63 @@ def read_workbook(path: Path, wanted: Wanted, sheet: str | None = None) -> Table
     """The table on `sheet`, or else on the one visible sheet that has the columns."""
     openpyxl = from_extra("openpyxl", "xlsx", path)
     check_zip(path)
-    with warnings.catch_warnings(), path.open("rb") as file:
+    with SETTINGS_LOCK, warnings.catch_warnings(), path.open("rb") as file:
         warnings.filterwarnings("ignore", module="openpyxl")  # It warns of styles that it would not save.
         with _parsing():
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-        with closing(book):
-            chosen = _find(book.worksheets, wanted) if sheet is None else _named(book.worksheets, sheet)
-            return table_from_rows(_rows(chosen), wanted)
+            (reader := openpyxl.reader.excel.ExcelReader(file, read_only=True, data_only=True)).read()
+        with closing(reader.wb):
+            chosen = _chosen(reader.wb.worksheets, wanted, sheet)
+            with _parsing():
+                part = next(to.target for of, to in reader.parser.find_sheets() if of.name == chosen.title)
+                is_stale = b"fullCalcOnLoad" in reader.archive.read(reader.parser.workbook_part_name)
+                merged, unsaved = _unstreamed(reader.archive.open(part), is_stale)
+                ranges = list(map(openpyxl.utils.range_boundaries, merged))
+            if unsaved:
+                message = f"{len(unsaved):,} formula(s) have no saved value, first the one in {unsaved[0]}"
+                warnings.warn(f"{message}. Save the workbook from a spreadsheet program.", stacklevel=2)
+            return table_from_rows(_rows(chosen, ranges), wanted)
 
 
-def _named(sheets: list[Any], name: str) -> Any:
-    for sheet in sheets:
-        if name_key(sheet.title) == name_key(name):
-            return sheet
-    raise ValueError(f"it has no sheet {name!r}; its sheets are {listing(sheet.title for sheet in sheets)}")
-
-
-def _find(sheets: list[Any], wanted: Wanted) -> Any:
-    visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"]
-    if not visible:
+def _chosen(sheets: list[Any], wanted: Wanted, name: str | None) -> Any:
+    if name is not None:
+        if named := [sheet for sheet in sheets if name_key(sheet.title) == name_key(name)]:
+            return named[0]
+        raise ValueError(f"it has no sheet {name!r}; its sheets are {listing(each.title for each in sheets)}")
+    if not (visible := [sheet for sheet in sheets if sheet.sheet_state == "visible"]):
         raise ValueError("it has no visible sheet")
     headers = {sheet: find_header(list(islice(_rows(sheet), SEARCHED_ROWS)), wanted) for sheet in visible}
     needed = wanted.count_in(wanted.required)[0]
-    complete = [sheet.title for sheet, header in headers.items() if header.matches[0] == needed]
-    if len(complete) > 1:
-        raise ValueError(
-            f"the sheets {listing(complete)} all have the columns; choose one with {option('sheet')}"
-        )
+    if len(full := [sheet.title for sheet, header in headers.items() if header.matches[0] == needed]) > 1:
+        raise ValueError(f"the sheets {listing(full)} all have the columns; name one with {option('sheet')}")
     return max(headers, key=headers.__getitem__)
 
 
-def _rows(sheet: Any) -> Iterator[Row]:
+def _unstreamed(sheet: IO[bytes], is_stale: bool) -> tuple[list[str], list[Any]]:
+    """The merged ranges, and the formulas with no value. openpyxl streams a sheet without either."""
+    blank, merged, unsaved = ("", "0") if is_stale else ("",), [], []  # XlsxWriter saves 0 for a formula.
+    for _, node in iterparse(sheet):
+        if node.tag.endswith("}mergeCell"):
+            merged.append(node.attrib["ref"])
+        elif node.tag.endswith("}row"):
+            formulas = (cell for cell in node.iterfind("{*}c/{*}f/..") if cell.get("t") != "str")
+            unsaved += [cell.get("r") for cell in formulas if cell.findtext("{*}v", "") in blank]
+            node.clear()
+    return merged, unsaved
+
+
+def _rows(sheet: Any, merged: Sequence[tuple[int, int, int, int]] = ()) -> Iterator[Row]:
+    """A cell that is merged with those below it gives them its value."""
     sheet.reset_dimensions()  # Some programs record the wrong ones.
+    bottoms = {(top, left - 1): bottom for left, top, _, bottom in merged}
+    above: dict[int, tuple[int, Any]] = {}  # by column: the last row of a merged cell, and its value
     with _parsing():
         for number, row in enumerate(sheet.iter_rows(), 1):
             if number > _MOST_ROWS:
                 raise ValueError(f"a sheet has over {_MOST_ROWS:,} rows")
-            cells = list(map(_value, row))
-            if any(map(is_filled, cells)):
-                yield Row(f"row {number} of sheet {sheet.title!r}", cells)
+            if any(map(is_filled, (cells := dict(enumerate(map(_value, row)))).values())):
+                above |= {at: (bottoms[number, at], cells[at]) for at in cells if (number, at) in bottoms}
+                cells |= {at: value for at, (bottom, value) in above.items() if number <= bottom}
+                yield Row(f"row {number} of sheet {sheet.title!r}", [*map(cells.get, range(max(cells) + 1))])
 
 
 def _value(cell: Any) -> Any:

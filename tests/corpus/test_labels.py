@@ -35,10 +35,23 @@ def test_numbers_as_people_type_them(labels, cells, numbers):
 
 
 @pytest.mark.parametrize(
-    "cells", [["NA", "nan", "None"], ["007", "7", "1"], ["1", "2", "NA"], ["1e999", "1"]]
+    "cells", [["NA", "nan", "None"], ["007", "7", "1"], ["1", "2", "n.a."], ["1e999", "1"]]
 )
+@pytest.mark.filterwarnings("ignore:Read 'NA' in")
 def test_classes_stay_as_typed(labels, cells):
     assert list(labels(cells)) == cells
+
+
+@pytest.mark.parametrize("mark", ["NA", "NaN", "<NA>", "N/A", "NULL", "\\N", "."])
+def test_among_numbers_the_marks_of_other_programs_are_missing(labels, read_file, write, mark):
+    np.testing.assert_array_equal(labels(["1", mark, mark, "2,5"]), [1, nan, nan, 2.5])
+    assert list(labels(["1", mark], task="classification")) == ["1", None]
+    np.testing.assert_array_equal(read_file("a.txt", "a\nb", label=write("y", f"{mark}\n3")).labels, [nan, 3])
+
+
+def test_among_classes_na_is_one_and_a_warning_says_so(labels):
+    with pytest.warns(UserWarning, match="'NA' in 'y' as a class.*empty the cell"):
+        assert list(labels(["EU", "NA"])) == ["EU", "NA"]
 
 
 def test_the_task_decides(labels):

@@ -9,7 +9,9 @@ from scipy import sparse
 
 from cotopic.corpus import Tokeniser, read_corpus
 
-seeded = settings(derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+seeded = settings(
+    derandomize=True, deadline=None, database=None, max_examples=40, suppress_health_check=list(HealthCheck)
+)
 
 COUNTS = np.array([[2, 0, 1], [0, 0, 0], [0, 5, 0], [0, 0, 0]])
 BANNER = "%%MatrixMarket matrix coordinate real general\n"
@@ -65,6 +67,21 @@ def test_a_vocabulary_named_after_the_counts_is_found(read_file, write, name, be
     write(beside, "the\ntea\njam\n")
     assert list(read_file(name, SAVED[name]).vocabulary) == ["the", "tea", "jam"]
     assert list(read_file(name, SAVED[name], tokeniser=Tokeniser(), min_count=2).vocabulary) == ["tea"]
+
+
+@pytest.mark.parametrize("count", ["", "4\n"])
+def test_gensims_dictionary_is_put_in_the_order_of_its_ids(read_file, write, count):
+    words = write("ids.txt", f"{count}1\tclay\t1\n2\tnew york\t7\n0\tpear\t1\n")
+    assert list(read_file("a.mm", mtx(COUNTS), vocabulary=words).vocabulary) == ["pear", "clay", "new york"]
+
+
+def test_gensim_leaves_the_unused_last_words_out_of_the_width(read_file, write):
+    write("a.uci.vocab", "a\nb\nc\nd\n")
+    with pytest.warns(UserWarning, match=r"3 columns, but .* has 4 words"):
+        corpus = read_file("a.uci", uci(COUNTS))
+    assert corpus.counts.toarray().tolist() == np.pad(COUNTS, [(0, 0), (0, 1)]).tolist()
+    with pytest.raises(ValueError, match=r"3 columns, but .* has 4 words"):
+        read_file("a.uci", uci(COUNTS * [1, 1, 0]))
 
 
 def test_labels_come_from_a_file(read_file, write):

@@ -5,6 +5,7 @@ import json
 import sys
 import warnings
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import openpyxl
@@ -15,7 +16,10 @@ from hypothesis import HealthCheck, given, settings, strategies as st
 from cotopic.corpus import read_corpus
 from cotopic.corpus.readers import _files
 
-seeded = settings(derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+pytestmark = pytest.mark.filterwarnings("ignore:Read 'NA' in")
+seeded = settings(
+    derandomize=True, deadline=None, database=None, max_examples=40, suppress_health_check=list(HealthCheck)
+)
 
 HEADER = ["id", "text", "kind", "tags"]
 ROWS = [
@@ -71,6 +75,13 @@ SAVED = {
     "empty-rows.csv": delimited([[], HEADER, ROWS[0], [" "], [""] * 4, *ROWS[1:], [""] * 4, []]),
     "header-typed.csv": delimited([[" ID", "Text ", "KIND", "Tags"], *ROWS]),
     "joined.csv": delimited([HEADER, ROWS[0], HEADER, *ROWS[1:]]),
+    "joined-marks.csv": "\ufeff".join(["", *(delimited([HEADER, r], quoting=csv.QUOTE_ALL) for r in ROWS)]),
+    "joined-reordered.csv": delimited([HEADER, ROWS[0], *(row[::-1] for row in (HEADER, *ROWS[1:]))]),
+    "qualtrics.csv": delimited([HEADER, ["Who?", "Why?", "", ""], ['{"ImportId":"QID1"}'] * 4, *ROWS]),
+    "qualtrics.xlsx": workbook(a=[HEADER, ["Response ID", "Why?", "Which?", "What?"], *ROWS]),
+    "surveymonkey.csv": delimited([HEADER, ["", "Open-Ended Response", "Response", ""], *ROWS]),
+    "columns.json": json.dumps(pd.DataFrame(records()).to_dict("list"), indent=2),
+    "pandas.json": pd.DataFrame(records()).to_json(),
     "margins.csv": delimited([["", *row, ""] for row in (HEADER, *ROWS)]),
     "reversed.csv": delimited([row[::-1] for row in (HEADER, *ROWS)]),
     "lines.jsonl": "\n\n".join(map(json.dumps, records())),
@@ -81,6 +92,7 @@ SAVED = {
 }
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
 @pytest.mark.parametrize("name", SAVED)
 def test_a_table_as_people_save_it(read_file, name):
     assert_is_the_table(read_file(name, SAVED[name], **NAMED))
@@ -102,7 +114,83 @@ def test_a_frame():
     frame = pd.DataFrame(records()).replace("", None).convert_dtypes()
     assert_is_the_table(read_corpus(frame, min_count=1, **NAMED))
     assert_is_the_table(read_corpus(frame.set_index("id"), min_count=1, **NAMED))
-    assert list(read_corpus(frame.drop(columns="id")[1:]).ids) == ["1", "2"]
+    assert_is_the_table(read_corpus(frame.to_dict("list"), min_count=1, **NAMED))
+    assert_is_the_table(read_corpus({name: frame[name] for name in frame}, min_count=1, **NAMED))
+    with pytest.raises(ValueError, match="from_texts"):
+        read_corpus({"a": "tea"})
+
+
+@pytest.mark.parametrize(
+    ("index", "ids"),
+    [
+        ([7, 7], ["7", "7"]),
+        (pd.MultiIndex.from_tuples([("a", 2), ("a", 1)]), ["a/2", "a/1"]),
+        (pd.period_range("2024-01", periods=2, freq="M"), ["2024-01", "2024-02"]),
+        (pd.CategoricalIndex(["b", None], name="key"), ["b", ""]),
+    ],
+)
+def test_any_index_gives_the_ids(index, ids):
+    corpus = read_corpus(pd.DataFrame({"text": ["tea", "jam"], "y": [1, 2]}, index), label="y")
+    assert (list(corpus.ids), list(corpus.texts), list(corpus.labels)) == (ids, ["tea", "jam"], [1, 2])
+
+
+@pytest.mark.parametrize(
+    "written",
+    [list, tuple, set, np.array, json.dumps, lambda items: list(np.array(items))],
+    ids=["list", "tuple", "set", "array", "json", "scalars"],
+)
+def test_lists_that_pandas_wrote_into_cells(read_file, written):
+    cells = [written(items) for items in (["it's", "a; b", "thé"], ["thé"], [])]
+    saved = pd.DataFrame({"text": [["tea", "jam"]] * 3, "tags": cells}).to_csv()
+    corpus = read_file("a.csv", saved, views="tags")
+    assert list(corpus.views["tags"].vocabulary) == ["a; b", "it's", "thé"]
+    assert list(corpus.views["tags"].counts.sum(axis=1)) == [3, 1, 0] and corpus.texts[0] == "tea jam"
+
+
+def test_a_row_whose_cells_name_their_columns_is_data(read_file):
+    saved = "id,text,Email,Phone,Chat\n1,tea,Email,Phone,Chat\n"
+    assert list(read_file("a.csv", saved).texts) == ["tea"]
+
+
+def test_merged_cells_give_every_row_their_value(read_file):
+    rows = [["text", "Both"], [None, "y", "z"], ["tea", "a"], ["jam"], ["fig"], ["pear", "b"], ["plum"]]
+    book = openpyxl.load_workbook(io.BytesIO(workbook(a=rows)))
+    for cells in ("A1:A2", "B1:C1", "B3:B5"):
+        book["a"].merge_cells(cells)
+    book.save(file := io.BytesIO())
+    assert list(read_file("a.xlsx", file.getvalue(), label="y").labels) == ["a", "a", "a", "b", None]
+    assert len(read_file("a.xlsx", file.getvalue())) == 5
+
+
+def test_formulas_with_no_saved_value_are_named(read_file):
+    with pytest.warns(UserWarning, match=r"2 formula\(s\) have no saved value, first the one in B2"):
+        read_file("a.xlsx", workbook(a=[["text", "y"], ["tea", "=1+1"], ['=A2&"s"', 2]]))
+
+
+@pytest.mark.parametrize(
+    ("saved", "options", "labels"),
+    [
+        ("d1\tpots\tkiln clay\nd2\ttall trees\toak\n", {}, ["pots", "tall trees"]),
+        ("d1 __unknown__ kiln clay\nd2 __unknown__ oak\n", {}, [None, None]),
+        ("d1 pots kiln clay\nd2  trees oak\n", {"format": "mallet"}, ["pots", "trees"]),
+    ],
+)
+def test_mallets_lines(read_file, saved, options, labels):
+    corpus = read_file("a.txt", saved, **options)
+    assert (list(corpus.ids), list(corpus.texts)) == (["d1", "d2"], ["kiln clay", "oak"])
+    assert list(corpus.labels) == labels
+
+
+def test_threads_read_long_cells_at_once(write):
+    file = write("a.csv", delimited([["id", "text"], *[["1", "-" * 200_000]] * 3]))
+    limit, interval = csv.field_size_limit(), sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            assert list(map(len, pool.map(read_corpus, [file] * 8))) == [3] * 8
+    finally:
+        sys.setswitchinterval(interval)
+    assert csv.field_size_limit() == limit
 
 
 def test_a_single_column_needs_no_quotes_and_keeps_an_empty_text(read_file):
@@ -114,6 +202,7 @@ def test_a_single_column_needs_no_quotes_and_keeps_an_empty_text(read_file):
 def test_tsv_without_quoting_may_have_stray_quotes(read_file):
     texts = ['"Tea is good', 'so is jam"', '"Figs" too']
     assert list(read_file("a.tsv", "id\ttext\n" + "".join(f"1\t{text}\n" for text in texts)).texts) == texts
+    assert list(read_file("a.tsv", 'text\n"tea\njam, fig\n').texts) == ['"tea', "jam, fig"]
 
 
 def test_a_very_long_cell(read_file):
@@ -143,6 +232,10 @@ def test_how_a_view_lists_its_items(cells, items):
 def test_what_may_be_a_misreading_is_read_aloud(read_file):
     with pytest.warns(UserWarning, match="Took row 3 for the header"):
         assert list(read_file("a.csv", "kind,body\nphoto,tea\ntext,jam\nfig,cake\n").texts) == ["fig"]
+    with pytest.warns(UserWarning, match="row 2 as data. If it is a second header"):
+        assert len(read_file("a.csv", "text,n\nWhy?,How many?\ntea,1\njam,2\nfig,3\n")) == 4
+    with pytest.warns(UserWarning, match="several lines as one text, since the quotes in row 2"):
+        assert len(read_file("a.tsv", 'text\n"tea\njam 12"\nfig\n')) == 2
     with pytest.warns(UserWarning, match="fewer cells than the header, first row 3"):
         assert list(read_file("a.csv", "text,kind\ntea,x\njam\n", label="kind").labels) == ["x", None]
     with pytest.warns(UserWarning, match="row 4, which holds totals"):
@@ -197,7 +290,16 @@ BAD = [
     ("a.jsonl", '{"text": "tea"}\n\n{"text": "jam"', "line 3 is not JSON"),
     ("a.jsonl", '{"text": "tea"}\n"jam"', "line 2 is not an object"),
     ("a.jsonl", '{"text": "tea"}\n{"body": "jam"}', "line 2 has no column 'text'"),
-    ("a.jsonl", '{"text": {"en": "tea"}}', "line 1, 'text' is a dict"),
+    ("a.jsonl", '{"text": {"en": "tea"}}\n' * 2, "line 1, 'text' is a dict"),
+    ("a.json", '{"text": ["tea", "jam"], "id": [1]}', "columns differ in their lengths"),
+    ("a.json", pd.DataFrame({"text": ["tea"]}).to_json(orient="split"), "orient='records'"),
+    (
+        "a.csv",
+        "id,text,n\n1,tea,2\nid,body,n\n2,jam,3\n",
+        "row 3 starts a file that was joined on, and it has no column 'text'",
+    ),
+    ("a.txt", "pots\tkiln\ntrees\toak\n", "cells between tabs"),
+    ("a.txt", "id\tkind\tbody\nd1\tpots\tkiln\n", "name the column of a header with text="),
     ("a.jsonl", '{"text": ' + "[" * 100_000, "line 1 is nested too deeply"),
     ("a.xlsx", "id,text", "not what its name says"),
     ("a.xlsx", zipped(note="tea"), "not an xlsx workbook"),

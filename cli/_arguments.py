@@ -13,7 +13,7 @@ from cotopic.cli._console import tell
 MOST_GROUPS = 2000  # topics, clusters or classes
 
 _FORMATS = "csv, xlsx, jsonl, parquet, mallet, lines, mbox, eml, ldac, uci, mtx, npz or corpus"
-_FOR_THE_TOKENISER = ("language", "stop_words", "extra_stop_words", "phrases", "token_pattern")
+_FOR_THE_TOKENISER = ("language", "stop_words", "extra_stop_words", "phrases", "leave_out", "token_pattern")
 FOR_FITTING = ("k", "keywords", "hold_out", *_FOR_THE_TOKENISER, "min_count", "max_share", "max_words")
 
 
@@ -179,6 +179,14 @@ def _words(parser: Any) -> None:
         "count phrases such as 'credit card' as one word: find them, or read one a line. It goes after INPUT"
     )
     add("--phrases", nargs="?", const=True, type=_path, metavar="FILE", help=summary)
+    summary = "of mail: nothing, boilerplate (the default: signatures, disclaimers), or quotes as well"
+    add(
+        "--leave-out",
+        type=str.lower,
+        choices=["nothing", "boilerplate", "quotes"],
+        metavar="WHAT",
+        help=summary,
+    )
     add("--token-pattern", metavar="REGEX", help="what a word is (default: a word of any script)")
     summary = "drop words that occur less often (default: 4, or fewer in a small collection)"
     add("--min-count", type=_whole(0, 2**31), metavar="N", help=summary)

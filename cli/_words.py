@@ -13,6 +13,7 @@ _NAMED_LISTS: dict[str, Any] = {"auto": "auto", "english": "english", "none": ()
 def tokeniser(args: Namespace) -> Tokeniser | None:
     """None if no flag was given."""
     asked = {"pattern": args.token_pattern, "language": args.language, "phrases": args.phrases}
+    asked["leave_out"] = args.leave_out
     if (listed := args.stop_words) is not None:
         asked["stop_words"] = _stop_words(listed, args.encoding)
     if (listed := args.extra_stop_words) is not None:

@@ -14,6 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from cotopic.corpus import _languages, _phrases, _rows, _words
+from cotopic.corpus._quotes import LEAVE_OUT
 from cotopic.runtime import saved
 
 Tokenise = Callable[[str], Iterable[str]]
@@ -41,6 +42,8 @@ class Tokeniser:
             rules of letter case. By default it is told from the texts.
         extra_stop_words: Words to drop as well.
         phrases: True to find phrases such as "credit card" and count each as one word, or a list of them.
+        leave_out: Of a message: "nothing"; "boilerplate", which is signatures, disclaimers and the headers of
+            quoted messages; or "quotes" as well. By default, boilerplate for mail and nothing for other text.
     """
 
     pattern: str | None = None
@@ -49,12 +52,15 @@ class Tokeniser:
     language: str | None = None
     extra_stop_words: Collection[str] = ()
     phrases: bool | Collection[str | Sequence[str]] = False
+    leave_out: Literal["nothing", "boilerplate", "quotes"] | None = None
 
     def __post_init__(self) -> None:
         try:
             groups = re.compile(self.pattern or "").groups
         except re.error as error:
             raise ValueError(f"pattern {self.pattern!r} is not a regular expression: {error}.") from None
+        if self.leave_out not in (None, *LEAVE_OUT):
+            raise ValueError(f"leave_out must be one of {', '.join(LEAVE_OUT)}; got {self.leave_out!r}.")
         if groups:
             raise ValueError(f"pattern must have no capturing group; write (?:...) in {self.pattern!r}.")
         if not (isinstance(self.stop_words, str) and self.stop_words in ("auto", "english")):
@@ -71,7 +77,7 @@ class Tokeniser:
             object.__setattr__(self, "phrases", tuple(map(self._phrase, self.phrases)))
 
     def __call__(self, text: str) -> Iterable[str]:
-        return filterfalse(self._stopped.__contains__, self._tokens(text))
+        return filterfalse(self._stopped.__contains__, self._tokens(self._kept(text)))
 
     def __repr__(self) -> str:
         def brief(value: Any) -> str:
@@ -90,9 +96,12 @@ class Tokeniser:
         if isinstance(self.stop_words, str) or self.extra_stop_words:
             settled = replace(settled, stop_words=sorted(settled._stopped), extra_stop_words=())
         if self.phrases is True:
-            documents = [settled._runs(text) for text in sample(texts, *_PHRASE_SAMPLE)]
+            documents = [settled._runs(self._kept(text)) for text in sample(texts, *_PHRASE_SAMPLE)]
             settled = replace(settled, phrases=_phrases.find(documents, settled._stopped))
         return settled
+
+    def _kept(self, text: str) -> str:
+        return LEAVE_OUT[self.leave_out](text) if self.leave_out else text
 
     def _fold(self, text: str) -> str:
         return (_words.lower_case if self.pattern else _words.plain)(text, self._is_turkic)
@@ -193,6 +202,12 @@ class AlphanumericTokeniser(Tokeniser):
 def settled(tokeniser: Tokenise, texts: Sequence[str] = ()) -> Tokenise:
     """What a corpus of these texts counts with, and keeps."""
     return tokeniser._settled(texts) if isinstance(tokeniser, Tokeniser) else tokeniser
+
+
+def for_mail(tokeniser: Tokenise | None) -> Tokenise:
+    tokeniser = tokeniser or Tokeniser()
+    is_open = type(tokeniser) is Tokeniser and not (tokeniser.leave_out or tokeniser.pattern)
+    return replace(tokeniser, leave_out="boilerplate") if is_open else tokeniser  # type: ignore[type-var]
 
 
 def sample(texts: Sequence[str], size: int, length: int) -> list[str]:

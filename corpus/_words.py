@@ -12,6 +12,9 @@ THAI = r"\u0e01-\u0e3a\u0e40-\u0e45\u0e47-\u0e4e"
 # With Lao, Burmese and Khmer, these scripts put no space between words.
 UNSPACED = re.compile(rf"([{HAN}{KANA}{THAI}\u0e81-\u0ecd\u0edc-\u0edf\u1000-\u109f\u1780-\u17d3]+)")
 
+# The dictionary cuts what it does not know into characters. Two or three that stand alone are a name.
+_UNKNOWN_NAME = re.compile(rf"[{HAN}](?: [{HAN}]){{1,2}}")
+
 # Saved terminal output has these, and the closing "m" would join the word that follows.
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 _ENTITY = re.compile(r"&#?[a-zA-Z0-9]{2,8};")
@@ -30,22 +33,8 @@ _TYPESET = re.compile(
     r"(?:(?<=\xad)[ \r]*\n\s*)?"  # A soft hyphen takes its line break with it.
 )
 
-_CONTRACTED = (
-    "he",
-    "here",
-    "how",
-    "it",
-    "let",
-    "she",
-    "that",
-    "there",
-    "what",
-    "when",
-    "where",
-    "who",
-    "why",
-)
-_POSSESSIVE = re.compile(r"'s\b(?<=\w's)" + "".join(rf"(?<!\b{word}'s)" for word in _CONTRACTED))
+_CONTRACTED = "he here how it let she that there what when where who why"
+_POSSESSIVE = re.compile(r"'s\b(?<=\w's)" + "".join(rf"(?<!\b{word}'s)" for word in _CONTRACTED.split()))
 _ELIDED = "c d j l m n s t qu jusqu lorsqu puisqu un all dall dell nell sull quell quest anch"
 _AFTER_ELISION = re.compile(
     "'(?=[aeiouyhàâèéêìíîòóôùúœ])(?:" + "|".join(rf"(?<=\b{word}')" for word in _ELIDED.split()) + ")"
@@ -97,7 +86,8 @@ def segmented(text: str) -> tuple[re.Pattern[str], str]:
     if is_unspaced := len(pieces := UNSPACED.split(text)) > 1:
         from icu4py.breakers import WordBreaker
 
-        pieces[1::2] = " ".join(WordBreaker("\n".join(pieces[1::2]), "")).split(" \n ")
+        cut = " ".join(WordBreaker("\n".join(pieces[1::2]), "")).split(" \n ")
+        pieces[1::2] = [run.replace(" ", "") if _UNKNOWN_NAME.fullmatch(run) else run for run in cut]
         text = " ".join(pieces)
     return _word(_has_marks(text), is_unspaced), text
 

@@ -14,6 +14,9 @@ from cotopic.datasets._files import WORDS, locate
 Rows = Iterable[Sequence[str]]  # A label and a text in each.
 
 
+_NOT_ENGLISH = ("gnad", "thucnews")  # The benchmarks' preparation is for English.
+
+
 def load_texts(name: str) -> Corpus:
     """A benchmark of texts with one class each. Every split is included, and most are sorted by class.
 
@@ -23,7 +26,7 @@ def load_texts(name: str) -> Corpus:
     if name not in _READERS:
         raise ValueError(f"name must be one of {', '.join(_READERS)}; got {name!r}.")
     labels, texts = zip(*_READERS[name](), strict=True)
-    return Corpus.from_texts(texts, labels=labels, tokeniser=WORDS)
+    return Corpus.from_texts(texts, labels=labels, tokeniser=None if name in _NOT_ENGLISH else WORDS)
 
 
 def load_state_of_the_union() -> tuple[Corpus, dict[str, np.ndarray]]:

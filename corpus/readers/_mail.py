@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from cotopic.corpus._corpus import MIN_COUNT, Corpus
 from cotopic.corpus._html import visible_text
 from cotopic.corpus._spool import Texts, TextSpool
-from cotopic.corpus._text import Tokenise, Tokeniser
+from cotopic.corpus._text import Tokenise, Tokeniser, for_mail
 from cotopic.corpus._view import View
 
 MAX_MIME_DEPTH = 50
@@ -98,9 +98,11 @@ class DocumentSpool:
         self, *, ids: Any, labels: Any = None, tokeniser: Tokenise | None = None, min_count: int = MIN_COUNT
     ) -> Corpus:
         """Subject and body as the words. Mail gets views, of the items that can link two messages."""
-        words = View.from_texts(self._texts.finish(), tokeniser=tokeniser, min_count=min_count)
         subjects, people, views = self._subjects.finish(), self._people.finish(), {}
-        if len(subjects.utf8) or len(people.utf8):
+        if is_mail := len(subjects.utf8) or len(people.utf8):
+            tokeniser = for_mail(tokeniser)
+        words = View.from_texts(self._texts.finish(), tokeniser=tokeniser, min_count=min_count)
+        if is_mail:
             views["people"] = View.from_texts(people, tokeniser=_ADDRESSES, min_count=2)
             views["subject"] = View.from_texts(subjects, tokeniser=words.tokeniser, min_count=2)
         return Corpus._of(words, ids, labels, views)

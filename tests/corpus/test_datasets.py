@@ -51,7 +51,7 @@ def test_a_mailbox_is_what_read_corpus_makes_of_it(dataset, tmp_path):
     loaded = dataset(datasets.load_enron, "sanders-r")
     with tarfile.open(_files.locate("enron_flat.tar.gz")) as tar:
         tar.extractall(tmp_path, (member for member in tar if "sanders-r" in member.name), filter="data")
-    read = read_corpus(next(tmp_path.rglob("sanders-r")))
+    read = read_corpus(next(tmp_path.rglob("sanders-r")), tokeniser=loaded.tokeniser)
     assert list(read.labels) == list(loaded.labels)
     for ours, theirs in [(loaded, read), *zip(loaded.views.values(), read.views.values(), strict=True)]:
         assert (ours.counts != theirs.counts).nnz == 0

@@ -240,3 +240,7 @@ def test_the_flags_make_the_same_tokeniser(tmp_path):
 def test_mistakes_are_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         Tokeniser(**arguments)
+
+
+def test_a_name_that_the_dictionary_lacks_stays_whole():
+    assert list(Tokeniser(language="ja")("髙橋、会議")) == ["髙橋", "会議"]

@@ -9,13 +9,14 @@ A Beta is held as a simplex of two. A shared site is held with its last axis fir
 are contiguous.
 """
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpyro.distributions as dist
-from jax.scipy.special import digamma, gammaln
+from jax.scipy import special
 from jaxtyping import Array
 
 from cotopic.inference._program import Arrays, Site, is_local, unwrapped
@@ -163,7 +164,9 @@ def geometric_mean(site: Conjugate) -> Array:
     if site.form.family != "dirichlet":
         return site.mean
     concentration = site.prior + site.counts
-    return jnp.exp(jnp.maximum(digamma(concentration) - digamma(site.form.sum(concentration)), -30.0))
+    return jnp.exp(
+        jnp.maximum(special.digamma(concentration) - special.digamma(site.form.sum(concentration)), -30.0)
+    )
 
 
 class Guide(NamedTuple):
@@ -228,6 +231,20 @@ def expected(form: Form, held: Array, gradient: Array, curvature: Array | None) 
     return held * (
         gradient + jnp.maximum(jnp.maximum(lacking, -gradient.min(form.axis, keepdims=True)), 0)
     ), None
+
+
+@jax.jit
+def gammaln(x: Array) -> Array:
+    """For positive `x`, by Stirling's series at x + 3, which is exact to 32 bits.
+
+    With JAX's, which takes any argument, this and its derivative were a quarter of LDA's time to compile.
+    """
+    if x.dtype != jnp.float32:
+        return special.gammaln(x)
+    inverse = 1 / (x + 3)
+    series = inverse * (1 / 12 - inverse**2 * (1 / 360 - inverse**2 / 1260))
+    shift = jnp.log(x * inverse * (1 - 2 * inverse) * (1 - inverse))
+    return (x - 0.5) * jnp.log(x + 3) - x - 3 + math.log(2 * math.pi) / 2 + series - shift
 
 
 def log_gamma(key: Array, shape: Array) -> Array:

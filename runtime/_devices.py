@@ -12,6 +12,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 _AXIS = "devices"
+_QUICK_COMPILER = {"xla_cpu_use_fusion_emitters": False, "xla_llvm_disable_expensive_passes": True}
 
 
 @dataclass(frozen=True)
@@ -103,10 +104,10 @@ def jax_defaults() -> Iterator[None]:
 def jit(function: Callable[..., Any], **options: Any) -> Any:
     """`jax.jit` for a function that the host calls, and no other traces.
 
-    On a CPU, jaxlib 0.10's older code generator compiles in half the time, and its code is as fast.
+    On a CPU, jaxlib 0.10 compiles in under half the time with these options, and its code is as fast.
     """
-    if jaxlib.__version__.startswith("0.10."):
-        options["compiler_options"] = {"xla_cpu_use_fusion_emitters": False}
+    if jaxlib.__version__.startswith("0.10.") and jax.default_backend() == "cpu":
+        options["compiler_options"] = _QUICK_COMPILER
     return jax.jit(function, **options)
 
 

@@ -82,6 +82,13 @@ def test_the_evidence_for_a_gamma_sites_counts_is_a_negative_binomials():
     np.testing.assert_allclose(site.evidence(is_mixture=False), expected, atol=1e-4)
 
 
+def test_gammaln_and_its_derivative_are_scipys():
+    x = np.geomspace(1e-20, 1e12, 3000, dtype=np.float32)
+    values, slopes = jax.vmap(jax.value_and_grad(_conjugate.gammaln))(x)
+    np.testing.assert_allclose(values, special.gammaln(x.astype(float)), rtol=2e-6, atol=2e-6)
+    np.testing.assert_allclose(slopes, special.digamma(x.astype(float)), rtol=2e-6, atol=2e-6)
+
+
 @pytest.mark.parametrize("shape", [0.01, 0.3, 4.0])
 def test_gamma_draws_have_scipys_distribution(shape):
     logs = jax.jit(_conjugate.log_gamma)(KEY, jnp.full(20_000, shape))

@@ -46,6 +46,12 @@ def keeping_compiled_code() -> Iterator[None]:
         trim(folder, MOST_BYTES)
 
 
+def round_size(n_words: int) -> int:
+    """One of four sizes in each doubling. Like files then share the code that is compiled for it."""
+    step = 1 << max(n_words.bit_length() - 3, 0)
+    return -(-n_words // step) * step
+
+
 def trim(folder: Path, most_bytes: int) -> None:
     """Keep what was used last."""
     with suppress(OSError):  # The folder is read-only, or another command is trimming it.

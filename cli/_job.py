@@ -16,6 +16,7 @@ import numpy as np
 import cotopic
 from cotopic.cli import _results, _vectors, _words
 from cotopic.cli._arguments import MOST_GROUPS, flag
+from cotopic.cli._compiled import round_size
 from cotopic.cli._console import announce, pulsing, tell, working
 from cotopic.cli._curating import NOUNS, Curating
 from cotopic.cli._documents import documents
@@ -310,6 +311,8 @@ class Job:
             min_count = MIN_COUNT if n_tokens >= 50_000 else 2 if n_tokens >= 2_000 else 1
         max_share = 1.0 if self.args.max_share is None else self.args.max_share
         pruned = corpus.prune(min_count=min_count or 0, max_share=max_share, max_words=self.args.max_words)
+        if min_count and self.args.min_count is None and self.args.max_words is None and pruned.counts.nnz:
+            pruned = corpus.prune(max_share=max_share, max_words=round_size(pruned.counts.shape[1]))
         if not corpus.counts.nnz:
             raise ValueError("no word is left in any document; check --text, --stop-words, --token-pattern")
         if not pruned.counts.nnz:

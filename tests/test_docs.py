@@ -7,6 +7,8 @@ import shlex
 from pathlib import Path
 
 import jax
+import numpy as np
+import pandas as pd
 import pytest
 
 from cotopic.cli import main
@@ -14,8 +16,13 @@ from tests.saving.shop import corpus
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
-RUN = ["README.md", *sorted(str(page.relative_to(ROOT)) for page in ROOT.glob("docs/tutorials/*.md"))]
-LONG = ["docs/topic-models.md", "docs/own-models.md"]
+BLOCK = re.compile(r"(?s)```(python|sh)\n(.*?)```")
+QUICK = ["README.md", "few-answers.md", "mailbox.md", "reading.md"]
+WITH_CODE = [
+    pytest.param(page, id=page.name, marks=pytest.mark.slow if page.name in QUICK else pytest.mark.exhaustive)
+    for page in PAGES
+    if BLOCK.search(page.read_text(encoding="utf-8"))
+]
 
 
 def anchors(page):
@@ -38,6 +45,23 @@ def write_mail(path):
     box.close()
 
 
+def write_tables():
+    texts, kinds = np.repeat(list(corpus().texts), 3), np.repeat(corpus().labels, 3)
+    scores, rows = np.where(kinds == "tea", 4.5, 1.5), np.arange(len(texts))
+    pd.DataFrame({"text": texts}).to_csv("tickets.csv", index=False)
+    pd.DataFrame({"text": texts, "rating": np.where(rows % 5, scores, np.nan)}).to_csv(
+        "reviews.csv", index=False
+    )
+    dates = pd.date_range("2024-01-01", periods=len(texts))
+    survey = {
+        "Comments": texts,
+        "Score": scores,
+        "Branch": np.where(rows % 7, "north", "south"),
+        "Date": dates,
+    }
+    pd.DataFrame(survey).to_excel("survey.xlsx", index=False)
+
+
 def answer(sheet):
     """What the reader does in a spreadsheet program."""
     with sheet.open(encoding="utf-8-sig", newline="") as file:
@@ -46,16 +70,14 @@ def answer(sheet):
         csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("page", [*RUN, *(pytest.param(page, marks=pytest.mark.exhaustive) for page in LONG)])
+@pytest.mark.parametrize("page", WITH_CODE)
 def test_the_code_of_a_page_runs(page, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(jax.distributed, "initialize", lambda: None)  # tests/scale starts real hosts
     write_mail("Inbox.mbox")
+    write_tables()
     names = {}
-    for language, code in re.findall(
-        r"(?s)```(python|sh)\n(.*?)```", (ROOT / page).read_text(encoding="utf-8")
-    ):
+    for language, code in BLOCK.findall(page.read_text(encoding="utf-8")):
         if language == "python":
             exec(compile(code, page, "exec"), names)
         for command in re.findall(r"(?m)^cotopic (.*)", code):

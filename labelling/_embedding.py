@@ -6,7 +6,7 @@ in the graph of nearest neighbours. Sentence vectors, if the corpus has any, are
 the result by their share, and it moves again among its neighbours by that joint similarity.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from math import isqrt
 from typing import NamedTuple, Self
@@ -19,7 +19,6 @@ from scipy import sparse
 from cotopic.corpus import Corpus, with_vectors
 from cotopic.labelling._features import SEARCH, NeighbourSearch, Weighting, latent_axes, unit
 from cotopic.labelling._kernels import Points, blocks, neighbours, widened
-from cotopic.labelling._regions import Regions
 from cotopic.labelling._sentences import Projection
 from cotopic.labelling._stages import Stages
 from cotopic.mdc import InteractionGraph, cluster, pilot_step
@@ -40,7 +39,7 @@ class Embedding(NamedTuple):
     """The documents' features, and their vectors under each of some candidate clusterers.
 
     Only the landmarks are clustered. The rest of a large collection is interpolated, as new documents are,
-    from the landmarks of their `regions`; and its vectors are stored in 16 bits.
+    from the nearest of those; and its vectors are stored in 16 bits.
     """
 
     weighting: Weighting
@@ -51,7 +50,6 @@ class Embedding(NamedTuple):
     vectors: list[Float[np.ndarray, "docs dimensions"]]
     projection: Projection | None = None
     sentences: Float[np.ndarray, "docs components"] | None = None
-    regions: Regions | None = None
 
     @classmethod
     def fit(
@@ -75,7 +73,6 @@ class Embedding(NamedTuple):
             core = core._replace(vectors=stages.run(core._joined))
         if len(landmarks) == features.shape[0]:
             return core
-        core = core._replace(regions=Regions.fit(rng, core.points(0), core.projection))
         whole = core._placed(features, dense, stages)
         for everywhere, own in zip(whole.vectors, core.vectors, strict=True):
             everywhere[landmarks] = own
@@ -149,31 +146,20 @@ class Embedding(NamedTuple):
         return self._of(features, vectors, documents.sentences)
 
     def _place(self, documents: Points, rows: np.ndarray, vectors: list[np.ndarray]) -> None:
-        for members, near in self._neighbourhoods(documents, rows):
-            for run in blocks(len(members), vectors[0].shape[1]):
-                placed = near._interpolate(documents.take(members[run]))
-                for everywhere, part in zip(vectors, placed, strict=True):
-                    everywhere[members[run]] = part
-
-    def _neighbourhoods(self, documents: Points, rows: np.ndarray) -> Iterator[tuple[np.ndarray, Self]]:
-        """The rows in groups, each with the landmarks among which its neighbours are sought."""
-        if self.regions is None:
-            yield rows, self
-            return
-        found = self.regions.of(documents, rows)
-        for region in np.unique(found):
-            yield rows[found == region], self.take(self.regions.landmarks[region])
+        for run in blocks(len(rows), vectors[0].shape[1]):
+            for everywhere, part in zip(vectors, self._interpolate(documents.take(rows[run])), strict=True):
+                everywhere[rows[run]] = part
 
     def _interpolate(self, documents: Points) -> list[np.ndarray]:
-        links = self.search(documents.features, self.features).power(self.link_power)
+        links = self.search.links(documents, self.points(0), self.share).power(self.link_power)
 
-        def placed(known: np.ndarray) -> np.ndarray:
+        def placed(around: np.ndarray) -> np.ndarray:
             if (sentences := documents.sentences) is None or not (self.projection and self.share):
-                return unit(links @ known)
-            own = self.projection.join(sentences, unit(links @ known[:, sentences.shape[1] :]))
-            return self.projection.move(own, neighbours(own, known, self.search.n) @ known)
+                return unit(around)
+            own = self.projection.join(sentences, unit(around[:, sentences.shape[1] :]))
+            return self.projection.move(own, around)
 
-        return list(map(placed, self.vectors))
+        return [placed(links @ known) for known in self.vectors]
 
 
 def mdc_ensemble(rng: np.random.Generator, corpus: Corpus) -> list[np.ndarray]:

@@ -63,12 +63,18 @@ class NeighbourSearch(NamedTuple):
         self, features: sparse.csr_array, among: sparse.csr_array, *, but_self: bool = False
     ) -> sparse.csr_array:
         """For each row of `features`, the similarity of the few rows of `among` that are most like it."""
-        terms = features.copy()
+        return self.links(Points.of_features(features), Points.of_features(among), but_self=but_self)
+
+    def links(
+        self, some: Points, others: Points, share: float = 0.0, *, but_self: bool = False
+    ) -> sparse.csr_array:
+        """`share` is that of the sentence vectors in the similarity."""
+        terms = some.features.copy()
         if np.diff(terms.indptr).max(initial=0) > self.n_terms:
             terms.data[ranks(terms.tocoo().row, terms.data) >= self.n_terms] = 0
             terms.eliminate_zeros()
-        some, others = Points.of_features(terms), Points.of_features(among)
-        return Kernel(words=1.0).links(some, others, self.n, but_self=but_self)
+        kernel = Kernel(words=1 - share, sentences=share)
+        return kernel.links(some._replace(features=terms), others, self.n, but_self=but_self)
 
 
 SEARCH = NeighbourSearch(n=10, n_terms=32)  # Common words cost the most to look up, and decide the least.

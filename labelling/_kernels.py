@@ -5,7 +5,9 @@ sparse products beat XLA's and compile nothing.
 """
 
 from collections.abc import Callable, Iterator
-from functools import cache, partial
+from functools import cache, partial, reduce
+from math import isqrt
+from operator import iadd
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -18,6 +20,7 @@ from cotopic.runtime import Devices, jax_defaults, power_of_two, saved
 
 BLOCK_CELLS = 2**23
 DEVICE_CELLS = 2**26
+WIDE = 100  # columns for each one that is wanted
 
 
 @saved("Points")
@@ -89,7 +92,7 @@ class Kernel(NamedTuple):
     ) -> Iterator[tuple[np.ndarray, ...]]:
         n_docs, n_others = len(some.vectors), len(others.vectors)
         if Devices().are_cpus or not n_docs:
-            index = sparse.csr_array(others.features.T)
+            index = sparse.csr_array(self.words * others.features.T)
             for run in blocks(max(n_docs, 1), n_others):
                 block = some.take(run)
                 words = (block.features @ index).toarray() if self.words else None
@@ -129,21 +132,20 @@ def widened(vectors: np.ndarray) -> np.ndarray:
 
 
 def _summed(xp: Any, kernel: Kernel, words: Any, some: Points, others: Points, used: Any = None) -> Any:
-    """`xp` is NumPy or JAX's. `used` says which weights are not zero, where they are traced."""
+    """`xp` is NumPy or JAX's, and `words` has its weight. `used` says which traced weights are not zero."""
     used, parts = Kernel(*used or kernel), []
     if used.words:
-        parts.append(kernel.words * words)
+        parts.append(words)
     if used.sentences and some.sentences is not None and others.sentences is not None:
         parts.append(kernel.sentences * some.sentences @ others.sentences.T)
     if used.region or used.neighbourhood:
         overlap = some.vectors @ others.vectors.T
         parts += [kernel.region * overlap] if used.region else []
-        parts += (
-            [kernel.neighbourhood * xp.exp(kernel.sharpness * (overlap - 1))] if used.neighbourhood else []
-        )
+        if used.neighbourhood:
+            parts.append(kernel.neighbourhood * xp.exp(kernel.sharpness * (overlap - 1)))
     if used.constant:
         parts.append(kernel.constant)
-    return sum(parts[1:], parts[0])
+    return reduce(iadd, parts)
 
 
 def _whole(table: Any) -> tuple[Any]:
@@ -155,9 +157,27 @@ def _times(table: Any, matrix: Any) -> tuple[Any]:
 
 
 def _largest(n: int, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's `n` largest cells, in order, and their columns."""
+    if n > 1 and table.shape[1] >= WIDE * n:
+        columns = _contenders(n, table)
+        values, places = _sorted_largest(n, np.take_along_axis(table, columns, 1))
+        return values, np.take_along_axis(columns, places, 1)
+    return _sorted_largest(n, table)
+
+
+def _sorted_largest(n: int, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     best = table.argmax(axis=1)[:, None] if n == 1 else np.argpartition(-table, n - 1, axis=1)[:, :n]
     best = np.take_along_axis(best, np.argsort(-np.take_along_axis(table, best, 1), axis=1), 1)
     return np.take_along_axis(table, best, 1), best
+
+
+def _contenders(n: int, table: np.ndarray) -> Int[np.ndarray, "rows contenders"]:
+    """The largest cells lie in the `n` groups with the largest maxima, which are far quicker to find."""
+    n_rows, width = table.shape
+    whole = (size := isqrt(width // n)) * (n_groups := width // size)
+    _, groups = _sorted_largest(n, table[:, :whole].reshape(n_rows, size, n_groups).max(axis=1))
+    members = groups[:, :, None] + n_groups * np.arange(size)
+    return np.hstack([members.reshape(n_rows, n * size), np.tile(np.arange(whole, width), (n_rows, 1))])
 
 
 @cache  # JAX knows a function that it has compiled by its identity.
@@ -180,7 +200,7 @@ def _padded(points: Points, n_rows: int) -> Points:
 def _on_device(
     used: tuple[bool, ...],
     n_features: int,
-    reduce: Callable,
+    reduction: Callable,
     kernel: Kernel,
     some: Points,
     others: Points,
@@ -189,7 +209,7 @@ def _on_device(
     words = None
     if Kernel(*used).words:
         values, rows, columns = some.features
-        dense = jnp.zeros((n_features, len(some.vectors))).at[columns, rows].add(values)
+        dense = jnp.zeros((n_features, len(some.vectors))).at[columns, rows].add(kernel.words * values)
         values, rows, columns = others.features
         words = jax.ops.segment_sum(values[:, None] * dense[columns], rows, len(others.vectors)).T
-    return reduce(_summed(jnp, kernel, words, some, others, used), *arrays)
+    return reduction(_summed(jnp, kernel, words, some, others, used), *arrays)

@@ -69,6 +69,8 @@ FAULTS = [
     ("labelling/_audit.py", " / (1 + pull)", "", NUMERICS),
     ("labelling/_audit.py", "right, odds, -odds", "right, -odds, odds", "labelling/test_audits.py"),
     ("labelling/_shares.py", "(sizes + trust) / (1 + trust)", "1", "labelling/test_audits.py"),
+    ("labelling/_themes.py", " * (1 + odds) - odds", "", "labelling/test_months.py"),
+    ("labelling/_kernels.py", "n_groups).max(axis=1)", "n_groups).mean(axis=1)", "labelling/test_scale.py"),
     ("labelling/_kernels.py", "values[:, None] * dense", "dense", "labelling/test_scale.py"),
     ("mdc/_split.py", "free = (labels != ABSENT) & ~pinned", "free = labels != ABSENT", KERNELS),
 ]

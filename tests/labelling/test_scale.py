@@ -6,7 +6,7 @@ import pytest
 
 import cotopic
 from cotopic import ClusterLabeller
-from cotopic.labelling import _answers, _embedding, _kernels, _regions
+from cotopic.labelling import _answers, _embedding, _kernels
 from cotopic.labelling._embedding import Embedding
 from cotopic.labelling._kernels import Kernel
 from cotopic.runtime import Devices, _checkpoint
@@ -17,11 +17,9 @@ from tests.labelling.test_vectors import BRIEF, BRIEF_Y, LATER, LATER_Y
 
 @pytest.fixture
 def _large(monkeypatch):
-    """Each document meets a third of the landmarks, in one of three stages."""
+    """Half of the documents are landmarks, and all are placed in three stages."""
     monkeypatch.setattr(_embedding, "MOST_LANDMARKS", 450)
     monkeypatch.setattr(_embedding, "PIECE", 300)
-    monkeypatch.setattr(_regions, "REGIONS", 8)
-    monkeypatch.setattr(_regions, "NEAR", 150)
 
 
 @pytest.mark.usefixtures("_large")
@@ -64,6 +62,14 @@ def test_too_many_answers_are_refused_at_once(monkeypatch):
     ):
         with pytest.raises(ValueError, match="21 answers, over the limit"):
             call(size)
+
+
+@pytest.mark.parametrize("width", [7, 500, 1013])
+def test_the_largest_cells_are_those_of_a_full_sort(width):
+    table = np.random.default_rng(0).normal(size=(200, width))
+    table[0, -5:] += 9
+    values, columns = _kernels._largest(5, table)
+    np.testing.assert_equal((values, columns), (-np.sort(-table)[:, :5], np.argsort(-table)[:, :5]))
 
 
 def test_an_accelerator_makes_the_same_tables_and_returns_only_what_is_asked_for(monkeypatch):

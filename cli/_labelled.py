@@ -135,9 +135,8 @@ def _with_themes(corpus: Corpus, themes: Themes, page: Report) -> tuple[dict[str
     )
     words = "; ".join(" ".join(grouping.words(theme, 3)) for theme in grouping.by_size[:3])
     meaning = f"new rows unlike the earlier ones, in {counted(len(grouping.names), 'candidate theme')}"
-    figure = Figure(
-        "Novel", f"{themes.novel.sum():,}", f"{meaning}: {words}" if words else meaning, is_warning=True
-    )
+    meaning += f": {words}" if words else ""
+    figure = Figure("Novel", f"{themes.novel.sum():,}", meaning, is_warning=True)
     rows = np.argsort(-themes.strength, kind="stable")[: themes.novel.sum()]
     return columns, replace(
         page,

@@ -9,29 +9,33 @@ from typing import Any
 
 _NO_ANSWER = re.compile(
     r"#?n[/.]a\.?|nan|null|idk|tbd|tbc|skip|unsure|not sure|no idea|(i )?(don\W?t|do not) know|can\W?t tell"
-    r"|#(name\?|value!|ref!|div/0!)|[-_./\u2013\u2014\u2026 ]+|\?.*|.*[?\uff1f]"
+    r"|#(name\?|value!|ref!|div/0!)|[-_./?\uff1f\u2013\u2014\u2026 ]+"
 )
 _BETWEEN = re.compile(r"\s*[,/|+&]\s*|\s+(?:or|and)\s+")
+_MEANT = 3  # times that an odd spelling is given
 _SHORTEST = 5  # Shorter words, such as "cat" and "car", differ in one letter by design.
 
 
 def doubts(answers: Iterable[Any], classes: Collection[Any] = ()) -> dict[str, str]:
     """Each doubtful answer, and why. Those among `classes` are beyond doubt.
 
-    Of two new spellings, the rarer is doubted; or both, if they are equally common.
+    Of two new spellings, the rarer is doubted; or both, if they are equally common. But "timer" beside "time"
+    is meant if it recurs, as is a name with a question mark that no other answer has without one.
     """
     uses = Counter(answer for answer in answers if isinstance(answer, str))
     names = {_folded(name): name for name in chain(uses, classes) if isinstance(name, str)}
     trusted, found = _Spellings(name for name in classes if isinstance(name, str)), {}
-    for answer, _ in uses.most_common():
+    for answer, count in uses.most_common():
         if answer in classes:
             continue
-        text = _folded(answer)
+        text, like = _folded(answer), trusted.like(answer)
         if _NO_ANSWER.fullmatch(text) and not (set(text) == {"-"} and "+" in names):
             found[answer] = "looks like no answer"
+        elif (bare := text.strip("?\uff1f ")) != text and (bare in names or count < _MEANT):
+            found[answer] = "looks like a guess"
         elif ";" in text or (len(parts := _BETWEEN.split(text)) > 1 and _are_classes(parts, names)):
             found[answer] = "looks like several classes"
-        elif like := trusted.like(answer):
+        elif like and (count < _MEANT or _letters(like) == _letters(answer)):
             found[answer] = f"may be a slip for {like!r}"
             if like not in classes and uses[like] == uses[answer]:
                 found[like] = f"may be a slip for {answer!r}"
@@ -63,7 +67,7 @@ def _are_classes(parts: list[str], names: Collection[str]) -> bool:
 
 
 def _stems(name: str) -> Iterator[str]:
-    yield (letters := _spaced(name).replace(" ", "")[:100])
+    yield (letters := _letters(name)[:100])
     yield from (letters[:place] + letters[place + 1 :] for place in range(len(letters)))
 
 
@@ -87,6 +91,10 @@ def _in_common(one: str, other: str) -> int:
 
 def _folded(name: str) -> str:
     return name.casefold().strip()
+
+
+def _letters(name: str) -> str:
+    return _spaced(name).replace(" ", "")
 
 
 def _spaced(name: str) -> str:

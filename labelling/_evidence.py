@@ -15,7 +15,7 @@ from cotopic.runtime import saved
 Chances = Float[np.ndarray, "docs classes"]
 
 SENTENCE_SHARPNESS, WORD_SHARPNESS = 14.0, 8.0
-RELABELLINGS = 3
+RELABELLINGS = 5
 FADING = 3  # The words' own classes count for 1 / (1 + words ** FADING): a half, a ninth, and soon nothing.
 
 
@@ -23,8 +23,9 @@ FADING = 3  # The words' own classes count for 1 / (1 + words ** FADING): a half
 class ClassCentroids(NamedTuple):
     """The middle of each class, which a document at the edge of its neighbourhood may be nearer to.
 
-    The two opinions are pooled in logarithms. Centroids mean nothing if the classes do not follow the
-    embedding, so their weight is at most a half, and falls with the skill at predicting held-out answers.
+    Sure members count for more. The two opinions are pooled in logarithms. Centroids mean nothing if the
+    classes do not follow the embedding, so their weight is at most a half, and falls with the skill at
+    predicting held-out answers.
     """
 
     features: sparse.csr_array  # classes x features, scaled by their sharpness
@@ -33,13 +34,12 @@ class ClassCentroids(NamedTuple):
 
     @classmethod
     def fit(cls, collection: Points, chances: Chances, skill: float) -> Self:
-        revised = chances
+        revised = chances = chances.astype(np.float32).clip(1e-30)
         for _ in range(RELABELLINGS):
             members = indicator(revised.argmax(axis=1), chances.shape[1]).T.astype(np.float32)
-            features, sentences = (
-                normalize(members @ collection.features),
-                unit(members @ collection.sentences),
-            )
+            members = members * revised.max(axis=1) ** 2
+            features = normalize(members @ collection.features)
+            sentences = unit(members @ collection.sentences)
             centroids = cls(WORD_SHARPNESS * features, SENTENCE_SHARPNESS * sentences, skill / 2)
             revised = centroids.revise(collection, chances)
         return centroids

@@ -72,17 +72,14 @@ class ClassSpreader(NamedTuple):
     def informed_by(self, collection: Points, share: float) -> Self:
         """With what the unanswered documents tell, once labelled. `share` is that of the sentence vectors."""
         if share > LEADING:
-            spreader = self._with(ClassCentroids.fit(collection, self.chances(collection), self.skill))
-        else:  # The questions are chosen to share few words, so held-out scores understate short texts'.
-            sharper = 1 + UNDERSTATEMENT / max(collection.features.nnz / len(collection.vectors), 1)
-            log_power, log_unseen = self.calibration
-            spreader = self._replace(
-                calibration=np.array([log_power + np.log(sharper), log_unseen * sharper])
-            )
-        return spreader._with(WordClasses.fit(collection, spreader.chances(collection), share))
-
-    def _with(self, opinion: ClassCentroids | WordClasses) -> Self:
-        return self._replace(opinions=(*self.opinions, opinion))
+            centroids = ClassCentroids.fit(collection, chances := self.chances(collection), self.skill)
+            words = WordClasses.fit(collection, centroids.revise(collection, chances), share)
+            return self._replace(opinions=(centroids, words))
+        # The questions are chosen to share few words, so held-out scores understate short texts'.
+        sharper = 1 + UNDERSTATEMENT / max(collection.features.nnz / len(collection.vectors), 1)
+        log_power, log_unseen = self.calibration
+        spreader = self._replace(calibration=np.array([log_power + np.log(sharper), log_unseen * sharper]))
+        return spreader._replace(opinions=(WordClasses.fit(collection, spreader.chances(collection), share),))
 
     def chances(self, documents: Points) -> Float[np.ndarray, "docs classes"]:
         """A row's sum falls short of 1 by the chance of a class that no answer has named."""

@@ -79,6 +79,9 @@ class Labels:
         commonest: dict[str, str] = {}
         by_use = Counter(typed).most_common()
         spelling = {text: commonest.setdefault(_class_key(text), text) for text, _ in by_use}
+        wholes = {text: _WHOLE.sub(r"\1", text) for text in spelling}
+        if len(set(wholes.values())) < len(wholes):  # With 1 beside 1.0, no class keeps its zero.
+            spelling = {text: wholes[name] for text, name in spelling.items()}
         if changed := [row for row, text in enumerate(typed) if spelling[text] != text]:
             message = f"Read {len(changed):,} label(s) as another spelling of the same class, first"
             row, first = changed[0], typed[changed[0]]

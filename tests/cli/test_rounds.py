@@ -18,6 +18,8 @@ from tests.cli.test_embed import encoded as encoded
 from tests.corpus.test_vectors import tiny_model
 from tests.saving import released
 
+pytestmark = pytest.mark.usefixtures("without_mdc")
+
 WORDS = {
     "billing": "invoice refund charge payment receipt credit price bank",
     "shipping": "parcel courier depot driver tracking delivery late box",
@@ -73,8 +75,9 @@ class Desk:
         return dict(self.results.query("source == 'given'")[["text", "prediction"]].values)
 
 
-@pytest.fixture(scope="module", autouse=True)
-def _no_compilation():
+@pytest.fixture(scope="module")
+def without_mdc():
+    """Which would be compiled for each size of input."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_labeller, "mdc_ensemble", lambda _, corpus: [np.ones((len(corpus), 1))])
         yield
@@ -117,7 +120,7 @@ def test_one_and_one_point_nought_are_one_class(desk):
     desk.hand_in(TICKETS.assign(code=TICKETS.kind.map(codes)[:9]))
     desk.answer(*desk.answer().answer.map(codes))
     desk.run(0, "--label", "code")
-    assert desk.results.prediction.nunique() == 3
+    assert set(desk.results.prediction) == {"1", "2", "3"}
 
 
 def test_answers_that_are_saved_during_a_round_survive_it(desk, monkeypatch):
@@ -214,7 +217,7 @@ def test_a_file_of_vectors_must_follow_the_input(tmp_path):
 
 
 def test_too_many_labels_are_refused_before_the_fit(tmp_path, monkeypatch):
-    monkeypatch.delattr(cotopic.ClusterLabeller, "fit")
+    monkeypatch.setattr(cotopic.ClusterLabeller, "fit", None)
     monkeypatch.setattr(_answers, "MOST_ANSWERS", 89)
     monkeypatch.setattr(_label, "MOST_GROUPS", 2)
     desk = Desk(tmp_path, TICKETS.assign(code=TICKETS.kind[:9]))

@@ -69,6 +69,11 @@ def test_classes_that_are_merely_alike(answers):
     assert not doubts(answers.split("|"))
 
 
+def test_an_odd_name_that_recurs_is_meant_unless_it_is_another_one():
+    answers = ["time", "timer", "reverted?", "login", "login?", "top_up", "top up"]
+    assert doubts(3 * answers).keys() == {"login?", "top_up", "top up"}
+
+
 def test_of_two_new_spellings_that_are_equally_common_neither_is_trusted():
     assert doubts(["shiping", "login", "shipping"]).keys() == {"shiping", "shipping"}
 

@@ -11,7 +11,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from cotopic import Corpus, datasets
 from cotopic.cli import main
+from tests.cli.test_rounds import tickets
 from tests.saving.shop import corpus
 
 ROOT = Path(__file__).parents[1]
@@ -62,6 +64,15 @@ def write_tables():
     pd.DataFrame(survey).to_excel("survey.xlsx", index=False)
 
 
+@pytest.fixture(autouse=True)
+def _a_small_bank(monkeypatch):
+    """In place of banking77, on which tests/cli/test_rounds.py runs the same month."""
+    intents = {"billing": "billing", "shipping": "shipping", "login": "login", "garden": "age_limit"}
+    rows = tickets(["billing", "shipping", "login"] * 100 + ["garden"] * 20)
+    bank = Corpus.from_texts(rows.text, labels=rows.kind.map(intents))
+    monkeypatch.setattr(datasets, "load_texts", lambda name: bank)
+
+
 def answer(sheet):
     """What the reader does in a spreadsheet program."""
     with sheet.open(encoding="utf-8-sig", newline="") as file:
@@ -81,7 +92,7 @@ def test_the_code_of_a_page_runs(page, capsys, tmp_path, monkeypatch):
         if language == "python":
             exec(compile(code, page, "exec"), names)
         for command in re.findall(r"(?m)^cotopic (.*)", code):
-            for sheet in tmp_path.glob("*/questions.csv"):
+            for sheet in [] if "answer" in names else tmp_path.glob("*/questions.csv"):
                 answer(sheet)
             assert main(shlex.split(command, comments=True)) == 0
     printed = capsys.readouterr().out

@@ -4,14 +4,17 @@ import shutil
 from dataclasses import replace
 from functools import cache
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
 from cotopic.corpus import Corpus, Tokeniser
 from cotopic.report import _documents
 from cotopic.report._panels import Axis
+from tests.cli.test_rounds import LATER, TICKETS, Desk, table, without_mdc as without_mdc
 from tests.report import pages
 from tests.report.pages import LONG_NAME, LONG_TEXT, MARKUP
 
@@ -38,7 +41,7 @@ def html(kind):
 
 @pytest.fixture
 def show(page, tmp_path):
-    """Opens the report that a function makes, offline. It may fetch nothing and may log no error."""
+    """Opens a report, or one that a function makes, offline. It may fetch nothing and may log no error."""
     file, faults = tmp_path / "report.html", []
     listeners = {
         "pageerror": lambda error: faults.append(error),
@@ -47,7 +50,7 @@ def show(page, tmp_path):
     }
 
     def show(kind, size=DESKTOP):
-        file.write_bytes(html(kind))
+        file.write_bytes(kind.read_bytes() if isinstance(kind, Path) else html(kind))
         page.set_viewport_size(size)
         page.emulate_media(media="screen")
         page.goto(file.as_uri())
@@ -269,6 +272,52 @@ def test_a_round_of_labelling_says_what_to_do_and_lists_its_questions(page, show
     assert page.get_attribute(".interval", "style") == "--value:80.0%;--low:60.0%;--high:100.0%"
     assert texts(page, ".scale span") == ["Share of the row:", "0%", "100%"]
     assert texts(page, ".heat_map td[style]") == ["3"] * 30
+    check_fits_a_phone(page)
+
+
+def figures(page):
+    return dict(zip(texts(page, ".figures dt"), texts(page, ".figures .value"), strict=True))
+
+
+@pytest.mark.usefixtures("without_mdc")
+def test_the_label_commands_report_through_a_month(page, show, tmp_path):
+    def after(*arguments):
+        desk.run(*arguments)
+        show(desk.out / "report.html")
+        return texts(page, "#next-step p")[0]
+
+    def listed(button):
+        page.click(button)
+        return texts(page, ".document b")
+
+    desk = Desk(tmp_path, TICKETS)
+    assert "Fill in the column answer" in after(9)
+    assert listed("#next-step button") == list(desk.answer().id)
+    assert "--audit 30" in after(0) and figures(page)["Accuracy"] == "not measured"
+    assert texts(page, ".table tbody td") == ["3", "30", "33.3%"] * 3
+
+    desk.run(0, "--audit", 12), desk.answer()
+    assert "good enough" in after(0) and float(figures(page)["Accuracy"].strip("%")) > 90
+    assert texts(page, ".table thead th")[-2:] == ["true share", "accuracy"]
+    assert page.locator(".table .interval").count() == 6
+    check_fits_a_phone(page)
+
+    desk.hand_in(pd.concat([TICKETS, LATER]))
+    garden = set(LATER.id[LATER.kind == "garden"])
+    assert "Fill in" in after(3) and listed("#next-step button") == list(table(desk.sheet).id[21:])
+    assert set(listed("#shortlists button:text('12 novel documents')")) == garden
+    page.click("#clear")
+    assert set(listed("#tabs button:text('Candidate themes')")) == garden
+
+
+@pytest.mark.usefixtures("without_mdc")
+def test_the_label_commands_report_of_a_regression(page, show, tmp_path):
+    days = TICKETS.kind.map({"billing": 1, "shipping": 10, "login": 20}) + np.linspace(0, 1, 90)
+    (desk := Desk(tmp_path, TICKETS.assign(kind=days))).run(9, "--audit", 9)
+    desk.answer(), desk.run(0)
+    show(desk.out / "report.html")
+    assert page.title().startswith("Regression") and 0.05 < float(figures(page)["Mean error"]) < 1
+    assert texts(page, "#tabs button") == ["Ranges", "Clusters"] and page.locator(".table").count() == 0
     check_fits_a_phone(page)
 
 

@@ -2,8 +2,7 @@
 
 The answers are the corpora's own labels. The score is accuracy over all documents, the answered ones
 included; for the film reviews it is R². Also measured: the cost of wrong answers, the calibration of the
-confidence, the coverage of the audits' intervals, and the labels of documents that arrive later.
-The baseline on sentence embeddings runs if the extra `cotopic[embeddings]` is installed.
+confidence, and the coverage of the audits' intervals.
 """
 
 import warnings
@@ -15,29 +14,25 @@ import numpy as np
 import pandas as pd
 
 from cotopic import ClusterLabeller
-from experiments import few_labels_peers as peers, short_texts
+from experiments import few_labels_peers as peers
 from experiments._harness import Row, Run, grid
+from experiments.few_labels_audits import audit, summary
 from experiments.few_labels_corpora import (
     BUDGETS,
     FILMS,
     LOADERS,
     MAILBOXES,
-    NEWS,
-    POLIBLOG,
     SEEDS,
     Job,
     load,
     three_for_each_class,
-    whole,
 )
 
 ONE_ROUND, ROUNDS, WRONG = "ClusterLabeller", "ClusterLabeller, in rounds", "a tenth of the answers wrong"
 RANDOM, UNCERTAINTY = "random picks", "uncertainty sampling"
-LSA, MINILM = "medoids on LSA", "medoids on MiniLM"
-VIEWS = ", with views"
-DRAWN = [ONE_ROUND, ROUNDS, LSA, MINILM, UNCERTAINTY, RANDOM]
+LSA = "medoids on LSA"
+DRAWN = [ONE_ROUND, ROUNDS, LSA, UNCERTAINTY, RANDOM]
 EXAMINED = [80, 400]  # the budgets with wrong answers and an audit
-AUDIT = 50
 MEDOID_SEEDS = 1  # These peers need a new k-means for each budget, with up to 1,000 clusters.
 
 
@@ -87,47 +82,19 @@ def calibration(job: Job, labeller: ClusterLabeller) -> dict[str, Any]:
     return {"claimed": claimed, "found": found, "calibration error": abs(claimed - found).mean()}
 
 
-def audit(job: Job, labeller: ClusterLabeller) -> dict[str, Any]:
-    labels = labeller.spread(job.truth[labeller.audit(AUDIT)])
-    actual = abs(labels - job.truth).mean() if job.numeric else job.score(labels)
-    _, low, high, _ = labeller.estimate()
-    return {"covered": float(low <= actual <= high), "width": high - low}
-
-
-def later(corpus: str, seed: int, quick: bool) -> Row:
-    """A tenth of the documents arrive after the fit, and 80 answers."""
-    job = load(corpus, seed, quick)
-    n_new = len(job.truth) // 10
-    labeller = ClusterLabeller(80, random_state=seed).fit(job.documents[n_new:])
-    right = labeller.spread(job.truth[n_new:][labeller.queries_]) == job.truth[n_new:]
-    new = labeller.predict(job.documents[:n_new]) == job.truth[:n_new]
-    return {"unanswered": np.delete(right, labeller.queries_).mean(), "new": new.mean()}
-
-
 def peer(corpus: str, method: str, seed: int, quick: bool) -> list[Row]:
     job = load(corpus, seed, quick)
-    features = peers.tf_idf(job, views=method.endswith(VIEWS))
-    if method == MINILM:
-        vectors = short_texts.embed(list(whole(corpus).texts or ()))[job.rows]
-        results = peers.medoids(job, vectors, vectors, seed)
-    elif method.startswith(LSA):
+    features = peers.tf_idf(job)
+    if method == LSA:
         results = peers.medoids(job, peers.lsa(features, seed), features, seed)
     else:
-        results = (peers.uncertainty_sampling if method == UNCERTAINTY else peers.random_picks)(
-            job, features, seed
-        )
+        label = peers.uncertainty_sampling if method == UNCERTAINTY else peers.random_picks
+        results = label(job, features, seed)
     with warnings.catch_warnings():  # Few answers in many classes look to scikit-learn like a mistake.
         warnings.filterwarnings("ignore", "The number of unique classes|Number of distinct clusters")
         return [
             {"answers": n, "score": job.score(labels)} for n, labels in zip(job.budgets, results, strict=True)
         ]
-
-
-def peers_of(corpus: str, *, embed: bool) -> list[str]:
-    """poliblog comes without its texts, and a ridge regression has no margin to be uncertain by."""
-    methods = [RANDOM, LSA]
-    methods += [UNCERTAINTY] * (corpus != FILMS) + [MINILM] * (embed and corpus != POLIBLOG)
-    return methods + [RANDOM + VIEWS, LSA + VIEWS] * (corpus in [NEWS, *MAILBOXES])
 
 
 def means(rows: pd.DataFrame, index: list[str], columns: str, value: str = "score") -> pd.DataFrame:
@@ -167,8 +134,7 @@ def report(run: Run, rows: pd.DataFrame) -> None:
     run.table(
         "calibration", means(own[own.answers.isin(BUDGETS)], ["corpus"], "answers", "calibration error")
     )
-    audits = {"audits": ("covered", "count"), "covered": ("covered", "mean"), "width": ("width", "mean")}
-    run.table("audits", own.groupby("corpus", sort=False).agg(**audits).reset_index())
+    run.table("audits", summary(own, "corpus"))
 
     with run.figure("scores", size=(11, 5.6), nrows=2, ncols=4) as panels:
         for axes, corpus in zip(panels.flat, corpora, strict=False):
@@ -185,19 +151,14 @@ def report(run: Run, rows: pd.DataFrame) -> None:
 def main(argv: list[str] | None = None) -> None:
     run = Run.from_arguments("few_labels", __doc__, argv)
     corpora, seeds = (MAILBOXES[:1], SEEDS[:1]) if run.quick else (list(LOADERS), SEEDS)
-    embed = short_texts.installed() and not run.quick
     peer_jobs = [
         {"corpus": name, "method": method, "seed": seed, "quick": run.quick}
         for name in corpora
-        for method in peers_of(name, embed=embed)
-        for seed in seeds[: MEDOID_SEEDS if method.startswith("medoids") else None]
+        for method in [RANDOM, LSA, *[UNCERTAINTY] * (name != FILMS)]  # A regression has no margin.
+        for seed in seeds[: MEDOID_SEEDS if method == LSA else None]
     ]
     own = run.jobs(ours, grid(corpus=corpora, seed=seeds, quick=[run.quick]))
     report(run, pd.concat([own, run.jobs(peer, peer_jobs)]))
-
-    mailboxes = [name for name in corpora if name in MAILBOXES]
-    arrivals = run.jobs(later, grid(corpus=mailboxes, seed=seeds[:1], quick=[run.quick]))
-    run.table("later", arrivals[["corpus", "unanswered", "new"]])
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ LOADERS: dict[str, Callable[[], Corpus]] = {
     FILMS: datasets.load_film_reviews,
 }
 BUDGETS = [40, 80, 160, 400, 1000]
-SEEDS = [10, 11, 12, 13, 14]  # The defaults were chosen on other seeds.
+SEEDS = [0, 1, 2]  # The defaults were chosen on other seeds.
 QUICK_ROWS = 150
 
 

@@ -17,9 +17,9 @@ from experiments.few_labels_corpora import Job
 FIRST_ROUND, GROWTH = 20, 1.2  # of uncertainty sampling
 
 
-def tf_idf(job: Job, *, views: bool = False) -> sparse.csr_matrix:
-    """Of the words; or of the views too, weighted as the labeller weights them."""
-    tables = [job.documents.counts, *(view.counts for view in job.documents.views.values() if views)]
+def tf_idf(job: Job) -> sparse.csr_matrix:
+    """Of the words and any views, weighted as the labeller weights them."""
+    tables = [job.documents.counts, *(view.counts for view in job.documents.views.values())]
     words, *others = (TfidfTransformer(sublinear_tf=True).fit_transform(table) for table in tables)
     return normalize(sparse.hstack([words, *(VIEW_LENGTH * other for other in others)], format="csr"))
 

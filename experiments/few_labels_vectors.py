@@ -1,7 +1,9 @@
-"""`ClusterLabeller` with MiniLM's vectors: accuracy, calibration and novelty.
+"""`ClusterLabeller` with MiniLM's vectors: accuracy, calibration, audits and novelty.
 
 The budget is three answers for each class, and at least 40. Needs the extra `cotopic[embeddings]`.
 """
+
+from copy import deepcopy
 
 import numpy as np
 from sklearn.cluster import KMeans
@@ -12,9 +14,11 @@ from cotopic.corpus import with_vectors
 from experiments import short_texts
 from experiments._harness import Row, Run, grid
 from experiments.few_labels import calibration
+from experiments.few_labels_audits import audit, summary
 from experiments.few_labels_corpora import QUICK_ROWS, SEEDS, Job
 
 WORDS, MINILM, RANDOM = "words", "MiniLM", "random"
+AUDITS = 2  # of each fit
 
 
 def load(name: str, vectors: str, seed: int, quick: bool) -> Corpus:
@@ -23,14 +27,18 @@ def load(name: str, vectors: str, seed: int, quick: bool) -> Corpus:
     return with_vectors(corpus, noise) if vectors == RANDOM else corpus
 
 
-def labels(corpus: str, vectors: str, seed: int, quick: bool) -> Row:
+def labels(corpus: str, vectors: str, seed: int, quick: bool) -> list[Row]:
     documents = load(corpus, vectors, seed, quick)
     truth, documents.labels = np.asarray(documents.labels), None
     job = Job(documents, truth, np.arange(len(truth)), [max(40, 3 * len(set(truth)))], False)
     labeller = ClusterLabeller(job.budgets[0], random_state=seed).fit(documents)
     score = job.score(labeller.spread(truth[labeller.queries_]))
     error = calibration(job, labeller)["calibration error"]
-    return {"accuracy": score, "calibration error": error, "share": labeller.vector_share_}
+    rows: list[Row] = [{"accuracy": score, "calibration error": error, "share": labeller.vector_share_}]
+    for extra in range(AUDITS * (vectors != RANDOM)):  # With one more answer, an audit draws other rows.
+        (audited := deepcopy(labeller)).spread({row: truth[row] for row in range(extra)})
+        rows.append(audit(job, audited))
+    return rows
 
 
 def novelty(vectors: str, seed: int, quick: bool) -> Row:
@@ -50,15 +58,16 @@ def novelty(vectors: str, seed: int, quick: bool) -> Row:
 def main(argv: list[str] | None = None) -> None:
     run = Run.from_arguments("few_labels_vectors", __doc__, argv)
     short, long, seeds = (
-        (["tweets"], [], SEEDS[:1]) if run.quick else (short_texts.SHORT, short_texts.LONG, SEEDS[:3])
+        (["tweets"], [], SEEDS[:1]) if run.quick else (short_texts.SHORT, short_texts.LONG, SEEDS)
     )
     jobs = grid(corpus=[*short, *long], vectors=[MINILM], seed=seeds, quick=[run.quick])
     jobs += grid(corpus=long, vectors=[WORDS], seed=seeds, quick=[run.quick])
     jobs += grid(corpus=short, vectors=[WORDS], seed=seeds[:1], quick=[run.quick])
     jobs += grid(corpus=["tweets", *long], vectors=[RANDOM], seed=seeds[:1], quick=[run.quick])
     columns = {name: (name, "mean") for name in ("accuracy", "calibration error", "share")}
-    groups = run.jobs(labels, jobs).groupby(["vectors", "corpus"], sort=False)
+    groups = (found := run.jobs(labels, jobs)).groupby(["vectors", "corpus"], sort=False)
     run.table("labels", groups.agg(**columns, deviation=("accuracy", "std")).reset_index())
+    run.table("audits", summary(found, "vectors"))
     rows = run.jobs(novelty, grid(vectors=[MINILM, WORDS], seed=seeds, quick=[run.quick]))
     run.table("novelty", rows[["vectors", "seed", "in one batch", "ten at a time"]])
 

@@ -36,6 +36,6 @@ def test_a_peer_knows_its_budget_of_labels_and_no_more(job, method):
 def test_the_quick_run_writes_its_tables_and_figures(job, tmp_path):
     few_labels.main(["--quick", "--out", str(tmp_path)])
     written = {path.name for path in tmp_path.iterdir()}
-    assert {"mailboxes.md", "audits.md", "later.md", "scores.png", "calibration.png"} <= written
+    assert {"mailboxes.md", "audits.md", "scores.png", "calibration.png"} <= written
     scores = pd.read_csv(tmp_path / "scores.csv").set_index("method")["40"]
     assert scores[few_labels.ONE_ROUND] > scores[few_labels.RANDOM] + 0.05

@@ -112,12 +112,11 @@ class Answers:
             raise ValueError("answers is a Series whose index names a row twice.")
         if not is_as_long or set(index) <= set(self.rows.tolist()):
             return True
-        cause = "answers is a Series with an entry for each question, but its index names other rows"
-        advice = "Pass answers.to_dict() to go by the index, or answers.tolist() to go by the order."
-        if index != list(range(len(index))):
-            raise ValueError(f"{cause}. {advice}")
         warnings.warn(
-            f"{cause}, from 0 on. It was read in the order of the questions. {advice}", stacklevel=4
+            "answers is a Series with an entry for each question, but its index names other rows, so it was "
+            "read in the order of the questions. Pass answers.tolist() for that, or answers.to_dict() to go "
+            "by the index.",
+            stacklevel=4,
         )
         return False
 

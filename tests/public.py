@@ -25,6 +25,7 @@ MODULES = [
     ".mdc.schedules",
     ".clustered",
 ]
+FOR_THE_ENGINE = {"draw_topics", "in_blocks"}  # methods that another package calls, and no user
 COMMANDS = ["topics", "cluster", "predict", "label", "demo"]
 
 
@@ -49,7 +50,11 @@ def members(kind):
     ours = [base for base in reversed(kind.__mro__) if base.__module__.startswith("cotopic")]
     fields = {field.name for field in dataclasses.fields(kind)} if dataclasses.is_dataclass(kind) else set()
     for name in dict.fromkeys(name for base in ours for name in vars(base)):
-        if name.startswith(("_", "set_")) or name in fields or name in getattr(kind, "_fields", ()):
+        if (
+            name.startswith(("_", "set_"))
+            or name in fields | FOR_THE_ENGINE
+            or name in getattr(kind, "_fields", ())
+        ):
             continue
         if isinstance(member := getattr(kind, name), property | cached_property):
             yield name, member

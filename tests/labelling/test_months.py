@@ -23,10 +23,9 @@ def test_a_series_is_read_by_its_index():
 def test_a_series_as_long_as_the_questions_with_another_index_is_never_silently_misread():
     labeller = quick()
     answers = Y[labeller.queries_]
-    with pytest.raises(ValueError, match="tolist"):
-        labeller.spread(pd.Series(answers, (labeller.queries_ + 1) % 300))
-    with pytest.warns(UserWarning, match="in the order of the questions"):
-        assert list(labeller.spread(pd.Series(answers))) == list(Y)
+    for index in (None, (labeller.queries_ + 1) % 300):  # as from a frame that was shuffled
+        with pytest.warns(UserWarning, match="in the order of the questions"):
+            assert list(labeller.spread(pd.Series(answers, index))) == list(Y)
     assert list(labeller.spread(pd.Series(answers, list("abcdefghijkl")))) == list(Y)
 
 

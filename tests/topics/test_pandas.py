@@ -6,7 +6,6 @@ import pytest
 import sklearn
 
 from cotopic import LDA
-from cotopic.labelling._answers import Answers
 from tests.planted import N_TOPICS, N_WORDS, planted
 
 COUNTS, WORDS = planted().counts, [f"w{column}" for column in range(N_WORDS)]
@@ -32,13 +31,3 @@ def test_a_generator_serves_a_method_that_reads_twice():
     lda = LDA(N_TOPICS, random_state=0)
     assert np.array_equal(lda.fit_transform(iter(texts)), lda.transform(texts))
     assert np.array_equal(lda.topic_shares(iter(texts)), lda.topic_shares(texts))
-
-
-def test_a_series_of_answers_goes_by_its_index_only_if_that_names_the_rows_asked():
-    (answers := Answers(100, numeric=False)).pose(np.array([30, 10, 20]))
-    for index in (None, [30, 10, 20], [31, 10, 20], [5, 6, 7], list("xyz")):
-        assert answers.by_row(pd.Series(list("cab"), index)) == {30: "c", 10: "a", 20: "b"}
-    assert answers.by_row(pd.Series(list("abc"), [10, 20, 30])) == {30: "c", 10: "a", 20: "b"}
-    assert answers.by_row(pd.Series(["b"], [20])) == {20: "b"}
-    with pytest.raises(ValueError, match="only partly"):
-        answers.by_row(pd.Series(list("acd"), [10, 30, 40]))

@@ -20,7 +20,7 @@ def doubts(answers: Iterable[Any], classes: Collection[Any] = ()) -> dict[str, s
     """Each doubtful answer, and why. Those among `classes` are beyond doubt.
 
     Of two new spellings, the rarer is doubted; or both, if they are equally common. But "timer" beside "time"
-    is meant if it recurs, as is a name with a question mark that no other answer has without one.
+    is meant if it recurs. So is a name with a question mark, unless it is also given without one.
     """
     uses = Counter(answer for answer in answers if isinstance(answer, str))
     names = {_folded(name): name for name in chain(uses, classes) if isinstance(name, str)}
@@ -31,7 +31,7 @@ def doubts(answers: Iterable[Any], classes: Collection[Any] = ()) -> dict[str, s
         text, like = _folded(answer), trusted.like(answer)
         if _NO_ANSWER.fullmatch(text) and not (set(text) == {"-"} and "+" in names):
             found[answer] = "looks like no answer"
-        elif (bare := text.strip("?\uff1f ")) != text and (bare in names or count < _MEANT):
+        elif (bare := text.strip("?\uff1f ")) != text and (bare in names or _NO_ANSWER.fullmatch(bare)):
             found[answer] = "looks like a guess"
         elif ";" in text or (len(parts := _BETWEEN.split(text)) > 1 and _are_classes(parts, names)):
             found[answer] = "looks like several classes"
@@ -98,5 +98,5 @@ def _letters(name: str) -> str:
 
 
 def _spaced(name: str) -> str:
-    """Without the ways to join words, or the zeros of a whole number."""
-    return re.sub(r"(?<=\w)[\s_-]+(?=\w)", " ", re.sub(r"(?<=\d)\.0+$", "", _folded(name)))
+    """Without the ways to join words, a last question mark, or the zeros of a whole number."""
+    return re.sub(r"(?<=\w)[\s_-]+(?=\w)", " ", re.sub(r"(?<=\d)\.0+$|\?$", "", _folded(name)))

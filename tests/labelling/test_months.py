@@ -37,6 +37,7 @@ def test_a_series_as_long_as_the_questions_with_another_index_is_never_silently_
         "--",
         "don't know",
         "login?",
+        "not sure?",
         "a; b",
         "login/billing",
         "biling",
@@ -62,6 +63,7 @@ def test_a_doubtful_answer(answer):
         "4|5|4,5",
         "TV/radio|TV",
         "male|female",
+        "reverted_payment?|refund",
     ],
 )
 def test_classes_that_are_merely_alike(answers):
@@ -69,8 +71,9 @@ def test_classes_that_are_merely_alike(answers):
 
 
 def test_an_odd_name_that_recurs_is_meant_unless_it_is_another_one():
-    answers = ["time", "timer", "reverted?", "login", "login?", "top_up", "top up"]
+    answers = ["time", "timer", "login", "login?", "top_up", "top up"]
     assert doubts(3 * answers).keys() == {"login?", "top_up", "top up"}
+    assert doubts(["refund"], {"refund?"}) == {"refund": "may be a slip for 'refund?'"}
 
 
 def test_of_two_new_spellings_that_are_equally_common_neither_is_trusted():

@@ -9,7 +9,7 @@ from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
 from cotopic._inputs import Estimator, as_key, fit_input, new_input
-from cotopic.mdc import InteractionGraph, Step, cluster, clustered_table, plot_tables
+from cotopic.mdc import WEIGHED, InteractionGraph, Pieces, Step, cluster, clustered_table, plot_tables
 from cotopic.runtime import check_count, saved
 
 
@@ -20,13 +20,14 @@ class MDC(ClusterMixin, Estimator):
 
     The clusters maximise the weighted sum of the mutual information along the edges of a graph of variables
     (Bekkerman, El-Yaniv and McCallum, 2005). A matrix is the graph of "documents" and "words", and each view
-    of a `Corpus` adds a variable.
+    of a `Corpus` adds a variable. Its vectors add the edge `("documents", "vectors")`.
 
     Args:
         n_clusters: A count or "auto" for the first variable, or a mapping by name. The algorithm chooses
             the counts that are left out.
-        algorithm: "annealed" rescales the tables, chooses the edges' weights and anneals. "bekkerman" is
-            the published algorithm, and "sib" and "itcc" are its baselines.
+        algorithm: "annealed" rescales the tables, chooses the edges' weights and anneals. "adaptive" also
+            learns whether the clusters differ in size, and how far to trust them. "bekkerman" is the
+            published algorithm, and "sib" and "itcc" are its baselines; these three use no vectors.
         weights: The weights of some edges, such as `{("documents", "people"): 0.5}`.
         schedule: A list of `cotopic.mdc.Step`, in place of `n_clusters` and the algorithm's own schedule.
         tries: How often each random move is tried. By default 10 for "bekkerman" and "sib", and otherwise
@@ -51,7 +52,7 @@ class MDC(ClusterMixin, Estimator):
 
     n_clusters: int | str | Mapping[str, int | str] = 8
     _: KW_ONLY
-    algorithm: str = "annealed"
+    algorithm: str = "adaptive"
     weights: Mapping[tuple[str, str], float] | None = None
     schedule: Sequence[Step] | None = None
     tries: int | None = None
@@ -69,16 +70,22 @@ class MDC(ClusterMixin, Estimator):
         cluster of its own, and its known members stay there. `checkpoint` and `mesh` are as for
         `cotopic.mdc.fit`.
         """
-        counts = self._graph(X)
+        counts, vectors = self._input(X)
         names = "n_clusters", "algorithm", "weights", "schedule", "tries", "verbose"
         settings = {name: getattr(self, name) for name in names} | {"checkpoint": checkpoint, "mesh": mesh}
-        result = cluster(as_key(self.random_state), counts, known_labels=known_labels, **settings)
+        result = cluster(
+            as_key(self.random_state), counts, vectors=vectors, known_labels=known_labels, **settings
+        )
         graph, first = result.graph, counts.variables[0]
-        self.clusters_, self.objective_, self.schedule_ = result.labels, result.objective, result.schedule
+        self.objective_, self.schedule_, self.weights_ = result.objective, result.schedule, graph.weights
         self.labels_, self.levels_, self.classes_ = result.labels[first], result.levels[first], result.classes
-        self.n_clusters_ = {name: int(labels.max()) + 1 for name, labels in result.labels.items()}
-        self.weights_, self.elements_ = graph.weights, graph.elements
-        self.uninformed_ = {name: graph.uninformed(name) for name in graph.variables}
+        self.clusters_, self.elements_ = (
+            {name: result.labels[name] for name in counts.variables},
+            counts.elements,
+        )
+        self.n_clusters_ = {name: int(labels.max()) + 1 for name, labels in self.clusters_.items()}
+        self.uninformed_ = {name: graph.uninformed(name) for name in counts.variables}
+        self._pieces: Pieces = Pieces.of(graph, self.labels_, self.levels_)
         self.tables_ = {edge.pair: clustered_table(edge, result.labels) for edge in counts.edges}
         self._centroids, self._typicality = result.centroids, result.centroids.typicality(graph, self.labels_)
         return self
@@ -90,18 +97,25 @@ class MDC(ClusterMixin, Estimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Documents x clusters. The largest entry of a row is the confidence of `predict`.
 
+        By default, that is the chance that a fit on another seed and a resample would put the document in the
+        matching cluster.
+
         After a fit on a graph, `X` is a graph with the same first variable, whose neighbours' elements are
         matched by name, or a matrix for the first edge. Edges and views may be missing.
         """
         check_is_fitted(self)
         if isinstance(X, InteractionGraph):
-            tables = self._centroids.matched(X, self.elements_)
-        else:
-            corpus = new_input(self, X)
-            tables = {next(iter(self.weights_))[1]: corpus.counts}
-            if self.vocabulary_ is not None:
-                tables |= {name: view.counts for name, view in corpus.views.items() if name in self.elements_}
-        return self._centroids.probabilities(tables)
+            return self._centroids.probabilities(self._centroids.matched(X, self.elements_))
+        corpus = new_input(self, X)
+        tables = {next(iter(self.weights_))[1]: corpus.counts}
+        if self.vocabulary_ is not None:
+            tables |= {name: view.counts for name, view in corpus.views.items() if name in self.elements_}
+        return self._centroids.probabilities(tables, corpus.vectors)
+
+    def cut(self, n_clusters: int) -> np.ndarray:
+        """`labels_` at another count, from 1 to about twice the fit's, with no new fit. Cuts are nested."""
+        check_is_fitted(self)
+        return self._pieces.cut(self.linkage(), self.labels_, check_count(n_clusters, "n_clusters"))
 
     def describe(self, n: int = 10) -> list[dict[str, list[Any]]]:
         """For each cluster, by variable: its `n` most typical members, and its most telling neighbours."""
@@ -110,7 +124,11 @@ class MDC(ClusterMixin, Estimator):
         first = next(iter(self.clusters_))
         ranked = np.argsort(-self._typicality, kind="stable")
         tops = {first: [ranked[self.labels_[ranked] == c][:n] for c in range(self.n_clusters_[first])]}
-        tops |= {name: self._centroids.telling(name, n) for name in self._centroids.neighbours}
+        tops |= {
+            name: self._centroids.telling(name, n)
+            for name in self._centroids.neighbours
+            if name in self.elements_
+        }
         return [
             {name: self.elements_[name][top[c]].tolist() for name, top in tops.items()}
             for c in range(self.n_clusters_[first])
@@ -126,8 +144,9 @@ class MDC(ClusterMixin, Estimator):
         check_is_fitted(self)
         return plot_tables(self.tables_, figure)
 
-    def _graph(self, X: Any) -> InteractionGraph:
-        if not isinstance(X, InteractionGraph):
-            return InteractionGraph.from_corpus(fit_input(self, X))
-        fit_input(self, X.edges[0].table)
-        return X
+    def _input(self, X: Any) -> tuple[InteractionGraph, np.ndarray | None]:
+        if isinstance(X, InteractionGraph):
+            fit_input(self, X.edges[0].table)
+            return X, None
+        corpus = fit_input(self, X, vectors=self.algorithm in WEIGHED)
+        return InteractionGraph.from_corpus(corpus), corpus.vectors

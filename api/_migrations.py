@@ -81,6 +81,13 @@ def _state(old: State) -> tuple[str, State]:
     return "State", old | {"counts": counts}
 
 
+def _mdc(old: State) -> tuple[str, State]:
+    """It kept no pieces of its clusters."""
+    if "labels_" in old:
+        old["_pieces"] = SAVED["Pieces"](labels=old["labels_"], merges=np.zeros((0, 2), int))
+    return "MDC", old
+
+
 _CHANGED: dict[str, Callable[[State], tuple[str, State]]] = {
     "Answers": _answers,
     "Atlas": _embedding,
@@ -89,6 +96,7 @@ _CHANGED: dict[str, Callable[[State], tuple[str, State]]] = {
     "ClusterLabeller": _labeller,
     "Labelling": lambda old: ("LabelModel", old),
     "Located": lambda old: ("Points", {"features": old["features"], "vectors": old["places"]}),
+    "MDC": _mdc,
     "NumberSpreader": lambda old: ("NumberSpreader", old | {"margin": 0.5}),
     "Posterior": lambda old: ("Posterior", old | {"_reports_plug_in": old["_guide"] == "collapsed"}),
     "Process": lambda old: ("Process", old | {"sharpness": 3.0}),

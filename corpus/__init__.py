@@ -30,6 +30,7 @@ from cotopic.corpus._rows import (
 from cotopic.corpus._spool import Spool as Spool
 from cotopic.corpus._store import write_corpus
 from cotopic.corpus._text import AlphanumericTokeniser as AlphanumericTokeniser, Tokeniser
+from cotopic.corpus._vectors import checked_vectors as checked_vectors
 from cotopic.corpus._view import View, matching as matching
 from cotopic.corpus.readers._columns import (
     Table as Table,

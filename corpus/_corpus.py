@@ -12,7 +12,7 @@ from cotopic.corpus._missing import as_labels
 from cotopic.corpus._rows import canonical, column_sums
 from cotopic.corpus._spool import Texts
 from cotopic.corpus._text import Tokenise
-from cotopic.corpus._vectors import Vectors, asked_for, checked, matching
+from cotopic.corpus._vectors import Vectors, asked_for, checked_vectors, matching
 from cotopic.corpus._view import View, names, one_each
 from cotopic.runtime import saved
 
@@ -213,7 +213,7 @@ def embedded(corpus: Corpus, embed: Any, vectors: Any = None) -> Corpus:
 
 def with_vectors(corpus: Corpus, vectors: Any, encoder: Any = None) -> Corpus:
     """The corpus with vectors that `encoder` is known to have made, or with none."""
-    found = None if vectors is None else Vectors(checked(vectors, len(corpus), "vectors"), encoder)
+    found = None if vectors is None else Vectors(checked_vectors(vectors, len(corpus), "vectors"), encoder)
     return corpus._of(corpus._words, corpus._ids, corpus.labels, corpus.views, found)
 
 

@@ -31,12 +31,12 @@ def asked_for(
 ) -> Vectors | None:
     """What the arguments `embed` and `vectors` ask for. Those `present` stay unless they ask for others."""
     if embed is None or embed is False:
-        return present if vectors is None else Vectors(checked(vectors, n_docs, "vectors"))
+        return present if vectors is None else Vectors(checked_vectors(vectors, n_docs, "vectors"))
     if vectors is not None:
         raise ValueError("Give either embed or vectors, not both.")
     is_name = isinstance(embed, str | os.PathLike)
     if os.fspath(embed).lower().endswith(".npy") if is_name else hasattr(embed, "shape"):
-        return Vectors(checked(embed, n_docs, "vectors"))
+        return Vectors(checked_vectors(embed, n_docs, "vectors"))
     if is_name or embed is True:
         embed = Encoder.named(MINILM if embed is True else os.fspath(embed))
     elif not hasattr(embed, "encode"):
@@ -71,7 +71,7 @@ def matching(ours: Vectors | None, texts: Sequence[str] | None, theirs: Vectors 
     return ours
 
 
-def checked(given: Any, n_docs: int, name: str) -> np.ndarray:
+def checked_vectors(given: Any, n_docs: int, name: str) -> np.ndarray:
     """An array or a .npy file as finite float32 rows. It is copied unless it is read-only."""
     if isinstance(given, str | os.PathLike):
         name = repr(str(path := Path(given).expanduser()))
@@ -102,4 +102,4 @@ def _encoded(encoder: Any, texts: Sequence[str] | None, present: Vectors | None)
     if texts is None:
         raise ValueError(f"These documents need vectors from {encoder!r:.80}, but have no texts to embed.")
     values = encoder.encode(texts if isinstance(encoder, Encoder) else list(texts))
-    return Vectors(checked(values, len(texts), "The encoder's result"), encoder)
+    return Vectors(checked_vectors(values, len(texts), "The encoder's result"), encoder)

@@ -1,4 +1,4 @@
-"""From Bekkerman's algorithm to the default, one departure at a time. Each row keeps those above it."""
+"""From Bekkerman's algorithm to "annealed", one departure at a time. Each row keeps those above it."""
 
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ class Stage(NamedTuple):
     views: bool = False
 
 
-BEKKERMAN, DEFAULT = "Bekkerman's 2-way MDC", "+ chosen weights: the default"
+BEKKERMAN, DEFAULT = "Bekkerman's 2-way MDC", '+ chosen weights: "annealed"'
 STAGES = {
     "merge from twice the count, against unclustered words": Stage(),
     "+ logarithms, and rows of mass √length": Stage(True),
@@ -34,7 +34,11 @@ STAGES = {
 def departure(corpus: str, stage: str, seed: int, quick: bool) -> Row:
     documents, classes, n_classes = load(corpus, seed, quick)
     if stage == DEFAULT:
-        return {"purity": purity(classes, MDC(n_classes, random_state=seed).fit(documents).labels_)}
+        return {
+            "purity": purity(
+                classes, MDC(n_classes, algorithm="annealed", random_state=seed).fit(documents).labels_
+            )
+        }
     damp, specific, annealed, rounds, views = STAGES[stage]
     tables = list(InteractionGraph.from_corpus(documents).tables.items())[: None if views else 1]
     scaled = {}

@@ -1,4 +1,4 @@
-"""The default MDC against the `sib-clustering` package and LSA + k-means: purity, NMI and ARI.
+"""The default MDC against the `sib-clustering` package and LSA + k-means: purity, ACC, NMI and ARI.
 
 There are as many clusters as classes. `experiments.mdc_timing` has the times.
 """
@@ -6,9 +6,9 @@ There are as many clusters as classes. `experiments.mdc_timing` has the times.
 import importlib.util
 
 from experiments._harness import Row, Run, grid
-from experiments.mdc_corpora import CORPORA, SEEDS, agreement, cluster, clusterer, load, mean_and_spread
+from experiments.mdc_corpora import CORPORA, NEWS, SEEDS, agreement, cluster, clusterer, load, mean_and_spread
 
-SCORES = ["purity", "NMI", "ARI"]
+SCORES = ["purity", "ACC", "NMI", "ARI"]
 
 
 def quality(corpus: str, method: str, seed: int, quick: bool) -> Row:
@@ -20,6 +20,8 @@ def main(argv: list[str] | None = None) -> None:
     run = Run.from_arguments("mdc_benchmark", __doc__, argv)
     corpora, seeds = (["Classic3"], SEEDS[:2]) if run.quick else (CORPORA, SEEDS)
     jobs = grid(method=["MDC"], corpus=corpora, seed=seeds, quick=[run.quick])
+    if not run.quick:
+        jobs += grid(method=["MDC"], corpus=[NEWS], seed=range(len(SEEDS), 10), quick=[False])
     # One fit of a peer is already the best of ten starts, and one of sIB takes minutes.
     jobs += grid(method=["LSA + k-means"], corpus=corpora, seed=seeds[:2], quick=[run.quick])
     if importlib.util.find_spec("sib"):

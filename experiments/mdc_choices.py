@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.metrics.cluster import contingency_matrix
+from scipy.optimize import linear_sum_assignment
 
 from cotopic import MDC, Corpus
 from cotopic.corpus import View
@@ -65,18 +65,23 @@ def guided(corpus: str, seed: int, quick: bool) -> Row:
     return {"accuracy": np.mean((named[model.labels_] == classes)[~given])}
 
 
-def confidence(corpus: str, seed: int, quick: bool) -> list[Row]:
-    """A tenth is held out. A prediction is right if the cluster's largest class is the document's."""
+def confidence(corpus: str, seed: int, quick: bool) -> Row:
+    """A tenth is held out. Two fits on other seeds and bootstrap samples then place it too."""
     documents, classes, n_classes = load(corpus, seed, quick)
-    n_new = len(classes) // 10
-    model = MDC(n_classes, random_state=seed).fit(documents[n_new:])
-    named = np.unique(classes[n_new:])[contingency_matrix(classes[n_new:], model.labels_).argmax(axis=0)]
-    chances = model.predict_proba(documents[:n_new])
-    right, sure = named[chances.argmax(axis=1)] == classes[:n_new], chances.max(axis=1)
-    return [
-        {"quarter": place + 1, "confidence": sure[rows].mean(), "right": right[rows].mean()}
-        for place, rows in enumerate(np.array_split(np.argsort(sure), 4))
-    ]
+    new, old = documents[: len(classes) // 10], documents[len(classes) // 10 :]
+    model, kept = MDC(n_classes, random_state=seed).fit(old), []
+    chances = model.predict_proba(new)
+    for other_seed in (seed + 1000, seed + 2000):
+        rows = np.unique(np.random.default_rng(other_seed).integers(len(old), size=len(old)))
+        other = MDC(n_classes, random_state=other_seed).fit(old[rows])
+        shared = np.zeros((n_classes, n_classes))
+        np.add.at(shared, (model.labels_[rows], other.labels_), 1)
+        kept.append(
+            linear_sum_assignment(shared, maximize=True)[1][chances.argmax(axis=1)] == other.predict(new)
+        )
+    sure, share = chances.max(axis=1), np.mean(kept, axis=0)
+    quarters = enumerate(np.array_split(np.argsort(sure), 4), 1)
+    return {f"quarter {n}": f"{sure[rows].mean():.2f} / {share[rows].mean():.2f}" for n, rows in quarters}
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -98,8 +103,8 @@ def main(argv: list[str] | None = None) -> None:
     rows = run.jobs(automatic, jobs(CORPORA, 1))
     run.table("auto", pd.DataFrame(rows[["corpus", "classes", "chosen", "purity"]]))
 
-    rows = run.jobs(confidence, jobs([NEWS], 1))
-    run.table("confidence", pd.DataFrame(rows[["corpus", "quarter", "confidence", "right"]]))
+    rows = run.jobs(confidence, jobs(["r8", "tweets", "lokay-m"], 1))
+    run.table("confidence", rows.drop(columns=["seed", "quick"]))
 
 
 if __name__ == "__main__":

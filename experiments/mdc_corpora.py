@@ -15,11 +15,12 @@ from sklearn.preprocessing import Normalizer
 
 from cotopic import MDC, Corpus, datasets
 from experiments._harness import purity, shuffled
+from experiments.short_texts import accuracy
 
 NEWS = "20 Newsgroups"
 MAILBOXES = ["sanders-r", "kitchen-l", "beck-s", "lokay-m"]
-CORPORA = [NEWS, *MAILBOXES, "Classic3", "ACM"]
-SEEDS = [10, 11, 12, 13, 14]  # The defaults were chosen on other seeds.
+CORPORA = [NEWS, *MAILBOXES, "Classic3", "ACM", "Freebase", "r8", "tweets"]
+SEEDS = [0, 1, 2]  # The defaults were chosen on other seeds.
 QUICK_ROWS = 200
 
 
@@ -35,6 +36,7 @@ def load(name: str, seed: int, quick: bool = False) -> tuple[Corpus, np.ndarray,
 def agreement(classes: np.ndarray, clusters: np.ndarray) -> dict[str, float]:
     return {
         "purity": purity(classes, clusters),
+        "ACC": accuracy(classes, clusters),
         "NMI": normalized_mutual_info_score(classes, clusters),
         "ARI": adjusted_rand_score(classes, clusters),
     }
@@ -53,9 +55,7 @@ def clusterer(method: str, n_clusters: int, seed: int) -> Any:
             Normalizer(),
             KMeans(n_clusters, n_init=10, random_state=seed),
         )
-    return MDC(
-        n_clusters, algorithm={"MDC": "annealed", "Bekkerman's MDC": "bekkerman"}[method], random_state=seed
-    )
+    return MDC(n_clusters, random_state=seed)
 
 
 def cluster(model: Any, corpus: Corpus) -> np.ndarray:
@@ -78,5 +78,8 @@ def summary(rows: pd.DataFrame, index: str, columns: str, value: str = "purity")
 
 @cache
 def _corpus(name: str) -> Corpus:
+    if name in ("r8", "tweets"):
+        return datasets.load_texts(name).prune(min_count=4)
     loaders = {NEWS: datasets.load_20newsgroups, "Classic3": datasets.load_classic3, "ACM": datasets.load_acm}
+    loaders |= {"Freebase": datasets.load_freebase, "poliblog": datasets.load_poliblog}
     return loaders[name]() if name in loaders else datasets.load_enron(name)

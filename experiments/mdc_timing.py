@@ -13,7 +13,7 @@ from experiments.mdc_corpora import MAILBOXES, NEWS, SEEDS, cluster, clusterer, 
 
 def timing(corpus: str, method: str, seed: int, quick: bool) -> Row:
     documents, classes, n_classes = load(corpus, seed, quick)
-    fit = measure(cluster, clusterer(method, n_classes, seed), documents)
+    fit = measure(cluster, clusterer(method, 10 if corpus == "poliblog" else n_classes, seed), documents)
     return {"purity": purity(classes, fit.result), "seconds": fit.seconds, "peak GB": fit.peak_gb}
 
 
@@ -30,12 +30,9 @@ def main(argv: list[str] | None = None) -> None:
     if run.quick:
         jobs = grid(corpus=["Classic3"], method=["MDC", *peers], **common)
     else:
-        jobs = grid(corpus=[NEWS], method=["MDC", *peers], **common)
-        jobs += grid(corpus=MAILBOXES, method=["MDC"], **common)
+        jobs = grid(corpus=["poliblog", NEWS], method=["MDC", *peers], **common)
+        jobs += grid(corpus=MAILBOXES[:1], method=["MDC"], **common)
     run.table("timing", with_ratios(run.jobs(timing, jobs)), digits=2)
-    if not run.quick:  # This fit outlasts all of the others, so their table does not wait for it.
-        jobs += grid(corpus=[NEWS], method=["Bekkerman's MDC"], **common)
-        run.table("timing", with_ratios(run.jobs(timing, jobs)), digits=2)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,10 @@ An element is taken out of the table, scored against every cluster, and put back
 `softmax(sharpness * scores)`. Taking it out first matters: in a sparse table, its own counts would otherwise
 hold it wherever it began. The useful sharpness differs tenfold between tables, so the schedule is stated in
 *softness*, the share of an element that lies outside its best cluster, and the sharpness is solved for.
+
+The smaller a cluster, the better any stranger fits it. One at a time, the first few to join would end that.
+But a block's scores all see the cluster as it was, so the whole block would join, make it a mixture that
+suits nobody, and leave it empty in the next pass. Hence a block may at most double a cluster.
 """
 
 from typing import NamedTuple
@@ -13,6 +17,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
+from cotopic.mdc._correct import last_members
+from cotopic.mdc._kernel import kernel
 from cotopic.mdc._layout import ABSENT, TINY, Block, Layout
 from cotopic.runtime import RUN
 
@@ -25,9 +31,11 @@ class _Soft(NamedTuple):
     table: Float[Array, "features clusters"]
     shares: Float[Array, "elements clusters"]
     scores: Float[Array, "elements clusters"]  # less each row's largest
+    labels: Int[Array, " elements"]  # the best cluster at each element's last move
+    sizes: Int[Array, " clusters"]  # by those labels
 
 
-@jax.jit
+@kernel()
 def anneal(
     layout: Layout,
     labels: Int[Array, " elements"],
@@ -38,10 +46,11 @@ def anneal(
 ) -> Int[Array, " elements"]:
     """One hard pass, then soft ones from `softness` down to `LAST_SOFTNESS`; return the best clusters.
 
-    Softness is 1 when every element is spread evenly. `pinned` elements stay. A cluster can end up empty.
+    Softness is 1 when every element is spread evenly. `pinned` elements stay, and no cluster is emptied.
     """
     capacity = table.shape[1]
-    used = jnp.bincount(labels, length=capacity) > 0
+    sizes = jnp.bincount(labels, length=capacity)
+    used = sizes > 0
     free = (labels != ABSENT) & ~pinned
     mean_mass = layout.mass.sum() / jnp.sum(labels != ABSENT)
 
@@ -55,12 +64,19 @@ def anneal(
             scores = jnp.where(used[None, :], scores, -jnp.inf)
             scores -= scores.max(axis=1, keepdims=True)
             moves = free.at[block.elements].get(mode="fill", fill_value=False)
+            homes = state.labels.at[block.elements].get(mode="fill", fill_value=0)
+            best = scores.argmax(axis=1)
+            moves &= ~_surplus(state.sizes, scores, homes, moves & (best != homes))
+            moves &= ~last_members(state.sizes, homes, moves & (best != homes))
+            ends = jnp.where(moves, best, homes)
             after = jnp.where(moves[:, None], _shares(scores, sharpness) * used[None, :], before)
             shifts = block.values[:, :, None] * (after - before)[block.slots, None, :]
             return _Soft(
                 state.table.at[block.features].add(shifts, mode="promise_in_bounds"),
                 state.shares.at[block.elements].set(after, mode="drop"),
                 state.scores.at[block.elements].set(scores, mode="drop"),
+                state.labels.at[block.elements].set(ends, mode="drop"),
+                state.sizes.at[ends].add(1).at[homes].add(-1),
             )
 
         state = lax.fori_loop(0, layout.n_blocks, visit, state)
@@ -69,9 +85,9 @@ def anneal(
         return state, _sharpness(state.scores, free, wanted * (1 - 1 / used.sum()))
 
     shares = jax.nn.one_hot(labels, capacity, dtype=table.dtype)
-    start = _Soft(table, shares, shares - 1), jnp.exp(jnp.float32(LOG_SHARPNESS[1]))
+    start = _Soft(table, shares, shares - 1, labels, sizes), jnp.exp(jnp.float32(LOG_SHARPNESS[1]))
     end, _ = lax.fori_loop(0, passes, one_pass, start)
-    return jnp.where(free, end.scores.argmax(axis=1), labels)
+    return end.labels
 
 
 def held_out_scores(
@@ -91,6 +107,22 @@ def held_out_scores(
 
     # Unrolled, this compiles to one loop that never stores the gathered rows.
     return jax.ops.segment_sum(sum(map(term, range(RUN))), block.slots, len(shares))
+
+
+def _surplus(
+    sizes: Int[Array, " clusters"],
+    scores: Float[Array, "slots clusters"],
+    homes: Int[Array, " slots"],
+    leaving: Bool[Array, " slots"],
+) -> Bool[Array, " slots"]:
+    """Those who would more than double their best cluster, when those who gain most go first."""
+    slots, best = jnp.arange(len(homes)), scores.argmax(axis=1)
+    loss = scores[slots, homes]
+    first = (loss[None, :] < loss[:, None]) | (loss[None, :] == loss[:, None]) & jnp.tri(
+        len(homes), k=-1, dtype=bool
+    )
+    ahead = first & leaving[None, :] & (best[None, :] == best[:, None])
+    return leaving & (ahead.sum(axis=1) >= sizes[best])
 
 
 def _shares(scores: Float[Array, "n clusters"], sharpness: Float[Array, ""]) -> Float[Array, "n clusters"]:

@@ -1,6 +1,7 @@
 """The first variable's clusters as distributions over its neighbours: enough to place and describe rows."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -9,11 +10,21 @@ from scipy import sparse, special
 
 from cotopic.corpus import matching
 from cotopic.mdc._graph import InteractionGraph
+from cotopic.mdc._landmarks import VECTORS, Landmarks
 from cotopic.mdc._layout import bucket
 from cotopic.mdc._merge import merge
 from cotopic.mdc._objective import memberships
+from cotopic.mdc._resamples import Resamples
 from cotopic.mdc._scaling import Scaling
-from cotopic.mdc._scores import calibrate, sample, scores
+from cotopic.mdc._scores import (
+    calibrate,
+    calibrate_confidence,
+    confident,
+    predictive_scores,
+    pseudo_counts,
+    sample,
+    scores,
+)
 from cotopic.runtime import jax_defaults, saved
 
 
@@ -24,6 +35,9 @@ class Neighbour(NamedTuple):
     scaling: Scaling
     table: np.ndarray  # the neighbour's elements x clusters, after scaling
     weight: float
+    prior: np.ndarray | None = (
+        None  # pseudo-counts; with none, a row is scored as if it had joined the cluster
+    )
 
 
 @saved("Centroids")
@@ -31,6 +45,8 @@ class Centroids(NamedTuple):
     neighbours: dict[str, Neighbour]
     sizes: np.ndarray  # of the clusters
     sharpness: float
+    firmness: np.ndarray | None = None  # how far other fits kept each cluster; None if there were none
+    landmarks: Landmarks | None = None
 
     @classmethod
     def fit(
@@ -39,6 +55,8 @@ class Centroids(NamedTuple):
         graph: InteractionGraph,
         scalings: Mapping[str, Scaling],
         labels: np.ndarray,
+        *,
+        smoothed: bool,
     ) -> "Centroids":
         """`graph` is already scaled, by `scalings`.
 
@@ -49,7 +67,10 @@ class Centroids(NamedTuple):
         edges, members = graph.edges_of(variable), memberships(labels)
         neighbours = {
             edge.columns: Neighbour(
-                scalings[edge.columns], (edge.table.T @ members).astype(np.float32).toarray(), edge.weight
+                scalings[edge.columns],
+                (edge.table.T @ members).astype(np.float32).toarray(),
+                edge.weight,
+                pseudo_counts(edge.table) if smoothed else None,
             )
             for edge in edges
         }
@@ -60,13 +81,28 @@ class Centroids(NamedTuple):
         halves = centroids._scores({edge.columns: edge.table[rows] for edge in edges}, labels[rows], rng)
         return centroids._replace(sharpness=calibrate(halves, labels[rows])[0])
 
-    def probabilities(self, tables: Mapping[str, sparse.csr_array]) -> np.ndarray:
+    def compared(
+        self, rng: np.random.Generator, graph: InteractionGraph, labels: np.ndarray, others: Resamples
+    ) -> "Centroids":
+        """These centroids, with probabilities that are the chance that one of the `others` would agree."""
+        held, kept = others.agreement(labels)
+        rows = sample(rng, held > 0)
+        fits = self._scores({edge.columns: edge.table[rows] for edge in graph.edges_of(graph.variables[0])})
+        sharpness, firmness = calibrate_confidence(fits, held[rows], kept[rows], self.sharpness)
+        return self._replace(sharpness=sharpness, firmness=firmness)
+
+    def probabilities(
+        self, tables: Mapping[str, sparse.csr_array], vectors: np.ndarray | None = None
+    ) -> np.ndarray:
         """Rows x clusters, for new rows that have raw counts in the `tables` of some neighbours."""
+        if self.landmarks is not None and vectors is not None:
+            tables = {**tables, VECTORS: self.landmarks.table(vectors)}
         scaled = {name: self.neighbours[name].scaling.apply(table) for name, table in tables.items()}
         fits = self._scores(scaled)
-        # The sizes decide only for a row with no evidence: the objective does not prefer large clusters.
-        prior = np.log(self.sizes)[None, :] * ~fits.any(axis=1, keepdims=True)
-        return special.softmax(self.sharpness * fits + prior, axis=1)
+        firmness = np.ones(len(self.sizes)) if self.firmness is None else self.firmness
+        # The sizes decide only for a row with no evidence.
+        informed = fits.any(axis=1, keepdims=True)
+        return np.where(informed, confident(fits, self.sharpness, firmness), self.sizes / self.sizes.sum())
 
     def matched(
         self, new: InteractionGraph, elements: Mapping[str, np.ndarray]
@@ -128,7 +164,12 @@ class Centroids(NamedTuple):
     ) -> np.ndarray:
         total = np.zeros((next(iter(tables.values())).shape[0], len(self.sizes)))
         for name, rows in tables.items():
-            _, table, weight = self.neighbours[name]
+            _, table, weight, prior = self.neighbours[name]
             if weight and table.any():
-                total += weight / table.sum() * scores(rows, table, homes, halving=halving)
+                score = (
+                    partial(scores, rows, table)
+                    if prior is None
+                    else partial(predictive_scores, rows, table, prior)
+                )
+                total += weight / table.sum() * score(homes, halving=halving)
         return total

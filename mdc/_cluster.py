@@ -1,6 +1,7 @@
 """The whole algorithm: rescale the tables, weigh the edges, write a schedule, run it, and keep centroids."""
 
 from collections.abc import Callable, Iterable, Mapping
+from copy import deepcopy
 from typing import Any, NamedTuple
 
 import jax
@@ -9,18 +10,27 @@ from jax.sharding import Mesh
 from jaxtyping import PRNGKeyArray
 from scipy import sparse
 
-from cotopic.corpus import labelled
+from cotopic.corpus import checked_vectors, labelled
 from cotopic.mdc import schedules
 from cotopic.mdc._centroids import Centroids
+from cotopic.mdc._extension import extended, fitted_rows, restricted, scaled_like
 from cotopic.mdc._fit import as_generator, fit
 from cotopic.mdc._graph import InteractionGraph, Pair
-from cotopic.mdc._pilots import choose_count, choose_weights
+from cotopic.mdc._landmarks import VECTORS, Landmarks
+from cotopic.mdc._layout import ABSENT
+from cotopic.mdc._objective import count_clusters, objective
+from cotopic.mdc._pilots import MOST_AUTO_CLUSTERS, choose_count, choose_weights
+from cotopic.mdc._resamples import Resamples
 from cotopic.mdc._scaling import Scaling
 from cotopic.mdc._schedule import Step, checked_schedule
 from cotopic.runtime import Devices, PathLike, check_count, is_count, jax_defaults, saved
 
 GUESSED_COUNT = 16  # for the pilot that weighs the edges, if the count is yet to be chosen
 KNOWN_MASS = 4.0  # so that a few known members can hold their cluster against the many that are guessed
+WEIGHED = ("adaptive", "annealed")  # the algorithms that choose the edges' weights, and so can take vectors
+# Merging pairs of equal clusters at random leaves an evenness of 0.83, and sizes from a flat prior have 0.66.
+UNEVEN = 0.75
+FINE_ENOUGH = 32
 _RESCALED = {"damp": True, "specific": True}
 
 
@@ -31,8 +41,9 @@ class _Algorithm(NamedTuple):
     tries: int | None = None  # None is one for each device
 
 
+_ANNEALED = _Algorithm(schedules.annealed, _RESCALED | {"row_power": 0.5}, _RESCALED | {"row_power": 0})
 _ALGORITHMS = {
-    "annealed": _Algorithm(schedules.annealed, _RESCALED | {"row_power": 0.5}, _RESCALED | {"row_power": 0}),
+    **dict.fromkeys(WEIGHED, _ANNEALED),
     "bekkerman": _Algorithm(schedules.bekkerman, {}, {}, 10),
     "sib": _Algorithm(schedules.sib, {"row_power": 0}, {"row_power": 0}, 10),
     "itcc": _Algorithm(schedules.itcc, {}, {}),
@@ -57,9 +68,9 @@ class Solution(NamedTuple):
     classes: np.ndarray
     centroids: Centroids
 
-    def probabilities(self, new: InteractionGraph) -> np.ndarray:
+    def probabilities(self, new: InteractionGraph, vectors: np.ndarray | None = None) -> np.ndarray:
         """New elements of the first variable x clusters. Their neighbours are matched by name."""
-        return self.centroids.probabilities(self.centroids.matched(new, self.graph.elements))
+        return self.centroids.probabilities(self.centroids.matched(new, self.graph.elements), vectors)
 
 
 @jax_defaults()
@@ -68,7 +79,8 @@ def cluster(
     graph: InteractionGraph,
     n_clusters: int | str | Mapping[str, int | str] = "auto",
     *,
-    algorithm: str = "annealed",
+    algorithm: str = "adaptive",
+    vectors: np.ndarray | None = None,
     weights: Mapping[Pair, float] | None = None,
     schedule: Iterable[Step] | None = None,
     tries: int | None = None,
@@ -77,13 +89,15 @@ def cluster(
     checkpoint: PathLike | None = None,
     mesh: Mesh | None = None,
 ) -> Solution:
-    """Cluster a graph of raw counts. The arguments are those of `cotopic.MDC` and of its `fit`."""
+    """Cluster a graph of raw counts. The arguments are those of `cotopic.MDC` and of its `fit`.
+
+    `vectors` has a dense row for each element of the first variable.
+    """
     if not isinstance(algorithm, str) or algorithm not in {*_ALGORITHMS, "slides"}:
         raise ValueError(f"algorithm must be one of {', '.join(_ALGORITHMS)}; got {algorithm!r}.")
     recipe = _ALGORITHMS["bekkerman" if algorithm == "slides" else algorithm]  # its earlier name
-    graph, first = graph.replace(weights=weights), graph.variables[0]
-    if not any(edge.weight for edge in graph.edges_of(first)):
-        raise ValueError(f"Every edge of {first!r} has the weight 0, which leaves nothing to cluster by.")
+    first = graph.variables[0]
+    vectors = _checked_vectors(vectors, graph, algorithm)
     classes, known = _classes(known_labels, graph.sizes[first])
     counts: dict[str, Any] = dict(n_clusters) if isinstance(n_clusters, Mapping) else {first: n_clusters}
     if schedule is not None:
@@ -91,26 +105,103 @@ def cluster(
         counts = {step.variable: step.n_clusters for step in schedule if step.n_clusters}
         if first not in counts:
             raise ValueError(f"schedule has no step for the first variable, {first!r}.")
+    counts = {first: "auto"} | counts
+    guessed = not is_count(counts[first])
+    guess = counts[first] if not guessed else GUESSED_COUNT if vectors is None else MOST_AUTO_CLUSTERS
+    alone = all(first in edge.pair for edge in graph.edges) and (schedule is not None or len(counts) == 1)
+    tries = check_count(tries, "tries", optional=True) or recipe.tries or Devices.of(mesh).count
     count_key, weights_key, fit_key, centroids_key = jax.random.split(key, 4)
+    rng = as_generator(centroids_key)
+    sample_rng, landmarks_rng, resamples_rng = rng.spawn(3)
 
-    graph, scalings = _rescaled(graph, recipe)
-    if algorithm == "annealed":
-        rough = counts[first] if is_count(counts.get(first)) else GUESSED_COUNT
-        graph = graph.replace(weights=choose_weights(weights_key, graph, rough, mesh))
-        masses = sparse.diags_array(np.where(np.isnan(known), 1.0, KNOWN_MASS))
-        graph = graph.replace(tables={edge.pair: masses @ edge.table for edge in graph.edges_of(first)})
-    if schedule is None:
-        tries = check_count(tries, "tries", optional=True) or recipe.tries or Devices.of(mesh).count
-        for name, count in ({first: "auto"} | counts).items():
-            if isinstance(count, str) and count == "auto":
-                counts[name] = choose_count(count_key, graph, name, known if name == first else None, mesh)
+    whole, all_vectors, rows = graph, vectors, np.arange(len(known))
+    if vectors is not None and alone and len(rows := fitted_rows(sample_rng, known, guess)) < len(known):
+        graph, vectors, known = restricted(graph, rows), vectors[rows], known[rows]
+
+    def planned() -> list[Step]:
         # Where every cluster has its class, a round could only drift from it.
-        rounds = {"most_rounds": 0} if algorithm == "annealed" and counts[first] == len(classes) else {}
-        schedule = recipe.schedule(graph, counts, tries=tries, **rounds)
+        rounds = {"most_rounds": 0} if algorithm in WEIGHED and counts[first] == len(classes) else {}
+        return checked_schedule(recipe.schedule(graph, counts, tries=tries, **rounds), graph)
+
+    def prepared(count: int) -> tuple[InteractionGraph, dict[str, Scaling], Landmarks | None]:
+        """The graph as it is clustered into about `count`."""
+        full, landmarks = graph, None
+        if vectors is not None:
+            landmarks = Landmarks.fit(deepcopy(landmarks_rng), vectors, count)
+            full = graph.replace(tables={(first, VECTORS): landmarks.table(vectors)})
+        full, scalings = _rescaled(full.replace(weights=weights), recipe)
+        if not any(edge.weight for edge in full.edges_of(first)):
+            raise ValueError(f"Every edge of {first!r} has the weight 0, which leaves nothing to cluster by.")
+        if algorithm in WEIGHED:
+            full = full.replace(weights=choose_weights(weights_key, full, count, vectors, mesh))
+            masses = sparse.diags_array(np.where(np.isnan(known), 1.0, KNOWN_MASS))
+            full = full.replace(tables={edge.pair: masses @ edge.table for edge in full.edges_of(first)})
+        return full, scalings, landmarks
+
+    undecided = [name for name, count in counts.items() if isinstance(count, str) and count == "auto"]
+    if schedule is None and not undecided:
+        planned()  # What is too large is refused before any work.
+    scaled, scalings, landmarks = prepared(guess)
+    others = None
+    if schedule is None:
+        for name in undecided:
+            counts[name] = choose_count(count_key, scaled, name, known if name == first else None, mesh)
+        schedule = planned()
+        if guessed and vectors is not None:
+            scaled, scalings, landmarks = prepared(counts[first])
+        has_choice = len(classes) <= counts[first] != 1 and not scaled.uninformed(first).all()
+        if algorithm == "adaptive" and alone and has_choice:
+            pinned = np.nan_to_num(known, nan=ABSENT).astype(int)
+            others = Resamples(resamples_rng, scaled, pinned, counts[first], Devices.of(mesh))
+            schedule = _adapted(schedule, others)
     options: dict[str, Any] = {"verbose": verbose, "checkpoint": checkpoint, "mesh": mesh}
-    result = fit(fit_key, graph, schedule, known_labels={first: known}, **options)
-    centroids = Centroids.fit(as_generator(centroids_key), graph, scalings, result.labels[first])
-    return Solution(*result, graph, classes, centroids)
+    result = fit(fit_key, scaled, schedule, known_labels={first: known}, **options)
+
+    smoothed = others is not None or any(step.move == "link" for step in schedule)
+    centroids = Centroids.fit(rng, scaled, scalings, result.labels[first], smoothed=smoothed)
+    if others is not None:
+        centroids = centroids.compared(rng, scaled, result.labels[first], others)
+    solution = Solution(*result, scaled, classes, centroids._replace(landmarks=landmarks))
+    return solution if graph is whole else _for_all(solution, whole, all_vectors, rows)
+
+
+def _adapted(schedule: list[Step], others: Resamples) -> list[Step]:
+    """The annealed schedule, with a link for its rounds if the `others`, which follow it, link unevenly."""
+    start, *rounds = [step for step in schedule if step.variable == schedule[0].variable]
+    others.take(start._replace(tries=1))
+    if rounds:
+        if others.evenness(count := int(rounds[0].n_clusters or 0)) < UNEVEN:
+            # Small groups come apart only once the large ones are in pieces of their size.
+            fine = max(2 * count, min(4 * count, FINE_ENOUGH))
+            start = start._replace(n_clusters=min(fine, len(others.labels[0])))
+            schedule = [start, Step(start.variable, "link", count, passes=2), *schedule[1 + len(rounds) :]]
+        others.take(schedule[1])
+    return schedule
+
+
+def _for_all(sample: Solution, graph: InteractionGraph, vectors: Any, rows: np.ndarray) -> Solution:
+    """The solution for the whole `graph`, from that for some `rows` of its first variable."""
+    first, tables = graph.variables[0], scaled_like(graph, vectors, sample.centroids)
+    weights = {name: neighbour.weight for name, neighbour in sample.centroids.neighbours.items()}
+    levels = {n: extended(tables, weights, rows, found) for n, found in sample.levels[first].items()}
+    labels = sample.labels | {first: levels[count_clusters(sample.labels[first])]}
+    pairs = {(first, name): table for name, table in tables.items()}
+    scaled = InteractionGraph(pairs, weights=sample.graph.weights, elements=graph.elements)
+    levels_of_all = sample.levels | {first: levels}
+    return sample._replace(
+        labels=labels, objective=objective(scaled, labels), levels=levels_of_all, graph=scaled
+    )
+
+
+def _checked_vectors(vectors: Any, graph: InteractionGraph, algorithm: str) -> np.ndarray | None:
+    if vectors is None:
+        return None
+    if algorithm not in WEIGHED:
+        raise ValueError(f"algorithm={algorithm!r} clusters by tables alone, and takes no vectors.")
+    if VECTORS in graph.sizes:
+        raise ValueError(f"A view or a variable cannot be called {VECTORS!r} if there are vectors too.")
+    values = checked_vectors(vectors, graph.sizes[graph.variables[0]], "vectors")
+    return values if values.any() else None
 
 
 def _rescaled(graph: InteractionGraph, recipe: _Algorithm) -> tuple[InteractionGraph, dict[str, Scaling]]:

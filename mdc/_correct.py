@@ -13,6 +13,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
+from cotopic.mdc._kernel import kernel
 from cotopic.mdc._layout import ABSENT, Block, Layout
 from cotopic.mdc._objective import change, growth
 from cotopic.runtime import RUN
@@ -30,7 +31,7 @@ class _Progress(NamedTuple):
     passes_left: Int[Array, ""]
 
 
-@jax.jit
+@kernel()
 def correct(
     layout: Layout,
     labels: Int[Array, " elements"],
@@ -78,6 +79,16 @@ def move_gains(
     return joining[:, 1:] - joining[:, :1]
 
 
+def last_members(
+    sizes: Int[Array, " clusters"], homes: Int[Array, " slots"], leaving: Bool[Array, " slots"]
+) -> Bool[Array, " slots"]:
+    """One member of each cluster that would be empty if all who are `leaving` left."""
+    slots = jnp.arange(len(homes))
+    deserted = sizes.at[homes].add(-leaving.astype(sizes.dtype)) == 0
+    last = jnp.zeros_like(sizes).at[homes].max(jnp.where(leaving, slots, 0))
+    return leaving & deserted[homes] & (slots == last[homes])
+
+
 def _sweep(layout: Layout, state: _Progress, pinned: Bool[Array, " elements"]) -> tuple[Array, Array]:
     capacity = state.table.shape[1]
     sizes = jnp.bincount(state.labels, length=capacity)
@@ -98,9 +109,7 @@ def _sweep(layout: Layout, state: _Progress, pinned: Bool[Array, " elements"]) -
 
         least = threshold.at[block.elements].get(mode="fill", fill_value=jnp.inf)
         moves = allowed & (gains.max(axis=1) > least)
-        deserted = sizes.at[homes].add(-moves.astype(sizes.dtype)) == 0
-        last_to_leave = jnp.zeros_like(sizes).at[homes].max(jnp.where(moves, slots, 0))
-        moves &= ~(deserted[homes] & (slots == last_to_leave[homes]))
+        moves &= ~last_members(sizes, homes, moves)
         best = jnp.take_along_axis(targets, gains.argmax(axis=1)[:, None], axis=1)[:, 0]
         ends = jnp.stack([homes, jnp.where(moves, best, homes)])
         flow = jnp.array([[-1], [1]], sizes.dtype) * moves[None, :]

@@ -78,14 +78,14 @@ def fit(
     done = list(zip(file.leaves[0::2], file.leaves[1::2], strict=True))
 
     starts = first_moves(steps)
-    labels = {name: _start(graph, name, starts.get(name), classes[name]) for name in graph.variables}
+    labels = {name: first_labels(graph, name, starts.get(name), classes[name]) for name in graph.variables}
     levels: dict[str, dict[int, np.ndarray]] = {name: {} for name in graph.variables}
     wanted = dict(graph.sizes)
     for place, step in enumerate(_tracked(steps, verbose and devices.is_first_host)):
         name = step.variable
         moves = not graph.uninformed(name).all()
         if moves and (place == 0 or steps[place - 1].variable != name):
-            problem = _problem(rng, graph, name, labels, classes[name], devices)
+            problem = problem_of(rng, graph, name, labels, classes[name], devices)
         if place < len(done):
             labels[name], rng.bit_generator.state = done[place][0], json.loads(done[place][1].tobytes())
         else:
@@ -119,12 +119,14 @@ def _tracked(steps: list[Step], shown: bool) -> Iterator[Step]:
             show(completed=n_done, total=len(steps))
 
 
-def _start(graph: InteractionGraph, variable: str, first_move: str | None, classes: np.ndarray) -> np.ndarray:
+def first_labels(
+    graph: InteractionGraph, variable: str, first_move: str | None, classes: np.ndarray
+) -> np.ndarray:
     free = 0 if first_move == "split" else len(classes) + np.arange(len(classes))
     return compacted(np.where(classes != ABSENT, classes, np.where(graph.uninformed(variable), ABSENT, free)))
 
 
-def _problem(
+def problem_of(
     rng: np.random.Generator,
     graph: InteractionGraph,
     variable: str,
@@ -136,7 +138,8 @@ def _problem(
     joints = [edge.table @ memberships(labels[edge.columns]) for edge in edges]
     largest = max(edge.weight for edge in edges)  # Only the weights' ratios matter to a move.
     joints, weights = [joint / joint.sum() for joint in joints], [edge.weight / largest for edge in edges]
-    return Problem(edges, joints, weights, devices.put(build_layout(joints, weights, rng)), classes, devices)
+    layout = build_layout(joints, weights, rng, wide=not devices.are_cpus)
+    return Problem(edges, joints, weights, devices.put(layout), classes, devices)
 
 
 def _finished(labels: np.ndarray, classes: np.ndarray, n_clusters: int) -> np.ndarray:

@@ -19,12 +19,14 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 from scipy import sparse
 
+from cotopic.mdc._kernel import kernel
 from cotopic.runtime import RUN, count_runs, cut_into_runs, power_of_two, ranges
 
 TINY = 1e-30
 ABSENT = 2**30  # the label of padding, and of an element with no counts: no kernel moves or counts it
 SMALL_BLOCK, LARGE_BLOCK = 128, 512  # in runs; a large block still fits a CPU's cache
 FEWEST_BLOCKS = 32  # the elements of a block move at once, so a block must be a small share of them
+FEW_BLOCKS, WIDE_BLOCK = 6, 2**15  # On an accelerator a block's time hardly depends on its runs.
 
 
 class Block(NamedTuple):
@@ -66,16 +68,23 @@ def padded(values: np.ndarray, filler: int) -> np.ndarray:
 
 
 def build_layout(
-    joints: Sequence[sparse.csr_array], edge_weights: Sequence[float], rng: np.random.Generator
+    joints: Sequence[sparse.csr_array],
+    edge_weights: Sequence[float],
+    rng: np.random.Generator,
+    *,
+    wide: bool = False,
 ) -> Layout:
-    """Lay out one table for each edge, on the host. `rng` shuffles their shared rows into blocks."""
+    """Lay out one table for each edge, on the host. `rng` shuffles their shared rows into blocks.
+
+    If `wide`, a large table has a few blocks that suit an accelerator.
+    """
     totals = sparse.csr_array(np.stack([joint.sum(axis=1) for joint in joints], axis=1))
     rows = sparse.hstack([totals, *joints], format="csr")
     of_columns = np.repeat(edge_weights, [joint.shape[1] for joint in joints])
     weights = np.concatenate([np.negative(edge_weights), of_columns])
     mass = totals @ np.asarray(edge_weights)
     order = rng.permutation(np.flatnonzero(mass))
-    blocks = _blocked(rows[order], order)
+    blocks = _blocked(rows[order], order, wide)
 
     n_blocks = np.int32(np.sum(blocks.elements[:, 0] != ABSENT))
     n_features = bucket(len(weights), 64, 4096)
@@ -86,7 +95,7 @@ def build_layout(
     return Layout(blocks, n_blocks, *reals)  # type: ignore[arg-type]
 
 
-@jax.jit(static_argnames="capacity")
+@kernel("capacity")
 def cluster_table(
     layout: Layout, labels: Int[Array, " elements"], capacity: int
 ) -> Float[Array, "features clusters"]:
@@ -101,14 +110,21 @@ def cluster_table(
     return jax.lax.fori_loop(0, layout.n_blocks, add, empty)
 
 
-def _blocked(rows: sparse.csr_array, elements: np.ndarray) -> Block:
+def _blocked(rows: sparse.csr_array, elements: np.ndarray, wide: bool) -> Block:
     lengths = count_runs(np.diff(rows.indptr))  # in runs
-    usual = LARGE_BLOCK if lengths.sum() > LARGE_BLOCK * FEWEST_BLOCKS else SMALL_BLOCK
-    n_runs = power_of_two(max(usual, lengths.max()))
-    # One long row must not multiply the slots, which each cost a score for every cluster.
-    n_slots = min(power_of_two(max(32, n_runs / lengths.mean())), LARGE_BLOCK)
-    block, slot, start = _pack(lengths, n_runs, min(n_slots, -(-len(lengths) // FEWEST_BLOCKS)))
-    n_blocks = bucket(block[-1] + 1, 64, 256)
+    large = lengths.sum() > LARGE_BLOCK * FEWEST_BLOCKS
+    if wide and large:
+        n_blocks = max(FEW_BLOCKS, -(-lengths.sum() // WIDE_BLOCK))
+        n_rows = -(-len(lengths) // n_blocks)
+        longest = np.add.reduceat(lengths, np.arange(0, len(lengths), n_rows)).max()
+        n_runs, n_slots = bucket(longest, 1, 1), bucket(n_rows, 1, 1)
+        block, slot, start = _pack(lengths, n_runs, n_rows)
+    else:
+        n_runs = power_of_two(max(LARGE_BLOCK if large else SMALL_BLOCK, lengths.max()))
+        # One long row must not multiply the slots, which each cost a score for every cluster.
+        n_slots = min(power_of_two(max(32, n_runs / lengths.mean())), LARGE_BLOCK)
+        block, slot, start = _pack(lengths, n_runs, min(n_slots, -(-len(lengths) // FEWEST_BLOCKS)))
+        n_blocks = bucket(block[-1] + 1, 64, 256)
 
     at = np.divmod(ranges(block * n_runs + start, lengths), n_runs)
     features = np.zeros((n_blocks, n_runs, RUN), np.int32)

@@ -19,6 +19,7 @@ from jaxtyping import Array, Bool, Float, Int
 from scipy import sparse, special
 
 from cotopic.mdc._graph import Edge
+from cotopic.mdc._kernel import kernel
 from cotopic.mdc._layout import ABSENT, TINY
 from cotopic.mdc._objective import (
     clustered_table,
@@ -63,7 +64,7 @@ def merge_losses(
     return jnp.sum(weights[None, :] * pooling_loss(row[None, :], others), axis=1)
 
 
-@jax.jit(static_argnames="rule")
+@kernel("rule")
 def merge(
     order: Int[Array, " clusters"],
     weights: Float[Array, " features"],

@@ -1,23 +1,28 @@
 """The objective: whole, on the host in float64, and as changes of `x log x` that keep float32's digits."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 from scipy import sparse
 
 from cotopic.corpus import indicator
 from cotopic.mdc._graph import Edge, InteractionGraph
+from cotopic.mdc._kernel import is_traced, kernel
 from cotopic.mdc._layout import ABSENT, TINY
 
 
-def objective(graph: InteractionGraph, labels: Mapping[str, np.ndarray]) -> float:
+def objective(graph: InteractionGraph, labels: Mapping[str, Any]) -> Any:
     """The weighted sum, over the edges, of the mutual information between two variables' clusters, in nats.
 
-    A variable that `labels` leaves out is taken as unclustered.
+    A variable that `labels` leaves out is taken as unclustered. Under `jax.jit` or `jax.vmap`, over
+    candidate labels, the result is a JAX scalar in float32; otherwise it is a float, exact to float64.
     """
+    if is_traced(dict(labels)):
+        return sum(edge.weight * _traced_information(edge, labels) for edge in graph.edges if edge.table.nnz)
     return sum(edge.weight * mutual_information(clustered_table(edge, labels)) for edge in graph.edges)
 
 
@@ -37,6 +42,26 @@ def mutual_information(table: sparse.csr_array) -> float:
     return float(np.sum(cells.data / total * np.log(cells.data * total / expected)))
 
 
+def _traced_information(edge: Edge, labels: Mapping[str, Any]) -> Float[Array, ""]:
+    cells = edge.table.tocoo()
+    ends = []
+    for name, size, index in zip(edge.pair, cells.shape, cells.coords, strict=True):
+        if name in labels and np.shape(labels[name]) != (size,):
+            raise ValueError(f"labels[{name!r}] has the shape {np.shape(labels[name])}, for {size} elements.")
+        ends.append(jnp.asarray(labels[name])[index] if name in labels else index)
+    shares = (cells.data / cells.data.sum(dtype=np.float64)).astype(np.float32)
+    return _entropy(shares, ends[0]) + _entropy(shares, ends[1]) - _entropy(shares, *ends)
+
+
+@jax.jit
+def _entropy(shares: Float[Array, " cells"], *keys: Int[Array, " cells"]) -> Float[Array, ""]:
+    """Of the shares, summed where all keys are equal. A sort needs no count of clusters."""
+    *ordered, shares = jax.lax.sort((*keys, shares), num_keys=len(keys))
+    starts = jnp.stack([key != jnp.roll(key, 1) for key in ordered]).any(axis=0).at[0].set(False)
+    sums = jax.ops.segment_sum(shares, jnp.cumsum(starts), len(shares), indices_are_sorted=True)
+    return jax.scipy.special.entr(sums / sums.sum()).sum()
+
+
 def memberships(labels: np.ndarray) -> sparse.csr_array:
     """The elements x clusters matrix with a 1 for each member. An `ABSENT` element's row is empty."""
     return indicator(labels, max(count_clusters(np.asarray(labels)), 1))
@@ -46,7 +71,7 @@ def count_clusters(labels: np.ndarray) -> int:
     return int(labels[labels != ABSENT].max(initial=-1)) + 1
 
 
-@jax.jit
+@kernel()
 def information(
     weights: Float[Array, " features"], table: Float[Array, "features clusters"]
 ) -> Float[Array, ""]:

@@ -8,7 +8,8 @@ from scipy import sparse
 
 from cotopic.corpus import halves
 from cotopic.mdc._fit import as_generator, fit
-from cotopic.mdc._graph import InteractionGraph, Pair
+from cotopic.mdc._graph import Edge, InteractionGraph, Pair
+from cotopic.mdc._landmarks import VECTORS, like_noise
 from cotopic.mdc._objective import count_clusters, memberships
 from cotopic.mdc._schedule import RESTART, Step
 from cotopic.mdc._scores import calibrate, sample, scores
@@ -16,6 +17,7 @@ from cotopic.mdc._scores import calibrate, sample, scores
 MOST_PILOT_CLUSTERS = 64
 MOST_AUTO_CLUSTERS = 128
 LEAST_GAIN = 0.02  # nats a row, above what one fitted number can gain by chance
+USUAL_SIZE, MOST_FOR_VECTORS = 100, 2.0
 
 
 def pilot_step(variable: str, n_clusters: int) -> Step:
@@ -24,14 +26,17 @@ def pilot_step(variable: str, n_clusters: int) -> Step:
 
 
 def choose_weights(
-    key: PRNGKeyArray, graph: InteractionGraph, n_clusters: int, mesh: Mesh | None
+    key: PRNGKeyArray, graph: InteractionGraph, n_clusters: int, vectors: np.ndarray | None, mesh: Mesh | None
 ) -> dict[Pair, float]:
-    """A weight for each edge of the first variable that has no stated one, at most that of its first edge.
+    """A weight for each edge of the first variable that has no stated one, relative to its first edge.
 
     A sparse table can be fitted by chance, so its mutual information says little about its worth. The pilot
     clusters the variable by half of the non-zeros of its first edge. Every table that the pilot has not seen,
     the other half included, then predicts those clusters, each row from the other rows. The sharpness at
     which a table's scores are calibrated is how far it can be trusted. One that predicts nothing gets zero.
+
+    What words say has to be learned from a cluster's members, with an error that falls as the root of their
+    number, while vectors come with their meaning. So vectors count for more in clusters below `USUAL_SIZE`.
     """
     variable = graph.variables[0]
     edges = [edge for edge in graph.edges_of(variable) if edge.weight and edge.table.nnz]
@@ -57,8 +62,16 @@ def choose_weights(
         return sharpness * float(table.sum()) if gain > np.log(len(rows)) + LEAST_GAIN * len(rows) else 0.0
 
     if not (reference := trust(unseen)):  # The first edge is too thin to judge the others by.
-        return {}
-    return {edge.pair: edges[0].weight * min(1.0, trust(edge.table) / reference) for edge in open_edges}
+        useless = vectors is not None and like_noise(vectors, n_clusters)
+        return {edge.pair: 0.0 for edge in open_edges if useless and edge.columns == VECTORS}
+
+    def weight(edge: Edge) -> float:
+        ratio = trust(edge.table) / reference
+        if edge.columns != VECTORS:
+            return min(ratio, 1.0)
+        return min(ratio * (USUAL_SIZE * n_clusters / graph.sizes[variable]) ** 0.5, MOST_FOR_VECTORS)
+
+    return {edge.pair: edges[0].weight * weight(edge) for edge in open_edges}
 
 
 def choose_count(

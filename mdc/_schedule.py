@@ -10,7 +10,7 @@ from cotopic.runtime import is_count, saved
 
 RESTART = "deal"  # Ready-made schedules keep this earlier name, which a program may look for.
 RESTARTS = ("restart", RESTART)
-MOVES = ("restart", "split", *RULES, "correct")
+MOVES = ("restart", "split", *RULES, "link", "correct")
 MOST_CELLS = 2**29  # of one dense table: 2 GB, and a step holds a few
 
 
@@ -24,7 +24,8 @@ class Step(NamedTuple):
         variable: The variable's name.
         move: "restart" begins from random clusters. "split" cuts clusters into random halves. "merge"
             pairs clusters off in random order, "absorb" merges the smallest first, and "agglomerate" makes
-            the merge that loses least each time. "correct" makes no move.
+            the merge that loses least each time. "link" merges the most alike, whatever their sizes, and
+            corrects with no preference for even sizes. "correct" makes no move.
         n_clusters: The count after the move. "agglomerate" also takes "auto". "correct" needs none.
         tries: How often the step is tried. The best objective is kept.
         passes: The most correction passes in a try.
@@ -79,6 +80,8 @@ def _check(step: Step, graph: InteractionGraph, before: Any) -> None:
         raise ValueError("tries must be an integer of at least 1, and passes one of at least 0.")
     if not isinstance(step.doubt, Real) or not 0 <= step.doubt < 1:
         raise ValueError("doubt must be at least 0 and below 1.")
+    if step.move == "link" and (before is None or step.doubt):
+        raise ValueError("a link needs the clusters of an earlier step, and is not annealed.")
     if step.move == "correct":
         if before is None:
             raise ValueError(f"{step.variable!r} has no clusters to correct yet.")
@@ -102,10 +105,11 @@ def _check_memory(steps: list[Step], graph: InteractionGraph) -> None:
     for place, step in enumerate(steps):
         name = step.variable
         after: Any = step.n_clusters if is_count(step.n_clusters) else counts[name]
-        most = counts[name] if step.move in RULES else after
+        most = counts[name] if step.move in (*RULES, "link") else after
         pairs = [edge.pair for edge in graph.edges if name in edge.pair and edge.weight]
         others = sum(counts[other] for pair in pairs for other in pair if other != name)
         others = max(others, graph.sizes[name] if step.doubt else 0)
+        others = max(others, most if step.move == "link" else 0)
         if most * others > MOST_CELLS:
             raise ValueError(
                 f"schedule[{place}] needs a table of {most:,} clusters of {name!r} x {others:,}; the limit "

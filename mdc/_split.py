@@ -1,14 +1,14 @@
 """Splitting clusters at random, for the correction loop to improve."""
 
-import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Int
 
+from cotopic.mdc._kernel import kernel
 from cotopic.mdc._layout import ABSENT
 
 
-@jax.jit
+@kernel()
 def split(
     order: Int[Array, " elements"],
     labels: Int[Array, " elements"],

@@ -17,16 +17,18 @@ from scipy import sparse
 from cotopic.mdc._anneal import anneal
 from cotopic.mdc._correct import correct
 from cotopic.mdc._graph import Edge
+from cotopic.mdc._kernel import is_small
 from cotopic.mdc._layout import ABSENT, Layout, bucket, cluster_table, padded
+from cotopic.mdc._link import link
 from cotopic.mdc._merge import RULES, Merges, best_count, merge
 from cotopic.mdc._objective import count_clusters, information, memberships
 from cotopic.mdc._schedule import RESTARTS, Step
 from cotopic.mdc._scores import scores
 from cotopic.mdc._split import split
-from cotopic.runtime import Devices
+from cotopic.runtime import Devices, power_of_two
 
 LANES = 8  # annealing scores every cluster, so it pads only to a whole vector register
-_COLLAPSED = 0.75  # of its clusters left: annealing has failed, and plain correction takes over
+LEAST_CAPACITY = 32  # in a small problem, where padding costs less than another compilation
 
 
 class Problem(NamedTuple):
@@ -54,30 +56,36 @@ def run_step(
     rng: np.random.Generator, problem: Problem, labels: np.ndarray, step: Step, parallel_tries: int
 ) -> np.ndarray:
     """The labels after `step`. They run from zero with no gap."""
+    if step.move == "link":
+        return link(
+            problem.joints, problem.weights, labels, problem.known, int(step.n_clusters or 0), step.passes
+        )
     layout, devices = problem.layout, problem.devices
     count, draw, move = _PLANS[step.move](rng, problem, labels, step)
-    capacity = bucket(-(-count // LANES), 1, 1) * LANES if step.doubt else bucket(count, 16, 256)
+    usual = bucket(-(-count // LANES), 1, 1) * LANES if step.doubt else bucket(count, 16, 256)
+    capacity = _capacity(layout, count, usual)
     pinned, passes, softness = devices.put((problem.pinned, np.int32(step.passes), np.float32(step.doubt)))
 
-    def attempt(choice: Any) -> tuple[Array, Array]:
+    def attempt(choice: Any) -> tuple[Array, Any]:
         labels = move(choice)
         table = cluster_table(layout, labels, capacity)
         if step.doubt:
             labels = anneal(layout, labels, table, pinned, passes, softness)
-            table = cluster_table(layout, labels, capacity)
         elif step.passes:
-            labels, table = correct(layout, labels, table, pinned, passes)
-        return labels, information(layout.weights, table)
+            labels, _ = correct(layout, labels, table, pinned, passes)
+        if step.tries == 1:  # It has no rival to be compared with.
+            return labels, 0
+        return labels, information(layout.weights, cluster_table(layout, labels, capacity))
 
     choices = np.stack([draw() for _ in range(step.tries)]).astype(np.int32)
     best, _ = max(_results(attempt, choices, devices, parallel_tries), key=lambda result: result[1])
-    best = compacted(best[: len(labels)])
-    if step.doubt and count_clusters(best) < _COLLAPSED * count:
-        # Clusters much smaller than a block: each that empties draws the whole next block, whatever it holds.
-        return run_step(rng, problem, labels, step._replace(doubt=0.0), parallel_tries)
-    if step.doubt and count_clusters(best) < count:
-        return run_step(rng, problem, best, Step(step.variable, "split", count), parallel_tries)
-    return best
+    return compacted(best[: len(labels)])
+
+
+def _capacity(layout: Layout, count: int, usual: int) -> int:
+    """The clusters that a kernel's arrays have room for."""
+    shared = power_of_two(max(count, LEAST_CAPACITY))
+    return shared if is_small(layout) and shared <= 2 * LEAST_CAPACITY else usual
 
 
 def _results(attempt: Callable[[Any], Any], choices: np.ndarray, devices: Devices, each: int) -> list[Any]:
@@ -103,7 +111,7 @@ def compacted(labels: np.ndarray) -> np.ndarray:
 def _plan_merge(rng: np.random.Generator, problem: Problem, labels: np.ndarray, step: Step) -> _Plan:
     put, layout = problem.devices.put, problem.layout
     n_before, fewest = count_clusters(labels), max(count_clusters(problem.known), 1)
-    capacity = bucket(n_before, 16, 16)
+    capacity = _capacity(layout, n_before, bucket(n_before, 16, 16))
     start, pinned = put((padded(labels, ABSENT), problem.pinned))
     table = cluster_table(layout, start, capacity)
 

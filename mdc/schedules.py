@@ -14,6 +14,7 @@ __all__ = ["annealed", "bekkerman", "itcc", "sib", "slides"]
 Counts = int | Mapping[str, int]
 
 _ROUND_BUDGET = 128  # clusters x rounds: with many clusters, one that is misplaced matters little
+_MOST_DOUBLED = 256  # clusters that still get one round
 _MOST_CHOSEN = 64  # the other variables' counts are chosen among at most this many
 _ITCC_COLUMNS = 128
 
@@ -21,7 +22,7 @@ _ITCC_COLUMNS = 128
 def annealed(
     graph: InteractionGraph, n_clusters: Counts, *, most_rounds: int = 4, tries: int = 1
 ) -> list[Step]:
-    """The default. Rounds of doubling the first variable's clusters and merging them back, all annealed.
+    """Rounds of doubling the first variable's clusters and merging them back, all annealed.
 
     In a star, the other variables stay unclustered meanwhile, since their clusters could only hold less
     information about the first. They follow, and those with no count get one from the data. In any other
@@ -34,8 +35,8 @@ def annealed(
     def rounds(variable: str) -> list[Step]:
         count = counts[variable]
         doubled = min(2 * count, graph.sizes[variable])
-        n_rounds = min(most_rounds, _ROUND_BUDGET // count) if 1 < count < doubled else 0
-        if n_rounds <= 0:
+        n_rounds = min(most_rounds, max(1, _ROUND_BUDGET // count))
+        if n_rounds <= 0 or not 1 < count < min(doubled, _MOST_DOUBLED + 1):
             return [Step(variable, RESTART, count, tries, passes=16, doubt=0.5)]
         start = Step(variable, RESTART, doubled, tries, passes=16, doubt=0.5)
         up = Step(variable, "split", doubled, tries, passes=10, doubt=0.4)

@@ -4,8 +4,16 @@ import pytest
 
 from cotopic import Corpus
 from cotopic.corpus import View
-from cotopic.datasets import load_classic3
-from experiments import mdc_ablation, mdc_bekkerman, mdc_benchmark, mdc_choices, mdc_corpora
+from cotopic.datasets import load_classic3, load_texts
+from experiments import (
+    mdc_ablation,
+    mdc_bekkerman,
+    mdc_benchmark,
+    mdc_choices,
+    mdc_corpora,
+    mdc_million,
+    mdc_vectors,
+)
 
 
 @pytest.fixture
@@ -54,3 +62,15 @@ def test_the_ablation(quick):
 def test_the_choices(quick):
     [row] = quick(mdc_choices, "noise").to_dict("records")
     assert row["chosen weight"] == row["change in purity"] == 0
+
+
+@pytest.mark.exhaustive
+def test_the_vectors(quick, dataset):
+    dataset(load_texts, "tweets")
+    words, random = quick(mdc_vectors, "quality.rows").itertuples()
+    assert random.weight == 0 and random.ACC == words.ACC > 0.5
+
+
+@pytest.mark.exhaustive
+def test_the_million(quick):
+    assert quick(mdc_million, "million").ACC.item() > 0.2

@@ -1,10 +1,18 @@
 """Tables with known blocks, and the objective computed the slow way."""
 
 import numpy as np
+import pytest
 from sklearn.metrics import adjusted_rand_score, mutual_info_score
 
 from cotopic import MDC
 from cotopic.mdc import InteractionGraph, schedules
+
+_BASELINES = ["annealed", "sib", "itcc"]
+ALGORITHMS = [
+    "adaptive",
+    "bekkerman",
+    *(pytest.param(name, marks=pytest.mark.exhaustive) for name in _BASELINES),
+]
 
 
 def blocks(n_blocks, sizes, edges, *, seed=0, inside=2.0, outside=0.2):

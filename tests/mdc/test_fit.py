@@ -24,7 +24,7 @@ def planted(shape, **options):
 
 
 @pytest.mark.parametrize("preset", [schedules.annealed, schedules.bekkerman])
-@pytest.mark.parametrize("shape", GRAPHS)
+@pytest.mark.parametrize("shape", ["3-way", "chain", pytest.param("4-way", marks=pytest.mark.exhaustive)])
 def test_planted_blocks_are_recovered_for_every_variable(shape, preset):
     graph, truth = planted(shape)
     result = mdc.fit(KEY, graph, preset(graph, dict.fromkeys(truth, 3)))
@@ -44,6 +44,7 @@ def test_planted_blocks_are_recovered_for_every_variable(shape, preset):
     ],
     ids=["sib", "itcc", "bottom-up", "top-down", "flat", "by hand"],
 )
+@pytest.mark.exhaustive
 def test_other_schedules_recover_the_blocks(schedule):
     graph, truth = planted("2-way")
     assert same_partition(mdc.fit(KEY, graph, schedule(graph)).labels["a"], truth["a"])
@@ -68,6 +69,7 @@ def test_a_variable_with_no_step_stays_unclustered():
     assert mdc.fit(KEY, graph, schedules.sib(graph, 3)).labels["b"].tolist() == list(range(48))
 
 
+@pytest.mark.exhaustive
 def test_tries_under_vmap_give_what_they_give_one_at_a_time():
     graph, _ = planted("2-way", inside=0.4)
     steps = [Step("a", "restart", 4, 3, 4, 0.3), Step("a", "split", 8, 3), Step("a", "merge", 4, 3)]

@@ -3,19 +3,22 @@
 from itertools import combinations
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.cluster import hierarchy
 
 from cotopic.mdc import InteractionGraph, objective
-from cotopic.mdc._anneal import _sharpness, anneal, held_out_scores
+from cotopic.mdc._anneal import _sharpness, _surplus, anneal, held_out_scores
 from cotopic.mdc._correct import correct, move_gains
 from cotopic.mdc._layout import ABSENT, build_layout, cluster_table, padded
+from cotopic.mdc._link import average_distance, groups, linkage
 from cotopic.mdc._merge import RULES, merge
 from cotopic.mdc._objective import growth, information, memberships
-from cotopic.mdc._scores import scores
+from cotopic.mdc._scores import predictive_scores, pseudo_counts, scores
 from cotopic.mdc._split import split
-from tests.mdc.planted import slow_objective
+from tests.mdc.planted import same_partition, slow_objective
 
 CAPACITY = 16
 SIZES = {"a": 40, "b": 45, "c": 7}
@@ -148,6 +151,33 @@ def test_held_out_scores_are_likelihoods_in_the_cluster_with_the_element_moved_t
     shares = jax.nn.one_hot(case.start.take(elements, mode="clip"), CAPACITY)
     got = jax.jit(held_out_scores)(block, case.layout.weights, case.table, shares)
     np.testing.assert_allclose(got[elements != ABSENT, :4], exact[elements[elements != ABSENT]], atol=1e-6)
+
+
+def test_a_block_at_most_doubles_a_cluster():
+    """The four strangers of a block all fit the cluster of one best, and only one of them may join it."""
+    scores, homes = np.float32([[-loss, 0] for loss in (1, 3, 2, 3)]), np.zeros(4, np.int32)
+    for size, held_back in [(1, [1, 0, 1, 1]), (3, [1, 0, 0, 0]), (4, [0, 0, 0, 0])]:
+        assert _surplus(jnp.array([9, size]), scores, homes, homes == 0).tolist() == held_back
+
+
+def test_predictive_scores_are_smoothed_likelihoods_without_the_element():
+    case = Case(4)
+    joint, labels = case.joints[0], case.labels["a"]
+    dense, prior, exact = joint.toarray(), pseudo_counts(joint), np.zeros((40, 4))
+    for element, cluster in np.ndindex(40, 4):
+        sums = dense[(labels == cluster) & (np.arange(40) != element)].sum(axis=0) + prior
+        exact[element, cluster] = dense[element] @ np.log(sums / sums.sum())
+    got = predictive_scores(joint, dense.T @ memberships(labels), prior, labels)
+    np.testing.assert_allclose(got, exact, atol=1e-6)
+
+
+def test_average_linkage_is_scipys_and_keeps_barred_pairs_apart():
+    points = np.random.default_rng(0).normal(size=(12, 3))
+    alike, barred = -np.linalg.norm(points[:, None] - points, axis=2), np.zeros((12, 12), bool)
+    merges, tree = linkage(alike, np.ones(12), barred, average_distance), hierarchy.linkage(points, "average")
+    assert all(same_partition(groups(merges, 12, n), hierarchy.cut_tree(tree, n)[:, 0]) for n in range(1, 12))
+    barred[-4:, -4:] = True
+    assert len(set(groups(linkage(alike, np.ones(12), barred, average_distance), 12, 1)[-4:])) == 4
 
 
 def test_the_sharpness_gives_the_softness_that_was_asked_for():

@@ -11,17 +11,17 @@ from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import TfidfTransformer
 
 from cotopic import MDC
-from tests.mdc.planted import document_labels, matrix, same_partition
+from tests.mdc.planted import ALGORITHMS, document_labels, matrix, same_partition
 
-every_algorithm = pytest.mark.parametrize("algorithm", ["annealed", "bekkerman", "sib", "itcc"])
+every_algorithm = pytest.mark.parametrize("algorithm", ALGORITHMS)
 DIAGONAL = np.kron(np.eye(4), np.ones((10, 6)))
 
 
-def fit(X, n_clusters=3, algorithm="annealed", seed=0):
+def fit(X, n_clusters=3, algorithm="adaptive", seed=0):
     return MDC(n_clusters, algorithm=algorithm, random_state=seed).fit(X)
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_seed_gives_one_result_in_any_process_and_two_seeds_differ():
     code = "MDC(5, algorithm='sib', random_state=0).fit(np.random.default_rng(0).poisson(1, (60, 40)))"
     script = f"import numpy as np; from cotopic import MDC; print({code}.labels_.tolist())"
@@ -61,7 +61,7 @@ def test_a_one_word_an_empty_and_an_unseen_document_keep_their_places():
 
 
 @pytest.mark.parametrize(
-    "algorithm", ["annealed", "bekkerman", "sib"]
+    "algorithm", ["adaptive", "bekkerman", "sib"]
 )  # ITCC has one start, and can get stuck.
 def test_an_exactly_block_diagonal_table(algorithm):
     model = fit(DIAGONAL, 4, algorithm)
@@ -133,6 +133,7 @@ def test_a_messy_sparse_matrix_gives_the_canonical_result_and_is_left_alone():
     assert np.array_equal(messy.data, before[0]) and np.array_equal(messy.indices, before[1])
 
 
+@pytest.mark.exhaustive
 def test_a_huge_document_among_tiny_ones():
     X, truth = matrix(n_columns=3000, inside=0.03, outside=0.001)
     X[0] = 100 * (X[truth == truth[0]].sum(axis=0) + 0.1)

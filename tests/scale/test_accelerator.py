@@ -148,9 +148,9 @@ def test_an_mdc_step_returns_to_the_host_once_however_many_passes_it_makes(watch
         mdc.fit(KEY, graph, STEPS, parallel_tries=1)
     calls = " ".join(event for event in watch.between("cluster_table", "get") if event != "put")
     assert calls.split(" get") == [
-        "cluster_table anneal cluster_table information",
-        " split cluster_table correct information" * 2,
-        " cluster_table merge cluster_table correct information",
+        "cluster_table anneal",
+        " split cluster_table correct cluster_table information" * 2,
+        " cluster_table merge cluster_table correct",
         "",
     ]
     check_programs(watch.programs)

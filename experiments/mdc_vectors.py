@@ -1,0 +1,47 @@
+"""MDC with sentence vectors, by ACC: against words alone, with random vectors, and choosing its own count.
+
+Needs the extra `cotopic[embeddings]`.
+"""
+
+import numpy as np
+
+from cotopic import MDC, Corpus
+from experiments import short_texts
+from experiments._harness import Row, Run, grid
+from experiments.mdc_corpora import QUICK_ROWS, summary
+
+WORDS, VECTORS, RANDOM, AUTO = "words", "with vectors", "random vectors", '"auto"'
+
+
+def quality(corpus: str, setting: str, seed: int, quick: bool) -> Row:
+    whole = short_texts.load(corpus, seed, vectors=setting in (VECTORS, AUTO))[
+        : QUICK_ROWS if quick else None
+    ]
+    assert whole.labels is not None
+    vectors = (
+        np.random.default_rng(seed).normal(size=(len(whole), 384)) if setting == RANDOM else whole.vectors
+    )
+    documents = Corpus(whole.counts, views={} if corpus == "20newsgroups" else whole.views, vectors=vectors)
+    model = MDC("auto" if setting == AUTO else len(set(whole.labels)), random_state=seed).fit(documents)
+    return {
+        "ACC": short_texts.accuracy(whole.labels, model.labels_),
+        "clusters": model.n_clusters_["documents"],
+        "weight": model.weights_.get(("documents", "vectors"), 0.0),
+    }
+
+
+def main(argv: list[str] | None = None) -> None:
+    run = Run.from_arguments("mdc_vectors", __doc__, argv)
+    if run.quick:
+        jobs = grid(corpus=["tweets"], setting=[WORDS, RANDOM], seed=[0], quick=[True])
+    else:
+        corpora = [*short_texts.SHORT, *short_texts.LONG]
+        jobs = grid(seed=range(3), corpus=corpora, setting=[VECTORS, WORDS], quick=[False])
+        jobs += grid(corpus=short_texts.SHORT, setting=[AUTO, RANDOM], seed=[0], quick=[False])
+    rows = run.jobs(quality, jobs)
+    for value in ("ACC", "clusters", "weight"):
+        run.table(value.lower(), summary(rows, "corpus", "setting", value))
+
+
+if __name__ == "__main__":
+    main()

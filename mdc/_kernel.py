@@ -1,0 +1,36 @@
+"""Compiling a kernel as suits its arguments."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import jax
+import numpy as np
+
+from cotopic.runtime import jit
+
+SMALL = 2**19  # cells of the largest argument; below it, compiling takes longer than running
+
+
+def kernel(*static: str) -> Callable[[Callable[..., Any]], Any]:
+    """`jax.jit`, but a call from the host on small arrays compiles code that is slower, in half the time."""
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        usual, hasty = jax.jit(function, static_argnames=static), jit(function, static_argnames=static)
+
+        @wraps(function)
+        def call(*args: Any) -> Any:
+            return (hasty if is_small(args) and not is_traced(args) else usual)(*args)
+
+        call.trace = usual.trace  # type: ignore[attr-defined]
+        return call
+
+    return decorate
+
+
+def is_small(tree: Any) -> bool:
+    return all(np.size(leaf) < SMALL for leaf in jax.tree.leaves(tree))
+
+
+def is_traced(tree: Any) -> bool:
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))

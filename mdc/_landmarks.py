@@ -1,0 +1,61 @@
+"""Dense vectors as one more table of counts: each element "contains" the landmarks that are nearest to it.
+
+Two elements then share columns as far as they lie close together. Landmarks are a sample of the elements, so
+the search is linear in their number.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Float
+from scipy import sparse
+
+from cotopic.corpus import neighbours
+from cotopic.runtime import saved
+
+VECTORS = "vectors"  # the landmarks' name, as a variable of the graph
+PER_CLUSTER, MOST_LANDMARKS = 100, 2**14
+NEAREST, REACH = 40, 0.6  # An element has that many landmarks, but at most that share of a cluster's.
+ROWS_AT_ONCE = 2**15
+
+
+@saved("Landmarks")
+class Landmarks(NamedTuple):
+    centre: Float[np.ndarray, " dimensions"]  # what all the vectors have in common, which tells none apart
+    points: Float[np.ndarray, "landmarks dimensions"]
+    n_nearest: int
+
+    @classmethod
+    def fit(cls, rng: np.random.Generator, vectors: np.ndarray, n_clusters: int) -> Self:
+        """The fewer the clusters, the fewer the landmarks, so that the table is of the clusters' scale."""
+        usable = rng.permutation(np.flatnonzero(vectors.any(axis=1)))[:MOST_LANDMARKS]
+        directions = _unit(vectors[usable])
+        centre = directions.mean(axis=0)
+        points = _unit(directions[: PER_CLUSTER * n_clusters] - centre)
+        return cls(centre, points, int(np.clip(REACH * len(points) / n_clusters, 3, NEAREST)))
+
+    def table(self, vectors: np.ndarray) -> sparse.csr_array:
+        """Elements x landmarks, of zeros and ones. A vector of zeros has an empty row."""
+        parts = []
+        for start in range(0, len(vectors), ROWS_AT_ONCE):
+            some = _unit(vectors[start : start + ROWS_AT_ONCE])
+            centred = (some - self.centre) * some.any(axis=1, keepdims=True)
+            parts.append(neighbours(centred, self.n_nearest, self.points).sign().sorted_indices())
+        return sparse.vstack(parts, format="csr")
+
+
+def like_noise(vectors: np.ndarray, n_clusters: int) -> bool:
+    """Whether no direction varies more than among independent numbers (Marchenko and Pastur, 1967).
+
+    Clusters can fill few dimensions evenly, so there the test says nothing.
+    """
+    some = vectors[:: -(-len(vectors) // MOST_LANDMARKS)].astype(np.float64)
+    if some.shape[1] <= 2 * n_clusters or len(some) < 2:
+        return False
+    variances = np.linalg.eigvalsh(np.cov(some.T))
+    return bool(variances[-1] < 1.2 * variances.mean() * (1 + np.sqrt(some.shape[1] / len(some))) ** 2)
+
+
+def _unit(rows: np.ndarray) -> np.ndarray:
+    lengths = np.linalg.norm(rows.astype(np.float64), axis=1, keepdims=True)
+    return (rows / np.where(lengths > 0, lengths, 1)).astype(np.float32)

@@ -1,0 +1,84 @@
+"""Further fits of the first variable, on other seeds and resamples.
+
+They say whether the clusters' sizes are uneven, and then which elements another fit would keep together.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+from scipy import optimize
+
+from cotopic.mdc._fit import first_labels, problem_of
+from cotopic.mdc._graph import InteractionGraph
+from cotopic.mdc._layout import ABSENT, Block, padded
+from cotopic.mdc._link import linked_evenness
+from cotopic.mdc._objective import count_clusters, memberships
+from cotopic.mdc._schedule import Step
+from cotopic.mdc._step import Problem, compacted, run_step
+from cotopic.runtime import Devices
+
+N_RESAMPLES, SHARE = 2, 0.63  # A bootstrap sample holds that share of the elements.
+ENOUGH, ENOUGH_FOR_EACH = 8000, 100  # elements in all, and for each cluster
+
+
+class Resamples:
+    """Fits against unclustered neighbours, which stop between steps."""
+
+    def __init__(
+        self,
+        rng: np.random.Generator,
+        graph: InteractionGraph,
+        classes: np.ndarray,
+        n_clusters: int,
+        devices: Devices,
+    ) -> None:
+        variable, unclustered = graph.variables[0], {name: np.arange(n) for name, n in graph.sizes.items()}
+        whole = problem_of(rng, graph, variable, unclustered, classes, devices)
+        share = min(SHARE, max(ENOUGH, ENOUGH_FOR_EACH * n_clusters) / len(classes))
+        start = first_labels(graph, variable, None, classes)
+        self.rng, self.problems, self.labels = rng, [], []
+        for _ in range(N_RESAMPLES):
+            problem, kept = _resampled(rng, whole, share)
+            self.problems.append(problem)
+            self.labels.append(compacted(np.where(kept, start, ABSENT)))
+
+    def take(self, step: Step) -> None:
+        """An element that a fit leaves out stays `ABSENT`."""
+        self.labels = [run_step(self.rng, problem, labels, step, 1) for problem, labels in self._fits()]
+
+    def evenness(self, n_clusters: int) -> float:
+        """That of the sizes, were the present clusters linked into `n_clusters`."""
+        each = [
+            linked_evenness(p.joints, p.weights, labels, p.known, n_clusters) for p, labels in self._fits()
+        ]
+        return float(np.mean(each))
+
+    def _fits(self) -> Iterable[tuple[Problem, np.ndarray]]:
+        return zip(self.problems, self.labels, strict=True)
+
+    def agreement(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each element, how many fits held it, and how many put it in the match of its cluster.
+
+        Clusters are matched one to one, so that they share the most members.
+        """
+        held, kept = np.zeros((2, len(labels)))
+        for other in self.labels:
+            shared = (memberships(labels).T @ memberships(other)).toarray()
+            ours, theirs = optimize.linear_sum_assignment(shared, maximize=True)
+            match = np.full(count_clusters(labels), -1)
+            match[ours] = theirs
+            held += other != ABSENT
+            kept += other == match[labels]
+        return held, kept
+
+
+def _resampled(rng: np.random.Generator, problem: Problem, share: float) -> tuple[Problem, np.ndarray]:
+    """A random share of the blocks, and the elements in them. No shape changes, so nothing compiles."""
+    layout = problem.devices.get(problem.layout)
+    order, n_kept = np.arange(len(layout.blocks.elements)), int(np.ceil(share * layout.n_blocks))
+    rng.shuffle(order[: layout.n_blocks])
+    blocks = Block(*(part[order] for part in layout.blocks))
+    kept = np.isin(np.arange(len(problem.known)), blocks.elements[:n_kept])
+    layout = layout._replace(blocks=blocks, n_blocks=np.int32(n_kept), mass=layout.mass * padded(kept, False))
+    known = compacted(np.where(kept, problem.known, ABSENT))
+    return problem._replace(layout=problem.devices.put(layout), known=known), kept

@@ -1,0 +1,137 @@
+"""What the default learns: the worth of vectors, the clusters' sizes, and how far to trust them."""
+
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from scipy.optimize import linear_sum_assignment
+from sklearn.metrics import adjusted_rand_score
+from sklearn.metrics.cluster import contingency_matrix
+
+import cotopic
+from cotopic import MDC, Corpus
+from cotopic.mdc import _cluster, _extension
+from tests.mdc.planted import matrix, same_partition
+
+VECTORS = "documents", "vectors"
+
+
+class Initials:
+    """An encoder to which words with one initial mean the same."""
+
+    def encode(self, texts):
+        return np.array(
+            [[sum(word[0] == initial for word in text.split()) for initial in "abc"] for text in texts]
+        )
+
+
+def weak_words(seed=0):
+    """Words that place about three documents in four, vectors that place all, and the true blocks."""
+    X, truth = matrix(3, 240, 60, inside=0.13, outside=0.03, seed=seed)
+    return X, np.eye(3, 8)[truth] + np.random.default_rng(seed).normal(0, 0.15, (240, 8)), truth
+
+
+def of_sizes(sizes):
+    truth = np.repeat(np.arange(len(sizes)), sizes)
+    return np.random.default_rng(0).poisson(
+        np.where(truth[:, None] == np.arange(60) % len(sizes), 0.8, 0.1)
+    ), truth
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    X, vectors, truth = weak_words()
+    corpus = Corpus(X, vectors=vectors)
+    return MDC(3, random_state=0).fit(corpus[:200]), corpus, truth
+
+
+def test_vectors_place_what_words_cannot_in_new_documents_too(fitted):
+    model, corpus, truth = fitted
+    assert adjusted_rand_score(truth[:200], MDC(3, random_state=0).fit(corpus.counts[:200]).labels_) < 0.7
+    assert adjusted_rand_score(truth, [*model.labels_, *model.predict(corpus[200:])]) > 0.95
+    assert model.weights_[VECTORS] > 0 and list(model.clusters_) == list(model.describe()[0])
+
+
+def test_what_was_chosen_repeats_a_fit_with_vectors(fitted):
+    model, corpus, _ = fitted
+    again = MDC(schedule=model.schedule_, weights=model.weights_, random_state=0).fit(corpus[:200])
+    assert np.array_equal(again.labels_, model.labels_)
+
+
+@pytest.mark.parametrize("inside", [0.1, 0.6], ids=["words too thin to judge by", "plain words"])
+def test_random_vectors_get_no_weight_and_change_nothing(inside):
+    X, _ = matrix(3, 240, 60, inside=inside, outside=0.03)
+    alone = MDC(3, random_state=0).fit(X)
+    model = MDC(3, random_state=0).fit(Corpus(X, vectors=np.random.default_rng(1).normal(size=(240, 32))))
+    assert model.weights_[VECTORS] == 0 and np.array_equal(model.labels_, alone.labels_)
+
+
+def test_a_saved_model_places_new_documents_by_their_vectors(fitted, tmp_path):
+    model, corpus, _ = fitted
+    cotopic.save(model, tmp_path / "model")
+    np.testing.assert_equal(
+        cotopic.load(tmp_path / "model").predict_proba(corpus), model.predict_proba(corpus)
+    )
+    with pytest.raises(ValueError, match="need vectors of 8 numbers"):
+        model.predict(corpus.counts)
+
+
+def test_the_encoder_places_a_text_of_unseen_words():
+    rng = np.random.default_rng(0)
+    texts = [
+        " ".join("abc"[row % 3] + "xyz"[i] + "uvw"[j] for i, j in rng.integers(3, size=(4, 2)))
+        for row in range(90)
+    ]
+    model = MDC(3, random_state=0).fit(Corpus.from_texts(texts, embed=Initials()))
+    assert model.predict(["apple", "banana", "cherry"]).tolist() == model.labels_[:3].tolist()
+
+
+def test_a_large_collection_is_fitted_on_a_sample_and_all_are_placed(fitted, monkeypatch):
+    _, corpus, truth = fitted
+    monkeypatch.setattr(_extension, "ENOUGH", 150)
+    monkeypatch.setattr(_extension, "ENOUGH_FOR_EACH", 1)
+    monkeypatch.setattr(_extension, "ROWS_AT_ONCE", 100)
+    model = MDC(3, random_state=0).fit(corpus, known_labels=np.where(np.arange(240) < 12, truth, np.nan))
+    assert 150 <= model._centroids.sizes.sum() <= 162 and np.mean(model.labels_ == truth) > 0.97
+    assert model.tables_["documents", "words"].sum() == corpus.counts.sum()
+
+
+def test_too_many_clusters_are_refused_before_any_work(monkeypatch):
+    monkeypatch.delattr(_cluster.Landmarks, "fit")
+    with pytest.raises(ValueError, match="20,000 clusters of 'documents' x 40,000; the limit is"):
+        MDC(20_000).fit(Corpus(np.ones((40_000, 1)), vectors=np.ones((40_000, 1))))
+
+
+def test_uneven_groups_stay_whole_where_mutual_information_cuts_the_largest():
+    X, truth = of_sizes([160, 40, 20, 12])
+    learned, even = (MDC(4, algorithm=name, random_state=0).fit(X) for name in ("adaptive", "annealed"))
+    assert adjusted_rand_score(truth, learned.labels_) > 0.85 > 0.6 > adjusted_rand_score(truth, even.labels_)
+
+
+def test_even_groups_get_the_annealed_result():
+    X, truth = of_sizes([60] * 4)
+    learned, even = (MDC(4, algorithm=name, random_state=0).fit(X) for name in ("adaptive", "annealed"))
+    assert learned.schedule_ == even.schedule_ and np.array_equal(learned.labels_, even.labels_)
+    assert adjusted_rand_score(truth, learned.labels_) > 0.95
+
+
+def test_cuts_are_nested_and_a_finer_one_parts_what_shared_a_cluster():
+    X, truth = matrix(6, 240, 60)
+    model = MDC(4, random_state=0).fit(X)
+    cuts = [model.cut(n) for n in range(1, 9)]
+    assert [len(set(cut)) for cut in cuts] == list(range(1, 9)) and np.array_equal(cuts[3], model.labels_)
+    assert all(len(set(zip(*pair, strict=True))) == n for n, pair in enumerate(pairwise(cuts), 2))
+    assert same_partition(cuts[5], truth)
+    with pytest.raises(ValueError, match="for 100, fit again"):
+        model.cut(100)
+
+
+@pytest.mark.parametrize("inside", [0.15, 0.35], ids=["noise", "weak"])
+def test_confidence_is_about_the_share_that_other_fits_keep_together(inside):
+    X, _ = matrix(3, 240, 60, inside=inside, outside=0.15)
+    model, kept = MDC(3, random_state=0).fit(X), []
+    for seed in range(1, 4):
+        rows = np.unique(np.random.default_rng(seed).integers(240, size=240))
+        shared = contingency_matrix(model.labels_[rows], MDC(3, random_state=seed).fit(X[rows]).labels_)
+        kept.append(shared[linear_sum_assignment(shared, maximize=True)].sum() / len(rows))
+    assert model.predict_proba(X).max(axis=1).mean() == pytest.approx(np.mean(kept), abs=0.1)

@@ -12,10 +12,15 @@ from sklearn.utils import Tags
 
 from cotopic import inference, models
 from cotopic._inputs import as_key, new_input, reusable
+from cotopic._programs import needs
 from cotopic._targets import Classes, Numbers, labelled_score
 from cotopic._topic_model import Columns, TopicModel
 from cotopic.analysis import Contributions, central_intervals, prediction_sets, tf_idf, topic_sizes
 from cotopic.runtime import saved
+
+# Of the response's weight, beside a lexical term. Topics that were trained as hard would fit the responses
+# through single words with no prior to restrain them, and so displace the term that has one.
+_BESIDE_WORDS = 0.05
 
 
 @saved("Intervals")
@@ -112,7 +117,8 @@ class _Supervised(TopicModel):
             raise ValueError(f"algorithm must be 'predictive' or 'textbook', got {self.algorithm!r}.")
         if self.algorithm == "textbook":
             return None
-        return inference.PredictionWeighted(self._targets.sites, self.response_weight)
+        share = _BESIDE_WORDS if "idf" in needs(self.model) else 1
+        return inference.PredictionWeighted(self._targets.sites, share * self.response_weight)
 
     def _weights(self) -> list[np.ndarray]:
         try:
@@ -134,6 +140,7 @@ class SLDARegressor(RegressorMixin, _Supervised):
         algorithm: "predictive" trains the topics for what they predict from the words alone. "textbook" is
             Blei and McAuliffe's, in which a response counts as much as one word.
         response_weight: For "predictive", what a response counts for, as a fraction of the mean document.
+            Beside a lexical term it counts for a twentieth of this.
         family: "gaussian", "bernoulli", "poisson" or a `cotopic.models.Family`; or a list with one for each
             column of `y`. Gaussian responses are standardised, so their scale changes nothing.
         model: A program `model(batch, n_topics)` that observes the column "response" at a site of that name

@@ -1,6 +1,6 @@
 """Supervised LDA: what it predicts, what that costs its topics, and whether its intervals cover.
 
-Regressions pool the predictions of five shuffled folds; 20 Newsgroups has one such fold. Perplexity is of
+Regressions pool the predictions of five shuffled folds; 20 Newsgroups and R8 have one such fold. Perplexity is of
 the held-out fold, and NPMI of the training folds.
 """
 
@@ -18,7 +18,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
-from cotopic import LDA, Corpus, SLDAClassifier, SLDARegressor
+from cotopic import LDA, Corpus, SLDAClassifier, SLDARegressor, models
+from cotopic.datasets import load_texts
 from experiments._harness import Row, Run, grid
 from experiments.topics_benchmark import CORPORA
 
@@ -27,7 +28,7 @@ LEVEL = 0.9
 
 @cache
 def load(corpus: str) -> Corpus:
-    return CORPORA[corpus]()
+    return load_texts("r8") if corpus == "R8" else CORPORA[corpus]()
 
 
 def fold_of(corpus: str, fold: int, seed: int) -> tuple[Any, Any, Any, Any]:
@@ -44,7 +45,8 @@ def estimator(method: str, topics: int, classes: bool, seed: int) -> Any:
     if method == "LDA, then linear":
         linear = LogisticRegression(max_iter=1000) if classes else Ridge()
         return make_pipeline(LDA(topics, random_state=seed), StandardScaler(), linear)
-    return (SLDAClassifier if classes else SLDARegressor)(topics, algorithm=method, random_state=seed)
+    settings = {"model": models.lexical_slda} if method == "lexical" else {"algorithm": method}
+    return (SLDAClassifier if classes else SLDARegressor)(topics, random_state=seed, **settings)
 
 
 def predictions(corpus: str, topics: int, method: str, fold: int, seed: int) -> Row:
@@ -91,12 +93,12 @@ def coverage(seed: int) -> Row:
 
 def main(argv: list[str] | None = None) -> None:
     run = Run.from_arguments("supervised_benchmark", __doc__, argv)
-    methods = ["predictive", "textbook", "LDA, then linear", "tf-idf, linear"]
+    methods = ["lexical", "predictive", "textbook", "LDA, then linear", "tf-idf, linear"]
     jobs = grid(corpus=["poliblog"], topics=[10], method=methods, fold=range(1 if run.quick else 5), seed=[0])
     if not run.quick:
-        jobs += grid(corpus=["poliblog"], topics=[25], method=methods[:2], fold=range(5), seed=[0])
         jobs += grid(corpus=["film reviews"], topics=[20], method=methods, fold=range(5), seed=[0])
         jobs += grid(corpus=["20 Newsgroups"], topics=[50], method=methods, fold=[0], seed=[0])
+        jobs += grid(corpus=["R8"], topics=[20], method=methods, fold=[0], seed=[0])
     rows = run.jobs(predictions, jobs).groupby(["corpus", "topics", "method"], sort=False)
     run.table("predictions", rows.apply(pooled).reset_index())
 

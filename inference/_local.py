@@ -224,7 +224,7 @@ class Documents:
                     lambda rows: -density.of_documents(here.moved(free=self.unpacked(rows)), batch),
                     mode,
                     jnp.hstack([scale for _, scale in guesses]),
-                    2 * self._updates,
+                    3 * self._updates // 2,
                 )
                 mode, centre = normal.mode, centre.moved(free=self.unpacked(normal.mode))
             return (local, mode), Branch(centre, normal, curvature)

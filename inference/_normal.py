@@ -11,7 +11,7 @@ from jaxtyping import Array, Float
 from cotopic.inference._tracing import scan
 
 MOST_FULL = 128  # numbers for each document that get a full covariance; more get a diagonal one
-_MEMORY = 6  # steps from which the search estimates the curvature
+_MEMORY = 4  # steps from which the search estimates the curvature
 
 Energy = Callable[[Float[Array, "docs dims"]], Float[Array, " docs"]]
 
@@ -94,8 +94,8 @@ def laplace(key: Array, energy: Energy, start: Array, scale: Array, steps: int) 
 
     _, bend = jax.linearize(lambda at: evaluated(at)[1], found.at)
     if start.shape[1] <= MOST_FULL:
-        probes = jnp.broadcast_to(jnp.eye(start.shape[1])[:, None], (start.shape[1], *start.shape))
-        root = jnp.linalg.cholesky(jnp.moveaxis(jax.vmap(bend)(probes), 0, 1))
+        probes = jnp.broadcast_to(jnp.eye(start.shape[1]), (*start.shape, start.shape[1]))
+        root = jnp.linalg.cholesky(jax.vmap(bend, 1, 1)(probes), symmetrize_input=False)
         estimate = jax.vmap(jnp.diag)(estimate)
     else:  # Random signs times the Hessian estimate its diagonal (Hutchinson).
         signs = jax.random.rademacher(key, (16, 1, start.shape[1]), start.dtype) * jnp.ones_like(start)

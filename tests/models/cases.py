@@ -145,7 +145,8 @@ def lexical_slda(rng):
 def vector_lda(rng):
     """Four words say little of a document, and its vector much."""
     proportions = dirichlet(rng, 0.1)
-    vectors = proportions @ rng.normal(size=(N_TOPICS, 16)) + rng.normal(0, 0.4, (SIZE, 16))
+    chosen = rng.multinomial(1, proportions[:, None], (SIZE, 16)).repeat(4, axis=1)
+    vectors = rng.normal((chosen * rng.normal(size=(64, N_TOPICS))).sum(-1), 0.5)
     return Case(of(models.vector_lda), drawn(rng, proportions, length=4), vectors=vectors)
 
 

@@ -42,7 +42,7 @@ def vector_lda(
     ours, theirs = in_parts(vectors / (sizes[:, None] + 1e-30)), in_parts(centres)
     logs = (jnp.einsum("dpi,tpi->dpt", ours, theirs) - (theirs**2).sum(-1).T / 2) / noise**2
     best = jax.lax.stop_gradient(logs.max(-1))
-    mixed = jnp.log((jnp.exp(logs - best[..., None]) * proportions[:, None]).sum(-1) + 1e-30) + best
+    mixed = jnp.log(jnp.einsum("dpt,dt->dp", jnp.exp(logs - best[..., None]), proportions) + 1e-30) + best
     common = n_dimensions * dist.Normal(0.0, noise).log_prob(1.0)  # of any vector of this length
     with numpyro.plate("documents", batch.size):
         numpyro.factor("vectors", jnp.where(sizes > 0, mixed.sum(1) + common, 0))

@@ -7,7 +7,6 @@ from scipy import sparse
 
 from cotopic import analysis
 from cotopic._curated import N_WORDS, Curated, Split, rereadable
-from cotopic._inputs import new_input
 from cotopic._lda import LDA
 from cotopic.corpus import Corpus, row_sums
 from cotopic.runtime import check_count, saved
@@ -51,7 +50,7 @@ class CuratedTopics(Curated):
         if not self.edits_.drops:
             return proportions
         left = proportions.sum(axis=1)
-        is_gone = (left < 0.5) & (left * row_sums(new_input(self.fitted, X).counts) < 1)
+        is_gone = (left < 0.5) & (left * row_sums(self.fitted._counts(X)) < 1)
         return proportions / np.where(is_gone, np.inf, left)[:, None]
 
     def predict(self, X: Any, **how: Any) -> np.ndarray:
@@ -74,7 +73,7 @@ class CuratedTopics(Curated):
     def coherence(self, X: Any, n: int = 10) -> np.ndarray:
         """As the fitted model's."""
         top = self._top_columns(self.components_, check_count(n, "n", minimum=2), 1.0)
-        return analysis.coherence(new_input(self.fitted, X).counts, top)
+        return analysis.coherence(self.fitted._counts(X), top)
 
     def _shares(self, corpus: Corpus) -> analysis.Shares:
         counts, parts = corpus.counts, [*self.edits_.parts]
@@ -96,7 +95,7 @@ class CuratedTopics(Curated):
 
     def _due_to(self, sources: list[int], X: Any, proportions: np.ndarray) -> sparse.csr_array:
         topics = self._topics()[: proportions.shape[1]]
-        return analysis.counts_due_to(sources, new_input(self.fitted, X).counts, proportions, topics)
+        return analysis.counts_due_to(sources, self.fitted._counts(X), proportions, topics)
 
     def _fit_pieces(self, sources: list[int], X: Any, n: int, **how: Any) -> LDA:
         counts = self._due_to(sources, X, self._proportions(X, self._splits, **how))

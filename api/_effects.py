@@ -50,10 +50,10 @@ def effects(
 def shares_of(model: Any, X: Any, columns: Any = None) -> Shares:
     """NaN for a document with no known word, or in a dropped cluster."""
     if isinstance(model, CuratedTopics | CuratedClusters):
-        return model._shares(new_input(model.fitted, X))
+        return model._shares(new_input(model.fitted, X, vectors=isinstance(model, CuratedClusters)))
     if not isinstance(model, Estimator):
         raise TypeError(f"model must be one of cotopic's fitted estimators, got a {type(model).__name__}.")
-    corpus = new_input(model, X)
+    corpus = new_input(model, X, vectors=not isinstance(model, TopicModel))
     if isinstance(model, TopicModel):
         return Shares.of_topics(corpus.counts, model.components_, model.word_counts_)
     are_quantities = is_regressor(model) or getattr(model, "task", None) == "regression"

@@ -52,7 +52,9 @@ def first_topic(axes: Any, model: LDA, data: Data) -> None:
 
 def periods(axes: Any, model: LDA, data: Data) -> None:
     names = [f"{1790 + 50 * period}: {name}" for period, name in enumerate(_names(model)[:5])]
-    _bars(axes, names, model.topic_shares(data.train, columns={"labels": data.columns["labels"]})[:5], "share")
+    _bars(
+        axes, names, model.topic_shares(data.train, columns={"labels": data.columns["labels"]})[:5], "share"
+    )
 
 
 def interests(axes: Any, model: LDA, data: Data) -> None:

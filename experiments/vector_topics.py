@@ -11,7 +11,10 @@ def agreement(corpus: str, model: str, seed: int) -> Row:
     texts = short_texts.load(corpus, seed)
     estimator = LDA(len(set(texts.labels)), model=getattr(models, model), random_state=seed)
     topics = estimator.fit_transform(texts).argmax(axis=1)
-    return {"NMI": normalized_mutual_info_score(texts.labels, topics), "NPMI": estimator.coherence(texts).mean()}
+    return {
+        "NMI": normalized_mutual_info_score(texts.labels, topics),
+        "NPMI": estimator.coherence(texts).mean(),
+    }
 
 
 def main(argv: list[str] | None = None) -> None:

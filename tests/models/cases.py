@@ -100,7 +100,7 @@ def author_topic(rng):
 
 
 def hdp(rng):
-    return Case(of(models.hdp, 10, topic_word_prior=0.2), planted())
+    return Case(of(models.hdp, 10, tol=0.001), planted())
 
 
 def poisson_factorisation(rng):

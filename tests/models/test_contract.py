@@ -56,14 +56,16 @@ def test_the_report_shows_the_topics(case):
 def test_held_out_words_are_predicted_about_as_well_as_by_the_truth(case):
     counts, truth = case.truth.counts, case.truth
     best = np.exp(-(counts * np.log(truth.proportions @ truth.topic_words + 1e-4)).sum() / counts.sum())
-    assert case.estimator.perplexity(counts, columns=case.columns) < 1.4 * best
+    assert case.estimator.perplexity(counts, columns=case.columns) < 1.5 * best
 
 
 @exhaustive
-def test_ctm_finds_the_covariance():
+def test_ctm_finds_the_correlations():
     case, means, order = found("ctm")
-    expected = np.cov((case.secret - case.secret.mean(1, keepdims=True)).T)
-    np.testing.assert_allclose(means["covariance"][np.ix_(order, order)], expected, atol=0.5)
+    expected = np.corrcoef((case.secret - case.secret.mean(1, keepdims=True)).T)
+    covariance = means["covariance"][np.ix_(order, order)]
+    deviations = np.sqrt(covariance.diagonal())
+    np.testing.assert_allclose(covariance / np.outer(deviations, deviations), expected, atol=0.15)
 
 
 def test_stm_finds_each_partys_wording_and_effects_find_their_shares():

@@ -44,6 +44,21 @@ def null(corpus: str, seed: int, n_covariates: int) -> Rows:
     return [{"covariate": name, "excludes zero": excluded(by)} for name, by in groups.items()]
 
 
+def null_in_the_prior(corpus: str, seed: int) -> dict[str, Any]:
+    """The noise is the STM's own covariate."""
+    rng = np.random.default_rng(seed)
+    if corpus == "gadarian":
+        documents, columns = datasets.load_gadarian()
+        n_topics, speech, noise = 3, None, {"x": rng.permutation(columns["treatment"])}
+    else:
+        documents, columns = datasets.load_state_of_the_union()
+        n_topics, speech = 30, columns["address"]
+        noise = {"x": rng.normal(size=speech.max() + 1)[speech]}
+    model = cotopic.STM(n_topics, prevalence="x", random_state=seed).fit(documents, columns=noise)
+    table = cotopic.effects(model, documents, "x", columns=noise, groups=speech)
+    return {"excludes zero": np.mean(table.low * table.high > 0)}
+
+
 def finding(seed: int) -> dict[str, Any]:
     documents, columns = datasets.load_gadarian()
     model = cotopic.LDA(3, random_state=seed).fit(documents)
@@ -110,7 +125,7 @@ def _topica(counts: np.ndarray, treated: np.ndarray, seed: int) -> tuple[np.ndar
 
 def main(argv: list[str] | None = None) -> None:
     run = Run.from_arguments("effects", __doc__, argv)
-    seeds = range(100, 101 if run.quick else 112)
+    seeds = range(1 if run.quick else 10)
 
     rows = run.jobs(planted, grid(length=[20] if run.quick else [20, 100], seed=seeds))
     run.table("planted", rows.drop(columns="seed").groupby(["length", "method"], as_index=False).mean())
@@ -120,6 +135,11 @@ def main(argv: list[str] | None = None) -> None:
     jobs += grid(corpus=[] if run.quick else ["speeches"], seed=seeds[:1], n_covariates=[40])
     rates = run.jobs(null, jobs).groupby(["corpus", "covariate"])["excludes zero"]
     run.table("null", pd.DataFrame(rates.agg(["mean", "min", "max"])).reset_index())
+
+    jobs = grid(corpus=["gadarian"], seed=range(2 if run.quick else 60))
+    jobs += grid(corpus=[] if run.quick else ["speeches"], seed=range(3))
+    rates = run.jobs(null_in_the_prior, jobs).groupby("corpus")["excludes zero"]
+    run.table("null_in_the_prior", pd.DataFrame(rates.agg(["mean", "count"])).reset_index())
 
 
 if __name__ == "__main__":

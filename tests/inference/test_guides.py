@@ -114,6 +114,7 @@ def _encode(batch, outputs):
 
 
 @pytest.mark.parametrize("encoder", [stax_encoder, pytest.param(flax_encoder, marks=pytest.mark.exhaustive)])
+@pytest.mark.exhaustive
 def test_an_encoder_is_trained_kept_and_saved(encoder, tmp_path):
     if encoder is flax_encoder:
         pytest.importorskip("flax")

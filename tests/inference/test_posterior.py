@@ -78,6 +78,7 @@ def tiny():
     "guide",
     ["collapsed", *(pytest.param(g, marks=pytest.mark.exhaustive) for g in ("mean-field", AutoNormal))],
 )
+@pytest.mark.exhaustive
 def test_each_guide_agrees_with_nuts(tiny, guide):
     model, data, draws = tiny
     posterior = inference.fit(KEY, model, data, guide=guide)
@@ -134,6 +135,7 @@ def test_an_edited_prior_acts_as_that_many_tokens():
     assert tokens > 0.15 * TRUTH.counts.sum()  # and the topic keeps its other words
 
 
+@pytest.mark.exhaustive
 def test_a_likelihood_of_four_times_the_weight_halves_the_uncertainty(unedited):
     heavy = inference.fit(KEY, partial(edited, weight=4.0), TRUTH.counts)
     ratio = heavy.deviations["topic_words"].sum() / unedited.deviations["topic_words"].sum()

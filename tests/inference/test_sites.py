@@ -97,6 +97,7 @@ def test_draws_of_the_documents_feed_predictive_and_arviz(hierarchy):
     np.testing.assert_allclose(summary["mean"].astype(float), posterior.means["weights"], atol=0.1)
 
 
+@exhaustive
 def test_a_discrete_site_is_summed_out_and_scores_held_out_words():
     def unigrams(batch):
         topic_words, sizes = topics(batch), numpyro.sample("sizes", dist.Dirichlet(jnp.ones(4)))
@@ -203,7 +204,8 @@ def dense(batch):
         numpyro.sample("words", words, obs=batch.counts.todense())
 
 
-@pytest.mark.parametrize("model", [normalised, pytest.param(dense, marks=exhaustive)])
+@pytest.mark.parametrize("model", [normalised, dense])
+@exhaustive
 def test_another_spelling_of_lda_gives_its_fit(model):
     plain = inference.fit(
         KEY, partial(models.lda, n_topics=4, doc_topic_prior=0.3, topic_word_prior=0.2), COUNTS

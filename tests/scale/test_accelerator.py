@@ -136,6 +136,7 @@ def test_on_an_accelerator_the_data_is_sent_once_and_gives_the_same_fit(monkeypa
     np.testing.assert_array_equal(resident.means["topic_words"], streamed.means["topic_words"])
 
 
+@pytest.mark.exhaustive
 def test_slda_is_float32_at_a_stated_precision(watch):
     y = np.arange(600) % 3
     cotopic.SLDAClassifier(N_TOPICS, max_epochs=1, tol=None).fit(planted().counts, y)

@@ -58,6 +58,7 @@ def test_so_do_slda_and_an_autoguide(mesh):
         np.testing.assert_allclose(shared, alone, atol=1e-4)
 
 
+@pytest.mark.exhaustive
 def test_each_device_does_its_part_of_the_work_and_no_batch_is_gathered(mesh, monkeypatch):
     counts, programs, compiled = planted(n_words=1200).counts, {}, _driver.compiled
 
@@ -92,6 +93,7 @@ def test_only_a_large_corpus_gets_larger_batches_and_batch_size_holds_them_fixed
     assert 600 <= Batches(large, size=100).per_epoch <= 610
 
 
+@pytest.mark.exhaustive
 def test_mdc_gives_each_device_its_own_tries(mesh, monkeypatch):
     X, truth = matrix(inside=0.4)
     graph = mdc.InteractionGraph({("a", "b"): X})

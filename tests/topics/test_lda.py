@@ -80,7 +80,7 @@ def test_documents_of_one_word_of_none_and_of_unseen_words_keep_their_rows(lda):
     )
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_seed_gives_the_same_result_in_another_process_and_another_seed_does_not(lda):
     script = (
         "import sys, cotopic; from tests.planted import planted\n"
@@ -104,6 +104,7 @@ def test_a_matrix_that_is_not_canonical_gives_the_same_fit_and_is_left_alone(lda
 
 
 @pytest.mark.parametrize("guide", ["collapsed", "mean-field"])
+@pytest.mark.exhaustive
 def test_tiny_priors_and_300_topics_stay_finite(guide):
     model = LDA(300, doc_topic_prior=1e-3, topic_word_prior=1e-3, guide=guide, max_epochs=6, tol=None)
     proportions = model.set_params(random_state=0).fit_transform(TRUTH.counts)
@@ -111,6 +112,7 @@ def test_tiny_priors_and_300_topics_stay_finite(guide):
     assert proportions.sum(1) == pytest.approx(1, abs=1e-4)
 
 
+@pytest.mark.exhaustive
 def test_topics_that_the_data_does_not_need_are_reported(lda):
     model = LDA(40, random_state=0).fit(TRUTH.counts)
     unused = model.unused_topics(TRUTH.counts)
@@ -132,6 +134,7 @@ def test_partial_fit_takes_text_in_the_words_of_its_first_call():
     assert model.posterior_.n_documents == 1800
 
 
+@pytest.mark.exhaustive
 def test_a_sweep_and_a_grid_search_prefer_the_planted_number_of_topics():
     rows = selection.sweep(LDA(random_state=0), TRUTH.counts, n_components=[2, N_TOPICS])
     assert rows[1]["perplexity"] < 0.9 * rows[0]["perplexity"]
@@ -153,6 +156,7 @@ def test_restarts_agree_on_real_topics_and_not_on_those_of_shuffled_words(lda):
         selection.agreement(lda, other)
 
 
+@pytest.mark.exhaustive
 def test_a_corpus_of_empty_documents_fits():
     with warnings.catch_warnings(action="error"):
         assert LDA(N_TOPICS).fit_transform(np.zeros((5, N_WORDS))) == pytest.approx(1 / N_TOPICS, abs=0.1)

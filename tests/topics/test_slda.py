@@ -26,7 +26,7 @@ def fitted():
     return regressor().fit(TRUTH.counts, response(TRUTH))
 
 
-@pytest.mark.parametrize("algorithm", ["predictive", "textbook"])
+@pytest.mark.parametrize("algorithm", ["predictive", pytest.param("textbook", marks=pytest.mark.exhaustive)])
 def test_the_planted_weights_are_found_with_half_of_the_responses_missing(algorithm):
     y = np.where(np.arange(600) % 2, response(TRUTH), np.nan)
     model = regressor(algorithm=algorithm).fit(TRUTH.counts, y)
@@ -48,6 +48,7 @@ def test_the_scale_of_the_response_changes_nothing(fitted, scale, shift):
     )
 
 
+@pytest.mark.exhaustive
 def test_a_constant_response_or_one_class_is_predicted_as_it_is():
     assert regressor().fit(TRUTH.counts, np.full(600, 0.1)).predict(HELD.counts) == pytest.approx(0.1)
     model = SLDAClassifier(N_TOPICS).fit(TRUTH.counts, ["only", None] * 300)
@@ -60,6 +61,7 @@ def robust(n_topics):
     return lambda proportions: dist.StudentT(3.0, proportions @ weights, 0.3)
 
 
+@pytest.mark.exhaustive
 def test_four_families_at_once_and_one_is_a_users_own():
     rng, linear = np.random.default_rng(0), TRUTH.proportions @ WEIGHTS
     wild = np.where(rng.random(600) < 0.1, 50.0, response(TRUTH))
@@ -73,7 +75,8 @@ def test_four_families_at_once_and_one_is_a_users_own():
     assert model.coef_.shape == (4, N_TOPICS)
 
 
-@pytest.mark.parametrize("algorithm", ["predictive", "textbook"])
+@pytest.mark.parametrize("algorithm", ["predictive", pytest.param("textbook", marks=pytest.mark.exhaustive)])
+@pytest.mark.exhaustive
 def test_three_classes_with_disjoint_words_are_all_predicted(algorithm):
     classes = np.arange(300) % 3
     counts = np.random.default_rng(0).poisson(np.repeat(np.eye(3), 40, axis=1)[classes])
@@ -99,6 +102,7 @@ def test_intervals_cover_what_they_claim(fitted):
     )
 
 
+@pytest.mark.exhaustive
 def test_a_classifiers_sets_cover_what_they_claim():
     def labels(truth, seed):
         return (
@@ -134,6 +138,7 @@ def test_bad_responses_are_named(model, y, message):
         model.fit(TRUTH.counts, y)
 
 
+@pytest.mark.exhaustive
 def test_poliblog_is_predicted_far_better_than_by_its_larger_class(dataset):
     posts = dataset(load_poliblog)
     train, test = train_test_split(posts, test_size=0.2, stratify=posts.labels, random_state=0)

@@ -174,7 +174,7 @@ def _adapted(schedule: list[Step], others: Resamples) -> list[Step]:
             # Small groups come apart only once the large ones are in pieces of their size.
             fine = max(2 * count, min(4 * count, FINE_ENOUGH))
             start = start._replace(n_clusters=min(fine, len(others.labels[0])))
-            schedule = [start, Step(start.variable, "link", count, passes=2), *schedule[1 + len(rounds) :]]
+            schedule = [start, Step(start.variable, "link", count, passes=3), *schedule[1 + len(rounds) :]]
         others.take(schedule[1])
     return schedule
 

@@ -44,11 +44,13 @@ def link(
     alike, anchored = similarities(tables, weights, found), np.bincount(found, pinned) > 0
     merges = linkage(alike, np.bincount(found), np.outer(anchored, anchored), distance)
     found = groups(merges, len(alike), n_clusters)[found]
+    # Against a cluster's size, each non-zero of the first table counts as one observation.
+    scale = tables[0].nnz / (weights[0] * tables[0].sum() + TINY)
     for _ in range(passes):
-        members, fits = memberships(found), np.zeros(1)
+        members, fits = memberships(found), np.log(np.bincount(found))
         for table, weight in zip(tables, weights, strict=True):
             clustered = (table.T @ members).toarray()
-            fits = fits + weight * predictive_scores(table, clustered, pseudo_counts(table), found)
+            fits = fits + scale * weight * predictive_scores(table, clustered, pseudo_counts(table), found)
         found = _moved(fits, found, pinned)
     result = labels.copy()
     result[rows] = found

@@ -80,12 +80,14 @@ class ClusteredPredictor(MetaEstimatorMixin, Estimator):
 
     def predict(self, X: Any, *, clusters: Clusters | None = None) -> np.ndarray:
         """Each document's representatives' prediction. Pass `clusters` to reuse those of `cluster(X)`."""
-        return self._predict(self.predictor_, *self._clustered(X, clusters))
+        corpus, clusters = self._clustered(X, clusters)
+        return self._predict(self.predictor_, corpus, clusters)
 
     @available_if(lambda self: all(hasattr(predictor, "predict_proba") for predictor in self._predictors))
     def predict_proba(self, X: Any, *, clusters: Clusters | None = None) -> np.ndarray:
         """Each document's representatives' class probabilities."""
-        return self._copy(self.predictor_, "predict_proba", *self._clustered(X, clusters))
+        corpus, clusters = self._clustered(X, clusters)
+        return self._copy(self.predictor_, "predict_proba", corpus, clusters)
 
     def score(self, X: Any, y: Any) -> float:
         """Accuracy for a classifier and R² for a regressor, over the rows that have a label."""

@@ -103,6 +103,7 @@ def _answers(
         given |= {
             row: Answer(cell, f"{where[row]} of {job.name!r}") for row, cell in cells if is_filled(cell)
         }
+    job.check_task(task)
     check_size(len(given := given | questions.answers), "The labels")
     with reading(questions.sheet.file if questions.answers else job.args.input):
         if not (given := _beyond_doubt(job, given, classes)):

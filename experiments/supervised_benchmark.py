@@ -1,7 +1,7 @@
 """Supervised LDA: what it predicts, what that costs its topics, and whether its intervals cover.
 
-Regressions pool the predictions of five shuffled folds; 20 Newsgroups and R8 have one such fold. Perplexity is of
-the held-out fold, and NPMI of the training folds.
+Regressions pool the predictions of five shuffled folds; 20 Newsgroups and R8 have one such fold. Perplexity
+is of the held-out fold, and NPMI of the training folds.
 """
 
 from functools import cache

@@ -1,4 +1,4 @@
-"""What sentence vectors add to a topic model of short texts: NMI of each text's largest topic with its class."""
+"""What sentence vectors add to a topic model: the NMI of each short text's largest topic with its class."""
 
 from sklearn.metrics import normalized_mutual_info_score
 

@@ -235,7 +235,7 @@ def test_effects_by_a_column(on_survey, survey, tmp_path, line, column):
     assert list(effects) == ["term", "effect", "low", "high"] and set(effects.term) == {"desk[post room]"}
     name, expected = (result.column(column)[1], 1) if column else ("prediction", -3)
     assert effects.loc[name, ["effect", "low", "high"]].tolist() == pytest.approx([expected] * 3, abs=0.2)
-    assert result.page.count("<title>post room: ") == len(effects)
+    assert result.page.count('<th scope="row">post room</th>') == len(effects)
     run(line.split()[0], survey, *model, "--force", out=tmp_path)
     assert not (tmp_path / "effects.csv").exists()
 

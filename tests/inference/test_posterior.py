@@ -78,7 +78,6 @@ def tiny():
     "guide",
     ["collapsed", *(pytest.param(g, marks=pytest.mark.exhaustive) for g in ("mean-field", AutoNormal))],
 )
-@pytest.mark.exhaustive
 def test_each_guide_agrees_with_nuts(tiny, guide):
     model, data, draws = tiny
     posterior = inference.fit(KEY, model, data, guide=guide)

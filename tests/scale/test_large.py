@@ -54,7 +54,7 @@ def test_a_step_has_the_same_shape_for_any_number_of_documents():
 def test_a_fit_from_a_file_holds_no_copy_of_the_corpus(tmp_path, monkeypatch, orders):
     monkeypatch.setattr(_rows, "BLOCK", 2**15)
     monkeypatch.setattr(_spool, "IN_MEMORY", 2**16)
-    monkeypatch.setattr(_start, "_MOST_DOCUMENTS", 600)
+    monkeypatch.setattr(_start, "MOST_DOCUMENTS", 600)
     counts, file = planted().counts, tmp_path / "large.corpus"
     cotopic.write_corpus(cotopic.Corpus(counts[np.arange(60_000) % 600]), file)
     model = cotopic.LDA(N_TOPICS, max_epochs=1, tol=None, random_state=0)

@@ -28,8 +28,7 @@ from cotopic.runtime import Devices, PathLike, check_count, is_count, jax_defaul
 GUESSED_COUNT = 16  # for the pilot that weighs the edges, if the count is yet to be chosen
 KNOWN_MASS = 4.0  # so that a few known members can hold their cluster against the many that are guessed
 WEIGHED = ("adaptive", "annealed")  # the algorithms that choose the edges' weights, and so can take vectors
-# Merging pairs of equal clusters at random leaves an evenness of 0.83, and sizes from a flat prior have 0.66.
-UNEVEN = 0.75
+# Doubling a few clusters leaves a small group inside a large one, and a sparse table in a poor optimum.
 FINE_ENOUGH = 32
 _RESCALED = {"damp": True, "specific": True}
 
@@ -145,7 +144,8 @@ def cluster(
     others = None
     if schedule is None:
         for name in undecided:
-            counts[name] = choose_count(count_key, scaled, name, known if name == first else None, mesh)
+            about = (known, vectors) if name == first else (None, None)
+            counts[name] = choose_count(count_key, scaled, name, *about, mesh)
         schedule = planned()
         if guessed and vectors is not None:
             scaled, scalings, landmarks = prepared(counts[first])
@@ -166,17 +166,19 @@ def cluster(
 
 
 def _adapted(schedule: list[Step], others: Resamples) -> list[Step]:
-    """The annealed schedule, with a link for its rounds if the `others`, which follow it, link unevenly."""
-    start, *rounds = [step for step in schedule if step.variable == schedule[0].variable]
+    """The annealed schedule with finer splits, or with one link if the `others` find the sizes uneven."""
+    start, *rounds = own = [step for step in schedule if step.variable == schedule[0].variable]
+    if not rounds:
+        others.take(start._replace(tries=1))
+        return schedule
+    count = int(rounds[0].n_clusters or 0)
+    fine = min(max(2 * count, min(4 * count, FINE_ENOUGH)), len(others.labels[0]))
+    start, *rounds = [step if step.n_clusters == count else step._replace(n_clusters=fine) for step in own]
+    linking = Step(start.variable, "link", count, passes=3)
     others.take(start._replace(tries=1))
-    if rounds:
-        if others.evenness(count := int(rounds[0].n_clusters or 0)) < UNEVEN:
-            # Small groups come apart only once the large ones are in pieces of their size.
-            fine = max(2 * count, min(4 * count, FINE_ENOUGH))
-            start = start._replace(n_clusters=min(fine, len(others.labels[0])))
-            schedule = [start, Step(start.variable, "link", count, passes=3), *schedule[1 + len(rounds) :]]
-        others.take(schedule[1])
-    return schedule
+    if others.take_either(rounds[0], linking) is linking:
+        rounds = [linking]
+    return [start, *rounds, *schedule[len(own) :]]
 
 
 def _for_all(sample: Solution, graph: InteractionGraph, vectors: Any, rows: np.ndarray) -> Solution:

@@ -11,6 +11,7 @@ from jaxtyping import Float
 from scipy import sparse
 
 from cotopic.corpus import neighbours
+from cotopic.mdc._objective import memberships
 from cotopic.runtime import saved
 
 VECTORS = "vectors"  # the landmarks' name, as a variable of the graph
@@ -54,6 +55,19 @@ def like_noise(vectors: np.ndarray, n_clusters: int) -> bool:
         return False
     variances = np.linalg.eigvalsh(np.cov(some.T))
     return bool(variances[-1] < 1.2 * variances.mean() * (1 + np.sqrt(some.shape[1] / len(some))) ** 2)
+
+
+def silhouette(vectors: np.ndarray, labels: np.ndarray) -> float:
+    """The mean silhouette (Rousseeuw, 1987) by the cosine of centred vectors, in linear time."""
+    rows = np.flatnonzero(vectors.any(axis=1))
+    rows = rows[:: -(-len(rows) // MOST_LANDMARKS)]
+    _, labels, sizes = np.unique(labels[rows], return_inverse=True, return_counts=True)
+    directions = _unit(vectors[rows])
+    directions = _unit(directions - directions.mean(axis=0))
+    sums, own = directions @ (memberships(labels).T @ directions).T, np.eye(len(sizes), dtype=bool)[labels]
+    within = 1 - (sums[own] - 1) / np.maximum(sizes[labels] - 1, 1)
+    between = 1 - np.where(own, -1, sums / sizes).max(axis=1)
+    return float(np.mean((sizes[labels] > 1) * (between - within) / np.maximum(between, within).clip(1e-6)))
 
 
 def _unit(rows: np.ndarray) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Settings that a short pilot run chooses: the edges' weights, and the count of clusters."""
 
+from collections.abc import Iterable
+
 import jax
 import numpy as np
 from jax.sharding import Mesh
@@ -7,9 +9,9 @@ from jaxtyping import PRNGKeyArray
 from scipy import sparse
 
 from cotopic.corpus import halves
-from cotopic.mdc._fit import as_generator, fit
+from cotopic.mdc._fit import Clustering, as_generator, fit
 from cotopic.mdc._graph import Edge, InteractionGraph, Pair
-from cotopic.mdc._landmarks import VECTORS, like_noise
+from cotopic.mdc._landmarks import VECTORS, like_noise, silhouette
 from cotopic.mdc._objective import count_clusters, memberships
 from cotopic.mdc._schedule import RESTART, Step
 from cotopic.mdc._scores import calibrate, sample, scores
@@ -18,6 +20,8 @@ MOST_PILOT_CLUSTERS = 64
 MOST_AUTO_CLUSTERS = 128
 LEAST_GAIN = 0.02  # nats a row, above what one fitted number can gain by chance
 USUAL_SIZE, MOST_FOR_VECTORS = 100, 2.0
+N_COUNTS_TRIED = 10
+APART = 0.1  # Any cut of a continuum, such as news, has a silhouette of about half this.
 
 
 def pilot_step(variable: str, n_clusters: int) -> Step:
@@ -75,16 +79,33 @@ def choose_weights(
 
 
 def choose_count(
-    key: PRNGKeyArray, graph: InteractionGraph, variable: str, known: np.ndarray | None, mesh: Mesh | None
+    key: PRNGKeyArray,
+    graph: InteractionGraph,
+    variable: str,
+    known: np.ndarray | None,
+    vectors: np.ndarray | None,
+    mesh: Mesh | None,
 ) -> int:
-    """Find far too many clusters against unclustered neighbours, and merge for as long as it pays."""
+    """Find far too many clusters against unclustered neighbours, and merge for as long as it pays.
+
+    A few short texts never pay for a cluster's words, however distinct their meaning. So if the `vectors` set
+    finer clusters apart, the count is that of the best silhouette.
+    """
     graph._check_variable(variable)
     size = graph.sizes[variable]
     most = min(size, MOST_AUTO_CLUSTERS, int(2 * np.sqrt(size)))
-    steps = [
-        pilot_step(variable, most),
-        Step(variable, "correct", passes=3),  # Annealing can leave strangers together in a spare cluster.
-        Step(variable, "agglomerate", "auto", passes=0),
-    ]
-    pilot = fit(key, graph, steps, known_labels=None if known is None else {variable: known}, mesh=mesh)
-    return count_clusters(pilot.labels[variable])
+    known_labels = None if known is None else {variable: known}
+
+    def merged(counts: Iterable[int | str]) -> Clustering:
+        # Annealing can leave strangers together in a spare cluster, so a plain correction follows it.
+        steps = [pilot_step(variable, most), Step(variable, "correct", passes=3)]
+        steps += [Step(variable, "agglomerate", count, passes=0) for count in counts]
+        return fit(key, graph, steps, known_labels=known_labels, mesh=mesh)
+
+    count = count_clusters(merged(["auto"]).labels[variable])
+    if vectors is None or not graph.weights[variable, VECTORS]:
+        return count
+    ladder = np.geomspace(most, count, N_COUNTS_TRIED).round().astype(int)
+    levels = merged(dict.fromkeys(ladder.tolist())).levels[variable]
+    widths = {n: silhouette(vectors, labels) for n, labels in levels.items() if n > 1}
+    return max(widths, key=widths.__getitem__) if max(widths.values(), default=0) > APART else count

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 import numpy as np
 from scipy import optimize
+from sklearn.metrics import adjusted_mutual_info_score
 
 from cotopic.mdc._fit import first_labels, problem_of
 from cotopic.mdc._graph import InteractionGraph
@@ -19,6 +20,8 @@ from cotopic.runtime import Devices
 
 N_RESAMPLES, SHARE = 2, 0.63  # A bootstrap sample holds that share of the elements.
 ENOUGH, ENOUGH_FOR_EACH = 8000, 100  # elements in all, and for each cluster
+# Merging pairs of equal clusters at random leaves an evenness of 0.83, and sizes from a flat prior have 0.66.
+UNEVEN = 0.67
 
 
 class Resamples:
@@ -43,15 +46,23 @@ class Resamples:
             self.labels.append(compacted(np.where(kept, start, ABSENT)))
 
     def take(self, step: Step) -> None:
-        """An element that a fit leaves out stays `ABSENT`."""
-        self.labels = [run_step(self.rng, problem, labels, step, 1) for problem, labels in self._fits()]
+        self.labels = self._after(step)
 
-    def evenness(self, n_clusters: int) -> float:
-        """That of the sizes, were the present clusters linked into `n_clusters`."""
-        each = [
-            linked_evenness(p.joints, p.weights, labels, p.known, n_clusters) for p, labels in self._fits()
-        ]
-        return float(np.mean(each))
+    def take_either(self, merging: Step, linking: Step) -> Step:
+        """Take, and return, the step that suits the sizes: `merging` evens them, and `linking` does not.
+
+        Linkage ends uneven on even groups too, when it lumps the clusters that it knows least about. But two
+        fits lump differently, whereas they agree better on a large group that is whole than on its pieces.
+        """
+        count, merged, linked = int(linking.n_clusters or 0), self._after(merging), self._after(linking)
+        each = [linked_evenness(p.joints, p.weights, labels, p.known, count) for p, labels in self._fits()]
+        is_uneven = np.mean(each) - (_stability(*linked) - _stability(*merged)) < UNEVEN
+        self.labels = linked if is_uneven else merged
+        return linking if is_uneven else merging
+
+    def _after(self, step: Step) -> list[np.ndarray]:
+        """An element that a fit leaves out stays `ABSENT`."""
+        return [run_step(self.rng, problem, labels, step, 1) for problem, labels in self._fits()]
 
     def _fits(self) -> Iterable[tuple[Problem, np.ndarray]]:
         return zip(self.problems, self.labels, strict=True)
@@ -70,6 +81,12 @@ class Resamples:
             held += other != ABSENT
             kept += other == match[labels]
         return held, kept
+
+
+def _stability(one: np.ndarray, other: np.ndarray) -> float:
+    """The adjusted mutual information of two fits, on the elements that both hold."""
+    both = (one != ABSENT) & (other != ABSENT)
+    return adjusted_mutual_info_score(one[both], other[both])
 
 
 def _resampled(rng: np.random.Generator, problem: Problem, share: float) -> tuple[Problem, np.ndarray]:

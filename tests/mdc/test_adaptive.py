@@ -5,12 +5,16 @@ from itertools import pairwise
 import numpy as np
 import pytest
 from scipy.optimize import linear_sum_assignment
-from sklearn.metrics import adjusted_rand_score
+from sklearn.metrics import adjusted_rand_score, silhouette_score
 from sklearn.metrics.cluster import contingency_matrix
+from sklearn.preprocessing import normalize
 
 import cotopic
 from cotopic import MDC, Corpus
+from cotopic.datasets import load_texts
 from cotopic.mdc import _cluster, _extension
+from cotopic.mdc._landmarks import silhouette
+from experiments._harness import shuffled
 from tests.mdc.planted import matrix, same_partition
 
 VECTORS = "documents", "vectors"
@@ -108,11 +112,32 @@ def test_uneven_groups_stay_whole_where_mutual_information_cuts_the_largest():
     assert adjusted_rand_score(truth, learned.labels_) > 0.85 > 0.6 > adjusted_rand_score(truth, even.labels_)
 
 
-def test_even_groups_get_the_annealed_result():
+def test_even_groups_are_not_linked():
     X, truth = of_sizes([60] * 4)
-    learned, even = (MDC(4, algorithm=name, random_state=0).fit(X) for name in ("adaptive", "annealed"))
-    assert learned.schedule_ == even.schedule_ and np.array_equal(learned.labels_, even.labels_)
-    assert adjusted_rand_score(truth, learned.labels_) > 0.95
+    model = MDC(4, random_state=0).fit(X)
+    assert "link" not in [step.move for step in model.schedule_]
+    assert adjusted_rand_score(truth, model.labels_) > 0.95
+
+
+@pytest.mark.exhaustive
+def test_even_intents_with_few_words_are_not_lumped(dataset):
+    requests = shuffled(dataset(load_texts, "banking77"), 0)[:8000].prune(min_count=4)
+    assert "link" not in [step.move for step in MDC(77, random_state=0).fit(requests).schedule_]
+
+
+def test_the_silhouette_is_scikit_learns():
+    rng, labels = np.random.default_rng(0), np.r_[np.arange(60) % 3, 7]
+    vectors = normalize(rng.normal(size=(61, 8)) + np.eye(8)[labels])
+    expected = silhouette_score(vectors - vectors.mean(axis=0), labels, metric="cosine")
+    assert silhouette(vectors, labels) == pytest.approx(expected, abs=1e-5)
+
+
+def test_auto_counts_the_groups_that_only_vectors_set_apart():
+    rng, truth = np.random.default_rng(0), np.arange(240) % 12
+    vectors = np.eye(32)[truth] + rng.normal(0, 0.1, (240, 32))
+    words = rng.poisson(0.5 * np.eye(2)[truth % 2].repeat(10, axis=1))
+    model = MDC("auto", random_state=0).fit(Corpus(words, vectors=vectors))
+    assert adjusted_rand_score(truth, model.labels_) > 0.85
 
 
 def test_cuts_are_nested_and_a_finer_one_parts_what_shared_a_cluster():

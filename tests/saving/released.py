@@ -46,8 +46,14 @@ def documents(n=60, seed=0):
     )
 
 
-def new():
-    return documents(9, seed=1)
+def new(name=""):
+    return embedded(documents(9, seed=1)) if "vectors" in name else documents(9, seed=1)
+
+
+def embedded(corpus):
+    noise = np.random.default_rng(0).normal(0, 0.2, (len(corpus), len(WORDS)))
+    vectors = (corpus.labels[:, None] == list(WORDS)) + noise
+    return Corpus.from_texts(corpus.texts, tokeniser=Tokeniser(phrases=["green tea"]), vectors=vectors)
 
 
 def ratings(corpus):
@@ -118,6 +124,22 @@ def fits():
             cotopic.clustered.Estimate(0.5, 0.25, 0.75, 4),
             corpus[:3],
         ],
+    } | fits_since_format_2(corpus, lda, mdc, short)
+
+
+def fits_since_format_2(corpus, lda, mdc, short):
+    columns, keywords = {"kind": corpus.labels}, partial(models.keyatm, keywords=[["kettle"]])
+    labeller = cotopic.ClusterLabeller(9, random_state=0).fit(embedded(corpus))
+    labeller.audit(4)
+    labeller.spread({int(row): corpus.labels[row] for row in labeller.queries_[2:]})
+    return {
+        "structural": cotopic.STM(3, prevalence="kind", content="kind", **short).fit(corpus, columns=columns),
+        "keywords": cotopic.LDA(3, model=keywords, **short).fit(corpus),
+        "lexical": cotopic.SLDARegressor(3, model=models.lexical_slda, **short).fit(corpus, ratings(corpus)),
+        "curated topics": cotopic.curate(lda).rename({0: "first"}).merge(1, into="first"),
+        "curated clusters": cotopic.curate(mdc).rename({0: "first"}).drop(1),
+        "clusters with vectors": cotopic.MDC(3, random_state=0).fit(embedded(corpus)),
+        "labeller with vectors": labeller,
     }
 
 
@@ -134,11 +156,13 @@ def next_steps(name, model):
         yield "infer", model.infer(counts)["proportions"]
         yield "partial_fit", inference.partial_fit(jax.random.key(0), model, counts).means["topic_words"]
     elif isinstance(model, cotopic.ClusterLabeller):
-        yield from _next_round(model)
+        yield from _next_round(model, new(name))
     else:
         for method in ("transform", "predict", "predict_proba"):
             if hasattr(model, method):
-                yield method, getattr(model, method)(new())
+                yield method, getattr(model, method)(new(name))
+    if name.startswith("curated"):
+        yield "names_", list(model.names_)
     if isinstance(model, cotopic.MDC):
         yield "describe", [cluster["words"] for cluster in model.describe(2)]
         yield "linkage", model.linkage()
@@ -147,14 +171,15 @@ def next_steps(name, model):
         yield "coef_", model.coef_
     if isinstance(model, cotopic.LDA):
         yield "top_words", model.top_words(3)
-        yield "deviations", model.posterior_.deviations["topic_words"]
-        if name != "autoguide":
+        if "topic_words" in model.posterior_.deviations:
+            yield "deviations", model.posterior_.deviations["topic_words"]
+        if name not in ("autoguide", "structural", "lexical"):
             yield "partial_fit", model.partial_fit(new()).components_
 
 
-def _next_round(labeller):
+def _next_round(labeller, later):
     truth = ratings(documents()) if labeller.task == "regression" else documents().labels
-    yield from zip(("predict", "confidence"), labeller.predict(new(), return_confidence=True), strict=True)
+    yield from zip(("predict", "confidence"), labeller.predict(later, return_confidence=True), strict=True)
     yield "pending_", labeller.pending_
     yield "estimate", list(labeller.estimate())
     yield "ask", labeller.ask(3)

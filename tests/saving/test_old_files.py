@@ -34,8 +34,7 @@ def test_an_old_file_predicts_what_it_did(name):
         assert_alike(found[method], expected, method)
 
 
-@pytest.mark.parametrize("name", NEXT_STEPS["format-1"])
-@pytest.mark.parametrize("folder", NEXT_STEPS)
+@pytest.mark.parametrize(("folder", "name"), [(f, name) for f, names in NEXT_STEPS.items() for name in names])
 def test_an_old_model_goes_on_as_it_would_have_even_when_saved_again(tmp_path, folder, name):
     parts = released.PARTS.get(name, {})
     old = cotopic.load(HERE / folder / f"{name.replace(' ', '-')}.safetensors", **parts)

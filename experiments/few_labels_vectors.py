@@ -61,6 +61,8 @@ def main(argv: list[str] | None = None) -> None:
         (["tweets"], [], SEEDS[:1]) if run.quick else (short_texts.SHORT, short_texts.LONG, SEEDS)
     )
     jobs = grid(corpus=[*short, *long], vectors=[MINILM], seed=seeds, quick=[run.quick])
+    if not run.quick:
+        jobs += grid(corpus=short_texts.HEADLINE, vectors=[MINILM], seed=range(len(SEEDS), 10), quick=[False])
     jobs += grid(corpus=long, vectors=[WORDS], seed=seeds, quick=[run.quick])
     jobs += grid(corpus=short, vectors=[WORDS], seed=seeds[:1], quick=[run.quick])
     jobs += grid(corpus=["tweets", *long], vectors=[RANDOM], seed=seeds[:1], quick=[run.quick])

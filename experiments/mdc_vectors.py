@@ -4,12 +4,14 @@ Needs the extra `cotopic[embeddings]`.
 """
 
 import numpy as np
+from sklearn.cluster import KMeans
 
 from cotopic import MDC, Corpus
 from experiments import short_texts
 from experiments._harness import Row, Run, grid
 from experiments.mdc_corpora import QUICK_ROWS, summary
 
+K_MEANS = "k-means"
 WORDS, VECTORS, RANDOM, AUTO = "words", "with vectors", "random vectors", '"auto"'
 
 
@@ -30,6 +32,13 @@ def quality(corpus: str, setting: str, seed: int, quick: bool) -> Row:
     }
 
 
+def peer(corpus: str, setting: str, seed: int) -> Row:
+    whole = short_texts.load(corpus, seed)
+    assert whole.labels is not None
+    found = KMeans(len(set(whole.labels)), n_init=3, random_state=seed).fit_predict(whole.vectors)
+    return {"ACC": short_texts.accuracy(whole.labels, found)}
+
+
 def main(argv: list[str] | None = None) -> None:
     run = Run.from_arguments("mdc_vectors", __doc__, argv)
     if run.quick:
@@ -38,7 +47,11 @@ def main(argv: list[str] | None = None) -> None:
         corpora = [*short_texts.SHORT, *short_texts.LONG]
         jobs = grid(seed=range(3), corpus=corpora, setting=[VECTORS, WORDS], quick=[False])
         jobs += grid(corpus=short_texts.SHORT, setting=[AUTO, RANDOM], seed=[0], quick=[False])
+        jobs += grid(corpus=short_texts.HEADLINE, setting=[VECTORS], seed=range(3, 10), quick=[False])
     rows = run.jobs(quality, jobs)
+    if not run.quick:
+        peers = run.jobs(peer, grid(corpus=short_texts.SHORT, setting=[K_MEANS], seed=range(3)))
+        run.table("peer", summary(peers, "corpus", "setting", "ACC"))
     for value in ("ACC", "clusters", "weight"):
         run.table(value.lower(), summary(rows, "corpus", "setting", value))
 

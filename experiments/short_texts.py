@@ -23,6 +23,7 @@ from cotopic.corpus import MINILM, Corpus, Encoder, with_vectors
 from cotopic.runtime import write_atomically
 
 SHORT = ("banking77", "tweets", "stackoverflow", "clinc150", "agnews")
+HEADLINE = ("banking77", "stackoverflow", "clinc150")  # These get ten seeds.
 LONG = ("sanders-r", "20newsgroups")
 
 

@@ -17,7 +17,7 @@ from sklearn.decomposition import LatentDirichletAllocation
 from cotopic import LDA
 from cotopic.analysis import coherence, completion_perplexity, mixture
 from cotopic.datasets import load_20newsgroups, load_film_reviews, load_poliblog
-from experiments._harness import Row, Run, measure, shuffled
+from experiments._harness import Row, Run, grid, measure, shuffled
 
 CORPORA = {"20 Newsgroups": load_20newsgroups, "film reviews": load_film_reviews, "poliblog": load_poliblog}
 WORKERS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
@@ -105,6 +105,12 @@ def compare(corpus: str, topics: int, seed: int, sweeps: int) -> list[Row]:
     ]
 
 
+def alone(corpus: str, topics: int, seed: int) -> Row:
+    train, held = split(corpus, seed)
+    fit = measure(fit_estimator, LDA(topics, random_state=seed), train)
+    return {**quality(fit.result, train, held), "seconds": fit.seconds}
+
+
 def scikit_learn(corpus: str, topics: int, seed: int) -> Row:
     train, held = split(corpus, seed)
     priors = {"doc_topic_prior": 0.1, "topic_word_prior": 0.01}
@@ -115,20 +121,17 @@ def scikit_learn(corpus: str, topics: int, seed: int) -> Row:
 
 def main(argv: list[str] | None = None) -> None:
     run = Run.from_arguments("topics_benchmark", __doc__, argv)
-    cases = [
-        ("20 Newsgroups", 50, 500),
-        ("20 Newsgroups", 20, 0),
-        ("20 Newsgroups", 200, 0),
-        ("film reviews", 50, 0),
-    ]
-    if run.quick:
-        cases = [("poliblog", 10, 0)]
-    jobs: list[Row] = [
-        {"corpus": corpus, "topics": k, "seed": 0, "sweeps": sweeps} for corpus, k, sweeps in cases
-    ]
-    rows = run.jobs(compare, jobs).drop(columns=["seed", "sweeps"])
-    others = run.jobs(scikit_learn, [{"corpus": cases[0][0], "topics": cases[0][1], "seed": 0}])
-    run.table("topics", pd.concat([rows, others.drop(columns="seed")]))
+    corpus, topics, sweeps = ("poliblog", 10, 0) if run.quick else ("20 Newsgroups", 50, 500)
+    main_case: dict[str, list] = {"corpus": [corpus], "topics": [topics]}
+    jobs = grid(**main_case, seed=range(1 if run.quick else 3), sweeps=[sweeps])
+    if not run.quick:
+        jobs += grid(corpus=["poliblog"], topics=[10], seed=range(3), sweeps=[500])
+        jobs += grid(corpus=["film reviews"], topics=[50], seed=[0], sweeps=[500])
+    rows = run.jobs(compare, jobs).drop(columns="sweeps")
+    others = run.jobs(scikit_learn, grid(**main_case, seed=[0]))
+    run.table("topics", pd.concat([rows, others]))
+    seeds = run.jobs(alone, grid(**main_case, seed=range(1 if run.quick else 10)))
+    run.table("seeds", seeds[["perplexity", "NPMI", "seconds"]].agg(["mean", "std"]).reset_index())
 
 
 if __name__ == "__main__":

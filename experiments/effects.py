@@ -137,7 +137,7 @@ def main(argv: list[str] | None = None) -> None:
     run.table("null", pd.DataFrame(rates.agg(["mean", "min", "max"])).reset_index())
 
     jobs = grid(corpus=["gadarian"], seed=range(2 if run.quick else 60))
-    jobs += grid(corpus=[] if run.quick else ["speeches"], seed=range(3))
+    jobs += grid(corpus=[] if run.quick else ["speeches"], seed=range(12))
     rates = run.jobs(null_in_the_prior, jobs).groupby("corpus")["excludes zero"]
     run.table("null_in_the_prior", pd.DataFrame(rates.agg(["mean", "count"])).reset_index())
 

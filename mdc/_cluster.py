@@ -178,6 +178,8 @@ def _adapted(schedule: list[Step], others: Resamples) -> list[Step]:
     others.take(start._replace(tries=1))
     if others.take_either(rounds[0], linking) is linking:
         rounds = [linking]
+    elif len(rounds) > 1:  # An annealed round can end lower than it began.
+        rounds.append(Step(start.variable, "revert"))
     return [start, *rounds, *schedule[len(own) :]]
 
 

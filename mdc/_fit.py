@@ -89,7 +89,10 @@ def fit(
         if place < len(done):
             labels[name], rng.bit_generator.state = done[place][0], json.loads(done[place][1].tobytes())
         else:
-            if moves:
+            if step.move == "revert":
+                earlier = [end[0] for end, past in zip(done, steps, strict=False) if past.variable == name]
+                labels[name] = _best(graph, labels, name, earlier)
+            elif moves:
                 labels[name] = run_step(rng, problem, labels[name], step, parallel_tries)
             done.append((labels[name], np.frombuffer(json.dumps(rng.bit_generator.state).encode(), np.uint8)))
             file.keep(done)
@@ -140,6 +143,14 @@ def problem_of(
     joints, weights = [joint / joint.sum() for joint in joints], [edge.weight / largest for edge in edges]
     layout = build_layout(joints, weights, rng, wide=not devices.are_cpus)
     return Problem(edges, joints, weights, devices.put(layout), classes, devices)
+
+
+def _best(
+    graph: InteractionGraph, labels: dict[str, np.ndarray], variable: str, earlier: list[np.ndarray]
+) -> np.ndarray:
+    """Of the variable's `earlier` labels with its present count, those with the highest objective."""
+    rivals = [each for each in earlier if count_clusters(each) == count_clusters(labels[variable])]
+    return max(rivals, key=lambda each: objective(graph, labels | {variable: each}))
 
 
 def _finished(labels: np.ndarray, classes: np.ndarray, n_clusters: int) -> np.ndarray:

@@ -10,7 +10,8 @@ from cotopic.runtime import is_count, saved
 
 RESTART = "deal"  # Ready-made schedules keep this earlier name, which a program may look for.
 RESTARTS = ("restart", RESTART)
-MOVES = ("restart", "split", *RULES, "link", "correct")
+IN_PLACE = ("correct", "revert")  # These keep the count.
+MOVES = ("restart", "split", *RULES, "link", *IN_PLACE)
 MOST_CELLS = 2**29  # of one dense table: 2 GB, and a step holds a few
 
 
@@ -25,8 +26,10 @@ class Step(NamedTuple):
         move: "restart" begins from random clusters. "split" cuts clusters into random halves. "merge"
             pairs clusters off in random order, "absorb" merges the smallest first, and "agglomerate" makes
             the merge that loses least each time. "link" merges the most alike, whatever their sizes, and
-            corrects with no preference for even sizes. "correct" makes no move.
-        n_clusters: The count after the move. "agglomerate" also takes "auto". "correct" needs none.
+            corrects with no preference for even sizes. "correct" makes no move. "revert" goes back to the
+            best clusters that any earlier step left at the present count, and corrects nothing.
+        n_clusters: The count after the move. "agglomerate" also takes "auto". "correct" and "revert" need
+            none.
         tries: How often the step is tried. The best objective is kept.
         passes: The most correction passes in a try.
         doubt: The annealing level: memberships start this soft. 0 is plain correction.
@@ -50,7 +53,7 @@ def checked_schedule(schedule: Iterable[Any], graph: InteractionGraph) -> list[S
             _check(step, graph, counts.get(step.variable))
         except (TypeError, ValueError) as error:
             raise ValueError(f"schedule[{place}] is {given!r}: {error}") from None
-        if step.move != "correct":
+        if step.move not in IN_PLACE:
             counts[step.variable] = step.n_clusters
         steps.append(step)
     if not steps:
@@ -82,7 +85,7 @@ def _check(step: Step, graph: InteractionGraph, before: Any) -> None:
         raise ValueError("doubt must be at least 0 and below 1.")
     if step.move == "link" and (before is None or step.doubt):
         raise ValueError("a link needs the clusters of an earlier step, and is not annealed.")
-    if step.move == "correct":
+    if step.move in IN_PLACE:
         if before is None:
             raise ValueError(f"{step.variable!r} has no clusters to correct yet.")
         if before != "auto" and step.n_clusters not in (None, before):

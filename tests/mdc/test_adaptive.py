@@ -125,6 +125,16 @@ def test_even_intents_with_few_words_are_not_lumped(dataset):
     assert "link" not in [step.move for step in MDC(77, random_state=0).fit(requests).schedule_]
 
 
+def test_a_revert_undoes_a_step_that_lost_information():
+    X, truth = of_sizes([60] * 4)
+    good = MDC(4, algorithm="annealed", random_state=0).fit(X).schedule_
+    spoiled = [*(step for step in good if step.variable == "documents"), ("documents", "restart", 4, 1, 0)]
+    lost, kept = (
+        MDC(schedule=s, random_state=0).fit(X) for s in (spoiled, [*spoiled, ("documents", "revert")])
+    )
+    assert adjusted_rand_score(truth, kept.labels_) > 0.95 > 0.1 > adjusted_rand_score(truth, lost.labels_)
+
+
 def test_the_silhouette_is_scikit_learns():
     rng, labels = np.random.default_rng(0), np.r_[np.arange(60) % 3, 7]
     vectors = normalize(rng.normal(size=(61, 8)) + np.eye(8)[labels])

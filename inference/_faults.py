@@ -9,13 +9,14 @@ from jaxtyping import Array
 
 from cotopic.inference._program import Arrays, Program, by_document, column, is_local, log_density, named, run
 from cotopic.models import Batch, Batches
+from cotopic.runtime import jit
 
 
 def explained(program: Program, batches: Batches, state: Any = None) -> FloatingPointError:
     """The first site whose density or gradient is not finite with the latent sites at their priors' means."""
     order: list[str] = []
 
-    @jax.jit
+    @jit
     def faults(batch: Batch) -> tuple[dict[str, Array], dict[str, Array]]:
         trace = run(program.model, batch)
         order[:] = [name for name, site in trace.items() if site["type"] == "sample"]

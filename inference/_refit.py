@@ -19,7 +19,7 @@ from cotopic.inference._posterior import Posterior
 from cotopic.inference._program import Arrays, run, to_support
 from cotopic.inference._survey import survey
 from cotopic.models import Batch, as_batch
-from cotopic.runtime import saved
+from cotopic.runtime import jit, saved
 
 _DRAWS = 2000
 _DRAWS_AT_ONCE = 50
@@ -70,7 +70,7 @@ def refit(key: Array, posterior: Posterior, data: Any, sites: Sequence[str] = ("
             shared[name] for name in names
         )
 
-    slope, curvature = jax.jit(jax.value_and_grad(energy)), jax.jit(jax.hessian(energy))
+    slope, curvature = jit(jax.value_and_grad(energy)), jit(jax.hessian(energy))
     mode = optimize.minimize(
         lambda flat: tuple(np.asarray(part, np.float64) for part in slope(flat)),
         np.asarray(start, np.float64),
@@ -101,4 +101,4 @@ def _solved(posterior: Posterior, batch: Batch, without: tuple[str, ...]) -> tup
             lambda leaf: leaf[0], documents.each(lambda branch: method.reported(documents, branch))
         )
 
-    return method.density, jax.jit(solve)(posterior._values(program), batch)
+    return method.density, jit(solve)(posterior._values(program), batch)

@@ -16,13 +16,14 @@ def kernel(*static: str) -> Callable[[Callable[..., Any]], Any]:
     """`jax.jit`, but a call from the host on small arrays compiles code that is slower, in half the time."""
 
     def decorate(function: Callable[..., Any]) -> Any:
-        usual, hasty = jax.jit(function, static_argnames=static), jit(function, static_argnames=static)
+        inner = jax.jit(function, static_argnames=static)
+        by_smallness = {quick: jit(function, quick=quick, static_argnames=static) for quick in (True, False)}
 
         @wraps(function)
         def call(*args: Any) -> Any:
-            return (hasty if is_small(args) and not is_traced(args) else usual)(*args)
+            return (inner if is_traced(args) else by_smallness[is_small(args)])(*args)
 
-        call.trace = usual.trace  # type: ignore[attr-defined]
+        call.trace = inner.trace  # type: ignore[attr-defined]
         return call
 
     return decorate

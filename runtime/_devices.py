@@ -12,6 +12,8 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 _AXIS = "devices"
+# XLA's fusions for the library YNNPACK miscompile a large product that a reduction follows (JAX issue 39103).
+_SAFE_COMPILER = {"xla_cpu_experimental_ynn_fusion_type": ""}
 _QUICK_COMPILER = {"xla_cpu_use_fusion_emitters": False, "xla_llvm_disable_expensive_passes": True}
 
 
@@ -101,13 +103,13 @@ def jax_defaults() -> Iterator[None]:
         yield
 
 
-def jit(function: Callable[..., Any], **options: Any) -> Any:
+def jit(function: Callable[..., Any], *, quick: bool = True, **options: Any) -> Any:
     """`jax.jit` for a function that the host calls, and no other traces.
 
-    On a CPU, jaxlib 0.10 compiles in under half the time with these options, and its code is as fast.
+    On a CPU, jaxlib 0.10 compiles in under half the time with the `quick` options.
     """
     if jaxlib.__version__.startswith("0.10.") and jax.default_backend() == "cpu":
-        options["compiler_options"] = _QUICK_COMPILER
+        options["compiler_options"] = _SAFE_COMPILER | (_QUICK_COMPILER if quick else {})
     return jax.jit(function, **options)
 
 

@@ -17,6 +17,7 @@ from cotopic.inference._conjugate import GUIDES, Conjugate, Form
 from cotopic.inference._density import Density, Point, over_the_batch
 from cotopic.inference._survey import survey
 from cotopic.models._batches import Batches
+from cotopic.runtime import jit
 from tests.planted import Planted
 
 KEY = jax.random.key(0)
@@ -218,3 +219,13 @@ def test_a_scan_computes_what_its_steps_share_once():
     np.testing.assert_allclose(total(_tracing.scan, table)[1], total(jax.lax.scan, table)[1])
     outside = jax.make_jaxpr(partial(total, _tracing.scan))(table).eqns
     assert "exp" in [equation.primitive.name for equation in outside]
+
+
+def test_a_large_product_that_a_reduction_follows_is_compiled_right():
+    """The start of the dynamic model on a real vocabulary, which plain `jax.jit` 0.10.2 makes NaN."""
+
+    def topics():
+        taken = jnp.tri(5, 4, -1)
+        return jax.nn.softmax(jnp.tensordot(taken - taken.mean(0), jnp.zeros((4, 30, 12_428)), 1))
+
+    np.testing.assert_allclose(jit(topics)(), 1 / 12_428, rtol=1e-4)

@@ -66,14 +66,13 @@ def proposal(
     found = spectral_topics(rng, counts, len(topics))
     sizes = (counts @ found.T) ** 2
     sizes = counts.sum(axis=1) @ (sizes / (sizes.sum(axis=1, keepdims=True) + 1e-30)) / (counts.sum() or 1)
-    scores = sizes[:, None] * (
-        found @ np.log(expected + expected.mean(axis=0) / 10 + 1e-6).T.astype(np.float64)
-    )
+    # A prior that stresses a few words says little of its topic's size. The documents' weights say that.
+    tokens = counts.sum(axis=1) @ (weights / (weights.sum(axis=1, keepdims=True) + 1e-30))
+    sized = expected * (tokens / (expected.sum(axis=1) + 1e-30))[:, None]
+    scores = sizes[:, None] * (found @ np.log(sized + sized.mean(axis=0) / 10 + 1e-6).T.astype(np.float64))
     if order_like is not None:
         scores += 1e-4 * np.sqrt(found) @ np.sqrt(order_like / order_like.sum(axis=1, keepdims=True)).T
     rows, places = linear_sum_assignment(scores, maximize=True)
-    # A prior that stresses a few words says little of its topic's size. The documents' weights say that.
-    tokens = counts.sum(axis=1) @ (weights / (weights.sum(axis=1, keepdims=True) + 1e-30))
     start[places] += tokens[places, None] * found[rows]
     return start / 2
 

@@ -15,6 +15,7 @@ from cotopic import models
 from cotopic.inference import _conjugate, _local, _natural, _normal, _objectives, _spectral, _tracing
 from cotopic.inference._conjugate import GUIDES, Conjugate, Form
 from cotopic.inference._density import Density, Point, over_the_batch
+from cotopic.inference._start import proposal
 from cotopic.inference._survey import survey
 from cotopic.models._batches import Batches
 from cotopic.runtime import jit
@@ -229,3 +230,12 @@ def test_a_large_product_that_a_reduction_follows_is_compiled_right():
         return jax.nn.softmax(jnp.tensordot(taken - taken.mean(0), jnp.zeros((4, 30, 12_428)), 1))
 
     np.testing.assert_allclose(jit(topics)(), 1 / 12_428, rtol=1e-4)
+
+
+def test_a_topic_starts_at_its_keywords_even_if_they_are_rare_and_another_is_smaller():
+    rng, topics = np.random.default_rng(0), np.kron(np.eye(5), np.full(60, 1 / 60))
+    counts = sparse.csr_array(rng.multinomial(50, topics[rng.choice(5, 500, p=[0.3, 0.2, 0.2, 0.2, 0.1])]))
+    expected = np.full((5, 300), 1 / 300)
+    expected[2] = 0.5 / 300 + 0.5 * (np.arange(300) < 2) / 2
+    start = proposal(rng, counts, np.ones((500, 5)), expected)
+    assert (topics @ start[2]).argmax() == 0

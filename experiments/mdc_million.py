@@ -47,7 +47,7 @@ def clusters(documents: int) -> Row:
 
 def main(argv: list[str] | None = None) -> None:
     run = Run.from_arguments("mdc_million", __doc__, argv)
-    sizes = [1000] if run.quick else [20_000, 1_000_000]
+    sizes = [5000] if run.quick else [20_000, 1_000_000]
     run.table("million", pd.DataFrame(run.jobs(clusters, grid(documents=sizes))))
 
 

@@ -37,7 +37,8 @@ def choose_weights(
     A sparse table can be fitted by chance, so its mutual information says little about its worth. The pilot
     clusters the variable by half of the non-zeros of its first edge. Every table that the pilot has not seen,
     the other half included, then predicts those clusters, each row from the other rows. The sharpness at
-    which a table's scores are calibrated is how far it can be trusted. One that predicts nothing gets zero.
+    which a table's scores are calibrated is how far it can be trusted. One that predicts no better than
+    with its rows shuffled gets zero.
 
     What words say has to be learned from a cluster's members, with an error that falls as the root of their
     number, while vectors come with their meaning. So vectors count for more in clusters below `USUAL_SIZE`.
@@ -50,19 +51,24 @@ def choose_weights(
         return {}
 
     halves_key, pilot_key = jax.random.split(key)
-    rng = as_generator(halves_key)
+    [control_rng] = (rng := as_generator(halves_key)).spawn(1)
     seen, unseen = halves(rng, 2 * edges[0].table, whole_cells=True)  # each with the mass of the whole
     count = min(max(n_clusters, 2), MOST_PILOT_CLUSTERS, graph.sizes[variable])
     step = pilot_step(variable, count)
     labels = fit(pilot_key, InteractionGraph({edges[0].pair: seen}), [step], mesh=mesh).labels[variable]
     judged = np.diff(seen.indptr) > 0
 
+    def predicts(table: sparse.csr_array, rows: np.ndarray) -> tuple[float, float]:
+        clustered = (table[judged].T @ memberships(labels[judged])).toarray()
+        return calibrate(scores(table[rows], clustered, labels[rows]), labels[rows])
+
     def trust(table: sparse.csr_array) -> float:
         rows = sample(rng, judged & (np.diff(table.indptr) > 0))
         if len(rows) == 0:
             return 0.0
-        clustered = (table[judged].T @ memberships(labels[judged])).toarray()
-        sharpness, gain = calibrate(scores(table[rows], clustered, labels[rows]), labels[rows])
+        sharpness, gain = predicts(table, rows)
+        # Leaving a row out makes its own cluster smaller, which alone gives a tiny cluster away.
+        gain -= predicts(table[control_rng.permutation(len(labels))], rows)[1]
         return sharpness * float(table.sum()) if gain > np.log(len(rows)) + LEAST_GAIN * len(rows) else 0.0
 
     if not (reference := trust(unseen)):  # The first edge is too thin to judge the others by.

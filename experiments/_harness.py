@@ -26,7 +26,7 @@ import os
 import platform
 import shutil
 import subprocess
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
@@ -97,7 +97,7 @@ class Run:
         out = args.out or Path("results", f"{name}-quick" if args.quick else name)
         return cls(out, quick=args.quick, fresh=args.fresh)
 
-    def jobs(self, work: Callable[..., Row | list[Row]], jobs: Iterable[Row]) -> pd.DataFrame:
+    def jobs(self, work: Callable[..., Row | Sequence[Row]], jobs: Iterable[Row]) -> pd.DataFrame:
         """Call `work(**job)` for each job not yet saved; return every row, with its job's settings."""
         files = {self._file(work.__name__, job): job for job in jobs}
         pending = [file for file in files if not file.exists()]
@@ -108,7 +108,7 @@ class Run:
             task = bar.add_task(work.__name__, total=len(files), completed=done)
             for file in pending:
                 result = work(**files[file])
-                rows = [{**files[file], **row} for row in (result if isinstance(result, list) else [result])]
+                rows = [{**files[file], **row} for row in ([result] if isinstance(result, Mapping) else result)]
                 _write(file, _json({"commit": commit, "rows": rows}))
                 bar.advance(task)
         saved = [json.loads(file.read_text(encoding="utf-8")) for file in files]

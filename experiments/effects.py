@@ -26,6 +26,7 @@ SPREAD = 1.5
 
 def null(corpus: str, seed: int, n_covariates: int) -> Rows:
     rng = np.random.default_rng(seed)
+    groups: dict[str, np.ndarray | None]
     if corpus == "gadarian":
         documents, columns = datasets.load_gadarian()
         model, groups = cotopic.LDA(3, random_state=seed).fit(documents), {"treatment shuffled": None}
@@ -62,9 +63,7 @@ def null_in_the_prior(corpus: str, seed: int) -> dict[str, Any]:
 def finding(seed: int) -> dict[str, Any]:
     documents, columns = datasets.load_gadarian()
     model = cotopic.LDA(3, random_state=seed).fit(documents)
-    topic = (
-        model.components_[:, np.isin(model.vocabulary_, ["jobs", "taxes", "welfare"])].sum(axis=1).argmax()
-    )
+    topic = (model.components_ @ np.isin(documents.vocabulary, ["jobs", "taxes", "welfare"])).argmax()
     row = cotopic.effects(model, documents, "treatment", columns=columns).iloc[topic]
     return {"words": " ".join(model.top_words(6)[topic]), **row[["effect", "low", "high"]]}
 
@@ -103,7 +102,7 @@ def _composition(draws: np.ndarray, treated: np.ndarray) -> np.ndarray:
     """A difference of means in each draw, pooled by Rubin's rules."""
     arms = [np.asarray(draws)[:, treated == arm] for arm in (0, 1)]
     differences = arms[1].mean(axis=1) - arms[0].mean(axis=1)
-    within = sum(arm.var(axis=1, ddof=1) / arm.shape[1] for arm in arms).mean(axis=0)  # type: ignore[attr-defined]
+    within = np.sum([arm.var(axis=1, ddof=1).mean(axis=0) / arm.shape[1] for arm in arms], axis=0)
     margin = 1.96 * np.sqrt(within + (1 + 1 / len(draws)) * differences.var(axis=0, ddof=1))
     return differences.mean(axis=0)[:, None] + np.outer(margin, [-1, 1])
 

@@ -1,5 +1,6 @@
 """What sentence vectors add to a topic model: the NMI of each short text's largest topic with its class."""
 
+import numpy as np
 from sklearn.metrics import normalized_mutual_info_score
 
 from cotopic import LDA, models
@@ -9,7 +10,8 @@ from experiments._harness import Row, Run, grid
 
 def agreement(corpus: str, model: str, seed: int) -> Row:
     texts = short_texts.load(corpus, seed)
-    estimator = LDA(len(set(texts.labels)), model=getattr(models, model), random_state=seed)
+    n_classes = len(np.unique(np.asarray(texts.labels)))
+    estimator = LDA(n_classes, model=getattr(models, model), random_state=seed)
     topics = estimator.fit_transform(texts).argmax(axis=1)
     return {
         "NMI": normalized_mutual_info_score(texts.labels, topics),

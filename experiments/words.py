@@ -53,7 +53,7 @@ def mail(user: str, leave_out: Any, seed: int, quick: bool) -> Row:
     box = Corpus.from_texts(
         box.texts, labels=box.labels, views=box.views, tokeniser=Tokeniser(leave_out=leave_out)
     )
-    clusters = MDC(len(set(box.labels)), random_state=seed).fit_predict(box)
+    clusters = MDC(len(np.unique(np.asarray(box.labels))), random_state=seed).fit_predict(box)
     shares = (indicator(clusters).T @ box.counts).toarray() + 0.01
     shares /= shares.sum(axis=1, keepdims=True)
     top = box.vocabulary[np.argsort(-shares * np.log(shares / shares.mean(axis=0)))[:, :6]]

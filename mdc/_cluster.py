@@ -144,8 +144,8 @@ def cluster(
     others = None
     if schedule is None:
         for name in undecided:
-            about = (known, vectors) if name == first else (None, None)
-            counts[name] = choose_count(count_key, scaled, name, *about, mesh)
+            its_known, its_vectors = (known, vectors) if name == first else (None, None)
+            counts[name] = choose_count(count_key, scaled, name, its_known, its_vectors, mesh)
         schedule = planned()
         if guessed and vectors is not None:
             scaled, scalings, landmarks = prepared(counts[first])

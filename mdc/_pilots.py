@@ -1,6 +1,7 @@
 """Settings that a short pilot run chooses: the edges' weights, and the count of clusters."""
 
 from collections.abc import Iterable
+from typing import Literal
 
 import jax
 import numpy as np
@@ -102,7 +103,7 @@ def choose_count(
     most = min(size, MOST_AUTO_CLUSTERS, int(2 * np.sqrt(size)))
     known_labels = None if known is None else {variable: known}
 
-    def merged(counts: Iterable[int | str]) -> Clustering:
+    def merged(counts: Iterable[int | Literal["auto"]]) -> Clustering:
         # Annealing can leave strangers together in a spare cluster, so a plain correction follows it.
         steps = [pilot_step(variable, most), Step(variable, "correct", passes=3)]
         steps += [Step(variable, "agglomerate", count, passes=0) for count in counts]

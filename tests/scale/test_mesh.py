@@ -62,13 +62,15 @@ def test_so_do_slda_and_an_autoguide(mesh):
 def test_each_device_does_its_part_of_the_work_and_no_batch_is_gathered(mesh, monkeypatch):
     counts, programs, compiled = planted(n_words=1200).counts, {}, _driver.compiled
 
-    def recorded(method, devices):
-        def advance(*inputs):
-            if devices.count not in programs:
-                programs[devices.count] = compiled(method, devices).advance.lower(*inputs).compile()
-            return programs[devices.count](*inputs)
+    def recorded(function, method, **options):
+        step = compiled(function, method, **options)
 
-        return compiled(method, devices)._replace(advance=advance)
+        def advance(*inputs):
+            if (count := options["out_shardings"].num_devices) not in programs:
+                programs[count] = step.func.lower(method, *inputs).compile()
+            return step(*inputs)
+
+        return advance if function is _driver.advance else step
 
     monkeypatch.setattr(_driver, "compiled", recorded)
     model = partial(models.lda, n_topics=N_TOPICS, doc_topic_prior=0.1)

@@ -108,7 +108,9 @@ class Run:
             task = bar.add_task(work.__name__, total=len(files), completed=done)
             for file in pending:
                 result = work(**files[file])
-                rows = [{**files[file], **row} for row in ([result] if isinstance(result, Mapping) else result)]
+                rows = [
+                    {**files[file], **row} for row in ([result] if isinstance(result, Mapping) else result)
+                ]
                 _write(file, _json({"commit": commit, "rows": rows}))
                 bar.advance(task)
         saved = [json.loads(file.read_text(encoding="utf-8")) for file in files]

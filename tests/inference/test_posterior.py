@@ -26,7 +26,7 @@ TRUTH = planted()
 def test_topics_proportions_and_an_asymmetric_prior_are_recovered(n_words):
     prior = np.array([0.1, 0.2, 0.4, 0.8])
     truth = planted(3000, prior, n_words=n_words)
-    posterior = inference.fit(KEY, LDA, truth.counts)
+    posterior = inference.fit(KEY, partial(LDA, topic_word_prior=0.2), truth.counts)  # as planted
     order = truth.order(posterior.means["topic_words"])
     assert posterior.converged
     assert truth.worst_cosine(posterior.means["topic_words"]) > 0.97

@@ -66,7 +66,7 @@ def test_each_device_does_its_part_of_the_work_and_no_batch_is_gathered(mesh, mo
         step = compiled(function, method, **options)
 
         def advance(*inputs):
-            if (count := options["out_shardings"].num_devices) not in programs:
+            if (count := getattr(options["out_shardings"], "num_devices", 1)) not in programs:
                 programs[count] = step.func.lower(method, *inputs).compile()
             return step(*inputs)
 

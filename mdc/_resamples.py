@@ -6,8 +6,7 @@ They say whether the clusters' sizes are uneven, and then which elements another
 from collections.abc import Iterable
 
 import numpy as np
-from scipy import optimize
-from sklearn.metrics import adjusted_mutual_info_score
+from scipy import optimize, stats
 
 from cotopic.mdc._fit import first_labels, problem_of
 from cotopic.mdc._graph import InteractionGraph
@@ -84,9 +83,24 @@ class Resamples:
 
 
 def _stability(one: np.ndarray, other: np.ndarray) -> float:
-    """The adjusted mutual information of two fits, on the elements that both hold."""
+    """The adjusted mutual information (Vinh et al. 2010) of two fits, on the elements that both hold."""
     both = (one != ABSENT) & (other != ABSENT)
-    return adjusted_mutual_info_score(one[both], other[both])
+    rows, columns, cells = (
+        np.unique(labels[..., both], axis=-1, return_counts=True)[1]
+        for labels in (one, other, np.stack([one, other]))
+    )
+    if len(cells) == len(rows) == len(columns):  # the same clusters, or no elements
+        return 1.0
+    entropy, total = (stats.entropy(rows) + stats.entropy(columns)) / 2, both.sum()
+    sizes, repeats = np.unique(columns, return_counts=True)
+    by_chance = 0.0
+    for size, times in zip(*np.unique(rows, return_counts=True), strict=True):
+        shared = np.arange(1, size + 1)[:, None]
+        chances = np.exp(stats.hypergeom.logpmf(shared, total, sizes, size))
+        by_chance += (
+            times * np.sum(chances * repeats * shared * np.log(total * shared / size / sizes)) / total
+        )
+    return float((2 * entropy - stats.entropy(cells) - by_chance) / (entropy - by_chance))
 
 
 def _resampled(rng: np.random.Generator, problem: Problem, share: float) -> tuple[Problem, np.ndarray]:

@@ -114,5 +114,6 @@ def test_a_killed_clustering_resumes_to_the_same_result(tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="from a fit with other data"):
         model.fit(X[::-1], checkpoint=file)
     model.fit(X, checkpoint=file)
-    assert len(ran) == len(schedule) + 1 and model.schedule_ == schedule and not file.exists()
+    assert len(ran) == sum(step.move != "revert" for step in schedule) + 1
+    assert model.schedule_ == schedule and not file.exists()
     np.testing.assert_equal((model.clusters_, model.levels_), (whole, levels))

@@ -115,6 +115,8 @@ class Density:
         return sum(self.terms(point, batch)[1].values(), jnp.zeros(()))
 
     def _plug_in(self, name: str, conjugate: Conjugate) -> Array:
+        if conjugate.form.family == "gamma" and not self.program.reaches[name] <= set(self.program.words):
+            return conjugate.mean  # It does more than share out tokens.
         return (self.guide.local if conjugate.form.is_local else self.guide.shared)(conjugate)
 
     def _run(

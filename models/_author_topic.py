@@ -15,7 +15,7 @@ def author_topic(
     n_topics: int,
     n_authors: int,
     doc_topic_prior: ArrayLike = 0.1,
-    topic_word_prior: ArrayLike = 0.01,
+    topic_word_prior: ArrayLike = 0.05,
 ) -> None:
     """Each token is by one of its document's authors, and takes a topic of theirs (Rosen-Zvi et al. 2010).
 

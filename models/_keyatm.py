@@ -19,7 +19,7 @@ def keyatm(
     n_topics: int,
     keywords: Sequence[Sequence[str]],
     vocabulary: Iterable[str],
-    topic_word_prior: ArrayLike = 0.01,
+    topic_word_prior: ArrayLike = 0.05,
 ) -> Float[Array, "docs topics"]:
     """Topics that are steered by keywords (Eshima, Imai and Sasaki 2024), without the paper's token weights.
 

@@ -13,7 +13,7 @@ def labeled_lda(
     n_topics: int,
     n_labels: int,
     doc_topic_prior: ArrayLike = 0.1,
-    topic_word_prior: ArrayLike = 0.01,
+    topic_word_prior: ArrayLike = 0.05,
 ) -> None:
     """A topic for each label, which only its documents may use (Ramage et al. 2009).
 

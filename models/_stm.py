@@ -13,7 +13,7 @@ from cotopic.models._words import Words
 
 
 def stm(
-    batch: Batch, n_topics: int, n_covariates: int, n_groups: int = 0, topic_word_prior: ArrayLike = 0.05
+    batch: Batch, n_topics: int, n_covariates: int, n_groups: int = 0, topic_word_prior: ArrayLike = 0.01
 ) -> None:
     """Correlated topics whose prevalence and wording vary (Roberts, Stewart and Airoldi 2016).
 

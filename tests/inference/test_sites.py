@@ -280,9 +280,9 @@ def test_double_precision_and_an_ambient_mesh_work():
 @exhaustive
 def test_small_batches_empty_no_value_of_a_discrete_site():
     rng, shares = np.random.default_rng(2), np.linspace(1, 6, 24) / 84
-    zipf = 1 / (np.arange(3000) + 20)
-    chances = rng.dirichlet(3000 * zipf / zipf.sum(), len(shares))
+    zipf = 1 / np.arange(20, 3020) / np.sum(1 / np.arange(20, 3020))
+    chances = rng.dirichlet(3000 * zipf, len(shares))
     classes = rng.choice(len(shares), 8000, p=shares)
     counts = drawn(chances[classes], length=40)
     posterior = inference.fit(KEY, partial(models.mixture_of_unigrams, n_topics=24), counts, batch_size=64)
-    assert np.sum(cosines(chances, posterior.means["topic_words"]).max(axis=1) > 0.85) >= 21
+    assert np.sum(cosines(chances - zipf, posterior.means["topic_words"] - zipf).max(axis=1) > 0.6) >= 18

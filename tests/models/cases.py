@@ -108,7 +108,7 @@ def poisson_factorisation(rng):
     truth = Planted(
         sparse.csr_array(rng.poisson(amounts @ TOPICS)), amounts / amounts.sum(1)[:, None], TOPICS
     )
-    return Case(of(models.poisson_factorisation), truth)
+    return Case(of(models.poisson_factorisation, doc_topic_prior=0.3), truth)
 
 
 def mixture_of_unigrams(rng):

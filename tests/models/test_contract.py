@@ -146,7 +146,8 @@ def test_author_topic_finds_each_authors_interests():
 def test_hdp_leaves_the_spare_topics_unused():
     case, means, order = found("hdp")
     assert set(case.estimator.unused_topics(case.corpus)) == set(range(10)) - set(order)
-    assert means["topic_weights"][order].sum() > 0.9
+    assert case.estimator.transform(case.corpus)[:, order].sum(axis=1).mean() > 0.95
+    assert means["topic_weights"][order].min() > 3 * np.delete(means["topic_weights"], order).max()
 
 
 @exhaustive

@@ -14,8 +14,8 @@ def hdp(batch: Batch, n_topics: int, novelty: float = 2.0, topic_word_prior: Arr
     """The HDP (Teh et al. 2006), cut off at `n_topics`. The topics that the data does not need stay unused.
 
     "topic_weights" are the corpus's shares, broken off a stick; a greater `novelty`, the paper's gamma,
-    favours more topics. How closely documents follow them, the paper's alpha, is learned. The weights overstate
-    the unused topics, so take the topics' shares from the documents' proportions.
+    favours more topics. How closely documents follow them, the paper's alpha, is learned. The weights
+    overstate the unused topics, so take the topics' shares from the documents' proportions.
     """
     sticks = at_mode("sticks", dist.Beta(1.0, novelty).expand([n_topics - 1]))
     left = jnp.append(1, jnp.cumprod(1 - sticks))

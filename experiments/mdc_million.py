@@ -16,11 +16,11 @@ from experiments.short_texts import accuracy
 N_THEMES, N_WORDS, LENGTH, DIMENSIONS = 100, 20_000, 10, 384
 
 
-def drawn(size: int) -> tuple[Corpus, np.ndarray]:
+def drawn(size: int, n_themes: int) -> tuple[Corpus, np.ndarray]:
     rng = np.random.default_rng(0)
-    own_words = rng.integers(N_WORDS, size=(N_THEMES, 50))
-    centres = rng.standard_normal((N_THEMES, DIMENSIONS), np.float32)
-    themes, shape = rng.integers(N_THEMES, size=size), (size, LENGTH)
+    own_words = rng.integers(N_WORDS, size=(n_themes, 50))
+    centres = rng.standard_normal((n_themes, DIMENSIONS), np.float32)
+    themes, shape = rng.integers(n_themes, size=size), (size, LENGTH)
     own, common = own_words[themes[:, None], rng.integers(50, size=shape)], rng.zipf(1.2, shape) % N_WORDS
     words = np.where(rng.random(shape) < 0.2, own, common).ravel()
     counts = sparse.csr_array(
@@ -34,9 +34,10 @@ def drawn(size: int) -> tuple[Corpus, np.ndarray]:
 
 
 def _fit(size: int) -> Row:
-    corpus, themes = drawn(size)
+    n_themes = min(N_THEMES, size // 200)
+    corpus, themes = drawn(size, n_themes)
     start = time.perf_counter()
-    labels = MDC(N_THEMES, random_state=0).fit_predict(corpus)
+    labels = MDC(n_themes, random_state=0).fit_predict(corpus)
     return {"seconds": time.perf_counter() - start, "ACC": accuracy(themes, labels)}
 
 
@@ -47,7 +48,7 @@ def clusters(documents: int) -> Row:
 
 def main(argv: list[str] | None = None) -> None:
     run = Run.from_arguments("mdc_million", __doc__, argv)
-    sizes = [5000] if run.quick else [20_000, 1_000_000]
+    sizes = [2000] if run.quick else [20_000, 1_000_000]
     run.table("million", pd.DataFrame(run.jobs(clusters, grid(documents=sizes))))
 
 

@@ -46,7 +46,7 @@ class Landmarks(NamedTuple):
 
 
 def like_noise(vectors: np.ndarray, n_clusters: int) -> bool:
-    """Whether no direction varies more than among independent numbers (Marchenko and Pastur, 1967).
+    """Whether no direction varies more than among independent numbers (Johnstone, 2001).
 
     Clusters can fill few dimensions evenly, so there the test says nothing.
     """
@@ -54,7 +54,9 @@ def like_noise(vectors: np.ndarray, n_clusters: int) -> bool:
     if some.shape[1] <= 2 * n_clusters or len(some) < 2:
         return False
     variances = np.linalg.eigvalsh(np.cov(some.T))
-    return bool(variances[-1] < 1.2 * variances.mean() * (1 + np.sqrt(some.shape[1] / len(some))) ** 2)
+    roots = np.sqrt(some.shape)
+    edge, spread = roots.sum() ** 2, roots.sum() * np.cbrt(np.sum(1 / roots))
+    return bool(variances[-1] / variances.mean() * (len(some) - 1) < edge + 5 * spread)
 
 
 def silhouette(vectors: np.ndarray, labels: np.ndarray) -> float:

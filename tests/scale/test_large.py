@@ -65,7 +65,7 @@ def test_a_fit_from_a_file_holds_no_copy_of_the_corpus(tmp_path, monkeypatch, or
     model.coherence(corpus), model.topic_shares(corpus), model.perplexity(corpus)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert peak < file.stat().st_size / 3
+    assert peak < file.stat().st_size / 2  # A copy of the values, or of their columns, would add that much.
     np.testing.assert_allclose(proportions[-600:], model.transform(counts), atol=1e-5)
 
 

@@ -185,7 +185,11 @@ class NaturalGradient:
         damping = 1 / (1 + full_rate * settled)
         # A half-empty batch takes half a step, and a batch that is the whole corpus takes a full one.
         rate = jnp.maximum(batch.share, batch.fill * full_rate) * damping
-        rate = jnp.minimum(rate, self._safe_rate(point, batch))
+        if self.program.sites.discrete:
+            # A value that a few batches happen to miss would forget its words, and never win a document
+            # again. So the counts remember many documents for each value, or else half of the corpus.
+            most = batch.present.sum() / (_MEMBERS * self.program.branches)
+            rate = jnp.minimum(rate, jnp.maximum(2 * batch.share, most))
         counts, rates = (
             {name: _moved(old[name], new[name], rate, batch.share, state.counts[name]) for name in old}
             for old, new in ((state.counts, expected), (state.rates, rates))
@@ -199,18 +203,6 @@ class NaturalGradient:
         locations, log_scales = jax.tree.map(lambda old, move: old + damping * move, normals, moves)
         steps = state.steps + jnp.maximum(batch.fill, batch.share)
         return State(steps, settled, counts, locations, log_scales, named(optimizer), rates), score
-
-    def _safe_rate(self, point: Point, batch: Batch) -> Array | float:
-        """A discrete site gives all of a document to one value.
-
-        A value that a few batches happen to miss would forget its words, and never win a document again. So
-        the counts remember many documents for each value, or else half of the corpus.
-        """
-        if not (names := self.program.sites.discrete):
-            return 1.0
-        trace = self.density.trace(point, batch)
-        n_values = np.prod([len(trace[name]["fn"].enumerate_support(False)) for name in names])
-        return jnp.maximum(2 * batch.share, batch.present.sum() / (_MEMBERS * n_values))
 
     def centre(self, state: State, batch: Batch, choose: Any = None) -> Point:
         point = Point(counts=state.counts, rates=state.rates, free=state.locations)

@@ -50,6 +50,7 @@ class Program:
         mixes: For each Dirichlet site, the sites of `Words` that take its value as it is.
         observes: For each site that observes a single column, that column.
         words: For each site that scores a sparse column's words, that column.
+        branches: How many joint values a document's discrete sites have.
     """
 
     fingerprint: str
@@ -61,6 +62,7 @@ class Program:
     mixes: Mapping[str, frozenset[str]] = field(compare=False)
     observes: Mapping[str, str] = field(compare=False)
     words: Mapping[str, str] = field(compare=False)
+    branches: int = field(compare=False)
 
     def size(self, name: str) -> int:
         return sum(leaf.size for leaf in jax.tree.leaves(self.layouts[name]))

@@ -130,6 +130,7 @@ def survey(model: Model, batch: Batch, fitted: Sites | None = None, *, is_guided
         {name: frozenset(mixes[name]) for name, family in families.items() if family == "dirichlet"},
         observes,
         words,
+        math.prod(_count_values(trace[name]) for name in sites.discrete),
     )
 
 

@@ -73,8 +73,7 @@ class Resamples:
         """
         held, kept = np.zeros((2, len(labels)))
         for other in self.labels:
-            shared = (memberships(labels).T @ memberships(other)).toarray()
-            ours, theirs = optimize.linear_sum_assignment(shared, maximize=True)
+            ours, theirs = optimize.linear_sum_assignment(_overlaps(labels, other), maximize=True)
             match = np.full(count_clusters(labels), -1)
             match[ours] = theirs
             held += other != ABSENT
@@ -82,16 +81,18 @@ class Resamples:
         return held, kept
 
 
+def _overlaps(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """How many elements each cluster of one fit shares with each of the other's."""
+    return (memberships(one).T @ memberships(other)).toarray()
+
+
 def _stability(one: np.ndarray, other: np.ndarray) -> float:
     """The adjusted mutual information (Vinh et al. 2010) of two fits, on the elements that both hold."""
-    both = (one != ABSENT) & (other != ABSENT)
-    rows, columns, cells = (
-        np.unique(labels[..., both], axis=-1, return_counts=True)[1]
-        for labels in (one, other, np.stack([one, other]))
-    )
+    table = _overlaps(one, other).astype(int)
+    rows, columns, cells = (n[n > 0] for n in (table.sum(axis=1), table.sum(axis=0), table))
     if len(cells) == len(rows) == len(columns):  # the same clusters, or no elements
         return 1.0
-    entropy, total = (stats.entropy(rows) + stats.entropy(columns)) / 2, both.sum()
+    entropy, total = (stats.entropy(rows) + stats.entropy(columns)) / 2, cells.sum()
     sizes, repeats = np.unique(columns, return_counts=True)
     by_chance = 0.0
     for size, times in zip(*np.unique(rows, return_counts=True), strict=True):

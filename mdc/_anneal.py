@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
@@ -25,6 +26,7 @@ from cotopic.runtime import RUN
 LAST_SOFTNESS = 0.1
 LOG_SHARPNESS = (-3.0, 9.0)  # the range that is searched, for scores in nats
 NEGLIGIBLE = -30.0  # a lower log-share would lead to denormal numbers, which are slow
+_BEND = -0.04515188, 0.14842883, -0.26717947, 0.44191695  # minimax, of (log2(1 + t) - t) / (t - t * t)
 
 
 class _Soft(NamedTuple):
@@ -103,10 +105,18 @@ def held_out_scores(
     def term(i: int) -> Array:
         cells = table.at[block.features[:, i]].get(mode="promise_in_bounds")
         values = block.values[:, i, None]
-        return weighted[:, i, None] * jnp.log(jnp.maximum(cells + values * outside, values + TINY))
+        return weighted[:, i, None] * quick_log(cells + values * outside, values + TINY)
 
     # Unrolled, this compiles to one loop that never stores the gathered rows.
     return jax.ops.segment_sum(sum(map(term, range(RUN))), block.slots, len(shares))
+
+
+def quick_log(x: Array, least: Array) -> Array:
+    """`log(maximum(x, least))` to within 2e-5, from the bits of a float32. It halves the time of a score."""
+    bits = jnp.maximum(x.view(jnp.int32), least.view(jnp.int32))  # Positive floats sort as their bits do.
+    exponent, fraction = (bits >> 23) - 127, (bits & 2**23 - 1) * 2.0**-23
+    bend = fraction * (1 - fraction) * jnp.polyval(np.float32(_BEND), fraction)
+    return (exponent + fraction + bend) * np.log(2).item()
 
 
 def _surplus(

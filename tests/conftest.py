@@ -9,6 +9,8 @@ from cotopic.datasets import _files
 
 # Three devices for the tests of a mesh. Every other fit takes the first.
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "3")
+# On a GPU, the first worker would take most of the memory.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 # Nearly all of the tests' time is compilation, which these halve. A flag that XLA does not know is fatal.
 if metadata.version("jaxlib").startswith("0.10."):
     os.environ.setdefault(

@@ -115,7 +115,7 @@ def quick_log(x: Array, least: Array) -> Array:
     """`log(maximum(x, least))` to within 2e-5, from the bits of a float32. It halves the time of a score."""
     bits = jnp.maximum(x.view(jnp.int32), least.view(jnp.int32))  # Positive floats sort as their bits do.
     exponent, fraction = (bits >> 23) - 127, (bits & 2**23 - 1) * 2.0**-23
-    bend = fraction * (1 - fraction) * jnp.polyval(np.float32(_BEND), fraction)
+    bend = fraction * (1 - fraction) * jnp.polyval(jnp.array(_BEND), fraction)
     return (exponent + fraction + bend) * np.log(2).item()
 
 

@@ -166,21 +166,27 @@ def cluster(
 
 
 def _adapted(schedule: list[Step], others: Resamples) -> list[Step]:
-    """The annealed schedule with finer splits, or with one link if the `others` find the sizes uneven."""
+    """The annealed schedule with coarse rounds, or with one link if the `others` find the sizes uneven."""
     start, *rounds = own = [step for step in schedule if step.variable == schedule[0].variable]
     if not rounds:
         others.take(start._replace(tries=1))
         return schedule
-    count = int(rounds[0].n_clusters or 0)
-    fine = min(max(2 * count, min(4 * count, FINE_ENOUGH)), len(others.labels[0]))
-    start, *rounds = [step if step.n_clusters == count else step._replace(n_clusters=fine) for step in own]
-    linking = Step(start.variable, "link", count, passes=3)
+    merging, count, later = rounds[0], int(rounds[0].n_clusters or 0), schedule[len(own) :]
+
+    def finer(factor: float) -> int:
+        return min(max(int(factor * count), min(4 * count, FINE_ENOUGH)), len(others.labels[0]))
+
+    start, linking = start._replace(n_clusters=finer(2)), Step(start.variable, "link", count, passes=3)
     others.take(start._replace(tries=1))
-    if others.take_either(rounds[0], linking) is linking:
-        rounds = [linking]
-    elif len(rounds) > 1:  # An annealed round can end lower than it began.
-        rounds.append(Step(start.variable, "revert"))
-    return [start, *rounds, *schedule[len(own) :]]
+    if others.take_either(merging, linking) is linking:
+        return [start, linking, *later]
+    # Coarse elements settle in fewer passes, and a round need not settle before the next.
+    down = merging._replace(passes=4, coarse=True)
+    up = down._replace(move="split", n_clusters=finer(1.5), passes=6, tries=start.tries)
+    steps = [start._replace(n_clusters=up.n_clusters, passes=14, coarse=True), down]
+    if n_more := len(rounds) // 2:  # An annealed round can end lower than it began.
+        steps += [*[up, down] * n_more, Step(start.variable, "revert")]
+    return [*steps, merging._replace(move="correct", passes=8), *later]
 
 
 def _for_all(sample: Solution, graph: InteractionGraph, vectors: Any, rows: np.ndarray) -> Solution:

@@ -11,6 +11,7 @@ from jaxtyping import PRNGKeyArray
 from numpy.typing import ArrayLike
 
 from cotopic.corpus import labelled
+from cotopic.mdc._coarsening import Coarse
 from cotopic.mdc._graph import InteractionGraph
 from cotopic.mdc._layout import ABSENT, build_layout
 from cotopic.mdc._objective import count_clusters, memberships, objective
@@ -86,12 +87,19 @@ def fit(
         moves = not graph.uninformed(name).all()
         if moves and (place == 0 or steps[place - 1].variable != name):
             problem = problem_of(rng, graph, name, labels, classes[name], devices)
+            if step.coarse:
+                most = max(
+                    int(each.n_clusters or 0) for each in steps if each.coarse and each.variable == name
+                )
+                coarse = Coarse.of(rng, problem, most)
         if place < len(done):
             labels[name], rng.bit_generator.state = done[place][0], json.loads(done[place][1].tobytes())
         else:
             if step.move == "revert":
                 earlier = [end[0] for end, past in zip(done, steps, strict=False) if past.variable == name]
                 labels[name] = _best(graph, labels, name, earlier)
+            elif moves and step.coarse:
+                labels[name] = coarse.run(rng, labels[name], step, parallel_tries)
             elif moves:
                 labels[name] = run_step(rng, problem, labels[name], step, parallel_tries)
             done.append((labels[name], np.frombuffer(json.dumps(rng.bit_generator.state).encode(), np.uint8)))

@@ -1,36 +1,28 @@
-"""Compiling a kernel as suits its arguments."""
+"""Compiling a kernel that both the host and a researcher's own jitted function may call."""
 
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
 import jax
-import numpy as np
 
 from cotopic.runtime import jit
 
-SMALL = 2**19  # cells of the largest argument; below it, compiling takes longer than running
-
 
 def kernel(*static: str) -> Callable[[Callable[..., Any]], Any]:
-    """`jax.jit`, but a call from the host on small arrays compiles code that is slower, in half the time."""
+    """`jax.jit`, with our compiler options on a call from the host. JAX allows none inside a trace."""
 
     def decorate(function: Callable[..., Any]) -> Any:
-        inner = jax.jit(function, static_argnames=static)
-        by_smallness = {quick: jit(function, quick=quick, static_argnames=static) for quick in (True, False)}
+        inner, outer = jax.jit(function, static_argnames=static), jit(function, static_argnames=static)
 
         @wraps(function)
         def call(*args: Any) -> Any:
-            return (inner if is_traced(args) else by_smallness[is_small(args)])(*args)
+            return (inner if is_traced(args) else outer)(*args)
 
         call.trace = inner.trace  # type: ignore[attr-defined]
         return call
 
     return decorate
-
-
-def is_small(tree: Any) -> bool:
-    return all(np.size(leaf) < SMALL for leaf in jax.tree.leaves(tree))
 
 
 def is_traced(tree: Any) -> bool:

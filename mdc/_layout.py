@@ -73,10 +73,12 @@ def build_layout(
     rng: np.random.Generator,
     *,
     wide: bool = False,
+    like: tuple[int, ...] = (0, 0, 0),
 ) -> Layout:
     """Lay out one table for each edge, on the host. `rng` shuffles their shared rows into blocks.
 
-    If `wide`, a large table has a few blocks that suit an accelerator.
+    If `wide`, a large table has a few blocks that suit an accelerator. There is room for at least as many
+    blocks, runs and slots as `like` says.
     """
     totals = sparse.csr_array(np.stack([joint.sum(axis=1) for joint in joints], axis=1))
     rows = sparse.hstack([totals, *joints], format="csr")
@@ -84,7 +86,7 @@ def build_layout(
     weights = np.concatenate([np.negative(edge_weights), of_columns])
     mass = totals @ np.asarray(edge_weights)
     order = rng.permutation(np.flatnonzero(mass))
-    blocks = _blocked(rows[order], order, wide)
+    blocks = _blocked(rows[order], order, wide, like)
 
     n_blocks = np.int32(np.sum(blocks.elements[:, 0] != ABSENT))
     n_features = bucket(len(weights), 64, 4096)
@@ -110,21 +112,22 @@ def cluster_table(
     return jax.lax.fori_loop(0, layout.n_blocks, add, empty)
 
 
-def _blocked(rows: sparse.csr_array, elements: np.ndarray, wide: bool) -> Block:
+def _blocked(rows: sparse.csr_array, elements: np.ndarray, wide: bool, like: tuple[int, ...]) -> Block:
     lengths = count_runs(np.diff(rows.indptr))  # in runs
     large = lengths.sum() > LARGE_BLOCK * FEWEST_BLOCKS
     if wide and large:
         n_blocks = max(FEW_BLOCKS, -(-lengths.sum() // WIDE_BLOCK))
         n_rows = -(-len(lengths) // n_blocks)
         longest = np.add.reduceat(lengths, np.arange(0, len(lengths), n_rows)).max()
-        n_runs, n_slots = bucket(longest, 1, 1), bucket(n_rows, 1, 1)
+        n_runs, n_slots = max(bucket(longest, 1, 1), like[1]), bucket(n_rows, 1, 1)
         block, slot, start = _pack(lengths, n_runs, n_rows)
     else:
-        n_runs = power_of_two(max(LARGE_BLOCK if large else SMALL_BLOCK, lengths.max()))
+        n_runs = power_of_two(max(LARGE_BLOCK if large else SMALL_BLOCK, lengths.max(), like[1]))
         # One long row must not multiply the slots, which each cost a score for every cluster.
-        n_slots = min(power_of_two(max(32, n_runs / lengths.mean())), LARGE_BLOCK)
+        n_slots = like[2] or min(power_of_two(max(32, n_runs / lengths.mean())), LARGE_BLOCK)
         block, slot, start = _pack(lengths, n_runs, min(n_slots, -(-len(lengths) // FEWEST_BLOCKS)))
         n_blocks = bucket(block[-1] + 1, 64, 256)
+    n_blocks, n_slots = max(n_blocks, like[0]), max(n_slots, like[2])
 
     at = np.divmod(ranges(block * n_runs + start, lengths), n_runs)
     features = np.zeros((n_blocks, n_runs, RUN), np.int32)

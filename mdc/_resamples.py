@@ -3,7 +3,7 @@
 They say whether the clusters' sizes are uneven, and then which elements another fit would keep together.
 """
 
-from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 from scipy import optimize, stats
@@ -38,7 +38,8 @@ class Resamples:
         whole = problem_of(rng, graph, variable, unclustered, classes, devices)
         share = min(SHARE, max(ENOUGH, ENOUGH_FOR_EACH * n_clusters) / len(classes))
         start = first_labels(graph, variable, None, classes)
-        self.rng, self.problems, self.labels = rng, [], []
+        self.rngs, self.problems, self.labels = rng.spawn(N_RESAMPLES), [], []
+        self._each = devices.side_by_side
         for _ in range(N_RESAMPLES):
             problem, kept = _resampled(rng, whole, share)
             self.problems.append(problem)
@@ -54,17 +55,20 @@ class Resamples:
         fits lump differently, whereas they agree better on a large group that is whole than on its pieces.
         """
         count, merged, linked = int(linking.n_clusters or 0), self._after(merging), self._after(linking)
-        each = [linked_evenness(p.joints, p.weights, labels, p.known, count) for p, labels in self._fits()]
+        each = self._each(
+            lambda p, labels: linked_evenness(p.joints, p.weights, labels, p.known, count),
+            self.problems,
+            self.labels,
+        )
         is_uneven = np.mean(each) - (_stability(*linked) - _stability(*merged)) < UNEVEN
         self.labels = linked if is_uneven else merged
         return linking if is_uneven else merging
 
     def _after(self, step: Step) -> list[np.ndarray]:
         """An element that a fit leaves out stays `ABSENT`."""
-        return [run_step(self.rng, problem, labels, step, 1) for problem, labels in self._fits()]
-
-    def _fits(self) -> Iterable[tuple[Problem, np.ndarray]]:
-        return zip(self.problems, self.labels, strict=True)
+        return self._each(
+            partial(run_step, step=step, parallel_tries=1), self.rngs, self.problems, self.labels
+        )
 
     def agreement(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each element, how many fits held it, and how many put it in the match of its cluster.

@@ -33,6 +33,8 @@ class Step(NamedTuple):
         tries: How often the step is tried. The best objective is kept.
         passes: The most correction passes in a try.
         doubt: The annealing level: memberships start this soft. 0 is plain correction.
+        coarse: Whether each element moves as one with its nearest neighbour. Only a variable's first steps
+            can be coarse.
     """
 
     variable: str
@@ -41,6 +43,7 @@ class Step(NamedTuple):
     tries: int = 1
     passes: int = 2
     doubt: float = 0.0
+    coarse: bool = False
 
 
 def checked_schedule(schedule: Iterable[Any], graph: InteractionGraph) -> list[Step]:
@@ -51,6 +54,9 @@ def checked_schedule(schedule: Iterable[Any], graph: InteractionGraph) -> list[S
         try:
             step = Step(*given)
             _check(step, graph, counts.get(step.variable))
+            follows_fine = any(past.variable == step.variable and not past.coarse for past in steps)
+            if step.coarse and (follows_fine or step.n_clusters == "auto"):
+                raise ValueError("a coarse step needs a count, and can follow only other coarse steps.")
         except (TypeError, ValueError) as error:
             raise ValueError(f"schedule[{place}] is {given!r}: {error}") from None
         if step.move not in IN_PLACE:

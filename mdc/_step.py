@@ -17,7 +17,6 @@ from scipy import sparse
 from cotopic.mdc._anneal import anneal
 from cotopic.mdc._correct import correct
 from cotopic.mdc._graph import Edge
-from cotopic.mdc._kernel import is_small
 from cotopic.mdc._layout import ABSENT, Layout, bucket, cluster_table, padded
 from cotopic.mdc._link import link
 from cotopic.mdc._merge import RULES, Merges, best_count, merge
@@ -25,10 +24,11 @@ from cotopic.mdc._objective import count_clusters, information, memberships
 from cotopic.mdc._schedule import RESTARTS, Step
 from cotopic.mdc._scores import scores
 from cotopic.mdc._split import split
-from cotopic.runtime import Devices, power_of_two
+from cotopic.runtime import Devices
 
 LANES = 8  # annealing scores every cluster, so it pads only to a whole vector register
-LEAST_CAPACITY = 32  # in a small problem, where padding costs less than another compilation
+SHARED_CAPACITIES = 32, 64
+CHEAP_PADDING = 2**25  # cells x clusters, whose passes take less time than another compilation
 
 
 class Problem(NamedTuple):
@@ -83,9 +83,10 @@ def run_step(
 
 
 def _capacity(layout: Layout, count: int, usual: int) -> int:
-    """The clusters that a kernel's arrays have room for."""
-    shared = power_of_two(max(count, LEAST_CAPACITY))
-    return shared if is_small(layout) and shared <= 2 * LEAST_CAPACITY else usual
+    """The clusters that a kernel's arrays have room for: a number that other steps share, if that is cheap."""
+    cells = max(layout.blocks.values.size, len(layout.weights))
+    suits = (n for n in SHARED_CAPACITIES if count <= n and (n - usual) * cells <= CHEAP_PADDING)
+    return next(suits, usual)
 
 
 def _results(attempt: Callable[[Any], Any], choices: np.ndarray, devices: Devices, each: int) -> list[Any]:

@@ -1,6 +1,7 @@
 """Where a fit runs: on JAX's default device, or on every device of a mesh, which may span hosts."""
 
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, pairwise
@@ -14,7 +15,8 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 _AXIS = "devices"
 # XLA's fusions for the library YNNPACK miscompile a large product that a reduction follows (JAX issue 39103).
 _SAFE_COMPILER = {"xla_cpu_experimental_ynn_fusion_type": ""}
-_QUICK_COMPILER = {"xla_cpu_use_fusion_emitters": False, "xla_llvm_disable_expensive_passes": True}
+# These compile in half the time, and the code is as fast.
+_QUICK_COMPILER = {"xla_cpu_use_fusion_emitters": False, "xla_backend_optimization_level": 1}
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,19 @@ class Devices:
         """Arrays on every host, whole."""
         return jax.device_get(jax.jit(_same, out_shardings=self.whole)(tree) if self.span_hosts else tree)
 
+    def side_by_side(self, function: Callable[..., Any], *arguments: Iterable[Any]) -> list[Any]:
+        """`map`, with a thread for each call. Not on a mesh, whose devices must get their work in one order."""
+        if self.mesh is not None:
+            return list(map(function, *arguments))
+        device = jax.config.jax_default_device  # type: ignore[attr-defined]
+
+        def call(*some: Any) -> Any:
+            with jax_defaults(), jax.default_device(device):  # JAX's settings belong to a thread.
+                return function(*some)
+
+        with ThreadPoolExecutor() as threads:
+            return list(threads.map(call, *arguments))
+
     def agree(self, value: np.ndarray) -> bool:
         """Whether every host has this `value`."""
         if not self.span_hosts:  # JAX's own `assert_equal` waits for every process, in the mesh or not.
@@ -103,13 +118,10 @@ def jax_defaults() -> Iterator[None]:
         yield
 
 
-def jit(function: Callable[..., Any], *, quick: bool = True, **options: Any) -> Any:
-    """`jax.jit` for a function that the host calls, and no other traces.
-
-    On a CPU, jaxlib 0.10 compiles in under half the time with the `quick` options.
-    """
+def jit(function: Callable[..., Any], **options: Any) -> Any:
+    """`jax.jit` for a function that the host calls, and no other traces."""
     if jaxlib.__version__.startswith("0.10.") and jax.default_backend() == "cpu":
-        options["compiler_options"] = _SAFE_COMPILER | (_QUICK_COMPILER if quick else {})
+        options["compiler_options"] = _SAFE_COMPILER | _QUICK_COMPILER
     return jax.jit(function, **options)
 
 

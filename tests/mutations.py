@@ -57,6 +57,7 @@ FAULTS = [
     ),
     ("mdc/_anneal.py", "outside = 1 - shares[block.slots]", "outside = 1 + 0 * shares[block.slots]", KERNELS),
     ("mdc/_anneal.py", "ahead.sum(axis=1) >= sizes[best]", "ahead.sum(axis=1) < 0", KERNELS),
+    ("mdc/_coarsening.py", "(products.indices != owners)", "1", "mdc/test_coarsening.py"),
     ("mdc/_objective.py", "- _entropy(shares, *ends)", "- _entropy(shares, ends[0])", "mdc/test_pure.py"),
     ("mdc/_scores.py", "homes[owners]] - rows.data", "homes[owners]]", KERNELS),
     ("mdc/_link.py", "barred[kept] | barred[absorbed]", "barred[kept]", KERNELS),

@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.cluster import hierarchy
 
 from cotopic.mdc import InteractionGraph, objective
-from cotopic.mdc._anneal import _sharpness, _surplus, anneal, held_out_scores
+from cotopic.mdc._anneal import _sharpness, _surplus, anneal, held_out_scores, quick_log
 from cotopic.mdc._correct import correct, move_gains
 from cotopic.mdc._layout import ABSENT, build_layout, cluster_table, padded
 from cotopic.mdc._link import average_distance, groups, linkage
@@ -151,6 +151,12 @@ def test_held_out_scores_are_likelihoods_in_the_cluster_with_the_element_moved_t
     shares = jax.nn.one_hot(case.start.take(elements, mode="clip"), CAPACITY)
     got = jax.jit(held_out_scores)(block, case.layout.weights, case.table, shares)
     np.testing.assert_allclose(got[elements != ABSENT, :4], exact[elements[elements != ABSENT]], atol=1e-6)
+
+
+def test_the_quick_logarithm_is_close_over_all_magnitudes_and_has_a_floor():
+    x, least = np.geomspace(1e-30, 1e3, 5000, dtype=np.float32), jnp.float32(1e-20)
+    np.testing.assert_allclose(quick_log(jnp.array(x), least), np.log(np.maximum(x, 1e-20)), atol=2e-5)
+    assert quick_log(jnp.float32(-1e-9), least) == quick_log(least, least)
 
 
 def test_a_block_at_most_doubles_a_cluster():

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 import cotopic
 from cotopic import report
@@ -11,6 +12,7 @@ from cotopic.cli import _groups
 from cotopic.cli._console import working
 from cotopic.cli._job import Job
 from cotopic.cli._tables import rounded
+from cotopic.corpus import Corpus, with_vectors
 from cotopic.report import Figure, Findings, Grouping, counted
 
 
@@ -64,6 +66,11 @@ def _check(job: Job, members: np.ndarray) -> list[Figure]:
     again = np.empty_like(members)
     again[rest], again[held] = model.labels_, model.predict(corpus[held])
 
+    def by_words(half: sparse.csr_array) -> np.ndarray:
+        """A document's vector has read the half that is to be predicted, so zeros stand for it."""
+        vectors = None if corpus.vectors is None else np.zeros((half.shape[0], corpus.vectors.shape[1]))
+        return model.predict(with_vectors(Corpus(half, corpus.vocabulary), vectors, corpus.encoder))
+
     table = totals(model.labels_, k, corpus.counts[rest]).toarray()
-    held_out = report.perplexity(WordModel.of_clusters(table, model.predict), corpus.counts[held], "cluster")
+    held_out = report.perplexity(WordModel.of_clusters(table, by_words), corpus.counts[held], "cluster")
     return [held_out, report.stability(members, again)]

@@ -5,7 +5,7 @@ import pytest
 
 import cotopic
 from cotopic.corpus import Encoder, _encoder
-from tests.cli.test_commands import KINDS, answer, run, survey as survey
+from tests.cli.test_commands import KINDS, answer, assert_splits_the_kinds, run, survey as survey
 from tests.corpus.test_vectors import tiny_model
 
 
@@ -36,6 +36,18 @@ def test_rounds_embed_once_and_the_model_embeds_new_text(survey, tmp_path, encod
     assert encoded == [60, 2]
     other = run("label", survey, "--budget", 2, "--embed", "v.npy", out=out, status=1)
     assert f"The first round took its vectors from {str(folder)!r}" in other.printed
+
+
+@pytest.mark.parametrize("source", ["encoder", "file"])
+@pytest.mark.parametrize("command", ["cluster", "topics"])
+def test_a_fit_with_vectors_is_checked_and_applied(survey, tmp_path, command, source):
+    np.save(file := tmp_path / "v.npy", np.eye(4)[np.arange(60) % 2])
+    embed = "--embed", file if source == "file" else tiny_model(tmp_path / "encoder")
+    first = run(command, survey, "-k", 2, *embed, "--by", "desk", out=tmp_path / "a")
+    assert 5.5 < float(first.figure("Held-out perplexity")) < 8  # Six words are equally likely.
+    assert_splits_the_kinds(groups := first.column(command.rstrip("s")))
+    applied = run(command, survey, "--model", first.out / "model.safetensors", *embed, out=tmp_path / "b")
+    assert applied.column(command.rstrip("s"))[:59] == groups[:59]
 
 
 def test_a_model_of_a_files_vectors_asks_for_a_file(survey, tmp_path):

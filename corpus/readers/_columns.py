@@ -13,6 +13,7 @@ import numpy as np
 from cotopic.corpus._missing import is_missing
 from cotopic.corpus._spool import TextSpool
 from cotopic.corpus._verbatim import Verbatim
+from cotopic.corpus.readers._files import option
 
 Record = tuple[str, tuple[Any, ...], Sequence[Any]]  # its place, such as "row 7"; its header; its cells
 
@@ -53,7 +54,10 @@ class Wanted:
             if alike:
                 found[name] = alike[0]
             elif name in self.required:
-                raise ValueError(f"it has no column {name!r}; its columns are {listing(filter(None, typed))}")
+                advice = f". Name the one with the texts in {option('text')}" * (name in self.texts)
+                raise ValueError(
+                    f"it has no column {name!r}; its columns are {listing(filter(None, typed))}{advice}"
+                )
         for column, name in enumerate(typed if self.and_the_rest else ()):
             if name and column not in found.values():
                 found[name if name not in found else f"{name} {column + 1}"] = column

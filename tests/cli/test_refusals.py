@@ -44,6 +44,7 @@ def cotopic(tmp_path, monkeypatch, capsys):
         ("topics a.csv --model a.csv", "Cannot load 'a.csv': it is cut short, or not a model file"),
         ("cluster a.csv -k 3", "-k is 3, but 'a.csv' has 2 documents"),
         ("topics a.csv -k 2 --sheet May", ": --sheet applies to a workbook"),
+        ("topics a.csv -k 2 --text body", "Name the one with the texts in --text."),
         ("topics a.csv -k 2 --text sheet=", "no column 'sheet='"),
         ("topics a.csv -k 2 --by kind", "'kind' has as many values as rows"),
         ("topics a.csv -k 2 --by id", "'id' has as many values as rows"),

@@ -56,7 +56,8 @@ class ClusterLabeller(Estimator):
         pending_: The rows that are neither answered nor skipped.
         clusters_: Each document's cluster.
         labels_: Each document's label, after `spread`. An answered document keeps its answer.
-        confidence_: The chance that each label is right; 1 for an answer.
+        confidence_: The chance that each label is right; 1 for an answer. It is 0 for a document with
+            nothing to go by, such as a blank one, which is never asked about.
         classes_: The classes that the answers have named.
         themes_: The documents of an `update` that were unlike the earlier ones, as `themes` gives them.
         tolerance_: For regression, how near a number must be to count as right.
@@ -214,7 +215,7 @@ class ClusterLabeller(Estimator):
         corpus = new_input(self, X)
         embedding = self._learner.embed(corpus)
         guess = self._model.guess(embedding, self._learner.clusters_of(embedding))
-        return (guess.labels, guess.confidence) if return_confidence else guess.labels
+        return (guess.labels, guess.confidence * ~embedding.blank) if return_confidence else guess.labels
 
     @available_if(lambda self: self.task == "classification" and self.spreading == "smooth")
     def predict_proba(self, X: Any) -> np.ndarray:

@@ -12,7 +12,7 @@ from cotopic.cli import _groups
 from cotopic.cli._console import working
 from cotopic.cli._job import Job
 from cotopic.cli._tables import rounded
-from cotopic.corpus import Corpus, with_vectors
+from cotopic.corpus import Corpus, is_blank, with_vectors
 from cotopic.report import Figure, Findings, Grouping, counted
 
 
@@ -28,7 +28,8 @@ def run(job: Job) -> None:
         if len(new := np.flatnonzero(places < 0)):
             found[new] = curated.predict(corpus[new])
     members = np.where(found < 0, -1, np.searchsorted(curated.numbers_, found))
-    confidence = np.where(found < 0, np.nan, probabilities[np.arange(len(corpus)), members])
+    confidence = probabilities[np.arange(len(corpus)), members] * ~is_blank(corpus)
+    confidence[found < 0] = np.nan
 
     checks = list(map(Figure._make, notes.get("checks", ())))
     if job.saved is None:

@@ -297,8 +297,10 @@ class Job:
             self.warn("predict reads words alone. For vectors, use `cotopic label --label COLUMN --embed`.")
         uses_vectors = (columns if self.sheet and columns is not None else self.corpus).vectors is not None
         empty = np.flatnonzero(np.diff(self.corpus.counts.indptr) == 0).tolist()
-        if empty and not (uses_vectors and self.args.command != "predict"):
-            why = why_empty(self.corpus, flag, is_new=self.model is not None and not self.sheet)
+        if uses_vectors and self.args.command != "predict":
+            empty = _vectors.lacking(self.corpus, empty)
+        if empty:
+            why = why_empty(self.corpus[empty], flag, is_new=self.model is not None and not self.sheet)
             self.warn(
                 f"No word is left in {counted(len(empty), 'document')}, first the one with the id "
                 f"{self.corpus.ids[empty[0]]!r}. Such a document keeps its row, but its result is a guess. "

@@ -12,7 +12,7 @@ from cotopic.analysis import conformal_margin
 from cotopic.cli._console import tell, working
 from cotopic.cli._job import Job, is_worth_refitting
 from cotopic.cli._tables import rounded
-from cotopic.corpus import Corpus, Task, as_text, reading, unlabelled
+from cotopic.corpus import Corpus, Task, as_text, is_blank, reading, unlabelled
 from cotopic.report import Figure, Findings, Grouping, Report, counted, number, shown
 
 _LEVEL = 0.9  # of a quantity's interval
@@ -59,7 +59,7 @@ def run(job: Job) -> None:
     job.finish(model, columns, Report(title, findings, groupings, tags), None, {"margin": margin})
 
 
-def predictions(model: Any, corpus: Any) -> tuple[np.ndarray, np.ndarray | None]:
+def predictions(model: Any, corpus: Corpus) -> tuple[np.ndarray, np.ndarray | None]:
     """Quantities; or classes as text, with their probabilities."""
     if not is_classifier(model):
         if (predicted := model.predict(corpus)).ndim > 1:
@@ -67,7 +67,7 @@ def predictions(model: Any, corpus: Any) -> tuple[np.ndarray, np.ndarray | None]
         return predicted, None
     probabilities = model.predict_proba(corpus)
     names = np.array(list(map(as_text, model.classes_.tolist())), dtype=object)
-    return names[probabilities.argmax(axis=1)], probabilities.max(axis=1)
+    return names[probabilities.argmax(axis=1)], probabilities.max(axis=1) * ~is_blank(corpus)
 
 
 def _reasons(model: Any, corpus: Corpus, is_given: np.ndarray) -> dict[str, list[str]]:

@@ -122,6 +122,13 @@ def _check_order(kept: np.ndarray, vectors: np.ndarray, some: np.ndarray, moved:
         )
 
 
+def lacking(corpus: Corpus, rows: list[int]) -> list[int]:
+    """Those of `rows` whose vector is zeros, or will be once their texts are embedded."""
+    if corpus.vectors is not None:
+        return [row for row in rows if not corpus.vectors[row].any()]
+    return [row for row in rows if corpus.texts is not None and not corpus.texts[row].strip()]
+
+
 def hint(corpus: Corpus) -> str | None:
     if corpus.vectors is not None or corpus.texts is None or np.median(row_sums(corpus.counts)) >= SHORT:
         return None

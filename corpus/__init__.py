@@ -5,6 +5,7 @@ from cotopic.corpus._corpus import (
     Corpus,
     as_counts,
     embedded as embedded,
+    is_blank as is_blank,
     like_vectors as like_vectors,
     why_empty as why_empty,
     with_vectors as with_vectors,

@@ -141,7 +141,7 @@ class Corpus:
 
     @property
     def vectors(self) -> np.ndarray | None:
-        """Documents x dimensions, in float32. Those of `embed=True` or a named model have unit length."""
+        """Documents x dimensions, in float32. A named model's have unit length; a blank text gets zeros."""
         return None if self._vectors is None else self._vectors.values
 
     @property
@@ -215,6 +215,12 @@ def with_vectors(corpus: Corpus, vectors: Any, encoder: Any = None) -> Corpus:
     """The corpus with vectors that `encoder` is known to have made, or with none."""
     found = None if vectors is None else Vectors(checked_vectors(vectors, len(corpus), "vectors"), encoder)
     return corpus._of(corpus._words, corpus._ids, corpus.labels, corpus.views, found)
+
+
+def is_blank(corpus: Corpus) -> np.ndarray:
+    """Whether each document has nothing to go by: no word, no item in a view, and no vector but zeros."""
+    blank = sum(np.diff(table.counts.indptr) for table in (corpus._words, *corpus.views.values())) == 0
+    return np.asarray(blank if corpus.vectors is None else blank & ~corpus.vectors.any(axis=1))
 
 
 def why_empty(corpus: Corpus, name_of: Callable[[str], str], *, is_new: bool) -> str:

@@ -102,4 +102,8 @@ def _encoded(encoder: Any, texts: Sequence[str] | None, present: Vectors | None)
     if texts is None:
         raise ValueError(f"These documents need vectors from {encoder!r:.80}, but have no texts to embed.")
     values = encoder.encode(texts if isinstance(encoder, Encoder) else list(texts))
-    return Vectors(checked_vectors(values, len(texts), "The encoder's result"), encoder)
+    values = checked_vectors(values, len(texts), "The encoder's result")
+    if blank := [row for row, text in enumerate(texts) if not text.strip()]:
+        values = np.require(values, requirements="W")
+        values[blank] = 0  # An encoder has a direction even for no text, which would pass for evidence.
+    return Vectors(values, encoder)

@@ -32,6 +32,9 @@ class Assessment:
         self._learner, self._pooling, self._labels, self._confidence = learner, pooling, labels, confidence
         answers = learner.answers
         self._unanswered = ~np.isin(np.arange(answers.n_docs), answers.given()[0])
+        if not answers.numeric:  # No audit draws a blank document, whose label is right by chance.
+            chance = 1 / len(set(answers.given()[1].tolist()))
+            self._confidence = np.where(learner.embedding.blank & self._unanswered, chance, confidence)
         is_audited = answers.audited & answers.answered
         if answers.numeric:  # Only the classes' estimate can do without a sample of the latest documents.
             is_audited &= answers.waves >= learner.waves.max()

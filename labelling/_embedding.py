@@ -13,11 +13,11 @@ from typing import NamedTuple, Self
 
 import jax
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from scipy import sparse
 
 from cotopic.corpus import Corpus, with_vectors
-from cotopic.labelling._features import SEARCH, NeighbourSearch, Weighting, latent_axes, unit
+from cotopic.labelling._features import SEARCH, NeighbourSearch, Weighting, latent_axes, say_something, unit
 from cotopic.labelling._kernels import Points, blocks, neighbours, widened
 from cotopic.labelling._sentences import Projection
 from cotopic.labelling._stages import Stages
@@ -86,6 +86,11 @@ class Embedding(NamedTuple):
     @property
     def sentences_lead(self) -> bool:
         return self.share > LEADING
+
+    @property
+    def blank(self) -> Bool[np.ndarray, " docs"]:
+        """The documents with nothing to go by: no answer says anything of them, nor theirs of any other."""
+        return ~say_something(Points.of_features(self.features, self.sentences))
 
     def points(self, candidate: int | None = None) -> Points:
         """The collection under one candidate, or under all of them at once."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
@@ -78,6 +78,11 @@ class NeighbourSearch(NamedTuple):
 
 
 SEARCH = NeighbourSearch(n=10, n_terms=32)  # Common words cost the most to look up, and decide the least.
+
+
+def say_something(documents: Points) -> Bool[np.ndarray, " docs"]:
+    has_words = np.diff(documents.features.indptr) > 0
+    return has_words if documents.sentences is None else has_words | documents.sentences.any(axis=1)
 
 
 def latent_axes(rng: np.random.Generator, features: sparse.csr_array) -> Float[np.ndarray, "features axes"]:

@@ -74,7 +74,8 @@ class ActiveLearner:
         labels, vectors = self.clusters_of(self.embedding), self.embedding.points().vectors
         labels[self.centres] = np.arange(len(self.centres))  # Two centres may be copies of one text.
         self.clusters = choose_representatives(corpus, labels, rule, topics=vectors, refit=refit)
-        self.answers.pose(first := _by_turns(self.clusters)[:budget] if rule else self.centres)
+        first = _by_turns(self.clusters) if rule else self.centres
+        self.answers.pose(first := first[~self._passed_over()[first]][:budget])
         self.ask(budget - len(first))
 
     def ask(self, n: int) -> np.ndarray:
@@ -91,6 +92,7 @@ class ActiveLearner:
 
     def audit(self, n: int) -> np.ndarray:
         unasked, rng = self.answers.unasked, self._rng(_AUDITS, len(self.answers.rows))
+        unasked = unasked[~self._passed_over()[unasked]]
         if self.stratifies:
             places, chances = stratified_sample(rng, 1 - self.uncertainty[unasked], n)
             rows, weights = unasked[places], len(places) / chances
@@ -105,6 +107,7 @@ class ActiveLearner:
         self.model = self.learn(rows, given, pooling)
         guess = self.model.guess(self.embedding, self.clusters.labels)
         guess.confidence[:] *= 1 - self.themes.strength * self._unexplored()
+        guess.confidence[self.embedding.blank] = 0
         guess.labels[rows], guess.confidence[rows], self.uncertainty = given, 1.0, guess.uncertainty
         return guess
 
@@ -177,9 +180,15 @@ class ActiveLearner:
         explored[answered] = True
         return self.themes.novel & ~explored
 
+    def _passed_over(self) -> np.ndarray:
+        """The blank documents, which are not worth a question; unless there are no others."""
+        blank = self.embedding.blank
+        return blank & ~blank.all()
+
     def _select(self, n: int, among: np.ndarray | None = None) -> np.ndarray:
-        rng, points, asked = self._rng(_QUESTIONS), self.embedding.points(), self.answers.rows
-        state = {"uncertainty": self.uncertainty, "opened": self.answers.opened, "barred": asked}
+        rng, points, blank = self._rng(_QUESTIONS), self.embedding.points(), self._passed_over()
+        barred = np.union1d(self.answers.rows, np.flatnonzero(blank))
+        state = {"uncertainty": self.uncertainty * ~blank, "opened": self.answers.opened, "barred": barred}
         if among is not None:
             points, places = points.take(np.flatnonzero(among)), among.cumsum() - 1
             state = {name: places[state[name][among[state[name]]]] for name in ("opened", "barred")}

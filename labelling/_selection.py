@@ -55,7 +55,8 @@ def facility_location(
     """
     if n == 0:
         return barred[:0]
-    rows, weights = _priority_sample(rng, uncertainty, max(SAMPLE, 2 * (len(barred) + n)))
+    n_barred = int(np.count_nonzero(uncertainty[barred]))  # that can take up room in the sample
+    rows, weights = _priority_sample(rng, uncertainty, max(SAMPLE, 2 * (n_barred + n)))
     table = similarity(sample := documents.take(rows), sample)
     table *= weights
     reached = similarity(documents.take(opened), sample).max(axis=0, initial=0) * weights

@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
-from cotopic.labelling._features import unit
+from cotopic.labelling._features import say_something, unit
 from cotopic.labelling._kernels import Kernel, Points
 from cotopic.runtime import saved
 
@@ -64,7 +64,7 @@ def find_themes(rng: np.random.Generator, new: Points, known: Points, share: flo
 
     odds = len(compared) / len(known.vectors)
     excess = _new_share(links, np.sum(to_known > 0, axis=1)) * (1 + odds) - odds
-    is_stray = (to_known[:, 0] < _loneliness(rng, kernel, known)) & _say_something(sample)
+    is_stray = (to_known[:, 0] < _loneliness(rng, kernel, known)) & say_something(sample)
     is_novel = is_stray | (excess > LEAST_EXCESS + DEVIATIONS * np.sqrt(odds / NEIGHBOURS))
     strength = np.where(is_stray, np.maximum(excess, 0.5), excess)
 
@@ -105,16 +105,11 @@ def _new_share(links: sparse.csr_array, n_known: np.ndarray) -> Float[np.ndarray
 
 def _loneliness(rng: np.random.Generator, kernel: Kernel, known: Points) -> float:
     """A similarity to the nearest other that hardly any known document falls below."""
-    probes = rng.permutation(np.flatnonzero(_say_something(known)))[:PROBES]
+    probes = rng.permutation(np.flatnonzero(say_something(known)))[:PROBES]
     alike = kernel.nearest(known.take(probes), known, 2)[1][:, -1]
     if len(alike) * STRAY < 1:  # Too few to tell how lonely they get.
         return max(alike.min(initial=1) / 2, 1e-6)
     return max(float(np.quantile(alike, STRAY)), 1e-6)
-
-
-def _say_something(documents: Points) -> Bool[np.ndarray, " docs"]:
-    has_words = np.diff(documents.features.indptr) > 0
-    return has_words if documents.sentences is None else has_words | documents.sentences.any(axis=1)
 
 
 def _grouped(links: sparse.csr_array) -> Int[np.ndarray, " novel"]:

@@ -50,6 +50,21 @@ def test_a_fit_with_vectors_is_checked_and_applied(survey, tmp_path, command, so
     assert applied.column(command.rstrip("s"))[:59] == groups[:59]
 
 
+@pytest.mark.parametrize("embeds", [False, True])
+def test_a_blank_document_is_counted_unsure_and_never_asked_about(survey, tmp_path, embeds):
+    (file := tmp_path / "in.csv").write_text(survey.read_text("utf-8").replace(";?;", "; ;"), "utf-8")
+    embed = ["--embed", tiny_model(tmp_path / "encoder")] * embeds
+    clusters = run("cluster", file, "-k", 2, "--hold-out", 0, *embed, out=tmp_path / "a")
+    first = run("label", file, "--budget", 50, "--audit", 10, *embed, out=tmp_path / "b")
+    assert sorted(map(int, answer(first, KINDS))) == list(range(1, 60))
+    labels = run("label", file, "--budget", 5, out=first.out)
+    assert len(labels.column("row", "questions.csv")) == 59
+    applied = run("label", file, "--model", first.out / "model.safetensors", out=tmp_path / "c")
+    for result in (clusters, labels, applied):
+        *others, blank = map(float, result.column("confidence"))
+        assert blank == 0 and min(others) > 0.5 and "No word is left in 1 document" in result.printed
+
+
 def test_a_model_of_a_files_vectors_asks_for_a_file(survey, tmp_path):
     np.save(file := tmp_path / "v.npy", np.eye(2)[np.arange(60) % 2])
     run("label", survey, "--budget", 4, "--label", "kind", "--embed", file, out=tmp_path / "a")

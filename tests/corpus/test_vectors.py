@@ -107,10 +107,12 @@ def test_like_embeds_once_and_never_mixes_encoders():
 
 def test_a_folder_is_pooled_as_it_says_and_long_texts_are_read_to_their_end(tmp_path):
     texts = ["red wine", "", "red red red tea tea pie", "apple", "red " * 297 + "tea pie wine"]
-    expected = ["[CLS] red wine [SEP]", "[CLS] [SEP]", "[CLS] [SEP] " * 2 + texts[2], "[CLS] apple [SEP]"]
+    expected = ["[CLS] red wine [SEP]", "", "[CLS] [SEP] " * 2 + texts[2], "[CLS] apple [SEP]"]
     expected.append("[CLS] [SEP] " * 8 + "red " * 21 + "tea pie wine")
     found = corpus_of(texts, embed=tiny_model(tmp_path / "mean")).vectors
-    np.testing.assert_allclose(found, list(map(by_hand, expected)), atol=1e-5)
+    np.testing.assert_allclose(
+        found, [by_hand(each) if each else np.zeros(4) for each in expected], atol=1e-5
+    )
     found = corpus_of(embed=tiny_model(tmp_path / "cls", "cls_token")).vectors
     np.testing.assert_allclose(found, [by_hand("[CLS]")] * 5, atol=1e-5)
     with pytest.raises(ValueError, match="Pass SentenceTransformer"):

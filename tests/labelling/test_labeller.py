@@ -204,7 +204,7 @@ def test_empty_and_repeated_documents_keep_their_rows():
     assert len(set(labeller.queries_ % 60)) == 12 and labeller.queries_.max() < 120
     labeller.spread(Y[labeller.queries_ % 60])
     assert labeller.confidence_[120:].max() < labeller.confidence_[:120].min()
-    assert len(labeller.ask(1000)) == 138 and len(labeller.ask(1)) == len(labeller.audit(1)) == 0
+    assert len(labeller.ask(1000)) == 108 and len(labeller.ask(1)) == len(labeller.audit(1)) == 0
 
 
 @pytest.mark.parametrize("counts", [[[1, 2]], np.eye(3), np.zeros((3, 2)), np.ones((3, 1))])

@@ -9,7 +9,6 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
@@ -19,8 +18,17 @@ from cotopic._inputs import Estimator, fit_input, fitted_columns, is_texts, new_
 from cotopic._mdc import MDC
 from cotopic._parts import FittedClusterer, candidates, check_rule, topics_within
 from cotopic.clustered import Estimate, Representatives
-from cotopic.corpus import Corpus, View, like_vectors, with_vectors
-from cotopic.labelling import SCALES, ActiveLearner, Assessment, Themes, check_size, doubts, mdc_ensemble
+from cotopic.corpus import Corpus, like_vectors, with_vectors
+from cotopic.labelling import (
+    SCALES,
+    ActiveLearner,
+    Assessment,
+    Themes,
+    check_size,
+    doubts,
+    mdc_ensemble,
+    unknown_words,
+)
 from cotopic.runtime import Checkpoint, Devices, PathLike, check_count, saved
 
 _CHOICES = {"task": ("classification", "regression"), "spreading": ("smooth", "copy")}
@@ -240,7 +248,7 @@ class ClusterLabeller(Estimator):
         documents around a novel one that no known theme explains. Pass a whole batch at once.
         """
         corpus = new_input(self, X)
-        return self._learner.find_themes(corpus, _unknown_words(X, corpus))
+        return self._learner.find_themes(corpus, unknown_words(X, corpus))
 
     @property
     def themes_(self) -> Themes:
@@ -361,13 +369,3 @@ class ClusterLabeller(Estimator):
 def _check_level(level: Any) -> None:
     if not isinstance(level, Real) or not 0 < float(level) < 1:
         raise ValueError(f"level must be between 0 and 1, got {level!r}.")
-
-
-def _unknown_words(X: Any, fitted: Corpus) -> sparse.csr_array:
-    """The counts of those that were lost when `X` was put in the fit's columns."""
-    if fitted.texts is not None and fitted.tokeniser is not None:
-        X = View.from_texts(fitted.texts, tokeniser=fitted.tokeniser)
-    elif not isinstance(X, Corpus):
-        X = fitted
-    known = set(fitted.vocabulary)
-    return X.counts[:, [column for column, word in enumerate(X.vocabulary) if word not in known]]

@@ -20,10 +20,9 @@ def run(job: Job) -> None:
     corpus, labels, curating = job.corpus, job.labels_for(), job.curating
     curated = curating.curated(job.saved or _fit(job))
     notes = curating.notes if curating.goes_on else {}
-    fitted = notes.get("fitted", curating.documents[: 0 if job.args.model else None])
     with working("Weighing each document's cluster"):
         probabilities = curated.predict_proba(corpus)
-        places = places_among(fitted, curating.documents)
+        places = places_among(curating.fitted, curating.documents)
         found = curated.labels_[places]  # A document that was clustered stays where it was put.
         if len(new := np.flatnonzero(places < 0)):
             found[new] = curated.predict(corpus[new])
@@ -44,8 +43,9 @@ def run(job: Job) -> None:
     )
     findings = _groups.of_the_fit(checks, curated) + report.label_agreement(clusters, labels)
     findings += Findings(panels=list(report.clustered_tables(curated.fitted, clusters)))
-    columns = {"confidence": rounded(confidence)}
-    _groups.finish(job, curated, clusters, columns, findings, {"checks": checks, "fitted": fitted})
+    themes = _groups.themes(job)
+    columns = {"confidence": rounded(confidence if themes is None else confidence * (1 - themes.strength))}
+    _groups.finish(job, curated, clusters, themes, columns, findings, {"checks": checks})
 
 
 def _fit(job: Job) -> Any:

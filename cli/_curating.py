@@ -35,7 +35,7 @@ class Curating:
         saved: That run's model, as its file has it.
         earlier: The same with the sheet's edits; None if there was no such run.
         notes: What that run noted for this one.
-        goes_on: Whether this run keeps that fit. As with answers, --force alone discards no edit.
+        goes_on: Whether this run keeps that fit. --force fits again, and the edits carry over.
         documents: The digest of each document of the input.
     """
 
@@ -62,7 +62,7 @@ class Curating:
                 f"A fit with another {flag(changed[0])} exists in {str(args.out)!r}. Pass --force to "
                 "replace it, or choose another --out."
             )
-        self.goes_on = not changed and (not args.force or bool(self.earlier.edits_) or self._has_new_edits)
+        self.goes_on = not args.force
 
     def meet(self, corpus: Corpus) -> None:
         """Go on only with the same collection, which may have gained or lost rows."""
@@ -71,18 +71,16 @@ class Curating:
             return
         before = self.notes["documents"]
         if 2 * (n_kept := len(corpus) - len(self.new_rows)) < min(len(before), len(corpus)):
-            self.goes_on = False
-            if not args.force:
-                raise FileExistsError(
-                    f"{str(args.out / MODEL)!r} exists, and {args.input.name!r} has only {n_kept:,} of its "
-                    f"{counted(len(before), 'document')}. Apply it with --model and another --out, or pass "
-                    "--force to replace it."
-                )
+            raise FileExistsError(
+                f"{str(args.out / MODEL)!r} exists, and {args.input.name!r} has only {n_kept:,} of its "
+                f"{counted(len(before), 'document')}. Apply it with --model and another --out, or pass "
+                "--force to replace it."
+            )
         is_same = np.array_equal(before, self.documents) and self.notes["asked"] == _results.settings(args)
-        if is_same and not (self._has_new_edits or args.force):
+        if is_same and not self._has_new_edits:
             raise FileExistsError(
                 f"{str(args.out / MODEL)!r} exists, and nothing is new in {self.file.name} or in the input. "
-                "Save your edits, pass --force, or choose another --out."
+                "Save your edits, or pass --force to fit again."
             )
 
     @property
@@ -90,6 +88,12 @@ class Curating:
         """Since the last run."""
         before = self.notes["documents"] if self.goes_on else self.documents
         return np.flatnonzero(places_among(before, self.documents) < 0)
+
+    @property
+    def fitted(self) -> np.ndarray:
+        """The digests of the documents that the model was fitted on; none if --model names it."""
+        notes = self.notes if self.goes_on else {}
+        return notes.get("fitted", notes.get("documents", self.documents)[: 0 if self.args.model else None])
 
     def curated(self, model: Any) -> Any:
         """The earlier model; or a new one, with the edits of whichever earlier parts it found again."""
@@ -124,6 +128,7 @@ class Curating:
             "fit": self._settings,
             "asked": _results.settings(self.args),
             "documents": self.documents,
+            "fitted": self.fitted,
             "seen": seen if self.goes_on else {},
             "written": _digest(content),
         }

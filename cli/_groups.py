@@ -7,11 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from cotopic.cli._console import tell
+from cotopic.analysis import places_among
+from cotopic.cli._console import tell, working
 from cotopic.cli._job import Job
 from cotopic.cli._names import columns_of
+from cotopic.cli._novel import with_themes
 from cotopic.cli._tables import Columns
 from cotopic.corpus import row_sums
+from cotopic.labelling import Themes, themes_of_arrivals
 from cotopic.report import Figure, Findings, Grouping, Report, counted
 
 
@@ -25,15 +28,28 @@ def named(groups: Grouping, curated: Any) -> Grouping:
     return replace(groups, names=list(map(str, edits.kept)), titles=names, remarks=remarks)
 
 
+def themes(job: Job) -> Themes | None:
+    """Among the rows that came after the fit; None unless there are both those and the fit's own."""
+    is_new = places_among(job.curating.fitted, job.curating.documents) < 0
+    if is_new.all() or not is_new.any():
+        return None
+    with working(f"Looking for new themes in {counted(int(is_new.sum()), 'document')}"):
+        return themes_of_arrivals(np.random.default_rng(job.seed), job.corpus, job.source.corpus, is_new)
+
+
 def finish(
-    job: Job, curated: Any, groups: Grouping, columns: Columns, findings: Findings, notes: Mapping[str, Any]
+    job: Job,
+    curated: Any,
+    groups: Grouping,
+    themes: Themes | None,
+    columns: Columns,
+    findings: Findings,
+    notes: Mapping[str, Any],
 ) -> None:
     """Add each document's group and its name to the `columns`, and the sheet to the results."""
     curating, edits, noun = job.curating, curated.edits_, groups.noun
     numbers, names = edits.kept, groups.titles
     sheet, new = curating.file.name, curating.new_rows
-    if curating.goes_on:
-        tell(f"No new fit: these are the {noun}s of {sheet}. To fit again, choose another --out.")
     report = Report(
         f"{counted(len(numbers), noun)} in {job.name}",
         Findings([*_dropped(edits, groups), *_new(job, new)]) + findings,
@@ -41,6 +57,11 @@ def finish(
         next_step=f"Edit `name`, `merge_into` and `drop` in {sheet}, and run the same command.",
         shortlists={"new document": new},
     )
+    if themes is not None:
+        novel, report = with_themes(job.corpus, themes, report)
+        columns = {**columns, **novel}
+    if curating.goes_on and not job.args.model:
+        report = _with_old_fit(report, noun, sheet, 0 if themes is None else int(themes.novel.sum()))
     of_members = {noun: [*numbers, None], "name": [*names, None]}  # -1 takes the last.
     members = {name: np.array(cells, object)[groups.members] for name, cells in of_members.items()}
     rows = columns_of(curated.table(), noun, dict(zip(numbers, groups.sizes, strict=True)))
@@ -53,6 +74,15 @@ def finish(
 def of_the_fit(checks: Sequence[Figure], curated: Any) -> Findings:
     more = "; before any merge or drop" if curated.edits_.merges or curated.edits_.drops else ""
     return Findings([figure._replace(meaning=figure.meaning + more) for figure in checks])
+
+
+def _with_old_fit(report: Report, noun: str, sheet: str, n_novel: int) -> Report:
+    note = f"No new fit: these are the {noun}s of {sheet}."
+    if n_novel:
+        note += f" They also hold {counted(n_novel, 'novel document')}, which can make a false trend."
+        step = f"Run the command with `--force`, and perhaps a larger `-k`, to give new themes a {noun}."
+        report = replace(report, next_step=step)
+    return replace(report, notes=[f"{note} To fit again, pass --force: a {noun} that recurs keeps its name."])
 
 
 def _dropped(edits: Any, groups: Grouping) -> list[Figure]:

@@ -200,7 +200,8 @@ class Job:
             if self._kind == "xlsx":
                 tables[WORKBOOK] = as_workbook(rows(), "documents")
             settings = _results.settings(self.args)
-            page = replace(report, notes=self.notes, settings=settings, headers=self._headers).html(corpus)
+            notes = [*report.notes, *self.notes]
+            page = replace(report, notes=notes, settings=settings, headers=self._headers).html(corpus)
             mail = self._filed(columns, model)
             files = {**(more or {}), **tables, REPORT: page, **mail}
             _results.write(self.args, files, model, notes_for_next_round or {})

@@ -1,6 +1,5 @@
 """What `cotopic label` has to show: each document's label, the classes' shares, and the novel documents."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,10 +7,11 @@ import numpy as np
 from cotopic import report
 from cotopic.cli._console import working
 from cotopic.cli._job import Job
+from cotopic.cli._novel import with_themes
 from cotopic.cli._results import CLASSES, QUESTIONS
 from cotopic.cli._tables import rounded
-from cotopic.corpus import Corpus, as_text, unlabelled
-from cotopic.labelling import Themes, answers_of
+from cotopic.corpus import as_text, unlabelled
+from cotopic.labelling import answers_of
 from cotopic.report import Figure, Findings, Grouping, Report, Share, Table, counted, shown
 from cotopic.runtime import Content
 
@@ -54,7 +54,7 @@ def results(job: Job, model: Any) -> tuple[dict[str, Any], Report, dict[str, Con
         next_step=_next_step(n_waiting, is_measured),
         shortlists={"question": model.pending_},
     )
-    novel, page = _with_themes(corpus, model.themes_, page)
+    novel, page = with_themes(corpus, model.themes_, page)
     return columns | {"cluster": model.clusters_} | novel, page, files
 
 
@@ -85,7 +85,7 @@ def apply(job: Job) -> None:
     page = Report(
         title, findings, [groups], list(map(shown, labels)), next_step=advice * bool(themes.novel.any())
     )
-    novel, page = _with_themes(corpus, themes, page)
+    novel, page = with_themes(corpus, themes, page)
     job.finish(model, {"prediction": labels, "confidence": rounded(confidence)} | novel, page)
 
 
@@ -121,26 +121,3 @@ def _shares(table: dict[str, np.ndarray]) -> Table:
         else "These count the labels, mistakes and all. An audit corrects them, and gives each an interval."
     )
     return Table("Shares of the classes", reading, header, rows)
-
-
-def _with_themes(corpus: Corpus, themes: Themes, page: Report) -> tuple[dict[str, Any], Report]:
-    columns = {
-        "novel": ["yes" if is_novel else None for is_novel in themes.novel.tolist()],
-        "candidate_theme": [None if theme < 0 else theme for theme in themes.labels.tolist()],
-    }
-    if not themes.novel.any():
-        return columns, page
-    grouping = Grouping.of_partition(
-        corpus, "candidate theme", range(themes.labels.max() + 1), themes.labels, None
-    )
-    words = "; ".join(" ".join(grouping.words(theme, 3)) for theme in grouping.by_size[:3])
-    meaning = f"new rows unlike the earlier ones, in {counted(len(grouping.names), 'candidate theme')}"
-    meaning += f": {words}" if words else ""
-    figure = Figure("Novel", f"{themes.novel.sum():,}", meaning, is_warning=True)
-    rows = np.argsort(-themes.strength, kind="stable")[: themes.novel.sum()]
-    return columns, replace(
-        page,
-        findings=page.findings + Findings([figure]),
-        groupings=[*page.groupings, grouping],
-        shortlists={**page.shortlists, "novel document": rows},
-    )

@@ -45,7 +45,8 @@ def run(job: Job) -> None:
     columns |= {
         f"topic_{name}": rounded(shares) for name, shares in zip(topics.names, proportions.T, strict=True)
     }
-    _groups.finish(job, curated, topics, columns, findings, {"checks": checks, "tried": tried})
+    notes = {"checks": checks, "tried": tried}
+    _groups.finish(job, curated, topics, _groups.themes(job), columns, findings, notes)
 
 
 def _keywords(job: Job) -> Keywords | None:

@@ -1,6 +1,10 @@
 """A label for every document, from the answers to a few questions."""
 
 from cotopic.labelling._answers import check_size as check_size
+from cotopic.labelling._arrivals import (
+    themes_of_arrivals as themes_of_arrivals,
+    unknown_words as unknown_words,
+)
 from cotopic.labelling._assessment import Assessment as Assessment
 from cotopic.labelling._doubts import doubts as doubts
 from cotopic.labelling._embedding import mdc_ensemble as mdc_ensemble

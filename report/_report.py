@@ -57,6 +57,7 @@ class Report:
             yield f"  and {len(first.names) - _MOST_PRINTED:,} smaller ones"
         for figure in self.findings.figures:
             yield f"{figure.name}: {figure.value} ({figure.meaning})"
+        yield from self.notes
 
     def html(self, corpus: Corpus) -> bytes:
         templates = jinja2.Environment(

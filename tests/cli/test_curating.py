@@ -129,11 +129,31 @@ def test_everything_follows_the_sheet_and_an_edit_can_be_undone(month):
 def test_names_carry_over_to_next_month(month):
     month.edit(name=dict(enumerate("ABCD")))
     table(np.random.default_rng(0).permutation(ROWS + 12)).to_csv(month.input, index=False)
-    assert month.run().figure("New documents") == "12" and month.names() == list("ABCD")
-    assert "No new fit" in month.run("--force").printed
+    result = month.run()
+    assert result.figure("New documents") == "12" and month.names() == list("ABCD")
+    assert "No new fit" in result.printed and "No new fit" in result.page and "Novel" not in result.printed
 
     table(range(1000, 1000 + ROWS)).to_csv(month.input, index=False)
     assert "has only 0 of its 92 documents" in month.run(status=1).printed
+
+
+@both
+def test_a_new_theme_is_flagged_until_force_fits_again(month, monkeypatch):
+    rng, words = np.random.default_rng(0), ["apple", "pay", "google", "watch", "wallet", "card"]
+    theme = pd.DataFrame({"text": [" ".join(rng.choice(words, 12)) for _ in range(16)], "theme": 4, "odd": 0})
+    pd.concat([table(range(ROWS + 12)), theme]).to_csv(month.input, index=False)
+    for names in ("abcd", "ABCD"):  # The second run has no row that the first lacked.
+        month.edit(name=dict(enumerate(names)))
+        result = month.run()
+        assert result.column("novel") == [""] * (ROWS + 12) + ["yes"] * 16 and result.figure("Novel") == "16"
+        assert all("false trend" in text and "--force" in text for text in (result.printed, result.page))
+    if month.command == "cluster":
+        assert max(map(float, result.column("confidence")[-16:])) < 0.5
+
+    monkeypatch.undo()
+    assert "No new fit" not in month.run("--force").printed and "novel" not in month.documents
+    assert "google" in cotopic.load(month.out / "model.safetensors").vocabulary_
+    assert len(set(month.names()[:4]) & set("ABCD")) >= 2  # Five themes now share four groups.
 
 
 def test_the_users_own_columns_order_and_separator_stay(month):
@@ -153,7 +173,7 @@ def test_the_users_own_columns_order_and_separator_stay(month):
     assert sorted(sheet.share[:4].astype(float)) == pytest.approx([0, 0.25, 0.25, 0.5], abs=0.01)
 
     month.sheet.write_text(titled := "My topics\n" + month.sheet.read_text("utf-8-sig"))
-    month.run("--force")
+    month.run("--by", "odd")
     assert month.sheet.read_text() == titled
 
 

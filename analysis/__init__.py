@@ -28,6 +28,7 @@ from cotopic.analysis._intervals import (
     conformal_margin as conformal_margin,
     prediction_sets as prediction_sets,
 )
+from cotopic.analysis._periods import as_date as as_date
 from cotopic.analysis._perplexity import (
     WordModel as WordModel,
     completion_perplexity as completion_perplexity,
@@ -37,6 +38,7 @@ from cotopic.analysis._perplexity import (
 )
 from cotopic.analysis._rows import digests as digests, places_among as places_among
 from cotopic.analysis._shares import Shares as Shares, topic_sizes as topic_sizes
+from cotopic.analysis._trends import Trend as Trend
 from cotopic.analysis._words import coherence as coherence, relevant_words as relevant_words
 
 __all__: list[str] = []

@@ -9,8 +9,7 @@ from cotopic.analysis._covariates import Covariate
 from cotopic.analysis._effects import Intervals, Regression, effects_table
 from cotopic.analysis._formulas import Factor
 from cotopic.analysis._shares import Shares
-
-_MOST_BENDS = 10  # as in stm's s()
+from cotopic.analysis._trends import Trend
 
 
 class Comparison(NamedTuple):
@@ -21,11 +20,13 @@ class Comparison(NamedTuple):
         adjusted: With the time as a spline. It gives the other columns theirs: after a straight line, a
             party that held office early and briefly would be credited with all that the line misses.
         drawn: The regression to draw each factor from. The time's is on its spline alone.
+        trend: That one, with its periods.
     """
 
     linear: Regression
     adjusted: Regression
     drawn: dict[Factor, Regression]
+    trend: Trend | None = None
 
     @classmethod
     def of(
@@ -45,16 +46,13 @@ class Comparison(NamedTuple):
         if time is None:
             linear = on(*others)
             return cls(linear, linear, dict.fromkeys(linear.design.factors, linear))
-        members = np.arange(len(usable)) if group is None else columns[group].rows
-        n_points = np.unique([columns[time].rows[usable], members[usable]], axis=1).shape[1]
-        spline = Factor(time, "bs", min(int(n_points**0.4), _MOST_BENDS))  # More evidence, more bends.
-        trend = on(spline)
-        adjusted = on(*others, spline) if others else trend
-        drawn = {trend.design.factors[0]: trend} | dict.fromkeys(adjusted.design.factors[:-1], adjusted)
-        return cls(on(*others, Factor(time)), adjusted, drawn)
+        trend = Trend.of(time, columns, group, usable)
+        adjusted = on(*others, Factor(time, "ns", trend.factor.df)) if others else trend.regression
+        drawn = {trend.factor: trend.regression} | dict.fromkeys(adjusted.design.factors[:-1], adjusted)
+        return cls(on(*others, Factor(time)), adjusted, drawn, trend)
 
     def table(self, shares: Shares) -> dict[str, Any]:
         terms, effects = self.linear.design.names, np.stack(self.linear.effects(shares.table))
         if self.adjusted is not self.linear:
             effects[..., :-1] = np.stack(self.adjusted.effects(shares.table))[..., : len(terms) - 1]
-        return effects_table(shares.names, terms, Intervals(*effects))
+        return effects_table(shares, self.linear.design, Intervals(*effects))

@@ -9,6 +9,7 @@ from scipy import linalg, sparse, special
 
 from cotopic.analysis._covariates import Covariate
 from cotopic.analysis._formulas import Design, Factor, Terms, covariates, parse
+from cotopic.analysis._shares import Shares
 from cotopic.corpus import indicator
 
 _POOLED = 4  # The pooled variance counts as this many rows, like the four that Agresti and Coull add.
@@ -21,6 +22,7 @@ class Intervals(NamedTuple):
     estimate: np.ndarray
     low: np.ndarray
     high: np.ndarray
+    standard_error: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +107,8 @@ class Regression:
         kurtosis = np.maximum(np.mean(standard**2, axis=0) / np.mean(standard, axis=0) ** 2, 3)
         residuals, n_free = self._unfitted(residuals), _free_groups(together, self.basis)
 
-        def margin(direction: np.ndarray) -> np.ndarray:
+        def spread(direction: np.ndarray) -> np.ndarray:
+            """The standard errors, and how many of them the interval reaches."""
             weights = self.basis @ direction
             sandwich = np.sum(((together * weights) @ residuals) ** 2, axis=0)
             loads = np.stack([together @ weights**2, (together @ weights) ** 2])  # spreads x groups
@@ -114,11 +117,11 @@ class Regression:
             own = 2 * np.maximum(n_groups - 1, 0) / (kurtosis - 1)
             variance = (own * sandwich + _POOLED * modelled) / (own + _POOLED)
             freedom = np.minimum(n_groups - 1 + _POOLED, max(n_free, 1))
-            return special.stdtrit(freedom, (1 + level) / 2) * np.sqrt(variance)
+            return np.stack([np.sqrt(variance), special.stdtrit(freedom, (1 + level) / 2)])
 
         directions = linalg.solve_triangular(self.triangle, contrasts.T, trans="T").T
-        estimate, margins = (directions @ fitted).T, np.column_stack(list(map(margin, directions)))
-        return Intervals(estimate, estimate - margins, estimate + margins)
+        estimate, (errors, reach) = (directions @ fitted).T, np.stack(list(map(spread, directions)), axis=-1)
+        return Intervals(estimate, estimate - reach * errors, estimate + reach * errors, errors)
 
     def _spreads(self, residuals: np.ndarray) -> np.ndarray:
         """Each outcome's variance within groups and between them, by the method of moments."""
@@ -147,10 +150,10 @@ class Regression:
         return residuals
 
 
-def effects_table(topics: list[Any], terms: list[str], effects: Intervals) -> dict[str, Any]:
+def effects_table(shares: Shares, design: Design, effects: Intervals) -> dict[str, Any]:
     """Columns, with a row for each topic and term."""
-    names = {"topic": [topic for topic in topics for _ in terms], "term": terms * len(topics)}
-    return names | dict(zip(("effect", "low", "high"), map(np.ravel, effects), strict=True))
+    names = shares.keys(len(terms := design.names_with_units)) | {"term": terms * len(shares.names)}
+    return names | dict(zip(("effect", "low", "high", "standard_error"), map(np.ravel, effects), strict=True))
 
 
 def _free_groups(groups: sparse.csr_array, basis: np.ndarray) -> float:

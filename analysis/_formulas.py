@@ -11,7 +11,7 @@ from itertools import product
 from typing import Any, Self
 
 import numpy as np
-from scipy.interpolate import BSpline
+from scipy.interpolate import BSpline, CubicSpline
 
 from cotopic.analysis._covariates import DATES, Covariate, spelling
 from cotopic.corpus import listing
@@ -55,11 +55,15 @@ class Factor:
         return self.expand(self.values(columns))
 
     def expand(self, values: np.ndarray) -> np.ndarray:
-        """Rows x `names`. A spline is level beyond the range that it was fitted on."""
+        """Rows x `names`. A B-spline is level beyond its knots, and a natural one, "ns", is straight."""
         known = ~np.isnan(values)
         basis, x = np.full((len(values), len(self.names)), np.nan), values[known]
         if self.levels:
             basis[known] = x[:, None] == np.arange(len(self.levels))
+        elif self.function == "ns":
+            natural = CubicSpline(self.knots, np.eye(len(self.knots)), bc_type="natural")
+            inner = x.clip(self.knots[0], self.knots[-1])
+            basis[known] = natural(inner) + natural(inner, 1) * (x - inner)[:, None]
         elif self.knots:
             spline = BSpline(self.knots, np.eye(len(self.names)), self.knots.count(self.knots[0]) - 1)
             basis[known] = spline(x.clip(self.knots[0], self.knots[-1]))
@@ -75,7 +79,7 @@ class Factor:
     @property
     def names(self) -> list[str]:
         if self.knots:
-            size = len(self.knots) - self.knots.count(self.knots[0])
+            size = len(self.knots) - self.knots.count(self.knots[0]) * (self.function != "ns")
             return [f"{self.function}({self.column})[{place}]" for place in range(size)]
         plain = f"{self.function}({self.column})" if self.function else self.column
         return [f"{self.column}[{level}]" for level in self.levels] or [plain]
@@ -113,6 +117,9 @@ class Factor:
         if self.df is None:
             return replace(self, notation=notation)
         df = min(self.df, len(distinct) - 1)  # Three years can hold no more than a parabola.
+        if self.function == "ns":  # Each knot has rows on both sides, so the last few cannot swing an end.
+            knots = np.quantile(distinct, (np.arange(df + 1) + 0.5) / (df + 1))
+            return replace(self, notation=notation, knots=tuple(knots.tolist()))
         degree = min(3, df)
         knots = np.quantile(distinct, np.linspace(0, 1, df - degree + 2))  # Ties would stack the knots.
         return replace(self, notation=notation, knots=tuple(np.pad(knots, degree, "edge").tolist()))
@@ -186,6 +193,11 @@ class Design:
     def names(self) -> list[str]:
         parts = ([factor.names[self._kept(factor, term)] for factor in term] for term in self.terms)
         return [":".join(each) for part in parts for each in product(*part)]
+
+    @property
+    def names_with_units(self) -> list[str]:
+        dates = {factor.column for factor in self.factors if factor.is_date and not factor.function}
+        return [f"{name} (per year)" if dates & {name, *name.split(":")} else name for name in self.names]
 
     def _kept(self, factor: Factor, term: tuple[Factor, ...]) -> slice:
         """As in R, a factor's first column is left out if the term without that factor spans it."""

@@ -12,6 +12,8 @@ class Shares(NamedTuple):
     names: list[Any]
     table: np.ndarray  # documents x names
     are_quantities: bool = False  # one prediction for each document, and no shares
+    noun: str | None = None  # "topic" or "cluster", if `names` are their numbers
+    titles: list[str] | None = None  # what a person calls each of those
 
     @classmethod
     def of_labels(cls, labels: np.ndarray, *, are_quantities: bool = False) -> Self:
@@ -34,7 +36,14 @@ class Shares(NamedTuple):
         scores = _word_scores(topic_words, word_counts)
         totals = np.concatenate([block @ scores for block in blocks(counts)])
         lengths = totals.sum(axis=1, keepdims=True)  # Each known word's scores add up to 1.
-        return cls(list(range(len(topic_words))), totals / np.where(lengths > 0, lengths, np.nan))
+        return cls(
+            list(range(len(topic_words))), totals / np.where(lengths > 0, lengths, np.nan), noun="topic"
+        )
+
+    def keys(self, n_rows: int) -> dict[str, list[Any]]:
+        """The first columns of a table that has so many rows for each: its number, its name, or both."""
+        columns = {self.noun or "name": self.names} | ({"name": self.titles} if self.titles else {})
+        return {name: [cell for cell in cells for _ in range(n_rows)] for name, cells in columns.items()}
 
     def of_what_is_left(self) -> Self:
         """Where columns were dropped: as shares of the rest, to first order about the average.

@@ -163,7 +163,7 @@ def _comparing(parser: Any) -> None:
         "differences, with 95% intervals, in effects.csv and the report"
     ).add_argument
     add("--by", action="append", metavar="COLUMN", help="categories or numbers to compare by; repeatable")
-    add("--time", metavar="COLUMN", help="dates or years to follow the results over")
+    add("--time", metavar="COLUMN", help="dates or years to follow the results over, in trends.csv")
     add("--group", metavar="COLUMN", help="rows that belong together, such as the paragraphs of one speech")
 
 

@@ -11,13 +11,12 @@ import numpy as np
 import cotopic
 from cotopic import report
 from cotopic.analysis import Comparison, Covariate, Shares
+from cotopic.cli._results import EFFECTS, TRENDS
 from cotopic.cli._tables import Columns
 from cotopic.corpus import Table, unlabelled
 from cotopic.report import Report
 
 Compare = Callable[[np.ndarray], Comparison]  # of the rows that have a result
-
-_NUMBERS = ("effect", "low", "high")
 
 
 def compared_columns(args: Namespace) -> list[str]:
@@ -39,19 +38,34 @@ def comparing(args: Namespace, table: Table, has_words: np.ndarray) -> Compare:
 
 def with_differences(
     compare: Compare, page: Report, model: Any, columns: Mapping[str, Any]
-) -> tuple[Columns, Report]:
-    """effects.csv and the report: on the predictions in `columns`, or else on the clusters or the topics."""
+) -> tuple[dict[str, Columns], Report]:
+    """The tables and the report: on the predictions in `columns`, or else on the clusters or the topics."""
     groupings = {grouping.noun: grouping for grouping in page.groupings}
     grouping = groupings.get("class", page.groupings[0])
     if (labels := columns.get("prediction")) is not None and not unlabelled(labels).all():
         shares = Shares.of_labels(labels, are_quantities="class" not in groupings)
     elif "cluster" in columns:
-        shares = Shares.of_labels(columns["cluster"])
+        shares = Shares.of_labels(columns["cluster"])._replace(noun="cluster")
     else:
         shares = cotopic.shares_of(model, grouping.corpus)
+    if shares.noun:
+        titles = {
+            name: grouping.title(group) or ", ".join(grouping.words(group, 3))
+            for group, name in enumerate(grouping.names)
+        }
+        shares = shares._replace(titles=[titles[str(number)] for number in shares.names])
     comparison = compare(~np.isnan(shares.table[:, 0]))
     table = comparison.table(shares)
     found = report.differences(comparison, table, shares, grouping)
     findings = replace(page.findings + found, panels=[*found.panels, *page.findings.panels])
-    numbers = {name: [float(f"{x:.5g}") for x in table[name]] for name in _NUMBERS}
-    return table | numbers, replace(page, findings=findings)
+    tables = {EFFECTS: table} | ({TRENDS: comparison.trend.table(shares)} if comparison.trend else {})
+    return {name: _rounded(table) for name, table in tables.items()}, replace(page, findings=findings)
+
+
+def _rounded(table: Mapping[str, Any]) -> Columns:
+    def cells(name: str, column: Any) -> Any:
+        if not isinstance(column, np.ndarray):
+            return column
+        return column.round(1) if name == "count" else [float(f"{x:.5g}") for x in column]
+
+    return {name: cells(name, column) for name, column in table.items()}

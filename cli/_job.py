@@ -23,7 +23,17 @@ from cotopic.cli._documents import documents
 from cotopic.cli._effects import Compare, compared_columns, comparing, with_differences
 from cotopic.cli._folders import FOLDERS, filed
 from cotopic.cli._questions import read_sheet
-from cotopic.cli._results import CHECKPOINT, CLASSES, DOCUMENTS, EFFECTS, MODEL, QUESTIONS, REPORT, WORKBOOK
+from cotopic.cli._results import (
+    CHECKPOINT,
+    CLASSES,
+    DOCUMENTS,
+    EFFECTS,
+    MODEL,
+    QUESTIONS,
+    REPORT,
+    TRENDS,
+    WORKBOOK,
+)
 from cotopic.cli._sheets import Sheet
 from cotopic.cli._tables import Columns, as_csv, as_workbook
 from cotopic.corpus import (
@@ -126,6 +136,7 @@ class Job:
             self.curating = Curating(self.args)
             names.append(self.curating.file.name)
         names += [CLASSES] * (self.args.command == "label" and self.args.model is None)
+        names += [TRENDS] * (getattr(self.args, "time", None) is not None)
         self._check_files(*names, *[EFFECTS] * bool(compared_columns(self.args)))
         if self.args.command != "demo":
             with pulsing("reading"):
@@ -194,8 +205,8 @@ class Job:
         tables: dict[str, Content] = {DOCUMENTS: as_csv(rows(), self.separator or ",", self._decimal)}
         if self._compare:
             with working("Estimating the differences"):
-                effects, report = with_differences(self._compare, report, model, columns)
-            tables[EFFECTS] = self.as_csv(effects)
+                found, report = with_differences(self._compare, report, model, columns)
+            tables |= {name: self.as_csv(table) for name, table in found.items()}
         with working("Writing the results"):
             if self._kind == "xlsx":
                 tables[WORKBOOK] = as_workbook(rows(), "documents")

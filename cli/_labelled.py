@@ -27,6 +27,7 @@ def results(job: Job, model: Any) -> tuple[dict[str, Any], Report, dict[str, Con
     columns: dict[str, Any] = dict.fromkeys(("prediction", "source", "confidence"), [None] * len(corpus))
     title, tags = f"{counted(n_waiting, 'question')} about {job.name}", []
     files: dict[str, Content] = {}
+    names_of_classes = {}
     if given:
         labels, confidence, sources = (
             model.labels_,
@@ -42,6 +43,8 @@ def results(job: Job, model: Any) -> tuple[dict[str, Any], Report, dict[str, Con
     if given and model.task == "classification":
         table = model.shares()
         findings += Findings(panels=[_shares(table)])
+        names_of_classes = {"name": labels}
+        table = {"name": table.pop("class"), **table}
         files[CLASSES] = job.as_csv(
             {name: c.round(4) if c.dtype.kind == "f" else c for name, c in table.items()}
         )
@@ -55,7 +58,7 @@ def results(job: Job, model: Any) -> tuple[dict[str, Any], Report, dict[str, Con
         shortlists={"question": model.pending_},
     )
     novel, page = with_themes(corpus, model.themes_, page)
-    return columns | {"cluster": model.clusters_} | novel, page, files
+    return columns | {"cluster": model.clusters_} | novel | names_of_classes, page, files
 
 
 def apply(job: Job) -> None:
@@ -86,7 +89,8 @@ def apply(job: Job) -> None:
         title, findings, [groups], list(map(shown, labels)), next_step=advice * bool(themes.novel.any())
     )
     novel, page = with_themes(corpus, themes, page)
-    job.finish(model, {"prediction": labels, "confidence": rounded(confidence)} | novel, page)
+    names = {"name": labels} if model.task == "classification" else {}
+    job.finish(model, {"prediction": labels, "confidence": rounded(confidence)} | novel | names, page)
 
 
 def _next_step(n_waiting: int, is_measured: bool) -> str:

@@ -55,7 +55,7 @@ def run(job: Job) -> None:
         findings += Findings([job.not_measured("Interval")])
     tags = [f"{source} {shown(label)}" for source, label in zip(sources, filled, strict=True)]
     title = f"{task.title()}: {counted(int(np.sum(~is_given)), 'label')} predicted in {job.name}"
-    columns |= {"topic": topics.members, **reasons}
+    columns |= {"topic": topics.members, **reasons} | ({} if confidence is None else {"name": filled})
     job.finish(model, columns, Report(title, findings, groupings, tags), None, {"margin": margin})
 
 

@@ -13,10 +13,10 @@ from cotopic.runtime import Content, write_atomically
 
 DOCUMENTS, WORKBOOK, EFFECTS = "documents.csv", "documents.xlsx", "effects.csv"
 MODEL, REPORT, QUESTIONS = "model.safetensors", "report.html", "questions.csv"
-CLASSES = "classes.csv"
+CLASSES, TRENDS = "classes.csv", "trends.csv"
 CHECKPOINT = ".cotopic-checkpoint-"
 
-_OPTIONAL = (WORKBOOK, EFFECTS, CLASSES)
+_OPTIONAL = (WORKBOOK, EFFECTS, TRENDS, CLASSES)
 
 
 def check_folder(args: Namespace) -> None:

@@ -1,18 +1,18 @@
 """Each topic, cluster or class over time and by group."""
 
-import calendar
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from cotopic.analysis import Comparison, Factor, Regression, Shares
+from cotopic.analysis import Comparison, Factor, Regression, Shares, Trend, as_date
 from cotopic.report._groups import Grouping
 from cotopic.report._panels import MOST_SIDES, Axis, Figure, Findings, Panel, number
+from cotopic.report._wording import shortened
 
 _MOST_LEVELS = 12
+_LONGEST_NAME = 40  # characters, in a headline
 _POINTS = 60  # along a curve
 
 
@@ -22,10 +22,11 @@ class Chart(NamedTuple):
     low: np.ndarray
     high: np.ndarray
     is_share: bool
+    observed: np.ndarray  # in each period, of a curve over time
 
     @property
     def axis(self) -> Axis:
-        return Axis.over(np.concatenate([self.low, self.high, [0] * self.is_share]), n_ticks=4)
+        return Axis.over(np.concatenate([self.low, self.high, self.observed, [0] * self.is_share]), n_ticks=4)
 
     def shown(self, value: float) -> str:
         return f"{round(100 * value, 3):z.3g}%" if self.is_share else number(value)
@@ -44,11 +45,13 @@ class Charts(Panel):
 
 @dataclass(frozen=True)
 class Curves(Charts):
-    """A line in a band."""
+    """A line in a band, and a point for each period."""
 
     kind: ClassVar = "curves"
     x: np.ndarray
     are_dates: bool
+    periods: Sequence[str]
+    centres: np.ndarray
 
     @property
     def axis(self) -> Axis:
@@ -58,7 +61,7 @@ class Curves(Charts):
     def ticks(self) -> dict[float, str]:
         if self.are_dates and np.ptp(self.x) < 3:
             pattern = "%d %b %Y" if np.ptp(self.x) < 0.5 else "%b %Y"
-            return {x: _date(x).strftime(pattern) for x in np.quantile(self.x, [0.1, 0.5, 0.9])}
+            return {x: as_date(x).strftime(pattern) for x in np.quantile(self.x, [0.1, 0.5, 0.9])}
         return {tick: f"{tick:.8g}" for tick in self.axis.ticks}
 
 
@@ -75,11 +78,42 @@ def differences(
 ) -> Findings:
     n_clear, n = int(np.sum(table["low"] * table["high"] > 0)), len(table["low"])
     meaning = f"95% intervals in effects.csv exclude zero; chance alone would give about {number(n / 20)}"
-    panels = [_panel(shares, grouping, regression, factor) for factor, regression in comparison.drawn.items()]
+    meaning += _extremes(table, shares)
+    trend = comparison.trend
+    panels = [
+        _panel(shares, grouping, regression, factor, trend if trend and factor == trend.factor else None)
+        for factor, regression in comparison.drawn.items()
+    ]
     return Findings([Figure("Differences", f"{n_clear:,} of {n:,}", meaning)], panels)
 
 
-def _panel(shares: Shares, grouping: Grouping, regression: Regression, factor: Factor) -> Panel:
+def _extremes(table: Mapping[str, Any], shares: Shares) -> str:
+    """The largest rise and fall. Terms differ in their units, so each is within the clearest term."""
+    sizes, found = table["effect"] / table["standard_error"], ""
+    for word, sign, end in (("rise", 1, "low"), ("fall", -1, "high")):
+        if len(rows := np.flatnonzero(sign * table[end] > 0)):
+            term = table["term"][rows[np.argmax(sign * sizes[rows])]]
+            row = max(
+                (row for row in rows if table["term"][row] == term),
+                key=lambda row: sign * table["effect"][row],
+            )
+            name, effect = (
+                str(table["name" if "name" in table else str(shares.noun)][row]),
+                table["effect"][row],
+            )
+            size = (
+                number(effect, signed=True)
+                if shares.are_quantities
+                else f"{number(100 * effect, signed=True)} points"
+            )
+            name, term = (shortened(text, _LONGEST_NAME) for text in (name, term))
+            found += f". Largest {word}: {name}, {size} for {term}"
+    return found
+
+
+def _panel(
+    shares: Shares, grouping: Grouping, regression: Regression, factor: Factor, trend: Trend | None
+) -> Panel:
     is_share = not shares.are_quantities
     groups = grouping.by_size[:MOST_SIDES] if is_share else [0]
     columns = {str(name): column for column, name in enumerate(shares.names)}
@@ -87,12 +121,13 @@ def _panel(shares: Shares, grouping: Grouping, regression: Regression, factor: F
     outcomes = shares.table[:, [columns[grouping.names[group]] if is_share else 0 for group in groups]]
 
     def charts(at: np.ndarray) -> list[Chart]:
-        lines = np.stack(regression.means(outcomes, factor, at), axis=1).clip(
-            *(0, 1) if is_share else (-np.inf, None)
-        )
+        limits = (0, 1) if is_share else (-np.inf, np.inf)
+        lines = np.stack(regression.means(outcomes, factor, at), axis=1).clip(*limits)
+        points = trend.observed(outcomes).clip(*limits) if trend else np.zeros((len(lines), 0))
         names = map(grouping.caption, groups) if is_share else ["prediction"]
         return [
-            Chart(name, line[0], line[1], line[2], is_share) for name, line in zip(names, lines, strict=True)
+            Chart(name, line[0], line[1], line[2], is_share, observed)
+            for name, line, observed in zip(names, lines, points, strict=True)
         ]
 
     title = f"Each {grouping.noun} by {factor.column}" if is_share else f"The prediction by {factor.column}"
@@ -111,17 +146,14 @@ def _panel(shares: Shares, grouping: Grouping, regression: Regression, factor: F
     distinct, sizes = np.unique(regression.values[factor], return_counts=True)
     if not factor.levels and len(distinct) > 2:
         x = np.linspace(distinct[0], distinct[-1], _POINTS)
-        return Curves(title, reading, charts(x), x, factor.is_date)
+        reading += f" The points are each {trend.periods.unit} as observed, from trends.csv." if trend else ""
+        periods, centres = (trend.periods.names, trend.periods.centres) if trend else ([], x[:0])
+        return Curves(title, reading, charts(x), x, factor.is_date, periods, centres)
     if len(distinct) > _MOST_LEVELS:
         reading += f" These are the {_MOST_LEVELS} commonest of {len(distinct):,} categories."
     at = distinct[np.sort(np.argsort(-sizes, kind="stable")[:_MOST_LEVELS])]
     levels = [
-        factor.levels[int(x)] if factor.levels else str(_date(x)) if factor.is_date else f"{x:.8g}"
+        factor.levels[int(x)] if factor.levels else str(as_date(x)) if factor.is_date else f"{x:.8g}"
         for x in at
     ]
     return Ranges(title, reading, charts(at), levels)
-
-
-def _date(years: float) -> date:
-    year = int(years)
-    return date(year, 1, 1) + timedelta(int((years - year) * (365 + calendar.isleap(year)) + 1e-6))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse, stats
 
-from cotopic.analysis import Comparison, Covariate, Regression, Shares
+from cotopic.analysis import Comparison, Covariate, Regression, Shares, Trend
 
 TOPICS = np.random.default_rng(0).dirichlet(np.full(60, 0.3), 3)
 
@@ -47,9 +47,10 @@ def test_a_dropped_topic_makes_no_difference_between_the_others():
 def test_two_large_groups_get_welchs_interval():
     rng, treated = np.random.default_rng(0), np.arange(3000) < 600
     y = rng.normal(0, np.where(treated, 3, 1))
-    _, low, high = regression("x", {"x": treated}).effects(y[:, None], level=0.9)
+    _, low, high, error = regression("x", {"x": treated}).effects(y[:, None], level=0.9)
     welch = stats.ttest_ind(y[treated], y[~treated], equal_var=False).confidence_interval(0.9)
     np.testing.assert_allclose([low.item(), high.item()], welch, atol=0.003)
+    assert error.item() == pytest.approx(np.hypot(stats.sem(y[treated]), stats.sem(y[~treated])), rel=0.01)
 
 
 def test_groups_of_uneven_size_are_allowed_for():
@@ -92,6 +93,36 @@ def test_a_category_is_not_credited_with_the_bend_of_a_trend():
     table = comparison.table(Shares(["t"], year[:, None] ** 2 + rng.normal(0, 0.01, (400, 1))))
     assert table["term"] == ["party[whig]", "year"]
     assert abs(table["effect"][0]) < 0.01 and 0.95 < table["effect"][1] < 1.15
+
+
+def test_the_ends_of_a_trend_are_as_steady_as_one_month_and_their_band_holds():
+    rng = np.random.default_rng(0)
+    days = np.datetime64("2026-01-01") + rng.integers(212, size=2100)
+    trend = Trend.of("day", {"day": days}, None, np.ones(2100, bool))
+    times = trend.regression.values[trend.factor]
+    truth = 0.03 + 0.1 * (times - 2026)
+    ends = [times.argmin(), times.argmax()]
+    curves = trend.regression.means(rng.random((2100, 500)) < truth[:, None], trend.factor, times[ends])
+    of_a_month = np.sqrt(truth[ends] * (1 - truth[ends]) / 300)
+    assert (curves.estimate.std(axis=0) < 1.5 * of_a_month).all() and share_held(curves, truth[ends]) > 0.92
+
+
+@pytest.mark.parametrize(
+    ("times", "periods"),
+    [
+        (np.datetime64("2024-02-28") + np.arange(3), ["2024-02-28", "2024-02-29", "2024-03-01"]),
+        (np.datetime64("2024-01-03") + np.arange(60), ["2024-01-01", "2024-01-08", "2024-01-15"]),
+        (np.datetime64("2023-12-31") + np.arange(200), ["2023-12", "2024-01", "2024-02"]),
+        (np.datetime64("2000-06-01") + 100 * np.arange(30), ["2000", "2001", "2002"]),
+        (np.arange(1790, 2020), ["1790", "1791", "1792"]),
+        (np.arange(100) / 10 + 0.25, ["0", "0.5", "1"]),
+    ],
+)
+def test_periods_are_those_that_a_reader_would_count_by(times, periods):
+    trend = Trend.of("time", {"time": np.repeat(times, 4)}, None, np.ones(4 * len(times), bool))
+    table = trend.table(Shares.of_labels(np.tile(list("abbb"), len(times))))
+    assert table["period"][:3] == periods and table["count"].sum() == pytest.approx(4 * len(times))
+    np.testing.assert_allclose(table["share"], np.where(np.array(table["name"]) == "a", 0.25, 0.75))
 
 
 @pytest.mark.parametrize(

@@ -230,10 +230,14 @@ def test_counts_with_word_settings(survey, tmp_path):
 def test_effects_by_a_column(on_survey, survey, tmp_path, line, column):
     model = "--model", on_survey(line).out / "model.safetensors"
     result = run(line.split()[0], survey, *model, "--by", "desk", "--group", "team", out=tmp_path)
-    effects = pd.read_csv(
-        tmp_path / "effects.csv", sep=";", dtype={"topic": str}, index_col="topic", keep_default_na=False
+    key = column if column in ("topic", "cluster") else "name"
+    effects = pd.read_csv(tmp_path / "effects.csv", sep=";", dtype={key: str}, keep_default_na=False)
+    assert list(effects) == [*{key: 0, "name": 0}, "term", "effect", "low", "high", "standard_error"]
+    assert set(effects.term) == {"desk[post room]"} and (
+        not column or set(effects.name) == set(result.column("name"))
     )
-    assert list(effects) == ["term", "effect", "low", "high"] and set(effects.term) == {"desk[post room]"}
+    assert f"Largest fall: {effects.name[effects.effect.argmin()]}, -" in result.printed
+    effects = effects.set_index(key)
     name, expected = (result.column(column)[1], 1) if column else ("prediction", -3)
     assert effects.loc[name, ["effect", "low", "high"]].tolist() == pytest.approx([expected] * 3, abs=0.2)
     assert result.page.count('<th scope="row">post room</th>') == len(effects)
@@ -245,7 +249,13 @@ def test_effects_over_time_are_those_of_python(on_survey, survey, tmp_path):
     file = on_survey(TOPICS).out / "model.safetensors"
     result = run("topics", survey, "--model", file, "--time", "Sent", out=tmp_path)
     frame = pd.read_csv(survey, sep=";", skiprows=2)
-    in_python = cotopic.effects(cotopic.load(file), frame[" Text"], "Sent", columns=frame)
+    effects = partial(
+        cotopic.effects, cotopic.curate(cotopic.load(file)), frame[" Text"], "Sent", columns=frame
+    )
+    in_python, trends = effects(), pd.read_csv(tmp_path / "trends.csv", sep=";")
+    pd.testing.assert_frame_equal(trends, effects(trend=True), check_dtype=False, atol=0.05)
+    assert set(in_python.term) == {"Sent (per year)"} and trends["count"].sum() == pytest.approx(59, abs=1)
+    assert result.page.count("</title></circle>") == len(trends)
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "effects.csv", sep=";"), in_python, rtol=1e-4)
     assert in_python.effect.abs().tolist() == pytest.approx([2, 2], abs=0.1)  # All of it, in half a year.
     assert result.page.count('<polygon class="band"') == 2 and "Jun 2024" in result.page
@@ -293,7 +303,7 @@ def test_label_takes_quantities_from_a_workbook(survey, tmp_path):
 
 def test_label_starts_from_the_labels_that_exist(survey, tmp_path):
     result = run("label", survey, "--budget", 4, "--label", "kind", "--by", "desk", out=tmp_path)
-    assert result.column("topic", "effects.csv") == ["'=post", "NA"]
+    assert result.column("name", "effects.csv") == result.column("name", "classes.csv") == ["'=post", "NA"]
     assert result.column("effect", "effects.csv") == ["1", "-1"]
     assert result.column("prediction")[40:58] == ["NA", "'=post"] * 9
     sheet = pd.read_csv(tmp_path / "questions.csv", sep=";")

@@ -101,7 +101,8 @@ def test_everything_follows_the_sheet_and_an_edit_can_be_undone(month):
     result = month.run("--by", "odd", "--label", "theme")
     assert month.names() == ["'=Thé", "Service", "Service", ""]
     assert month.documents[month.noun][:4].tolist() == [month.of[0], month.of[1], month.of[1], ""]
-    assert set(result.groups) == set(month.of[:2]) == set(result.column("topic", "effects.csv"))
+    assert set(result.groups) == set(month.of[:2]) == set(result.column(month.noun, "effects.csv"))
+    assert set(result.column("name", "effects.csv")) == {"'=Thé", "Service"}
     assert "Service" in result.page and "20 documents in none" in result.page
     if (
         month.command == "cluster"

@@ -58,7 +58,7 @@ def finish(
         shortlists={"new document": new},
     )
     if themes is not None:
-        novel, report = with_themes(job.corpus, themes, report)
+        novel, report = with_themes(job.source.corpus, themes, report)
         columns = {**columns, **novel}
     if curating.goes_on and not job.args.model:
         report = _with_old_fit(report, noun, sheet, 0 if themes is None else int(themes.novel.sum()))

@@ -88,7 +88,7 @@ def apply(job: Job) -> None:
     page = Report(
         title, findings, [groups], list(map(shown, labels)), next_step=advice * bool(themes.novel.any())
     )
-    novel, page = with_themes(corpus, themes, page)
+    novel, page = with_themes(job.source.corpus, themes, page)
     names = {"name": labels} if model.task == "classification" else {}
     job.finish(model, {"prediction": labels, "confidence": rounded(confidence)} | novel | names, page)
 

@@ -11,6 +11,7 @@ from cotopic.report import Figure, Findings, Grouping, Report, counted
 
 
 def with_themes(corpus: Corpus, themes: Themes, page: Report) -> tuple[dict[str, Any], Report]:
+    """`corpus` should have the words that the model lacks, which say most about a new theme."""
     columns = {
         "novel": ["yes" if is_novel else None for is_novel in themes.novel.tolist()],
         "candidate_theme": [None if theme < 0 else theme for theme in themes.labels.tolist()],

@@ -1,6 +1,7 @@
 """An analyst's month with `topics` and `cluster`: edit the sheet, add rows, and run the same command."""
 
 import csv
+import re
 import shutil
 from functools import cache
 from pathlib import Path
@@ -148,6 +149,7 @@ def test_a_new_theme_is_flagged_until_force_fits_again(month, monkeypatch):
         result = month.run()
         assert result.column("novel") == [""] * (ROWS + 12) + ["yes"] * 16 and result.figure("Novel") == "16"
         assert all("false trend" in text and "--force" in text for text in (result.printed, result.page))
+        assert set(re.search(r"theme: (.*)\)", result.printed)[1].split()) < set(words) - {"card"}
     if month.command == "cluster":
         assert max(map(float, result.column("confidence")[-16:])) < 0.5
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 import cotopic
 from cotopic import report
@@ -11,6 +12,7 @@ from cotopic.cli import _groups
 from cotopic.cli._console import working
 from cotopic.cli._job import Job
 from cotopic.cli._tables import rounded
+from cotopic.corpus import Corpus, is_blank, with_vectors
 from cotopic.report import Figure, Findings, Grouping, counted
 
 
@@ -18,15 +20,15 @@ def run(job: Job) -> None:
     corpus, labels, curating = job.corpus, job.labels_for(), job.curating
     curated = curating.curated(job.saved or _fit(job))
     notes = curating.notes if curating.goes_on else {}
-    fitted = notes.get("fitted", curating.documents[: 0 if job.args.model else None])
     with working("Weighing each document's cluster"):
         probabilities = curated.predict_proba(corpus)
-        places = places_among(fitted, curating.documents)
+        places = places_among(curating.fitted, curating.documents)
         found = curated.labels_[places]  # A document that was clustered stays where it was put.
         if len(new := np.flatnonzero(places < 0)):
             found[new] = curated.predict(corpus[new])
     members = np.where(found < 0, -1, np.searchsorted(curated.numbers_, found))
-    confidence = np.where(found < 0, np.nan, probabilities[np.arange(len(corpus)), members])
+    confidence = probabilities[np.arange(len(corpus)), members] * ~is_blank(corpus)
+    confidence[found < 0] = np.nan
 
     checks = list(map(Figure._make, notes.get("checks", ())))
     if job.saved is None:
@@ -41,8 +43,9 @@ def run(job: Job) -> None:
     )
     findings = _groups.of_the_fit(checks, curated) + report.label_agreement(clusters, labels)
     findings += Findings(panels=list(report.clustered_tables(curated.fitted, clusters)))
-    columns = {"confidence": rounded(confidence)}
-    _groups.finish(job, curated, clusters, columns, findings, {"checks": checks, "fitted": fitted})
+    themes = _groups.themes(job)
+    columns = {"confidence": rounded(confidence if themes is None else confidence * (1 - themes.strength))}
+    _groups.finish(job, curated, clusters, themes, columns, findings, {"checks": checks})
 
 
 def _fit(job: Job) -> Any:
@@ -64,6 +67,11 @@ def _check(job: Job, members: np.ndarray) -> list[Figure]:
     again = np.empty_like(members)
     again[rest], again[held] = model.labels_, model.predict(corpus[held])
 
+    def by_words(half: sparse.csr_array) -> np.ndarray:
+        """A document's vector has read the half that is to be predicted, so zeros stand for it."""
+        vectors = None if corpus.vectors is None else np.zeros((half.shape[0], corpus.vectors.shape[1]))
+        return model.predict(with_vectors(Corpus(half, corpus.vocabulary), vectors, corpus.encoder))
+
     table = totals(model.labels_, k, corpus.counts[rest]).toarray()
-    held_out = report.perplexity(WordModel.of_clusters(table, model.predict), corpus.counts[held], "cluster")
+    held_out = report.perplexity(WordModel.of_clusters(table, by_words), corpus.counts[held], "cluster")
     return [held_out, report.stability(members, again)]

@@ -23,7 +23,17 @@ from cotopic.cli._documents import documents
 from cotopic.cli._effects import Compare, compared_columns, comparing, with_differences
 from cotopic.cli._folders import FOLDERS, filed
 from cotopic.cli._questions import read_sheet
-from cotopic.cli._results import CHECKPOINT, CLASSES, DOCUMENTS, EFFECTS, MODEL, QUESTIONS, REPORT, WORKBOOK
+from cotopic.cli._results import (
+    CHECKPOINT,
+    CLASSES,
+    DOCUMENTS,
+    EFFECTS,
+    MODEL,
+    QUESTIONS,
+    REPORT,
+    TRENDS,
+    WORKBOOK,
+)
 from cotopic.cli._sheets import Sheet
 from cotopic.cli._tables import Columns, as_csv, as_workbook
 from cotopic.corpus import (
@@ -126,6 +136,7 @@ class Job:
             self.curating = Curating(self.args)
             names.append(self.curating.file.name)
         names += [CLASSES] * (self.args.command == "label" and self.args.model is None)
+        names += [TRENDS] * (getattr(self.args, "time", None) is not None)
         self._check_files(*names, *[EFFECTS] * bool(compared_columns(self.args)))
         if self.args.command != "demo":
             with pulsing("reading"):
@@ -194,13 +205,14 @@ class Job:
         tables: dict[str, Content] = {DOCUMENTS: as_csv(rows(), self.separator or ",", self._decimal)}
         if self._compare:
             with working("Estimating the differences"):
-                effects, report = with_differences(self._compare, report, model, columns)
-            tables[EFFECTS] = self.as_csv(effects)
+                found, report = with_differences(self._compare, report, model, columns)
+            tables |= {name: self.as_csv(table) for name, table in found.items()}
         with working("Writing the results"):
             if self._kind == "xlsx":
                 tables[WORKBOOK] = as_workbook(rows(), "documents")
             settings = _results.settings(self.args)
-            page = replace(report, notes=self.notes, settings=settings, headers=self._headers).html(corpus)
+            notes = [*report.notes, *self.notes]
+            page = replace(report, notes=notes, settings=settings, headers=self._headers).html(corpus)
             mail = self._filed(columns, model)
             files = {**(more or {}), **tables, REPORT: page, **mail}
             _results.write(self.args, files, model, notes_for_next_round or {})
@@ -297,8 +309,10 @@ class Job:
             self.warn("predict reads words alone. For vectors, use `cotopic label --label COLUMN --embed`.")
         uses_vectors = (columns if self.sheet and columns is not None else self.corpus).vectors is not None
         empty = np.flatnonzero(np.diff(self.corpus.counts.indptr) == 0).tolist()
-        if empty and not (uses_vectors and self.args.command != "predict"):
-            why = why_empty(self.corpus, flag, is_new=self.model is not None and not self.sheet)
+        if uses_vectors and self.args.command != "predict":
+            empty = _vectors.lacking(self.corpus, empty)
+        if empty:
+            why = why_empty(self.corpus[empty], flag, is_new=self.model is not None and not self.sheet)
             self.warn(
                 f"No word is left in {counted(len(empty), 'document')}, first the one with the id "
                 f"{self.corpus.ids[empty[0]]!r}. Such a document keeps its row, but its result is a guess. "

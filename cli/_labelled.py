@@ -1,6 +1,5 @@
 """What `cotopic label` has to show: each document's label, the classes' shares, and the novel documents."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,10 +7,11 @@ import numpy as np
 from cotopic import report
 from cotopic.cli._console import working
 from cotopic.cli._job import Job
+from cotopic.cli._novel import with_themes
 from cotopic.cli._results import CLASSES, QUESTIONS
 from cotopic.cli._tables import rounded
-from cotopic.corpus import Corpus, as_text, unlabelled
-from cotopic.labelling import Themes, answers_of
+from cotopic.corpus import as_text, unlabelled
+from cotopic.labelling import answers_of
 from cotopic.report import Figure, Findings, Grouping, Report, Share, Table, counted, shown
 from cotopic.runtime import Content
 
@@ -27,6 +27,7 @@ def results(job: Job, model: Any) -> tuple[dict[str, Any], Report, dict[str, Con
     columns: dict[str, Any] = dict.fromkeys(("prediction", "source", "confidence"), [None] * len(corpus))
     title, tags = f"{counted(n_waiting, 'question')} about {job.name}", []
     files: dict[str, Content] = {}
+    names_of_classes = {}
     if given:
         labels, confidence, sources = (
             model.labels_,
@@ -42,6 +43,8 @@ def results(job: Job, model: Any) -> tuple[dict[str, Any], Report, dict[str, Con
     if given and model.task == "classification":
         table = model.shares()
         findings += Findings(panels=[_shares(table)])
+        names_of_classes = {"name": labels}
+        table = {"name": table.pop("class"), **table}
         files[CLASSES] = job.as_csv(
             {name: c.round(4) if c.dtype.kind == "f" else c for name, c in table.items()}
         )
@@ -54,8 +57,8 @@ def results(job: Job, model: Any) -> tuple[dict[str, Any], Report, dict[str, Con
         next_step=_next_step(n_waiting, is_measured),
         shortlists={"question": model.pending_},
     )
-    novel, page = _with_themes(corpus, model.themes_, page)
-    return columns | {"cluster": model.clusters_} | novel, page, files
+    novel, page = with_themes(corpus, model.themes_, page)
+    return columns | {"cluster": model.clusters_} | novel | names_of_classes, page, files
 
 
 def apply(job: Job) -> None:
@@ -85,8 +88,9 @@ def apply(job: Job) -> None:
     page = Report(
         title, findings, [groups], list(map(shown, labels)), next_step=advice * bool(themes.novel.any())
     )
-    novel, page = _with_themes(corpus, themes, page)
-    job.finish(model, {"prediction": labels, "confidence": rounded(confidence)} | novel, page)
+    novel, page = with_themes(job.source.corpus, themes, page)
+    names = {"name": labels} if model.task == "classification" else {}
+    job.finish(model, {"prediction": labels, "confidence": rounded(confidence)} | novel | names, page)
 
 
 def _next_step(n_waiting: int, is_measured: bool) -> str:
@@ -121,26 +125,3 @@ def _shares(table: dict[str, np.ndarray]) -> Table:
         else "These count the labels, mistakes and all. An audit corrects them, and gives each an interval."
     )
     return Table("Shares of the classes", reading, header, rows)
-
-
-def _with_themes(corpus: Corpus, themes: Themes, page: Report) -> tuple[dict[str, Any], Report]:
-    columns = {
-        "novel": ["yes" if is_novel else None for is_novel in themes.novel.tolist()],
-        "candidate_theme": [None if theme < 0 else theme for theme in themes.labels.tolist()],
-    }
-    if not themes.novel.any():
-        return columns, page
-    grouping = Grouping.of_partition(
-        corpus, "candidate theme", range(themes.labels.max() + 1), themes.labels, None
-    )
-    words = "; ".join(" ".join(grouping.words(theme, 3)) for theme in grouping.by_size[:3])
-    meaning = f"new rows unlike the earlier ones, in {counted(len(grouping.names), 'candidate theme')}"
-    meaning += f": {words}" if words else ""
-    figure = Figure("Novel", f"{themes.novel.sum():,}", meaning, is_warning=True)
-    rows = np.argsort(-themes.strength, kind="stable")[: themes.novel.sum()]
-    return columns, replace(
-        page,
-        findings=page.findings + Findings([figure]),
-        groupings=[*page.groupings, grouping],
-        shortlists={**page.shortlists, "novel document": rows},
-    )

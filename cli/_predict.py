@@ -12,7 +12,7 @@ from cotopic.analysis import conformal_margin
 from cotopic.cli._console import tell, working
 from cotopic.cli._job import Job, is_worth_refitting
 from cotopic.cli._tables import rounded
-from cotopic.corpus import Corpus, Task, as_text, reading, unlabelled
+from cotopic.corpus import Corpus, Task, as_text, is_blank, reading, unlabelled
 from cotopic.report import Figure, Findings, Grouping, Report, counted, number, shown
 
 _LEVEL = 0.9  # of a quantity's interval
@@ -55,11 +55,11 @@ def run(job: Job) -> None:
         findings += Findings([job.not_measured("Interval")])
     tags = [f"{source} {shown(label)}" for source, label in zip(sources, filled, strict=True)]
     title = f"{task.title()}: {counted(int(np.sum(~is_given)), 'label')} predicted in {job.name}"
-    columns |= {"topic": topics.members, **reasons}
+    columns |= {"topic": topics.members, **reasons} | ({} if confidence is None else {"name": filled})
     job.finish(model, columns, Report(title, findings, groupings, tags), None, {"margin": margin})
 
 
-def predictions(model: Any, corpus: Any) -> tuple[np.ndarray, np.ndarray | None]:
+def predictions(model: Any, corpus: Corpus) -> tuple[np.ndarray, np.ndarray | None]:
     """Quantities; or classes as text, with their probabilities."""
     if not is_classifier(model):
         if (predicted := model.predict(corpus)).ndim > 1:
@@ -67,7 +67,7 @@ def predictions(model: Any, corpus: Any) -> tuple[np.ndarray, np.ndarray | None]
         return predicted, None
     probabilities = model.predict_proba(corpus)
     names = np.array(list(map(as_text, model.classes_.tolist())), dtype=object)
-    return names[probabilities.argmax(axis=1)], probabilities.max(axis=1)
+    return names[probabilities.argmax(axis=1)], probabilities.max(axis=1) * ~is_blank(corpus)
 
 
 def _reasons(model: Any, corpus: Corpus, is_given: np.ndarray) -> dict[str, list[str]]:

@@ -1,6 +1,7 @@
 """What LDA and the supervised estimators share: a program behind scikit-learn's interface."""
 
 import inspect
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
@@ -106,19 +107,29 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def perplexity(self, X: Any, *, columns: Columns = None, random_state: Any = 0) -> float:
         """Held-out perplexity: a random half of each document's tokens, predicted from the other half.
 
-        The program's own likelihood scores them. Words that the fit never saw are left out.
-        `random_state` chooses the halves.
+        The program's own likelihood scores them, or if it cannot, with a warning, the mixture of the topics.
+        Words that the fit never saw are left out. `random_state` chooses the halves.
         """
         counts = analysis.known_words(self._counts(X), self.word_counts_)
-        rng = np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
+        seed = check_random_state(random_state).randint(2**31 - 1)
         given = {} if columns is None else as_columns(self._data(counts, columns))
         given.pop("vectors", None)  # They were made from the held-out half too.
 
-        def log_likelihood(seen: Any, unseen: Any, rows: slice) -> float:
-            rest = {name: column[rows] for name, column in given.items()}
-            return self.posterior_.log_likelihood(rest | {"counts": seen}, unseen).sum()
+        def data(seen: Any, rows: slice) -> dict[str, Any]:
+            return {name: column[rows] for name, column in given.items()} | {"counts": seen}
 
-        return analysis.held_out_perplexity(rng, counts, log_likelihood)
+        def log_likelihood(seen: Any, unseen: Any, rows: slice) -> float:
+            return self.posterior_.log_likelihood(data(seen, rows), unseen).sum()
+
+        def proportions(seen: Any, rows: slice) -> np.ndarray:
+            return self.posterior_.infer(data(seen, rows))["proportions"]
+
+        try:
+            return analysis.held_out_perplexity(np.random.default_rng(seed), counts, log_likelihood)
+        except NotImplementedError as error:
+            warnings.warn(f"This perplexity is only that of proportions @ topic_words. {error}", stacklevel=2)
+        rng = np.random.default_rng(seed)
+        return analysis.completion_perplexity(rng, counts, self.components_, proportions)
 
     def ldavis_data(self, X: Any, *, columns: Columns = None) -> dict[str, Any]:
         """The arguments of `pyLDAvis.prepare`."""

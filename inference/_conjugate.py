@@ -145,14 +145,14 @@ def mean(site: Conjugate) -> Array:
     return site.mean
 
 
-def mean_without_own_token(site: Conjugate) -> Array:
+def mean_without_own_token(site: Conjugate, where: Array | bool = True) -> Array:
     """A collapsed sampler leaves a token out of the counts that choose its topic.
 
     The token's own part of a count is about 1 when the count is large, and all of it when the count is small.
     n / (n + 1) has both limits, and needs no memory of single tokens. Gammas that share out a document's
     tokens keep their total, which explains its length.
     """
-    fewer = site._replace(counts=site.counts - site.counts / (site.counts + 1))
+    fewer = site._replace(counts=site.counts - site.counts / (site.counts + 1) * where)
     if site.form.family == "gamma" and site.prior.ndim > 1:
         return fewer.mean * site.form.sum(site.prior + site.counts) / site.form.sum(site.prior + fewer.counts)
     return (fewer if site.form.family == "dirichlet" else site).mean

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from cotopic.inference._conjugate import Conjugate, Form, Guide
+from cotopic.inference._conjugate import Conjugate, Form, Guide, mean_without_own_token
 from cotopic.inference._program import (
     Arrays,
     Program,
@@ -17,9 +18,11 @@ from cotopic.inference._program import (
     Trace,
     by_document,
     is_local,
+    is_mixture,
     log_density,
     run,
     to_support,
+    unwrapped,
 )
 from cotopic.models import Batch
 
@@ -63,12 +66,12 @@ class Density:
         return {name: self.form(name) for name in others}
 
     def trace(self, point: Point, batch: Batch) -> Trace:
-        return self._run(point, batch, self._plug_in)[0]
+        return self._run(point, batch)[0]
 
     def plugged(self, point: Point, batch: Batch, names: Collection[str], choose: Any = None) -> Arrays:
         """Fresh values for these conjugate sites: the guide's, or those of `choose(name, conjugate)`."""
         others = {name: value for name, value in point.values.items() if name not in names}
-        held = self._run(point._replace(values=others), batch, choose or self._plug_in)[1] if names else {}
+        held = self._run(point._replace(values=others), batch, choose)[1] if names else {}
         return {name: held[name] for name in names}
 
     def terms(self, point: Point, batch: Batch, *, as_ratio: bool = False) -> tuple[Arrays, Arrays]:
@@ -76,22 +79,18 @@ class Density:
 
         A conjugate site's part is the evidence for its counts, or `as_ratio`, its prior over its posterior.
         """
-        trace, held = self._run(point, batch, self._plug_in)
+        trace, held = self._run(point, batch)
         local, shared = {}, {}
         for name, site in trace.items():
             if site["type"] != "sample" or name in self.without:
                 continue
             if name in point.counts:
                 conjugate = Conjugate.of(site, point.counts[name], point.rates.get(name))
-                is_mixture = name in self.program.mixes and not self.program.reaches[name].isdisjoint(
-                    self.program.words
-                )
-                exact = as_ratio or self.guide.is_bound
-                parts = [
-                    conjugate.log_ratio(jax.lax.stop_gradient(held[name]))
-                    if exact
-                    else conjugate.evidence(is_mixture=is_mixture)
-                ]
+                if as_ratio or self.guide.is_bound:
+                    parts = [conjugate.log_ratio(jax.lax.stop_gradient(held[name]))]
+                else:
+                    explains_words = not self.program.reaches[name].isdisjoint(self.program.words)
+                    parts = [conjugate.evidence(is_mixture=explains_words and name in self.program.mixes)]
             elif name in point.free:
                 parts = [
                     log_density(site),
@@ -114,15 +113,32 @@ class Density:
         """The shared terms, which a batch takes its share of."""
         return sum(self.terms(point, batch)[1].values(), jnp.zeros(()))
 
-    def _plug_in(self, name: str, conjugate: Conjugate) -> Array:
+    def _plug_in(self, name: str, conjugate: Conjugate, contested: dict[str, Any]) -> Array:
         if conjugate.form.family == "gamma" and not self.program.reaches[name] <= set(self.program.words):
             return conjugate.mean  # It does more than share out tokens.
+        if name in contested:
+            # Topics that kept their own tokens would win them all from a background, a few at each step.
+            return mean_without_own_token(conjugate, contested[name])
         return (self.guide.local if conjugate.form.is_local else self.guide.shared)(conjugate)
 
+    def _contested(self, name: str, batch: Batch) -> Array | bool:
+        """The words that the program could explain without the topics `name`, as those are held."""
+        layout = self.program.layouts[name]
+        trace = run(self.program.model, batch, {name: jnp.zeros(layout.shape)})
+        term, *others = self.program.reaches[name].intersection(self.program.words)
+        if others or not is_mixture(words := unwrapped(trace[term]["fn"])):
+            return True
+        rest = words.topics.reshape(-1, layout.shape[-1]).sum(0)
+        return (rest != 0).reshape(-1, *[1] * (layout.ndim - 1))
+
     def _run(
-        self, point: Point, batch: Batch, choose: Callable[[str, Conjugate], Array]
+        self, point: Point, batch: Batch, choose: Callable[[str, Conjugate], Array] | None = None
     ) -> tuple[Trace, Arrays]:
         held = dict(point.values)
+        if choose is None:
+            blended = [] if self.guide.is_bound else sorted(self.program.blended.intersection(point.counts))
+            contested = {name: self._contested(name, batch) for name in blended if name not in held}
+            choose = partial(self._plug_in, contested=contested)
 
         def fill(site: Site) -> Any:
             name = site["name"]
@@ -130,11 +146,9 @@ class Density:
                 return to_support(site)(point.free[name])
             if name in point.counts and name not in held:
                 held[name] = choose(name, Conjugate.of(site, point.counts[name], point.rates.get(name)))
-            return (
-                self.form(name).value(held[name])
-                if name in held and name in self.program.families
-                else held.get(name)
-            )
+            if name in held and name in self.program.families:
+                return self.form(name).value(held[name])
+            return held.get(name)
 
         return run(self.program.model, batch, fill=fill), held
 

@@ -26,11 +26,12 @@ from cotopic.inference._program import (
     by_document,
     is_local,
     restored,
+    states,
     unwrapped,
 )
 from cotopic.inference._survey import survey
 from cotopic.inference._tracing import compiled
-from cotopic.models import Batch, Batches, Runs, WordLikelihood, as_columns
+from cotopic.models import Batch, Batches, Runs, as_columns
 from cotopic.runtime import check_count, fetched, saved
 
 MOST_DRAWN = 2**30  # numbers in one call of `sample`: 4 GB
@@ -79,7 +80,8 @@ class Posterior:
     def log_likelihood(self, data: Any, held_out: Any) -> np.ndarray:
         """The log probability of each document's `held_out` tokens, given its row of `data`.
 
-        The program's own likelihood scores them, as further tokens: their number is taken as given.
+        The program's own likelihood scores them, as further tokens: their number is taken as given. One
+        that does not say how likely a further token is raises `NotImplementedError`.
         """
         columns = as_columns(data)
         columns[_HELD_OUT] = as_columns(held_out)["counts"]
@@ -277,23 +279,20 @@ def _estimate(site: Site, program: Program) -> Array:
 
 def _chances(program: Program, trace: Trace, cells: Runs) -> Array:
     """For each cell, the chance that one more token of its document is its word."""
-    for name in (
-        name for name, column in program.words.items() if column == "counts" or len(program.words) == 1
-    ):
-        if isinstance(distribution := unwrapped(trace[name]["fn"]), WordLikelihood):
+    for name, column in program.words.items():
+        if column != "counts" and len(program.words) > 1:
+            continue
+        site = trace[name]
+        if states(distribution := unwrapped(site["fn"]), "probabilities"):
             return distribution.probabilities(cells)
-        if not isinstance(trace[name]["value"], Runs) and trace[name]["fn"].shape() == cells.shape:
+        is_dense = not isinstance(site["value"], Runs) and site["fn"].shape() == cells.shape
+        if is_dense and states(distribution, "mean"):
             means = getattr(distribution, "probs", None) if distribution.event_dim else None
-            means = jnp.broadcast_to(trace[name]["fn"].mean if means is None else means, cells.shape)
+            means = jnp.broadcast_to(site["fn"].mean if means is None else means, cells.shape)
             return (means / means.sum(1, keepdims=True))[cells.documents[:, None], cells.words]
-    if {"proportions", "topic_words"} <= trace.keys():
-        return WordLikelihood(
-            trace["proportions"]["value"], trace["topic_words"]["value"], None
-        ).probabilities(cells)
-    raise ValueError(
-        f"The sites {list(program.words)} do not say how likely one more word is. "
-        "Observe the counts with `Words`, "
-        "`PoissonWords`, `ProductWords` or a distribution over the dense counts."
+    raise NotImplementedError(
+        f"The sites {list(program.words)} do not say how likely one more word is. A distribution with its "
+        "own `log_prob` needs its own `probabilities(cells)`, or over dense counts its own `mean`."
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +12,7 @@ from jaxtyping import Array
 from numpyro import handlers
 from numpyro.distributions.transforms import Transform
 
-from cotopic.models import Batch
+from cotopic.models import Batch, PoissonWords, WordLikelihood, Words
 from cotopic.runtime import saved
 
 DOCUMENTS = "documents"
@@ -44,10 +44,12 @@ class Program:
 
     Attributes:
         fingerprint: Of the traced computation and every constant in it.
+        kinds: The class of each site's distribution, whose other methods than `log_prob` that trace misses.
         layouts: The shape and type of each latent site and parameter; a pytree for a network's.
         families: "dirichlet", "beta" or "gamma", for each conjugate site.
         reaches: For each latent site, parameter and column, the other sites whose log density depends on it.
-        mixes: For each Dirichlet site, the sites of `Words` that take its value as it is.
+        mixes: For each Dirichlet site, the sites whose density is that of `Words`, of its value as it is.
+        blended: The shared conjugate sites over the words that another site may take tokens from.
         observes: For each site that observes a single column, that column.
         words: For each site that scores a sparse column's words, that column.
         branches: How many joint values a document's discrete sites have.
@@ -55,14 +57,16 @@ class Program:
 
     fingerprint: str
     sites: Sites
+    kinds: tuple[type, ...]
     model: Model = field(compare=False)
     layouts: Mapping[str, Any] = field(compare=False)
-    families: Mapping[str, str] = field(compare=False)
-    reaches: Mapping[str, frozenset[str]] = field(compare=False)
-    mixes: Mapping[str, frozenset[str]] = field(compare=False)
-    observes: Mapping[str, str] = field(compare=False)
-    words: Mapping[str, str] = field(compare=False)
-    branches: int = field(compare=False)
+    families: Mapping[str, str] = field(hash=False)
+    reaches: Mapping[str, frozenset[str]] = field(hash=False)
+    mixes: Mapping[str, frozenset[str]] = field(hash=False)
+    blended: frozenset[str]
+    observes: Mapping[str, str] = field(hash=False)
+    words: Mapping[str, str] = field(hash=False)
+    branches: int
 
     def size(self, name: str) -> int:
         return sum(leaf.size for leaf in jax.tree.leaves(self.layouts[name]))
@@ -126,6 +130,21 @@ def unwrapped(distribution: dist.Distribution) -> dist.Distribution:
     while isinstance(distribution, dist.ExpandedDistribution | dist.MaskedDistribution | dist.Independent):
         distribution = distribution.base_dist
     return distribution
+
+
+def is_mixture(distribution: dist.Distribution) -> TypeGuard[WordLikelihood]:
+    """Whether its tokens come from `weights @ topics`. A subclass with a density of its own may differ."""
+    return type(distribution).log_prob in (Words.log_prob, PoissonWords.log_prob)
+
+
+def states(distribution: dist.Distribution, method: str) -> bool:
+    """Whether it has this method, and did not inherit it from a class whose `log_prob` it has replaced."""
+    for kind in type(distribution).__mro__:
+        if method in vars(kind) or kind.__module__.startswith(("numpyro.", "cotopic.")):
+            return hasattr(distribution, method)
+        if "log_prob" in vars(kind):
+            break
+    return False
 
 
 def to_support(site: Site) -> Transform:

@@ -14,7 +14,18 @@ from numpyro import handlers
 from scipy import sparse
 
 from cotopic.inference._fit import ConvergenceWarning, fit_in_order
-from cotopic.inference._program import Model, Program, Site, by_document, is_local, run, to_support
+from cotopic.inference._program import (
+    Model,
+    Program,
+    Site,
+    Trace,
+    by_document,
+    is_local,
+    run,
+    states,
+    to_support,
+    unwrapped,
+)
 from cotopic.inference._start import mixture
 from cotopic.inference._survey import survey
 from cotopic.inference._tracing import compiled
@@ -97,10 +108,10 @@ def check_recovery(
     with jax.set_mesh(None):
         batches = Batches(data)
         program = survey(model, batches.first(), is_guided=callable(settings.get("guide")))
-        for name in set(program.sites.observed) - program.observes.keys():
-            raise ValueError(_cannot_simulate(name))
-        for name in set(truth or ()) - run(model, batches.blank()).keys():
-            raise ValueError(f"truth names {name!r}, which is no site of the program.")
+        trace = run(model, batches.blank())
+        _check_simulable(program, trace)
+        if unknown := sorted(set(truth or ()) - trace.keys()):
+            raise ValueError(f"truth names {unknown[0]!r}, which is no site of the program.")
         truth = {name: value for name, value in (truth or {}).items() if name in program.layouts}
         parts: dict[str, list[np.ndarray]] = defaultdict(list)
         converged = True
@@ -207,6 +218,17 @@ def _forward(program: Program, key: Array, values: dict[str, Any], batch: Batch)
         observed,
         found and found[1].reshape(-1, *found[1].shape[-2:]).mean(0),
     )
+
+
+def _check_simulable(program: Program, trace: Trace) -> None:
+    if unobserved := sorted(set(program.sites.observed) - program.observes.keys()):
+        raise ValueError(_cannot_simulate(unobserved[0]))
+    for name, site in trace.items():
+        if site["type"] == "sample" and not states(unwrapped(site["fn"]), "sample"):
+            raise ValueError(
+                f"The site {name!r} cannot be simulated: its distribution has its own `log_prob`, "
+                "and so needs its own `sample`."
+            )
 
 
 def _cannot_simulate(site: str) -> str:

@@ -23,6 +23,7 @@ from cotopic.inference._program import (
     Trace,
     column,
     is_local,
+    is_mixture,
     log_density,
     run,
     to_support,
@@ -75,24 +76,21 @@ def survey(model: Model, batch: Batch, fitted: Sites | None = None, *, is_guided
         return {name: site["value"] for name, site in latent.items()}, maps
 
     first = Traced(start, batch)
-    layouts, mixes = first.outputs[0], {name: set[str]() for name in trace}
+    layouts = first.outputs[0]
+    takers = {name: set[str]() for name in trace}  # the word likelihoods that take a site's value as it is
 
     def outputs(batch: Batch, values: Any) -> Any:
         given = run(model, batch, values)
         samples = {name: site for name, site in given.items() if site["type"] == "sample"}
         for name, site in samples.items():
-            if isinstance(words := unwrapped(site["fn"]), Words):
-                for latent in (
-                    n for n, value in values.items() if value is words.weights or value is words.topics
-                ):
-                    mixes[latent].add(name)
+            if is_mixture(words := unwrapped(site["fn"])):
+                for latent, value in values.items():
+                    if value is words.weights or value is words.topics:
+                        takers[latent].add(name)
         terms = {name: log_density(site) for name, site in samples.items()}
         observed = {name: site["value"] for name, site in samples.items() if site["is_observed"]}
-        return (
-            terms,
-            observed,
-            {n: site["value"] for n, site in given.items() if site["type"] == "deterministic"},
-        )
+        derived = {name: site["value"] for name, site in given.items() if site["type"] == "deterministic"}
+        return terms, observed, derived
 
     second = Traced(outputs, batch, layouts)
     labels = {name: jax.tree.map(lambda _, name=name: name, layout) for name, layout in layouts.items()}
@@ -120,18 +118,45 @@ def survey(model: Model, batch: Batch, fitted: Sites | None = None, *, is_guided
 
     sites = _roles(trace, reaches, words) if fitted is None else _as_fitted(fitted, trace)
     families = {name: family_of(trace[name]) or "" for name in sites.local_conjugate + sites.conjugate}
-    return Program(
-        first.fingerprint + second.fingerprint,
-        sites,
-        model,
-        layouts,
-        families,
-        reaches,
-        {name: frozenset(mixes[name]) for name, family in families.items() if family == "dirichlet"},
-        observes,
-        words,
-        math.prod(_count_values(trace[name]) for name in sites.discrete),
+    kinds = {name: type(unwrapped(site["fn"])) for name, site in trace.items() if site["type"] == "sample"}
+    mixes = {
+        name: frozenset(term for term in takers[name] if issubclass(kinds[term], Words))
+        for name, family in families.items()
+        if family == "dirichlet"
+    }
+    blended = (
+        name
+        for name in sites.conjugate
+        for term in reaches[name].intersection(words) - takers[name]
+        if _has_rival(name, {n: trace[n] for n in layouts if term in reaches[n]}, batch[words[term]].shape[1])
     )
+    return Program(
+        fingerprint=first.fingerprint + second.fingerprint,
+        sites=sites,
+        kinds=tuple(kinds.values()),
+        model=model,
+        layouts=layouts,
+        families=families,
+        reaches=reaches,
+        mixes=mixes,
+        blended=frozenset(blended),
+        observes=observes,
+        words=words,
+        branches=math.prod(_count_values(trace[name]) for name in sites.discrete),
+    )
+
+
+def _has_rival(name: str, read: Trace, n_words: int) -> bool:
+    """Whether `name` is topics, and the words' term reads more than it and one site of the documents.
+
+    A parameter for each word is no rival: it only rewords the topics.
+    """
+
+    def is_over_words(site: Site) -> bool:
+        return getattr(site["value"], "shape", ())[-1:] == (n_words,)
+
+    rivals = [site for site in read.values() if site["type"] == "sample" or not is_over_words(site)]
+    return is_over_words(read[name]) and len(rivals) > 2
 
 
 def _is_unknown(site: Site) -> bool:

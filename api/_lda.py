@@ -27,8 +27,9 @@ class LDA(TopicModel):
             words. By default 0.01.
         model: A program `model(batch, n_topics)` with the sites "topic_words" and "proportions", such as any
             in `cotopic.models`. It is also given each prior that is not None, and those of these arguments
-            that it has no default for: `n_NAME`, the width of the column NAME or the number of its values;
-            `n_dimensions`, with the corpus's "vectors"; the `vocabulary`; and each word's `idf`.
+            that it has no default for: `n_NAME`, the width of the column NAME or its largest code plus one,
+            beyond which later codes are refused; `n_dimensions`, with the corpus's "vectors"; the
+            `vocabulary`; and each word's `idf`.
         guide, optimizer, batch_size, max_epochs, tol, init: As for `cotopic.inference.fit`.
         verbose: Whether to show a progress bar.
         random_state: The seed. On a CPU, equal seeds give equal results.

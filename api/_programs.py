@@ -6,9 +6,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from cotopic.corpus import Corpus, column_sums
 from cotopic.models import as_columns
+
+_CODES = "numpy.unique(column, return_inverse=True)[1] gives them."
 
 
 def needs(function: Any) -> list[str]:
@@ -44,13 +47,36 @@ def supplied(program: partial[Any], corpus: Corpus, data: Mapping[str, Any]) -> 
     return partial(program, **{name: value(name) for name in needs(program)})
 
 
+def check_numbers(columns: Mapping[str, Any]) -> None:
+    for name, column in columns.items():
+        if (
+            not (isinstance(column, Corpus) or sparse.issparse(column))
+            and np.asarray(column).dtype.kind in "OSTU"
+        ):
+            raise ValueError(f"The column {name!r} needs numbers. For categories, pass codes, as {_CODES}")
+
+
+def check_sizes(model: Any, program: Any, columns: Mapping[str, Any]) -> None:
+    """New columns must be within the sizes that made `model` into `program`. JAX would take the nearest."""
+    for name in needs(model):
+        if name == "n_topics" or not name.startswith("n_") or (column := name[2:]) not in columns:
+            continue
+        if np.ndim(columns[column]) != 1:
+            continue
+        codes, size = np.asarray(columns[column]), program.keywords[name]
+        if len(strays := np.flatnonzero(~np.isin(codes, np.arange(size)))):
+            raise ValueError(
+                f"The column {column!r} has {codes[strays[0]]} at row {strays[0]}, but the fit knows the codes "
+                f"0 to {size - 1}. For room for more, fit with model=functools.partial(program, {name}=...)."
+            )
+
+
 def _size(name: str, column: Any) -> int:
     """A table's width, or the number of groups that a column of whole numbers stands for."""
     if column.ndim > 1:
         return column.shape[1]
     if column.dtype.kind != "i" or column.min() < 0 or column.max() >= 2 * len(np.unique(column)):
         raise ValueError(
-            f"The column {name!r} must be a table, or whole numbers 0, 1, 2 and so on, as "
-            "numpy.unique(column, return_inverse=True)[1] gives them."
+            f"The column {name!r} must be a table, or whole numbers 0, 1, 2 and so on, as {_CODES}"
         )
     return int(column.max()) + 1

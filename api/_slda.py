@@ -45,7 +45,7 @@ class Intervals:
         """For a regressor, an interval for each document's response. For a classifier, documents x classes
         booleans: the fewest classes that together hold `level` of the probability."""
         estimator, targets = self._estimator, self._estimator._targets
-        data = {**(columns or {}), "counts": new_input(estimator, X).counts}
+        data = estimator._data(new_input(estimator, X).counts, columns)
         draws = self._refit.predictive(as_key(estimator.random_state), data)
         if not isinstance(targets, Classes):
             return central_intervals(targets.decode(draws), self.level)
@@ -64,7 +64,7 @@ class _Supervised(TopicModel):
     ) -> Self:
         corpus = self._start(X)
         self._targets, offered = self._targets_of(y, len(corpus))
-        columns = {**(columns or {}), **self._targets.encode(y, len(corpus))}
+        columns = {**({} if columns is None else columns), **self._targets.encode(y, len(corpus))}
         program = self._program(corpus, models.slda, **offered)
         self._fit(corpus, program, columns, self._objective(), checkpoint=checkpoint, mesh=mesh)
         return self
@@ -79,7 +79,7 @@ class _Supervised(TopicModel):
             raise ValueError(f"level must be between 0 and 1, got {level!r}.")
         corpus = new_input(self, X)
         responses = self._targets.encode(y, len(corpus))
-        data = {**(columns or {}), **responses, "counts": corpus}
+        data = self._data(corpus, columns) | responses
         refit = inference.refit(as_key(self.random_state), self.posterior_, data, responses)
         return Intervals(self, refit, level)
 

@@ -87,4 +87,4 @@ class STM(LDA):
             read["groups"] = np.nan_to_num(self._content.values(columns), nan=-1).astype(int)
             if (n_rows := len(read["groups"])) != X.shape[0]:
                 raise ValueError(f"The column {self.content!r} has {n_rows:,} rows, not {X.shape[0]:,}.")
-        return super()._data(X, read)
+        return {**self._vectors(X), **read, "counts": X}

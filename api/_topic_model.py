@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from cotopic import analysis, inference
 from cotopic._inputs import Estimator, as_key, fit_input, new_input, reusable
-from cotopic._programs import needs, supplied
+from cotopic._programs import check_numbers, check_sizes, needs, supplied
 from cotopic.corpus import Corpus, column_sums, row_sums
 from cotopic.models import as_columns
 from cotopic.runtime import check_count
@@ -168,9 +168,14 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     def _data(self, X: Any, columns: Columns) -> dict[str, Any]:
         """The columns that the program is called with."""
+        check_numbers(given := {} if columns is None else {**columns})
+        if self.__sklearn_is_fitted__():
+            check_sizes(self.model, self.posterior_.model, given)
+        return {**self._vectors(X), **given, "counts": X}
+
+    def _vectors(self, X: Any) -> dict[str, Any]:
         has_vectors = self._columns is not None and getattr(X, "vectors", None) is not None
-        vectors = {"vectors": X.vectors} if has_vectors else {}
-        return {**vectors, **({} if columns is None else columns), "counts": X}
+        return {"vectors": X.vectors} if has_vectors else {}
 
     def _program(self, corpus: Corpus, default: Callable[..., Any], **offered: Any) -> Callable[..., Any]:
         """The program with its arguments bound: those that are set, and any of `offered` that it takes."""

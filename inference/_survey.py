@@ -6,7 +6,7 @@ What cannot be fitted is refused here, by the site's name.
 import difflib
 import math
 import warnings
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import jax
@@ -39,17 +39,22 @@ _PLATE = f"`numpyro.plate({DOCUMENTS!r}, batch.size)`"
 _WORDS = ".words"
 
 
-class _Columns(dict[str, Any]):
+@dataclass(frozen=True)
+class _Watched(Batch):
     """Remembers what the program asked for and did not get."""
 
-    def __init__(self, columns: dict[str, Any], absent: dict[str, str | None]) -> None:
-        super().__init__(columns)
-        self.absent = absent
+    absent: dict[str, str | None] = field(default_factory=dict)
 
-    def get(self, name: str, default: Any = None) -> Any:
-        if name not in self:
+    def get(self, name: str) -> Any:
+        if name not in self.columns:
             self.absent.setdefault(name, None)
-        return super().get(name, default)
+        return super().get(name)
+
+    def __getitem__(self, name: str) -> Any:
+        try:
+            return super().__getitem__(name)
+        except KeyError as error:
+            raise KeyError(f"{error.args[0]} To an estimator, pass columns={{{name!r}: ...}}.") from None
 
 
 def survey(model: Model, batch: Batch, fitted: Sites | None = None, *, is_guided: bool = False) -> Program:
@@ -57,6 +62,11 @@ def survey(model: Model, batch: Batch, fitted: Sites | None = None, *, is_guided
 
     With `is_guided`, a guide of the user's may read the columns, and may hold mutable state.
     """
+    if not callable(model):
+        raise TypeError(
+            f"model must be a NumPyro program, got a {type(model).__name__}. "
+            "A fitted estimator's is its `posterior_.model`."
+        )
     absent: dict[str, str | None] = {}  # for each column that is missing, the site that went without it
     trace: Trace = {}
 
@@ -65,7 +75,7 @@ def survey(model: Model, batch: Batch, fitted: Sites | None = None, *, is_guided
             absent.update({name: site["name"] for name, culprit in absent.items() if culprit is None})
 
     def start(batch: Batch) -> Any:
-        trace.update(run(model, replace(batch, columns=_Columns(batch.columns, absent)), fill=note))
+        trace.update(run(model, _Watched(**vars(batch), absent=absent), fill=note))
         _check_sites(trace, batch, fitted, is_guided)
         latent = {name: site for name, site in trace.items() if _is_unknown(site)}
         maps = {

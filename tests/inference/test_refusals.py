@@ -10,7 +10,7 @@ import numpyro.distributions as dist
 import pytest
 from numpyro.infer import Trace_ELBO
 
-from cotopic import inference, models
+from cotopic import LDA as Estimator, inference, models
 from cotopic.inference._survey import survey
 from tests.planted import N_TOPICS, planted
 
@@ -143,3 +143,23 @@ def test_programs_are_the_same_only_if_every_constant_is():
     assert (second := survey(model, batch)) != first
     large = np.where(np.arange(120) == 60, 2, large)
     assert survey(model, batch) not in (first, second)
+
+
+def by_author(batch, n_topics, n_author):
+    priors = numpyro.param("priors", jnp.ones((n_author, n_topics)), constraint=dist.constraints.positive)
+    models.lda(batch, n_topics, priors[batch["author"]])
+
+
+def test_an_estimator_names_a_column_that_is_absent_or_holds_no_code_of_its_fit():
+    estimator, codes = Estimator(N_TOPICS, model=by_author, max_epochs=1, tol=None), np.arange(600) % 3
+    with pytest.raises(ValueError, match=r"'author' needs numbers.*numpy.unique"):
+        estimator.fit(COUNTS, columns={"author": codes.astype(str)})
+    estimator.fit(COUNTS, columns={"author": codes})
+    for method in estimator.transform, estimator.perplexity, estimator.partial_fit:
+        for stray in -1, 3:
+            with pytest.raises(ValueError, match=rf"'author' has {stray} at row 2.* 0 to 2"):
+                method(COUNTS, columns={"author": np.where(codes == 2, stray, codes)})
+        with pytest.raises(KeyError, match=r"pass columns=.*author"):
+            method(COUNTS)
+    with pytest.raises(TypeError, match=r"posterior_\.model"):
+        inference.check_recovery(KEY, estimator, COUNTS)

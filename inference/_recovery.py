@@ -12,6 +12,7 @@ import numpy as np
 from jaxtyping import Array
 from numpyro import handlers
 from scipy import sparse
+from scipy.special import bdtr
 
 from cotopic.inference._fit import ConvergenceWarning, fit_in_order
 from cotopic.inference._program import (
@@ -35,6 +36,7 @@ from cotopic.runtime import check_count
 LEVEL = 0.9
 _DRAWS = 199  # so that the ends of an interval are the tenth from each side
 _PRIOR_DRAWS = 16
+_BY_CHANCE = 0.005  # Sound intervals that miss as often with a greater chance than this are not blamed.
 _PARAMETER_SPREAD = 0.5  # of a planted parameter about its first value, unconstrained
 
 
@@ -55,9 +57,12 @@ class SiteRecovery:
     @property
     def verdict(self) -> str:
         """Whether half is explained, and whether the intervals miss more than chance allows."""
-        if self.coverage < LEVEL - 0.05 - 2 * np.sqrt(LEVEL * (1 - LEVEL) / self.cases):
-            return "recovered, but overconfident" if self.explained >= 0.5 else "wrong"
-        return "recovered" if self.explained >= 0.5 else "not recovered"
+        found = "recovered" if self.explained >= 0.5 else "not recovered"
+        if not self.coverage < LEVEL - 0.05 - 2 * np.sqrt(LEVEL * (1 - LEVEL) / self.cases):
+            return found
+        if bdtr(round(self.coverage * self.cases), self.cases, LEVEL) > _BY_CHANCE:
+            return f"{found}; too few cases to judge its intervals"
+        return "recovered, but overconfident" if self.explained >= 0.5 else "wrong"
 
 
 @dataclass(frozen=True)
@@ -121,33 +126,28 @@ def check_recovery(
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
                 posterior = fit_in_order(topics, fit_key, model, simulated, **settings)
             converged &= posterior.converged
-            means, draws = (
-                posterior.means | posterior.infer(simulated),
-                posterior.sample(draw_key, _DRAWS, simulated, sites=[*planted]),
-            )
-            priors = [
-                _draw(program, each, {}, batches.first())[0]
-                for each in jax.random.split(prior_key, _PRIOR_DRAWS)
-            ]
+            means = posterior.means | posterior.infer(simulated)
+            draws = posterior.sample(draw_key, _DRAWS, simulated, sites=[*planted])
+            prior_keys = jax.random.split(prior_key, _PRIOR_DRAWS)
+            priors = [_draw(program, each, {}, batches.first())[0] for each in prior_keys]
             for name, value in planted.items():
+                has_intervals = name not in program.sites.params + program.sites.discrete
+                held = _coverage(value, draws[name]) if has_intervals else np.nan
                 prior = np.stack([each[name] for each in priors])
                 if means[name].shape != value.shape:  # a categorical site's probabilities
                     value, prior = (np.eye(means[name].shape[-1])[each] for each in (value, prior))
-                low, high = np.quantile(
-                    draws[name], [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=0, method="weibull"
-                )
-                held = (
-                    np.nan
-                    if name in program.sites.params + program.sites.discrete
-                    else np.mean((low <= planted[name] + 1e-20) & (planted[name] <= high))
-                )
-                parts[name].append(
-                    np.array([np.mean((means[name] - value) ** 2), prior.var(axis=0, ddof=1).mean(), held])
-                )
+                error, variance = np.mean((means[name] - value) ** 2), prior.var(axis=0, ddof=1).mean()
+                parts[name].append(np.array([error, variance, held]))
     sites = {}
-    for name, (error, variance, held) in ((name, np.mean(rows, axis=0)) for name, rows in parts.items()):
+    for name, rows in parts.items():
+        error, variance, held = np.mean(rows, axis=0)
         sites[name] = SiteRecovery(float(1 - error / variance), float(held), n * planted[name].size)
     return Recovery(sites, converged)
+
+
+def _coverage(planted: np.ndarray, draws: np.ndarray) -> float:
+    low, high = np.quantile(draws, [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=0, method="weibull")
+    return float(np.mean((low <= planted + 1e-20) & (planted <= high)))
 
 
 def _simulated(

@@ -12,6 +12,7 @@ from numpyro.infer import Predictive
 from scipy import sparse, special, stats
 
 from cotopic import inference, models
+from cotopic.inference._recovery import SiteRecovery
 from cotopic.models import Words
 from tests.planted import Planted, cosines, planted
 
@@ -254,6 +255,14 @@ def test_a_check_finds_a_sound_program_recovered_and_a_site_that_the_data_cannot
         v.startswith("recovered") for v in verdicts.values()
     )
     assert found.converged and "response/weights" in str(found)
+
+
+@pytest.mark.parametrize(
+    ("coverage", "cases", "verdict"),
+    [(0, 1, "too few"), (1 / 3, 3, "too few"), (0, 3, "overconfident"), (0.7, 100, "overconfident")],
+)
+def test_a_check_blames_no_interval_for_what_chance_could_do(coverage, cases, verdict):
+    assert verdict in SiteRecovery(0.9, coverage, cases).verdict
 
 
 def test_a_check_refuses_what_it_cannot_simulate():

@@ -1,18 +1,21 @@
 """A NumPyro program as the engine sees it: its sites by role, and a way to run it with values filled in."""
 
+import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple, TypeGuard
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import numpyro
 import numpyro.distributions as dist
 from jaxtyping import Array
 from numpyro import handlers
 from numpyro.distributions.transforms import Transform
 
-from cotopic.models import Batch, PoissonWords, WordLikelihood, Words
+from cotopic.models import Batch, Data, PoissonWords, WordLikelihood, Words
 from cotopic.runtime import saved
 
 DOCUMENTS = "documents"
@@ -67,6 +70,17 @@ class Program:
     observes: Mapping[str, str] = field(hash=False)
     words: Mapping[str, str] = field(hash=False)
     branches: int
+
+    @property
+    def data(self) -> dict[str, np.ndarray]:
+        """The model's bound arguments that it annotates as `Data`."""
+        if not isinstance(self.model, partial):
+            return {}
+        parameters = inspect.signature(self.model).parameters.values()
+        return {p.name: np.asarray(p.default) for p in parameters if p.annotation is Data}
+
+    def given(self, data: Arrays) -> "Program":
+        return replace(self, model=partial(self.model, **data))
 
     def size(self, name: str) -> int:
         return sum(leaf.size for leaf in jax.tree.leaves(self.layouts[name]))

@@ -3,7 +3,8 @@
 import hashlib
 import re
 from collections.abc import Callable, Iterator
-from functools import lru_cache, partial
+from dataclasses import replace
+from functools import lru_cache, partial, wraps
 from typing import Any
 
 import jax
@@ -11,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import ClosedJaxpr, Jaxpr, Literal, jaxpr_as_fun
 
+from cotopic.inference._program import Program
 from cotopic.runtime import jit
 
 
@@ -115,7 +117,22 @@ def compiled(function: Callable[..., Any], method: Any, **options: Any) -> Calla
 
     A new trace is always of this `method`, never of an equal one whose program may since have been edited.
     """
+    if data := (method if isinstance(method, Program) else method.program).data:
+        return partial(_jitted(_taking_data(function), method, *sorted(options.items())), method, data=data)
     return partial(_jitted(function, method, *sorted(options.items())), method)
+
+
+@lru_cache(maxsize=128)
+def _taking_data(function: Callable[..., Any]) -> Callable[..., Any]:
+    """With the program's `Data` as inputs. As constants they would give each corpus code of its own."""
+
+    @wraps(function)
+    def taking(method: Any, *args: Any, data: Any, **kwargs: Any) -> Any:
+        if isinstance(method, Program):
+            return function(method.given(data), *args, **kwargs)
+        return function(replace(method, program=method.program.given(data)), *args, **kwargs)
+
+    return taking
 
 
 @lru_cache(maxsize=128)

@@ -1,9 +1,15 @@
-"""Columns that a new document may lack."""
+"""What a program reads beside the counts."""
+
+from typing import Annotated
 
 import jax.numpy as jnp
+from jax.typing import ArrayLike
 from jaxtyping import Array, Float
 
 from cotopic.models._batches import Batch, Runs
+
+# A program's argument that differs from corpus to corpus. Compiled code takes it as an input, and so is reused.
+Data = Annotated[ArrayLike, "data"]
 
 
 def table(batch: Batch, name: str, width: int) -> Runs | Float[Array, "docs width"]:

@@ -9,6 +9,7 @@ import numpyro
 from jax.typing import ArrayLike
 
 from cotopic.models._batches import Batch
+from cotopic.models._columns import Data
 from cotopic.models._lda import lda
 from cotopic.models._responses import Family, gaussian, observe
 
@@ -16,7 +17,7 @@ from cotopic.models._responses import Family, gaussian, observe
 def lexical_slda(
     batch: Batch,
     n_topics: int,
-    idf: ArrayLike,
+    idf: Data,
     responses: Mapping[str, Family] = MappingProxyType({"response": gaussian}),
     doc_topic_prior: ArrayLike | None = None,
     topic_word_prior: ArrayLike = 0.01,

@@ -11,7 +11,9 @@ import pytest
 from numpyro.infer import Trace_ELBO
 
 from cotopic import LDA as Estimator, inference, models
+from cotopic.inference._program import run
 from cotopic.inference._survey import survey
+from cotopic.inference._tracing import compiled
 from tests.planted import N_TOPICS, planted
 
 KEY = jax.random.key(0)
@@ -163,3 +165,17 @@ def test_an_estimator_names_a_column_that_is_absent_or_holds_no_code_of_its_fit(
             method(COUNTS)
     with pytest.raises(TypeError, match=r"posterior_\.model"):
         inference.check_recovery(KEY, estimator, COUNTS)
+
+
+def test_the_words_idf_is_an_input_of_the_compiled_code_and_no_constant_in_it():
+    batch = models.as_batch({"counts": COUNTS, "response": np.ones(600)})
+
+    def mean(program, batch):
+        return run(program.model, batch, {"response/word_weights": jnp.ones(120)})["response"]["fn"].mean
+
+    calls = [
+        compiled(mean, survey(partial(models.lexical_slda, n_topics=4, idf=idf), batch))
+        for idf in (np.ones(120, np.float32), np.arange(1, 121, dtype=np.float32))
+    ]
+    first, second = (call.func.lower(*call.args, batch, **call.keywords).as_text() for call in calls)
+    assert first == second and not np.allclose(calls[0](batch), calls[1](batch))

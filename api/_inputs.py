@@ -39,9 +39,8 @@ def fit_input(estimator: Any, X: Any, *, vectors: bool = True) -> Corpus:
     if not isinstance(X, Corpus):
         corpus = _from_matrix(estimator, X, reset=True)
         is_named = _column_names(X) is not None
-        estimator.vocabulary_, estimator._columns = (
-            (corpus.vocabulary, corpus[:0]) if is_named else (None, None)
-        )
+        estimator.vocabulary_ = corpus.vocabulary if is_named else None
+        estimator._columns = corpus[:0] if is_named else None
         return corpus
     if 0 in X.shape:
         raise ValueError(f"X is an empty {X!r}. To keep rare words, build the corpus with min_count=1.")

@@ -36,11 +36,8 @@ def supplied(program: partial[Any], corpus: Corpus, data: Mapping[str, Any]) -> 
             raise TypeError(f"The program needs {name!r}: pass model=functools.partial(program, {name}=...).")
         column = "vectors" if name == "n_dimensions" else name.removeprefix("n_")
         if column not in data:
-            remedy = (
-                "a Corpus made with embed= or vectors="
-                if column == "vectors"
-                else f"columns={{{column!r}: ...}}"
-            )
+            remedies = {"vectors": "a Corpus made with embed= or vectors="}
+            remedy = remedies.get(column, f"columns={{{column!r}: ...}}")
             raise ValueError(f"The program needs the column {column!r}, for {name}: pass {remedy}.")
         return _size(column, as_columns({"counts": corpus, column: data[column]})[column])
 
@@ -48,27 +45,32 @@ def supplied(program: partial[Any], corpus: Corpus, data: Mapping[str, Any]) -> 
 
 
 def check_numbers(columns: Mapping[str, Any]) -> None:
-    for name, column in columns.items():
-        if (
-            not (isinstance(column, Corpus) or sparse.issparse(column))
-            and np.asarray(column).dtype.kind in "OSTU"
-        ):
+    for name, array in _arrays(columns).items():
+        if array.dtype.kind in "OSTU":
             raise ValueError(f"The column {name!r} needs numbers. For categories, pass codes, as {_CODES}")
 
 
 def check_sizes(model: Any, program: Any, columns: Mapping[str, Any]) -> None:
-    """New columns must be within the sizes that made `model` into `program`. JAX would take the nearest."""
-    for name in needs(model):
-        if name == "n_topics" or not name.startswith("n_") or (column := name[2:]) not in columns:
+    """Codes must be within the sizes that made `model` into `program`. JAX would quietly take the nearest."""
+    sizes = set(needs(model)) - {"n_topics"}
+    for name, codes in _arrays(columns).items():
+        if (size := f"n_{name}") not in sizes or codes.ndim != 1:
             continue
-        if np.ndim(columns[column]) != 1:
-            continue
-        codes, size = np.asarray(columns[column]), program.keywords[name]
-        if len(strays := np.flatnonzero(~np.isin(codes, np.arange(size)))):
+        known = np.arange(program.keywords[size])
+        if len(strays := np.flatnonzero(~np.isin(codes, known))):
             raise ValueError(
-                f"The column {column!r} has {codes[strays[0]]} at row {strays[0]}, but the fit knows the codes "
-                f"0 to {size - 1}. For room for more, fit with model=functools.partial(program, {name}=...)."
+                f"The column {name!r} has {codes[strays[0]]} at row {strays[0]}, but the fit knows the codes "
+                f"0 to {known[-1]}. To leave room, fit with model=functools.partial(program, {size}=...)."
             )
+
+
+def _arrays(columns: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    """The columns that are not counts."""
+    return {
+        name: np.asarray(column)
+        for name, column in columns.items()
+        if not (isinstance(column, Corpus) or sparse.issparse(column))
+    }
 
 
 def _size(name: str, column: Any) -> int:

@@ -59,11 +59,8 @@ def choose(estimator: Any, X: Any) -> list[Count]:
     seeds = check_random_state(estimator.random_state)
 
     def fit(n_topics: int, counts: Any) -> Any:
-        return (
-            clone(estimator)
-            .set_params(n_components=n_topics, random_state=seeds.randint(2**31 - 1))
-            .fit(counts)
-        )
+        seed = seeds.randint(2**31 - 1)
+        return clone(estimator).set_params(n_components=n_topics, random_state=seed).fit(counts)
 
     rng = np.random.default_rng(seeds.randint(2**31 - 1))
     return weigh_counts(rng, fit_input(clone(estimator), X).counts, fit)

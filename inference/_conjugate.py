@@ -127,13 +127,10 @@ class Conjugate(NamedTuple):
         """In the program's layout, with or without the simplex's axis."""
         concentration, form = self.prior + self.counts, self.form
         if self.prior_rate is not None:
-            rates = self.prior * jnp.log(self.prior_rate) - concentration * jnp.log(
-                self._scale(concentration)
-            )
-            return form.value(gains + rates)
-        return (form.sum(gains) - gammaln(form.sum(concentration)) + gammaln(form.sum(self.prior))).squeeze(
-            form.axis
-        )
+            log_scale = jnp.log(self._scale(concentration))
+            return form.value(gains + (self.prior * jnp.log(self.prior_rate) - concentration * log_scale))
+        total = form.sum(gains) - gammaln(form.sum(concentration)) + gammaln(form.sum(self.prior))
+        return total.squeeze(form.axis)
 
     def _scale(self, concentration: Array) -> Array:
         if self.prior_rate is None:
@@ -230,9 +227,20 @@ def expected(form: Form, held: Array, gradient: Array, curvature: Array | None) 
         rates = jnp.maximum(jnp.maximum(curvature, -gradient), 0)
         return held * (gradient + rates), rates
     lacking = (curvature - form.sum(held * gradient)) / form.sum(held)
-    return held * (
-        gradient + jnp.maximum(jnp.maximum(lacking, -gradient.min(form.axis, keepdims=True)), 0)
-    ), None
+    least = -gradient.min(form.axis, keepdims=True)
+    return held * (gradient + jnp.maximum(jnp.maximum(lacking, least), 0)), None
+
+
+def updates(
+    forms: Mapping[str, Form], held: Arrays, gradient: Arrays, curvature: Arrays
+) -> tuple[Arrays, Arrays]:
+    """The `expected` counts of each site in `forms`, and the rates of the Gammas among them."""
+    counts, rates = {}, {}
+    for name, form in forms.items():
+        counts[name], rate = expected(form, held[name], gradient[name], curvature.get(name))
+        if rate is not None:
+            rates[name] = rate
+    return counts, rates
 
 
 @jax.jit

@@ -51,18 +51,9 @@ def refined(
     `sweep` sums `derivatives` over the corpus.
     """
     leaves, layout = jax.tree.flatten({name: state.locations[name] for name in small_sites(program)})
-    owners = np.array(
-        [
-            name
-            for name in small_sites(program)
-            for leaf in jax.tree.leaves(state.locations[name])
-            for _ in leaf.flat
-        ]
-    )
-    at, ends = (
-        np.concatenate([leaf.ravel() for leaf in leaves]).astype(np.float64),
-        np.cumsum([leaf.size for leaf in leaves]),
-    )
+    owners = np.repeat(small_sites(program), [*map(program.size, small_sites(program))])
+    at = np.concatenate([leaf.ravel() for leaf in leaves]).astype(np.float64)
+    ends = np.cumsum([leaf.size for leaf in leaves])
 
     def moved(at: np.ndarray) -> State:
         parts = (
@@ -77,9 +68,8 @@ def refined(
         if gradient @ step < -slope / 2:  # Far past the top, as where classes are separable: halve the step.
             at, step, slope = at - step / 2, step / 2, slope / 2
             continue
-        information = (information + information.T) / 2 + np.diag(
-            _VAGUE * np.isin(owners, program.sites.params)
-        )
+        vague = np.diag(_VAGUE * np.isin(owners, program.sites.params))
+        information = (information + information.T) / 2 + vague
         if not (finite := np.isfinite(information).all(axis=1) & np.isfinite(gradient)).all():
             return state, str(owners[finite.argmin()])
         units = np.abs(np.diag(information)) ** -0.5
@@ -144,12 +134,11 @@ def derivatives(
         local = _Local(documents, branch)
         _, push = jax.jvp(lambda small: local.residual(at(small), local.solution), (start,), (change,))
         moved = local.at(at(start + change), local.solution - (inverse * push[:, None, :]).sum(-1))
+        centre = at(small).joined(moved.point)
         if not (uncertain(method.program) or sites.local_other):
-            return density.of_documents(at(small).joined(moved.point), batch)
+            return density.of_documents(centre, batch)
         draws, _ = documents.draws(key, at(start + change), moved, 2, uncertain(method.program))
-        return jax.vmap(lambda draw: density.of_documents(at(small).joined(moved.point).joined(draw), batch))(
-            draws
-        ).mean(0)
+        return jax.vmap(lambda draw: density.of_documents(centre.joined(draw), batch))(draws).mean(0)
 
     def information() -> Array:
         inverses = documents.each(lambda branch: _Local(documents, branch).inverse_jacobian())
@@ -206,22 +195,17 @@ class _Local:
         def total(**parts: Any) -> Array:
             return density.of_documents(point.moved(**parts), documents.batch).sum()
 
-        held, gammas = (
-            {name: point.values[name] for name in branch.point.counts},
-            density.curved(branch.point.rates),
-        )
-        curvature = branch.curvatures | curvatures(
-            jax.random.key(0), lambda held: total(values=held), held, gammas
-        )
+        held = {name: point.values[name] for name in branch.point.counts}
+        gammas = density.curved(branch.point.rates)
+        found = curvatures(jax.random.key(0), lambda held: total(values=held), held, gammas)
+        curvature = branch.curvatures | found
         old = branch.point.counts, branch.point.rates
         moves = jax.tree.map(
             lambda new, old: new - (1 + _DAMPING) * old, documents.update(point, curvature), old
         )
-        slope = (
-            ()
-            if branch.normal is None
-            else jax.grad(lambda mode: total(free=documents.unpacked(mode)))(branch.normal.mode)
-        )
+        if branch.normal is None:
+            return self._rows((*moves, ()))
+        slope = jax.grad(lambda mode: total(free=documents.unpacked(mode)))(branch.normal.mode)
         return self._rows((*moves, slope))
 
     def inverse_jacobian(self) -> Array:

@@ -124,7 +124,7 @@ class Driver:
         """The run before its first step, on the host. `init` is None, "prior" or some sites' values."""
         method, batches, proposal = self.method, self._batches, None
         values = dict(init) if not isinstance(init, str | None) else {}
-        if init != "prior" and (first := self.call(type(method).outlook, batches.first())):
+        if init != "prior" and (first := self.call(type(method).prior_mixture, batches.first())):
             counts, topics = batches.columns[next(iter(method.program.words.values()))], first[1]
             topics = topics.reshape(-1, *topics.shape[-2:]).mean(axis=0)
             if (given := values.pop("topic_words", None)) is not None:
@@ -225,10 +225,10 @@ class Driver:
         if len(self._batches.columns) == 1:
             weights = np.broadcast_to(weights[0], (len(rows), len(topics)))
         else:
-            outlook = compiled(type(self.method).outlook, self.method)
+            mixture = compiled(type(self.method).prior_mixture, self.method)
             weights = np.vstack(
                 [
-                    jax.device_get(outlook(jax.device_put(batch))[0])[: len(some)]
+                    jax.device_get(mixture(jax.device_put(batch))[0])[: len(some)]
                     for some, batch in self._batches.in_order(rows)
                 ]
             )

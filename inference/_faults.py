@@ -26,32 +26,28 @@ def explained(program: Program, batches: Batches, state: Any = None) -> Floating
             site = run(program.model, batch, values)[name]
             if not is_local(site):
                 return jnp.full(batch.size, log_density(site).sum())
-            return (
-                by_document(site, jnp.broadcast_to(log_density(site), site["fn"].batch_shape))
-                .reshape(batch.size, -1)
-                .sum(1)
-            )
+            logs = jnp.broadcast_to(log_density(site), site["fn"].batch_shape)
+            return by_document(site, logs).reshape(batch.size, -1).sum(1)
 
         def is_steep(name: str) -> Array:
             slopes = jax.grad(lambda values: terms(values, name).sum(), allow_int=True)(start)
-            return jnp.array(
-                [~jnp.isfinite(x).all() for x in jax.tree.leaves(slopes) if x.dtype != jax.dtypes.float0]
-            ).any()
+            floats = [x for x in jax.tree.leaves(slopes) if x.dtype != jax.dtypes.float0]
+            return jnp.array([~jnp.isfinite(x).all() for x in floats]).any()
 
-        return {name: terms(start, name) for name in order}, {
-            name: is_steep(name) for name in program.sites.observed
-        }
+        steep = {name: is_steep(name) for name in program.sites.observed}
+        return {name: terms(start, name) for name in order}, steep
 
     steep: list[str] = []
     for rows, batch in batches.in_order():
         terms, slopes = jax.device_get(faults(batch))
         steep += [name for name, is_steep in slopes.items() if is_steep]
         for name in order:
-            for place in np.flatnonzero(~np.isfinite(terms[name][: len(rows)]))[:1]:
+            if not (finite := np.isfinite(terms[name][: len(rows)])).all():
+                place = finite.argmin()
                 return FloatingPointError(_of_row(program, batches, name, rows[place], terms[name][place]))
-    for name in steep:
+    if steep:
         return FloatingPointError(
-            f"The site {name!r} has no finite gradient. Keep a root, "
+            f"The site {steep[0]!r} has no finite gradient. Keep a root, "
             "a logarithm or a division in it away from zero."
         )
     broken = sorted(

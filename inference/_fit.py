@@ -71,7 +71,22 @@ def fit(
         init: First values for some shared sites and parameters, by name; "topic_words" is the topics, however
             the program makes them. Or "prior", for a random start in place of the spectral one.
     """
-    return fit_in_order(None, **locals())
+    return fit_in_order(
+        None,
+        key,
+        model,
+        data,
+        guide=guide,
+        objective=objective,
+        optimizer=optimizer,
+        batch_size=batch_size,
+        max_epochs=max_epochs,
+        tol=tol,
+        verbose=verbose,
+        checkpoint=checkpoint,
+        mesh=mesh,
+        init=init,
+    )
 
 
 def fit_in_order(
@@ -103,7 +118,7 @@ def fit_in_order(
         if (method := _method(model, batches, guide, objective, optimizer)).whole:
             batches = Batches(data, whole=True, devices=batches.devices)
             method = _method(model, batches, guide, objective, optimizer)
-        driver = Driver(key, method, batches)
+        driver, program = Driver(key, method, batches), method.program
         run = driver.start(max_epochs, init, order_like)
         settings = repr(
             (guide if isinstance(guide, str) else None, _described(objective), tol, run.last_stage)
@@ -120,26 +135,18 @@ def fit_in_order(
                 is_known = run.converged or done == run.last_stage
                 show(completed=done, total=run.last_stage if is_known else None, description=news)
             state, unsettled = jax.device_get(run.state), None
-            if (
-                isinstance(method, NaturalGradient)
-                and method.objective == Joint()
-                and small_sites(method.program)
-            ):
+            if isinstance(method, NaturalGradient) and method.objective == Joint() and small_sites(program):
                 show(description="the small sites' covariance", total=None)
-                state, unsettled = refined(method.program, state, driver.sweep)
+                state, unsettled = refined(program, state, driver.sweep)
         file.discard()
         means, deviations = driver.moments(state)
 
     n_epochs = len(run.history) / driver.per_epoch
     if tol is not None and not run.converged:
-        what = (
-            f"The site {names[0]!r} was still moving"
-            if (names := moving(run, tol))
-            else "The fit was still improving"
-        )
-        warnings.warn(
-            f"{what} after {n_epochs:g} epochs. Raise max_epochs, or tol.", ConvergenceWarning, stacklevel=3
-        )
+        names = moving(run, tol)
+        what = f"The site {names[0]!r} was still moving" if names else "The fit was still improving"
+        message = f"{what} after {n_epochs:g} epochs. Raise max_epochs, or tol."
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
     elif tol is not None and unsettled:
         message = (
             f"The site {unsettled!r} did not come to a mode, so do not trust its mean or deviation. "
@@ -157,7 +164,7 @@ def fit_in_order(
         batches.n_documents,
         n_epochs,
         guide,
-        method.program.sites,
+        program.sites,
         state,
         isinstance(objective, PredictionWeighted) and guide == "collapsed",
         batches.blank(),

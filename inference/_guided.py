@@ -90,9 +90,8 @@ class Guided:
             trace = _trace(handlers.substitute(bare._pair()[1], params), 0, batch)
             _check_guide(trace, latent, sites.discrete, loss)
             samples = {name: site for name, site in trace.items() if site["type"] == "sample"}
-            return _of_type(trace, "param") | _of_type(trace, "mutable"), {
-                n: (s["value"], s["fn"].log_prob(s["value"])) for n, s in samples.items()
-            }
+            drawn = {name: (s["value"], s["fn"].log_prob(s["value"])) for name, s in samples.items()}
+            return _of_type(trace, "param") | _of_type(trace, "mutable"), drawn
 
         first = Traced(draws, batch, {})
         layouts, other = first.outputs[0], Traced(draws, _larger(batch), {}).outputs[0]
@@ -100,13 +99,9 @@ class Guided:
         labels = {name: jax.tree.map(lambda _, name=name: name, layout) for name, layout in layouts.items()}
         sources = Traced(draws, batch, layouts).sources(jax.tree.map(lambda _: "", batch), labels)[1]
         of_shared = frozenset().union(*(sources[name][0] for name in sites.conjugate + sites.other))
-        of_documents = (
-            frozenset().union(*(both[0] for name, both in sources.items() if name in latent)) - of_shared
-        )
-        whole, layouts = (
-            not of_shared.isdisjoint(sized),
-            {name: program.layouts[name] for name in sites.params} | layouts,
-        )
+        of_latent = frozenset().union(*(both[0] for name, both in sources.items() if name in latent))
+        of_documents, whole = of_latent - of_shared, not of_shared.isdisjoint(sized)
+        layouts = {name: program.layouts[name] for name in sites.params} | layouts
         local = () if whole else tuple(sized)
         slow = [
             name
@@ -116,7 +111,7 @@ class Guided:
         startable = {name: layout for name, layout in layouts.items() if name not in local}
         return cls(program, guide, first.fingerprint, local, tuple(slow), whole, loss, optimizer, startable)
 
-    def outlook(self, batch: Batch) -> Any:
+    def prior_mixture(self, batch: Batch) -> Any:
         return mixture(self.program, run(self.program.model, batch), batch)
 
     @numpyro.validation_enabled(False)
@@ -171,9 +166,8 @@ class Guided:
         (sums, squares), _ = jax.lax.scan(add, (zeros, zeros), jax.random.split(key, _DRAWS))
         variances = {name: (squares[name] - sums[name] ** 2 / _DRAWS) / (_DRAWS - 1) for name in sums}
         means = {name: origin[name] + sums[name] / _DRAWS for name in sums}
-        return params | means, {
-            name: jnp.sqrt(jnp.maximum(variance, 0)) for name, variance in variances.items()
-        }
+        deviations = {name: jnp.sqrt(jnp.maximum(variance, 0)) for name, variance in variances.items()}
+        return params | means, deviations
 
     def draw_shared(self, key: Array, state: State, batch: Batch) -> dict[str, Any]:
         _, guide, values = self._fitted(key, state, batch, 0)
@@ -183,9 +177,8 @@ class Guided:
         self, state: State, values: dict[str, Any], batch: Batch, read: Callable[[Trace], Any]
     ) -> tuple[Any, Array]:
         _, guide, values = self._fitted(jax.random.key(0), state, batch, _FINAL_DOCUMENT_STEPS, values)
-        return jax.tree.map(lambda rows: rows[None], read(self._run(guide, values, batch))), jnp.ones(
-            (1, batch.size)
-        )
+        rows = read(self._run(guide, values, batch))
+        return jax.tree.map(lambda rows: rows[None], rows), jnp.ones((1, batch.size))
 
     def draw_documents(
         self, keys: Array, state: State, values: dict[str, Any], batch: Batch, read: Callable[[Trace], Arrays]
@@ -243,21 +236,16 @@ class Guided:
 
     def _run(self, guide: Model, values: dict[str, Any], batch: Batch, key: Array | None = None) -> Trace:
         """The model at a draw from the guide, or with no key, at the guide's centre."""
-        guide = handlers.substitute(
-            guide, jax.tree.map(lambda leaf: leaf, values)
-        )  # A network changes its state in place.
+
+        def centre(site: Site) -> Array | None:
+            return _centre(site["fn"]) if site["type"] == "sample" and site["value"] is None else None
+
+        copied = jax.tree.map(lambda leaf: leaf, values)  # A network changes its state in place.
+        guide = handlers.substitute(guide, copied)
         if key is None:
-            guide = handlers.substitute(
-                guide,
-                substitute_fn=lambda s: (
-                    _centre(s["fn"]) if s["type"] == "sample" and s["value"] is None else None
-                ),
-            )
-        return run(
-            self.program.model,
-            batch,
-            values | _of_type(_trace(guide, 0 if key is None else key, batch), "sample"),
-        )
+            guide = handlers.substitute(guide, substitute_fn=centre)
+        drawn = _of_type(_trace(guide, 0 if key is None else key, batch), "sample")
+        return run(self.program.model, batch, values | drawn)
 
     def _explaining(
         self, proposal: Array, svi: SVI, start: SVIState, batch: Batch, fixed: Collection[str]
@@ -266,9 +254,8 @@ class Guided:
 
         def misfit(params: Any) -> Array:
             values = svi.constrain_fn(params) | (start.mutable_state or {})
-            return _start.misfit(
-                proposal, mixture(self.program, self._run(svi.guide, values, batch), batch)[1]
-            )
+            _, topics = mixture(self.program, self._run(svi.guide, values, batch), batch)
+            return _start.misfit(proposal, topics)
 
         def step(carry: tuple[Any, Any], _: None) -> tuple[tuple[Any, Any], None]:
             moves, moments = adam.update(jax.grad(misfit)(carry[0]), carry[1])
@@ -315,9 +302,9 @@ def is_factory(guide: Any, model: Model) -> bool:
             return model(*args, **kwargs)
 
         def __getattr__(self, name: str) -> Any:
-            raise (
-                _NotABatch if hasattr(Batch, name) or name in Batch.__annotations__ else AttributeError(name)
-            )
+            if hasattr(Batch, name) or name in Batch.__annotations__:
+                raise _NotABatch
+            raise AttributeError(name)
 
         def __getitem__(self, name: str) -> Any:
             raise _NotABatch

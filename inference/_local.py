@@ -16,7 +16,7 @@ import numpy as np
 import numpyro.distributions as dist
 from jaxtyping import Array, Float
 
-from cotopic.inference._conjugate import Conjugate, curvatures, expected
+from cotopic.inference._conjugate import Conjugate, curvatures, updates
 from cotopic.inference._density import Density, Point
 from cotopic.inference._normal import Normal, laplace
 from cotopic.inference._program import Arrays, Site, by_document, documents_axis, to_support, unwrapped
@@ -40,14 +40,14 @@ class _Move(NamedTuple):
 
 
 class Documents:
-    """A batch's documents, solved under the `shared` point with so many `updates`.
+    """A batch's documents, solved under the `shared` point with `n_updates` of each.
 
     Attributes:
         weights: Branches x documents probabilities.
     """
 
-    def __init__(self, density: Density, shared: Point, batch: Batch, updates: int) -> None:
-        self.density, self.shared, self.batch, self._updates = density, shared, batch, updates
+    def __init__(self, density: Density, shared: Point, batch: Batch, n_updates: int) -> None:
+        self.density, self.shared, self.batch, self._n_updates = density, shared, batch, n_updates
         self._sites = sites = density.sites
         self.trace = density.trace(shared, batch)
         if batch.blocks > 1:
@@ -57,9 +57,8 @@ class Documents:
                 supports = [
                     np.ravel(self.trace[name]["fn"].enumerate_support(False)) for name in sites.discrete
                 ]
-            self._branches = jax.vmap(self._solved)(
-                dict(zip(sites.discrete, np.array([*product(*supports)]).T, strict=True))
-            )
+            choices = dict(zip(sites.discrete, np.array([*product(*supports)]).T, strict=True))
+            self._branches = jax.vmap(self._solved)(choices)
             self.weights = jax.nn.softmax(self.each(self._evidence), axis=0)
         else:
             self._branches, self.weights = self._solved({}), jnp.ones((1, batch.size))
@@ -150,16 +149,8 @@ class Documents:
         """One conjugate update of every document: its counts, and its Gamma sites' rates."""
         density, names = self.density, self._sites.local_conjugate
         held = density.plugged(point, self.batch, names)
-        gradient = jax.grad(lambda held: density.of_documents(point.moved(values=held), self.batch).sum())(
-            held
-        )
-        found = {
-            name: expected(density.form(name), held[name], gradient[name], curvature.get(name))
-            for name in names
-        }
-        return {n: both[0] for n, both in found.items()}, {
-            n: both[1] for n, both in found.items() if both[1] is not None
-        }
+        gradient = jax.grad(lambda held: density.of_documents(point.moved(values=held), self.batch).sum())
+        return updates({name: density.form(name) for name in names}, held, gradient(held), curvature)
 
     def unpacked(self, rows: Float[Array, "docs dims"]) -> Arrays:
         """Each normal site, unconstrained, from their values side by side."""
@@ -177,7 +168,7 @@ class Documents:
 
         def solve(_: None, part: tuple[Batch, dict[str, Runs]]) -> Any:
             block = Documents(
-                replace(self.density, observations=part[1]), self.shared, part[0], self._updates
+                replace(self.density, observations=part[1]), self.shared, part[0], self._n_updates
             )
             return None, (block._branches, block.weights)
 
@@ -224,7 +215,7 @@ class Documents:
                     lambda rows: -density.of_documents(here.moved(free=self.unpacked(rows)), batch),
                     mode,
                     jnp.hstack([scale for _, scale in guesses]),
-                    3 * self._updates // 2,
+                    3 * self._n_updates // 2,
                 )
                 mode, centre = normal.mode, centre.moved(free=self.unpacked(normal.mode))
             return (local, mode), Branch(centre, normal, curvature)
@@ -240,18 +231,15 @@ class Documents:
 
         def step(moves: dict[str, _Move], _: None) -> tuple[dict[str, _Move], None]:
             counts, rates = self.update(point.moved(**parts(moves)), curvature)
-            return {
-                name: damped(last, counts[name], rates.get(name))
-                if name in curvature
-                else last._replace(counts=counts[name])
-                for name, last in moves.items()
-            }, None
+            plain = {name: last._replace(counts=counts[name]) for name, last in moves.items()}
+            curved = {name: damped(moves[name], counts[name], rates.get(name)) for name in curvature}
+            return plain | curved, None
 
         moves = {
             name: at_rest(point.counts[name], point.rates.get(name), self.trace[name])
             for name in self._sites.local_conjugate
         }
-        return parts(scan(step, moves, length=self._updates)[0] if moves else {})
+        return parts(scan(step, moves, length=self._n_updates)[0] if moves else {})
 
     def _evidence(self, branch: Branch) -> Float[Array, " docs"]:
         ratio = self.density.of_documents(self.shared.joined(branch.point), self.batch, as_ratio=True)

@@ -6,6 +6,7 @@ space, and is moved, with the program's parameters, by an optax optimiser.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
 import jax
@@ -96,7 +97,7 @@ class NaturalGradient:
         sites = self.program.sites
         return {name: self.program.layouts[name] for name in sites.conjugate + sites.other + sites.params}
 
-    def outlook(self, batch: Batch) -> Any:
+    def prior_mixture(self, batch: Batch) -> Any:
         """The program's mixture before it has learned anything. Only a document's other columns can speak."""
         program, names = self.program, self.program.sites
         local = names.local_conjugate + names.local_other + names.discrete
@@ -109,11 +110,11 @@ class NaturalGradient:
         }
         density = Density(program, self.guide, without=tuple(program.words))
         documents = Documents(density, self.at(typical, batch), batch, UPDATES)
-        found = documents.each(
-            lambda branch: mixture(
-                program, self.density.trace(self.reported(documents, branch), batch), batch
-            )
-        )
+
+        def of_branch(branch: Branch) -> Any:
+            return mixture(program, self.density.trace(self.reported(documents, branch), batch), batch)
+
+        found = documents.each(of_branch)
         return found and ((documents.weights[..., None] * found[0]).sum(0), found[1].mean(0))
 
     def init(self, key: Array, batch: Batch, proposal: Array | None, values: dict[str, Any]) -> State:
@@ -122,15 +123,12 @@ class NaturalGradient:
         starts = {name: Conjugate.of(trace[name]) for name in sites.conjugate}
         for place, (name, prior) in enumerate(starts.items()):
             if name in values:  # as if every document had shown it once
-                weight, held = (
-                    batch.present.sum() / batch.share,
-                    prior.form.held(jnp.asarray(values[name], float)),
-                )
+                weight = batch.present.sum() / batch.share
+                held = prior.form.held(jnp.asarray(values[name], float))
                 starts[name] = prior._replace(counts=weight * held, rates=weight * jnp.ones_like(held))
             else:
-                starts[name] = prior.started(
-                    jax.random.exponential(jax.random.fold_in(key, place), prior.prior.shape)
-                )
+                noise = jax.random.exponential(jax.random.fold_in(key, place), prior.prior.shape)
+                starts[name] = prior.started(noise)
         point = Point(
             counts={name: start.counts for name, start in starts.items()},
             rates={name: start.rates for name, start in starts.items() if start.form.family == "gamma"},  # type: ignore[misc]
@@ -140,14 +138,12 @@ class NaturalGradient:
             },
         )
         if proposal is not None:
-            point = self._explaining(
-                key, _floats(proposal), point, batch, [name for name in self.startable if name not in values]
-            )
+            unset = [name for name in self.startable if name not in values]
+            point = self._explaining(key, _floats(proposal), point, batch, unset)
         log_scales = {name: jnp.full_like(point.free[name], jnp.log(_FIRST_SCALE)) for name in sites.other}
         optimizer = named(self._optimizer.init((point.free, log_scales)))
-        return State(
-            jnp.zeros(()), jnp.zeros(()), point.counts, point.free, log_scales, optimizer, point.rates
-        )
+        zero = jnp.zeros(())
+        return State(zero, zero, point.counts, point.free, log_scales, optimizer, point.rates)
 
     def resume(self, state: State, means: dict[str, Any], batch: Batch) -> State:
         """A saved state, ready for more documents."""
@@ -155,12 +151,10 @@ class NaturalGradient:
         for name in self.program.sites.params:
             free[name] = _floats(to_support(trace[name]).inv(trace[name]["value"]))
         optimizer = state.optimizer
-        if isinstance(
-            optimizer, list
-        ):  # Format 1 kept these in order, and only the optimiser knows their names.
-            optimizer = dict(
-                zip(named(self._optimizer.init((free, state.log_scales))), optimizer, strict=True)
-            )
+        # Format 1 kept these in order, and only the optimiser knows their names.
+        if isinstance(optimizer, list):
+            names = named(self._optimizer.init((free, state.log_scales)))
+            optimizer = dict(zip(names, optimizer, strict=True))
         return _floats(state._replace(locations=free, optimizer=optimizer, factors={}))
 
     def step(self, key: Array, state: State, batch: Batch, settling: Array) -> tuple[State, Array]:
@@ -221,29 +215,23 @@ class NaturalGradient:
         trace = run(self.program.model, batch, means)
         for name, counts in state.counts.items():
             site = Conjugate.of(trace[name], counts, state.rates.get(name))
-            deviations[name] = (
-                site.deviation[0] if site.form.family == "beta" else site.form.value(site.deviation)
-            )
+            is_beta = site.form.family == "beta"
+            deviations[name] = site.deviation[0] if is_beta else site.form.value(site.deviation)
         for name, log_scale in state.log_scales.items():
             transform = base = to_support(trace[name])
             while isinstance(base, IndependentTransform):
                 base = base.base_transform
             if base.domain.event_dim:
-                noises = jax.vmap(lambda key, name=name: _noise(key, state.log_scales, state.factors)[name])(
-                    jax.random.split(key, _DRAWS // 2)
-                )
+                noise = partial(_noise, log_scales=state.log_scales, factors=state.factors)
+                noises = jax.vmap(noise)(jax.random.split(key, _DRAWS // 2))[name]
                 noises, weights = jnp.concatenate([noises, -noises]), np.full(_DRAWS, 1 / _DRAWS)
             else:
                 nodes, weights = np.polynomial.hermite_e.hermegauss(7)
-                noises, weights = (
-                    jnp.asarray(nodes, float).reshape(-1, *[1] * log_scale.ndim) * jnp.exp(log_scale),
-                    weights / weights.sum(),
-                )
+                noises = jnp.asarray(nodes, float).reshape(-1, *[1] * log_scale.ndim) * jnp.exp(log_scale)
             draws = transform(state.locations[name] + noises)
-            means[name] = jnp.average(draws, 0, jnp.asarray(weights, float))
-            deviations[name] = jnp.sqrt(
-                jnp.average((draws - means[name]) ** 2, 0, jnp.asarray(weights, float))
-            )
+            shares = jnp.asarray(weights / weights.sum(), float)
+            means[name] = jnp.average(draws, 0, shares)
+            deviations[name] = jnp.sqrt(jnp.average((draws - means[name]) ** 2, 0, shares))
         return means, deviations
 
     def draw_shared(self, key: Array, state: State, batch: Batch) -> dict[str, Any]:
@@ -278,9 +266,10 @@ class NaturalGradient:
     ) -> tuple[Any, Array]:
         """What `read` takes from the run at the documents' results, in each branch; and its weights."""
         documents = Documents(self.density, self.at(values, batch), batch, FINAL_UPDATES)
-        return documents.each(
+        rows = documents.each(
             lambda branch: read(self.density.trace(self.reported(documents, branch), batch))
-        ), documents.weights
+        )
+        return rows, documents.weights
 
     def draw_documents(
         self, keys: Array, state: Any, values: dict[str, Any], batch: Batch, read: Callable[[Trace], Arrays]
@@ -319,11 +308,8 @@ class NaturalGradient:
 
     def _explaining(self, key: Array, proposal: Array, point: Point, batch: Batch, names: list[str]) -> Point:
         """The point at which the topics, however they are made of the sites `names`, are the proposal."""
-        density, program, adam = (
-            self.density,
-            self.program,
-            optax.adam(optax.linear_schedule(0.3, 0.03, _STARTING_STEPS)),
-        )
+        density, program = self.density, self.program
+        adam = optax.adam(optax.linear_schedule(0.3, 0.03, _STARTING_STEPS))
         likelihood = next(iter(program.words))
         names = [name for name in names if likelihood in program.reaches[name]]
         for name in names:
@@ -332,37 +318,23 @@ class NaturalGradient:
                 return point.moved(counts={name: site.started(site.form.held(proposal)).counts})
 
         def total(point: Point) -> Array:
-            return density.of_corpus(point, batch) - misfit(
-                proposal, mixture(program, density.trace(point, batch), batch)[1]
-            )
+            _, topics = mixture(program, density.trace(point, batch), batch)
+            return density.of_corpus(point, batch) - misfit(proposal, topics)
 
         def step(carry: tuple[Point, Any], _: None) -> tuple[tuple[Point, Any], None]:
             point, moments = carry
-            centre = point._replace(
-                values=density.plugged(point, batch, program.sites.conjugate, lambda name, site: site.mean)
-            )
+            means = density.plugged(point, batch, program.sites.conjugate, lambda name, site: site.mean)
+            centre = point._replace(values=means)
             counts = conjugate_updates(key, density, total, centre)[0]
-            for name in point.rates.keys() & names:  # The proposal has no scale, so a Gamma keeps its row's.
+            for name in point.rates.keys() & names:
                 site = Conjugate.of(density.trace(centre, batch)[name], point.counts[name], point.rates[name])
-                axis = (
-                    site.prior.shape.index(proposal.shape[1])
-                    if proposal.shape[1] in site.prior.shape
-                    else None
-                )
-                scale = (site.prior + counts[name]).sum(axis, keepdims=True) / site.mean.sum(
-                    axis, keepdims=True
-                )
-                assert site.prior_rate is not None
-                point = point.moved(rates={name: jnp.maximum(scale - site.prior_rate, 0)})
+                point = point.moved(rates={name: _keeping_scale(site, counts[name], proposal.shape[1])})
             free = {name: point.free[name] for name in names if name in point.free}
-            moves, moments = adam.update(
-                jax.grad(lambda free: -total(centre.moved(free=free)))(free), moments
-            )
+            gradient = jax.grad(lambda free: -total(centre.moved(free=free)))(free)
+            moves, moments = adam.update(gradient, moments)
             counts = {name: counts[name] for name in names if name in counts}
-            return (
-                point.moved(counts=counts, free=optax.apply_updates(free, self._paced(moves))),
-                moments,
-            ), None
+            point = point.moved(counts=counts, free=optax.apply_updates(free, self._paced(moves)))
+            return (point, moments), None
 
         moments = adam.init({name: point.free[name] for name in names if name in point.free})
         return jax.lax.scan(step, (point, moments), length=_STARTING_STEPS)[0][0]
@@ -384,17 +356,28 @@ class NaturalGradient:
         }
 
 
+def _keeping_scale(site: Conjugate, counts: Array, n_words: int) -> Array:
+    """The rates with which a Gamma takes `counts` and keeps each topic's total, which no proposal states.
+
+    As in `mixture`, the words are the program's last axis, and only failing that its first.
+    """
+    assert site.prior_rate is not None
+    prior, counts, means, rate = map(site.form.value, (site.prior, counts, site.mean, site.prior_rate))
+    axis = -1 if prior.shape[-1:] == (n_words,) else 0 if prior.shape[:1] == (n_words,) else None
+    scale = (prior + counts).sum(axis, keepdims=True) / means.sum(axis, keepdims=True)
+    return site.form.held(jnp.maximum(scale - rate, 0))
+
+
 def _is_derived(site: dict[str, Any]) -> bool:
     return site["type"] == "deterministic" and not is_local(site)
 
 
 def _floats(tree: Any) -> Any:
-    return jax.tree.map(
-        lambda x: jnp.asarray(
-            x, jnp.result_type(float) if jnp.issubdtype(jnp.result_type(x), jnp.floating) else None
-        ),
-        tree,
-    )
+    def converted(leaf: Any) -> Array:
+        is_float = jnp.issubdtype(jnp.result_type(leaf), jnp.floating)
+        return jnp.asarray(leaf, jnp.result_type(float) if is_float else None)
+
+    return jax.tree.map(converted, tree)
 
 
 def _noise(key: Array, log_scales: Arrays, factors: Mapping[str, Array] = {}) -> Arrays:

@@ -30,11 +30,9 @@ class Normal(NamedTuple):
 
     def solve(self, vectors: Float[Array, "docs dims"]) -> Float[Array, "docs dims"]:
         """The covariance times a vector, in each row."""
-        return (
-            vectors / self.root**2
-            if self.root.ndim == 2
-            else cho_solve((self.root, True), vectors[..., None])[..., 0]
-        )
+        if self.root.ndim == 2:
+            return vectors / self.root**2
+        return cho_solve((self.root, True), vectors[..., None])[..., 0]
 
     def log_density(self, noise: Float[Array, "... docs dims"]) -> Float[Array, "... docs"]:
         """At the mode plus `offsets(noise)`."""

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from cotopic.inference._conjugate import curvatures, expected
+from cotopic.inference._conjugate import curvatures, updates
 from cotopic.inference._density import Density, Point, over_the_batch, summed
 from cotopic.inference._local import Branch, Documents
 from cotopic.inference._program import Arrays, Program
@@ -64,9 +64,8 @@ class Joint:
             for name, term in of_corpus.items()
             if density.guide.is_bound or name in density.sites.observed
         ]
-        scores = documents.averaged(score) + density.guide.is_bound * jax.scipy.special.entr(
-            documents.weights
-        ).sum(0)
+        entropy = jax.scipy.special.entr(documents.weights).sum(0)
+        scores = documents.averaged(score) + density.guide.is_bound * entropy
         return Ascent(counts, rates, gradient, over_the_batch(scores, batch) + batch.share * sum(counted))
 
 
@@ -81,9 +80,8 @@ def under_posterior(key: Array, documents: Documents, shared: Point, branch: Bra
     if not shared.free or not (names or density.sites.local_other):
         return density.of_documents(shared.joined(branch.point), batch)
     draws, logs = documents.draws(key, documents.shared, branch, n_draws, names)
-    terms = jax.vmap(lambda draw: density.of_documents(shared.joined(branch.point).joined(draw), batch))(
-        draws
-    )
+    centre = shared.joined(branch.point)
+    terms = jax.vmap(lambda draw: density.of_documents(centre.joined(draw), batch))(draws)
     return (documents.importance(branch, draws, logs) * terms).sum(0)
 
 
@@ -102,12 +100,7 @@ def conjugate_updates(
 
     held = {name: shared.values[name] for name in density.sites.conjugate}
     gradient, curvature = jax.grad(of_values)(held), curvatures(key, of_values, held, density.curved(held))
-    found = {
-        name: expected(density.form(name), held[name], gradient[name], curvature.get(name)) for name in held
-    }
-    return {n: both[0] for n, both in found.items()}, {
-        n: both[1] for n, both in found.items() if both[1] is not None
-    }
+    return updates({name: density.form(name) for name in held}, held, gradient, curvature)
 
 
 @saved("PredictionWeighted")
@@ -143,10 +136,10 @@ class PredictionWeighted:
                 raise ValueError(
                     f"The site {name!r} is to be predicted, but only {sites.observed} are observed."
                 )
-        for name in sites.local_other + sites.discrete:
+        if others := sites.local_other + sites.discrete:
             raise ValueError(
-                f"The per-document site {name!r} is not conjugate, and prediction weighting differentiates "
-                "only conjugate updates. Make it one, or fit the joint density (algorithm='textbook')."
+                f"The per-document site {others[0]!r} is not conjugate, and prediction weighting needs "
+                "conjugate updates. Make it one, or fit the joint density (algorithm='textbook')."
             )
 
     def _ascent(self, key: Array, density: Density, shared: Point, batch: Batch) -> Ascent:

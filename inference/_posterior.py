@@ -102,25 +102,15 @@ class Posterior:
             batches = None if data is None else Batches(data)
             batch = jax.device_put(self._blank if batches is None else batches.first())
             method, state = self._method(batch, is_checked=batches is not None), self._drawable
-            shared_key, local_key = jax.random.split(
-                jax.random.wrap_key_data(jax.device_get(jax.random.key_data(key)))
-            )
+            key = jax.random.wrap_key_data(jax.device_get(jax.random.key_data(key)))
+            shared_key, local_key = jax.random.split(key)
             shared = tuple(name for name in self.means if sites is None or name in sites)
-            _check_size(
-                n, sum(np.size(leaf) for name in shared for leaf in jax.tree.leaves(self.means[name]))
-            )
-            draws = (
-                compiled(_draw_shared, method, static_argnames="names")(
-                    jax.random.split(shared_key, n), state, batch, names=shared
-                )
-                if shared
-                else {}
-            )
+            _check_size(n, sum(map(np.size, jax.tree.leaves([self.means[name] for name in shared]))))
+            draw = compiled(_draw_shared, method, static_argnames="names")
+            draws = draw(jax.random.split(shared_key, n), state, batch, names=shared) if shared else {}
             if batches is not None and (sites is None or set(sites) - set(shared)):
-                local = (
-                    method.program.size(name) for name in method.program.layouts if name not in self.means
-                )
-                _check_size(n, sum(local) // batch.size * batches.n_documents)
+                local = method.program.layouts.keys() - self.means.keys()
+                _check_size(n, sum(map(method.program.size, local)) // batch.size * batches.n_documents)
                 rows = self._rows(
                     _draw_documents,
                     batches,
@@ -170,13 +160,10 @@ class Posterior:
         """`function` of every batch, joined into a row for each document."""
         with jax.set_mesh(None):
             method = self._method(batches.first())
-            fitted = jax.device_put(
-                (self._drawable if isinstance(method, Guided) else None, self._values(method.program))
-            )
-            call, chunks = (
-                compiled(_over_chunk, method, static_argnames="function"),
-                batches.chunks(np.arange(batches.n_documents)),
-            )
+            state = self._drawable if isinstance(method, Guided) else None
+            fitted = jax.device_put((state, self._values(method.program)))
+            call = compiled(_over_chunk, method, static_argnames="function")
+            chunks = batches.chunks(np.arange(batches.n_documents))
             spools: dict[str, Spool] = {}
             for sites, present in fetched(
                 call(*fitted, jax.device_put(chunk), more(number), function=function)
@@ -201,9 +188,8 @@ def _over_chunk(
     function: Callable[..., Arrays],
 ) -> tuple[Arrays, Array]:
     places = jnp.arange(len(chunk.share))
-    return each_batch(
-        lambda batch, place: function(method, state, values, batch, keys, place), chunk, places
-    ), chunk.present
+    rows = each_batch(lambda batch, place: function(method, state, values, batch, keys, place), chunk, places)
+    return rows, chunk.present
 
 
 def _infer(method: Method, state: Any, values: dict[str, Any], batch: Batch, *_: Any) -> Arrays:

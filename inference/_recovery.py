@@ -174,9 +174,8 @@ def _simulated(
         if sparse.issparse(data[column]):
             data[column] = sparse.vstack(local.pop(name), format="csr")
         else:  # What was missing stays so.
-            data[column] = np.where(np.isnan(data[column]), np.nan, np.concatenate(local.pop(name))).astype(
-                data[column].dtype
-            )
+            filled = np.where(np.isnan(data[column]), np.nan, np.concatenate(local.pop(name)))
+            data[column] = filled.astype(data[column].dtype)
     planted = {name: value for name, value in shared.items() if hasattr(value, "shape")}
     return data, planted | {name: np.concatenate(parts) for name, parts in local.items()}, topics
 

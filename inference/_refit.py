@@ -66,9 +66,8 @@ def refit(key: Array, posterior: Posterior, data: Any, sites: Sequence[str] = ("
 
     def energy(flat: Array) -> Array:
         local, shared = density.terms(point.moved(free=unravel(flat)), batch)
-        return -over_the_batch(summed(local[name] for name in sites), batch) - sum(
-            shared[name] for name in names
-        )
+        of_documents = over_the_batch(summed(local[name] for name in sites), batch)
+        return -of_documents - sum(shared[name] for name in names)
 
     slope, curvature = jit(jax.value_and_grad(energy)), jit(jax.hessian(energy))
     mode = optimize.minimize(
@@ -88,8 +87,8 @@ def refit(key: Array, posterior: Posterior, data: Any, sites: Sequence[str] = ("
 def _solved(posterior: Posterior, batch: Batch, without: tuple[str, ...]) -> tuple[Density, Point]:
     """The batch's documents as `infer` reports them when it has not seen the sites `without`."""
     program = survey(posterior.model, batch, posterior._sites, is_guided=True)
-    for name in program.sites.discrete:
-        raise ValueError(f"The site {name!r} is discrete, and a refit takes one value for each document.")
+    if names := program.sites.discrete:
+        raise ValueError(f"The site {names[0]!r} is discrete, and a refit takes one value for each document.")
     guide = GUIDES[posterior._guide if isinstance(posterior._guide, str) else "collapsed"]
     method = NaturalGradient(program, guide, reports_plug_in=posterior._reports_plug_in)
 

@@ -30,9 +30,8 @@ def mixture(program: Program, trace: Trace, batch: Batch) -> Any:
         return jnp.broadcast_to(words.weights, (batch.size, words.topics.shape[-2])), words.topics
     sites = [trace[name] for name in (*program.families, "proportions", "topic_words") if name in trace]
     tables = [site["value"] for site in sites if not is_local(site) and site["value"].ndim == 2]
-    if not (
-        tables := [t for table in tables for t in (table.T, table) if t.shape[1] == batch[column].shape[1]]
-    ):
+    tables = [t for table in tables for t in (table.T, table) if t.shape[1] == batch[column].shape[1]]
+    if not tables:
         return None
     shape = batch.size, len(tables[-1])
     rows = [site["value"] for site in sites if is_local(site) and site["value"].shape == shape]
@@ -42,7 +41,8 @@ def mixture(program: Program, trace: Trace, batch: Batch) -> Any:
 def misfit(proposal: Float[Array, "topics words"], topics: Float[Array, "*groups topics words"]) -> Array:
     """How badly the program's topics explain the proposed counts, which its groups share evenly."""
     sums = topics.sum(-1, keepdims=True)
-    held = jax.lax.stop_gradient(sums)  # The tangent of log(sums) is conjugate for a Gamma, and it is not.
+    # log(sums) is not conjugate for a Gamma, so its tangent at `held` stands in for it.
+    held = jax.lax.stop_gradient(sums)
     logs = jnp.log(topics + 1e-30) - jnp.log(held) - (sums / held - 1)
     return -(proposal * logs).sum() * proposal.size / topics.size
 
@@ -83,17 +83,15 @@ def given_proposal(topics: Any, shape: tuple[int, ...], counts: sparse.csr_array
     A tenth is the words' overall frequencies.
     """
     topics = np.asarray(topics, np.float32)
-    if topics.shape[-2:] != shape or not (
-        np.all(topics >= 0) and np.all(np.isfinite(topics)) and np.all(topics.sum(-1) > 0)
-    ):
+    are_weights = np.all(topics >= 0) and np.all(np.isfinite(topics)) and np.all(topics.sum(-1) > 0)
+    if topics.shape[-2:] != shape or not are_weights:
         raise ValueError(
             f"init['topic_words'] needs weights of the shape {shape}, "
             f"none negative and no row empty; got {topics.shape}."
         )
     topics, frequencies = topics.reshape(-1, *shape).mean(axis=0), column_sums(counts)
-    return (
-        (0.9 * frequencies.sum() * topics / topics.sum(axis=1, keepdims=True) + 0.1 * frequencies) / shape[0]
-    ).astype(np.float32)
+    given = 0.9 * frequencies.sum() * topics / topics.sum(axis=1, keepdims=True)
+    return ((given + 0.1 * frequencies) / shape[0]).astype(np.float32)
 
 
 def checked(init: Any, shapes: Mapping[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from jaxtyping import Array, Float
 
 from cotopic.models._batches import Batch, Runs
 
-# A program's argument that differs from corpus to corpus. Compiled code takes it as an input, and so is reused.
+# A program's argument that differs for each corpus. Compiled code takes it as an input, and so is reused.
 Data = Annotated[ArrayLike, "data"]
 
 

@@ -48,19 +48,15 @@ def _located(
     keywords: Sequence[Sequence[str]], vocabulary: Iterable[str], n_topics: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The columns of all the keywords, and which of them each list has."""
-    if not 0 < len(keywords) <= n_topics or any(
-        isinstance(words, str) or not len(words) for words in keywords
-    ):
+    are_lists = all(not isinstance(words, str) and len(words) for words in keywords)
+    if not (0 < len(keywords) <= n_topics and are_lists):
         raise ValueError(
             f"keywords must be 1 to {n_topics} lists of words, none empty; got {keywords!r:.80}."
         )
-    lists, places = (
-        [set(map(str, words)) for words in keywords],
-        {word: at for at, word in enumerate(vocabulary)},
-    )
+    lists = [set(map(str, words)) for words in keywords]
+    places = {word: at for at, word in enumerate(vocabulary)}
     every = sorted(set().union(*lists))
     if unknown := [word for word in every if word not in places]:
         raise ValueError(f"The keyword {unknown[0]!r} is not in the vocabulary.")
-    return np.array([places[word] for word in every]), np.array(
-        [[word in own for word in every] for own in lists]
-    )
+    is_keyword = [[word in own for word in every] for own in lists]
+    return np.array([places[word] for word in every]), np.array(is_keyword)

@@ -21,7 +21,7 @@ class Count(NamedTuple):
 
     Attributes:
         perplexity: On held-out documents.
-        fit: How many nats a held-out word gains from the topics.
+        gain: How many nats a held-out word gains from the topics.
         coherence: The NPMI of each topic's top words.
         exclusivity: How much of those words' probability is their own topic's, from 0 (an even share) to 1.
         stability: The cosine of each topic with its partner in the other fit.
@@ -29,15 +29,15 @@ class Count(NamedTuple):
 
     n_components: int
     perplexity: float
-    fit: float
+    gain: float
     coherence: float
     exclusivity: float
     stability: float
 
     @property
-    def score(self) -> float:
+    def merit(self) -> float:
         """A product, so that no measure needs a weight and none can make up for the lack of another."""
-        return max(self.fit, 0) * (1 + self.coherence) / 2 * self.exclusivity * self.stability
+        return max(self.gain, 0) * (1 + self.coherence) / 2 * self.exclusivity * self.stability
 
 
 def weigh_counts(
@@ -64,11 +64,11 @@ def weigh_counts(
     tried: list[Count] = []
     for n_topics in (n for n in _LADDER if n <= min(len(rows) // 5, counts.shape[1]) or n == 2):
         tried.append(weigh(n_topics))
-        if (best := int(np.argmax([count.score for count in tried]))) < len(tried) - 2:
+        if (best := int(np.argmax([count.merit for count in tried]))) < len(tried) - 2:
             break
     around = [count.n_components for count in tried[max(best - 1, 0) : best + 2]]
     tried += map(weigh, sorted({(n + tried[best].n_components) // 2 for n in around} - {*around}))
-    return sorted(tried, key=lambda count: -count.score)
+    return sorted(tried, key=lambda count: -count.merit)
 
 
 def _measures(model: Any, seen: sparse.csr_array, held: sparse.csr_array) -> list[float]:

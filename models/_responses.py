@@ -21,7 +21,7 @@ Family = Callable[..., Link]
 
 
 @saved("gaussian")
-def gaussian(n_topics: int, *, n_words: int = 0) -> Link:
+def gaussian(n_topics: int, *, n_words: int | None = None) -> Link:
     """A real response. The priors suit one that has been scaled to mean 0 and variance 1."""
     weights = _weights(3.0, n_topics)
     noise = numpyro.sample("noise", dist.LogNormal(-0.5, 1.0))
@@ -30,21 +30,21 @@ def gaussian(n_topics: int, *, n_words: int = 0) -> Link:
 
 
 @saved("bernoulli")
-def bernoulli(n_topics: int, *, n_words: int = 0) -> Link:
+def bernoulli(n_topics: int, *, n_words: int | None = None) -> Link:
     """A response of 0 or 1, with the logit link."""
     linear = _linear(_weights(10.0, n_topics), n_words, 5.0)
     return lambda *inputs: dist.Bernoulli(logits=linear(*inputs))
 
 
 @saved("categorical")
-def categorical(n_topics: int, n_classes: int, *, n_words: int = 0) -> Link:
+def categorical(n_topics: int, n_classes: int, *, n_words: int | None = None) -> Link:
     """A class from 0 to `n_classes - 1`, with the softmax link. Bind `n_classes` with `partial`."""
     linear = _linear(_weights(10.0, n_topics, n_classes), n_words, 5.0)
     return lambda *inputs: dist.Categorical(logits=linear(*inputs))
 
 
 @saved("poisson")
-def poisson(n_topics: int, *, n_words: int = 0) -> Link:
+def poisson(n_topics: int, *, n_words: int | None = None) -> Link:
     """A count, with the log link."""
     linear = _linear(_weights(5.0, n_topics), n_words, 0.5)
     return lambda *inputs: dist.Poisson(jnp.exp(linear(*inputs)))
@@ -67,14 +67,18 @@ def _weights(scale: float, *shape: int) -> Array:
     return jnp.asarray(numpyro.sample("weights", dist.Normal(0.0, scale).expand(shape).to_event()))
 
 
-def _linear(weights: Array, n_words: int, scale: ArrayLike) -> Callable[..., Array]:
+def _linear(weights: Array, n_words: int | None, scale: ArrayLike) -> Callable[..., Array]:
     """The linear predictor. With `n_words` it has a term for the words, whose prior has this `scale`.
 
     The prior has no normaliser, which integrating the words' weights out would cancel. A Gaussian's noise is
     then estimated from the evidence, where the residuals of so many weights would take it to zero.
     """
-    if not n_words:
-        return lambda proportions: jnp.matmul(proportions, weights, precision="highest")
+
+    def of_topics(proportions: Array) -> Array:
+        return jnp.matmul(proportions, weights, precision="highest")
+
+    if n_words is None:
+        return of_topics
     word_weights = numpyro.param("word_weights", jnp.zeros((n_words, *weights.shape[1:])))
     numpyro.factor("word_weights/prior", -jnp.square(word_weights / scale).sum() / 2)
-    return lambda proportions, words: _linear(weights, 0, 0)(proportions) + words @ word_weights
+    return lambda proportions, words: of_topics(proportions) + words @ word_weights

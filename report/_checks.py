@@ -61,9 +61,9 @@ def count_choice(tried: Sequence[analysis.Count]) -> Findings:
         "top words are its own, and stability how alike the two fits are. The score weighs all four."
     )
     names = ["held-out perplexity", "coherence", "exclusivity", "stability", "score"]
-    merits = np.array([[row.fit, row.coherence, row.exclusivity, row.stability, row.score] for row in rows])
+    merits = np.array([[row.gain, row.coherence, row.exclusivity, row.stability, row.merit] for row in rows])
     shades = (merits - merits.min(axis=0)) / np.maximum(np.ptp(merits, axis=0), 1e-9)
-    merits[:, -1] /= best.score or 1
+    merits[:, -1] /= best.merit or 1
     cells = [
         [number(row.perplexity), *map("{:.2f}".format, line[1:])]
         for row, line in zip(rows, merits, strict=True)
@@ -73,7 +73,7 @@ def count_choice(tried: Sequence[analysis.Count]) -> Findings:
     panel = HeatMap(
         "How many topics", reading, names, columns, shades.T, list(zip(*cells, strict=True)), scale
     )
-    return Findings([Figure("Topics", str(best.n_components), meaning, is_warning=best.score <= 0)], [panel])
+    return Findings([Figure("Topics", str(best.n_components), meaning, is_warning=best.merit <= 0)], [panel])
 
 
 def convergence(model: Any) -> Findings:

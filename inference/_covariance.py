@@ -50,8 +50,9 @@ def refined(
 
     `sweep` sums `derivatives` over the corpus.
     """
-    leaves, layout = jax.tree.flatten({name: state.locations[name] for name in small_sites(program)})
-    owners = np.repeat(small_sites(program), [*map(program.size, small_sites(program))])
+    small = {name: state.locations[name] for name in small_sites(program)}
+    leaves, layout = jax.tree.flatten(small)
+    owners = np.repeat([*small], [sum(map(np.size, jax.tree.leaves(site))) for site in small.values()])
     at = np.concatenate([leaf.ravel() for leaf in leaves]).astype(np.float64)
     ends = np.cumsum([leaf.size for leaf in leaves])
 

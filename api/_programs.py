@@ -6,9 +6,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from cotopic.corpus import Corpus, column_sums
 from cotopic.models import as_columns
+
+_CODES = "numpy.unique(column, return_inverse=True)[1] gives them."
 
 
 def needs(function: Any) -> list[str]:
@@ -33,15 +36,41 @@ def supplied(program: partial[Any], corpus: Corpus, data: Mapping[str, Any]) -> 
             raise TypeError(f"The program needs {name!r}: pass model=functools.partial(program, {name}=...).")
         column = "vectors" if name == "n_dimensions" else name.removeprefix("n_")
         if column not in data:
-            remedy = (
-                "a Corpus made with embed= or vectors="
-                if column == "vectors"
-                else f"columns={{{column!r}: ...}}"
-            )
+            remedies = {"vectors": "a Corpus made with embed= or vectors="}
+            remedy = remedies.get(column, f"columns={{{column!r}: ...}}")
             raise ValueError(f"The program needs the column {column!r}, for {name}: pass {remedy}.")
         return _size(column, as_columns({"counts": corpus, column: data[column]})[column])
 
     return partial(program, **{name: value(name) for name in needs(program)})
+
+
+def check_numbers(columns: Mapping[str, Any]) -> None:
+    for name, array in _arrays(columns).items():
+        if array.dtype.kind in "OSTU":
+            raise ValueError(f"The column {name!r} needs numbers. For categories, pass codes, as {_CODES}")
+
+
+def check_sizes(model: Any, program: Any, columns: Mapping[str, Any]) -> None:
+    """Codes must be within the sizes that made `model` into `program`. JAX would quietly take the nearest."""
+    sizes = set(needs(model)) - {"n_topics"}
+    for name, codes in _arrays(columns).items():
+        if (size := f"n_{name}") not in sizes or codes.ndim != 1:
+            continue
+        known = np.arange(program.keywords[size])
+        if len(strays := np.flatnonzero(~np.isin(codes, known))):
+            raise ValueError(
+                f"The column {name!r} has {codes[strays[0]]} at row {strays[0]}, but the fit knows the codes "
+                f"0 to {known[-1]}. To leave room, fit with model=functools.partial(program, {size}=...)."
+            )
+
+
+def _arrays(columns: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    """The columns that are not counts."""
+    return {
+        name: np.asarray(column)
+        for name, column in columns.items()
+        if not (isinstance(column, Corpus) or sparse.issparse(column))
+    }
 
 
 def _size(name: str, column: Any) -> int:
@@ -50,7 +79,6 @@ def _size(name: str, column: Any) -> int:
         return column.shape[1]
     if column.dtype.kind != "i" or column.min() < 0 or column.max() >= 2 * len(np.unique(column)):
         raise ValueError(
-            f"The column {name!r} must be a table, or whole numbers 0, 1, 2 and so on, as "
-            "numpy.unique(column, return_inverse=True)[1] gives them."
+            f"The column {name!r} must be a table, or whole numbers 0, 1, 2 and so on, as {_CODES}"
         )
     return int(column.max()) + 1

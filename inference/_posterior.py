@@ -26,11 +26,12 @@ from cotopic.inference._program import (
     by_document,
     is_local,
     restored,
+    states,
     unwrapped,
 )
 from cotopic.inference._survey import survey
 from cotopic.inference._tracing import compiled
-from cotopic.models import Batch, Batches, Runs, WordLikelihood, as_columns
+from cotopic.models import Batch, Batches, Runs, as_columns
 from cotopic.runtime import check_count, fetched, saved
 
 MOST_DRAWN = 2**30  # numbers in one call of `sample`: 4 GB
@@ -79,7 +80,8 @@ class Posterior:
     def log_likelihood(self, data: Any, held_out: Any) -> np.ndarray:
         """The log probability of each document's `held_out` tokens, given its row of `data`.
 
-        The program's own likelihood scores them, as further tokens: their number is taken as given.
+        The program's own likelihood scores them, as further tokens: their number is taken as given. One
+        that does not say how likely a further token is raises `NotImplementedError`.
         """
         columns = as_columns(data)
         columns[_HELD_OUT] = as_columns(held_out)["counts"]
@@ -100,25 +102,15 @@ class Posterior:
             batches = None if data is None else Batches(data)
             batch = jax.device_put(self._blank if batches is None else batches.first())
             method, state = self._method(batch, is_checked=batches is not None), self._drawable
-            shared_key, local_key = jax.random.split(
-                jax.random.wrap_key_data(jax.device_get(jax.random.key_data(key)))
-            )
+            key = jax.random.wrap_key_data(jax.device_get(jax.random.key_data(key)))
+            shared_key, local_key = jax.random.split(key)
             shared = tuple(name for name in self.means if sites is None or name in sites)
-            _check_size(
-                n, sum(np.size(leaf) for name in shared for leaf in jax.tree.leaves(self.means[name]))
-            )
-            draws = (
-                compiled(_draw_shared, method, static_argnames="names")(
-                    jax.random.split(shared_key, n), state, batch, names=shared
-                )
-                if shared
-                else {}
-            )
+            _check_size(n, sum(map(np.size, jax.tree.leaves([self.means[name] for name in shared]))))
+            draw = compiled(_draw_shared, method, static_argnames="names")
+            draws = draw(jax.random.split(shared_key, n), state, batch, names=shared) if shared else {}
             if batches is not None and (sites is None or set(sites) - set(shared)):
-                local = (
-                    method.program.size(name) for name in method.program.layouts if name not in self.means
-                )
-                _check_size(n, sum(local) // batch.size * batches.n_documents)
+                local = method.program.layouts.keys() - self.means.keys()
+                _check_size(n, sum(map(method.program.size, local)) // batch.size * batches.n_documents)
                 rows = self._rows(
                     _draw_documents,
                     batches,
@@ -168,13 +160,10 @@ class Posterior:
         """`function` of every batch, joined into a row for each document."""
         with jax.set_mesh(None):
             method = self._method(batches.first())
-            fitted = jax.device_put(
-                (self._drawable if isinstance(method, Guided) else None, self._values(method.program))
-            )
-            call, chunks = (
-                compiled(_over_chunk, method, static_argnames="function"),
-                batches.chunks(np.arange(batches.n_documents)),
-            )
+            state = self._drawable if isinstance(method, Guided) else None
+            fitted = jax.device_put((state, self._values(method.program)))
+            call = compiled(_over_chunk, method, static_argnames="function")
+            chunks = batches.chunks(np.arange(batches.n_documents))
             spools: dict[str, Spool] = {}
             for sites, present in fetched(
                 call(*fitted, jax.device_put(chunk), more(number), function=function)
@@ -199,9 +188,8 @@ def _over_chunk(
     function: Callable[..., Arrays],
 ) -> tuple[Arrays, Array]:
     places = jnp.arange(len(chunk.share))
-    return each_batch(
-        lambda batch, place: function(method, state, values, batch, keys, place), chunk, places
-    ), chunk.present
+    rows = each_batch(lambda batch, place: function(method, state, values, batch, keys, place), chunk, places)
+    return rows, chunk.present
 
 
 def _infer(method: Method, state: Any, values: dict[str, Any], batch: Batch, *_: Any) -> Arrays:
@@ -277,23 +265,20 @@ def _estimate(site: Site, program: Program) -> Array:
 
 def _chances(program: Program, trace: Trace, cells: Runs) -> Array:
     """For each cell, the chance that one more token of its document is its word."""
-    for name in (
-        name for name, column in program.words.items() if column == "counts" or len(program.words) == 1
-    ):
-        if isinstance(distribution := unwrapped(trace[name]["fn"]), WordLikelihood):
+    for name, column in program.words.items():
+        if column != "counts" and len(program.words) > 1:
+            continue
+        site = trace[name]
+        if states(distribution := unwrapped(site["fn"]), "probabilities"):
             return distribution.probabilities(cells)
-        if not isinstance(trace[name]["value"], Runs) and trace[name]["fn"].shape() == cells.shape:
+        is_dense = not isinstance(site["value"], Runs) and site["fn"].shape() == cells.shape
+        if is_dense and states(distribution, "mean"):
             means = getattr(distribution, "probs", None) if distribution.event_dim else None
-            means = jnp.broadcast_to(trace[name]["fn"].mean if means is None else means, cells.shape)
+            means = jnp.broadcast_to(site["fn"].mean if means is None else means, cells.shape)
             return (means / means.sum(1, keepdims=True))[cells.documents[:, None], cells.words]
-    if {"proportions", "topic_words"} <= trace.keys():
-        return WordLikelihood(
-            trace["proportions"]["value"], trace["topic_words"]["value"], None
-        ).probabilities(cells)
-    raise ValueError(
-        f"The sites {list(program.words)} do not say how likely one more word is. "
-        "Observe the counts with `Words`, "
-        "`PoissonWords`, `ProductWords` or a distribution over the dense counts."
+    raise NotImplementedError(
+        f"The sites {list(program.words)} do not say how likely one more word is. A distribution with its "
+        "own `log_prob` needs its own `probabilities(cells)`, or over dense counts its own `mean`."
     )
 
 

@@ -166,7 +166,7 @@ def cluster(
 
 
 def _adapted(schedule: list[Step], others: Resamples) -> list[Step]:
-    """The annealed schedule with coarse rounds, or with one link if the `others` find the sizes uneven."""
+    """The annealed schedule with shorter rounds, or with one link if the `others` find the sizes uneven."""
     start, *rounds = own = [step for step in schedule if step.variable == schedule[0].variable]
     if not rounds:
         others.take(start._replace(tries=1))
@@ -180,10 +180,9 @@ def _adapted(schedule: list[Step], others: Resamples) -> list[Step]:
     others.take(start._replace(tries=1))
     if others.take_either(merging, linking) is linking:
         return [start, linking, *later]
-    # Coarse elements settle in fewer passes, and a round need not settle before the next.
-    down = merging._replace(passes=4, coarse=True)
+    down = merging._replace(passes=4, coarse=others.keep_neighbours())  # Only the last round has to settle.
     up = down._replace(move="split", n_clusters=finer(1.5), passes=6, tries=start.tries)
-    steps = [start._replace(n_clusters=up.n_clusters, passes=14, coarse=True), down]
+    steps = [start._replace(n_clusters=up.n_clusters, passes=14, coarse=down.coarse), down]
     if n_more := len(rounds) // 2:  # An annealed round can end lower than it began.
         steps += [*[up, down] * n_more, Step(start.variable, "revert")]
     return [*steps, merging._replace(move="correct", passes=8), *later]

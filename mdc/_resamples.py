@@ -1,6 +1,7 @@
 """Further fits of the first variable, on other seeds and resamples.
 
-They say whether the clusters' sizes are uneven, and then which elements another fit would keep together.
+They say whether the clusters' sizes are uneven, whether neighbours may move as one, and which elements
+another fit would keep together.
 """
 
 from functools import partial
@@ -8,6 +9,7 @@ from functools import partial
 import numpy as np
 from scipy import optimize, stats
 
+from cotopic.mdc._coarsening import nearest
 from cotopic.mdc._fit import first_labels, problem_of
 from cotopic.mdc._graph import InteractionGraph
 from cotopic.mdc._layout import ABSENT, Block, padded
@@ -21,6 +23,7 @@ N_RESAMPLES, SHARE = 2, 0.63  # A bootstrap sample holds that share of the eleme
 ENOUGH, ENOUGH_FOR_EACH = 8000, 100  # elements in all, and for each cluster
 # Merging pairs of equal clusters at random leaves an evenness of 0.83, and sizes from a flat prior have 0.66.
 UNEVEN = 0.67
+TOGETHER = 2 / 3  # Below this, summing neighbours mixes clusters, and drowns a faint signal.
 
 
 class Resamples:
@@ -39,6 +42,7 @@ class Resamples:
         share = min(SHARE, max(ENOUGH, ENOUGH_FOR_EACH * n_clusters) / len(classes))
         start = first_labels(graph, variable, None, classes)
         self.rngs, self.problems, self.labels = rng.spawn(N_RESAMPLES), [], []
+        self._nearest = partial(nearest, rng, whole.joints, whole.weights, classes == ABSENT)
         self._each = devices.side_by_side
         for _ in range(N_RESAMPLES):
             problem, kept = _resampled(rng, whole, share)
@@ -63,6 +67,16 @@ class Resamples:
         is_uneven = np.mean(each) - (_stability(*linked) - _stability(*merged)) < UNEVEN
         self.labels = linked if is_uneven else merged
         return linking if is_uneven else merging
+
+    def keep_neighbours(self) -> bool:
+        """Whether the fits put most elements with their nearest neighbours, beyond chance (Cohen's kappa)."""
+        others = self._nearest()
+        linked = np.flatnonzero(others != np.arange(len(others)))
+        pairs = [_overlaps(labels[linked], labels[others[linked]]) for labels in self.labels]
+        together, n_pairs = sum(np.trace(table) for table in pairs), sum(table.sum() for table in pairs)
+        sizes = [np.bincount(labels[labels != ABSENT]) for labels in self.labels]
+        by_chance = n_pairs * np.mean([np.sum((n / n.sum()) ** 2) for n in sizes])
+        return bool(together - by_chance > TOGETHER * (n_pairs - by_chance))
 
     def _after(self, step: Step) -> list[np.ndarray]:
         """An element that a fit leaves out stays `ABSENT`."""

@@ -83,7 +83,7 @@ def run_step(
 
 
 def _capacity(layout: Layout, count: int, usual: int) -> int:
-    """The clusters that a kernel's arrays have room for: a number that other steps share, if that is cheap."""
+    """The clusters that a kernel's arrays have room for: a number that other steps share, if it is cheap."""
     cells = max(layout.blocks.values.size, len(layout.weights))
     suits = (n for n in SHARED_CAPACITIES if count <= n and (n - usual) * cells <= CHEAP_PADDING)
     return next(suits, usual)

@@ -88,7 +88,7 @@ class Devices:
         return jax.device_get(jax.jit(_same, out_shardings=self.whole)(tree) if self.span_hosts else tree)
 
     def side_by_side(self, function: Callable[..., Any], *arguments: Iterable[Any]) -> list[Any]:
-        """`map`, with a thread for each call. Not on a mesh, whose devices must get their work in one order."""
+        """`map`, with a thread for each call. Not on a mesh, whose devices need their work in one order."""
         if self.mesh is not None:
             return list(map(function, *arguments))
         device = jax.config.jax_default_device  # type: ignore[attr-defined]

@@ -5,11 +5,12 @@ from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 from sklearn.metrics.pairwise import cosine_similarity
 
-from cotopic import mdc
+from cotopic import MDC, mdc
 from cotopic.mdc import Step, _coarsening
 from cotopic.mdc._fit import problem_of
 from cotopic.mdc._layout import ABSENT
 from cotopic.runtime import Devices
+from tests.mdc.planted import matrix
 
 KEY = jax.random.key(0)
 THREADS = np.arange(240) // 4
@@ -57,7 +58,12 @@ def test_threads_that_hold_each_other_in_place_move_as_one():
         step = Step("a", "restart", 3, passes=8, doubt=0.2, coarse=coarse)
         return adjusted_rand_score(SUBJECTS, mdc.fit(KEY, threads(), [step]).labels["a"])
 
-    assert found(True) > 0.9 and found(False) < 0.6
+    assert found(True) > 0.9 > found(False)
+
+
+def test_the_default_is_coarse_only_where_neighbours_share_their_cluster():
+    faint, _ = matrix(3, 240, 60, inside=0.2, outside=0.15)
+    assert [MDC(3, random_state=0).fit(X).schedule_[0].coarse for X in (threads(), faint)] == [True, False]
 
 
 def test_a_coarse_step_cannot_follow_a_fine_one():

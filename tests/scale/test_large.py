@@ -12,7 +12,7 @@ import cotopic
 from cotopic import inference, mdc, models
 from cotopic.corpus import _rows, _spool
 from cotopic.inference import _driver, _start
-from cotopic.mdc import _fit
+from cotopic.mdc import _coarsening, _fit
 from cotopic.models._batches import Batches
 from cotopic.runtime import _checkpoint
 from tests.mdc.planted import matrix
@@ -108,7 +108,8 @@ def test_a_killed_clustering_resumes_to_the_same_result(tmp_path, monkeypatch):
         return run_step(*args)
 
     monkeypatch.setattr(_checkpoint, "_EVERY", 0)
-    monkeypatch.setattr(_fit, "run_step", dying_once)
+    for module in (_fit, _coarsening):
+        monkeypatch.setattr(module, "run_step", dying_once)
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, checkpoint=file)
     with pytest.raises(ValueError, match="from a fit with other data"):

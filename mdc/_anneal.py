@@ -111,6 +111,7 @@ def held_out_scores(
     return jax.ops.segment_sum(sum(map(term, range(RUN))), block.slots, len(shares))
 
 
+@jax.jit  # for one trace, where a run would have sixteen
 def quick_log(x: Array, least: Array) -> Array:
     """`log(maximum(x, least))` to within 2e-5, from the bits of a float32. It halves the time of a score."""
     bits = jnp.maximum(x.view(jnp.int32), least.view(jnp.int32))  # Positive floats sort as their bits do.

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import PRNGKeyArray
@@ -14,7 +13,7 @@ from cotopic.corpus import checked_vectors, labelled
 from cotopic.mdc import schedules
 from cotopic.mdc._centroids import Centroids
 from cotopic.mdc._extension import extended, fitted_rows, restricted, scaled_like
-from cotopic.mdc._fit import as_generator, fit
+from cotopic.mdc._fit import as_generator, as_key, fit
 from cotopic.mdc._graph import InteractionGraph, Pair
 from cotopic.mdc._landmarks import VECTORS, Landmarks
 from cotopic.mdc._layout import ABSENT
@@ -109,8 +108,8 @@ def cluster(
     guess = counts[first] if not guessed else GUESSED_COUNT if vectors is None else MOST_AUTO_CLUSTERS
     alone = all(first in edge.pair for edge in graph.edges) and (schedule is not None or len(counts) == 1)
     tries = check_count(tries, "tries", optional=True) or recipe.tries or Devices.of(mesh).count
-    count_key, weights_key, fit_key, centroids_key = jax.random.split(key, 4)
-    rng = as_generator(centroids_key)
+    rng = as_generator(key)
+    count_key, weights_key, fit_key = (as_key(rng) for _ in range(3))
     sample_rng, landmarks_rng, resamples_rng = rng.spawn(3)
 
     whole, all_vectors, rows = graph, vectors, np.arange(len(known))

@@ -35,9 +35,9 @@ class Coarse(NamedTuple):
         _, components = connected_components(indicator(links, len(links)), directed=False)
         leaders = np.unique(components, return_index=True)[1][components]
 
-        shape = fine.layout.blocks.slots.shape + fine.layout.blocks.elements.shape[1:]
+        shape = fine.layout.shape
         lengths = sum(np.diff(joint.indptr) + 1 for joint in fine.joints)
-        is_too_long = np.bincount(leaders, lengths, len(leaders)) > shape[1] * RUN  # for one block
+        is_too_long = np.bincount(leaders, lengths, len(leaders)) > shape.runs * RUN  # for one block
         leaders = np.where(is_too_long[leaders], everyone, leaders)
         if len(np.unique(leaders[lengths > len(fine.joints)])) < 2 * n_clusters:
             return cls(fine, everyone)

@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike
 from cotopic.corpus import labelled
 from cotopic.mdc._coarsening import Coarse
 from cotopic.mdc._graph import InteractionGraph
-from cotopic.mdc._layout import ABSENT, build_layout
+from cotopic.mdc._layout import ABSENT, COMMON, NO_SHAPE, build_layout
 from cotopic.mdc._objective import count_clusters, memberships, objective
-from cotopic.mdc._schedule import Step, checked_schedule, first_moves
+from cotopic.mdc._schedule import RESTARTS, Step, checked_schedule, first_moves
 from cotopic.mdc._step import Problem, compacted, run_step
 from cotopic.runtime import Checkpoint, Devices, PathLike, jax_defaults, progress, saved
 
@@ -86,7 +86,7 @@ def fit(
         name = step.variable
         moves = not graph.uninformed(name).all()
         if moves and (place == 0 or steps[place - 1].variable != name):
-            problem = problem_of(rng, graph, name, labels, classes[name], devices)
+            problem = problem_of(rng, graph, name, labels, classes[name], devices, step.move in RESTARTS)
             if step.coarse:
                 most = max(
                     int(each.n_clusters or 0) for each in steps if each.coarse and each.variable == name
@@ -123,6 +123,13 @@ def as_generator(key: PRNGKeyArray) -> np.random.Generator:
     return np.random.default_rng(jax.device_get(jax.random.key_data(key)))
 
 
+def as_key(rng: np.random.Generator) -> PRNGKeyArray:
+    """A new key. `jax.random.split` would be one more function to compile."""
+    return jax.random.wrap_key_data(
+        jax.device_put(rng.integers(2**32, size=2, dtype=np.uint32)), impl="threefry2x32"
+    )
+
+
 def _tracked(steps: list[Step], shown: bool) -> Iterator[Step]:
     with progress("steps", shown=shown) as show:
         for n_done, step in enumerate(steps, 1):
@@ -144,12 +151,16 @@ def problem_of(
     labels: Mapping[str, np.ndarray],
     classes: np.ndarray,
     devices: Devices,
+    few_clusters: bool = True,
 ) -> Problem:
+    """With `few_clusters`, padding the features is cheap, and small problems all take one shape."""
     edges = [edge for edge in graph.edges_of(variable) if edge.weight and edge.table.nnz]
     joints = [edge.table @ memberships(labels[edge.columns]) for edge in edges]
     largest = max(edge.weight for edge in edges)  # Only the weights' ratios matter to a move.
     joints, weights = [joint / joint.sum() for joint in joints], [edge.weight / largest for edge in edges]
-    layout = build_layout(joints, weights, rng, wide=not devices.are_cpus)
+    layout = build_layout(
+        joints, weights, rng, wide=not devices.are_cpus, like=COMMON if few_clusters else NO_SHAPE
+    )
     return Problem(edges, joints, weights, devices.put(layout), classes, devices)
 
 

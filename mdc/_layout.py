@@ -29,6 +29,16 @@ FEWEST_BLOCKS = 32  # the elements of a block move at once, so a block must be a
 FEW_BLOCKS, WIDE_BLOCK = 6, 2**15  # On an accelerator a block's time hardly depends on its runs.
 
 
+class Shape(NamedTuple):
+    blocks: int
+    runs: int
+    slots: int
+    features: int
+
+
+NO_SHAPE, COMMON = Shape(0, 0, 0, 0), Shape(256, SMALL_BLOCK, 64, 4096)
+
+
 class Block(NamedTuple):
     """Some whole rows, cut into runs of equal width. Padding has the value zero."""
 
@@ -44,6 +54,10 @@ class Layout(NamedTuple):
     weights: Float[Array, " features"]
     typical: Float[Array, " features"]  # the mean non-zero value
     mass: Float[Array, " elements"]
+
+    @property
+    def shape(self) -> Shape:
+        return Shape(*self.blocks.slots.shape, self.blocks.elements.shape[1], len(self.weights))
 
     def block(self, index: Int[Array, ""]) -> Block:
         return Block(*(part[index] for part in self.blocks))
@@ -64,7 +78,7 @@ def bucket(size: int, smallest: int, coarse_until: int) -> int:
 
 def padded(values: np.ndarray, filler: int) -> np.ndarray:
     """One value for each element, lengthened to the size that the kernels see."""
-    return np.pad(values, (0, bucket(len(values), 1024, 16384) - len(values)), constant_values=filler)
+    return np.pad(values, (0, bucket(len(values), 4096, 16384) - len(values)), constant_values=filler)
 
 
 def build_layout(
@@ -73,12 +87,11 @@ def build_layout(
     rng: np.random.Generator,
     *,
     wide: bool = False,
-    like: tuple[int, ...] = (0, 0, 0),
+    like: Shape = NO_SHAPE,
 ) -> Layout:
     """Lay out one table for each edge, on the host. `rng` shuffles their shared rows into blocks.
 
-    If `wide`, a large table has a few blocks that suit an accelerator. There is room for at least as many
-    blocks, runs and slots as `like` says.
+    If `wide`, a large table has a few blocks that suit an accelerator. It takes the shape `like` if it fits in that.
     """
     totals = sparse.csr_array(np.stack([joint.sum(axis=1) for joint in joints], axis=1))
     rows = sparse.hstack([totals, *joints], format="csr")
@@ -89,7 +102,7 @@ def build_layout(
     blocks = _blocked(rows[order], order, wide, like)
 
     n_blocks = np.int32(np.sum(blocks.elements[:, 0] != ABSENT))
-    n_features = bucket(len(weights), 64, 4096)
+    n_features = max(bucket(len(weights), 64, 4096), like.features)
     sums = np.bincount(rows.indices, rows.data, n_features)
     typical = sums / np.maximum(np.bincount(rows.indices, minlength=n_features), 1) + TINY
     weights = np.pad(weights, (0, n_features - len(weights)))
@@ -112,22 +125,23 @@ def cluster_table(
     return jax.lax.fori_loop(0, layout.n_blocks, add, empty)
 
 
-def _blocked(rows: sparse.csr_array, elements: np.ndarray, wide: bool, like: tuple[int, ...]) -> Block:
+def _blocked(rows: sparse.csr_array, elements: np.ndarray, wide: bool, like: Shape) -> Block:
     lengths = count_runs(np.diff(rows.indptr))  # in runs
     large = lengths.sum() > LARGE_BLOCK * FEWEST_BLOCKS
-    if wide and large:
-        n_blocks = max(FEW_BLOCKS, -(-lengths.sum() // WIDE_BLOCK))
-        n_rows = -(-len(lengths) // n_blocks)
+    if wide := wide and large:
+        n_rows = -(-len(lengths) // max(FEW_BLOCKS, -(-lengths.sum() // WIDE_BLOCK)))
         longest = np.add.reduceat(lengths, np.arange(0, len(lengths), n_rows)).max()
-        n_runs, n_slots = max(bucket(longest, 1, 1), like[1]), bucket(n_rows, 1, 1)
-        block, slot, start = _pack(lengths, n_runs, n_rows)
+        n_runs, n_slots = bucket(longest, 1, 1), bucket(n_rows, 1, 1)
     else:
-        n_runs = power_of_two(max(LARGE_BLOCK if large else SMALL_BLOCK, lengths.max(), like[1]))
+        n_rows = -(-len(lengths) // FEWEST_BLOCKS)
+        n_runs = power_of_two(max(LARGE_BLOCK if large else SMALL_BLOCK, lengths.max()))
         # One long row must not multiply the slots, which each cost a score for every cluster.
-        n_slots = like[2] or min(power_of_two(max(32, n_runs / lengths.mean())), LARGE_BLOCK)
-        block, slot, start = _pack(lengths, n_runs, min(n_slots, -(-len(lengths) // FEWEST_BLOCKS)))
-        n_blocks = bucket(block[-1] + 1, 64, 256)
-    n_blocks, n_slots = max(n_blocks, like[0]), max(n_slots, like[2])
+        n_slots = min(power_of_two(max(32, n_runs / lengths.mean())), LARGE_BLOCK)
+    fewest_blocks = 0
+    if n_runs <= like.runs:
+        fewest_blocks, n_runs, n_slots, _ = like
+    block, slot, start = _pack(lengths, n_runs, min(n_slots, n_rows))
+    n_blocks = max(block[-1] + 1 if wide else bucket(block[-1] + 1, 64, 256), fewest_blocks)
 
     at = np.divmod(ranges(block * n_runs + start, lengths), n_runs)
     features = np.zeros((n_blocks, n_runs, RUN), np.int32)

@@ -3,14 +3,13 @@
 from collections.abc import Iterable
 from typing import Literal
 
-import jax
 import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import PRNGKeyArray
 from scipy import sparse
 
 from cotopic.corpus import halves
-from cotopic.mdc._fit import Clustering, as_generator, fit
+from cotopic.mdc._fit import Clustering, as_generator, as_key, fit
 from cotopic.mdc._graph import Edge, InteractionGraph, Pair
 from cotopic.mdc._landmarks import VECTORS, like_noise, silhouette
 from cotopic.mdc._objective import count_clusters, memberships
@@ -51,8 +50,8 @@ def choose_weights(
     if not open_edges:
         return {}
 
-    halves_key, pilot_key = jax.random.split(key)
-    [control_rng] = (rng := as_generator(halves_key)).spawn(1)
+    rng = as_generator(key)
+    pilot_key, [control_rng] = as_key(rng), rng.spawn(1)
     seen, unseen = halves(rng, 2 * edges[0].table, whole_cells=True)  # each with the mass of the whole
     count = min(max(n_clusters, 2), MOST_PILOT_CLUSTERS, graph.sizes[variable])
     step = pilot_step(variable, count)

@@ -23,6 +23,7 @@ N_RESAMPLES, SHARE = 2, 0.63  # A bootstrap sample holds that share of the eleme
 ENOUGH, ENOUGH_FOR_EACH = 8000, 100  # elements in all, and for each cluster
 # Merging pairs of equal clusters at random leaves an evenness of 0.83, and sizes from a flat prior have 0.66.
 UNEVEN = 0.67
+STABLE = 0.5  # Two fits that agree less on their linked clusters may only have stranded the same few specks.
 TOGETHER = 2 / 3  # Below this, summing neighbours mixes clusters, and drowns a faint signal.
 
 
@@ -64,7 +65,8 @@ class Resamples:
             self.problems,
             self.labels,
         )
-        is_uneven = np.mean(each) - (_stability(*linked) - _stability(*merged)) < UNEVEN
+        stability = _stability(*linked)
+        is_uneven = stability > STABLE and np.mean(each) - (stability - _stability(*merged)) < UNEVEN
         self.labels = linked if is_uneven else merged
         return linking if is_uneven else merging
 

@@ -48,7 +48,7 @@ class Step(NamedTuple):
 
 def checked_schedule(schedule: Iterable[Any], graph: InteractionGraph) -> list[Step]:
     """The schedule as steps, each of which can follow those before it. Plain tuples are accepted."""
-    steps = []
+    steps: list[Step] = []
     counts: dict[str, Any] = {}
     for place, given in enumerate(schedule):
         try:

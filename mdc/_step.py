@@ -82,10 +82,10 @@ def run_step(
     return compacted(best[: len(labels)])
 
 
-def _capacity(layout: Layout, count: int, usual: int) -> int:
+def _capacity(layout: Layout, count: int, usual: int, shared: tuple[int, ...] = SHARED_CAPACITIES) -> int:
     """The clusters that a kernel's arrays have room for: a number that other steps share, if it is cheap."""
     cells = max(layout.blocks.values.size, len(layout.weights))
-    suits = (n for n in SHARED_CAPACITIES if count <= n and (n - usual) * cells <= CHEAP_PADDING)
+    suits = (n for n in shared if count <= n and (n - usual) * cells <= CHEAP_PADDING)
     return next(suits, usual)
 
 
@@ -112,7 +112,7 @@ def compacted(labels: np.ndarray) -> np.ndarray:
 def _plan_merge(rng: np.random.Generator, problem: Problem, labels: np.ndarray, step: Step) -> _Plan:
     put, layout = problem.devices.put, problem.layout
     n_before, fewest = count_clusters(labels), max(count_clusters(problem.known), 1)
-    capacity = _capacity(layout, n_before, bucket(n_before, 16, 16))
+    capacity = _capacity(layout, n_before, bucket(n_before, 16, 16), SHARED_CAPACITIES[-1:])
     start, pinned = put((padded(labels, ABSENT), problem.pinned))
     table = cluster_table(layout, start, capacity)
 

@@ -119,6 +119,11 @@ def test_even_groups_are_not_linked():
     assert adjusted_rand_score(truth, model.labels_) > 0.95
 
 
+def test_faint_even_groups_are_never_lumped_beside_a_few_specks():
+    X, _ = matrix(3, 240, 60, inside=0.35, outside=0.15)
+    assert min(np.bincount(MDC(3, random_state=seed).fit(X).labels_).min() for seed in range(8)) > 40
+
+
 @pytest.mark.exhaustive
 def test_even_intents_with_few_words_are_not_lumped(dataset):
     requests = shuffled(dataset(load_texts, "banking77"), 0)[:8000].prune(min_count=4)

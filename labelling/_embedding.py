@@ -15,6 +15,7 @@ import jax
 import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy import sparse
+from sklearn.preprocessing import normalize
 
 from cotopic.corpus import Corpus, with_vectors
 from cotopic.labelling._features import SEARCH, NeighbourSearch, Weighting, latent_axes, say_something, unit
@@ -50,6 +51,7 @@ class Embedding(NamedTuple):
     vectors: list[Float[np.ndarray, "docs dimensions"]]
     projection: Projection | None = None
     sentences: Float[np.ndarray, "docs components"] | None = None
+    by_words: list[Float[np.ndarray, "landmarks dimensions"]] | None = None  # kept where the sentences lead
 
     @classmethod
     def fit(
@@ -70,7 +72,8 @@ class Embedding(NamedTuple):
         core = cls(weighting, SEARCH, LINK_POWER, features[landmarks], np.arange(len(landmarks)), vectors)
         if dense is not None and (projection := Projection.fit(rng, dense[landmarks], core.features)):
             core = core._replace(projection=projection, sentences=projection.apply(dense[landmarks]))
-            core = core._replace(vectors=stages.run(core._joined))
+            by_words = vectors if core.sentences_lead else None
+            core = core._replace(vectors=stages.run(core._joined), by_words=by_words)
         if len(landmarks) == features.shape[0]:
             return core
         whole = core._placed(features, dense, stages)
@@ -151,9 +154,25 @@ class Embedding(NamedTuple):
         return self._of(features, vectors, documents.sentences)
 
     def _place(self, documents: Points, rows: np.ndarray, vectors: list[np.ndarray]) -> None:
+        place = self._fold_in if self.by_words and documents.sentences is not None else self._interpolate
         for run in blocks(len(rows), vectors[0].shape[1]):
-            for everywhere, part in zip(vectors, self._interpolate(documents.take(rows[run])), strict=True):
+            for everywhere, part in zip(vectors, place(documents.take(rows[run])), strict=True):
                 everywhere[rows[run]] = part
+
+    def _fold_in(self, documents: Points) -> list[np.ndarray]:
+        """A word lies where the landmarks that have it lie, and a document's words' part where its words do.
+
+        Taken from its neighbours, that part would only repeat what the sentence vector says.
+        """
+        assert self.by_words and self.projection and self.sentences is not None
+        assert documents.sentences is not None
+        having, placed = normalize(self.features.T, "l1"), []
+        for words, known in zip(self.by_words, self.vectors, strict=True):
+            folded = unit(documents.features @ (having @ (words - words.mean(axis=0))))
+            own = self.projection.join(documents.sentences, folded)
+            links = neighbours(own, self.projection.join(self.sentences, words), self.search.n)
+            placed.append(self.projection.move(own, links @ known))
+        return placed
 
     def _interpolate(self, documents: Points) -> list[np.ndarray]:
         links = self.search.links(documents, self.points(0), self.share).power(self.link_power)

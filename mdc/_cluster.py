@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
+from math import isqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from cotopic.mdc._graph import InteractionGraph, Pair
 from cotopic.mdc._landmarks import VECTORS, Landmarks
 from cotopic.mdc._layout import ABSENT
 from cotopic.mdc._objective import count_clusters, objective
-from cotopic.mdc._pilots import MOST_AUTO_CLUSTERS, choose_count, choose_weights
+from cotopic.mdc._pilots import choose_count, choose_weights, most_clusters
 from cotopic.mdc._resamples import Resamples
 from cotopic.mdc._scaling import Scaling
 from cotopic.mdc._schedule import Step, checked_schedule
@@ -105,7 +106,9 @@ def cluster(
             raise ValueError(f"schedule has no step for the first variable, {first!r}.")
     counts = {first: "auto"} | counts
     guessed = not is_count(counts[first])
-    guess = counts[first] if not guessed else GUESSED_COUNT if vectors is None else MOST_AUTO_CLUSTERS
+    guess = counts[first]
+    if guessed:
+        guess = min(GUESSED_COUNT, isqrt(len(known))) if vectors is None else most_clusters(len(known))
     alone = all(first in edge.pair for edge in graph.edges) and (schedule is not None or len(counts) == 1)
     tries = check_count(tries, "tries", optional=True) or recipe.tries or Devices.of(mesh).count
     rng = as_generator(key)

@@ -91,7 +91,8 @@ def build_layout(
 ) -> Layout:
     """Lay out one table for each edge, on the host. `rng` shuffles their shared rows into blocks.
 
-    If `wide`, a large table has a few blocks that suit an accelerator. It takes the shape `like` if it fits in that.
+    If `wide`, a large table has a few blocks that suit an accelerator. It takes the shape `like` if it
+    fits in that.
     """
     totals = sparse.csr_array(np.stack([joint.sum(axis=1) for joint in joints], axis=1))
     rows = sparse.hstack([totals, *joints], format="csr")

@@ -84,6 +84,11 @@ def choose_weights(
     return {edge.pair: edges[0].weight * weight(edge) for edge in open_edges}
 
 
+def most_clusters(size: int) -> int:
+    """That "auto" can choose, for so many elements."""
+    return min(size, MOST_AUTO_CLUSTERS, int(2 * np.sqrt(size)))
+
+
 def choose_count(
     key: PRNGKeyArray,
     graph: InteractionGraph,
@@ -98,8 +103,7 @@ def choose_count(
     finer clusters apart, the count is that of the best silhouette.
     """
     graph._check_variable(variable)
-    size = graph.sizes[variable]
-    most = min(size, MOST_AUTO_CLUSTERS, int(2 * np.sqrt(size)))
+    most = most_clusters(graph.sizes[variable])
     known_labels = None if known is None else {variable: known}
 
     def merged(counts: Iterable[int | Literal["auto"]]) -> Clustering:

@@ -142,16 +142,16 @@ def clusters(copies: int, quick: bool) -> Row:
     return {"documents": len(rows), **scores}
 
 
-def second_fit(model: Any, corpus: cotopic.Corpus) -> float:
+def second_fit(model: Any, corpus: cotopic.Corpus) -> tuple[np.ndarray, float]:
     model.fit(corpus)
     start = time.perf_counter()
-    model.fit(corpus)
-    return time.perf_counter() - start
+    return model.fit(corpus).labels_, time.perf_counter() - start
 
 
 def compiled_clusters(quick: bool) -> Row:
-    corpus, _, n_classes = load("Classic3" if quick else NEWS, SEED, quick)
-    return {"seconds": measure(second_fit, cotopic.MDC(n_classes, random_state=SEED), corpus).result}
+    corpus, classes, n_classes = load("Classic3" if quick else NEWS, SEED, quick)
+    labels, seconds = measure(second_fit, cotopic.MDC(n_classes, random_state=SEED), corpus).result
+    return {"seconds": seconds, "purity": purity(classes, labels)}
 
 
 def with_fit(rows: pd.DataFrame) -> pd.DataFrame:

@@ -7,6 +7,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
+from threadpoolctl import threadpool_limits
 
 from cotopic.clustered import ranks
 from cotopic.labelling._kernels import Kernel, Points
@@ -87,7 +88,8 @@ def say_something(documents: Points) -> Bool[np.ndarray, " docs"]:
 
 def latent_axes(rng: np.random.Generator, features: sparse.csr_array) -> Float[np.ndarray, "features axes"]:
     """Latent semantic analysis."""
-    return randomized_svd(features, DIMENSIONS, n_iter=4, random_state=rng.integers(2**31))[2].T.copy()
+    with threadpool_limits(1):  # Its thin factorisations gain nothing, and crawl if the cores are busy.
+        return randomized_svd(features, DIMENSIONS, n_iter=4, random_state=rng.integers(2**31))[2].T.copy()
 
 
 def unit(rows: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
+from threadpoolctl import threadpool_limits
 
 from cotopic.corpus import column_sums
 from cotopic.inference._program import Program, Trace, is_local, unwrapped
@@ -63,7 +64,8 @@ def proposal(
     expected = _expected_counts(counts, weights, topics)
     # The noise tells apart the topics that the spectrum cannot supply.
     start = expected * rng.uniform(0.5, 1.5, expected.shape).astype(np.float32)
-    found = spectral_topics(rng, counts, len(topics))
+    with threadpool_limits(1):  # Thin products gain little from more, and crawl if the cores are busy.
+        found = spectral_topics(rng, counts, len(topics))
     sizes = (counts @ found.T) ** 2
     sizes = counts.sum(axis=1) @ (sizes / (sizes.sum(axis=1, keepdims=True) + 1e-30)) / (counts.sum() or 1)
     # A prior that stresses a few words says little of its topic's size. The documents' weights say that.

@@ -4,8 +4,9 @@ import pytest
 
 from cotopic import Corpus
 from cotopic.corpus import View
-from cotopic.datasets import load_classic3, load_texts
+from cotopic.datasets import load_classic3, load_poliblog, load_texts
 from experiments import (
+    constants,
     mdc_ablation,
     mdc_bekkerman,
     mdc_benchmark,
@@ -13,6 +14,8 @@ from experiments import (
     mdc_corpora,
     mdc_million,
     mdc_vectors,
+    mdc_wide,
+    side_by_side,
 )
 
 
@@ -74,3 +77,21 @@ def test_the_vectors(quick, dataset):
 @pytest.mark.exhaustive
 def test_the_million(quick):
     assert quick(mdc_million, "million").ACC.item() > 0.2
+
+
+@pytest.mark.exhaustive
+def test_the_accelerators_path(quick):
+    [row] = quick(mdc_wide, "wide").itertuples()
+    assert row.purity > 0.9 and row.blocks > 0
+
+
+@pytest.mark.exhaustive
+def test_the_constants(quick, dataset):
+    dataset(load_texts, "tweets")
+    assert 0 < abs(quick(constants, "constants").accuracy.item()) < 1
+
+
+@pytest.mark.exhaustive
+def test_two_fits_side_by_side(quick, dataset):
+    dataset(load_poliblog)
+    assert quick(side_by_side, "side_by_side").estimator.tolist() == list(side_by_side.ESTIMATORS)

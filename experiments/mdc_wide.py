@@ -1,0 +1,43 @@
+"""MDC on 20 Newsgroups as an accelerator runs it, on any device: its purity, and the blocks that it visits.
+
+Blocks are visited one after another, so their number bounds an accelerator's speed.
+"""
+
+from typing import Any
+from unittest.mock import patch
+
+from cotopic import MDC
+from cotopic.mdc import _step
+from cotopic.runtime import Devices
+from experiments._harness import Row, Run, grid, purity
+from experiments.mdc_corpora import NEWS, SEEDS, load
+
+
+def wide(seed: int, quick: bool) -> Row:
+    corpus, classes, n_classes = load("Classic3" if quick else NEWS, seed, quick)
+    anneal, cluster_table, visits = _step.anneal, _step.cluster_table, []
+
+    def counted_anneal(layout: Any, labels: Any, table: Any, pinned: Any, passes: Any, softness: Any) -> Any:
+        visits.append(int(layout.n_blocks * passes))
+        return anneal(layout, labels, table, pinned, passes, softness)
+
+    def counted_table(layout: Any, *more: Any) -> Any:
+        visits.append(int(layout.n_blocks))
+        return cluster_table(layout, *more)
+
+    with (
+        patch.object(Devices, "are_cpus", False),
+        patch.multiple(_step, anneal=counted_anneal, cluster_table=counted_table),
+    ):
+        found = MDC(n_classes, random_state=seed).fit_predict(corpus)
+    return {"purity": purity(classes, found), "blocks": sum(visits)}
+
+
+def main(argv: list[str] | None = None) -> None:
+    run = Run.from_arguments("mdc_wide", __doc__, argv)
+    rows = run.jobs(wide, grid(seed=SEEDS[:1] if run.quick else SEEDS, quick=[run.quick]))
+    run.table("wide", rows.drop(columns="quick"))
+
+
+if __name__ == "__main__":
+    main()

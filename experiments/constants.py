@@ -19,7 +19,7 @@ from experiments.mdc_corpora import NEWS, QUICK_ROWS, SEEDS
 NEUTRAL: dict[str, tuple[Any, list[str]]] = {
     "mdc._cluster.KNOWN_MASS": (1.0, [f"known: {NEWS}", "known: r8"]),
     "mdc._cluster.FINE_ENOUGH": (0, ["clusters: agnews", "clusters: r8"]),
-    "mdc._link.SIZE_POWER": (0.0, ["clusters: tweets", "clusters: sanders-r"]),
+    "mdc._link.SIZE_POWER": (0.0, ["clusters: tweets", "clusters: sanders-r", "clusters: r8"]),
     "mdc._pilots.MOST_FOR_VECTORS": (1.0, ["clusters: banking77"]),
     "labelling._features.VIEW_LENGTH": (1.0, ["words: sanders-r"]),
     "labelling._embedding.CLUSTER_COUNTS": ((32,), ["words: sanders-r", "words: stackoverflow"]),

@@ -73,10 +73,8 @@ def weigh_counts(
 
 def _measures(model: Any, seen: sparse.csr_array, held: sparse.csr_array) -> list[float]:
     topics, frequencies = model.components_, column_sums(seen)
-    words, held = (
-        WordModel(topics, frequencies / frequencies.sum(), model.transform),
-        known_words(held, frequencies),
-    )
+    words = WordModel(topics, frequencies / frequencies.sum(), model.transform)
+    held = known_words(held, frequencies)
     perplexity = words.perplexity(held)
     n = min(10, max(2, int(np.count_nonzero(frequencies)) // len(topics)))
     top = np.stack([relevant_words(topic, frequencies, 0.6, n, among=frequencies > 0) for topic in topics])

@@ -89,11 +89,9 @@ class Curated(ABC):
         """
         if (number := self._part(one)) not in self.edits_.kept:
             raise ValueError(f"The {self._noun} {one!r} is merged or dropped: restore it first.")
-        n, sources, first = (
-            check_count(n, "n", minimum=2),
-            self.edits_.members(number),
-            len(self.edits_.homes),
-        )
+        n = check_count(n, "n", minimum=2)
+        sources = self.edits_.members(number)
+        first = len(self.edits_.homes)
         self._splits = [*self._splits, Split(sources, self._fit_pieces(sources, rereadable(X), n, **how))]
         self.edits_ = self.edits_.split(number, n)
         self._suggested |= suggested_names(dict(enumerate(self._words()[first:], first)), self._noun)

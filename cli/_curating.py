@@ -181,10 +181,8 @@ class Curating:
         if not self.file.exists():
             write_atomically({self.file: content})
             return True
-        sheet, why = (
-            self._sheets.get(self.file),
-            "was saved during this run. Run the command again to apply it",
-        )
+        sheet = self._sheets.get(self.file)
+        why = "was saved during this run. Run the command again to apply it"
         if sheet and self.file.read_bytes() == sheet.content:
             why = (
                 "holds more than its table, or is open elsewhere. Its edits count, but its shares may be old"

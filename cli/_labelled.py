@@ -29,11 +29,9 @@ def results(job: Job, model: Any) -> tuple[dict[str, Any], Report, dict[str, Con
     files: dict[str, Content] = {}
     names_of_classes = {}
     if given:
-        labels, confidence, sources = (
-            model.labels_,
-            model.confidence_,
-            np.full(len(corpus), "predicted", object),
-        )
+        labels = model.labels_
+        confidence = model.confidence_
+        sources = np.full(len(corpus), "predicted", object)
         sources[given] = "given"
         columns = {"prediction": labels, "source": sources, "confidence": rounded(confidence)}
         findings += Findings([report.audit(model)]) + report.uncertainty(model.task, confidence)

@@ -189,10 +189,8 @@ class Driver:
 
     def sweep(self, state: Any) -> tuple[np.ndarray, np.ndarray]:
         """The gradient and the information of the small sites, over the corpus."""
-        function, state = (
-            compiled(derivatives, self.method, out_shardings=self._devices.whole),
-            self._devices.put(state),
-        )
+        function = compiled(derivatives, self.method, out_shardings=self._devices.whole)
+        state = self._devices.put(state)
         order = np.random.default_rng(self._seed).permutation(self._batches.n_documents)
         inputs = self._inputs(
             order, 0, lambda number: number * self._batches.per_chunk < _covariance.MOST_DOCUMENTS
@@ -241,10 +239,8 @@ class Driver:
         return run._replace(state=self._devices.put(jax.tree.map(np.array, run.state)))
 
     def _order(self, stage: int, part: int) -> np.ndarray:
-        n_documents, of_epoch = (
-            self._batches.n_documents,
-            np.random.default_rng([*self._seed, stage - part + 1]),
-        )
+        n_documents = self._batches.n_documents
+        of_epoch = np.random.default_rng([*self._seed, stage - part + 1])
         if self.per_epoch == 1:
             return of_epoch.permutation(n_documents)
         pages = of_epoch.permutation(-(-n_documents // _PAGE))[part :: self.per_epoch]

@@ -20,10 +20,8 @@ def themes_of_arrivals(rng: np.random.Generator, corpus: Corpus, whole: Corpus, 
         return themes
     new, known = corpus[rows], corpus[np.sort(rng.permutation(np.flatnonzero(~is_new))[:MOST_LANDMARKS])]
     weighting = Weighting.fit(_tables(known))
-    ours, theirs = (
-        weighting.apply(_tables(known)),
-        weighting.apply(_tables(new), unknown_words(whole[rows], new)),
-    )
+    ours = weighting.apply(_tables(known))
+    theirs = weighting.apply(_tables(new), unknown_words(whole[rows], new))
     projection = None if known.vectors is None else Projection.fit(rng, known.vectors, ours)
     ours.resize(len(known), theirs.shape[1])
 

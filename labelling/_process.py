@@ -71,10 +71,8 @@ class Process(NamedTuple):
 
     def predict(self, documents: Points) -> Gaussian:
         means, variances, n_outputs = [], [], self.coefficients.shape[1]
-        kernel, both = (
-            _covariance(self.weights, self.sharpness),
-            np.hstack([self.coefficients, self.whitener.T]),
-        )
+        kernel = _covariance(self.weights, self.sharpness)
+        both = np.hstack([self.coefficients, self.whitener.T])
         for run in blocks(len(documents.vectors), len(self.coefficients)):
             some = documents.take(run)
             mean, white = np.hsplit(kernel.times(some, self.known, both), [n_outputs])

@@ -129,9 +129,8 @@ def _surplus(
     """Those who would more than double their best cluster, when those who gain most go first."""
     slots, best = jnp.arange(len(homes)), scores.argmax(axis=1)
     loss = scores[slots, homes]
-    first = (loss[None, :] < loss[:, None]) | (loss[None, :] == loss[:, None]) & jnp.tri(
-        len(homes), k=-1, dtype=bool
-    )
+    earlier = jnp.tri(len(homes), k=-1, dtype=bool)
+    first = (loss[None, :] < loss[:, None]) | (loss[None, :] == loss[:, None]) & earlier
     ahead = first & leaving[None, :] & (best[None, :] == best[:, None])
     return leaving & (ahead.sum(axis=1) >= sizes[best])
 

@@ -35,9 +35,7 @@ class Neighbour(NamedTuple):
     scaling: Scaling
     table: np.ndarray  # the neighbour's elements x clusters, after scaling
     weight: float
-    prior: np.ndarray | None = (
-        None  # pseudo-counts; with none, a row is scored as if it had joined the cluster
-    )
+    prior: np.ndarray | None = None  # pseudo-counts; without, a row is scored as if it had joined the cluster
 
 
 @saved("Centroids")

@@ -29,7 +29,7 @@ class Coarse(NamedTuple):
 
     @classmethod
     def of(cls, rng: np.random.Generator, fine: Problem, n_clusters: int) -> Self:
-        """No shape changes, so nothing compiles. Known members stay single, as all do if they are too few."""
+        """No shape changes, so nothing compiles. Known members stay single, as all do if few are free."""
         everyone, free = np.arange(len(fine.known)), fine.known == ABSENT
         links = nearest(rng, fine.joints, fine.weights, free)
         _, components = connected_components(indicator(links, len(links)), directed=False)
@@ -39,7 +39,7 @@ class Coarse(NamedTuple):
         lengths = sum(np.diff(joint.indptr) + 1 for joint in fine.joints)
         is_too_long = np.bincount(leaders, lengths, len(leaders)) > shape.runs * RUN  # for one block
         leaders = np.where(is_too_long[leaders], everyone, leaders)
-        if len(np.unique(leaders[lengths > len(fine.joints)])) < 2 * n_clusters:
+        if len(np.unique(leaders[free & (lengths > len(fine.joints))])) < 2 * n_clusters:
             return cls(fine, everyone)
         joints = [indicator(leaders, len(leaders)).T.tocsr() @ joint for joint in fine.joints]
         layout = build_layout(joints, fine.weights, rng, wide=not fine.devices.are_cpus, like=shape)

@@ -211,10 +211,8 @@ class Batches:
         Only the runs of this host's devices are read.
         """
         n, blocks = self._blocks, self._split(order, self._blocks)
-        groups, own = (
-            iter(lambda: [*islice(blocks, n)], []),
-            self.devices.own(self.devices.rounded(self._room // n)),
-        )
+        groups = iter(lambda: [*islice(blocks, n)], [])
+        own = self.devices.own(self.devices.rounded(self._room // n))
         while batches := [self._batch(group, n, share, own) for group in islice(groups, self._length)]:
             padding = [jax.tree.map(np.zeros_like, batches[0])] * (self._length - len(batches))
             yield jax.tree.map(lambda *leaves: np.stack(leaves), *batches, *padding)
@@ -233,7 +231,9 @@ class Batches:
         ends, start = np.concatenate([[0], np.cumsum(self._runs[order])]), 0
         while start < len(order):
             stop = int(np.searchsorted(ends, ends[start] + self._room // n, "right")) - 1
-            yield order[start : (start := min(stop, start + self._size // n))]
+            stop = min(stop, start + self._size // n)
+            yield order[start:stop]
+            start = stop
 
     def _batch(self, blocks: list[np.ndarray], n: int, share: float, own: slice) -> Batch:
         size, runs = self._size // n, sum(self._runs[rows].sum() for rows in blocks)

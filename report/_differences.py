@@ -97,10 +97,8 @@ def _extremes(table: Mapping[str, Any], shares: Shares) -> str:
                 (row for row in rows if table["term"][row] == term),
                 key=lambda row: sign * table["effect"][row],
             )
-            name, effect = (
-                str(table["name" if "name" in table else str(shares.noun)][row]),
-                table["effect"][row],
-            )
+            name = str(table["name" if "name" in table else str(shares.noun)][row])
+            effect = table["effect"][row]
             size = (
                 number(effect, signed=True)
                 if shares.are_quantities

@@ -8,6 +8,7 @@ from sklearn.metrics import roc_auc_score
 import cotopic
 from cotopic import Corpus
 from cotopic.labelling import _embedding, _selection
+from experiments.few_labels_scale import tickets
 from tests.labelling.test_labeller import HARD, HARD_Y, NAMES, NEW, NEW_Y, X, Y, planted, quick, spread
 
 MEANS = np.random.default_rng(0).normal(size=(6, 24))
@@ -117,3 +118,11 @@ def test_novelty_tells_an_unseen_theme_in_a_batch_or_alone(known, classes, new, 
 def test_a_copy_is_not_novel_and_a_document_with_no_known_word_is():
     copy, fresh, empty = quick().novelty(sparse.vstack([X[:1], NEW[[np.argmax(Y[0] != NEW_Y)]], 0 * X[:1]]))
     assert copy < fresh < empty
+
+
+@pytest.mark.exhaustive
+def test_a_new_document_is_placed_by_words_that_its_vector_does_not_know():
+    documents, truth, *_ = tickets(12_000, 0)
+    labeller = cotopic.ClusterLabeller(400, random_state=0).fit(documents[:10_000])
+    known = np.delete(labeller.spread(truth[labeller.queries_]) == truth[:10_000], labeller.queries_).mean()
+    assert np.mean(labeller.predict(documents[10_000:]) == truth[10_000:]) > known - 0.03

@@ -50,7 +50,10 @@ def test_a_coarse_problem_has_the_same_counts_and_shapes_and_leaves_known_member
 
 
 def test_elements_stay_single_if_too_few_would_be_left_for_the_clusters():
-    assert coarsened(60)[1].leaders.tolist() == list(range(240))
+    mostly_known = np.where(np.arange(240) < 228, SUBJECTS, ABSENT)
+    assert (
+        coarsened(60)[1].leaders.tolist() == coarsened(8, mostly_known)[1].leaders.tolist() == [*range(240)]
+    )
 
 
 def test_threads_that_hold_each_other_in_place_move_as_one():

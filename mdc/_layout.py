@@ -57,7 +57,8 @@ class Layout(NamedTuple):
 
     @property
     def shape(self) -> Shape:
-        return Shape(*self.blocks.slots.shape, self.blocks.elements.shape[1], len(self.weights))
+        n_blocks, n_runs = self.blocks.slots.shape
+        return Shape(n_blocks, n_runs, self.blocks.elements.shape[1], len(self.weights))
 
     def block(self, index: Int[Array, ""]) -> Block:
         return Block(*(part[index] for part in self.blocks))

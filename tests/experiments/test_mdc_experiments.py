@@ -6,7 +6,6 @@ from cotopic import Corpus
 from cotopic.corpus import View
 from cotopic.datasets import load_classic3, load_poliblog, load_texts
 from experiments import (
-    constants,
     mdc_ablation,
     mdc_bekkerman,
     mdc_benchmark,
@@ -14,9 +13,9 @@ from experiments import (
     mdc_corpora,
     mdc_million,
     mdc_vectors,
-    mdc_wide,
     side_by_side,
 )
+from tests import constants, wide
 
 
 @pytest.fixture
@@ -81,7 +80,7 @@ def test_the_million(quick):
 
 @pytest.mark.exhaustive
 def test_the_accelerators_path(quick):
-    [row] = quick(mdc_wide, "wide").itertuples()
+    [row] = quick(wide, "wide").itertuples()
     assert row.purity > 0.9 and row.blocks > 0
 
 

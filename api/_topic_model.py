@@ -45,6 +45,9 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     posterior_: inference.Posterior = field(init=False)
     word_counts_: np.ndarray = field(init=False)
     _result = "posterior_"
+    # Under scikit-learn's metadata routing, a search hands each fold's `columns` to these methods.
+    __metadata_request__fit = __metadata_request__score = {"columns": True}
+    __metadata_request__transform = {"columns": True}
 
     def transform(self, X: Any, *, columns: Columns = None) -> np.ndarray:
         """Each document's proportions of the topics. A document with no known word gets the prior's."""

@@ -9,7 +9,6 @@ A Beta is held as a simplex of two. A shared site is held with its last axis fir
 are contiguous.
 """
 
-import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -19,7 +18,9 @@ import numpyro.distributions as dist
 from jax.scipy import special
 from jaxtyping import Array
 
+from cotopic.inference._gammaln import gammaln, log_rising
 from cotopic.inference._program import Arrays, Site, is_local, unwrapped
+from cotopic.inference._random import bulk, log_gamma
 
 _LEAST = 1e-20  # stands in for a concentration of zero, with which a prior forbids an entry
 _FAMILIES = {dist.Dirichlet: "dirichlet", dist.Beta: "beta", dist.Gamma: "gamma", dist.Exponential: "gamma"}
@@ -90,51 +91,72 @@ class Conjugate(NamedTuple):
 
     @property
     def mean(self) -> Array:
-        concentration = self.prior + self.counts
-        return concentration * (1 / self._scale(concentration))
+        return (self.prior + self.counts) * (1 / self.scale)
 
     @property
-    def deviation(self) -> Array:
-        scale = self._scale(self.prior + self.counts)
-        return jnp.sqrt(
-            self.mean / scale if self.rates is not None else self.mean * (1 - self.mean) / (scale + 1)
-        )
+    def variance(self) -> Array:
+        """In the program's layout."""
+        scale = self.scale
+        held = self.mean / scale if self.prior_rate is not None else self.mean * (1 - self.mean) / (scale + 1)
+        return held.take(0, self.form.axis) if self.form.family == "beta" else self.form.value(held)
+
+    def log_draw(self, key: Array) -> Array:
+        """Return the logarithm of a draw, as it is held."""
+        logs = log_gamma(key, self.prior + self.counts)
+        if self.prior_rate is not None:
+            return logs - jnp.log(self.scale)
+        return jax.nn.log_softmax(logs, self.form.axis)
 
     def draw(self, key: Array) -> Array:
-        concentration = self.prior + self.counts
-        logs = log_gamma(key, concentration)
-        if self.rates is not None:
-            return jnp.maximum(jnp.exp(logs) / self._scale(concentration), 1e-30)
-        return jnp.maximum(jax.nn.softmax(logs, self.form.axis), 1e-30)
+        return jnp.maximum(jnp.exp(self.log_draw(key)), 1e-30)
 
-    def evidence(self, *, is_mixture: bool) -> Array:
-        """The log probability of the counts with the site integrated out. Its prior's parameters climb this.
+    def log_density(self, logs: Array) -> Array:
+        """Return the prior's log density of the held value's logarithm, however far below zero that is."""
+        terms = self.prior * logs - gammaln(self.prior)
+        if self.prior_rate is not None:
+            return self.form.value(
+                terms + self.prior * jnp.log(self.prior_rate) - self.prior_rate * jnp.exp(logs)
+            )
+        return (self.form.sum(terms) + gammaln(self.form.sum(self.prior))).squeeze(self.form.axis)
 
-        An expected count of 0.1 is a whole token one time in ten. Taken at face value such counts look evenly
-        spread, and a learned prior grows without end (Teh, Kurihara and Welling 2008). In a mixture even a
-        count of 1 may be none; observed directly it is certain.
+    def evidence(self) -> Array:
+        """Return the log probability of the counts, with the site integrated out."""
+        return self._normalised(log_rising(self.prior, self.counts))
+
+    def expected_evidence(self) -> Array:
+        """Return the mean of `evidence` over the whole counts whose expected values these are.
+
+        Expected counts vary less than counts do. At face value they look evenly spread, and a learned prior
+        grows without end. So a count that is not whole is taken to be Poisson, and the mean is that of Teh,
+        Kurihara and Welling (2008): the chance that it is positive, times an expansion to second order.
         """
         counts = self.counts + 1e-8
-        some = -jnp.expm1(-counts) if is_mixture else jnp.minimum(counts, 1)
-        return self._normalised(some * (gammaln(self.prior + counts / some) - gammaln(self.prior)))
+        is_known = jnp.abs(counts - jnp.round(counts)) < 1e-3
+        some = jnp.where(is_known, jnp.minimum(counts, 1), -jnp.expm1(-counts))
+        positive = counts / some
+        variance = ~is_known * positive * (1 + counts - positive)
+        gains = log_rising(self.prior, positive) + variance / (2 * (self.prior + positive) - 1)
+        return self._normalised(some * gains)
 
     def log_ratio(self, held: Array) -> Array:
         """log prior - log posterior at a value. At exp E[log x], that is minus their divergence."""
-        gains = gammaln(self.prior + self.counts) - gammaln(self.prior) - self.counts * jnp.log(held + 1e-37)
+        gains = log_rising(self.prior, self.counts) - self.counts * jnp.log(held + 1e-37)
         return self._normalised(gains if self.rates is None else gains + self.rates * held)
 
     def _normalised(self, gains: Array) -> Array:
         """In the program's layout, with or without the simplex's axis."""
         concentration, form = self.prior + self.counts, self.form
         if self.prior_rate is not None:
-            log_scale = jnp.log(self._scale(concentration))
+            log_scale = jnp.log(self.scale)
             return form.value(gains + (self.prior * jnp.log(self.prior_rate) - concentration * log_scale))
-        total = form.sum(gains) - gammaln(form.sum(concentration)) + gammaln(form.sum(self.prior))
+        total = form.sum(gains) - log_rising(form.sum(self.prior), form.sum(self.counts))
         return total.squeeze(form.axis)
 
-    def _scale(self, concentration: Array) -> Array:
+    @property
+    def scale(self) -> Array:
+        """What divides the concentration to give the mean: its sum, or a Gamma's rate."""
         if self.prior_rate is None:
-            return self.form.sum(concentration)
+            return self.form.sum(self.prior + self.counts)
         return self.prior_rate + (0 if self.rates is None else self.rates)
 
 
@@ -142,14 +164,14 @@ def mean(site: Conjugate) -> Array:
     return site.mean
 
 
-def mean_without_own_token(site: Conjugate, where: Array | bool = True) -> Array:
+def mean_without_own_token(site: Conjugate) -> Array:
     """A collapsed sampler leaves a token out of the counts that choose its topic.
 
     The token's own part of a count is about 1 when the count is large, and all of it when the count is small.
     n / (n + 1) has both limits, and needs no memory of single tokens. Gammas that share out a document's
     tokens keep their total, which explains its length.
     """
-    fewer = site._replace(counts=site.counts - site.counts / (site.counts + 1) * where)
+    fewer = site._replace(counts=site.counts - site.counts / (site.counts + 1))
     if site.form.family == "gamma" and site.prior.ndim > 1:
         return fewer.mean * site.form.sum(site.prior + site.counts) / site.form.sum(site.prior + fewer.counts)
     return (fewer if site.form.family == "dirichlet" else site).mean
@@ -243,30 +265,33 @@ def updates(
     return counts, rates
 
 
-@jax.jit
-def gammaln(x: Array) -> Array:
-    """For positive `x`, by Stirling's series at x + 3, which is exact to 32 bits.
+def latent_counts(
+    key: Array, total: Callable[[Arrays], Array], held: Arrays, forms: Mapping[str, Form], curvature: Arrays
+) -> dict[str, tuple[Array, Array, Array]]:
+    """Return the mean and the variance of each site's counts, and its rates.
 
-    With JAX's, which takes any argument, this and its derivative were a quarter of LDA's time to compile.
+    Where a site is one part of a sum, how many tokens it explains is unknown. As a function of the site's
+    logarithm, the log density is then that number's cumulant generating function: its first derivative is
+    the mean, and its second the variance. Random signs probe the second (Hutchinson).
     """
-    if x.dtype != jnp.float32:
-        return special.gammaln(x)
-    inverse = 1 / (x + 3)
-    series = inverse * (1 / 12 - inverse**2 * (1 / 360 - inverse**2 / 1260))
-    shift = jnp.log(x * inverse * (1 - 2 * inverse) * (1 - inverse))
-    return (x - 0.5) * jnp.log(x + 3) - x - 3 + math.log(2 * math.pi) / 2 + series - shift
+    gradient, rates, missing = jax.grad(total)(held), {}, {}
+    for name, form in forms.items():
+        if form.family != "gamma":
+            lacking = jnp.maximum(curvature[name] - form.sum(held[name] * gradient[name]), 0)
+            missing[name], uniform = lacking, lacking / form.sum(held[name])
+        rates[name] = jnp.maximum(-gradient[name] - uniform, 0) if name in missing else curvature[name]
+        rates[name] = jnp.maximum(rates[name], 0)
 
+    def of_counts(logs: Arrays) -> Array:
+        """`total`, without its rates and normalisers."""
+        moved = {name: held[name] * jnp.exp(log) for name, log in logs.items()}
+        normalisers = [(n * jnp.log(forms[name].sum(moved[name]))).sum() for name, n in missing.items()]
+        return total(moved) + sum(normalisers) + sum((rates[name] * moved[name]).sum() for name in moved)
 
-def log_gamma(key: Array, shape: Array) -> Array:
-    """The logarithm of a Gamma draw, smooth in `shape`, and with no loop to compile.
-
-    Wilson and Hilferty's cube of a normal is accurate from a shape of 2, and two uniforms lower the shape.
-    """
-    normal_key, uniform_key = jax.random.split(key)
-    variance = 1 / (9 * (shape + 2))
-    root = jnp.maximum(1 - variance + jnp.sqrt(variance) * jax.random.normal(normal_key, shape.shape), 1e-2)
-    first, second = jax.random.exponential(uniform_key, (2, *shape.shape))
-    return jnp.log(shape + 2) + 3 * jnp.log(root) - first / (shape + 1) - second / shape
+    keys = dict(zip(forms, jax.random.split(bulk(key), len(forms)), strict=True))
+    signs = {name: jax.random.rademacher(keys[name], x.shape, x.dtype) for name, x in held.items()}
+    means, bends = jax.jvp(jax.grad(of_counts), (jax.tree.map(jnp.zeros_like, held),), (signs,))
+    return {name: (jnp.maximum(means[name], 0), signs[name] * bends[name], rates[name]) for name in forms}
 
 
 def _probes(key: Array, held: Array, form: Form) -> Array:

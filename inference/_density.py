@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from cotopic.inference._conjugate import Conjugate, Form, Guide, mean_without_own_token
+from cotopic.inference._conjugate import Conjugate, Form, Guide
 from cotopic.inference._program import (
     Arrays,
     Program,
@@ -18,11 +17,9 @@ from cotopic.inference._program import (
     Trace,
     by_document,
     is_local,
-    is_mixture,
     log_density,
     run,
     to_support,
-    unwrapped,
 )
 from cotopic.models import Batch
 
@@ -89,8 +86,9 @@ class Density:
                 if as_ratio or self.guide.is_bound:
                     parts = [conjugate.log_ratio(jax.lax.stop_gradient(held[name]))]
                 else:
-                    explains_words = not self.program.reaches[name].isdisjoint(self.program.words)
-                    parts = [conjugate.evidence(is_mixture=explains_words and name in self.program.mixes)]
+                    parts = [conjugate.expected_evidence()]
+            elif name in self.sites.params:
+                parts = [log_density(site)]
             elif name in point.free:
                 parts = [
                     log_density(site),
@@ -101,7 +99,7 @@ class Density:
             else:
                 continue
             if is_local(site):
-                local[name] = summed(_for_each_document(site, part, batch.size) for part in parts)
+                local[name] = summed(for_each_document(site, part, batch.size) for part in parts)
             else:
                 shared[name] = summed(map(jnp.sum, parts))
         return local, shared
@@ -113,32 +111,15 @@ class Density:
         """The shared terms, which a batch takes its share of."""
         return sum(self.terms(point, batch)[1].values(), jnp.zeros(()))
 
-    def _plug_in(self, name: str, conjugate: Conjugate, contested: dict[str, Any]) -> Array:
+    def _plug_in(self, name: str, conjugate: Conjugate) -> Array:
         if conjugate.form.family == "gamma" and not self.program.reaches[name] <= set(self.program.words):
             return conjugate.mean  # It does more than share out tokens.
-        if name in contested:
-            # Topics that kept their own tokens would win them all from a background, a few at each step.
-            return mean_without_own_token(conjugate, contested[name])
         return (self.guide.local if conjugate.form.is_local else self.guide.shared)(conjugate)
-
-    def _contested(self, name: str, batch: Batch) -> Array | bool:
-        """The words that the program could explain without the topics `name`, as those are held."""
-        layout = self.program.layouts[name]
-        trace = run(self.program.model, batch, {name: jnp.zeros(layout.shape)})
-        term, *others = self.program.reaches[name].intersection(self.program.words)
-        if others or not is_mixture(words := unwrapped(trace[term]["fn"])):
-            return True
-        rest = words.topics.reshape(-1, layout.shape[-1]).sum(0)
-        return (rest != 0).reshape(-1, *[1] * (layout.ndim - 1))
 
     def _run(
         self, point: Point, batch: Batch, choose: Callable[[str, Conjugate], Array] | None = None
     ) -> tuple[Trace, Arrays]:
-        held = dict(point.values)
-        if choose is None:
-            blended = [] if self.guide.is_bound else sorted(self.program.blended.intersection(point.counts))
-            contested = {name: self._contested(name, batch) for name in blended if name not in held}
-            choose = partial(self._plug_in, contested=contested)
+        held, choose = dict(point.values), choose or self._plug_in
 
         def fill(site: Site) -> Any:
             name = site["name"]
@@ -161,7 +142,7 @@ def over_the_batch(terms: Array, batch: Batch) -> Array:
     return jnp.where(batch.present, terms, 0).sum()
 
 
-def _for_each_document(site: Site, terms: Array, size: int) -> Array:
+def for_each_document(site: Site, terms: Array, size: int) -> Array:
     shape = site["fn"].batch_shape
     terms = jnp.broadcast_to(terms, shape) if jnp.ndim(terms) <= len(shape) else terms
     return by_document(site, terms).reshape(size, -1).sum(1)

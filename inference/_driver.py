@@ -4,7 +4,7 @@ The loop looks up after each *stage*, to judge its progress and keep a checkpoin
 a large corpus a part of one.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import jax
@@ -12,16 +12,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from cotopic.inference import _covariance, _start
+from cotopic.inference import _start
 from cotopic.inference._faults import explained
-from cotopic.inference._guided import Guided
-from cotopic.inference._natural import NaturalGradient
+from cotopic.inference._method import Method
 from cotopic.inference._program import Arrays
 from cotopic.inference._tracing import compiled
 from cotopic.models import Batch, Batches, Resident
 from cotopic.runtime import fetched
-
-Method = NaturalGradient | Guided
 
 _MOST_WINDOWS = 100  # when `max_epochs` is not given
 _SETTLING_WINDOWS = 2
@@ -79,16 +76,6 @@ def advance(
     )
 
 
-def derivatives(
-    method: NaturalGradient, key: Array, state: Any, chunk: Batch, place: Array, with_curvature: Array
-) -> Any:
-    keys = jax.random.split(jax.random.fold_in(key, place[1]), len(chunk.share))
-    found = each_batch(
-        lambda batch, key: _covariance.derivatives(method, key, state, batch, with_curvature > 0), chunk, keys
-    )
-    return jax.tree.map(lambda leaf: leaf.sum(0), found)
-
-
 def each_batch(function: Callable[..., Any], chunk: Batch, *more: Any) -> Any:
     """`function` of each batch, and zeros for those that only pad the chunk."""
 
@@ -107,7 +94,7 @@ class Driver:
         self.method, self._batches, self._share, self._devices = method, batches, share, batches.devices
         seed, generator = jax.device_get(jax.random.key_data(key)), jax.random.key_impl(key)
         self._seed = seed.tolist()
-        self._key = jax.random.wrap_key_data(jax.device_put(seed), impl=generator)
+        self.key = jax.random.wrap_key_data(jax.device_put(seed), impl=generator)
         self._shared_key = jax.random.wrap_key_data(self._devices.put(seed), impl=generator)
         self._window = -(-method.window // batches.per_epoch)  # in stages
         self.per_epoch = max(
@@ -120,11 +107,12 @@ class Driver:
         """One of the method's functions, compiled, from the host to the host."""
         return jax.device_get(compiled(function, self.method)(*jax.device_put(arguments)))
 
-    def start(self, max_epochs: int | None, init: Any, order_like: np.ndarray | None = None) -> Run:
-        """The run before its first step, on the host. `init` is None, "prior" or some sites' values."""
+    def start(self, max_epochs: int | None, init: Any) -> Run:
+        """The run before its first step, on the host. `init` is None, "prior", `InOrder` or some values."""
         method, batches, proposal = self.method, self._batches, None
-        values = dict(init) if not isinstance(init, str | None) else {}
-        if init != "prior" and (first := self.call(type(method).prior_mixture, batches.first())):
+        values = dict(init) if isinstance(init, Mapping) else {}
+        order_like = init.topics if isinstance(init, _start.InOrder) else None
+        if not isinstance(init, str) and (first := self.call(type(method).prior_mixture, batches.first())):
             counts, topics = batches.columns[next(iter(method.program.words.values()))], first[1]
             topics = topics.reshape(-1, *topics.shape[-2:]).mean(axis=0)
             if (given := values.pop("topic_words", None)) is not None:
@@ -132,15 +120,18 @@ class Driver:
             else:
                 proposal = self._proposal(counts, topics, first[0], order_like)
         values = _start.checked(values, method.startable)
-        state = self.call(type(method).init, self._key, batches.first(), proposal, values)
+        state = self.call(type(method).init, self.key, batches.first(), proposal, values)
         return self.at(state, np.empty(0), (max_epochs or _MOST_WINDOWS * self._window) * self.per_epoch)
 
     def at(self, state: Any, history: np.ndarray, last_stage: int = 0) -> Run:
         path = {name: np.zeros((4, self.method.program.size(name))) for name in watched(self.method)}
         return Run(state, history, last_stage, False, path)
 
-    def stages(self, run: Run, tol: float | None) -> Iterator[Run]:
-        """The run after each further stage. Its last few settle: their steps shrink to nothing."""
+    def stages(self, run: Run, tol: float | None, *, waits: bool = True) -> Iterator[Run]:
+        """The run after each further stage. Its last few settle: their steps shrink to nothing.
+
+        It settles once the objective has levelled and, if it `waits` for them, no site drifts.
+        """
         run, settle = self._on_devices(run), _SETTLING_WINDOWS * self._window
         while (stage := len(run.history)) < run.last_stage:
             settling = stage >= run.last_stage - min(settle * self.per_epoch, run.last_stage // 3)
@@ -149,7 +140,7 @@ class Driver:
                 tol is not None
                 and not settling
                 and self._has_levelled(run.history, tol)
-                and not moving(run, tol)
+                and not (waits and moving(run, tol))
             ):
                 enough = max(stage + 1 + settle, self.per_epoch)  # Every document is seen at least once.
                 run = run._replace(last_stage=min(run.last_stage, enough), converged=True)
@@ -168,7 +159,7 @@ class Driver:
 
         def started() -> Iterator[Any]:
             nonlocal state
-            for inputs in self._inputs(self._order(stage, part), stage, lambda number: settling):
+            for inputs in self._inputs(self._order(stage, part), stage, settling):
                 state, news = step(self._shared_key, state, *inputs)
                 yield news
 
@@ -187,29 +178,13 @@ class Driver:
             means[0] = means[-1 if stage < self._window else 0]
         return run._replace(state=state, history=np.append(run.history, score / max(tokens, 1)), path=path)
 
-    def sweep(self, state: Any) -> tuple[np.ndarray, np.ndarray]:
-        """The gradient and the information of the small sites, over the corpus."""
-        function = compiled(derivatives, self.method, out_shardings=self._devices.whole)
-        state = self._devices.put(state)
-        order = np.random.default_rng(self._seed).permutation(self._batches.n_documents)
-        inputs = self._inputs(
-            order, 0, lambda number: number * self._batches.per_chunk < _covariance.MOST_DOCUMENTS
-        )
-        parts = list(fetched(function(self._shared_key, state, *each) for each in inputs))
-        gradient, information, share = (
-            np.sum(part, axis=0, dtype=np.float64) for part in zip(*parts, strict=True)
-        )
-        return np.asarray(gradient), np.asarray(information / share)
-
     def moments(self, state: Any) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
-        return self.call(type(self.method).moments, self._key, state, self._batches.first())
+        return self.call(type(self.method).moments, self.key, state, self._batches.first())
 
-    def _inputs(
-        self, order: np.ndarray, stage: int, flag: Callable[[int], bool]
-    ) -> Iterator[tuple[Any, ...]]:
-        """Each chunk on the devices, with its place and its flag."""
+    def _inputs(self, order: np.ndarray, stage: int, settling: bool) -> Iterator[tuple[Any, ...]]:
+        """Each chunk on the devices, with its place and whether the fit is settling."""
         for number, chunk in enumerate([self._whole] if self._whole else self._chunks(order, self._share)):
-            yield chunk, *self._devices.put((np.array([stage, number], np.int32), np.float32(flag(number))))
+            yield chunk, *self._devices.put((np.array([stage, number], np.int32), np.float32(settling)))
 
     def _uploaded(self, order: np.ndarray, share: float) -> Iterator[Batch]:
         for chunk in self._batches.chunks(order, share):
@@ -259,13 +234,14 @@ class Driver:
 
 
 def moving(run: Run, tol: float) -> list[str]:
-    """The watched sites that still drift.
+    """The watched sites that still drift."""
+    return [name for name, path in run.path.items() if drifts(*path, tol=tol)]
+
+
+def drifts(first: np.ndarray, a: np.ndarray, b: np.ndarray, c: np.ndarray, *, tol: float) -> bool:
+    """Return whether a site that began at `first`, and whose last three means are `a`, `b` and `c`, drifts.
 
     Chance reverses itself, so drift is what two moves have in common. It is judged against the site's size,
     or a third of its first size: a prior on its way to zero would else never be at rest.
     """
-    return [
-        name
-        for name, (first, a, b, c) in run.path.items()
-        if (c - b) @ (b - a) > (_DRIFT * tol) ** 2 * max(c @ c, first @ first / 9)
-    ]
+    return bool((c - b) @ (b - a) > (_DRIFT * tol) ** 2 * max(c @ c, first @ first / 9))

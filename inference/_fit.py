@@ -3,23 +3,26 @@
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import jax
-import numpy as np
 import optax
 from jax.sharding import Mesh
 from jaxtyping import Array
 from numpyro.infer import ELBO
 
 from cotopic.inference._conjugate import GUIDES
-from cotopic.inference._covariance import refined, small_sites
-from cotopic.inference._driver import Driver, Method, Run, moving
+from cotopic.inference._driver import Driver, Run, moving
+from cotopic.inference._finish import finished
 from cotopic.inference._guided import Guided
+from cotopic.inference._method import Method
 from cotopic.inference._natural import NaturalGradient
 from cotopic.inference._objectives import Joint, PredictionWeighted
+from cotopic.inference._plan import Plan
 from cotopic.inference._posterior import Posterior
-from cotopic.inference._program import Model
+from cotopic.inference._program import Model, Program, named
+from cotopic.inference._start import InOrder
 from cotopic.inference._survey import survey
 from cotopic.models import Batches
 from cotopic.runtime import Checkpoint, Devices, PathLike, check_count, check_hosts_agree, progress
@@ -36,6 +39,7 @@ def fit(
     model: Model,
     data: Any,
     *,
+    method: Callable[[Program], Method] | None = None,
     guide: str | Callable[..., Any] = "collapsed",
     objective: PredictionWeighted | ELBO | None = None,
     optimizer: optax.GradientTransformation | None = None,
@@ -47,13 +51,15 @@ def fit(
     mesh: Mesh | None = None,
     init: Mapping[str, Any] | str | None = None,
 ) -> Posterior:
-    """Fit a NumPyro program by stochastic variational inference.
+    """Fit a NumPyro program: variational steps reach the posterior, and a sampler finishes it.
 
     Args:
         key: A JAX random key.
         model: A function of one `Batch`, with its per-document sites in the plate "documents". It is traced
             anew for each fit, and compiled again only if it or one of its constants has changed.
         data: Counts, or a mapping of "counts" and other arrays or matrices with a row for each document.
+        method: Makes a `Method` of the program, which then does the whole fit: `NaturalGradient`,
+            `Sampler`, or a class of your own.
         guide: "collapsed", which finds the best topics, or "mean-field", the textbook's, with a true bound.
             Or your own, for NumPyro's `SVI`: a function of a batch, or an autoguide or its class.
         objective: `PredictionWeighted(...)`, or None for the program's joint density. With your own guide,
@@ -61,114 +67,93 @@ def fit(
         optimizer: For whatever has no conjugate update. By default, Adam.
         batch_size: About how many documents a step takes. By default, as many as suit the vocabulary and
             the hardware.
-        max_epochs: The most passes over the data. By default, far more than fits usually need.
-        tol: Stop when the objective gains less than this for each token, and no small site drifts by more
-            than three times this share of its size; 0.01 is 1% of perplexity. With None, run for `max_epochs`
-            and give no warning.
+        max_epochs: The most passes that the steps make. By default, far more than fits usually need.
+        tol: The steps end when the objective gains less than this for each token; 0.01 is 1% of perplexity.
+            A fit ends when no site drifts by more than three times this share of its size. With None, it
+            makes `max_epochs` passes, does not sample, and gives no warning.
         verbose: Whether to show a progress bar.
         checkpoint: A file that holds the fit's state while it runs. After a kill, the same call resumes.
         mesh: The devices that share each batch. If they span hosts, every host makes this same call.
         init: First values for some shared sites and parameters, by name; "topic_words" is the topics, however
             the program makes them. Or "prior", for a random start in place of the spectral one.
     """
-    return fit_in_order(
-        None,
-        key,
-        model,
-        data,
-        guide=guide,
-        objective=objective,
-        optimizer=optimizer,
-        batch_size=batch_size,
-        max_epochs=max_epochs,
-        tol=tol,
-        verbose=verbose,
-        checkpoint=checkpoint,
-        mesh=mesh,
-        init=init,
-    )
-
-
-def fit_in_order(
-    order_like: np.ndarray | None,
-    key: Array,
-    model: Model,
-    data: Any,
-    *,
-    guide: Any = "collapsed",
-    objective: Any = None,
-    optimizer: Any = None,
-    batch_size: int | None = None,
-    max_epochs: int | None = None,
-    tol: float | None = TOL,
-    verbose: bool = False,
-    checkpoint: PathLike | None = None,
-    mesh: Mesh | None = None,
-    init: Any = None,
-) -> Posterior:
-    """`fit`, in which topics that the program does not tell apart start in the order of `order_like`."""
     check_count(max_epochs, "max_epochs", optional=True)
     check_count(batch_size, "batch_size", optional=True)
     if tol is not None and not tol >= 0:
         raise ValueError(f"tol must be None or at least 0, got {tol!r}.")
-    if not (init is None or isinstance(init, Mapping) or (isinstance(init, str) and init == "prior")):
+    if not (
+        init is None or isinstance(init, Mapping | InOrder) or (isinstance(init, str) and init == "prior")
+    ):
         raise ValueError(f"init must be None, 'prior' or a mapping from sites to values, got {init!r:.60}.")
+    make = _maker(method, guide, objective, optimizer)
+    is_sampled = method is None and isinstance(guide, str) and objective is None and tol is not None
     with jax.set_mesh(None):  # Only `mesh` says where a fit runs.
         batches = Batches(data, size=batch_size, devices=Devices.of(mesh))
-        if (method := _method(model, batches, guide, objective, optimizer)).whole:
+        if (steps := _prepared(make, model, batches, callable(guide))).whole:
             batches = Batches(data, whole=True, devices=batches.devices)
-            method = _method(model, batches, guide, objective, optimizer)
-        driver, program = Driver(key, method, batches), method.program
-        run = driver.start(max_epochs, init, order_like)
+            steps = _prepared(make, model, batches, callable(guide))
+        driver, program = Driver(key, steps, batches), steps.program
+        run = driver.start(max_epochs, init)
         settings = repr(
-            (guide if isinstance(guide, str) else None, _described(objective), tol, run.last_stage)
+            (
+                type(steps).__name__,
+                isinstance(guide, str) and guide,
+                _described(objective),
+                tol,
+                run.last_stage,
+            )
         )
-        file = Checkpoint(checkpoint, batches.devices, *_inputs(key, method, batches, run), settings, init)
+        file = Checkpoint(checkpoint, batches.devices, *_inputs(key, steps, batches, run), settings, init)
         if file.leaves:
             run = jax.tree.unflatten(jax.tree.structure(run), file.leaves)
             run = run._replace(last_stage=int(run.last_stage), converged=bool(run.converged))
         with progress("compiling", shown=verbose and batches.devices.is_first_host) as show:
-            for run in driver.stages(run, tol):  # noqa: B020
+            for run in driver.stages(run, tol, waits=not is_sampled):  # noqa: B020
                 file.keep(run)
                 done = len(run.history)
                 news = f"epoch {round(done / driver.per_epoch, 2):g}, objective {run.history[-1]:.3f} a token"
                 is_known = run.converged or done == run.last_stage
                 show(completed=done, total=run.last_stage if is_known else None, description=news)
-            state, unsettled = jax.device_get(run.state), None
-            if isinstance(method, NaturalGradient) and method.objective == Joint() and small_sites(program):
-                show(description="the small sites' covariance", total=None)
-                state, unsettled = refined(program, state, driver.sweep)
+            state = jax.device_get(run.state)
+            means, deviations = driver.moments(state)
+            if method is not None:
+                state = named(steps.kept(state))
+            elif steps.whole:  # Its guide knows only these documents, so the default one answers for others.
+                guide, state = "collapsed", None
+            posterior = Posterior(
+                model,
+                means,
+                deviations,
+                run.history,
+                run.converged,
+                batches.n_documents,
+                len(run.history) / driver.per_epoch,
+                guide,
+                program.sites,
+                state,
+                isinstance(objective, PredictionWeighted) and guide == "collapsed",
+                batches.blank(),
+                plan=Plan.of(program, type(steps), getattr(steps, "kernels", None)),
+                _make=method,
+            )
+            unsettled: list[str] = []
+            if tol is not None and is_sampled and run.converged:
+                posterior, unsettled = finished(driver.key, posterior, program, batches, tol, optimizer, show)
         file.discard()
-        means, deviations = driver.moments(state)
 
-    n_epochs = len(run.history) / driver.per_epoch
     if tol is not None and not run.converged:
         names = moving(run, tol)
         what = f"The site {names[0]!r} was still moving" if names else "The fit was still improving"
-        message = f"{what} after {n_epochs:g} epochs. Raise max_epochs, or tol."
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
-    elif tol is not None and unsettled:
+        message = f"{what} after {posterior.n_epochs:g} epochs. Raise max_epochs, or tol."
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    elif unsettled:
         message = (
-            f"The site {unsettled!r} did not come to a mode, so do not trust its mean or deviation. "
-            "Rescale the columns that it reads, or give it a firmer prior."
+            f"The sampler had not settled the site {', '.join(map(repr, unsettled))} after "
+            f"{posterior.n_sweeps:,} sweeps, so do not trust its mean or deviation. Centre and rescale the "
+            "columns that it reads, give it a firmer prior, or run `cotopic.inference.mcmc` for longer."
         )
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
-    if method.whole:  # Its guide knows only these documents, so the default one answers for others.
-        guide, state = "collapsed", None
-    return Posterior(
-        model,
-        means,
-        deviations,
-        run.history,
-        run.converged and not unsettled,
-        batches.n_documents,
-        n_epochs,
-        guide,
-        program.sites,
-        state,
-        isinstance(objective, PredictionWeighted) and guide == "collapsed",
-        batches.blank(),
-    )
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+    return posterior
 
 
 def partial_fit(
@@ -181,13 +166,19 @@ def partial_fit(
     batch_size: int | None = None,
     mesh: Mesh | None = None,
 ) -> Posterior:
-    """The posterior after one more pass, over new documents. Give the objective and optimiser of its fit."""
+    """The posterior after one pass of variational steps over new documents, with no sampling.
+
+    Give the objective and the optimiser of its fit.
+    """
     check_count(batch_size, "batch_size", optional=True)
     if posterior._state is None:
         raise ValueError("This guide holds parameters for its own documents only, and cannot take more.")
+    if posterior._make is not None:
+        raise ValueError("A fit with `method=` cannot take more documents. Fit it again on all of them.")
     with jax.set_mesh(None):
         batches = Batches(data, size=batch_size, devices=Devices.of(mesh))
-        method = _method(posterior.model, batches, posterior._guide, objective, optimizer, posterior._sites)
+        make = _maker(None, posterior._guide, objective, optimizer)
+        method: Any = _prepared(make, posterior.model, batches, callable(posterior._guide), posterior._sites)
         if (now := method.program.sites.observed) != (before := posterior._sites.observed):
             raise ValueError(f"The fit observed the sites {before}, but this data gives {now}.")
         n_documents = posterior.n_documents + batches.n_documents
@@ -204,13 +195,16 @@ def partial_fit(
         "converged": False,
         "n_documents": n_documents,
         "n_epochs": posterior.n_epochs + 1,
+        "n_sweeps": 0,
+        "plan": Plan.of(method.program, type(method)),
+        "_summary": None,
     }
     return replace(posterior, means=means, deviations=deviations, _state=state, **news)  # type: ignore[arg-type]
 
 
 def _inputs(key: Array, method: Method, batches: Batches, start: Run) -> tuple[Any, ...]:
     """What determines a run."""
-    programs = method.program.fingerprint, getattr(method, "fingerprint", "")
+    programs = method.program.fingerprint, getattr(method, "fingerprint", ""), method.program.data
     shapes = repr([leaf.shape for leaf in jax.tree.leaves(start.state)])
     return jax.random.key_data(key), batches.columns, batches.shape, shapes, len(start.history), programs
 
@@ -219,9 +213,24 @@ def _described(objective: Any) -> Any:
     return (type(objective).__name__, objective.num_particles) if isinstance(objective, ELBO) else objective
 
 
-def _method(
-    model: Model, batches: Batches, guide: Any, objective: Any, optimizer: Any, fitted: Any = None
+def _prepared(
+    make: Callable[[Program], Any], model: Model, batches: Batches, is_guided: bool, fitted: Any = None
 ) -> Method:
+    return make(survey(model, batch := batches.first(), fitted, is_guided=is_guided)).prepared(batch)
+
+
+def _maker(method: Any, guide: Any, objective: Any, optimizer: Any) -> Callable[[Program], Any]:
+    """Return the function from a program to its method."""
+    if method is not None:
+        if not callable(method):
+            raise TypeError(
+                f"method must make a `Method` of a program, as its class does; got {method!r:.60}."
+            )
+        if guide != "collapsed" or objective is not None or optimizer is not None:
+            raise ValueError(
+                "A `method` has its own settings. Pass no guide, objective or optimizer with it."
+            )
+        return method
     if not (callable(guide) or guide in list(GUIDES)):
         raise ValueError(f"guide must be one of {list(GUIDES)}, a function or an autoguide, got {guide!r}.")
     if objective is not None and not isinstance(objective, ELBO if callable(guide) else PredictionWeighted):
@@ -229,8 +238,6 @@ def _method(
             "With your own guide, objective is one of NumPyro's ELBOs, and otherwise a PredictionWeighted; "
             f"got {objective!r}."
         )
-    program = survey(model, batch := batches.first(), fitted, is_guided=callable(guide))
     if callable(guide):
-        return Guided.of(program, guide, batch, objective, optimizer)
-    (objective := objective or Joint())._check(program)
-    return NaturalGradient(program, GUIDES[guide], objective, optimizer)
+        return partial(Guided, guide=guide, loss=objective, optimizer=optimizer)
+    return partial(NaturalGradient, guide=GUIDES[guide], objective=objective or Joint(), optimizer=optimizer)

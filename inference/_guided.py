@@ -21,6 +21,7 @@ from numpyro.infer.autoguide import AutoGuide
 from numpyro.infer.svi import SVIState
 
 from cotopic.inference import _start
+from cotopic.inference._method import Method, moments_of
 from cotopic.inference._program import (
     Arrays,
     Model,
@@ -31,10 +32,11 @@ from cotopic.inference._program import (
     named,
     restored,
     run,
+    shared_values,
     typical,
 )
 from cotopic.inference._start import mixture
-from cotopic.inference._tracing import Traced
+from cotopic.inference._tracing import Traced, labelled
 from cotopic.models import Batch, Runs
 from cotopic.runtime import saved
 
@@ -42,7 +44,6 @@ _RATE, _NETWORK_RATE = 0.05, 0.005  # Each of a network's weights moves every ou
 _DOCUMENT_RATES = 0.4, 0.01  # the first and the last, for a document's own parameters
 _DOCUMENT_STEPS, _FINAL_DOCUMENT_STEPS = 40, 400
 _STARTING_STEPS = 100
-_DRAWS = 128  # for the moments
 
 
 @saved("GuideState")
@@ -56,8 +57,8 @@ class State(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Guided:
-    """`guide` is a function of a batch, or makes one from the model, as an autoguide's class does.
+class Guided(Method):
+    """NumPyro's `SVI` as a method. `guide` is a function of a batch, or makes one from the model, as an autoguide's class does.
 
     Attributes:
         local: The guide's parameters that have a row for each document.
@@ -68,27 +69,24 @@ class Guided:
 
     program: Program
     guide: Any = field(compare=False)
+    loss: ELBO | None = None
+    optimizer: optax.GradientTransformation | None = None
     fingerprint: str = ""
     local: tuple[str, ...] = ()
     slow: tuple[str, ...] = ()
     whole: bool = False
-    loss: ELBO | None = None
-    optimizer: optax.GradientTransformation | None = None
-    startable: dict[str, Any] = field(default_factory=dict, compare=False)
+    layouts: dict[str, Any] = field(default_factory=dict, compare=False)
 
     window = 200
 
-    @classmethod
-    def of(
-        cls, program: Program, guide: Any, batch: Batch, loss: ELBO | None = None, optimizer: Any = None
-    ) -> Self:
+    def prepared(self, batch: Batch) -> Self:
         """Trace the guide, at two sizes of batch to see which parameters belong to documents."""
-        bare, sites = cls(program, guide), program.sites
+        program, sites = self.program, self.program.sites
         latent = sites.conjugate + sites.other + sites.local_conjugate + sites.local_other + sites.discrete
 
         def draws(batch: Batch, params: Any) -> Any:
-            trace = _trace(handlers.substitute(bare._pair()[1], params), 0, batch)
-            _check_guide(trace, latent, sites.discrete, loss)
+            trace = _trace(handlers.substitute(self._pair()[1], params), 0, batch)
+            _check_guide(trace, latent, sites.discrete, self.loss)
             samples = {name: site for name, site in trace.items() if site["type"] == "sample"}
             drawn = {name: (s["value"], s["fn"].log_prob(s["value"])) for name, s in samples.items()}
             return _of_type(trace, "param") | _of_type(trace, "mutable"), drawn
@@ -96,8 +94,9 @@ class Guided:
         first = Traced(draws, batch, {})
         layouts, other = first.outputs[0], Traced(draws, _larger(batch), {}).outputs[0]
         sized = [name for name in layouts if layouts[name] != other[name]]
-        labels = {name: jax.tree.map(lambda _, name=name: name, layout) for name, layout in layouts.items()}
-        sources = Traced(draws, batch, layouts).sources(jax.tree.map(lambda _: "", batch), labels)[1]
+        sources = Traced(draws, batch, layouts).sources(jax.tree.map(lambda _: "", batch), labelled(layouts))[
+            1
+        ]
         of_shared = frozenset().union(*(sources[name][0] for name in sites.conjugate + sites.other))
         of_latent = frozenset().union(*(both[0] for name, both in sources.items() if name in latent))
         of_documents, whole = of_latent - of_shared, not of_shared.isdisjoint(sized)
@@ -108,8 +107,13 @@ class Guided:
             for name, layout in layouts.items()
             if not hasattr(layout, "shape") or name in of_documents - {*sized}
         ]
-        startable = {name: layout for name, layout in layouts.items() if name not in local}
-        return cls(program, guide, first.fingerprint, local, tuple(slow), whole, loss, optimizer, startable)
+        return replace(
+            self, fingerprint=first.fingerprint, local=local, slow=tuple(slow), whole=whole, layouts=layouts
+        )
+
+    @property
+    def startable(self) -> dict[str, Any]:
+        return {name: layout for name, layout in self.layouts.items() if name not in self.local}
 
     def prior_mixture(self, batch: Batch) -> Any:
         return mixture(self.program, run(self.program.model, batch), batch)
@@ -146,32 +150,20 @@ class Guided:
 
     def estimates(self, state: State, batch: Batch) -> dict[str, Any]:
         _, guide, values = self._fitted(jax.random.key(0), state, batch, 0)
-        return _shared(self._run(guide, values, batch), self.program)
+        return shared_values(self._run(guide, values, batch), self.program)
 
     def moments(self, key: Array, state: State, batch: Batch) -> tuple[dict[str, Any], Arrays]:
         """The mean and the standard deviation of each shared site."""
         _, guide, values = self._fitted(key, state, batch, 0)
-        params = {name: values[name] for name in self.program.sites.params}
+        return moments_of(
+            lambda key: shared_values(self._run(guide, values, batch, key), self.program),
+            key,
+            self.program.sites.params,
+        )
 
-        def draw(key: Array) -> Arrays:
-            drawn = _shared(self._run(guide, values, batch, key), self.program)
-            return {name: jnp.asarray(value, float) for name, value in drawn.items() if name not in params}
-
-        def add(sums: tuple[Arrays, Arrays], key: Array) -> tuple[tuple[Arrays, Arrays], None]:
-            offsets = jax.tree.map(jnp.subtract, draw(key), origin)  # One at a time: topics are large.
-            return jax.tree.map(jnp.add, sums, (offsets, jax.tree.map(jnp.square, offsets))), None
-
-        origin = draw(key)
-        zeros = jax.tree.map(jnp.zeros_like, origin)
-        (sums, squares), _ = jax.lax.scan(add, (zeros, zeros), jax.random.split(key, _DRAWS))
-        variances = {name: (squares[name] - sums[name] ** 2 / _DRAWS) / (_DRAWS - 1) for name in sums}
-        means = {name: origin[name] + sums[name] / _DRAWS for name in sums}
-        deviations = {name: jnp.sqrt(jnp.maximum(variance, 0)) for name, variance in variances.items()}
-        return params | means, deviations
-
-    def draw_shared(self, key: Array, state: State, batch: Batch) -> dict[str, Any]:
+    def sample(self, key: Array, state: State, batch: Batch) -> dict[str, Any]:
         _, guide, values = self._fitted(key, state, batch, 0)
-        return _shared(self._run(guide, values, batch, key), self.program)
+        return shared_values(self._run(guide, values, batch, key), self.program)
 
     def infer(
         self, state: State, values: dict[str, Any], batch: Batch, read: Callable[[Trace], Any]
@@ -221,7 +213,7 @@ class Guided:
         start = self._at(outer, key, state, batch)
         values = outer.get_params(start) | (start.mutable_state or {}) | (shared or {})
         if self.local and steps:
-            fixed = _shared(self._run(guide, values | first, batch), self.program) | values
+            fixed = shared_values(self._run(guide, values | first, batch), self.program) | values
             rate = optax.exponential_decay(_DOCUMENT_RATES[0], steps, _DOCUMENT_RATES[1] / _DOCUMENT_RATES[0])
             rates = optax.join_schedules([lambda _: _DOCUMENT_RATES[0], rate], [steps // 4])
             inner = SVI(
@@ -342,13 +334,6 @@ def _trace(function: Model, key: Any, batch: Batch) -> Trace:
 
 def _of_type(trace: Trace, kind: str) -> dict[str, Any]:
     return {name: site["value"] for name, site in trace.items() if site["type"] == kind}
-
-
-def _shared(trace: Trace, program: Program) -> dict[str, Any]:
-    unknown = (
-        site for name, site in trace.items() if name in program.layouts or site["type"] == "deterministic"
-    )
-    return {site["name"]: site["value"] for site in unknown if not is_local(site)}
 
 
 def _fixed(function: Model, values: dict[str, Any]) -> Model:

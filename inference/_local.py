@@ -110,41 +110,6 @@ class Documents:
         )
         return jax.nn.softmax(jnp.nan_to_num(ratios(draws) - logs, nan=-1e30, neginf=-1e30), axis=0)
 
-    @property
-    def can_be_sampled(self) -> bool:
-        """Whether every site is a Dirichlet that only mixes sparse counts' words, as `gibbs` needs."""
-        names, reaches = self._sites.local_conjugate, self.density.program.reaches
-        plain = all(
-            isinstance(self.trace[term]["value"], Runs) and self.trace[term]["scale"] is None
-            for name in names
-            for term in reaches[name]
-        )
-        return bool(names) and not (self._sites.local_other or self.density.curved(names)) and plain
-
-    def gibbs(self, key: Array, branch: Branch, n: int) -> Point:
-        """`n` sweeps of a Gibbs sampler over the tokens' topics and the sites, from the guide's centre."""
-        density, names = self.density, self._sites.local_conjugate
-
-        def sweep(local: Point, key: Array) -> tuple[Point, Point]:
-            keys = iter(jax.random.split(key, sum(1 + len(density.program.mixes[name]) for name in names)))
-            point = self.shared.joined(branch.point).joined(local)
-            trace = density.trace(point, self.batch)
-            counts = {
-                name: sum(
-                    unwrapped(trace[term]["fn"]).draw_topics(next(keys), trace[term]["value"])
-                    for term in sorted(density.program.mixes[name])
-                )
-                + jnp.zeros_like(local.counts[name])
-                for name in names
-            }
-            values = density.plugged(
-                point.moved(counts=counts), self.batch, names, lambda name, site: site.draw(next(keys))
-            )
-            return (Point(values, counts),) * 2
-
-        start = Point({name: branch.point.values[name] for name in names}, branch.point.counts)
-        return scan(sweep, start, jax.random.split(key, n))[1]
-
     def update(self, point: Point, curvature: Arrays) -> tuple[Arrays, Arrays]:
         """One conjugate update of every document: its counts, and its Gamma sites' rates."""
         density, names = self.density, self._sites.local_conjugate

@@ -7,7 +7,7 @@ space, and is moved, with the program's parameters, by an optax optimiser.
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -16,19 +16,19 @@ import optax
 from jaxtyping import Array
 from numpyro.distributions.transforms import IndependentTransform
 
-from cotopic.inference._conjugate import Conjugate, Guide, mean
+from cotopic.inference._conjugate import GUIDES, Conjugate, Guide, mean
 from cotopic.inference._density import Density, Point
 from cotopic.inference._local import Branch, Documents
-from cotopic.inference._objectives import UPDATES, Objective, conjugate_updates
+from cotopic.inference._objectives import UPDATES, Joint, Objective, conjugate_updates
 from cotopic.inference._program import (
     Arrays,
     Program,
     Trace,
     column,
-    is_local,
     named,
     restored,
     run,
+    shared_values,
     to_support,
 )
 from cotopic.inference._start import misfit, mixture
@@ -56,7 +56,7 @@ class State(NamedTuple):
     log_scales: Arrays  # of the other shared sites
     optimizer: Arrays  # its leaves by name, so that the whole state is plain arrays
     rates: Arrays = {}  # of the Gamma sites
-    factors: Arrays = {}  # each small site's rows of a factor of their joint covariance, once a fit has ended
+    factors: Arrays = {}  # in files of format 2, each small site's rows of a factor of their joint covariance
 
 
 def decay(steps: Array) -> Array:
@@ -77,11 +77,14 @@ def _moved(old: Array, expected: Array, rate: Array, share: Array, counts: Array
 
 @dataclass(frozen=True)
 class NaturalGradient:
-    """With `reports_plug_in`, a document's result is the guide's stand-in for its site, and not the mean."""
+    """The conjugate steps as a method. Passed to `fit`, they run alone, with no sampling at the end.
+
+    With `reports_plug_in`, a document's result is the guide's stand-in for its site, and not the mean.
+    """
 
     program: Program
-    guide: Guide
-    objective: Objective | None = None
+    guide: Guide = GUIDES["collapsed"]
+    objective: Objective = Joint()  # noqa: RUF009
     optimizer: optax.GradientTransformation | None = None
     reports_plug_in: bool = False
 
@@ -94,8 +97,14 @@ class NaturalGradient:
 
     @property
     def startable(self) -> dict[str, Any]:
-        sites = self.program.sites
-        return {name: self.program.layouts[name] for name in sites.conjugate + sites.other + sites.params}
+        return {name: self.program.layouts[name] for name in self.program.sites.shared}
+
+    def prepared(self, batch: Batch) -> Self:
+        self.objective._check(self.program)
+        return self
+
+    def kept(self, state: State) -> State:
+        return state
 
     def prior_mixture(self, batch: Batch) -> Any:
         """The program's mixture before it has learned anything. Only a document's other columns can speak."""
@@ -133,13 +142,13 @@ class NaturalGradient:
             counts={name: start.counts for name, start in starts.items()},
             rates={name: start.rates for name, start in starts.items() if start.form.family == "gamma"},  # type: ignore[misc]
             free={
-                name: _floats(to_support(trace[name]).inv(trace[name]["value"]))
+                name: floats(to_support(trace[name]).inv(trace[name]["value"]))
                 for name in sites.other + sites.params
             },
         )
         if proposal is not None:
             unset = [name for name in self.startable if name not in values]
-            point = self._explaining(key, _floats(proposal), point, batch, unset)
+            point = self._explaining(key, floats(proposal), point, batch, unset)
         log_scales = {name: jnp.full_like(point.free[name], jnp.log(_FIRST_SCALE)) for name in sites.other}
         optimizer = named(self._optimizer.init((point.free, log_scales)))
         zero = jnp.zeros(())
@@ -148,14 +157,14 @@ class NaturalGradient:
     def resume(self, state: State, means: dict[str, Any], batch: Batch) -> State:
         """A saved state, ready for more documents."""
         trace, free = run(self.program.model, batch, means), dict(state.locations)
-        for name in self.program.sites.params:
-            free[name] = _floats(to_support(trace[name]).inv(trace[name]["value"]))
+        for name in self.program.sites.other + self.program.sites.params:
+            free[name] = floats(to_support(trace[name]).inv(trace[name]["value"]))
         optimizer = state.optimizer
         # Format 1 kept these in order, and only the optimiser knows their names.
         if isinstance(optimizer, list):
             names = named(self._optimizer.init((free, state.log_scales)))
             optimizer = dict(zip(names, optimizer, strict=True))
-        return _floats(state._replace(locations=free, optimizer=optimizer, factors={}))
+        return floats(state._replace(locations=free, optimizer=optimizer, factors={}))
 
     def step(self, key: Array, state: State, batch: Batch, settling: Array) -> tuple[State, Array]:
         """The next state, and the batch's part of the objective at this one.
@@ -163,7 +172,6 @@ class NaturalGradient:
         While `settling`, the rate falls as 1/t. The counts then become the plain mean of the batches' counts,
         where before they favoured the last few batches and forgot the rare words of the others.
         """
-        assert self.objective is not None
         noise_key, ascent_key = jax.random.split(key)
         noise = _noise(noise_key, state.log_scales)
         drawn = state.locations | {name: state.locations[name] + noise[name] for name in noise}
@@ -205,18 +213,14 @@ class NaturalGradient:
     def estimates(self, state: State, batch: Batch) -> dict[str, Any]:
         """Each shared site, parameter and deterministic site, at the centre of the guide."""
         trace = self.density.trace(self.centre(state, batch, lambda name, site: mean(site)), batch)
-        return {
-            name: site["value"] for name, site in trace.items() if name in self.startable or _is_derived(site)
-        }
+        return shared_values(trace, self.program)
 
     def moments(self, key: Array, state: State, batch: Batch) -> tuple[dict[str, Any], Arrays]:
         """The mean and the standard deviation of each shared site."""
         means, deviations = self.estimates(state, batch), {}
         trace = run(self.program.model, batch, means)
         for name, counts in state.counts.items():
-            site = Conjugate.of(trace[name], counts, state.rates.get(name))
-            is_beta = site.form.family == "beta"
-            deviations[name] = site.deviation[0] if is_beta else site.form.value(site.deviation)
+            deviations[name] = jnp.sqrt(Conjugate.of(trace[name], counts, state.rates.get(name)).variance)
         for name, log_scale in state.log_scales.items():
             transform = base = to_support(trace[name])
             while isinstance(base, IndependentTransform):
@@ -234,7 +238,7 @@ class NaturalGradient:
             deviations[name] = jnp.sqrt(jnp.average((draws - means[name]) ** 2, 0, shares))
         return means, deviations
 
-    def draw_shared(self, key: Array, state: State, batch: Batch) -> dict[str, Any]:
+    def sample(self, key: Array, state: State, batch: Batch) -> dict[str, Any]:
         noise_key, conjugate_key = jax.random.split(key)
         noise, names = _noise(noise_key, state.log_scales, state.factors), self.program.sites.conjugate
         drawn = {
@@ -248,9 +252,7 @@ class NaturalGradient:
             lambda name, site: site.draw(jax.random.fold_in(conjugate_key, names.index(name))),
         )
         trace = self.density.trace(point, batch)
-        return {
-            name: site["value"] for name, site in trace.items() if name in self.startable or _is_derived(site)
-        }
+        return shared_values(trace, self.program)
 
     def at(self, values: dict[str, Any], batch: Batch) -> Point:
         """The shared sites, fixed at these values."""
@@ -333,7 +335,7 @@ class NaturalGradient:
             gradient = jax.grad(lambda free: -total(centre.moved(free=free)))(free)
             moves, moments = adam.update(gradient, moments)
             counts = {name: counts[name] for name in names if name in counts}
-            point = point.moved(counts=counts, free=optax.apply_updates(free, self._paced(moves)))
+            point = point.moved(counts=counts, free=optax.apply_updates(free, paced(moves)))
             return (point, moments), None
 
         moments = adam.init({name: point.free[name] for name in names if name in point.free})
@@ -345,15 +347,17 @@ class NaturalGradient:
 
         def update(*arguments: Any) -> Any:
             (locations, log_scales), moments = adam.update(*arguments)
-            return (self._paced(locations), log_scales), moments
+            return (paced(locations), log_scales), moments
 
         return self.optimizer or optax.GradientTransformation(adam.init, update)
 
-    def _paced(self, moves: Any) -> Any:
-        return {
-            name: move if isinstance(move, Array) else jax.tree.map(lambda x: _NETWORK_RATE * x, move)
-            for name, move in moves.items()
-        }
+
+def paced(moves: dict[str, Any]) -> dict[str, Any]:
+    """Return an optimiser's moves, with those of a network's weights shortened."""
+    return {
+        name: move if isinstance(move, Array) else jax.tree.map(lambda x: _NETWORK_RATE * x, move)
+        for name, move in moves.items()
+    }
 
 
 def _keeping_scale(site: Conjugate, counts: Array, n_words: int) -> Array:
@@ -368,11 +372,7 @@ def _keeping_scale(site: Conjugate, counts: Array, n_words: int) -> Array:
     return site.form.held(jnp.maximum(scale - rate, 0))
 
 
-def _is_derived(site: dict[str, Any]) -> bool:
-    return site["type"] == "deterministic" and not is_local(site)
-
-
-def _floats(tree: Any) -> Any:
+def floats(tree: Any) -> Any:
     def converted(leaf: Any) -> Array:
         is_float = jnp.issubdtype(jnp.result_type(leaf), jnp.floating)
         return jnp.asarray(leaf, jnp.result_type(float) if is_float else None)

@@ -12,10 +12,14 @@ from jaxtyping import Array
 
 from cotopic.corpus import Spool
 from cotopic.inference._conjugate import GUIDES
-from cotopic.inference._driver import Method, each_batch
+from cotopic.inference._draws import Summary
+from cotopic.inference._driver import each_batch
 from cotopic.inference._faults import explained
 from cotopic.inference._guided import Guided
+from cotopic.inference._method import Method
 from cotopic.inference._natural import NaturalGradient
+from cotopic.inference._plan import Plan
+from cotopic.inference._predictive import next_token
 from cotopic.inference._program import (
     Arrays,
     Model,
@@ -26,15 +30,16 @@ from cotopic.inference._program import (
     by_document,
     is_local,
     restored,
-    states,
+    run,
+    shared_values,
     unwrapped,
 )
 from cotopic.inference._survey import survey
 from cotopic.inference._tracing import compiled
-from cotopic.models import Batch, Batches, Runs, as_columns
+from cotopic.models import Batch, Batches, as_columns
 from cotopic.runtime import check_count, fetched, saved
 
-MOST_DRAWN = 2**30  # numbers in one call of `sample`: 4 GB
+MOST_NUMBERS = 2**30  # numbers in one call of `sample`: 4 GB
 _HELD_OUT = "held out"
 
 
@@ -46,14 +51,15 @@ class Posterior:
     Attributes:
         model: The program.
         means: The posterior mean of each shared site, and the value of each parameter.
-        deviations: The posterior standard deviation of each shared site. Those of small sites, such as a
-            regression's weights, allow for what is unknown about each document. The others are too small.
+        deviations: The posterior standard deviation of each shared site.
         history: The objective for each token, in each epoch, or on a large corpus in each part of one.
             With the collapsed guide it is the log likelihood of the observed sites; with any other guide,
             the evidence lower bound.
-        converged: Whether the objective had stopped rising, and the small sites had stopped moving.
+        converged: Whether the objective had stopped rising, and every site had settled.
         n_documents: How many documents the fit has seen.
         n_epochs: How many passes it made. On a large corpus it can stop within one.
+        n_sweeps: How many sweeps of the sampler followed. With none, the posterior is variational.
+        plan: The update that each site got, and why. Print it for a table. Fits before version 0.3 have none.
     """
 
     model: Model
@@ -68,6 +74,10 @@ class Posterior:
     _state: Any = field(repr=False)  # the method's; None if it cannot go on
     _reports_plug_in: bool = field(default=False, repr=False)
     _blank: Batch | None = field(default=None, repr=False)  # of one made-up row, to run the program with
+    n_sweeps: int = 0
+    plan: Plan | None = field(default=None, repr=False)
+    _summary: Summary | None = field(default=None, repr=False)  # of the sampler that finished the fit
+    _make: Callable[[Program], Method] | None = field(default=None, repr=False)  # the `method` of `fit`
 
     def infer(self, data: Any) -> dict[str, np.ndarray]:
         """The per-document sites of `data`, a row for each document, with the shared sites at their means.
@@ -101,16 +111,17 @@ class Posterior:
                 raise ValueError("This posterior kept too little to draw from: pass `data`, or fit it again.")
             batches = None if data is None else Batches(data)
             batch = jax.device_put(self._blank if batches is None else batches.first())
-            method, state = self._method(batch, is_checked=batches is not None), self._drawable
+            method = self._method(batch, is_checked=batches is not None)
+            state = self._drawable(method, batch) if self._summary is None else self._summary
             key = jax.random.wrap_key_data(jax.device_get(jax.random.key_data(key)))
             shared_key, local_key = jax.random.split(key)
             shared = tuple(name for name in self.means if sites is None or name in sites)
-            _check_size(n, sum(map(np.size, jax.tree.leaves([self.means[name] for name in shared]))))
+            check_size(n, sum(map(np.size, jax.tree.leaves([self.means[name] for name in shared]))))
             draw = compiled(_draw_shared, method, static_argnames="names")
             draws = draw(jax.random.split(shared_key, n), state, batch, names=shared) if shared else {}
             if batches is not None and (sites is None or set(sites) - set(shared)):
                 local = method.program.layouts.keys() - self.means.keys()
-                _check_size(n, sum(map(method.program.size, local)) // batch.size * batches.n_documents)
+                check_size(n, sum(map(method.program.size, local)) // batch.size * batches.n_documents)
                 rows = self._rows(
                     _draw_documents,
                     batches,
@@ -126,11 +137,14 @@ class Posterior:
             raise ValueError(f"There is no site {missing[0]!r}.{hint}")
         return jax.device_get(draws)
 
-    @property
-    def _drawable(self) -> Any:
-        return self._state._replace(optimizer={})
+    def _drawable(self, method: Method, batch: Batch) -> Any:
+        """Return the state that `method` draws from. That of a user's method is kept as named arrays."""
+        if self._make is None:
+            return self._state._replace(optimizer={})
+        layout = jax.eval_shape(lambda: method.kept(method.init(jax.random.key(0), batch, None, {})))
+        return restored(layout, self._state)
 
-    def _method(self, batch: Batch, *, is_checked: bool = True, **training: Any) -> Method:
+    def _method(self, batch: Batch, *, is_checked: bool = True) -> Any:
         """The fit's method, on the program as it is now."""
         batch = replace(
             batch, columns={name: part for name, part in batch.columns.items() if name != _HELD_OUT}
@@ -138,18 +152,14 @@ class Posterior:
         program = survey(
             self.model, batch, self._sites, is_guided=not (is_checked and isinstance(self._guide, str))
         )
+        if self._make is not None:
+            return self._make(program).prepared(batch)
         if isinstance(self._guide, str):
-            return NaturalGradient(
-                program, GUIDES[self._guide], reports_plug_in=self._reports_plug_in, **training
-            )
-        return Guided.of(program, self._guide, batch, **training)
+            return NaturalGradient(program, GUIDES[self._guide], reports_plug_in=self._reports_plug_in)
+        return Guided(program, self._guide).prepared(batch)
 
     def _values(self, program: Program) -> dict[str, Any]:
-        sites = program.sites
-        return {
-            name: restored(program.layouts[name], self.means[name])
-            for name in sites.conjugate + sites.other + sites.params
-        }
+        return {name: restored(program.layouts[name], self.means[name]) for name in program.sites.shared}
 
     def _rows(
         self,
@@ -159,8 +169,8 @@ class Posterior:
     ) -> dict[str, np.ndarray]:
         """`function` of every batch, joined into a row for each document."""
         with jax.set_mesh(None):
-            method = self._method(batches.first())
-            state = self._drawable if isinstance(method, Guided) else None
+            method = self._method(batch := batches.first())
+            state = None if isinstance(method, NaturalGradient) else self._drawable(method, batch)
             fitted = jax.device_put((state, self._values(method.program)))
             call = compiled(_over_chunk, method, static_argnames="function")
             chunks = batches.chunks(np.arange(batches.n_documents))
@@ -208,7 +218,7 @@ def _infer(method: Method, state: Any, values: dict[str, Any], batch: Batch, *_:
 def _score(method: Method, state: Any, values: dict[str, Any], batch: Batch, *_: Any) -> Arrays:
     cells = batch[_HELD_OUT]
     chances, weights = method.infer(
-        state, values, batch, lambda trace: _chances(method.program, trace, cells)
+        state, values, batch, lambda trace: next_token(method.program, trace, cells)
     )
     mixed = (weights[:, cells.documents, None] * chances).sum(0)
     return {_HELD_OUT: cells.sum_by_document(cells.values * jnp.log(mixed + 1e-30))}
@@ -230,12 +240,15 @@ def _draw_documents(
 def _draw_shared(
     method: Method, keys: Array, state: Any, batch: Batch, names: tuple[str, ...]
 ) -> dict[str, Any]:
-    return jax.lax.map(
-        lambda key: {
-            name: value for name, value in method.draw_shared(key, state, batch).items() if name in names
-        },
-        keys,
-    )
+    def draw(key: Array) -> dict[str, Any]:
+        if isinstance(state, Summary):
+            values = state.sample(key, method.program, batch)
+        else:
+            values = method.sample(key, state, batch)
+        values = shared_values(run(method.program.model, batch, values), method.program) | values
+        return {name: values[name] for name in names}
+
+    return jax.lax.map(draw, keys)
 
 
 def _unknown(trace: Trace) -> Trace:
@@ -263,28 +276,9 @@ def _estimate(site: Site, program: Program) -> Array:
     return by_document(site, value)
 
 
-def _chances(program: Program, trace: Trace, cells: Runs) -> Array:
-    """For each cell, the chance that one more token of its document is its word."""
-    for name, column in program.words.items():
-        if column != "counts" and len(program.words) > 1:
-            continue
-        site = trace[name]
-        if states(distribution := unwrapped(site["fn"]), "probabilities"):
-            return distribution.probabilities(cells)
-        is_dense = not isinstance(site["value"], Runs) and site["fn"].shape() == cells.shape
-        if is_dense and states(distribution, "mean"):
-            means = getattr(distribution, "probs", None) if distribution.event_dim else None
-            means = jnp.broadcast_to(site["fn"].mean if means is None else means, cells.shape)
-            return (means / means.sum(1, keepdims=True))[cells.documents[:, None], cells.words]
-    raise NotImplementedError(
-        f"The sites {list(program.words)} do not say how likely one more word is. A distribution with its "
-        "own `log_prob` needs its own `probabilities(cells)`, or over dense counts its own `mean`."
-    )
-
-
-def _check_size(n: int, size: int) -> None:
-    if n * size > MOST_DRAWN:
+def check_size(n: int, size: int) -> None:
+    if n * size > MOST_NUMBERS:
         raise ValueError(
-            f"{n:,} draws of {size:,} numbers are over the limit of {MOST_DRAWN:,}. Lower n, "
+            f"{n:,} draws of {size:,} numbers are over the limit of {MOST_NUMBERS:,}. Lower n, "
             "or name the `sites` to keep."
         )

@@ -34,9 +34,14 @@ class Sites(NamedTuple):
     local_other: tuple[str, ...]
     conjugate: tuple[str, ...]
     other: tuple[str, ...]
-    params: tuple[str, ...]  # `numpyro.param`: estimated as points
+    params: tuple[str, ...]  # estimated as points
     observed: tuple[str, ...]
     discrete: tuple[str, ...] = ()  # local, and summed out
+
+    @property
+    def shared(self) -> tuple[str, ...]:
+        """The shared latent sites and the parameters."""
+        return self.conjugate + self.other + self.params
 
 
 @dataclass(frozen=True)
@@ -52,10 +57,10 @@ class Program:
         families: "dirichlet", "beta" or "gamma", for each conjugate site.
         reaches: For each latent site, parameter and column, the other sites whose log density depends on it.
         mixes: For each Dirichlet site, the sites whose density is that of `Words`, of its value as it is.
-        blended: The shared conjugate sites over the words that another site may take tokens from.
         observes: For each site that observes a single column, that column.
         words: For each site that scores a sparse column's words, that column.
         branches: How many joint values a document's discrete sites have.
+        stated: The sites whose `infer` chooses their update.
     """
 
     fingerprint: str
@@ -66,18 +71,14 @@ class Program:
     families: Mapping[str, str] = field(hash=False)
     reaches: Mapping[str, frozenset[str]] = field(hash=False)
     mixes: Mapping[str, frozenset[str]] = field(hash=False)
-    blended: frozenset[str]
     observes: Mapping[str, str] = field(hash=False)
     words: Mapping[str, str] = field(hash=False)
     branches: int
+    stated: frozenset[str]
 
     @property
     def data(self) -> dict[str, np.ndarray]:
-        """The model's bound arguments that it annotates as `Data`."""
-        if not isinstance(self.model, partial):
-            return {}
-        parameters = inspect.signature(self.model).parameters.values()
-        return {p.name: np.asarray(p.default) for p in parameters if p.annotation is Data}
+        return data_of(self.model)
 
     def given(self, data: Arrays) -> "Program":
         return replace(self, model=partial(self.model, **data))
@@ -89,6 +90,18 @@ class Program:
         """Of the columns whose words the program scores; if there is none, each document is one."""
         sums = [batch[column].values.sum() for column in sorted(set(self.words.values()))]
         return jnp.asarray(sum(sums) if sums else batch.present.sum(), float)
+
+
+def data_of(model: Model) -> dict[str, np.ndarray]:
+    """Return the values of a `partial`'s arguments that are annotated as `Data`."""
+    parameters = inspect.signature(model).parameters.values() if isinstance(model, partial) else ()
+    return {
+        each.name: np.asarray(each.default)
+        for each in parameters
+        if each.annotation in (Data, Data | None)
+        and each.default is not None
+        and each.default is not each.empty
+    }
 
 
 def column(name: str) -> str:
@@ -114,6 +127,15 @@ def run(
     filled = handlers.substitute(handlers.seed(model, key), substitute_fn=value)
     with numpyro.validation_enabled(False):  # a guide's plug-in values may lie off the simplex
         return handlers.trace(filled).get_trace(batch)
+
+
+def shared_values(trace: Trace, program: Program) -> dict[str, Any]:
+    """Return the value of each shared latent site, parameter and deterministic site."""
+    return {
+        name: site["value"]
+        for name, site in trace.items()
+        if (name in program.layouts or site["type"] == "deterministic") and not is_local(site)
+    }
 
 
 def is_local(site: Site) -> bool:

@@ -14,7 +14,7 @@ from numpyro import handlers
 from scipy import sparse
 from scipy.special import bdtr
 
-from cotopic.inference._fit import ConvergenceWarning, fit_in_order
+from cotopic.inference._fit import ConvergenceWarning, fit
 from cotopic.inference._program import (
     Model,
     Program,
@@ -27,7 +27,7 @@ from cotopic.inference._program import (
     to_support,
     unwrapped,
 )
-from cotopic.inference._start import mixture
+from cotopic.inference._start import InOrder, mixture
 from cotopic.inference._survey import survey
 from cotopic.inference._tracing import compiled
 from cotopic.models import Batch, Batches, Runs
@@ -56,13 +56,15 @@ class SiteRecovery:
 
     @property
     def verdict(self) -> str:
-        """Whether half is explained, and whether the intervals miss more than chance allows."""
+        """It is "recovered" if half is explained and the intervals miss no more often than chance allows."""
         found = "recovered" if self.explained >= 0.5 else "not recovered"
-        if not self.coverage < LEVEL - 0.05 - 2 * np.sqrt(LEVEL * (1 - LEVEL) / self.cases):
+        if self.coverage != 0 and not self.coverage < LEVEL - 0.05 - 2 * np.sqrt(
+            LEVEL * (1 - LEVEL) / self.cases
+        ):
             return found
         if bdtr(round(self.coverage * self.cases), self.cases, LEVEL) > _BY_CHANCE:
-            return f"{found}; too few cases to judge its intervals"
-        return "recovered, but overconfident" if self.explained >= 0.5 else "wrong"
+            return "unclear: its intervals missed, but the cases are too few to judge"
+        return "overconfident" if self.explained >= 0.5 and self.coverage else "wrong"
 
 
 @dataclass(frozen=True)
@@ -124,7 +126,7 @@ def check_recovery(
             plant_key, prior_key, fit_key, draw_key = jax.random.split(jax.random.fold_in(key, number), 4)
             simulated, planted, topics = _simulated(plant_key, program, batches, truth)
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                posterior = fit_in_order(topics, fit_key, model, simulated, **settings)
+                posterior = fit(fit_key, model, simulated, **{"init": InOrder(topics)} | settings)
             converged &= posterior.converged
             means = posterior.means | posterior.infer(simulated)
             draws = posterior.sample(draw_key, _DRAWS, simulated, sites=[*planted])

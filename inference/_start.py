@@ -1,7 +1,7 @@
 """Where a fit starts. The counts propose topics, and the program says which goes where."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -19,6 +19,12 @@ from cotopic.models import Batch, WordLikelihood
 MOST_DOCUMENTS = 50_000  # that a start looks at
 
 
+class InOrder(NamedTuple):
+    """The usual start, with the topics that the program does not tell apart in the order of these."""
+
+    topics: np.ndarray | None
+
+
 def mixture(program: Program, trace: Trace, batch: Batch) -> Any:
     """The docs x topics weights and the [groups x] topics x words that explain the program's words, or None.
 
@@ -29,7 +35,11 @@ def mixture(program: Program, trace: Trace, batch: Batch) -> Any:
     name, column = next(iter(program.words.items()))
     if isinstance(words := unwrapped(trace[name]["fn"]), WordLikelihood):
         return jnp.broadcast_to(words.weights, (batch.size, words.topics.shape[-2])), words.topics
-    sites = [trace[name] for name in (*program.families, "proportions", "topic_words") if name in trace]
+    sites = [
+        site
+        for name, site in trace.items()
+        if name in program.families or (site["type"] == "deterministic" and hasattr(site["value"], "ndim"))
+    ]
     tables = [site["value"] for site in sites if not is_local(site) and site["value"].ndim == 2]
     tables = [t for table in tables for t in (table.T, table) if t.shape[1] == batch[column].shape[1]]
     if not tables:

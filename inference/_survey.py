@@ -7,10 +7,12 @@ import difflib
 import math
 import warnings
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import numpyro.distributions as dist
 
 from cotopic.inference._conjugate import family_of
@@ -22,6 +24,7 @@ from cotopic.inference._program import (
     Sites,
     Trace,
     column,
+    data_of,
     is_local,
     is_mixture,
     log_density,
@@ -29,14 +32,18 @@ from cotopic.inference._program import (
     to_support,
     unwrapped,
 )
-from cotopic.inference._tracing import Traced
+from cotopic.inference._tracing import Traced, labelled
 from cotopic.models import Batch, Runs, WordLikelihood, Words
 
-SMALL = 512  # numbers: the shared sites that have a full covariance hold this many in all
 MOST_BRANCHES = 1024  # joint values of a document's discrete sites
 
 _PLATE = f"`numpyro.plate({DOCUMENTS!r}, batch.size)`"
 _WORDS = ".words"
+_UPDATES = "conjugate", "gradient", "point"
+
+
+class UnreadColumnWarning(UserWarning):
+    """The data has a column that the program never reads."""
 
 
 @dataclass(frozen=True)
@@ -69,13 +76,16 @@ def survey(model: Model, batch: Batch, fitted: Sites | None = None, *, is_guided
         )
     absent: dict[str, str | None] = {}  # for each column that is missing, the site that went without it
     trace: Trace = {}
+    # The values of `Data` are no part of the fingerprint.
+    ones = {name: np.ones_like(value) for name, value in data_of(model).items()}
+    stand_in = partial(model, **ones)
 
     def note(site: Site) -> None:
         if site["type"] == "sample" and is_local(site):
             absent.update({name: site["name"] for name, culprit in absent.items() if culprit is None})
 
     def start(batch: Batch) -> Any:
-        trace.update(run(model, _Watched(**vars(batch), absent=absent), fill=note))
+        trace.update(run(stand_in, _Watched(**vars(batch), absent=absent), fill=note))
         _check_sites(trace, batch, fitted, is_guided)
         latent = {name: site for name, site in trace.items() if _is_unknown(site)}
         maps = {
@@ -90,7 +100,7 @@ def survey(model: Model, batch: Batch, fitted: Sites | None = None, *, is_guided
     takers = {name: set[str]() for name in trace}  # the word likelihoods that take a site's value as it is
 
     def outputs(batch: Batch, values: Any) -> Any:
-        given = run(model, batch, values)
+        given = run(stand_in, batch, values)
         samples = {name: site for name, site in given.items() if site["type"] == "sample"}
         for name, site in samples.items():
             if is_mixture(words := unwrapped(site["fn"])):
@@ -103,8 +113,7 @@ def survey(model: Model, batch: Batch, fitted: Sites | None = None, *, is_guided
         return terms, observed, derived
 
     second = Traced(outputs, batch, layouts)
-    labels = {name: jax.tree.map(lambda _, name=name: name, layout) for name, layout in layouts.items()}
-    terms, observed, derived = second.sources(_labelled(batch), labels)
+    terms, observed, derived = second.sources(_labelled(batch), labelled(layouts))
     reaches = {
         source: frozenset(
             name for name, sources in terms.items() if name != source and _reads(sources, source)
@@ -126,7 +135,8 @@ def survey(model: Model, batch: Batch, fitted: Sites | None = None, *, is_guided
     read = _union((terms, derived))
     _check_columns([name for name in batch.columns if not _reads(read, column(name))], absent, is_guided)
 
-    sites = _roles(trace, reaches, words) if fitted is None else _as_fitted(fitted, trace)
+    widths = {batch[column].shape[1] for column in words.values()}
+    sites = _roles(trace, reaches, words, widths) if fitted is None else _as_fitted(fitted, trace)
     families = {name: family_of(trace[name]) or "" for name in sites.local_conjugate + sites.conjugate}
     kinds = {name: type(unwrapped(site["fn"])) for name, site in trace.items() if site["type"] == "sample"}
     mixes = {
@@ -134,12 +144,6 @@ def survey(model: Model, batch: Batch, fitted: Sites | None = None, *, is_guided
         for name, family in families.items()
         if family == "dirichlet"
     }
-    blended = (
-        name
-        for name in sites.conjugate
-        for term in reaches[name].intersection(words) - takers[name]
-        if _has_rival(name, {n: trace[n] for n in layouts if term in reaches[n]}, batch[words[term]].shape[1])
-    )
     return Program(
         fingerprint=first.fingerprint + second.fingerprint,
         sites=sites,
@@ -149,24 +153,11 @@ def survey(model: Model, batch: Batch, fitted: Sites | None = None, *, is_guided
         families=families,
         reaches=reaches,
         mixes=mixes,
-        blended=frozenset(blended),
         observes=observes,
         words=words,
         branches=math.prod(_count_values(trace[name]) for name in sites.discrete),
+        stated=frozenset(name for name in layouts if "update" in trace[name].get("infer", {})),
     )
-
-
-def _has_rival(name: str, read: Trace, n_words: int) -> bool:
-    """Whether `name` is topics, and the words' term reads more than it and one site of the documents.
-
-    A parameter for each word is no rival: it only rewords the topics.
-    """
-
-    def is_over_words(site: Site) -> bool:
-        return getattr(site["value"], "shape", ())[-1:] == (n_words,)
-
-    rivals = [site for site in read.values() if site["type"] == "sample" or not is_over_words(site)]
-    return is_over_words(read[name]) and len(rivals) > 2
 
 
 def _is_unknown(site: Site) -> bool:
@@ -201,7 +192,9 @@ def _data_of(site: Site, term: frozenset[str], value: Any) -> frozenset[str]:
     return term if isinstance(unwrapped(site["fn"]), dist.Unit) else _union(value)
 
 
-def _roles(trace: Trace, reaches: dict[str, frozenset[str]], words: dict[str, str]) -> Sites:
+def _roles(
+    trace: Trace, reaches: dict[str, frozenset[str]], words: dict[str, str], widths: set[int]
+) -> Sites:
     latent = {
         name: site for name, site in trace.items() if site["type"] == "sample" and not site["is_observed"]
     }
@@ -209,16 +202,20 @@ def _roles(trace: Trace, reaches: dict[str, frozenset[str]], words: dict[str, st
     hierarchical = frozenset(local).union(*(reaches[name] for name in local)).difference(words)
     roles: dict[str, list[str]] = {role: [] for role in Sites._fields}
     for name, site in trace.items():
-        if site["type"] == "param":
+        update = site.get("infer", {}).get("update")
+        if site["type"] == "param" or update == "point":
             roles["params"].append(name)
         elif name in latent and _is_discrete(site):
             roles["discrete"].append(name)
         elif name in latent and is_local(site):
-            roles["local_conjugate" if family_of(site) else "local_other"].append(name)
+            roles["local_conjugate" if family_of(site) and update != "gradient" else "local_other"].append(
+                name
+            )
         elif name in latent:
-            # Counts would take the documents' latent sites as known, and so be too sure of a small site.
-            is_above = math.prod(site["fn"].shape()) <= SMALL and reaches[name] & hierarchical
-            roles["conjugate" if family_of(site) and not is_above else "other"].append(name)
+            # A prior of the documents' sites has no counts of its own, unless it is itself over the words.
+            is_above = reaches[name] & hierarchical and widths.isdisjoint(site["fn"].shape())
+            is_conjugate = update == "conjugate" or (family_of(site) and not is_above and not update)
+            roles["conjugate" if is_conjugate else "other"].append(name)
         elif site["type"] == "sample":
             roles["observed"].append(name)
     return Sites(**{role: tuple(names) for role, names in roles.items()})
@@ -254,6 +251,8 @@ def _check_sites(trace: Trace, batch: Batch, fitted: Sites | None, is_guided: bo
             )
         if site["type"] in ("sample", "param"):
             _check_site(site, batch)
+        if "update" in site.get("infer", {}):
+            _check_update(site, is_guided and fitted is None)
         if _is_unknown(site) and _is_discrete(site) and not (fitted and name in fitted.observed):
             branches *= _count_values(site)
             if branches > MOST_BRANCHES:
@@ -289,6 +288,19 @@ def _check_site(site: Site, batch: Batch) -> None:
             )
 
 
+def _check_update(site: Site, is_guided: bool) -> None:
+    name, update = site["name"], site["infer"]["update"]
+    faults = {
+        f"it must be one of {list(_UPDATES)}": update not in _UPDATES,
+        "only a continuous latent site has a choice": site["is_observed"] or _is_discrete(site),
+        "only a Dirichlet, Beta or Gamma is conjugate": update == "conjugate" and not family_of(site),
+        "only a shared site can be a point": update == "point" and is_local(site),
+        "with your own guide, give it a `Delta` there": update == "point" and is_guided,
+    }
+    for fault in filter(faults.get, faults):
+        raise ValueError(f"The site {name!r} asks for the update {update!r}, but {fault}.")
+
+
 def _is_numpyros(distribution: dist.Distribution) -> bool:
     return type(distribution).__module__.startswith("numpyro.")
 
@@ -322,4 +334,4 @@ def _check_columns(unread: list[str], absent: dict[str, str | None], is_guided: 
             raise ValueError(f"The data has the column {name!r}, but the program asks for {meant!r}{site}.")
         if not is_guided and name != "counts":
             asked = f" It asks for {sorted(absent)}, which the data lacks." if absent else ""
-            warnings.warn(f"The program never reads the column {name!r}.{asked}", stacklevel=4)
+            warnings.warn(f"The program never reads the column {name!r}.{asked}", UnreadColumnWarning, 4)

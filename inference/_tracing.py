@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache, partial, wraps
 from typing import Any
@@ -10,10 +10,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.extend.core import ClosedJaxpr, Jaxpr, Literal, jaxpr_as_fun
+from jax.extend.core import ClosedJaxpr, Jaxpr, Literal, jaxpr_as_fun, jaxprs_in_params
 
 from cotopic.inference._program import Program
 from cotopic.runtime import jit
+
+_EMPTY = frozenset[str]()
+_CALLS = {"jit", "closed_call", "checkpoint", "remat2", "custom_jvp_call", "custom_vjp_call"}
 
 
 class Traced:
@@ -29,17 +32,14 @@ class Traced:
 
         `labels` mirror the inputs.
         """
-        jaxpr = self.jaxpr.jaxpr
-        found = {
-            var: frozenset([label]) for var, label in zip(jaxpr.invars, jax.tree.leaves(labels), strict=True)
-        }
+        found = _sources(self.jaxpr.jaxpr, [frozenset([label]) for label in jax.tree.leaves(labels)])
+        return jax.tree.unflatten(jax.tree.structure(self.outputs), _of_outputs(self.jaxpr.jaxpr, found))
 
-        def of(values: Any) -> frozenset[str]:
-            return frozenset().union(*(found.get(v, ()) for v in _variables(values)))
-
-        for equation in jaxpr.eqns:
-            found.update(dict.fromkeys(equation.outvars, of(equation.invars)))
-        return jax.tree.unflatten(jax.tree.structure(self.outputs), [of([var]) for var in jaxpr.outvars])
+    def largest_array(self, *are_counted: Any) -> int:
+        """Return the size of the largest array that depends on an input for which `are_counted` is true."""
+        labels = [frozenset(["counted"] * is_counted) for is_counted in jax.tree.leaves(are_counted)]
+        found = _sources(self.jaxpr.jaxpr, labels)
+        return max((getattr(var.aval, "size", 0) for var, sources in found.items() if sources), default=0)
 
     @property
     def fingerprint(self) -> str:
@@ -52,6 +52,28 @@ class Traced:
                 is_key = hasattr(part, "dtype") and jax.dtypes.issubdtype(part.dtype, jax.dtypes.prng_key)
                 digest.update(np.asarray(jax.random.key_data(part) if is_key else part).tobytes())
         return digest.hexdigest()
+
+
+def labelled(layouts: Mapping[str, Any]) -> dict[str, Any]:
+    """Return labels for `Traced.sources`: each site's name at each of its leaves."""
+    return {name: jax.tree.map(lambda _, name=name: name, layout) for name, layout in layouts.items()}
+
+
+def _sources(jaxpr: Jaxpr, labels: list[frozenset[str]]) -> dict[Any, frozenset[str]]:
+    """Return the labels that each variable depends on. A jitted helper is looked into, like any other."""
+    found = dict(zip(jaxpr.invars, labels, strict=True))
+    for equation in jaxpr.eqns:
+        inputs = [_EMPTY if isinstance(var, Literal) else found.get(var, _EMPTY) for var in equation.invars]
+        if equation.primitive.name in _CALLS:
+            [inner] = jaxprs_in_params(equation.params)
+            found.update(zip(equation.outvars, _of_outputs(inner, _sources(inner, inputs)), strict=True))
+        else:
+            found.update(dict.fromkeys(equation.outvars, _EMPTY.union(*inputs)))
+    return found
+
+
+def _of_outputs(jaxpr: Jaxpr, found: dict[Any, frozenset[str]]) -> list[frozenset[str]]:
+    return [_EMPTY if isinstance(var, Literal) else found.get(var, _EMPTY) for var in jaxpr.outvars]
 
 
 def _contents(traced: ClosedJaxpr | Jaxpr) -> Iterator[Any]:
@@ -80,14 +102,19 @@ def _contents(traced: ClosedJaxpr | Jaxpr) -> Iterator[Any]:
 
 
 def scan(step: Callable[[Any, Any], Any], start: Any, inputs: Any = None, length: int | None = None) -> Any:
-    """`lax.scan`, with all that the steps have in common computed once, before them.
-
-    A step runs the whole program. XLA would leave in the loop whatever follows a broadcast, and so take the
-    softmax of topics x words again for each update of a document.
-    """
+    """`lax.scan`, with all that the steps have in common computed once, before them."""
     start = jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), start)
     one = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape[1:], leaf.dtype), inputs)
-    traced = Traced(step, start, one)
+    return jax.lax.scan(hoisted(step, start, one), start, inputs, length)
+
+
+def hoisted(function: Callable[..., Any], *args: Any) -> Callable[..., Any]:
+    """Return `function` for arguments of these shapes, having computed all that does not depend on them.
+
+    A loop's step runs the whole program. XLA would leave in the loop whatever follows a broadcast, and so
+    take the softmax of topics x words again for each update of a document.
+    """
+    traced = Traced(function, *args)
     whole, varying = traced.jaxpr.jaxpr, set(traced.jaxpr.jaxpr.invars)
     before, within = [], []
     for equation in whole.eqns:
@@ -103,9 +130,7 @@ def scan(step: Callable[[Any, Any], Any], start: Any, inputs: Any = None, length
     values = jaxpr_as_fun(ClosedJaxpr(prelude, traced.jaxpr.consts))()
     body = jaxpr_as_fun(ClosedJaxpr(whole.replace(constvars=common, eqns=within), values))
     outputs = jax.tree.structure(traced.outputs)
-    return jax.lax.scan(
-        lambda *both: jax.tree.unflatten(outputs, body(*jax.tree.leaves(both))), start, inputs, length
-    )
+    return lambda *args: jax.tree.unflatten(outputs, body(*jax.tree.leaves(args)))
 
 
 def _variables(values: Any) -> list[Any]:

@@ -2,7 +2,7 @@
 
 from cotopic.models._author_topic import author_topic
 from cotopic.models._batches import Batch, Batches as Batches, Runs, as_batch, as_columns as as_columns
-from cotopic.models._columns import Data as Data
+from cotopic.models._columns import Data
 from cotopic.models._ctm import ctm
 from cotopic.models._dmr import dmr
 from cotopic.models._dtm import dtm
@@ -26,6 +26,7 @@ from cotopic.runtime import saved
 
 __all__ = [
     "Batch",
+    "Data",
     "Family",
     "PoissonWords",
     "ProductWords",

@@ -3,10 +3,9 @@
 import jax.numpy as jnp
 import numpyro
 import numpyro.distributions as dist
-from jax.typing import ArrayLike
 
 from cotopic.models._batches import Batch
-from cotopic.models._columns import table
+from cotopic.models._columns import Data, table
 from cotopic.models._words import Words
 
 
@@ -14,8 +13,8 @@ def author_topic(
     batch: Batch,
     n_topics: int,
     n_authors: int,
-    doc_topic_prior: ArrayLike = 0.1,
-    topic_word_prior: ArrayLike = 0.05,
+    doc_topic_prior: Data = 0.1,
+    topic_word_prior: Data = 0.05,
 ) -> None:
     """Each token is by one of its document's authors, and takes a topic of theirs (Rosen-Zvi et al. 2010).
 

@@ -129,7 +129,8 @@ class Batches:
     A batch has room for about as many non-zeros as there are words. A step then spends as long on the
     documents as on the topics, any one document fits, and the shape does not depend on the corpus's size.
     Where the corpus has steps to spare, each further device adds that much room again. With `size`, a batch
-    holds about that many documents on any hardware. With `whole`, one batch holds them all and no other.
+    holds about that many documents on any hardware. With `whole`, one batch holds them all, and unless it is
+    `padded` to a round size, so that similar corpora share compiled code, no other.
 
     On one CPU a batch is made of blocks that fit in the cache.
 
@@ -137,7 +138,13 @@ class Batches:
     """
 
     def __init__(
-        self, data: Any, *, size: int | None = None, whole: bool = False, devices: Devices | None = None
+        self,
+        data: Any,
+        *,
+        size: int | None = None,
+        whole: bool = False,
+        padded: bool = False,
+        devices: Devices | None = None,
     ) -> None:
         self.columns = columns = as_columns(data)
         self.devices = devices = devices or Devices()
@@ -150,6 +157,11 @@ class Batches:
         self._length, self._blocks = 1 if whole else CHUNK, 1
         if whole:
             self._room, self._size = self._total, self.n_documents
+            if padded:
+                self._room, self._size = (
+                    _round_size(self._room, 1024, 2**14),
+                    _round_size(self._size, 128, 2**10),
+                )
             return
         if size is None:
             n_words = max(matrix.shape[1] for matrix in self._matrices.values())
@@ -276,6 +288,12 @@ def _as_column(name: str, column: Any) -> Any:
         raise ValueError(f"The column {name!r} has whole numbers that 32 bits cannot hold. Rescale it.")
     types: dict[str, Any] = {"b": bool, "f": jnp.result_type(float)}
     return array.astype(types.get(array.dtype.kind, np.int32), copy=False)
+
+
+def _round_size(size: int, least: int, most_padding: int) -> int:
+    """Return a power of two, or for a large size one of eight steps between two powers."""
+    step = max(min(power := power_of_two(max(size, least)), most_padding), power // 16)
+    return -(-size // step) * step
 
 
 def _gather(matrix: sparse.csr_array, blocks: list[np.ndarray], own: slice, size: int) -> Runs:

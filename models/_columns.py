@@ -8,7 +8,8 @@ from jaxtyping import Array, Float
 
 from cotopic.models._batches import Batch, Runs
 
-# A program's argument that differs for each corpus. Compiled code takes it as an input, and so is reused.
+# The annotation of a program's numeric argument that compiled code takes as an input, so that a new value
+# compiles nothing. The program gets it as a traced array, and cannot branch on it.
 Data = Annotated[ArrayLike, "data"]
 
 

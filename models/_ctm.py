@@ -4,13 +4,13 @@ import jax
 import jax.numpy as jnp
 import numpyro
 import numpyro.distributions as dist
-from jax.typing import ArrayLike
 
 from cotopic.models._batches import Batch
+from cotopic.models._columns import Data
 from cotopic.models._words import Words
 
 
-def ctm(batch: Batch, n_topics: int, topic_word_prior: ArrayLike = 0.05) -> None:
+def ctm(batch: Batch, n_topics: int, topic_word_prior: Data = 0.05) -> None:
     """Correlated topics (Blei and Lafferty 2007): the proportions are the softmax of a normal vector.
 
     "covariance" is that of the log proportions less their mean, which is all that a softmax reveals.

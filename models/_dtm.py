@@ -6,11 +6,12 @@ import numpyro
 import numpyro.distributions as dist
 
 from cotopic.models._batches import Batch
+from cotopic.models._columns import Data
 from cotopic.models._priors import at_mode, learned_prior
 from cotopic.models._words import Words
 
 
-def dtm(batch: Batch, n_topics: int, n_periods: int, drift: float = 0.5) -> None:
+def dtm(batch: Batch, n_topics: int, n_periods: int, drift: Data = 0.5) -> None:
     """Topics whose words take a random walk through time (Blei and Lafferty 2006).
 
     The column "periods" numbers each document's period from 0. `drift` is the standard deviation of the

@@ -3,14 +3,14 @@
 import jax.numpy as jnp
 import numpyro
 import numpyro.distributions as dist
-from jax.typing import ArrayLike
 
 from cotopic.models._batches import Batch
+from cotopic.models._columns import Data
 from cotopic.models._lda import lda
 from cotopic.models._priors import at_mode
 
 
-def hdp(batch: Batch, n_topics: int, novelty: float = 2.0, topic_word_prior: ArrayLike = 0.01) -> None:
+def hdp(batch: Batch, n_topics: int, novelty: Data = 2.0, topic_word_prior: Data = 0.01) -> None:
     """The HDP (Teh et al. 2006), cut off at `n_topics`. The topics that the data does not need stay unused.
 
     "topic_weights" are the corpus's shares, broken off a stick; a greater `novelty`, the paper's gamma,

@@ -6,10 +6,10 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
-from jax.typing import ArrayLike
 from jaxtyping import Array, Float
 
 from cotopic.models._batches import Batch
+from cotopic.models._columns import Data
 from cotopic.models._priors import learned_prior
 from cotopic.models._words import Words
 
@@ -19,7 +19,7 @@ def keyatm(
     n_topics: int,
     keywords: Sequence[Sequence[str]],
     vocabulary: Iterable[str],
-    topic_word_prior: ArrayLike = 0.05,
+    topic_word_prior: Data = 0.05,
 ) -> Float[Array, "docs topics"]:
     """Topics that are steered by keywords (Eshima, Imai and Sasaki 2024), without the paper's token weights.
 

@@ -1,10 +1,9 @@
 """Labeled LDA."""
 
 import jax.numpy as jnp
-from jax.typing import ArrayLike
 
 from cotopic.models._batches import Batch
-from cotopic.models._columns import table
+from cotopic.models._columns import Data, table
 from cotopic.models._lda import lda
 
 
@@ -12,8 +11,8 @@ def labeled_lda(
     batch: Batch,
     n_topics: int,
     n_labels: int,
-    doc_topic_prior: ArrayLike = 0.1,
-    topic_word_prior: ArrayLike = 0.05,
+    doc_topic_prior: Data = 0.1,
+    topic_word_prior: Data = 0.05,
 ) -> None:
     """A topic for each label, which only its documents may use (Ramage et al. 2009).
 

@@ -3,10 +3,10 @@
 import jax.numpy as jnp
 import numpyro
 import numpyro.distributions as dist
-from jax.typing import ArrayLike
 from jaxtyping import Array, Float
 
 from cotopic.models._batches import Batch
+from cotopic.models._columns import Data
 from cotopic.models._priors import learned_prior
 from cotopic.models._words import Words
 
@@ -14,8 +14,8 @@ from cotopic.models._words import Words
 def lda(
     batch: Batch,
     n_topics: int,
-    doc_topic_prior: ArrayLike | None = None,
-    topic_word_prior: ArrayLike = 0.01,
+    doc_topic_prior: Data | None = None,
+    topic_word_prior: Data = 0.01,
 ) -> Float[Array, "docs topics"]:
     """LDA (Blei, Ng and Jordan 2003), with each word's topic summed out. Returns the proportions.
 

@@ -6,7 +6,6 @@ from types import MappingProxyType
 
 import jax.numpy as jnp
 import numpyro
-from jax.typing import ArrayLike
 
 from cotopic.models._batches import Batch
 from cotopic.models._columns import Data
@@ -19,8 +18,8 @@ def lexical_slda(
     n_topics: int,
     idf: Data,
     responses: Mapping[str, Family] = MappingProxyType({"response": gaussian}),
-    doc_topic_prior: ArrayLike | None = None,
-    topic_word_prior: ArrayLike = 0.01,
+    doc_topic_prior: Data | None = None,
+    topic_word_prior: Data = 0.01,
 ) -> None:
     """Supervised LDA whose responses read single words too, for what the topics miss (Nguyen et al. 2013).
 

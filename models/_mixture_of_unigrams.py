@@ -4,14 +4,14 @@ import jax
 import jax.numpy as jnp
 import numpyro
 import numpyro.distributions as dist
-from jax.typing import ArrayLike
 
 from cotopic.models._batches import Batch
+from cotopic.models._columns import Data
 from cotopic.models._priors import at_mode
 from cotopic.models._words import Words
 
 
-def mixture_of_unigrams(batch: Batch, n_topics: int, topic_word_prior: ArrayLike = 0.1) -> None:
+def mixture_of_unigrams(batch: Batch, n_topics: int, topic_word_prior: Data = 0.1) -> None:
     """Each document has a single topic (Nigam et al. 2000), which suits short texts.
 
     A document's inferred "proportions" are the probabilities of its topic.

@@ -3,14 +3,14 @@
 import jax.numpy as jnp
 import numpyro
 import numpyro.distributions as dist
-from jax.typing import ArrayLike
 
 from cotopic.models._batches import Batch
+from cotopic.models._columns import Data
 from cotopic.models._words import PoissonWords
 
 
 def poisson_factorisation(
-    batch: Batch, n_topics: int, doc_topic_prior: ArrayLike = 0.1, topic_word_prior: ArrayLike = 0.01
+    batch: Batch, n_topics: int, doc_topic_prior: Data = 0.1, topic_word_prior: Data = 0.01
 ) -> None:
     """Counts are Poisson with the mean `amounts @ rates`, and both factors are Gamma (Canny 2004).
 

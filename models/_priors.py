@@ -5,15 +5,11 @@ import numpyro
 import numpyro.distributions as dist
 from jaxtyping import Array, Float
 
-# In tokens. Where documents say little, a learned prior would grow until it hid their topics.
-_HEAVIEST_PRIOR = 20
-
 
 def learned_prior(n_topics: int) -> Float[Array, " topics"]:
     """The parameter "doc_topic_prior": a Dirichlet's concentration for each topic."""
-    most = _HEAVIEST_PRIOR / n_topics
-    start = jnp.full(n_topics, min(0.1, most / 2))
-    return jnp.asarray(numpyro.param("doc_topic_prior", start, constraint=dist.constraints.interval(0, most)))
+    start = jnp.full(n_topics, 0.1)
+    return jnp.asarray(numpyro.param("doc_topic_prior", start, constraint=dist.constraints.positive))
 
 
 def at_mode(name: str, prior: dist.Distribution) -> Array:

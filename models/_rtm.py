@@ -6,18 +6,16 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
-from jax.typing import ArrayLike
 from scipy import sparse
 
 from cotopic.models._batches import Batch
+from cotopic.models._columns import Data
 from cotopic.models._priors import at_mode
 from cotopic.models._responses import observe
 from cotopic.models._words import Words
 
 
-def rtm(
-    batch: Batch, n_topics: int, doc_topic_prior: ArrayLike = 0.1, topic_word_prior: ArrayLike = 0.5
-) -> None:
+def rtm(batch: Batch, n_topics: int, doc_topic_prior: Data = 0.1, topic_word_prior: Data = 0.5) -> None:
     """Documents that share topics are likely to be linked (Chang and Blei 2009).
 
     A row is a pair, as `link_pairs` draws them: "counts" and "partners" hold its two documents, and "link" is

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from types import MappingProxyType
 
 import numpyro
-from jax.typing import ArrayLike
 
 from cotopic.models._batches import Batch
+from cotopic.models._columns import Data
 from cotopic.models._lda import lda
 from cotopic.models._responses import Family, gaussian, observe
 
@@ -15,8 +15,8 @@ def slda(
     batch: Batch,
     n_topics: int,
     responses: Mapping[str, Family] = MappingProxyType({"response": gaussian}),
-    doc_topic_prior: ArrayLike | None = None,
-    topic_word_prior: ArrayLike = 0.01,
+    doc_topic_prior: Data | None = None,
+    topic_word_prior: Data = 0.01,
 ) -> None:
     """Supervised LDA (Blei and McAuliffe 2007): LDA, and a generalised linear model of each response.
 

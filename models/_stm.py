@@ -4,16 +4,15 @@ import jax
 import jax.numpy as jnp
 import numpyro
 import numpyro.distributions as dist
-from jax.typing import ArrayLike
 
 from cotopic.models._batches import Batch
-from cotopic.models._columns import table
+from cotopic.models._columns import Data, table
 from cotopic.models._priors import at_mode
 from cotopic.models._words import Words
 
 
 def stm(
-    batch: Batch, n_topics: int, n_covariates: int, n_groups: int = 0, topic_word_prior: ArrayLike = 0.01
+    batch: Batch, n_topics: int, n_covariates: int, n_groups: int = 0, topic_word_prior: Data = 0.01
 ) -> None:
     """Correlated topics whose prevalence and wording vary (Roberts, Stewart and Airoldi 2016).
 

@@ -12,7 +12,6 @@ from numpyro.distributions import Distribution, constraints
 from cotopic.models._batches import Runs
 
 _TINY = 1e-30  # keeps 0 * log(0) at 0 in a padded cell
-_TOKENS_DRAWN = 3  # of one word in one document
 
 Counts = Runs | Float[Array, "docs words"]
 
@@ -40,26 +39,7 @@ class WordLikelihood(Distribution):
 
     def probabilities(self, cells: Runs) -> Float[Array, "runs run"]:
         """The chance that a token of each cell's document is that cell's word."""
-        return self._at(cells) / self._totals()[cells.documents, None]
-
-    def draw_topics(self, key: jax.Array, cells: Runs) -> Float[Array, "docs topics"]:
-        """How many of each document's tokens take each topic, in one draw from their posterior.
-
-        A word with many tokens has a few drawn, and they vary its expected counts as much as all would.
-        """
-        weights, topics = self._factors(cells)
-        n_topics, values = weights.shape[-1], cells.values[..., None]
-        below = jnp.matmul(
-            weights[:, None] * topics, jnp.triu(jnp.ones((n_topics, n_topics))), precision="highest"
-        )
-        below /= below[..., -1:] + _TINY
-        uniforms = jax.random.uniform(key, (_TOKENS_DRAWN, *values.shape))
-        each = jnp.sqrt(jnp.maximum(values / _TOKENS_DRAWN, 1))
-        drawn = sum(each * jnp.clip(values - i, 0, 1) * ((u < below) - below) for i, u in enumerate(uniforms))
-        sums = jax.ops.segment_sum(
-            (values * below + drawn).sum(1), cells.documents, cells.shape[0], indices_are_sorted=True
-        )
-        return jnp.maximum(jnp.diff(sums, prepend=0), 0)
+        return self._at(cells) / self.totals()[cells.documents, None]
 
     def _tokens(self, value: Counts) -> Float[Array, " docs"]:
         """The sum of count * log(weights @ topics)."""
@@ -85,7 +65,8 @@ class WordLikelihood(Distribution):
         member = jax.nn.one_hot(self.groups, len(self.topics))
         return jnp.einsum("dg,dt,gtw->dw", member, self.weights, self.topics, precision="highest")
 
-    def _totals(self) -> Float[Array, " docs"]:
+    def totals(self) -> Float[Array, " docs"]:
+        """The sum over the words of `weights @ topics`."""
         sums = self.topics.sum(-1)
         return (self.weights * (sums if self.groups is None else sums[self.groups])).sum(-1)
 
@@ -145,8 +126,8 @@ class PoissonWords(WordLikelihood):
 
     def log_prob(self, value: Counts) -> Float[Array, " docs"]:
         if isinstance(value, Runs):
-            return self._tokens(value) - self._totals() - value.sum_by_document(gammaln(value.values + 1))
-        return self._tokens(value) - self._totals() - gammaln(value + 1.0).sum(-1)
+            return self._tokens(value) - self.totals() - value.sum_by_document(gammaln(value.values + 1))
+        return self._tokens(value) - self.totals() - gammaln(value + 1.0).sum(-1)
 
     def sample(self, key: jax.Array | None, sample_shape: tuple[int, ...] = ()) -> Float[Array, "... words"]:
         assert key is not None

@@ -25,7 +25,7 @@ MODULES = [
     ".mdc.schedules",
     ".clustered",
 ]
-FOR_THE_ENGINE = {"draw_topics", "in_blocks"}  # methods that another package calls, and no user
+FOR_THE_ENGINE = {"totals", "in_blocks"}  # methods that another package calls, and no user
 COMMANDS = ["topics", "cluster", "predict", "label", "demo"]
 
 

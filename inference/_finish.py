@@ -1,0 +1,175 @@
+"""The end of a default fit: the sampler takes over from the variational steps, for as long as it is needed.
+
+Variational updates of a document are biased, and more documents do not remove that bias from the shared
+sites. They do reach the right region quickly, which a sampler does not.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from scipy import sparse
+
+from cotopic.inference._chains import SWEEPS, Chains, joined
+from cotopic.inference._diagnostics import effective_size
+from cotopic.inference._draws import MOST_DRAWN, Summary
+from cotopic.inference._driver import drifts
+from cotopic.inference._kernels import Kernel, Kernels, choose_kernels
+from cotopic.inference._method import Values
+from cotopic.inference._natural import NaturalGradient
+from cotopic.inference._plan import Plan
+from cotopic.inference._posterior import Posterior
+from cotopic.inference._program import Program
+from cotopic.inference._sampler import Chain, Sampler
+from cotopic.inference._tokens import n_tokens
+from cotopic.models import Batch, Batches
+
+MOST_TOKENS = 2**23  # that the sampler holds
+MOST_NUMBERS = 2**23  # in the sites of its documents
+MOST_DENSE = 2**26  # in any other array that the program makes of its documents
+
+# Work is counted in units of about a nanosecond on one core. A random draw takes 100.
+_GRADIENTS = {Kernel.PROPOSED: 10, Kernel.HAMILTONIAN: 7, Kernel.NUTS: 20, Kernel.MATCHED: 4}  # in a sweep
+_SHORT_WORK, _LONG_WORK = 2**32, 2**37
+_SHORT_SWEEPS, _LONG_SWEEPS = (2 * SWEEPS, 512), (256, 2**14)  # the fewest and the most
+# A site's effective draws: as many as a cheap chain goes on for, as any does, and below which it is unsettled.
+_AMPLE, _WANTED, _NEEDED = 400, 30, 10
+_MOST_WATCHED = 256  # entries of a site
+_VARIATIONAL_SWEEPS = 16  # what the variational topics count for
+
+
+def finished(
+    key: Any,
+    fit: Posterior,
+    program: Program,
+    batches: Batches,
+    tol: float,
+    optimizer: Any,
+    show: Callable[..., Any],
+) -> tuple[Posterior, list[str]]:
+    """Return the posterior that the sampler finds from `fit`, and the sites that it could not settle."""
+    kernels = choose_kernels(program, batches.first())
+    rows = _sampled_rows(np.random.default_rng(jax.random.key_data(key).tolist()), program, kernels, batches)
+    data = batches.columns if rows is None else {name: cells[rows] for name, cells in batches.columns.items()}
+    first = jax.tree.map(lambda value: value[None], fit._values(program))
+    chains = Chains.start(key, fit, data, first, optimizer=optimizer)
+    unsettled = _settle(chains, tol, show)
+    summary = jax.tree.map(lambda leaf: leaf[0], jax.device_get(chains.state.summary))
+    summary = _blended(summary, fit, chains.batches.n_documents / batches.n_documents, batches)
+    deviations = {name: np.sqrt(variance) for name, variance in summary.variances.items()}
+    news: dict[str, Any] = {"means": summary.means, "deviations": deviations, "n_sweeps": chains.sweeps}
+    plan = Plan.of(program, NaturalGradient, chains.sampler.kernels)
+    return replace(fit, converged=not unsettled, plan=plan, _summary=summary, **news), unsettled
+
+
+def _settle(chains: Chains, tol: float, show: Callable[..., Any]) -> list[str]:
+    """Run the chain in rounds that double its length, and return the sites that had not settled at the end.
+
+    A site that NUTS moves needs enough effective draws. Any other must have stopped drifting.
+    """
+
+    def run(n_sweeps: int, is_warm: bool) -> Iterator[dict[str, np.ndarray]]:
+        for part in chains.run(n_sweeps, _watched, is_warm=is_warm):
+            show(description=f"sampling, sweep {chains.sweeps}", total=None)
+            yield part
+
+    work, sampled = _work(chains), chains.sampler.kernels.having(Kernel.NUTS)
+    most = int(np.clip(_LONG_WORK / work, *_LONG_SWEEPS))
+    start = joined(run(int(np.clip(_SHORT_WORK / work, *_SHORT_SWEEPS)) // 2, is_warm=False))
+    moving, kept = [name for name in start if name not in sampled], []
+    while True:
+        kept += run(min(chains.sweeps, most - chains.sweeps), is_warm=True)
+        trace = joined(kept)
+        sizes = {name: _effective(trace[name]) for name in sampled}
+        moving = [name for name in moving if _drifts(start[name][0, 0], trace[name][0], tol)]
+        unsettled = moving + [name for name, size in sizes.items() if size < _NEEDED]
+        if _DEBUG:
+            print("   sweeps", chains.sweeps, "of", most, {k: round(v, 1) for k, v in sizes.items()}, moving)
+        wanted = _AMPLE if chains.sweeps * work < _SHORT_WORK else _WANTED
+        if chains.sweeps >= most or not (moving or any(size < wanted for size in sizes.values())):
+            return unsettled
+        if unsettled and 4 * chains.sweeps <= most:  # All so far was warm-up, and the tuning may be stale.
+            joined(run(chains.sweeps // 8, is_warm=False))
+            kept = []
+
+
+import os
+
+_DEBUG = os.environ.get("DBG")
+
+
+def _sampled_rows(
+    rng: np.random.Generator, program: Program, kernels: Kernels, batches: Batches
+) -> np.ndarray | None:
+    """Return a random choice of as many documents as the sampler can hold, or None if it holds them all."""
+    n_documents, size = batches.n_documents, batches.shape[0]
+    some = rng.permutation(n_documents)
+    pilot = np.sort(some[:10_000])
+    matrices = [cells[pilot] for cells in batches.columns.values() if sparse.issparse(cells)]
+    tokens = sum(max(n_tokens(matrix.data), matrix.nnz) for matrix in matrices) / len(pilot)
+    numbers = sum(map(program.size, program.layouts.keys() - set(program.sites.shared))) / size
+    shares = tokens / MOST_TOKENS, numbers / MOST_NUMBERS, kernels.width / MOST_DENSE
+    return None if n_documents * max(shares) <= 1 else np.sort(some[: int(1 / max(shares)) + 1])
+
+
+def _work(chains: Chains) -> float:
+    """Return a rough cost of one sweep. It is counted and not timed, so that a fit can be repeated."""
+    program, kernels, batch = chains.sampler.program, chains.sampler.kernels, chains.batch
+    tokens = sum(n_tokens(chains.batches.columns[each.column].data) for each in kernels.mixtures.values())
+    gradients = sum(_GRADIENTS.get(kernel, 0) for kernel in set(kernels.of.values())) + program.branches
+    return (
+        100 * (tokens + sum(map(program.size, program.layouts))) + 5 * gradients * kernels.width * batch.size
+    )
+
+
+def _watched(sampler: Sampler, chain: Chain, batch: Batch) -> Values:
+    """Return what shows whether each shared site has settled: some entries, or how peaked each topic is."""
+    trace, watched = sampler.trace(chain, batch), {}
+    widths = {batch[column].shape[1] for column in sampler.program.words.values()}
+    for name in sampler.program.sites.shared:
+        if not hasattr(value := trace[name]["value"], "shape"):
+            continue
+        if sampler.kernels.of[name] == Kernel.NUTS or widths.isdisjoint(value.shape):
+            watched[name] = value.ravel()[:: -(-value.size // _MOST_WATCHED) or 1]
+        elif name in sampler.kernels.families:
+            axis = max(axis for axis, size in enumerate(value.shape) if size in widths)
+            watched[name] = (jnp.linalg.norm(value, axis=axis) / value.sum(axis)).ravel()
+    return watched
+
+
+def _effective(trace: np.ndarray) -> float:
+    """Return the effective sample size that nine entries in ten reach. The least is mostly noise."""
+    sizes = effective_size(trace)
+    return float(np.quantile(np.nan_to_num(sizes), 0.1)) if sizes.size else np.inf
+
+
+def _drifts(first: np.ndarray, trace: np.ndarray, tol: float) -> bool:
+    return drifts(first, *(third.mean(axis=0) for third in np.array_split(trace, 3)), tol=tol)
+
+
+def _blended(sampled: Summary, fit: Posterior, share: float, batches: Batches) -> Summary:
+    """Return the summary, with the variational answer mixed in wherever the chain saw too little.
+
+    A `share` of the documents is enough for a small site, but not for a large one, such as an effect for each
+    author. And a short chain never sees most of a rare word's topics.
+    """
+    widths = {cells.shape[1] for cells in batches.columns.values() if sparse.issparse(cells)}
+
+    def of_share(site: np.ndarray) -> float:
+        return np.clip(MOST_DRAWN / max(site.size, 1), share, 1).item()
+
+    def mean(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+        weight, sweeps = of_share(ours), sampled.count.item()
+        if not widths.isdisjoint(ours.shape):
+            weight *= sweeps / (sweeps + _VARIATIONAL_SWEEPS)
+        return np.asarray(weight * ours + (1 - weight) * theirs, ours.dtype)
+
+    def variance(name: str, ours: np.ndarray) -> np.ndarray:
+        weight = of_share(ours)
+        return np.asarray((weight * np.sqrt(ours) + (1 - weight) * fit.deviations[name]) ** 2, ours.dtype)
+
+    variances = {name: variance(name, ours) for name, ours in sampled.variances.items()}
+    return sampled._replace(means=jax.tree.map(mean, sampled.means, fit.means), variances=variances)

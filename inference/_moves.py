@@ -1,0 +1,159 @@
+"""The moves of one sweep. Each takes a position to the next, and leaves its density invariant."""
+
+from collections.abc import Callable
+from itertools import product
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.flatten_util import ravel_pytree
+from jaxtyping import Array
+
+from cotopic.inference import _hamiltonian
+from cotopic.inference._augmented import Augmented, Position
+from cotopic.inference._conjugate import Conjugate, curvatures, latent_counts
+from cotopic.inference._density import for_each_document
+from cotopic.inference._hamiltonian import Tuning
+from cotopic.inference._kernels import Kernel
+from cotopic.inference._random import bulk, log_gamma, whole_numbers
+from cotopic.inference._tracing import scan
+
+# A logarithm with no counts has a long flat tail beside a wall. Its curvature is the wall's, met rarely.
+_LEAST_CURVATURE, _LEAST_OF_A_LOGARITHM = 1e-8, 0.05
+
+Posteriors = dict[str, Conjugate]
+
+
+def enumerate_values(key: Array, density: Augmented, position: Position) -> Position:
+    """Draw each document's discrete sites together."""
+    names, trace = density.kernels.having(Kernel.ENUMERATED), density.trace(position)
+    with jax.ensure_compile_time_eval():
+        supports = [np.ravel(trace[name]["fn"].enumerate_support(False)) for name in names]
+    choices = dict(zip(names, np.array([*product(*supports)]).T, strict=True))
+
+    def score(_: None, choice: Position) -> tuple[None, Array]:
+        values = {name: jnp.full_like(position[name], value) for name, value in choice.items()}
+        return None, density.terms(position | values, names).local
+
+    chosen = jax.random.categorical(bulk(key), scan(score, None, choices)[1], axis=0)
+    return position | {name: jnp.asarray(choices[name], position[name].dtype)[chosen] for name in names}
+
+
+def propose_from_counts(key: Array, density: Augmented, position: Position, name: str) -> Position:
+    """Propose a local Dirichlet from its prior and the counts that the words give it, and accept or reject."""
+    draw_key, accept_key = jax.random.split(key)
+    site, words = (
+        density.trace(position)[name],
+        density.reached([name]).intersection(density.kernels.mixtures),
+    )
+
+    def proposal(position: Position) -> Conjugate:
+        held = density.held(position, name)
+        slope = jax.grad(lambda held: density.of_sites(position, words, {name: held}).local.sum())(held)
+        counts = jnp.maximum(held * slope, 0)
+        return (prior := Conjugate.of(site))._replace(prior=prior.prior + counts)
+
+    def log_weight(position: Position, proposal: Conjugate) -> Array:
+        proposed = for_each_document(
+            site, proposal.log_density(density.logs(position, name)), density.batch.size
+        )
+        return density.terms(position, [name]).local - proposed
+
+    forward = proposal(position)
+    new = position | {name: density.placed(name, forward.log_draw(draw_key))}
+    ratio = log_weight(new, forward) - log_weight(position, proposal(new))
+    accepted = jnp.log(jax.random.uniform(bulk(accept_key), ratio.shape)) < ratio
+    return position | {
+        name: jnp.where(accepted.reshape(-1, *[1] * (new[name].ndim - 1)), new[name], position[name])
+    }
+
+
+def in_rows(position: Position, names: list[str]) -> tuple[Array, Callable[[Array], Position]]:
+    """Return these local sites side by side, a row for each document, and the way back."""
+    sites = {name: position[name] for name in names}
+    unravel = ravel_pytree(jax.tree.map(lambda rows: rows[0], sites))[1]
+    return jax.vmap(lambda row: ravel_pytree(row)[0])(sites), jax.vmap(unravel)
+
+
+def move_documents(
+    key: Array, density: Augmented, position: Position, names: list[str], tuning: Tuning, adapting: Array
+) -> tuple[Position, Tuning]:
+    """Make a Hamiltonian move of each document's sites `names`."""
+    rows, unravel = in_rows(position, names)
+    move = _hamiltonian.in_each_row(
+        key, lambda rows: density.terms(position | unravel(rows), names).local, rows, tuning
+    )
+    least = in_rows(_least_curvatures(density, position, names), names)[0]
+    return position | unravel(move.at), tuning.adapted(move.gradient, move.acceptance, least, adapting)
+
+
+def move_shared(
+    key: Array, density: Augmented, position: Position, names: list[str], tuning: Tuning, adapting: Array
+) -> tuple[Position, Tuning]:
+    """Make a NUTS move of the sites `names`, which may include local ones."""
+    at, unravel = ravel_pytree({name: position[name] for name in names})
+    before = density.terms(position, names)
+
+    def gain(at: Array) -> Array:
+        return density.total(jax.tree.map(jnp.subtract, density.terms(position | unravel(at), names), before))
+
+    def padding(name: str) -> Array:
+        rows = ~density.batch.present if name in density.kernels.axes else False
+        return jnp.broadcast_to(rows, position[name].shape[::-1]).T
+
+    is_idle = ravel_pytree({name: padding(name) for name in names})[0]
+    move = _hamiltonian.nuts(key, gain, at, tuning, is_idle)
+    least = ravel_pytree(_least_curvatures(density, position, names))[0]
+    return position | unravel(move.at), tuning.adapted(move.gradient, move.acceptance, least, adapting)
+
+
+def draw_from_counts(
+    key: Array, density: Augmented, position: Position, names: list[str]
+) -> tuple[Position, Posteriors]:
+    """Draw these Dirichlet, Beta and Gamma sites from the counts that the density's derivatives give them."""
+    probe_key, moment_key, *keys = jax.random.split(key, 2 + 2 * len(names))
+    held, forms = (
+        {name: part(name) for name in names} for part in (lambda n: density.held(position, n), density.form)
+    )
+    trace, likelihood = density.trace(position), density.reached(names)
+
+    def total(held: Position) -> Array:
+        return density.total(density.of_sites(position, likelihood, held))
+
+    moments = latent_counts(moment_key, total, held, forms, curvatures(probe_key, total, held, forms))
+    drawn, posteriors = {}, {}
+    for name, (mean, variance, rates) in moments.items():
+        is_matched, prior = density.kernels.of[name] == Kernel.MATCHED, Conjugate.of(trace[name])
+        counts = whole_numbers(keys.pop(), mean, jnp.minimum(variance, mean)) if is_matched else mean
+        if forms[name].family == "gamma":
+            logs = prior._replace(counts=counts, rates=rates).log_draw(keys.pop())
+            posteriors[name] = prior._replace(counts=counts, rates=rates)
+        else:  # A normaliser gives a simplex's entries rates of their own, which act as a Gamma's do.
+            scale = 1 + rates / jnp.maximum(forms[name].sum(prior.prior + mean - rates * held[name]), 1e-3)
+            logs = log_gamma(keys.pop(), prior.prior + counts) - jnp.log(scale)
+            posteriors[name] = prior._replace(prior=prior.prior / scale, counts=counts / scale)
+        drawn[name] = density.placed(name, logs)
+    return position | drawn, posteriors
+
+
+def draw_collapsed(key: Array, density: Augmented, position: Position) -> tuple[Position, Posteriors]:
+    """Draw the sites that the other moves had integrated out."""
+    names, trace = density.kernels.having(Kernel.COLLAPSED), density.trace(position)
+    drawn, posteriors = {}, {}
+    for name, (shares_key, total_key) in zip(names, jax.random.split(key, (len(names), 2)), strict=True):
+        posteriors[name] = posterior = density.collapsed(trace[name])
+        logs, prior = posterior.log_draw(shares_key), Conjugate.of(trace[name])
+        if prior.prior_rate is not None:  # The words say nothing of the Gammas' total.
+            logs += log_gamma(total_key, total := prior.form.sum(prior.prior)) - jnp.log(prior.prior_rate)
+            rate = prior.prior_rate * prior.form.sum(posterior.prior + posterior.counts) / total
+            posteriors[name] = prior._replace(counts=posterior.counts, rates=rate - prior.prior_rate)
+        drawn[name] = density.placed(name, logs)
+    return position | drawn, posteriors
+
+
+def _least_curvatures(density: Augmented, position: Position, names: list[str]) -> Position:
+    least = {
+        name: _LEAST_OF_A_LOGARITHM if name in density.kernels.families else _LEAST_CURVATURE
+        for name in names
+    }
+    return {name: jnp.full_like(position[name], least[name]) for name in names}

@@ -1,0 +1,183 @@
+"""A Gibbs sampler for any program, on the whole corpus at once.
+
+A sweep draws the tokens' topics, moves every site that is not conjugate with the conjugate ones integrated
+out (Liu 1994), and then draws those. `Kernels` says which site gets which move.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax.flatten_util import ravel_pytree
+from jaxtyping import Array
+
+from cotopic.inference import _moves
+from cotopic.inference._augmented import Augmented, Position
+from cotopic.inference._conjugacy import with_conjugates
+from cotopic.inference._draws import MOST_DRAWN, Summary
+from cotopic.inference._hamiltonian import Tuning
+from cotopic.inference._kernels import Kernel, Kernels, choose_kernels
+from cotopic.inference._method import Method, Values
+from cotopic.inference._natural import floats, paced
+from cotopic.inference._program import Arrays, Program, Trace, run, shared_values, unwrapped
+from cotopic.inference._tokens import Room, assign
+from cotopic.models import Batch
+
+_DEVIATIONS_A_STEP = 4  # of a parameter that each document informs by one unit
+
+
+class Chain(NamedTuple):
+    position: Position
+    tunings: dict[str, Tuning]
+    optimizer: Any
+    summary: Summary  # of the sweeps since warm-up ended
+
+
+@dataclass(frozen=True)
+class Sampler(Method):
+    """The sampler as a method. It tunes itself until a fit is settling, and keeps the sweeps from then on.
+
+    Args:
+        program: The program.
+        exact: Whether the parameters stay fixed and every kernel is exact, as in `mcmc`. Otherwise the
+            parameters climb the marginal likelihood, and a kernel may match some counts' moments.
+        optimizer: For the parameters. By default, Adam.
+    """
+
+    program: Program
+    exact: bool = False
+    optimizer: optax.GradientTransformation | None = None
+    kernels: Kernels = field(default=None, repr=False)  # type: ignore[assignment]
+    rooms: tuple[Room, ...] = field(default=(), repr=False)  # of each mixture
+
+    whole = True
+
+    def prepared(self, batch: Batch) -> Self:
+        kernels = with_conjugates(choose_kernels(self.program, batch, exact=self.exact), self.program, batch)
+        rooms = tuple(Room.of(np.asarray(batch[each.column].values)) for each in kernels.mixtures.values())
+        return replace(self, kernels=kernels, rooms=rooms)
+
+    def init(self, key: Array, batch: Batch, proposal: Array | None, values: Values) -> Chain:
+        """Return a chain at `values`, which may hold the documents' sites too."""
+        if proposal is not None:
+            values = self.first_values(key, batch, proposal, values)
+        trace, kernels = run(self.program.model, batch, values, key=key), self.kernels
+        position = floats(Augmented(self.program, kernels, batch).position_of(trace))
+        tunings = {}
+        if self._in_documents:
+            tunings["documents"] = Tuning.first(_moves.in_rows(position, self._in_documents)[0])
+        if self._jointly:
+            tunings["shared"] = Tuning.first(ravel_pytree([position[name] for name in self._jointly])[0])
+        smallest = sorted(kernels.having(Kernel.NUTS), key=self.program.size)
+        ends = np.cumsum([self.program.size(name) for name in smallest])
+        drawn = [name for name, end in zip(smallest, ends, strict=True) if end <= MOST_DRAWN]
+        conjugate = kernels.having(Kernel.COLLAPSED, Kernel.GIBBS, Kernel.MATCHED)
+        summary = Summary.empty(trace, self.program, drawn, [n for n in conjugate if n not in kernels.axes])
+        optimizer = self._optimizer.init({name: position[name] for name in self._optimised})
+        return Chain(position, tunings, optimizer, summary)
+
+    def step(self, key: Array, state: Chain, batch: Batch, settling: Array) -> tuple[Chain, Array]:
+        """Return the chain after one sweep, and the log likelihood of the observed sites."""
+        kernels, (position, tunings, optimizer, summary) = self.kernels, state
+        keys, adapting = list(jax.random.split(key, 8 + len(kernels.of))), settling == 0
+        density = Augmented(self.program, kernels, batch)
+
+        # The tokens' topics would pin a discrete site that the mixture reads, so that one is drawn first.
+        discrete = kernels.having(Kernel.ENUMERATED)
+        if reaches_words := not density.reached(discrete).isdisjoint(kernels.mixtures):
+            position = _moves.enumerate_values(keys.pop(), density, position)
+        trace = density.trace(position)
+        assignments = {
+            term: assign(keys.pop(), unwrapped(trace[term]["fn"]), batch[mixture.column], room)
+            for (term, mixture), room in zip(kernels.mixtures.items(), self.rooms, strict=True)
+        }
+        score = density.total(density.of_sites(position, kernels.having(Kernel.OBSERVED)))
+        score += sum(each.log_likelihood for each in assignments.values())
+        density = replace(density, assignments=assignments)
+        if discrete and not reaches_words:
+            position = _moves.enumerate_values(keys.pop(), density, position)
+
+        for name in kernels.having(Kernel.PROPOSED):
+            position = _moves.propose_from_counts(keys.pop(), density, position, name)
+        blocks = {
+            "documents": (_moves.move_documents, self._in_documents),
+            "shared": (_moves.move_shared, self._jointly),
+        }
+        tunings = dict(tunings)
+        for block, (move, names) in blocks.items():
+            if names:
+                position, tunings[block] = move(
+                    keys.pop(), density, position, names, tunings[block], adapting
+                )
+        if self._optimised:
+            position, optimizer = self._climbed(density, position, optimizer)
+
+        posteriors: _moves.Posteriors = {}
+        for names in filter(
+            None, [*([name] for name in kernels.having(Kernel.GIBBS)), kernels.having(Kernel.MATCHED)]
+        ):
+            position, found = _moves.draw_from_counts(keys.pop(), density, position, names)
+            posteriors |= found
+        position, found = _moves.draw_collapsed(keys.pop(), density, position)
+        posteriors = {name: site for name, site in (posteriors | found).items() if name not in kernels.axes}
+
+        at_means = density.trace(position, {name: site.mean for name, site in posteriors.items()})
+        summary = summary.added(keys.pop(), shared_values(at_means, self.program), posteriors, ~adapting)
+        return Chain(position, tunings, optimizer, summary), score
+
+    def trace(self, state: Chain, batch: Batch) -> Trace:
+        """Return the program's trace at the chain's present position."""
+        return Augmented(self.program, self.kernels, batch).trace(state.position)
+
+    def kept(self, state: Chain) -> Chain:
+        return Chain({}, {}, (), state.summary)
+
+    def sample(self, key: Array, state: Chain, batch: Batch) -> Values:
+        return state.summary.sample(key, self.program, batch)
+
+    def moments(self, key: Array, state: Chain, batch: Batch) -> tuple[Values, Arrays]:
+        return state.summary.means, jax.tree.map(jnp.sqrt, state.summary.variances)
+
+    def estimates(self, state: Chain, batch: Batch) -> Values:
+        return state.summary.means
+
+    @property
+    def _in_documents(self) -> list[str]:
+        return self.kernels.having(Kernel.PROPOSED, Kernel.HAMILTONIAN)
+
+    @property
+    def _jointly(self) -> list[str]:
+        """The sites of the NUTS move.
+
+        It carries the documents' sites along. A scale could hardly move while its effects stood still, whether
+        the program is centred or not.
+        """
+        shared = self.kernels.having(Kernel.NUTS)
+        local = [
+            name for name in self.kernels.having(Kernel.HAMILTONIAN) if name not in self.kernels.families
+        ]
+        return shared and shared + local
+
+    @property
+    def _optimised(self) -> list[str]:
+        return [] if self.exact else self.kernels.having(Kernel.OPTIMISED)
+
+    @property
+    def _optimizer(self) -> optax.GradientTransformation:
+        return self.optimizer or optax.adam(1.0, b1=0.5, b2=0.9)
+
+    def _climbed(self, density: Augmented, position: Position, moments: Any) -> tuple[Position, Any]:
+        """Take one step of stochastic EM. By Fisher's identity, it follows the marginal likelihood."""
+        params, n_documents = {name: position[name] for name in self._optimised}, density.batch.present.sum()
+
+        def loss(params: Position) -> Array:
+            return -density.total(density.terms(position | params, self._optimised)) / n_documents
+
+        moves, moments = self._optimizer.update(jax.grad(loss)(params), moments, params)
+        if self.optimizer is None:
+            rate = jnp.minimum(_DEVIATIONS_A_STEP / jnp.sqrt(n_documents), 0.1)
+            moves = paced(jax.tree.map(lambda move: rate * move, moves))
+        return position | optax.apply_updates(params, moves), moments

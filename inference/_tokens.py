@@ -1,0 +1,123 @@
+"""Drawing each token's topic, given the mixture that it came from."""
+
+import math
+from typing import NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from cotopic.inference._random import bulk
+from cotopic.models import Runs, WordLikelihood
+from cotopic.runtime import power_of_two
+
+_BLOCK = 2048  # tokens whose probabilities a CPU holds in its cache
+_ACCELERATOR_BLOCK = 2**20
+_MOST_REPEATS = 256  # A word that a document repeats more often is cheaper to draw as one multinomial.
+
+
+class Assignments(NamedTuple):
+    """How many tokens took each topic, and the log likelihood of all of them."""
+
+    by_document: Float[Array, "docs topics"]
+    by_word: Float[Array, "*groups topics words"]
+    log_likelihood: Float[Array, ""]
+
+
+class Room(NamedTuple):
+    """The array sizes that a corpus needs, rounded up so that similar corpora share compiled code."""
+
+    tokens: int
+    frequent: int  # cells with more than `_MOST_REPEATS` tokens
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> Self:
+        frequent = int(np.sum(values > _MOST_REPEATS))
+        tokens = max(n_tokens(values), values.size, _BLOCK)
+        return cls(power_of_two(tokens), frequent and power_of_two(frequent))
+
+
+def n_tokens(values: np.ndarray) -> int:
+    """Return how many tokens of these counts are drawn one by one."""
+    return int(np.ceil(values[values <= _MOST_REPEATS]).sum(dtype=np.float64))
+
+
+def assign(key: Array, mixture: WordLikelihood, cells: Runs, room: Room) -> Assignments:
+    """Draw every token's topic. A count that is not whole is shared evenly by the next whole number."""
+    n_docs, n_topics = cells.shape[0], mixture.topics.shape[-2]
+    weights = jnp.broadcast_to(mixture.weights, (n_docs, n_topics))
+    by_word = jnp.moveaxis(mixture.topics, -1, 0)
+    topics = by_word.reshape(-1, n_topics)
+
+    # Each cell's count, and its rows of `weights` and of `topics`.
+    values, rows, words = cells.values.ravel(), jnp.repeat(cells.documents, cells.words.shape[1]), cells.words
+    if mixture.groups is not None:
+        words = words * len(mixture.topics) + mixture.groups[cells.documents, None]
+    words = words.ravel()
+
+    single_key, frequent_key = jax.random.split(key)
+    found = _one_by_one(single_key, weights, topics, values, rows, words, room.tokens)
+    if room.frequent:
+        [places] = jnp.nonzero(values > _MOST_REPEATS, size=room.frequent)
+        counts = values[places] * (jnp.arange(room.frequent) < jnp.sum(values > _MOST_REPEATS))
+        joint = weights[rows[places]] * topics[words[places]] + 1e-37
+        drawn = jax.random.multinomial(frequent_key, jnp.round(counts), joint / joint.sum(1, keepdims=True))
+        found = Assignments(
+            found.by_document.at[rows[places]].add(drawn),
+            found.by_word.at[words[places]].add(drawn),
+            found.log_likelihood + (counts * jnp.log(joint.sum(1))).sum(),
+        )
+    return found._replace(by_word=jnp.moveaxis(found.by_word.reshape(by_word.shape), 0, -1))
+
+
+def _one_by_one(
+    key: Array, weights: Array, topics: Array, values: Array, rows: Array, words: Array, room: int
+) -> Assignments:
+    n_topics, size = (
+        topics.shape[1],
+        min(_BLOCK if jax.default_backend() == "cpu" else _ACCELERATOR_BLOCK, room),
+    )
+    repeats = jnp.where(values > _MOST_REPEATS, 0, jnp.ceil(values)).astype(jnp.int32)
+    cells, total = jnp.repeat(jnp.arange(len(values)), repeats, total_repeat_length=room), repeats.sum()
+    amounts = jnp.where(jnp.arange(room) < total, (values / jnp.maximum(repeats, 1))[cells], 0)
+    tokens = [part.reshape(-1, size) for part in (rows[cells], words[cells], amounts)]
+    width = math.ceil(math.sqrt(n_topics))
+    padded = [jnp.pad(table, ((0, 0), (0, -n_topics % width))) for table in (weights, topics)]
+
+    def block(number: Array, sums: Assignments) -> Assignments:
+        row, word, amount = (part[number] for part in tokens)
+        uniforms = jax.random.uniform(keys[number], (size,))
+        topic, probability = categorical(uniforms, padded[0][row] * padded[1][word], width)
+        topic = jnp.minimum(topic, n_topics - 1)
+        return Assignments(
+            sums.by_document.at[row, topic].add(amount),
+            sums.by_word.at[word, topic].add(amount),
+            sums.log_likelihood + (amount * jnp.log(probability + 1e-37)).sum(),
+        )
+
+    keys = jax.random.split(bulk(key), room // size)
+    nothing = Assignments(jnp.zeros_like(weights), jnp.zeros_like(topics), jnp.zeros(()))
+    return jax.lax.fori_loop(0, -(-total // size), block, nothing)
+
+
+def categorical(
+    uniforms: Float[Array, " rows"], weights: Float[Array, "rows choices"], width: int
+) -> tuple[Int[Array, " rows"], Float[Array, " rows"]]:
+    """Return a choice for each row, in proportion to its weights, and the sum of those weights.
+
+    It chooses a group of `width` first and then a member, which takes far fewer running sums. These are
+    matrix products, since XLA's `cumsum` is several times as slow.
+    """
+
+    def running_sums(parts: Array, step: int) -> Array:
+        ends = np.arange(parts.shape[1])[:, None] // step <= np.arange(parts.shape[1] // step)
+        return jnp.matmul(parts, ends.astype(parts.dtype), precision="highest")
+
+    ends = running_sums(weights, width)
+    target = uniforms[:, None] * ends[:, -1:]
+    group = jnp.minimum((ends <= target).sum(1), ends.shape[1] - 1)
+    target -= jnp.where(ends <= target, ends, 0).max(1, keepdims=True)
+    within = running_sums(weights.reshape(-1, width)[jnp.arange(len(group)) * ends.shape[1] + group], 1)
+    member = (within <= jnp.minimum(target, within[:, -1:] * (1 - 1e-6))).sum(1)
+    return group * width + member, ends[:, -1]

@@ -150,9 +150,9 @@ class Augmented:
         if isinstance(given, PoissonWords):
             local -= given.totals()
         if mixture.weights is None:
-            local += (assigned.by_document * jnp.log(given.weights + _LEAST)).sum(-1)
+            local += _counted(assigned.by_document, given.weights).sum(-1)
         if mixture.topics is None:
-            of_topics = assigned.by_word * jnp.log(given.topics + _LEAST)
+            of_topics = _counted(assigned.by_word, given.topics)
             if mixture.has_local_topics:  # Then each document is a group.
                 local += of_topics.sum((1, 2))[given.groups]
             else:
@@ -161,3 +161,8 @@ class Augmented:
 
     def _in_programs_layout(self, name: str, array: Any) -> Any:
         return jnp.moveaxis(array, 0, self.kernels.axes[name]) if name in self.kernels.axes else array
+
+
+def _counted(counts: Array, probabilities: Array) -> Array:
+    """Return counts * log(probabilities), whose derivatives are zero wherever a count is."""
+    return counts * jnp.log(jnp.where(counts > 0, probabilities + _LEAST, 1))

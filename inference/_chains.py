@@ -12,6 +12,7 @@ from jaxtyping import Array
 from cotopic.inference._faults import explained
 from cotopic.inference._method import Values
 from cotopic.inference._posterior import Posterior
+from cotopic.inference._random import quick
 from cotopic.inference._sampler import Chain, Sampler
 from cotopic.inference._survey import survey
 from cotopic.inference._tracing import compiled, scan
@@ -46,8 +47,8 @@ class Chains:
                 local[name] = np.moveaxis(
                     rows[np.arange(batch.size) % len(rows)], 0, sampler.kernels.axes[name]
                 )
-        batch, (first_key, key) = jax.device_put(batch), jax.random.split(key)
-        return cls(sampler, batches, batch, key, compiled(_start, sampler)(first_key, batch, shared, local))
+        batch = jax.device_put(batch)
+        return cls(sampler, batches, batch, key, compiled(_start, sampler)(key, batch, shared, local))
 
     def run(self, n_sweeps: int, read: Read, *, is_warm: bool) -> Iterator[dict[str, np.ndarray]]:
         """Yield what `read` takes from each few sweeps, as chains x sweeps arrays."""
@@ -88,5 +89,5 @@ def _sweeps(
         chain, score = sampler.step(key, chain, batch, jnp.asarray(is_warm, float))
         return chain, (score, read(sampler, chain, batch))
 
-    keys = jax.random.split(jax.random.fold_in(key, done), (len(state.summary.count), SWEEPS))
+    keys = jax.random.split(jax.random.fold_in(quick(key), done), (len(state.summary.count), SWEEPS))
     return _each_chain(lambda chain, keys: scan(sweep, chain, keys), state, keys)

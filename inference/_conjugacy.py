@@ -14,7 +14,7 @@ from jaxtyping import Array
 from cotopic.inference._augmented import Augmented, Position
 from cotopic.inference._kernels import Kernel, Kernels
 from cotopic.inference._program import Arrays, Program, run, unwrapped
-from cotopic.inference._random import bulk
+from cotopic.inference._random import quick
 from cotopic.inference._tokens import Assignments
 from cotopic.inference._tracing import compiled
 from cotopic.models import Batch
@@ -42,7 +42,7 @@ def _are_conjugate(program: Program, batch: Batch, kernels: Kernels, names: tupl
 
 def _anywhere(density: Augmented) -> tuple[Augmented, Position]:
     """Return the density given some assignments, and a position with nothing special about it."""
-    trace, key = run(density.program.model, density.batch), bulk(jax.random.key(0))
+    trace, key = run(density.program.model, density.batch), quick(jax.random.key(0))
 
     def noise(like: Array) -> Array:
         return jax.random.uniform(key, like.shape)

@@ -20,7 +20,7 @@ from jaxtyping import Array
 
 from cotopic.inference._gammaln import gammaln, log_rising
 from cotopic.inference._program import Arrays, Site, is_local, unwrapped
-from cotopic.inference._random import bulk, log_gamma
+from cotopic.inference._random import log_gamma
 
 _LEAST = 1e-20  # stands in for a concentration of zero, with which a prior forbids an entry
 _FAMILIES = {dist.Dirichlet: "dirichlet", dist.Beta: "beta", dist.Gamma: "gamma", dist.Exponential: "gamma"}
@@ -266,32 +266,27 @@ def updates(
 
 
 def latent_counts(
-    key: Array, total: Callable[[Arrays], Array], held: Arrays, forms: Mapping[str, Form], curvature: Arrays
-) -> dict[str, tuple[Array, Array, Array]]:
-    """Return the mean and the variance of each site's counts, and its rates.
+    key: Array, total: Callable[[Array], Array], held: Array, form: Form, curvature: Array
+) -> tuple[Array, Array, Array]:
+    """Return the mean and the variance of a site's counts, and its rates.
 
     Where a site is one part of a sum, how many tokens it explains is unknown. As a function of the site's
     logarithm, the log density is then that number's cumulant generating function: its first derivative is
-    the mean, and its second the variance. Random signs probe the second (Hutchinson).
+    the mean, and its second the variance. Random signs probe the second (Hutchinson). Where that is negative
+    the entry has a rate, as it does under a normaliser that weighs the entries unequally.
     """
-    gradient, rates, missing = jax.grad(total)(held), {}, {}
-    for name, form in forms.items():
-        if form.family != "gamma":
-            lacking = jnp.maximum(curvature[name] - form.sum(held[name] * gradient[name]), 0)
-            missing[name], uniform = lacking, lacking / form.sum(held[name])
-        rates[name] = jnp.maximum(-gradient[name] - uniform, 0) if name in missing else curvature[name]
-        rates[name] = jnp.maximum(rates[name], 0)
+    is_gamma, gradient = form.family == "gamma", jax.grad(total)(held)
+    normalised = 0 if is_gamma else jnp.maximum(curvature - form.sum(held * gradient), 0)
 
-    def of_counts(logs: Arrays) -> Array:
-        """`total`, without its rates and normalisers."""
-        moved = {name: held[name] * jnp.exp(log) for name, log in logs.items()}
-        normalisers = [(n * jnp.log(forms[name].sum(moved[name]))).sum() for name, n in missing.items()]
-        return total(moved) + sum(normalisers) + sum((rates[name] * moved[name]).sum() for name in moved)
+    def of_counts(logs: Array) -> Array:
+        """Return `total`, without the Gamma's rates or the simplex's normaliser that `curvature` shows."""
+        moved = held * jnp.exp(logs)
+        return total(moved) + (curvature * moved if is_gamma else normalised * jnp.log(form.sum(moved))).sum()
 
-    keys = dict(zip(forms, jax.random.split(bulk(key), len(forms)), strict=True))
-    signs = {name: jax.random.rademacher(keys[name], x.shape, x.dtype) for name, x in held.items()}
-    means, bends = jax.jvp(jax.grad(of_counts), (jax.tree.map(jnp.zeros_like, held),), (signs,))
-    return {name: (jnp.maximum(means[name], 0), signs[name] * bends[name], rates[name]) for name in forms}
+    signs = jax.random.rademacher(key, held.shape, held.dtype)
+    slopes, bends = jax.jvp(jax.grad(of_counts), (jnp.zeros_like(held),), (signs,))
+    lacking = jnp.maximum(jnp.maximum(-signs * bends, -slopes), 0)
+    return slopes + lacking, jnp.maximum(signs * bends, 0), lacking / held + is_gamma * curvature
 
 
 def _probes(key: Array, held: Array, form: Form) -> Array:

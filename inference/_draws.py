@@ -8,7 +8,7 @@ from jaxtyping import Array
 
 from cotopic.inference._conjugate import Conjugate, family_of
 from cotopic.inference._program import Arrays, Program, Site, Trace, restored, run, shared_values, to_support
-from cotopic.inference._random import log_gamma, whole_numbers
+from cotopic.inference._random import log_gamma, quick, whole_numbers
 from cotopic.models import Batch
 from cotopic.runtime import saved
 
@@ -68,7 +68,7 @@ class Summary(NamedTuple):
 
     def sample(self, key: Array, program: Program, batch: Batch) -> dict[str, Any]:
         """Return one draw of the shared sites: a kept one, or one with a larger site's mean and variance."""
-        row_key, *keys = jax.random.split(key, 1 + len(self.variances))
+        row_key, *keys = jax.random.split(quick(key), 1 + len(self.variances))
         row = jax.random.randint(row_key, (), 0, jnp.minimum(self.count, MOST_DRAWS))
         values = {name: restored(program.layouts[name], self.means[name]) for name in program.sites.shared}
         trace = run(program.model, batch, values)

@@ -14,7 +14,6 @@ import numpy as np
 from scipy import sparse
 
 from cotopic.inference._chains import SWEEPS, Chains, joined
-from cotopic.inference._diagnostics import effective_size
 from cotopic.inference._draws import MOST_DRAWN, Summary
 from cotopic.inference._driver import drifts
 from cotopic.inference._kernels import Kernel, Kernels, choose_kernels
@@ -35,8 +34,8 @@ MOST_DENSE = 2**26  # in any other array that the program makes of its documents
 _GRADIENTS = {Kernel.PROPOSED: 10, Kernel.HAMILTONIAN: 7, Kernel.NUTS: 20, Kernel.MATCHED: 4}  # in a sweep
 _SHORT_WORK, _LONG_WORK = 2**32, 2**37
 _SHORT_SWEEPS, _LONG_SWEEPS = (2 * SWEEPS, 512), (256, 2**14)  # the fewest and the most
-# A site's effective draws: as many as a cheap chain goes on for, as any does, and below which it is unsettled.
-_AMPLE, _WANTED, _NEEDED = 400, 30, 10
+# Crossings of a site's range: what a cheap chain goes on for, what any does, and what it takes to be settled.
+_AMPLE, _WANTED, _NEEDED = 1000, 100, 20
 _MOST_WATCHED = 256  # entries of a site
 _VARIATIONAL_SWEEPS = 16  # what the variational topics count for
 
@@ -68,7 +67,7 @@ def finished(
 def _settle(chains: Chains, tol: float, show: Callable[..., Any]) -> list[str]:
     """Run the chain in rounds that double its length, and return the sites that had not settled at the end.
 
-    A site that NUTS moves needs enough effective draws. Any other must have stopped drifting.
+    A site that NUTS moves must have crossed its range many times. Any other must have stopped drifting.
     """
 
     def run(n_sweeps: int, is_warm: bool) -> Iterator[dict[str, np.ndarray]]:
@@ -83,13 +82,19 @@ def _settle(chains: Chains, tol: float, show: Callable[..., Any]) -> list[str]:
     while True:
         kept += run(min(chains.sweeps, most - chains.sweeps), is_warm=True)
         trace = joined(kept)
-        sizes = {name: _effective(trace[name]) for name in sampled}
         moving = [name for name in moving if _drifts(start[name][0, 0], trace[name][0], tol)]
-        unsettled = moving + [name for name, size in sizes.items() if size < _NEEDED]
-        if _DEBUG:
-            print("   sweeps", chains.sweeps, "of", most, {k: round(v, 1) for k, v in sizes.items()}, moving)
+        unsettled = moving + [name for name in sampled if not _crosses(trace[name][0], _NEEDED)]
         wanted = _AMPLE if chains.sweeps * work < _SHORT_WORK else _WANTED
-        if chains.sweeps >= most or not (moving or any(size < wanted for size in sizes.values())):
+        if _DEBUG:
+            print(
+                "   sweeps",
+                chains.sweeps,
+                "of",
+                most,
+                moving,
+                {n: [_crosses(trace[n][0], c, 1) for c in (20, 100, 1000)] for n in sampled},
+            )
+        if chains.sweeps >= most or not (moving or any(not _crosses(trace[n][0], wanted) for n in sampled)):
             return unsettled
         if unsettled and 4 * chains.sweeps <= most:  # All so far was warm-up, and the tuning may be stale.
             joined(run(chains.sweeps // 8, is_warm=False))
@@ -140,14 +145,27 @@ def _watched(sampler: Sampler, chain: Chain, batch: Batch) -> Values:
     return watched
 
 
-def _effective(trace: np.ndarray) -> float:
-    """Return the effective sample size that nine entries in ten reach. The least is mostly noise."""
-    sizes = effective_size(trace)
-    return float(np.quantile(np.nan_to_num(sizes), 0.1)) if sizes.size else np.inf
+def _crosses(trace: np.ndarray, times: int, dbg=0) -> bool:
+    """Return whether nine entries in ten lose a third of their autocorrelation so many `times` in the trace.
+
+    An effective sample size would ask too much. On real text the topics never stop wandering among
+    arrangements that are equally good, and every site that belongs to a topic wanders a little with them.
+    """
+    lag, variances = len(trace) // times, trace.var(axis=0)
+    if not lag:
+        return False
+    lost = np.square(trace[lag:] - trace[:-lag]).mean(axis=0) / np.maximum(2 * variances, 1e-37)
+    if dbg:
+        return round(float(np.quantile(lost, 0.1)), 2)
+    return bool(not lost.size or np.quantile(lost, 0.1) > 1 / 3)
 
 
 def _drifts(first: np.ndarray, trace: np.ndarray, tol: float) -> bool:
-    return drifts(first, *(third.mean(axis=0) for third in np.array_split(trace, 3)), tol=tol)
+    """Return whether a site drifts, and by more than a random walk with its own small steps would."""
+    a, b, c = (third.mean(axis=0) for third in np.array_split(trace, 3))
+    lag = max(len(trace) // 24, 1)
+    walked = np.square(trace[lag:] - trace[:-lag]).sum(1).mean() * len(trace) / 3 / lag
+    return drifts(first, a, b, c, tol=tol) and (c - b) @ (b - a) > walked / 2
 
 
 def _blended(sampled: Summary, fit: Posterior, share: float, batches: Batches) -> Summary:

@@ -12,7 +12,6 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 from numpyro.infer.hmc_util import IntegratorState, build_tree, velocity_verlet
 
-from cotopic.inference._random import bulk
 from cotopic.inference._tracing import hoisted
 
 LEAPFROG_STEPS = 6  # of a document in a sweep
@@ -55,7 +54,7 @@ def in_each_row(
     key: Array, log_density: Callable[[Array], Array], at: Float[Array, "rows dims"], tuning: Tuning
 ) -> Move:
     """Make one Hamiltonian move in each row, and accept or reject each by itself."""
-    momentum_key, uniform_key = jax.random.split(bulk(key))
+    momentum_key, uniform_key = jax.random.split(key)
     jitter, uniforms = jax.random.uniform(uniform_key, (2, len(at)))
     # Each row's own step size is part of its coordinates, in which every step has length 1.
     scale = ((0.5 + jitter) * jnp.exp(tuning.log_step))[:, None] / jnp.sqrt(tuning.curvature)
@@ -83,7 +82,7 @@ def nuts(
     momentum_key, tree_key = jax.random.split(key)
     scale = tuning.curvature**-0.5
     # In a flat direction a trajectory would never turn, so the idle ones stay at rest.
-    momentum = jnp.where(is_idle, 0, jax.random.normal(bulk(momentum_key), at.shape))
+    momentum = jnp.where(is_idle, 0, jax.random.normal(momentum_key, at.shape))
     start, leapfrog = velocity_verlet(hoisted(lambda offset: -gain(at + scale * offset), at), _kinetic)
     first, unit = start(jnp.zeros_like(at), momentum), jnp.ones_like(at)
     depths = _MOST_DOUBLINGS, _MOST_DOUBLINGS

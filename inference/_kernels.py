@@ -21,6 +21,7 @@ from cotopic.inference._program import (
     to_support,
     unwrapped,
 )
+from cotopic.inference._random import quick
 from cotopic.inference._tracing import Traced, compiled, labelled
 from cotopic.models import Batch, PoissonWords, Runs
 
@@ -135,7 +136,8 @@ def choose_kernels(program: Program, batch: Batch, *, exact: bool = False) -> Ke
             shares_tokens = name in sites.local_conjugate and not reaches.isdisjoint(columns)
             return Kernel.PROPOSED if shares_tokens and families[name] == "dirichlet" else Kernel.HAMILTONIAN
         is_part = name in sites.conjugate and not reaches.isdisjoint(program.words)
-        return Kernel.MATCHED if is_part and not exact else Kernel.NUTS
+        # Matching treats the counts as independent, and a Beta's two are far from that.
+        return Kernel.MATCHED if is_part and families[name] != "beta" and not exact else Kernel.NUTS
 
     def mixture(term: str) -> Mixture:
         found = {part: name for name in collapsed for _, t, part in roles(name) if t == term}
@@ -168,7 +170,7 @@ def _normalised(program: Program, batch: Batch, roles: tuple[tuple[str, str, str
     def at_random(site: dict[str, Any]) -> Any:
         if (layout := program.layouts.get(site["name"])) is None or site["name"] in program.sites.discrete:
             return None
-        transform, key = to_support(site), jax.random.key(0)
+        transform, key = to_support(site), quick(jax.random.key(0))
         return transform(
             jax.tree.map(lambda x: jax.random.normal(key, transform.inverse_shape(x.shape)), layout)
         )

@@ -11,15 +11,16 @@ from jaxtyping import Array
 
 from cotopic.inference import _hamiltonian
 from cotopic.inference._augmented import Augmented, Position
-from cotopic.inference._conjugate import Conjugate, curvatures, latent_counts
+from cotopic.inference._conjugate import Conjugate, curvatures, expected, latent_counts
 from cotopic.inference._density import for_each_document
 from cotopic.inference._hamiltonian import Tuning
 from cotopic.inference._kernels import Kernel
-from cotopic.inference._random import bulk, log_gamma, whole_numbers
+from cotopic.inference._random import log_gamma, whole_numbers
 from cotopic.inference._tracing import scan
 
 # A logarithm with no counts has a long flat tail beside a wall. Its curvature is the wall's, met rarely.
 _LEAST_CURVATURE, _LEAST_OF_A_LOGARITHM = 1e-8, 0.05
+_LEAST_TO_SQUARE = 1e-15  # A second derivative divides by the square of a value.
 
 Posteriors = dict[str, Conjugate]
 
@@ -35,7 +36,7 @@ def enumerate_values(key: Array, density: Augmented, position: Position) -> Posi
         values = {name: jnp.full_like(position[name], value) for name, value in choice.items()}
         return None, density.terms(position | values, names).local
 
-    chosen = jax.random.categorical(bulk(key), scan(score, None, choices)[1], axis=0)
+    chosen = jax.random.categorical(key, scan(score, None, choices)[1], axis=0)
     return position | {name: jnp.asarray(choices[name], position[name].dtype)[chosen] for name in names}
 
 
@@ -62,7 +63,7 @@ def propose_from_counts(key: Array, density: Augmented, position: Position, name
     forward = proposal(position)
     new = position | {name: density.placed(name, forward.log_draw(draw_key))}
     ratio = log_weight(new, forward) - log_weight(position, proposal(new))
-    accepted = jnp.log(jax.random.uniform(bulk(accept_key), ratio.shape)) < ratio
+    accepted = jnp.log(jax.random.uniform(accept_key, ratio.shape)) < ratio
     return position | {
         name: jnp.where(accepted.reshape(-1, *[1] * (new[name].ndim - 1)), new[name], position[name])
     }
@@ -108,32 +109,30 @@ def move_shared(
 
 
 def draw_from_counts(
-    key: Array, density: Augmented, position: Position, names: list[str]
+    key: Array, density: Augmented, position: Position, name: str
 ) -> tuple[Position, Posteriors]:
-    """Draw these Dirichlet, Beta and Gamma sites from the counts that the density's derivatives give them."""
-    probe_key, moment_key, *keys = jax.random.split(key, 2 + 2 * len(names))
-    held, forms = (
-        {name: part(name) for name in names} for part in (lambda n: density.held(position, n), density.form)
-    )
-    trace, likelihood = density.trace(position), density.reached(names)
+    """Draw a Dirichlet, Beta or Gamma site from the counts that the density's derivatives give it."""
+    probe_key, moment_key, counts_key, draw_key = jax.random.split(key, 4)
+    held, form = jnp.maximum(density.held(position, name), _LEAST_TO_SQUARE), density.form(name)
+    prior, likelihood = Conjugate.of(density.trace(position)[name]), density.reached([name])
 
     def total(held: Position) -> Array:
         return density.total(density.of_sites(position, likelihood, held))
 
-    moments = latent_counts(moment_key, total, held, forms, curvatures(probe_key, total, held, forms))
-    drawn, posteriors = {}, {}
-    for name, (mean, variance, rates) in moments.items():
-        is_matched, prior = density.kernels.of[name] == Kernel.MATCHED, Conjugate.of(trace[name])
-        counts = whole_numbers(keys.pop(), mean, jnp.minimum(variance, mean)) if is_matched else mean
-        if forms[name].family == "gamma":
-            logs = prior._replace(counts=counts, rates=rates).log_draw(keys.pop())
-            posteriors[name] = prior._replace(counts=counts, rates=rates)
-        else:  # A normaliser gives a simplex's entries rates of their own, which act as a Gamma's do.
-            scale = 1 + rates / jnp.maximum(forms[name].sum(prior.prior + mean - rates * held[name]), 1e-3)
-            logs = log_gamma(keys.pop(), prior.prior + counts) - jnp.log(scale)
-            posteriors[name] = prior._replace(prior=prior.prior / scale, counts=counts / scale)
-        drawn[name] = density.placed(name, logs)
-    return position | drawn, posteriors
+    curvature = curvatures(probe_key, total, {name: held}, {name: form})[name]
+    if density.kernels.of[name] == Kernel.GIBBS:
+        counts, rates = expected(form, held, jax.grad(total)({name: held})[name], curvature)
+    else:
+        mean, variance, rates = latent_counts(moment_key, lambda x: total({name: x}), held, form, curvature)
+        counts = whole_numbers(counts_key, mean, jnp.minimum(variance, mean))
+    if form.family == "gamma" or rates is None:
+        posterior = prior._replace(counts=counts, rates=rates)
+        logs = posterior.log_draw(draw_key)
+    else:  # A simplex's rates act as a Gamma's do.
+        scale = 1 + rates / jnp.maximum(form.sum(prior.prior + mean - rates * held), 1e-3)
+        posterior = prior._replace(prior=prior.prior / scale, counts=counts / scale)
+        logs = log_gamma(draw_key, prior.prior + counts) - jnp.log(scale)
+    return position | {name: density.placed(name, logs)}, {name: posterior}
 
 
 def draw_collapsed(key: Array, density: Augmented, position: Position) -> tuple[Position, Posteriors]:

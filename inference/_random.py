@@ -1,14 +1,51 @@
-"""Random draws by the million."""
+"""Random draws by the million, and from hundreds of places in one compiled function."""
+
+import math
 
 import jax
 import jax.numpy as jnp
+import numpy as np
+from jax.extend.random import define_prng_impl
 from jax.scipy.special import erfinv
 from jaxtyping import Array
 
 
-def bulk(key: Array) -> Array:
-    """Return a key of XLA's own generator, which fills a large array three times as fast as the default."""
-    return jax.random.wrap_key_data(jnp.resize(jax.random.key_data(key), 4), impl="unsafe_rbg")
+def quick(key: Array) -> Array:
+    """Return a key whose draws are hashes of a counter, as in SplitMix (Steele, Lea and Flood 2014).
+
+    JAX's generators compile a loop for every split and every draw, which was half of the sampler's time to
+    compile. A hash fuses with whatever uses it.
+    """
+    data = jax.random.key_data(key)
+    return jax.random.wrap_key_data(data.reshape(-1, 2).sum(0, dtype=data.dtype), impl=_HASHING)
+
+
+def _mixed(x: Array) -> Array:
+    """Return a permutation of 32 bits that has no measurable bias (Wellons's triple32)."""
+    for shift, factor in (17, 0xED5AD4BB), (11, 0xAC4C1B51), (15, 0x31848BAB):
+        x = (x ^ (x >> shift)) * np.uint32(factor)
+    return x ^ (x >> 14)
+
+
+def _hashes(key: Array, shape: tuple[int, ...], start: Array | int = 0) -> Array:
+    counter = jnp.arange(math.prod(shape), dtype=np.uint32).reshape(shape) + start
+    return _mixed(_mixed(counter + _mixed(key[0])) ^ key[1])
+
+
+def _bits(key: Array, width: int, shape: tuple[int, ...]) -> Array:
+    if width == 64:
+        return jax.lax.bitcast_convert_type(_hashes(key, (*shape, 2)), np.uint64)
+    return _hashes(key, shape).astype(f"uint{width}")
+
+
+_HASHING = define_prng_impl(
+    key_shape=(2,),
+    seed=lambda seed: jnp.stack([0, seed]).astype(np.uint32),
+    split=lambda key, shape: _hashes(key, (*shape, 2), np.uint32(2**31)),
+    random_bits=_bits,
+    fold_in=lambda key, data: _hashes(key, (2,), 2**30 + 2 * data.astype(np.uint32)),
+    name="hashing",
+)
 
 
 def log_gamma(key: Array, shape: Array) -> Array:
@@ -19,7 +56,7 @@ def log_gamma(key: Array, shape: Array) -> Array:
     replaced once, unchecked, which leaves an error below 0.0002 in total variation.
     """
     tiny = jnp.finfo(shape.dtype).eps / 2
-    first, test, *lowering = jax.random.uniform(bulk(key), (4, *shape.shape), shape.dtype, tiny)
+    first, test, *lowering = jax.random.uniform(quick(key), (4, *shape.shape), shape.dtype, tiny)
     centre = shape + 2 - 1 / 3
 
     def proposal(uniform: Array) -> Array:
@@ -43,4 +80,4 @@ def whole_numbers(key: Array, mean: Array, variance: Array) -> Array:
     is_spread = (beyond_rounding > 1e-3 * jnp.minimum(mean, 1)) & (mean > 1e-6)
     shape = jnp.where(is_spread, mean**2 / beyond_rounding, 1)
     spread = jnp.where(is_spread, jnp.exp(log_gamma(spread_key, shape)) / shape, 1)
-    return jnp.floor(mean * spread + jax.random.uniform(bulk(rounding_key), mean.shape))
+    return jnp.floor(mean * spread + jax.random.uniform(rounding_key, mean.shape))

@@ -23,6 +23,7 @@ from cotopic.inference._kernels import Kernel, Kernels, choose_kernels
 from cotopic.inference._method import Method, Values
 from cotopic.inference._natural import floats, paced
 from cotopic.inference._program import Arrays, Program, Trace, run, shared_values, unwrapped
+from cotopic.inference._random import quick
 from cotopic.inference._tokens import Room, assign
 from cotopic.models import Batch
 
@@ -77,12 +78,12 @@ class Sampler(Method):
         conjugate = kernels.having(Kernel.COLLAPSED, Kernel.GIBBS, Kernel.MATCHED)
         summary = Summary.empty(trace, self.program, drawn, [n for n in conjugate if n not in kernels.axes])
         optimizer = self._optimizer.init({name: position[name] for name in self._optimised})
-        return Chain(position, tunings, optimizer, summary)
+        return floats(Chain(position, tunings, optimizer, summary))
 
     def step(self, key: Array, state: Chain, batch: Batch, settling: Array) -> tuple[Chain, Array]:
         """Return the chain after one sweep, and the log likelihood of the observed sites."""
         kernels, (position, tunings, optimizer, summary) = self.kernels, state
-        keys, adapting = list(jax.random.split(key, 8 + len(kernels.of))), settling == 0
+        keys, adapting = list(jax.random.split(quick(key), 8 + len(kernels.of))), settling == 0
         density = Augmented(self.program, kernels, batch)
 
         # The tokens' topics would pin a discrete site that the mixture reads, so that one is drawn first.
@@ -116,10 +117,8 @@ class Sampler(Method):
             position, optimizer = self._climbed(density, position, optimizer)
 
         posteriors: _moves.Posteriors = {}
-        for names in filter(
-            None, [*([name] for name in kernels.having(Kernel.GIBBS)), kernels.having(Kernel.MATCHED)]
-        ):
-            position, found = _moves.draw_from_counts(keys.pop(), density, position, names)
+        for name in kernels.having(Kernel.GIBBS, Kernel.MATCHED):
+            position, found = _moves.draw_from_counts(keys.pop(), density, position, name)
             posteriors |= found
         position, found = _moves.draw_collapsed(keys.pop(), density, position)
         posteriors = {name: site for name, site in (posteriors | found).items() if name not in kernels.axes}

@@ -8,7 +8,6 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from cotopic.inference._random import bulk
 from cotopic.models import Runs, WordLikelihood
 from cotopic.runtime import power_of_two
 
@@ -96,7 +95,7 @@ def _one_by_one(
             sums.log_likelihood + (amount * jnp.log(probability + 1e-37)).sum(),
         )
 
-    keys = jax.random.split(bulk(key), room // size)
+    keys = jax.random.split(key, room // size)
     nothing = Assignments(jnp.zeros_like(weights), jnp.zeros_like(topics), jnp.zeros(()))
     return jax.lax.fori_loop(0, -(-total // size), block, nothing)
 

@@ -61,7 +61,7 @@ def test_a_stream_of_new_documents_reaches_the_topics_and_the_certainty_of_one_f
     before = first._state.counts["topic_words"].copy()
     for part in parts[1:]:
         streamed = inference.partial_fit(KEY, streamed, part)
-    whole = inference.fit(KEY, LDA, sparse.vstack(parts))
+    whole = inference.fit(KEY, LDA, sparse.vstack(parts), max_epochs=10, tol=None)
     assert TRUTH.worst_cosine(streamed.means["topic_words"]) > 0.99
     assert streamed.deviations["topic_words"].sum() == pytest.approx(
         whole.deviations["topic_words"].sum(), rel=0.1

@@ -81,7 +81,7 @@ def test_the_evidence_for_a_gamma_sites_counts_is_a_negative_binomials():
         + special.gammaln(counts + 1)
         - counts * np.log(exposure)
     )
-    np.testing.assert_allclose(site.evidence(is_mixture=False), expected, atol=1e-4)
+    np.testing.assert_allclose(site.evidence(), expected, atol=1e-4)
 
 
 def test_gammaln_and_its_derivative_are_scipys():
@@ -89,12 +89,6 @@ def test_gammaln_and_its_derivative_are_scipys():
     values, slopes = jax.vmap(jax.value_and_grad(_conjugate.gammaln))(x)
     np.testing.assert_allclose(values, special.gammaln(x.astype(float)), rtol=2e-6, atol=2e-6)
     np.testing.assert_allclose(slopes, special.digamma(x.astype(float)), rtol=2e-6, atol=2e-6)
-
-
-@pytest.mark.parametrize("shape", [0.01, 0.3, 4.0])
-def test_gamma_draws_have_scipys_distribution(shape):
-    logs = jax.jit(_conjugate.log_gamma)(KEY, jnp.full(20_000, shape))
-    assert stats.kstest(logs, stats.loggamma(shape).cdf).statistic < 0.012
 
 
 @pytest.mark.parametrize(
@@ -139,17 +133,6 @@ def test_laplace_is_exact_for_normals_and_its_covariance_is_full_where_they_are_
     np.testing.assert_allclose(found.mode, centres, atol=0.02)
     offsets = found.offsets(np.broadcast_to(np.eye(size)[:, None], (size, 3, size)))[:, 0]
     np.testing.assert_allclose(offsets.T @ offsets @ precision, np.eye(size), atol=0.01)
-
-
-def test_drawn_topics_have_the_mean_and_the_variance_of_each_token_drawn_alone():
-    counts = np.tile([1.0, 2, 3, 40, 0], (4000, 1))
-    topics, shares = np.array([[0.1, 0.2, 0.3, 0.3, 0.1], [0.4, 0.3, 0.1, 0.1, 0.1]]), np.array([0.4, 0.6])
-    words = models.Words(np.tile(shares, (4000, 1)), topics, counts.sum(1))
-    drawn = np.array(jax.jit(words.draw_topics)(KEY, models.as_batch(counts).counts))
-    first = shares[0] * topics[0] / (shares @ topics)
-    assert drawn.sum(1) == pytest.approx(46, abs=1e-3)
-    assert drawn[:, 0].mean() == pytest.approx(counts[0] @ first, abs=0.2)
-    assert drawn[:, 0].var() == pytest.approx(counts[0] @ (first * (1 - first)), rel=0.08)
 
 
 def test_an_update_that_would_oscillate_is_damped_to_its_fixed_point():

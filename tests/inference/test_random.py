@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse, special, stats
 
 from cotopic.inference._gammaln import log_rising
-from cotopic.inference._random import log_gamma, whole_numbers
+from cotopic.inference._random import log_gamma, quick, whole_numbers
 from cotopic.inference._tokens import Room, assign
 from cotopic.models import Words, as_batch
 
@@ -52,3 +52,16 @@ def test_tokens_take_topics_in_proportion_to_their_probabilities():
     np.testing.assert_allclose(found.by_word.mean(0), expected.sum(0), rtol=0.02, atol=0.08)
     np.testing.assert_allclose(found.by_word.sum(1), np.tile(counts.sum(0), (2000, 1)), rtol=1e-5)
     assert found.log_likelihood[0] == pytest.approx((counts * np.log(weights @ topics)).sum(), rel=1e-5)
+
+
+def test_draws_from_neighbouring_keys_are_uniform_and_independent():
+    def draws(number):
+        keys = jax.random.split(jax.random.fold_in(quick(jax.random.key(number // 20)), number % 20))
+        return jax.vmap(lambda key: jax.random.uniform(key, (500,)))(keys)
+
+    uniforms = np.asarray(jax.jit(jax.vmap(draws))(np.arange(400)))
+    cells = (16 * uniforms).astype(int)
+    pairs = [(cells[:, :, ::2], cells[:, :, 1::2]), (cells[:, 0], cells[:, 1])]
+    pairs += [(cells[::2], cells[1::2]), (cells[:200], cells[200:])]
+    for one, other in pairs:
+        assert stats.chisquare(np.bincount((16 * one + other).ravel())).pvalue > 0.001

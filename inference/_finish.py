@@ -58,7 +58,7 @@ def finished(
     unsettled = _settle(chains, tol, show)
     summary = jax.tree.map(lambda leaf: leaf[0], jax.device_get(chains.state.summary))
     summary = _blended(summary, fit, chains.batches.n_documents / batches.n_documents, batches)
-    deviations = {name: np.sqrt(variance) for name, variance in summary.variances.items()}
+    deviations = {name: np.asarray(np.sqrt(variance)) for name, variance in summary.variances.items()}
     news: dict[str, Any] = {"means": summary.means, "deviations": deviations, "n_sweeps": chains.sweeps}
     plan = Plan.of(program, NaturalGradient, chains.sampler.kernels)
     return replace(fit, converged=not unsettled, plan=plan, _summary=summary, **news), unsettled

@@ -35,7 +35,7 @@ class Kernel(Enum):
     OBSERVED = "", "it is observed"
     COLLAPSED = "Gibbs, integrated out of other updates", "it is a mixture's weights or topics, and no more"
     GIBBS = "Gibbs", "it is conjugate"
-    MATCHED = "Gibbs, on counts of matched moments", "it is one part of what explains the words"
+    MATCHED = "Gibbs, on counts of matched moments", "it explains an unknown part of the words"
     ENUMERATED = "Gibbs, over all its values", "it is discrete"
     PROPOSED = "Metropolis from its counts, then Hamiltonian", "it shares out tokens, but is not conjugate"
     HAMILTONIAN = "Hamiltonian, in each document", "it is not conjugate"
@@ -135,7 +135,7 @@ def choose_kernels(program: Program, batch: Batch, *, exact: bool = False) -> Ke
         if name in axes:
             shares_tokens = name in sites.local_conjugate and not reaches.isdisjoint(columns)
             return Kernel.PROPOSED if shares_tokens and families[name] == "dirichlet" else Kernel.HAMILTONIAN
-        is_part = name in sites.conjugate and not reaches.isdisjoint(program.words)
+        is_part = name in sites.conjugate and not reaches.isdisjoint([*program.words, *collapsed])
         # Matching treats the counts as independent, and a Beta's two are far from that.
         return Kernel.MATCHED if is_part and families[name] != "beta" and not exact else Kernel.NUTS
 

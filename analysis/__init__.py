@@ -36,7 +36,6 @@ from cotopic.analysis._perplexity import (
     known_words as known_words,
     mixture as mixture,
 )
-from cotopic.analysis._rows import digests as digests, places_among as places_among
 from cotopic.analysis._shares import Shares as Shares, topic_sizes as topic_sizes
 from cotopic.analysis._trends import Trend as Trend
 from cotopic.analysis._words import coherence as coherence, relevant_words as relevant_words

@@ -16,9 +16,10 @@ if TYPE_CHECKING:
     from cotopic._labeller import ClusterLabeller
     from cotopic._lda import LDA
     from cotopic._mdc import MDC
+    from cotopic._migrations import reidentify as reidentify
     from cotopic._saving import load, model_file as model_file, notes_in as notes_in, save
     from cotopic._slda import SLDAClassifier, SLDARegressor
-    from cotopic._stm import STM
+    from cotopic._stm import STM, covariate_names as covariate_names
     from cotopic.corpus import Corpus, read_corpus, write_corpus
 
 __all__ = [
@@ -50,9 +51,10 @@ _NAMES = {
     "_labeller": ["ClusterLabeller"],
     "_lda": ["LDA"],
     "_mdc": ["MDC"],
+    "_migrations": ["reidentify"],
     "_saving": ["load", "model_file", "notes_in", "save"],
     "_slda": ["SLDAClassifier", "SLDARegressor"],
-    "_stm": ["STM"],
+    "_stm": ["STM", "covariate_names"],
     "corpus": ["Corpus", "read_corpus", "write_corpus"],
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}

@@ -1,7 +1,7 @@
 """A fit with its topics or clusters named, merged, dropped and split."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple, Self
@@ -49,7 +49,7 @@ class Curated(ABC):
 
     @property
     def numbers_(self) -> np.ndarray:
-        """Those that are left. A number never changes, so merges and drops leave gaps."""
+        """The numbers that remain after merges and drops. A number never changes, so these leave gaps."""
         return np.array(self.edits_.kept)
 
     @property
@@ -62,9 +62,12 @@ class Curated(ABC):
     def vocabulary_(self) -> np.ndarray | None:
         return self.fitted.vocabulary_
 
-    def rename(self, names: Mapping[Key, str]) -> Self:
-        """Give names, by number or by the present name. An empty one brings back the suggestion."""
-        given = self.edits_.names | {self._part(key): _name(name) for key, name in names.items()}
+    def rename(self, names: Mapping[Key, str] | Iterable[str]) -> Self:
+        """Give names: by number or by the present name, or as a list with one for each of `numbers_`.
+
+        An empty name brings back the suggestion.
+        """
+        given = self.edits_.names | {self._part(key): _name(name) for key, name in self._keyed(names)}
         return self._edit(names={part: name for part, name in given.items() if name})
 
     def merge(self, *some: Key, into: Key) -> Self:
@@ -124,6 +127,18 @@ class Curated(ABC):
     @property
     def _names(self) -> dict[int, str]:
         return {part: self.edits_.names.get(part, self._suggested[part]) for part in self.edits_.parts}
+
+    def _keyed(self, names: Any) -> Iterable[tuple[Key, Any]]:
+        if hasattr(names, "items"):  # a pandas Series too
+            return names.items()
+        if isinstance(names, str | set | frozenset) or not isinstance(names, Iterable):
+            raise TypeError(f"names must be a mapping or a list of names, got {names!r:.60}.")
+        if len(names := list(names)) != len(kept := self.edits_.kept):
+            raise ValueError(
+                f"names must have one name for each of the {len(kept)} {self._noun}s, but has {len(names)}. "
+                "To name only some, pass a mapping such as {0: 'delivery'}."
+            )
+        return zip(kept, names, strict=True)
 
     def _part(self, key: Key) -> int:
         return find_part(key, self._names, self._noun)

@@ -8,6 +8,7 @@ from scipy import sparse
 from cotopic import analysis
 from cotopic._curated import N_WORDS, Curated, Split, rereadable
 from cotopic._lda import LDA
+from cotopic._stm import STM, group_topics
 from cotopic.corpus import Corpus, row_sums
 from cotopic.runtime import check_count, saved
 
@@ -27,13 +28,7 @@ class CuratedTopics(Curated):
     @property
     def components_(self) -> np.ndarray:
         """Topics x words probabilities. A merged topic weighs its parts by their sizes."""
-        topics, edits = self._topics(), self.edits_
-        if not edits.merges:
-            return topics[edits.kept]
-        sizes = np.zeros(len(topics))
-        sizes[[*edits.parts]] = analysis.topic_sizes(topics[[*edits.parts]], self.word_counts_)
-        merged = edits.summed(topics.T * sizes).T
-        return (merged / merged.sum(axis=1, keepdims=True)).astype(topics.dtype)
+        return self._edited(self._topics())
 
     @property
     def word_counts_(self) -> np.ndarray:
@@ -66,9 +61,10 @@ class CuratedTopics(Curated):
             split.model.partial_fit(self._due_to(split.sources, X, proportions))
         return self
 
-    def top_words(self, n: int = 10, *, relevance: float = 1.0) -> np.ndarray:
-        """As the fitted model's."""
-        return self._spelled(self._top_columns(self.components_, n, relevance))
+    def top_words(self, n: int = 10, *, relevance: float = 1.0, group: Any = None) -> np.ndarray:
+        """As the fitted model's. `group` is for an `STM` with `content`."""
+        topics = self.components_ if group is None else self._edited(self._topics_of(group))
+        return self._spelled(self._top_columns(topics, n, relevance))
 
     def coherence(self, X: Any, n: int = 10) -> np.ndarray:
         """As the fitted model's."""
@@ -85,6 +81,29 @@ class CuratedTopics(Curated):
     def _topics(self) -> np.ndarray:
         """A row for each number that was ever given."""
         return np.vstack([self.fitted.components_, *(split.model.components_ for split in self._splits)])
+
+    def _topics_of(self, group: Any) -> np.ndarray:
+        """Return `_topics` as one category words them. The pieces of a split shift as their source does."""
+        if not isinstance(self.fitted, STM):
+            raise ValueError(
+                f"group is for an STM with content; this model is a {type(self.fitted).__name__}."
+            )
+        usual, theirs = self._topics(), group_topics(self.fitted, group)
+        for sources, model in self._splits:
+            shift = theirs[sources].sum(axis=0) / np.maximum(usual[sources].sum(axis=0), np.finfo("f4").tiny)
+            pieces = model.components_ * shift
+            theirs = np.vstack([theirs, pieces / pieces.sum(axis=1, keepdims=True)])
+        return theirs
+
+    def _edited(self, topics: np.ndarray) -> np.ndarray:
+        """Return a row for each of `numbers_`, from one for each number that was ever given."""
+        edits = self.edits_
+        if not edits.merges:
+            return topics[edits.kept]
+        sizes = np.zeros(len(topics))
+        sizes[[*edits.parts]] = analysis.topic_sizes(self._topics()[[*edits.parts]], self.word_counts_)
+        merged = edits.summed(topics.T * sizes).T
+        return (merged / merged.sum(axis=1, keepdims=True)).astype(topics.dtype)
 
     def _proportions(self, X: Any, splits: list[Split], **how: Any) -> np.ndarray:
         proportions = self.fitted.transform(X, **how)

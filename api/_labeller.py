@@ -16,9 +16,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from cotopic._inputs import Estimator, fit_input, fitted_columns, is_texts, new_input
 from cotopic._mdc import MDC
+from cotopic._migrations import as_identified, locate_in_0_1
 from cotopic._parts import FittedClusterer, candidates, check_rule, topics_within
 from cotopic.clustered import Estimate, Representatives
-from cotopic.corpus import Corpus, like_vectors, with_vectors
+from cotopic.corpus import Corpus, identities, like_vectors, locate
 from cotopic.labelling import (
     SCALES,
     ActiveLearner,
@@ -136,9 +137,10 @@ class ClusterLabeller(Estimator):
 
         A document is known by its text, or else by its counts and vector. Copies are told apart by their ids.
         """
-        corpus, columns = self._whole(X), fitted_columns(self)
-        words = None if columns is None else with_vectors(columns, None)
-        return self._learner.new_rows(corpus, lambda: corpus if words is None else corpus.like(words))
+        corpus, known = self._whole(X), self._learner.identities
+        if known is None:
+            return locate_in_0_1(self._learner, corpus, fitted_columns(self))
+        return locate(known, identities(as_identified(known, corpus)))
 
     def spread(self, answers: Any, *, doubtful: str = "warn") -> np.ndarray:
         """Add some answers to the earlier ones, and label every document from them all.

@@ -15,6 +15,7 @@ import numpy as np
 import safetensors.numpy
 
 from cotopic._stored import Migration, State
+from cotopic.corpus import CONTENT, Corpus, identities, locate, with_vectors
 from cotopic.runtime import SAVED
 
 
@@ -39,6 +40,38 @@ def arrays_of_format_1(file: Path, header: dict[str, Any]) -> dict[str, np.ndarr
     if checksum != header["checksum"]:
         raise ValueError("it is damaged: its contents do not match their checksum")
     return arrays
+
+
+def as_identified(known: np.ndarray, corpus: Corpus) -> Corpus:
+    """Return the corpus as it was when a labeller took its `known` identities.
+
+    Those of 0.2 have two columns, and are of counts that may have been pruned. They cannot be migrated
+    without the documents, so the next `update` replaces them.
+    """
+    if known.shape[1] > 2 or corpus.texts is not None:
+        return corpus
+    return Corpus(corpus.counts, corpus.vocabulary, ids=corpus.ids, vectors=corpus.vectors)
+
+
+def reidentify(labeller: Any, documents: np.ndarray) -> None:
+    """Give a labeller the identities that its documents have now that their texts are read differently."""
+    labeller._learner.identities = documents
+
+
+def locate_in_0_1(learner: Any, corpus: Corpus, columns: Corpus | None) -> np.ndarray:
+    """Return the row in `corpus` of each document of a labeller from 0.1, or -1.
+
+    It knows only which words each document has. Those that share theirs are lost, unless no row has moved.
+    """
+    words = corpus if columns is None else corpus.like(with_vectors(columns, None))
+    tables = [words.counts, *(words.views[name].counts for name in learner.views)]
+    features = learner.embedding.features, learner.embedding.weighting.apply(tables)
+    ours, theirs = (identities(Corpus(each > 0))[:, [CONTENT]] for each in features)
+    if np.array_equal(ours, theirs[: len(ours)]):
+        return np.arange(len(ours))
+    tallies = [np.unique(digests, return_counts=True) for digests in (ours, theirs)]
+    shared = np.concatenate([digests[times > 1] for digests, times in tallies])
+    return np.where(np.isin(ours[:, 0], shared), -1, locate(ours, theirs))
 
 
 def _embedding(old: State) -> tuple[str, State]:

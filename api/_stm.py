@@ -55,12 +55,7 @@ class STM(LDA):
         """As for `LDA`. With `group`, one of `groups_`, the words in which that category puts each topic."""
         if group is None:
             return super().top_words(n, relevance=relevance)
-        if str(group) not in self.groups_:
-            raise ValueError(
-                f"group must be one of the categories of content, {self.groups_}; got {group!r}."
-            )
-        topics = self.posterior_.means["group_topic_words"][self.groups_.index(str(group))]
-        columns = self._top_columns(n, relevance, topics)
+        columns = self._top_columns(n, relevance, group_topics(self, group))
         return columns if self.vocabulary_ is None else self.vocabulary_[columns]
 
     def _first_fit(self, X: Any, columns: Any, **how: Any) -> Self:
@@ -88,3 +83,18 @@ class STM(LDA):
             if (n_rows := len(read["groups"])) != X.shape[0]:
                 raise ValueError(f"The column {self.content!r} has {n_rows:,} rows, not {X.shape[0]:,}.")
         return {**self._vectors(X), **read, "counts": X}
+
+
+def group_topics(model: STM, group: Any) -> np.ndarray:
+    """Return topics x words probabilities, as one category of `content` words them."""
+    if str(group) not in model.groups_:
+        raise ValueError(f"group must be one of the categories of content, {model.groups_}; got {group!r}.")
+    return model.posterior_.means["group_topic_words"][model.groups_.index(str(group))]
+
+
+def covariate_names(model: Any) -> list[str]:
+    """Return the columns that a fitted model reads beside the words: none unless it is an `STM`."""
+    if not isinstance(model, STM):
+        return []
+    factors = [*(model._design.factors if model._design else ()), *filter(None, [model._content])]
+    return list(dict.fromkeys(factor.column for factor in factors))

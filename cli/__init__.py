@@ -1,5 +1,6 @@
 """The `cotopic` command: run it, and turn what a user can put right into one line."""
 
+import errno
 import sys
 import warnings
 from collections.abc import Sequence
@@ -9,6 +10,11 @@ from cotopic.cli._arguments import flag, parse
 from cotopic.cli._console import tell
 
 __all__ = ["main"]
+
+_ADVICE: dict[int | None, str] = {
+    errno.EACCES: " If another program has it open, close it, and run the same command.",
+    errno.ENOSPC: " Make room, and run the same command.",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -22,11 +28,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings(), naming_options(flag):
             job = Job(args)
             warnings.showwarning = lambda message, *where, **more: job.warn(str(message))
-            job.prepare()
-            with keeping_compiled_code():
-                import_module(f"cotopic.cli._{args.command}").run(job)
+            with job.folder_locked():
+                if job.prepare():
+                    with keeping_compiled_code():
+                        import_module(f"cotopic.cli._{args.command}").run(job)
     except OSError as error:
-        return _fail(f"{error.strerror}: {error.filename!r}." if error.filename else str(error))
+        advice = _ADVICE.get(error.errno, "")
+        return _fail(f"{error.strerror}: {error.filename!r}.{advice}" if error.filename else str(error))
     except (ValueError, FloatingPointError, ImportError) as error:
         return _fail(str(error))
     except MemoryError:

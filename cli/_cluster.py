@@ -7,12 +7,13 @@ from scipy import sparse
 
 import cotopic
 from cotopic import report
-from cotopic.analysis import WordModel, places_among, totals
+from cotopic.analysis import WordModel, totals
 from cotopic.cli import _groups
 from cotopic.cli._console import working
 from cotopic.cli._job import Job
+from cotopic.cli._novel import novel_themes
 from cotopic.cli._tables import rounded
-from cotopic.corpus import Corpus, is_blank, with_vectors
+from cotopic.corpus import Corpus, is_blank, locate, with_vectors
 from cotopic.report import Figure, Findings, Grouping, counted
 
 
@@ -22,7 +23,7 @@ def run(job: Job) -> None:
     notes = curating.notes if curating.goes_on else {}
     with working("Weighing each document's cluster"):
         probabilities = curated.predict_proba(corpus)
-        places = places_among(curating.fitted, curating.documents)
+        places = locate(job.documents, curating.fitted)
         found = curated.labels_[places]  # A document that was clustered stays where it was put.
         if len(new := np.flatnonzero(places < 0)):
             found[new] = curated.predict(corpus[new])
@@ -43,7 +44,7 @@ def run(job: Job) -> None:
     )
     findings = _groups.of_the_fit(checks, curated) + report.label_agreement(clusters, labels)
     findings += Findings(panels=list(report.clustered_tables(curated.fitted, clusters)))
-    themes = _groups.themes(job)
+    themes = novel_themes(job)
     columns = {"confidence": rounded(confidence if themes is None else confidence * (1 - themes.strength))}
     _groups.finish(job, curated, clusters, themes, columns, findings, {"checks": checks})
 

@@ -1,7 +1,7 @@
 """Compiled code, kept between commands in the user's cache folder."""
 
 import os
-import re
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,7 +13,7 @@ import platformdirs
 MOST_BYTES = 256 * 2**20
 
 _ENTRIES = "*-cache"
-_FAULT = re.compile(r"Error (reading|writing) persistent compilation cache entry for '(.*?)'")
+_COMPILER = "jax._src.compiler"  # the module that reads and writes the cache
 
 
 @contextmanager
@@ -63,18 +63,16 @@ def trim(folder: Path, most_bytes: int) -> None:
 
 @contextmanager
 def _removing_damaged(folder: Path) -> Iterator[None]:
-    """JAX warns of an entry that it cannot use, and compiles. It would never replace that entry."""
+    """Empty the cache when JAX warns of it. It compiles what it cannot read, but never replaces the entry."""
     show = warnings.showwarning
 
-    def heed(message: Any, *where: Any, **more: Any) -> None:
-        if not (fault := _FAULT.match(str(message))):
-            return show(message, *where, **more)
-        with suppress(OSError):
-            for file in folder.glob(_ENTRIES):
-                if fault[1] == "reading" and file.name.startswith(f"{fault[2]}-"):
-                    file.unlink()
+    def heed(message: Any, category: Any, filename: str, *where: Any, **more: Any) -> None:
+        if filename == getattr(sys.modules.get(_COMPILER), "__file__", None):
+            trim(folder, -1)
+        else:
+            show(message, category, filename, *where, **more)
 
     with warnings.catch_warnings():
-        warnings.filterwarnings("always", _FAULT.pattern)
+        warnings.filterwarnings("always", module=_COMPILER)
         warnings.showwarning = heed
         yield

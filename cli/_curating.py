@@ -4,28 +4,33 @@ import hashlib
 import os
 import warnings
 from argparse import Namespace
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import cotopic
-from cotopic.analysis import digests, partners, places_among
-from cotopic.cli import _results
+from cotopic.analysis import partners
 from cotopic.cli._arguments import FOR_FITTING, flag
-from cotopic.cli._console import tell
 from cotopic.cli._names import EDITED, Entries, NameSheet, entries_of
 from cotopic.cli._results import MODEL
+from cotopic.cli._sheets import is_superseded
 from cotopic.cli._tables import as_csv
-from cotopic.corpus import Corpus, reading
+from cotopic.corpus import locate, reading
 from cotopic.report import counted
-from cotopic.runtime import write_atomically
+from cotopic.runtime import Content, ResultsFolder
 
 NOUNS = {"topics": "topic", "cluster": "cluster"}
+
+
+class SheetUpdate(NamedTuple):
+    """What a run does with the sheet: a new file or none, notes, and arguments for `ResultsFolder.commit`."""
+
+    files: dict[str, Content]
+    notes: dict[str, Any]
+    handling: dict[str, Any]
 
 
 class Curating:
@@ -36,17 +41,17 @@ class Curating:
         earlier: The same with the sheet's edits; None if there was no such run.
         notes: What that run noted for this one.
         goes_on: Whether this run keeps that fit. --force fits again, and the edits carry over.
-        documents: The digest of each document of the input.
+        documents: The identities of the input's documents.
     """
 
     documents: np.ndarray
 
-    def __init__(self, args: Namespace) -> None:
-        self.args, self.noun = args, NOUNS[args.command]
+    def __init__(self, args: Namespace, folder: ResultsFolder, notes: Mapping[str, Any]) -> None:
+        self.args, self.noun, self._folder = args, NOUNS[args.command], folder
         self.file = args.out / f"{self.noun}s.csv"
         self.earlier: Any = None
-        self.notes = _results.notes(args.out)
-        self.goes_on = self._has_new_edits = False
+        self.notes = notes
+        self.goes_on = self.has_new_edits = False
         self._settings, self._sheets = _fit_settings(args), dict[Path, NameSheet]()
         if self.notes.get("command") != args.command:
             return
@@ -64,34 +69,28 @@ class Curating:
             )
         self.goes_on = not args.force
 
-    def meet(self, corpus: Corpus) -> None:
+    def meet(self, documents: np.ndarray) -> None:
         """Go on only with the same collection, which may have gained or lost rows."""
-        self.documents, args = digests(corpus), self.args
+        self.documents, args = documents, self.args
         if not self.goes_on:
             return
         before = self.notes["documents"]
-        if 2 * (n_kept := len(corpus) - len(self.new_rows)) < min(len(before), len(corpus)):
+        if 2 * (n_kept := len(documents) - len(self.new_rows)) < min(len(before), len(documents)):
             raise FileExistsError(
                 f"{str(args.out / MODEL)!r} exists, and {args.input.name!r} has only {n_kept:,} of its "
                 f"{counted(len(before), 'document')}. Apply it with --model and another --out, or pass "
                 "--force to replace it."
             )
-        is_same = np.array_equal(before, self.documents) and self.notes["asked"] == _results.settings(args)
-        if is_same and not self._has_new_edits:
-            raise FileExistsError(
-                f"{str(args.out / MODEL)!r} exists, and nothing is new in {self.file.name} or in the input. "
-                "Save your edits, or pass --force to fit again."
-            )
 
     @property
     def new_rows(self) -> np.ndarray:
-        """Since the last run."""
+        """The rows of the documents that the last run did not have."""
         before = self.notes["documents"] if self.goes_on else self.documents
-        return np.flatnonzero(places_among(before, self.documents) < 0)
+        return np.flatnonzero(locate(self.documents, before) < 0)
 
     @property
     def fitted(self) -> np.ndarray:
-        """The digests of the documents that the model was fitted on; none if --model names it."""
+        """The identities of the documents that the model was fitted on; none if --model names it."""
         notes = self.notes if self.goes_on else {}
         return notes.get("fitted", notes.get("documents", self.documents)[: 0 if self.args.model else None])
 
@@ -114,34 +113,39 @@ class Curating:
             )
         return curated
 
-    @contextmanager
-    def writing(self, columns: Mapping[str, list[Any]], content: bytes) -> Iterator[dict[str, Any]]:
-        """Write the sheet, around the writing of the other results, which hold the notes that this yields.
-
-        The user may save at any time, so the file is looked at just before it is replaced.
-        """
-        seen = {file.name: list(sheet.entries.items()) for file, sheet in self._sheets.items()}
-        if self.goes_on and self._update(columns, content):
-            seen.pop(self.file.name, None)
-        yield {
-            "command": self.args.command,
-            "fit": self._settings,
-            "asked": _results.settings(self.args),
-            "documents": self.documents,
-            "fitted": self.fitted,
-            "seen": seen if self.goes_on else {},
-            "written": _digest(content),
+    def update(self, columns: Mapping[str, list[Any]], content: bytes) -> SheetUpdate:
+        """Return what becomes of the sheet, given this run's `columns` and their `content` as a new file."""
+        name, workbook = self.file.name, self.file.with_suffix(".xlsx").name
+        notes = {"command": self.args.command, "fit": self._settings, "fitted": self.fitted, "seen": {}}
+        if not self.goes_on:  # The earlier sheets are about other topics.
+            has_edits = self.earlier is not None and self.earlier.edits_
+            return SheetUpdate({name: content}, notes, {"set_aside": [workbook, *[name] * bool(has_edits)]})
+        notes["seen"] = seen = {
+            file.name: list(sheet.entries.items()) for file, sheet in self._sheets.items()
         }
-        if not self.goes_on:
-            self._set_aside(self.file.with_suffix(".xlsx"), *([] if self._is_untouched() else [self.file]))
-            write_atomically({self.file: content})
+        if (sheet := self._sheets.get(self.file)) is None:
+            return SheetUpdate({name: content}, notes, {"leave": [workbook]})
+        if why := _why_not_written(sheet):  # It is the record of the edits, so nothing is lost by leaving it.
+            warnings.warn(f"{name} {why}.", stacklevel=1)
+            return SheetUpdate({}, notes, {"leave": [name, workbook]})
+        del seen[name]
+        separator = sheet.table.separator or ","
+        updated = as_csv(sheet.updated(columns), separator, (separator == ";" and self.args.decimal) or ".")
+        revised = {} if self._folder.is_unedited(name) else {name: sheet.content}
+        return SheetUpdate({name: updated}, notes, {"leave": [workbook], "revised": revised})
 
     def _follow_sheets(self) -> None:
         """An edit is a cell that differs from what that file held when it was last read or written."""
         rows = self.earlier.table()
         now, edits = entries_of(rows, self.noun), dict[tuple[int, int], Any]()
         for file in filter(Path.exists, (self.file, self.file.with_suffix(".xlsx"))):
-            sheet = self._sheets[file] = NameSheet.read(file, self.noun, rows)
+            try:
+                sheet = self._sheets[file] = NameSheet.read(file, self.noun, rows)
+            except ValueError as error:
+                if file != self.file or not is_superseded(file):
+                    raise
+                warnings.warn(f"{error} The newer {file.stem}.xlsx was read alone.", stacklevel=1)
+                continue
             seen: Entries = now | dict(self.notes["seen"].get(file.name, ()))
             for number, entry in sheet.entries.items():
                 for column, cell in enumerate(entry):
@@ -167,39 +171,20 @@ class Curating:
                 merges={part: home for part, home in (before.merges | merges).items() if home is not None},
                 drops=frozenset(part for part in before.parts if drops.get(part, part in before.drops)),
             )
-        self._has_new_edits = self.earlier.edits_ != before
+        self.has_new_edits = self.earlier.edits_ != before
 
-    def _is_untouched(self) -> bool:
-        """Whether it holds nothing of the user's."""
-        has_edits = self.earlier is None or self.earlier.edits_
-        return (
-            self.file.exists() and not has_edits and _digest(self.file.read_bytes()) == self.notes["written"]
-        )
 
-    def _update(self, columns: Mapping[str, list[Any]], content: bytes) -> bool:
-        """The user's file is the record of the edits, so nothing is lost by leaving it."""
-        if not self.file.exists():
-            write_atomically({self.file: content})
-            return True
-        sheet = self._sheets.get(self.file)
-        why = "was saved during this run. Run the command again to apply it"
-        if sheet and self.file.read_bytes() == sheet.content:
-            why = (
-                "holds more than its table, or is open elsewhere. Its edits count, but its shares may be old"
-            )
-            if sheet.is_plain:
-                separator = sheet.table.separator or ","
-                decimal = (separator == ";" and self.args.decimal) or "."
-                with suppress(PermissionError):  # Excel locks the files that it has open.
-                    write_atomically({self.file: as_csv(sheet.updated(columns), separator, decimal)})
-                    return True
-        warnings.warn(f"{self.file.name} {why}.", stacklevel=1)
-        return False
-
-    def _set_aside(self, *files: Path) -> None:
-        for file in filter(Path.exists, files):
-            names = (file.with_stem(f"{file.stem}-earlier-{number}") for number in count(1))
-            tell(f"Kept your {file.name} as {file.rename(next(n for n in names if not n.exists())).name}.")
+def _why_not_written(sheet: NameSheet) -> str | None:
+    """Return why the sheet has to stay as it is, or None if it can be written again."""
+    try:
+        with sheet.file.open("r+b") as file:
+            if file.read() != sheet.content:
+                return "was saved during this run. Run the command again to apply it"
+    except PermissionError:  # Excel locks the files that it has open.
+        return "is open in another program. Its edits count, but its shares may be old"
+    except FileNotFoundError:
+        return "was removed during this run. Run the command again to get it back"
+    return None if sheet.is_plain else "holds more than its table. Its edits count, but its shares may be old"
 
 
 def _fit_settings(args: Namespace) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """Mail filed by its results: an mbox for each label or cluster, which a mail program can import."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
@@ -13,8 +13,10 @@ FOLDERS = "folders"
 _DEVICE = re.compile(r"(?i)con|prn|aux|nul|(com|lpt)\d")  # No file on Windows can have such a name.
 
 
-def filed(source: Path, is_mbox: bool, ids: Sequence[str], labels: Any) -> dict[str, Iterator[bytes]]:
-    """Each file's name, and its messages, whole and in the input's order."""
+def filed(
+    source: Path, is_mbox: bool, ids: Sequence[str], labels: Any, taken: Iterable[str] = ()
+) -> dict[str, Iterator[bytes]]:
+    """Return each file's messages, whole and in the input's order, under a name that is not `taken`."""
     messages = mbox_entries(source, is_mbox, ids)
     rows: dict[str, list[int]] = {}
     for row, label in enumerate(labels):
@@ -22,7 +24,7 @@ def filed(source: Path, is_mbox: bool, ids: Sequence[str], labels: Any) -> dict[
     files: dict[str, Iterator[bytes]] = {}
     for label in sorted(rows):
         entries = (messages[row].encode("latin-1") for row in rows[label])
-        files[_file_name(label, {name.casefold() for name in files})] = entries
+        files[_file_name(label, {name.casefold() for name in (*files, *taken)})] = entries
     return files
 
 

@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from cotopic.analysis import places_among
-from cotopic.cli._console import tell, working
+from cotopic.cli._console import tell
 from cotopic.cli._job import Job
 from cotopic.cli._names import columns_of
 from cotopic.cli._novel import with_themes
 from cotopic.cli._tables import Columns
 from cotopic.corpus import row_sums
-from cotopic.labelling import Themes, themes_of_arrivals
+from cotopic.labelling import Themes
 from cotopic.report import Figure, Findings, Grouping, Report, counted
 
 
@@ -26,15 +25,6 @@ def named(groups: Grouping, curated: Any) -> Grouping:
     joined = [", ".join(str(part) for part in edits.members(kept) if part != kept) for kept in edits.kept]
     remarks = [f"With {others} merged into it" if others else "" for others in joined]
     return replace(groups, names=list(map(str, edits.kept)), titles=names, remarks=remarks)
-
-
-def themes(job: Job) -> Themes | None:
-    """Among the rows that came after the fit; None unless there are both those and the fit's own."""
-    is_new = places_among(job.curating.fitted, job.curating.documents) < 0
-    if is_new.all() or not is_new.any():
-        return None
-    with working(f"Looking for new themes in {counted(int(is_new.sum()), 'document')}"):
-        return themes_of_arrivals(np.random.default_rng(job.seed), job.corpus, job.source.corpus, is_new)
 
 
 def finish(
@@ -66,8 +56,10 @@ def finish(
     members = {name: np.array(cells, object)[groups.members] for name, cells in of_members.items()}
     rows = columns_of(curated.table(), noun, dict(zip(numbers, groups.sizes, strict=True)))
     model = curated if edits or curated is job.saved else curated.fitted
-    with curating.writing(rows, b"".join(job.as_csv(rows))) as noted:
-        job.finish(model, {**members, **columns}, report, None, {**noted, **notes})
+    update = curating.update(rows, b"".join(job.as_csv(rows)))
+    job.finish(
+        model, {**members, **columns}, report, update.files, {**update.notes, **notes}, **update.handling
+    )
     tell(f"To name, merge or drop {noun}s, edit {curating.file} and run this again.")
 
 

@@ -4,8 +4,10 @@ import hashlib
 import inspect
 import re
 import sys
+import time
 from argparse import Namespace
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -14,7 +16,7 @@ from typing import Any
 import numpy as np
 
 import cotopic
-from cotopic.cli import _results, _vectors, _words
+from cotopic.cli import _migrations, _request, _results, _sample, _vectors, _words
 from cotopic.cli._arguments import MOST_GROUPS, flag
 from cotopic.cli._compiled import round_size
 from cotopic.cli._console import announce, pulsing, tell, working
@@ -24,15 +26,17 @@ from cotopic.cli._effects import Compare, compared_columns, comparing, with_diff
 from cotopic.cli._folders import FOLDERS, filed
 from cotopic.cli._questions import read_sheet
 from cotopic.cli._results import (
-    CHECKPOINT,
     CLASSES,
     DOCUMENTS,
     EFFECTS,
     MODEL,
     QUESTIONS,
     REPORT,
+    SAMPLE,
     TRENDS,
+    VECTORS,
     WORKBOOK,
+    WORTH_KEEPING,
 )
 from cotopic.cli._sheets import Sheet
 from cotopic.cli._tables import Columns, as_csv, as_workbook
@@ -44,12 +48,15 @@ from cotopic.corpus import (
     Source,
     Table,
     Task,
+    identities,
+    listing,
+    locate,
     reading,
     why_empty,
     with_vectors,
 )
 from cotopic.report import Figure, Report, counted
-from cotopic.runtime import Content
+from cotopic.runtime import Content, Manifest, ResultsFolder
 
 _ESTIMATORS = {
     "topics": ("LDA", "STM", "SLDARegressor", "SLDAClassifier"),
@@ -70,7 +77,10 @@ class Job:
         model: The same, without any curation.
         source: The input as it was read, with all of its words.
         corpus: The documents, in the columns of `model` if that is only applied.
+        documents: Their identities.
         labels: Their labels as typed, or None.
+        covariates: The columns that a saved `STM` reads, or None.
+        earlier: What the last run in the folder noted for this one.
         sheet: The questions of an earlier round of `cotopic label`, whose labeller is then `model`.
         curating: For `topics` and `cluster`, what an earlier run and its sheet mean for this one.
         notes: The warnings so far, which the report repeats.
@@ -84,6 +94,10 @@ class Job:
         self.args, self.out, self.seed = args, args.out, args.seed
         self.saved: Any = None
         self.model: Any = None
+        self.folder = ResultsFolder(args.out, partial(tell, file=sys.stderr))
+        self.earlier: dict[str, Any] = {}
+        self.documents = np.zeros((0, 3), np.uint64)
+        self.covariates: dict[str, list[Any]] | None = None
         self.labels: Labels | None = None
         self.sheet: Sheet | None = None
         self.separator: str | None = None
@@ -91,24 +105,40 @@ class Job:
         self._kind: str | None = None
         self._table: Table | None = None
         self._compare: Compare | None = None
+        self._vector_notes: dict[str, str | None] = {}
         self.notes: list[str] = []
 
     @property
     def name(self) -> str:
-        return self.args.input.resolve().name
+        return _request.short_name(self.args.input)
+
+    @property
+    def has_names(self) -> bool:
+        """Whether the ids are the user's own, from a column or as names of files, and not counted by us."""
+        if self._table is not None:
+            return (self.args.id or "id") in self._table.columns
+        return self._kind == "folder" and not self.source.corpus.views
 
     @cached_property
-    def fingerprint(self) -> str:
-        counts = self.corpus.counts
-        return _digest(counts.indptr.data, counts.indices.data, counts.data.data)
+    def request(self) -> str:
+        """A digest of the settings and of all the input."""
+        return _request.digest(self.args, self.documents)
+
+    @cached_property
+    def is_fitted(self) -> np.ndarray:
+        """Whether each document is known to be one that the model was fitted on."""
+        if self.args.command in NOUNS:
+            return locate(self.documents, self.curating.fitted) >= 0
+        return np.full(len(self.corpus), self.model is None)
 
     @property
     def _files_mail(self) -> bool:
         return getattr(self.args, "folders", False)
 
     @property
-    def _keeps_fit(self) -> bool:
-        return self.args.command in NOUNS and self.curating.goes_on
+    def _goes_on(self) -> bool:
+        """Whether this run continues the fit in its folder."""
+        return self.sheet is not None or (self.args.command in NOUNS and self.curating.goes_on)
 
     def check_task(self, task: Task | None) -> None:
         if task == "regression" and self._files_mail:
@@ -126,23 +156,41 @@ class Job:
             self.notes.append(message)
             tell(f"warning: {message}", file=sys.stderr)
 
-    def prepare(self) -> None:
-        """Everything that can go wrong with the arguments or the input, before any long work."""
-        if self.args.command == "label" and self.args.model is None:
+    @contextmanager
+    def folder_locked(self) -> Iterator[None]:
+        _results.check_folder(self.out, self.args.command)
+        with self.folder.locked():
+            self.earlier = _results.notes_in(self.out / MODEL)
+            if Manifest.read(self.out) is None:
+                self.folder.manifest = _migrations.manifest_of(self.out, self.earlier)
+            yield
+
+    def prepare(self) -> bool:
+        """Check the arguments and read the input, before any long work. Return whether there is work left."""
+        args, folder = self.args, self.folder
+        asks = args.command == "label" and args.model is None
+        sheets = [QUESTIONS] * asks + ([f"{NOUNS[args.command]}s.csv"] if args.command in NOUNS else [])
+        names = [DOCUMENTS, MODEL, REPORT, *[CLASSES] * asks, *[EFFECTS] * bool(compared_columns(args))]
+        names += [TRENDS] * (getattr(args, "time", None) is not None)
+        others = [*sheets, *(sheet.replace(".csv", ".xlsx") for sheet in sheets), WORKBOOK, VECTORS]
+        others += [FOLDERS] * self._files_mail
+        _results.check_inputs(folder, [*names, *others], _request.inputs(args).values())
+        if asks:
             self._find_sheet()
-        _results.check_folder(self.args)
-        names = [DOCUMENTS, MODEL, REPORT, QUESTIONS, *[FOLDERS] * self._files_mail]
-        if self.args.command in NOUNS:
-            self.curating = Curating(self.args)
-            names.append(self.curating.file.name)
-        names += [CLASSES] * (self.args.command == "label" and self.args.model is None)
-        names += [TRENDS] * (getattr(self.args, "time", None) is not None)
-        self._check_files(*names, *[EFFECTS] * bool(compared_columns(self.args)))
-        if self.args.command != "demo":
+        if args.command in NOUNS:
+            self.curating = Curating(args, folder, self.earlier)
+            names += sheets * (not self._goes_on)
+        if not folder.was_stopped:  # Otherwise the results that are in the way may be this command's own.
+            self._check_room(names)
+        if args.command != "demo":
             with pulsing("reading"):
                 self._read()
-            self._check_files(*[WORKBOOK] * (self._kind == "xlsx"))
+        if not asks and self._is_done():
+            return False
+        self._check_room([*names, *[WORKBOOK] * (self._kind == "xlsx")])
+        if args.command != "demo":
             self._add_vectors()
+        return True
 
     def labels_for(self, task: Task | None = None) -> np.ndarray:
         """The labels as classes or as quantities, with None or NaN where there is none."""
@@ -168,23 +216,33 @@ class Job:
         return Figure(name, "not measured", why)
 
     def fit(self, step: str, estimator: Any, *data: Any) -> Any:
-        """Fit with progress, and with a checkpoint from which the same command goes on."""
-        more = {}
-        if "checkpoint" in inspect.signature(estimator.fit).parameters:
-            more["checkpoint"] = self.checkpoint(step, estimator, *data[1:])
+        """Return the fitted estimator. After a kill, the same command goes on from what was saved."""
+        checkpoint = self.checkpoint(step, estimator, *data)
+        if (finished := checkpoint.with_name(f"{checkpoint.name}.safetensors")).exists():
+            return cotopic.load(finished)
+        more = (
+            {"checkpoint": checkpoint} if "checkpoint" in inspect.signature(estimator.fit).parameters else {}
+        )
+        start = time.monotonic()
         if "verbose" in estimator.get_params(deep=False) and sys.stderr.isatty():
             announce(step)
-            return estimator.set_params(verbose=True).fit(*data, **more).set_params(verbose=False)
-        with working(step):
-            return estimator.fit(*data, **more)
+            fitted = estimator.set_params(verbose=True).fit(*data, **more).set_params(verbose=False)
+        else:
+            with working(step):
+                fitted = estimator.fit(*data, **more)
+        if time.monotonic() - start > WORTH_KEEPING:
+            cotopic.save(fitted, finished)
+        return fitted
 
-    def checkpoint(self, step: str, estimator: Any, *responses: np.ndarray) -> Path:
+    def checkpoint(self, step: str, estimator: Any, corpus: Corpus, *responses: np.ndarray) -> Path:
+        """Return a path that only the same step of the same command on the same data has."""
         settings = re.sub(r" at 0x\w+", "", repr(estimator))  # A program's address changes from run to run.
-        parts = [f"{step} {settings} {self.fingerprint}".encode()]
-        parts += [repr(y.tolist()).encode() for y in responses]
-        vectors = [] if self.corpus.vectors is None else [self.corpus.vectors.data]
-        self.out.mkdir(parents=True, exist_ok=True)
-        return self.out / f"{CHECKPOINT}{_digest(*parts, *vectors)[:16]}"
+        digest = hashlib.sha256(
+            f"{step} {settings} {self.request} {[y.tolist() for y in responses]}".encode()
+        )
+        for array in (corpus.counts.indptr, corpus.counts.indices, corpus.counts.data, corpus.vectors):
+            digest.update(b"" if array is None else array.data)
+        return self.folder.checkpoint(digest.hexdigest()[:16])
 
     def as_csv(self, columns: Columns) -> Iterator[bytes]:
         """Where the input has semicolons, the user's spreadsheet program expects them."""
@@ -197,8 +255,9 @@ class Job:
         report: Report,
         more: Mapping[str, Content] | None = None,
         notes_for_next_round: Mapping[str, Any] | None = None,
+        **sheets: Any,
     ) -> None:
-        """Write every result or none, and print the report's findings."""
+        """Write every result or none, and print the findings. `sheets` is for `ResultsFolder.commit`."""
         corpus = self.corpus
         columns = {name: list(cells) if iter(cells) is cells else cells for name, cells in columns.items()}
         rows = partial(documents, corpus, columns, self._table, self._headers)
@@ -210,12 +269,12 @@ class Job:
         with working("Writing the results"):
             if self._kind == "xlsx":
                 tables[WORKBOOK] = as_workbook(rows(), "documents")
-            settings = _results.settings(self.args)
-            notes = [*report.notes, *self.notes]
+            settings = _request.settings(self.args)
+            notes = [_request.without_folders(note, self.args) for note in (*report.notes, *self.notes)]
             page = replace(report, notes=notes, settings=settings, headers=self._headers).html(corpus)
             mail = self._filed(columns, model)
-            files = {**(more or {}), **tables, REPORT: page, **mail}
-            _results.write(self.args, files, model, notes_for_next_round or {})
+            files = {**tables, REPORT: page, **mail, **self._for_next_run(model, notes_for_next_round or {})}
+            self.folder.commit({**files, **(more or {})}, **sheets)
 
         for line in report.summary():
             tell(line)
@@ -232,6 +291,17 @@ class Job:
     def _decimal(self) -> str:
         return (self.separator == ";" and self.args.decimal) or "."
 
+    def _for_next_run(self, model: Any, notes: Mapping[str, Any]) -> dict[str, Content]:
+        """Return the model's file with its notes, a copy of any vectors, and a sample of the fit."""
+        notes = {**notes, "request": self.request, "documents": self.documents, "vectors": self._vector_notes}
+        files = {MODEL: cotopic.model_file(model, notes)}
+        if self._vector_notes and self.corpus.vectors is not None:
+            files[VECTORS] = _vectors.as_npy(self.corpus.vectors)
+        if self.args.command in (*NOUNS, "predict") and len(rows := np.flatnonzero(self.is_fitted)):
+            rng = np.random.default_rng(self.seed)
+            files[SAMPLE] = _sample.as_file(rng, self.corpus, self.documents, rows, self.request)
+        return files
+
     def _filed(self, columns: Mapping[str, Any], model: Any) -> dict[str, Content]:
         """Nothing before a labeller's first answers."""
         if not self._files_mail:
@@ -244,7 +314,9 @@ class Job:
                 number: f"{number} {name}" for number, name in model.edits_.names.items()
             }
             labels = [names.get(label, label) for label in labels]
-        files = filed(self.args.input, self._kind == "mbox", self.corpus.ids.tolist(), labels)
+        present = (file.name for file in self.out.glob(f"{FOLDERS}/*"))
+        taken = [name for name in present if self.folder.is_foreign(f"{FOLDERS}/{name}")]
+        files = filed(self.args.input, self._kind == "mbox", self.corpus.ids.tolist(), labels, taken)
         return {f"{FOLDERS}/{name}": messages for name, messages in files.items()}
 
     def _find_sheet(self) -> None:
@@ -253,34 +325,61 @@ class Job:
         sheet, has_workbook = read_sheet(file), file.with_suffix(".xlsx").exists()
         if self.args.force and sheet.is_blank and not has_workbook:
             return
-        if not (file.exists() or has_workbook or "lines" in _results.notes(self.out)):
+        if not (file.exists() or has_workbook or "lines" in self.earlier):
             return
         if not (self.out / MODEL).exists():
             raise FileNotFoundError(f"{str(sheet.file)!r} needs the {MODEL} that was written beside it.")
         self.sheet = sheet
 
-    def _check_files(self, *names: str) -> None:
-        _results.check_files(self.args, names, goes_on=self.sheet is not None or self._keeps_fit)
+    def _check_room(self, names: list[str]) -> None:
+        if not self.args.force:
+            _results.check_room(self.folder, names, goes_on=self._goes_on)
+
+    def _is_done(self) -> bool:
+        """Return whether a run that was stopped wrote these very results. Any other repeat is refused."""
+        is_repeat = self.earlier.get("request") == self.request and self.folder.is_whole
+        if not is_repeat or (self.args.command in NOUNS and self.curating.has_new_edits):
+            return False
+        if self.folder.was_stopped:
+            self.folder.tidy()
+            tell(f"The run that was stopped had written its results. Open {self.out / REPORT} in a browser.")
+        elif self._goes_on:
+            raise FileExistsError(
+                f"{str(self.out / MODEL)!r} exists, and nothing is new in {self.curating.file.name} or in "
+                "the input. Save your edits, or pass --force to fit again."
+            )
+        return self.folder.was_stopped
 
     def _read(self) -> None:
         args = self.args
         if args.model or self.sheet:
             self._apply(_load_for(args.command, args.model or self.out / MODEL))
         columns = None if self.model is None else cotopic.fitted_columns(self.model)
+        covariates = cotopic.covariate_names(self.model) if args.model else []
         reader = Reader(
             text=args.text or (),
             views=args.view or (),
             optional_views=list(columns.views) if columns is not None else (),
-            columns=compared_columns(args),
+            columns=list(dict.fromkeys([*compared_columns(args), *covariates])),
             verbatim=True,
             tokeniser=_words.tokeniser(args),
             **{name: getattr(args, name) for name in _FOR_THE_READER},
         )
-        source = self.source = reader.read(args.input)
+        try:
+            source = self.source = reader.read(args.input)
+        except ValueError as error:
+            if covariates:
+                raise ValueError(
+                    f"{error} The saved model needs a table with {listing(covariates)}."
+                ) from None
+            raise
+        self.documents = identities(source.corpus)
+        if self._goes_on and not self.sheet:
+            self._apply(self.curating.saved)
+        if self._goes_on and "request" not in self.earlier:
+            self.earlier |= self._migrated(_migrations.readings(reader, source, args.input))
         if args.command in NOUNS:
-            self.curating.meet(source.corpus)
-            if self.curating.goes_on:
-                self._apply(self.curating.saved)
+            self.curating.meet(self.documents)
         corpus, self.labels, self.separator, self._kind, self._table, self._headers = source[:6]
         if self._files_mail and (self._kind not in ("folder", "mbox", "eml") or not corpus.views):
             raise ValueError(f"--folders files messages, and {self.name!r} is not mail.")
@@ -289,27 +388,62 @@ class Job:
                 self.corpus = self._like_model(corpus)
             else:  # A later round of labelling may bring new words.
                 self.corpus = self._pruned(_words.as_before(corpus, columns), source.is_counted)
-        if self._table is not None and reader.columns:
+        if self._table is not None and covariates:
+            self.covariates = {name: self._table.values(name) for name in covariates}
+        if self._table is not None and compared_columns(args):
             self._compare = comparing(args, self._table, np.diff(self.corpus.counts.indptr) > 0)
+
+    def _migrated(self, readings: list[Corpus]) -> dict[str, Any]:
+        """Return the notes that a folder of 0.1 or 0.2 lacks."""
+        if self.sheet:
+            return _migrations.notes_of_rounds(readings, self.model, self.args.embed, self.out)
+        return _migrations.notes_of_groups(self.earlier, readings, cotopic.fitted_columns(self.model))
 
     def _apply(self, saved: Any) -> None:
         self.saved, self.model = saved, getattr(saved, "fitted", saved)
 
+    def _with_vectors(self, columns: Corpus | None) -> Corpus:
+        """Return the documents with the vectors of a new fit, or of the fit that has these `columns`."""
+        corpus, embed = self.corpus, self.args.embed
+        if self.model is not None:
+            has_vectors = columns is not None and columns.vectors is not None
+            # A fit that goes on without vectors had no use for those of the same --embed.
+            if has_vectors or self.sheet or not self._goes_on:
+                _vectors.check_agrees(embed, columns, "The first round" if self.sheet else "The saved model")
+            if not has_vectors:
+                return with_vectors(corpus, None)
+        kept, is_file = None, _vectors.is_file(embed)
+        if is_file or self._goes_on:
+            if self._goes_on or not self.args.model:
+                kept = _vectors.Kept.read(self.out / VECTORS, self.earlier)
+            else:
+                file = self.args.model
+                kept = _vectors.Kept.read(file.with_name(VECTORS), _results.notes_in(file))
+        if is_file:
+            corpus = _vectors.from_file(corpus, self.documents, embed, kept, goes_on=self._goes_on)
+        elif columns is None:
+            corpus = _vectors.with_embedding(corpus, embed, self.folder)
+        elif self._goes_on:
+            corpus = _vectors.carried(
+                corpus, self.documents, _vectors.encoder_for(embed, columns), kept, self.folder
+            )
+        else:
+            corpus = _vectors.for_model(corpus, _vectors.encoder_for(embed, columns), self.folder)
+        if corpus.vectors is not None:
+            self._vector_notes = _vectors.notes_about(corpus, embed, kept)
+        return corpus
+
     def _add_vectors(self) -> None:
-        embed, columns = self.args.embed, None if self.model is None else cotopic.fitted_columns(self.model)
-        if self.sheet:
-            _vectors.check_agrees(embed, columns, "The first round")
-        elif self.model is not None:
-            if self._keeps_fit and (columns is None or columns.vectors is None):
-                embed = None  # The fit had no use for it either.
-            self.corpus = cotopic.new_input(self.model, _vectors.for_model(self.corpus, embed, columns))
-        elif self.args.command != "predict":
-            self.corpus = _vectors.with_embedding(self.corpus, embed, self.out)
-        elif embed:
+        if self.model is not None or self.args.command != "predict":
+            self.corpus = self._with_vectors(
+                None if self.model is None else cotopic.fitted_columns(self.model)
+            )
+        elif self.args.embed:
             self.warn("predict reads words alone. For vectors, use `cotopic label --label COLUMN --embed`.")
-        uses_vectors = (columns if self.sheet and columns is not None else self.corpus).vectors is not None
+        if self.model is not None and not self.sheet:
+            self.corpus = cotopic.new_input(self.model, self.corpus)
         empty = np.flatnonzero(np.diff(self.corpus.counts.indptr) == 0).tolist()
-        if uses_vectors and self.args.command != "predict":
+        if self._vector_notes:
             empty = _vectors.lacking(self.corpus, empty)
         if empty:
             why = why_empty(self.corpus[empty], flag, is_new=self.model is not None and not self.sheet)
@@ -346,13 +480,6 @@ class Job:
 
 def is_worth_refitting(held: np.ndarray, n_rows: int) -> bool:
     return len(held) < _MOST_HELD or n_rows < _PLENTY * _MOST_HELD
-
-
-def _digest(*parts: bytes | memoryview) -> str:
-    digest = hashlib.sha256()
-    for part in parts:
-        digest.update(part)
-    return digest.hexdigest()
 
 
 def _load_for(command: str, file: Path) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import cotopic
-from cotopic.cli import _labelled, _results, _vectors
+from cotopic.cli import _labelled
 from cotopic.cli._arguments import MOST_GROUPS
 from cotopic.cli._console import tell, working
 from cotopic.cli._job import Job
@@ -28,7 +28,7 @@ _TRIES = 5  # to add the questions, while the user keeps saving
 def run(job: Job) -> None:
     if job.args.model:
         return _labelled.apply(job)
-    model, args, notes = job.model, job.args, {} if job.model is None else _results.notes(job.out)
+    model, args, notes = job.model, job.args, {} if job.model is None else job.earlier
     matcher, known = _last_round(job, notes)
     has_changed = model is not None and not np.array_equal(matcher.moved, np.arange(len(job.corpus)))
     questions = Questions(job.sheet or _empty_sheet(job), matcher)
@@ -37,33 +37,39 @@ def run(job: Job) -> None:
     # An answer that never had a line came from --label, which has the say as long as it is given.
     from_input = known.keys() - lines - questions.lines.keys() if args.label and "lines" in notes else set()
     kept = {row: known[row] for row in known if row not in from_input and row not in questions.lines}
-    answers, task = _answers(job, questions, kept, known.values(), args.task or notes.get("task"))
+    stated = args.task or notes.get("task")
+    answers, task = _answers(job, questions, kept, known.values(), stated, notes.get("guessed_task"))
 
     this_round = Round(answers, [*questions.lines, *from_input], args.budget, args.audit)
     waiting = set() if model is None else set(matcher.moved[model.pending_].tolist())
-    is_idle = (
-        waiting and waiting <= questions.lines.keys() and not (has_changed or this_round.has_news(known))
-    )
+    was_cut_short = job.folder.was_stopped or not waiting - {-1} <= questions.lines.keys()
+    if was_cut_short and notes.get("request") == job.request and not this_round.has_news(known):
+        this_round = this_round._replace(audit=0)  # The same command has drawn its audit already.
+    is_idle = waiting and not (was_cut_short or has_changed or this_round.has_news(known))
     if is_idle and not args.force and (args.budget or not answers):
         raise ValueError(
             f"{str(job.out / QUESTIONS)!r} has no new answer. "
             "Fill in its column 'answer' and save, or pass --force."
         )
-    tell(f"Task: {task}." if task else "Task: classification, unless the answers turn out to be quantities.")
-    _tell_changes(job, questions, this_round, known, lost)
+    _tell_task(task, stated)
+    _tell_changes(
+        job, questions, this_round, known, lost, is_same_task=model is None or task in (None, model.task)
+    )
 
-    model, vectors = _labeller(job, task, matcher.moved, has_changed=has_changed)
+    model = _labeller(job, task, matcher.moved, has_changed=has_changed)
     with working(f"Spreading {counted(len(answers), 'answer')}") if answers else nullcontext():
         this_round.run(model, skips=args.force or bool(waiting & answers.keys()))
     pending = model.pending_.tolist()
     with_lines = sorted({*questions.lines, *lost, *pending})
     notes = {
-        "task": task,
+        "task": stated,
+        "guessed_task": task,
         "ids_hold": matcher.ids_hold,
         "lines": [[row, job.corpus.ids[row]] for row in with_lines],
+        "former_texts": list(matcher.former_texts.items()),
     }
     columns, report, files = _labelled.results(job, model)
-    job.finish(model, columns, report, files | vectors, notes)
+    job.finish(model, columns, report, files, notes, leave=[QUESTIONS, QUESTIONS.replace(".csv", ".xlsx")])
     matcher = replace(matcher, asked={*matcher.asked, *pending})
     if _add_questions(job, matcher, questions, pending, lost) and pending:
         count = counted(len(pending), "question")
@@ -74,8 +80,7 @@ def _last_round(job: Job, notes: Mapping[str, Any]) -> tuple[Matcher, dict[int, 
     """How the input has changed, and the answers so far by their rows in it."""
     if (model := job.model) is None:
         return Matcher(job.corpus, np.arange(len(job.corpus)), set(), ids_hold=True), {}
-    corpus = job.corpus = _vectors.given(job.corpus, job.args.embed, job.out, cotopic.fitted_columns(model))
-    moved = model.locate(corpus)
+    moved = model.locate(corpus := job.corpus)
     asked = moved[model.queries_]
     if moved.max() < 0 or (np.mean(asked < 0) > 0.5 and not job.args.force):
         raise ValueError(
@@ -90,13 +95,22 @@ def _last_round(job: Job, notes: Mapping[str, Any]) -> tuple[Matcher, dict[int, 
     else:
         ids_hold = np.array_equal(moved, np.arange(len(moved)))
     known = {int(moved[row]): answer for row, answer in answers_of(model).items() if moved[row] >= 0}
-    return Matcher(corpus, moved, set(asked[asked >= 0].tolist()), ids_hold), known
+    former = {int(moved[row]): digest for row, digest in notes.get("former_texts", ()) if moved[row] >= 0}
+    return Matcher(corpus, moved, set(asked[asked >= 0].tolist()), ids_hold, job.has_names, former), known
 
 
 def _answers(
-    job: Job, questions: Questions, kept: Mapping[int, Any], classes: Collection[Any], task: Task | None
+    job: Job,
+    questions: Questions,
+    kept: Mapping[int, Any],
+    classes: Collection[Any],
+    task: Task | None,
+    last_guess: Task | None,
 ) -> tuple[dict[int, Any], Task | None]:
-    """Those `kept`, of --label and of the sheet, by row; and the task, once anything tells it."""
+    """Return the answers by row (those `kept`, of --label and of the sheet), and the task if any tells it.
+
+    Unless the user stated the `task`, it is guessed anew from all the answers.
+    """
     given = {row: Answer(answer, "an earlier round") for row, answer in kept.items()}
     if job.args.label and job.labels is not None:
         cells, where = enumerate(job.labels.cells), job.labels.places
@@ -110,6 +124,8 @@ def _answers(
             return {}, task
         typed, places = zip(*given.values(), strict=True)
         labels = Labels(typed, places, job.args.decimal, ";" in (questions.sheet.separator, job.separator))
+        if task is None and last_guess == "regression":
+            labels.numbers()  # It refuses a slip among quantities, which would turn them all into classes.
         values = labels.values(task := task or labels.likely_task()).tolist()
         if task == "classification" and (n_classes := len(set(values))) > MOST_GROUPS:
             raise ValueError(f"its labels name {n_classes:,} classes, over the limit of {MOST_GROUPS:,}")
@@ -135,8 +151,21 @@ def _beyond_doubt(job: Job, given: dict[int, Answer], classes: Collection[Any]) 
     }
 
 
+def _tell_task(task: Task | None, stated: Task | None) -> None:
+    if task is None:
+        tell("Task: classification, unless the answers turn out to be quantities.")
+    else:
+        tell(f"Task: {task}." if stated else f"Task: {task} (told from the answers; --task changes it).")
+
+
 def _tell_changes(
-    job: Job, questions: Questions, this_round: Round, known: Mapping[int, Any], lost: Mapping[int, Any]
+    job: Job,
+    questions: Questions,
+    this_round: Round,
+    known: Mapping[int, Any],
+    lost: Mapping[int, Any],
+    *,
+    is_same_task: bool,
 ) -> None:
     def some(rows: Collection[int]) -> str:
         named = [
@@ -147,7 +176,8 @@ def _tell_changes(
 
     if withdrawn := this_round.withdrawn(known):
         job.warn(f"Withdrew {some(withdrawn)}, as no longer given.")
-    if changed := [row for row, answer in this_round.answers.items() if known.get(row, answer) != answer]:
+    changed = [row for row, answer in this_round.answers.items() if known.get(row, answer) != answer]
+    if changed and is_same_task:
         tell(f"Replaced {some(changed)}.")
     if lost:
         job.warn(f"Kept {some(lost)} with no line in {QUESTIONS}. To withdraw an answer, clear its cell.")
@@ -160,26 +190,22 @@ def _tell_changes(
         job.warn(f"The column 'row' is wrong in {counted(count, 'line')}. Their texts and ids decide.")
 
 
-def _labeller(
-    job: Job, task: Task | None, moved: np.ndarray, *, has_changed: bool
-) -> tuple[Any, dict[str, Any]]:
-    """Fitted to the input as it is now; and the file of its vectors, if they have changed."""
+def _labeller(job: Job, task: Task | None, moved: np.ndarray, *, has_changed: bool) -> Any:
+    """Return a labeller that is fitted to the input as it is now."""
     if (model := job.model) is None:
         if job.args.budget == 0:
             raise ValueError("--budget must be at least 1 in the first round.")
         if (budget := min(job.args.budget, len(job.corpus))) < job.args.budget:
             job.warn(f"--budget is {job.args.budget}, but there are only {budget:,} documents to ask about.")
         model = cotopic.ClusterLabeller(budget, task=task or "classification", random_state=job.seed)
-        return job.fit("Choosing the questions", model, job.corpus), _vectors.to_keep(job.corpus)
+        return job.fit("Choosing the questions", model, job.corpus)
     model.set_params(task=task or model.task)
     if not has_changed:
-        return model.update(job.corpus), {}
-    job.corpus = _vectors.carried(job.corpus, job.args.embed, job.out, cotopic.fitted_columns(model), moved)
+        return model.update(job.corpus)
     n_new, n_gone = len(job.corpus) - int(np.sum(moved >= 0)), int(np.sum(moved < 0))
     tell(f"The input has changed: {counted(n_new, 'new row')}, {n_gone:,} gone. The answers carry over.")
     with working("Updating the map of the documents"):
-        model.update(job.corpus, checkpoint=job.checkpoint("update", model))
-    return model, _vectors.to_keep(job.corpus)
+        return model.update(job.corpus, checkpoint=job.checkpoint("update", model, job.corpus))
 
 
 def _empty_sheet(job: Job) -> Sheet:

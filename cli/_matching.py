@@ -1,8 +1,10 @@
 """Which document each line of a sheet is about: by its text, and only then by its id or its row."""
 
+import hashlib
 import re
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,20 +33,32 @@ class Matcher:
         moved: The row of each of that round's documents, by which its sheet numbers them, or -1.
         asked: The rows that have had a question.
         ids_hold: Whether an id has always stayed with its document, as a row's number does not.
+        ids_are_names: Whether the user gave the ids, so that one may outlast a change to its text.
+        former_texts: By row, the `text_digests` of a text as an earlier release read it into the sheet.
     """
 
     corpus: Corpus
     moved: np.ndarray
     asked: Collection[int]
     ids_hold: bool
+    ids_are_names: bool = False
+    former_texts: Mapping[int, str] = field(default_factory=dict)
+
+    @cached_property
+    def _earlier_rows(self) -> set[int]:
+        return set(self.moved.tolist())
 
     def texts(self, rows: Iterable[int]) -> Iterator[str]:
         """As the sheet shows them."""
-        return (" ".join(text.split()) for text in excerpts(self.corpus, rows, _LONGEST_TEXT))
+        return _shown(self.corpus, rows)
 
     def __call__(self, sheet: Sheet) -> list[Match]:
         numbers, ids = sheet.cells("row"), list(map(id_key, sheet.cells("id")))
         texts, numbered = list(map(_text_key, sheet.cells("text"))), list(map(self.numbered, numbers))
+        present = dict(
+            zip(self.former_texts.values(), map(_text_key, self.texts(self.former_texts)), strict=True)
+        )
+        texts = [present.get(_digest(text), text) for text in texts]
         is_plain = list(map(self._is, numbered, ids, texts))
         odd = [line for line, plainly in enumerate(is_plain) if not plainly]
         by_text = _rows_of({texts[line] for line in odd}, map(_text_key, self.texts(range(len(self.corpus)))))
@@ -66,8 +80,9 @@ class Matcher:
         def unread(line: int) -> Match:
             """Its text is missing, is of a document that has gone, or was changed by a spreadsheet."""
             own, named = numbered[line], by_id.get(ids[line], [])
-            if texts[line] and own == Match():
-                return own
+            if texts[line] and own == Match():  # A new text under the same name is a corrected one.
+                is_corrected = self.ids_are_names and len(named) == 1 and named[0] not in self._earlier_rows
+                return Match(named[0]) if is_corrected else own
             if texts[line] and not is_ours:
                 return Match(fault="has a text that is not in the input; to go by ids, delete that column")
             if len(named) == 1 and (not texts[line] or named[0] in self.asked):
@@ -117,9 +132,22 @@ class Matcher:
         return Match(max(copies, key=lambda row: (row == own, row not in taken and row in self.asked)))
 
 
+def text_digests(corpus: Corpus, rows: Iterable[int]) -> list[str]:
+    """Return a digest of each row's text, as a sheet shows it."""
+    return [_digest(_text_key(text)) for text in _shown(corpus, rows)]
+
+
 def id_key(cell: Any) -> str:
     """A spreadsheet program takes 007 for 7."""
     return re.sub(r"^0+(?=\d+$)|(?<=\d)\.0$", "", _text_key(cell))
+
+
+def _shown(corpus: Corpus, rows: Iterable[int]) -> Iterator[str]:
+    return (" ".join(text.split()) for text in excerpts(corpus, rows, _LONGEST_TEXT))
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def _text_key(cell: Any) -> str:

@@ -1,5 +1,7 @@
 """topics.csv and clusters.csv: the sheet in which a user names, merges and drops."""
 
+import csv
+import io
 import re
 import warnings
 from collections.abc import Mapping, Sequence
@@ -9,7 +11,16 @@ from typing import Any, Self
 
 from cotopic.analysis import find_part
 from cotopic.cli._tables import plain, unguarded
-from cotopic.corpus import EncodingError, Table, Wanted, as_text, read_delimited, read_workbook, reading
+from cotopic.corpus import (
+    EncodingError,
+    Table,
+    Wanted,
+    as_text,
+    is_filled,
+    read_delimited,
+    read_workbook,
+    reading,
+)
 
 EDITED = ("name", "merge_into", "drop")
 
@@ -28,7 +39,6 @@ class NameSheet:
 
     Attributes:
         lines: The number on each line, or None on one that holds only notes.
-        is_plain: Whether the table is all that the file holds, so that writing it again loses nothing.
     """
 
     file: Path
@@ -36,12 +46,11 @@ class NameSheet:
     table: Table
     lines: list[int | None]
     entries: Entries
-    is_plain: bool
 
     @classmethod
     def read(cls, file: Path, noun: str, rows: Sequence[Row]) -> Self:
         content, wanted = file.read_bytes(), Wanted([noun, *EDITED], ["words"], verbatim=True)
-        with reading(file), warnings.catch_warnings(record=True, action="always") as remarks:
+        with reading(file), warnings.catch_warnings(action="ignore"):
             try:
                 table = (read_workbook if file.suffix == ".xlsx" else read_delimited)(file, wanted)
             except EncodingError:  # Its own advice is about the input's encoding.
@@ -50,9 +59,17 @@ class NameSheet:
             lines = _numbers(cells, table.places, noun, {row[noun] for row in rows})
             _check_words(cells.get("words", ()), lines, table.places, noun, rows)
             entries = _entries(cells, lines, table.places, noun, rows)
-        is_whole = not any("Passed over" in str(remark.message) for remark in remarks)
-        is_on_top = all(place.split()[1] == "2" for place in table.places[:1])
-        return cls(file, content, table, lines, entries, is_whole and is_on_top)
+        return cls(file, content, table, lines, entries)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the table has every cell of the CSV file, so that writing it again loses nothing."""
+        assert self.table.verbatim is not None
+        text = io.StringIO(self.content.decode("utf-8-sig"), newline="")
+        rows = csv.reader(text, delimiter=self.table.separator or ",", skipinitialspace=True)
+        names, columns = zip(*self.table.verbatim.columns(), strict=True)
+        in_table = (cell for row in (names, *zip(*columns, strict=True)) for cell in row)
+        return sum(map(is_filled, in_table)) == sum(is_filled(cell) for row in rows for cell in row)
 
     def updated(self, ours: Mapping[str, list[Any]]) -> dict[str, list[Any]]:
         """Our columns in the user's order of rows and columns, and all else as it was typed."""
@@ -97,7 +114,8 @@ def _numbers(
     for line, number in enumerate(lines):
         if number not in known and (number is not None or any(cells[name][line] for name in EDITED)):
             raise ValueError(
-                f"{places[line]} has {cells[noun][line][:60]!r} in the column {noun!r}, and there is no such"
+                f"{places[line]} has {cells[noun][line][:60]!r} in the column {noun!r}, "
+                f"but the model has no such {noun}"
             )
     return lines
 

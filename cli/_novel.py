@@ -5,9 +5,36 @@ from typing import Any
 
 import numpy as np
 
-from cotopic.corpus import Corpus
-from cotopic.labelling import Themes
+from cotopic.cli import _sample
+from cotopic.cli._console import tell, working
+from cotopic.cli._job import Job
+from cotopic.cli._results import MODEL
+from cotopic.corpus import Corpus, locate
+from cotopic.labelling import Themes, themes_by_vocabulary, themes_of_arrivals
 from cotopic.report import Figure, Findings, Grouping, Report, counted
+
+
+def novel_themes(job: Job) -> Themes | None:
+    """Return the new themes among the rows that the model was not fitted on, or None if there is no such row.
+
+    They are compared with the fitted rows in the input, or else with the sample beside the model's file.
+    """
+    if not (is_new := ~job.is_fitted).any():
+        return None
+    rng, corpus, whole = np.random.default_rng(job.seed), job.corpus, job.source.corpus
+    with working(f"Looking for new themes in {counted(int(is_new.sum()), 'document')}"):
+        if not is_new.all():
+            return themes_of_arrivals(rng, corpus, whole, is_new)
+        if sample := _sample.beside(job.args.model or job.out / MODEL, corpus):
+            return themes_of_arrivals(
+                rng, corpus, whole, locate(job.documents, sample.fitted) < 0, sample.some
+            )
+        themes = themes_by_vocabulary(rng, corpus, whole)
+    tell(
+        "The model has none of its documents beside it, so a row counts as novel only if most of its words "
+        "are new. A model that is applied from the folder of its fit finds more."
+    )
+    return themes
 
 
 def with_themes(corpus: Corpus, themes: Themes, page: Report) -> tuple[dict[str, Any], Report]:

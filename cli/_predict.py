@@ -11,6 +11,7 @@ from cotopic import models, report
 from cotopic.analysis import conformal_margin
 from cotopic.cli._console import tell, working
 from cotopic.cli._job import Job, is_worth_refitting
+from cotopic.cli._novel import novel_themes, with_themes
 from cotopic.cli._tables import rounded
 from cotopic.corpus import Corpus, Task, as_text, is_blank, reading, unlabelled
 from cotopic.report import Figure, Findings, Grouping, Report, counted, number, shown
@@ -37,6 +38,10 @@ def run(job: Job) -> None:
         given = labels[is_given]
         findings = report.prediction_quality(given, predicted[is_given], given, "This input's")
 
+    themes = novel_themes(job)
+    if themes is not None and confidence is not None:
+        confidence = confidence * (1 - themes.strength)
+
     topics, effects = report.with_effects(topics, topic_model)
     findings = Findings(panels=[effects]) + findings + report.convergence(topic_model)
     filled = np.where(is_given, labels, predicted)
@@ -56,7 +61,11 @@ def run(job: Job) -> None:
     tags = [f"{source} {shown(label)}" for source, label in zip(sources, filled, strict=True)]
     title = f"{task.title()}: {counted(int(np.sum(~is_given)), 'label')} predicted in {job.name}"
     columns |= {"topic": topics.members, **reasons} | ({} if confidence is None else {"name": filled})
-    job.finish(model, columns, Report(title, findings, groupings, tags), None, {"margin": margin})
+    page = Report(title, findings, groupings, tags)
+    if themes is not None:
+        novel, page = with_themes(job.source.corpus, themes, page)
+        columns |= novel
+    job.finish(model, columns, page, None, {"margin": margin})
 
 
 def predictions(model: Any, corpus: Corpus) -> tuple[np.ndarray, np.ndarray | None]:

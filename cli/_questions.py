@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from cotopic.cli._matching import Match, Matcher, id_key
-from cotopic.cli._sheets import Line, Sheet
+from cotopic.cli._sheets import Line, Sheet, is_superseded
 from cotopic.corpus import as_text, reading
 from cotopic.runtime import write_atomically
 
@@ -89,7 +89,7 @@ class Questions:
         return found
 
     def _take_in(self, file: Path) -> None:
-        sheet, is_newer = self.sheet, _is_newer(file, self.sheet.file)
+        sheet, is_newer = self.sheet, is_superseded(self.sheet.file)
         earlier: dict[str, dict[str, str]] = {}
         try:
             book = Sheet.read_workbook(file)
@@ -145,13 +145,9 @@ def read_sheet(file: Path, separator: str = ",") -> Sheet:
     try:
         return Sheet.read(file, separator)
     except ValueError:
-        if (book := file.with_suffix(".xlsx")).exists() and _is_newer(book, file):
+        if is_superseded(file):
             return Sheet(file, separator, found=file.read_bytes())
         raise
-
-
-def _is_newer(book: Path, file: Path) -> bool:
-    return not file.exists() or book.stat().st_mtime >= file.stat().st_mtime
 
 
 def _same(one: Any, other: Any) -> bool:

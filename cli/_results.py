@@ -1,81 +1,54 @@
-"""The folder of results: what may be written there, and writing all of it or none."""
+"""The files of a command's results, and which files a run may not take the place of."""
 
 import os
-from argparse import Namespace
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import cotopic
-from cotopic.cli._folders import FOLDERS
-from cotopic.runtime import Content, write_atomically
+from cotopic.runtime import ResultsFolder
 
 DOCUMENTS, WORKBOOK, EFFECTS = "documents.csv", "documents.xlsx", "effects.csv"
 MODEL, REPORT, QUESTIONS = "model.safetensors", "report.html", "questions.csv"
 CLASSES, TRENDS = "classes.csv", "trends.csv"
-CHECKPOINT = ".cotopic-checkpoint-"
+VECTORS, SAMPLE = ".cotopic-vectors.npy", ".cotopic-sample"
 
-_OPTIONAL = (WORKBOOK, EFFECTS, TRENDS, CLASSES)
+WORTH_KEEPING = 10.0  # seconds. The result of a longer step is saved, in case the run is stopped later.
 
 
-def check_folder(args: Namespace) -> None:
-    nearest = next(folder for folder in (args.out, *args.out.parents) if folder.exists())
+def check_folder(folder: Path, command: str) -> None:
+    nearest = next(each for each in (folder, *folder.parents) if each.exists())
     if not nearest.is_dir():
         raise NotADirectoryError(f"--out must name a folder, but {str(nearest)!r} is a file.")
     if not os.access(nearest, os.W_OK):
         raise PermissionError(f"There is no permission to write in {str(nearest)!r}.")
-    if args.command != "label" and (args.out / QUESTIONS).exists():
-        raise FileExistsError(f"{str(args.out)!r} holds the rounds of `cotopic label`: choose another --out.")
+    if command != "label" and (folder / QUESTIONS).exists():
+        raise FileExistsError(f"{str(folder)!r} holds the rounds of `cotopic label`: choose another --out.")
 
 
-def check_files(args: Namespace, names: Iterable[str], *, goes_on: bool) -> None:
-    """A run that goes on from an earlier one may replace that one's files, and no others."""
-    source = getattr(args, "input", None)
-    inputs = [source, *source.resolve().parents] if source and source.exists() else []
-    for file in filter(Path.exists, (args.out / name for name in names)):
-        if any(map(file.samefile, inputs)):
+def check_inputs(folder: ResultsFolder, names: Iterable[str], inputs: Iterable[Path]) -> None:
+    """Refuse an input that is one of the `names` or an earlier result, or a subfolder that holds one."""
+    paths = {folder.path / name for name in (*names, *folder.manifest.written)}
+    paths |= {path.parent for path in paths} - {folder.path}
+    for source in inputs:
+        if any(path.exists() and path.samefile(source) for path in paths):
             raise FileExistsError(
                 f"The results would replace the input {str(source)!r}: choose another --out."
             )
-        is_ours = goes_on and (file.name not in _OPTIONAL or file.name in notes(args.out).get("wrote", ()))
-        if not (args.force or is_ours or file.name == QUESTIONS):
+
+
+def check_room(folder: ResultsFolder, names: Iterable[str], *, goes_on: bool) -> None:
+    """Refuse a file that is in the way. A run that `goes_on` from the last one may replace its results."""
+    for name in names:
+        if folder.is_foreign(name) or (not goes_on and (folder.path / name).exists()):
             raise FileExistsError(
-                f"{str(file)!r} exists. Pass --force to replace it, or choose another --out."
+                f"{str(folder.path / name)!r} exists. Pass --force to replace it, or choose another --out."
             )
 
 
-def notes(folder: Path) -> dict[str, Any]:
-    """What the last run left for the next, if there was one."""
+def notes_in(model_file: Path) -> dict[str, Any]:
+    """Return what the run that wrote this model left for later runs; nothing if there is no such model."""
     with suppress(OSError, ValueError):
-        return cotopic.notes_in(folder / MODEL) if (folder / MODEL).exists() else {}
+        return cotopic.notes_in(model_file) if model_file.is_file() else {}
     return {}
-
-
-def write(args: Namespace, files: Mapping[str, Content], model: Any, to_note: Mapping[str, Any]) -> None:
-    """Then remove what is left of earlier runs, which would pass for this one's."""
-    folder, source = args.out, getattr(args, "input", None)
-    stale = [folder / name for name in _OPTIONAL if name in notes(folder).get("wrote", ())]
-    stale += folder.glob(f"{CHECKPOINT}*")
-    if any(name.startswith(f"{FOLDERS}/") for name in files):
-        stale += folder.glob(f"{FOLDERS}/*.mbox")
-
-    saved = cotopic.model_file(model, {**to_note, "wrote": [name for name in _OPTIONAL if name in files]})
-    paths = {folder / name: content for name, content in {**files, MODEL: saved}.items()}
-    for path in paths:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(paths)
-    for file in filter(Path.exists, stale):
-        if not any(map(file.samefile, [*paths, *filter(None, [source])])):
-            file.unlink()
-
-
-def settings(args: Namespace) -> dict[str, str]:
-    """What was asked for, with files by name alone: a report is passed around."""
-    asked = {}
-    for name, value in vars(args).items():
-        if value is not None and value is not False and name not in ("out", "force"):
-            value = Path(value) if name == "embed" and value is not True else value
-            value = value.resolve().name if isinstance(value, Path) else value
-            asked[name.replace("_", " ")] = ", ".join(value) if isinstance(value, list) else str(value)
-    return asked

@@ -5,7 +5,9 @@ import hashlib
 import io
 import os
 import re
+import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -120,18 +122,16 @@ class Sheet:
         """
         content, found = self._content(), self.found
         if found is None:
-            try:
-                with self.file.open("xb") as file:
-                    file.write(content)
-            except FileExistsError:
-                return False
-            return True
+            if is_absent := not self.file.exists():
+                write_atomically({self.file: content})
+            return is_absent
         if content == found:
             return self.file.read_bytes() == found
         if not (start := len(found) * content.startswith(found)):
-            write_atomically(
-                {self.file.with_name(BACKUP.format(hashlib.sha256(found).hexdigest()[:8])): found}
-            )
+            backup = self.file.with_name(BACKUP.format(hashlib.sha256(found).hexdigest()[:8]))
+            write_atomically({backup: found})
+            with suppress(PermissionError):  # Some disks, such as those in FAT, have no permissions.
+                shutil.copymode(self.file, backup)
         with self.file.open("r+b", buffering=0) as file:
             if file.read() != found:
                 return False
@@ -155,6 +155,12 @@ class Sheet:
             if line.source is None or not (line.source.endswith(("\r", "\n")) or line is lines[-1]):
                 text.write(ending)
         return text.getvalue().encode("utf-8", "replace")
+
+
+def is_superseded(file: Path) -> bool:
+    """Return whether a workbook of the same name was saved after this CSV file."""
+    book = file.with_suffix(".xlsx")
+    return book.exists() and (not file.exists() or book.stat().st_mtime >= file.stat().st_mtime)
 
 
 def _layout(text: str) -> tuple[str, int]:
@@ -199,8 +205,10 @@ def _put(line: Line, at: int, cell: str) -> None:
 
 
 def _write_from(file: io.FileIO, start: int, content: bytes) -> None:
+    """Blank lines cover the end of a longer file until it is cut, so that a kill leaves a whole sheet."""
+    padded = content.ljust(file.seek(0, os.SEEK_END), b"\n")
     file.seek(start)
-    while start < len(content):
-        start += file.write(content[start:])
-    file.truncate()
+    while start < len(padded):
+        start += file.write(padded[start:])
+    file.truncate(len(content))
     os.fsync(file.fileno())

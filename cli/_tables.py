@@ -53,7 +53,7 @@ def as_cell(value: Any, separator: str = ",", decimal: str = ".") -> str:
     formula that would then start a cell is marked too.
     """
     if isinstance(value, float | np.floating):
-        return "" if value != value else f"{value:.15g}".replace(".", decimal)
+        return "" if value != value else _digits(value).replace(".", decimal)
     if isinstance(value, datetime) and value.time() == time():
         value = value.date()
     text = _SPLITS[separator].sub("'", plain("" if value is None else str(value)))
@@ -106,6 +106,11 @@ class rounded:
     def __iter__(self) -> Iterator[float]:
         for start in range(0, len(self.shares), _ROWS_AT_ONCE):
             yield from self.shares[start : start + _ROWS_AT_ONCE].astype(np.float64).round(4).tolist()
+
+
+def _digits(number: float | np.floating) -> str:
+    """Return the fewest digits that read back as the same number."""
+    return str(number).removesuffix(".0")
 
 
 def _rows(columns: Columns) -> Iterator[Iterable[Any]]:

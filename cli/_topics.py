@@ -15,6 +15,7 @@ from cotopic.cli import _groups
 from cotopic.cli._console import working
 from cotopic.cli._job import Job, is_worth_refitting
 from cotopic.cli._keywords import Keywords
+from cotopic.cli._novel import novel_themes
 from cotopic.cli._tables import rounded
 from cotopic.corpus import Corpus
 from cotopic.report import Figure, Findings, Grouping, counted
@@ -28,7 +29,7 @@ def run(job: Job) -> None:
     if keywords:
         curated.rename(keywords.names)
     with working("Finding each document's topics"):
-        proportions = curated.transform(corpus)
+        proportions = curated.transform(corpus, columns=job.covariates)
     topics = Grouping.of_topics(corpus, curated, proportions)
     topics = _groups.named(
         replace(topics, members=np.where(topics.strengths > 0, topics.members, -1)), curated
@@ -46,7 +47,7 @@ def run(job: Job) -> None:
         f"topic_{name}": rounded(shares) for name, shares in zip(topics.names, proportions.T, strict=True)
     }
     notes = {"checks": checks, "tried": tried}
-    _groups.finish(job, curated, topics, _groups.themes(job), columns, findings, notes)
+    _groups.finish(job, curated, topics, novel_themes(job), columns, findings, notes)
 
 
 def _keywords(job: Job) -> Keywords | None:
@@ -70,7 +71,9 @@ def _program(corpus: Corpus, keywords: Keywords | None) -> Callable[..., Any] | 
 def _model(job: Job, keywords: Keywords | None) -> tuple[Any, list[Figure], list[Count]]:
     """With what was measured on held-out documents, and the counts that -k auto tried."""
     if job.args.model:
-        return job.saved, [_perplexity(job.model, job.corpus.counts)], []
+        figure = _perplexity(job.model, job.corpus.counts)
+        meaning = figure.meaning + "; from the words alone" * bool(job.covariates)
+        return job.saved, [figure._replace(meaning=meaning)], []
     if job.curating.goes_on:
         notes = job.curating.notes
         return job.saved, list(map(Figure._make, notes["checks"])), list(map(Count._make, notes["tried"]))

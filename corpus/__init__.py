@@ -12,6 +12,11 @@ from cotopic.corpus._corpus import (
 )
 from cotopic.corpus._encoder import MINILM as MINILM, Encoder as Encoder
 from cotopic.corpus._given import holds_texts as holds_texts
+from cotopic.corpus._identity import (
+    CONTENT as CONTENT,
+    identities as identities,
+    locate as locate,
+)
 from cotopic.corpus._missing import (
     checked_labels as checked_labels,
     is_missing as is_missing,
@@ -48,7 +53,7 @@ from cotopic.corpus.readers._files import (
     reading as reading,
 )
 from cotopic.corpus.readers._labels import Labels as Labels, Task as Task, as_number as as_number
-from cotopic.corpus.readers._mbox import mbox_entries as mbox_entries
+from cotopic.corpus.readers._mbox import filed_mailboxes as filed_mailboxes, mbox_entries as mbox_entries
 from cotopic.corpus.readers._read import Reader as Reader, Source as Source, read_corpus
 from cotopic.corpus.readers._workbook import read_workbook as read_workbook
 

@@ -1,6 +1,7 @@
 """A collection of documents as counts."""
 
 from collections.abc import Callable, Iterable, Mapping
+from copy import copy
 from typing import Any, NoReturn, Self
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from cotopic.corpus import _empty
+from cotopic.corpus._identity import content_digests
 from cotopic.corpus._missing import as_labels
 from cotopic.corpus._rows import canonical, column_sums
 from cotopic.corpus._spool import Texts
@@ -39,6 +41,7 @@ class Corpus:
 
     _ids: np.ndarray
     _vectors: Vectors | None = None
+    _digests: np.ndarray | None = None  # Without texts, documents are known by their counts before `prune`.
 
     def __init__(
         self,
@@ -109,6 +112,12 @@ class Corpus:
         corpus._vectors = vectors
         return corpus
 
+    def _with(self, words: View, vectors: Vectors | None) -> Self:
+        """Return the same documents with other columns or vectors."""
+        corpus = copy(self)
+        corpus._words, corpus._vectors, corpus.views = words, vectors, dict(self.views)
+        return corpus
+
     @property
     def ids(self) -> np.ndarray:
         if self._ids.dtype != object:
@@ -163,7 +172,10 @@ class Corpus:
         labels = None if self.labels is None else self.labels[rows]
         views = {name: view._take(rows) for name, view in self.views.items()}
         vectors = None if self._vectors is None else self._vectors.take(rows)
-        return self._of(self._words._take(rows), self._ids[rows], labels, views, vectors)
+        some = self._of(self._words._take(rows), self._ids[rows], labels, views, vectors)
+        if self._digests is not None:
+            some._digests = self._digests[rows]
+        return some
 
     def prune(self, *, min_count: float = 0, max_share: float = 1.0, max_words: int | None = None) -> Self:
         """These documents with fewer words. Every document keeps its row, and the views stay whole.
@@ -178,11 +190,14 @@ class Corpus:
         if max_words is not None and max_words < 1:
             raise ValueError(f"max_words must be at least 1, got {max_words!r}.")
         if min_count <= 0 and max_share == 1 and max_words is None:
-            return self._of(self._words, self._ids, self.labels, self.views, self._vectors)
+            return self._with(self._words, self._vectors)
         totals, spread = column_sums(self.counts), column_sums(self.counts, binary=True)
         kept = np.flatnonzero((totals >= min_count) & (spread <= max_share * len(self)))
         kept = np.sort(kept[np.argsort(-totals[kept], kind="stable")[:max_words]])
-        return self._of(self._words._keep(kept), self._ids, self.labels, self.views, self._vectors)
+        pruned = self._with(self._words._keep(kept), self._vectors)
+        if self.texts is None and self._digests is None and len(kept) < self.shape[1]:
+            pruned._digests = content_digests(self._words)
+        return pruned
 
     def like(self, other: "Corpus") -> Self:
         """These documents in the columns of `other`: its words, and the items of each of its views.
@@ -194,7 +209,9 @@ class Corpus:
         absent = View(sparse.csr_array((len(self), 0)))
         views = {name: self.views.get(name, absent)._like(view) for name, view in other.views.items()}
         vectors = matching(self._vectors, self.texts, other._vectors)
-        return self._of(self._words._like(other._words), self._ids, self.labels, views, vectors)
+        corpus = self._with(self._words._like(other._words), vectors)
+        corpus.views = views
+        return corpus
 
     def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise TypeError("A Corpus is not an array: pass corpus.counts to estimators of other libraries.")
@@ -208,13 +225,13 @@ class Corpus:
 def embedded(corpus: Corpus, embed: Any, vectors: Any = None) -> Corpus:
     """The corpus with what `embed` and `vectors` of `read_corpus` ask for. Nothing is embedded twice."""
     found = asked_for(len(corpus), corpus.texts, embed, vectors, corpus._vectors)
-    return corpus._of(corpus._words, corpus._ids, corpus.labels, corpus.views, found)
+    return corpus._with(corpus._words, found)
 
 
 def with_vectors(corpus: Corpus, vectors: Any, encoder: Any = None) -> Corpus:
     """The corpus with vectors that `encoder` is known to have made, or with none."""
     found = None if vectors is None else Vectors(checked_vectors(vectors, len(corpus), "vectors"), encoder)
-    return corpus._of(corpus._words, corpus._ids, corpus.labels, corpus.views, found)
+    return corpus._with(corpus._words, found)
 
 
 def is_blank(corpus: Corpus) -> np.ndarray:
@@ -231,7 +248,7 @@ def why_empty(corpus: Corpus, name_of: Callable[[str], str], *, is_new: bool) ->
 def like_vectors(corpus: Corpus, other: Corpus) -> Corpus:
     """The corpus in its own words, with vectors that can be compared with those of `other`."""
     found = matching(corpus._vectors, corpus.texts, other._vectors)
-    return corpus._of(corpus._words, corpus._ids, corpus.labels, corpus.views, found)
+    return corpus._with(corpus._words, found)
 
 
 def as_counts(X: Any, name: str = "X") -> sparse.csr_array:

@@ -2,6 +2,7 @@
 
 from cotopic.labelling._answers import check_size as check_size
 from cotopic.labelling._arrivals import (
+    themes_by_vocabulary as themes_by_vocabulary,
     themes_of_arrivals as themes_of_arrivals,
     unknown_words as unknown_words,
 )

@@ -5,23 +5,51 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from cotopic.corpus import Corpus, View
+from cotopic.corpus import Corpus, View, row_sums
 from cotopic.labelling._embedding import MOST_LANDMARKS
 from cotopic.labelling._features import Weighting
 from cotopic.labelling._kernels import Points
 from cotopic.labelling._sentences import Projection
-from cotopic.labelling._themes import Themes, find_themes
+from cotopic.labelling._themes import NEIGHBOURS, Themes, by_size, find_themes
 
 
-def themes_of_arrivals(rng: np.random.Generator, corpus: Corpus, whole: Corpus, is_new: np.ndarray) -> Themes:
-    """For every row. `corpus` is in the fit's columns, and `whole` is the same with all of its words."""
+def themes_of_arrivals(
+    rng: np.random.Generator, corpus: Corpus, whole: Corpus, is_new: np.ndarray, known: Corpus | None = None
+) -> Themes:
+    """Return the themes of the new rows that are unlike the `known` documents, with an entry for every row.
+
+    Those are by default the other rows. `corpus` and `known` are in the fit's columns, and `whole` is
+    `corpus` with all of its words.
+    """
     themes, rows = Themes.none(len(corpus)), np.flatnonzero(is_new)
-    if is_new.all() or not is_new.any():
-        return themes
-    new, known = corpus[rows], corpus[np.sort(rng.permutation(np.flatnonzero(~is_new))[:MOST_LANDMARKS])]
-    weighting = Weighting.fit(_tables(known))
-    ours = weighting.apply(_tables(known))
-    theirs = weighting.apply(_tables(new), unknown_words(whole[rows], new))
+    if known is None and not is_new.all():
+        known = corpus[np.sort(rng.permutation(np.flatnonzero(~is_new))[:MOST_LANDMARKS])]
+    if known is not None and len(rows):
+        themes.put(rows, _compared(rng, corpus[rows], whole[rows], known))
+    return themes
+
+
+def themes_by_vocabulary(rng: np.random.Generator, corpus: Corpus, whole: Corpus) -> Themes:
+    """Return the themes of documents with mostly new words, for a fit whose own documents are not at hand.
+
+    The other documents stand in for those of the fit, if there are enough to compare with.
+    """
+    known, unknown = row_sums(corpus.counts), row_sums(unknown_words(whole, corpus))
+    is_strange = unknown > known
+    if np.sum(~is_strange & (known > 0)) > NEIGHBOURS:
+        return themes_of_arrivals(rng, corpus, whole, is_strange)
+    strength = is_strange * unknown / np.maximum(known + unknown, 1)
+    return Themes(is_strange, by_size(np.where(is_strange, 0, -1)), strength)
+
+
+def _compared(rng: np.random.Generator, new: Corpus, whole: Corpus, known: Corpus) -> Themes:
+    """Return the themes of `new`, by its words and by whichever views and vectors `known` has."""
+
+    def tables(corpus: Corpus) -> list[sparse.csr_array]:
+        return [corpus.counts, *(corpus.views[name].counts for name in known.views)]
+
+    weighting = Weighting.fit(tables(known))
+    ours, theirs = weighting.apply(tables(known)), weighting.apply(tables(new), unknown_words(whole, new))
     projection = None if known.vectors is None else Projection.fit(rng, known.vectors, ours)
     ours.resize(len(known), theirs.shape[1])
 
@@ -29,8 +57,7 @@ def themes_of_arrivals(rng: np.random.Generator, corpus: Corpus, whole: Corpus, 
         return Points.of_features(features, projection.apply(vectors) if projection else None)
 
     share = projection.share if projection else 0.0
-    themes.put(rows, find_themes(rng, points(theirs, new.vectors), points(ours, known.vectors), share))
-    return themes
+    return find_themes(rng, points(theirs, new.vectors), points(ours, known.vectors), share)
 
 
 def unknown_words(X: Any, fitted: Corpus) -> sparse.csr_array:
@@ -41,7 +68,3 @@ def unknown_words(X: Any, fitted: Corpus) -> sparse.csr_array:
         X = fitted
     known = set(fitted.vocabulary)
     return X.counts[:, [column for column, word in enumerate(X.vocabulary) if word not in known]]
-
-
-def _tables(corpus: Corpus) -> list[sparse.csr_array]:
-    return [corpus.counts, *(view.counts for view in corpus.views.values())]

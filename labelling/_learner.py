@@ -8,11 +8,10 @@ import numpy as np
 from scipy import sparse
 
 from cotopic.clustered import Clusters, Representatives, choose_representatives, ranks
-from cotopic.corpus import Corpus
+from cotopic.corpus import Corpus, identities
 from cotopic.labelling._answers import Answers
 from cotopic.labelling._audit import stratified_sample
 from cotopic.labelling._embedding import Embedding
-from cotopic.labelling._identity import Identities, identities, new_rows, new_rows_by_features
 from cotopic.labelling._kernels import Points
 from cotopic.labelling._novelty import novelty
 from cotopic.labelling._selection import SIMILARITY, centred, facility_location
@@ -37,11 +36,12 @@ class ActiveLearner:
     answers smoothly, and a rule pools those of each cluster.
 
     Attributes:
+        identities: Of the documents. A file of the first release has none.
         waves: When each document arrived: 0 for the first fit, and then by update.
         reads_collection, stratifies: False in a file of the first release, which goes on as it did.
     """
 
-    identities: Identities | None
+    identities: np.ndarray | None
 
     def __init__(
         self,
@@ -137,14 +137,6 @@ class ActiveLearner:
         known.features.resize(len(self.embedding.landmarks), features.shape[1])
         new = Points.of_features(features, known.sentences_of(corpus.vectors))
         return find_themes(self._rng(_THEMES), new, known.points(0), known.share)
-
-    def new_rows(self, corpus: Corpus, in_our_columns: Callable[[], Corpus]) -> np.ndarray:
-        """Where each of our documents is in `corpus`, or -1."""
-        if self.identities is not None:
-            return new_rows(self.identities, identities(corpus))
-        return new_rows_by_features(
-            self.embedding.features, self.embedding.weighting.apply(self._tables(in_our_columns()))
-        )
 
     def reorder(self, corpus: Corpus, moved: np.ndarray) -> None:
         """Follow the same documents into other rows."""

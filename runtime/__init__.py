@@ -15,6 +15,11 @@ from cotopic.runtime._container import (
     saved as saved,
     write_atomically as write_atomically,
 )
+from cotopic.runtime._folder import (
+    Manifest as Manifest,
+    ResultsFolder as ResultsFolder,
+    file_digest as file_digest,
+)
 from cotopic.runtime._progress import progress as progress
 from cotopic.runtime._ragged import (
     RUN as RUN,

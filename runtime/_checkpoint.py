@@ -14,7 +14,6 @@ from cotopic.runtime._devices import Devices
 
 _FILE = Container("checkpoint", "cotopic checkpoint", format=1)
 _EVERY = 10.0  # seconds, at the least
-_SAMPLES, _SAMPLE = 64, 2**20  # A larger array is known by this many pieces of this many bytes.
 
 
 class Checkpoint:
@@ -78,6 +77,5 @@ def _digest(tree: Any) -> np.ndarray:
         for part in (leaf.data, leaf.indices, leaf.indptr) if sparse.issparse(leaf) else (leaf,):
             raw = np.ascontiguousarray(part).reshape(-1).view(np.uint8)
             digest.update(f"{len(raw)} bytes".encode())
-            for start in range(0, len(raw), max(len(raw) // _SAMPLES, _SAMPLE)):
-                digest.update(raw[start : start + _SAMPLE].data)
+            digest.update(raw.data)
     return np.frombuffer(digest.digest(), np.uint8)

@@ -6,6 +6,7 @@ import os
 import platform
 import re
 import secrets
+import shutil
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -103,17 +104,35 @@ def write_atomically(files: Mapping[Path, Content]) -> None:
     with ExitStack() as stack:
         for folder in {path.parent for path in files}:
             stack.enter_context(_drafting_in(folder))
-        try:
-            for path, content in files.items():
-                with drafts[path].open("xb") as file:
-                    stack.callback(drafts[path].unlink, missing_ok=True)
-                    file.writelines([content] if isinstance(content, bytes) else content)
-                    file.flush()
-                    os.fsync(file.fileno())
-            for path, draft in drafts.items():
+        for path, content in files.items():
+            stack.callback(drafts[path].unlink, missing_ok=True)
+            write_draft(drafts[path], content, path)
+        for path, draft in drafts.items():
+            with _blaming(path):
                 draft.replace(path)
-        except OSError as error:
-            raise OSError(error.errno, error.strerror, str(path)) from None  # The draft's name would puzzle.
+
+
+def write_draft(draft: Path, content: Content, target: Path) -> None:
+    """Write a new file through to the disk, with the permissions of the `target` that it is to replace."""
+    with _blaming(target), draft.open("xb") as file:
+        if target.is_file():
+            if (group := target.stat().st_gid) != draft.stat().st_gid:
+                with suppress(PermissionError):  # Only a member can give a file to a group.
+                    shutil.chown(draft, group=group)
+            with suppress(PermissionError):  # Some disks, such as those in FAT, have no permissions.
+                shutil.copymode(target, draft)
+        file.writelines([content] if isinstance(content, bytes) else content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    """Name `path` in an error, since a draft's name would puzzle."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
 
 
 @contextmanager

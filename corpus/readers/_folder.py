@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from contextlib import contextmanager
 from functools import cache, partial
 from itertools import chain, filterfalse, islice
@@ -12,7 +12,15 @@ from pathlib import Path
 from cotopic.corpus.readers import _files
 from cotopic.corpus.readers._files import check_size, contents, option, suffix
 from cotopic.corpus.readers._mail import Document, DocumentSpool, mail_fields, parse_mail
-from cotopic.corpus.readers._mbox import REFILED, live_messages, starts_as_mail, starts_as_mbox, unwrapped
+from cotopic.corpus.readers._mbox import (
+    REFILED,
+    filed_mailboxes,
+    live_messages,
+    starts_as_mail,
+    starts_as_mbox,
+    unwrapped,
+)
+from cotopic.runtime import Manifest
 
 _TEXTS, _MESSAGES, _MAILBOXES = ("", ".md", ".rst", ".text", ".txt"), (".eml", ".emlx"), (".mbox", ".mbx")
 _READABLE = f"{', '.join(_MESSAGES + _MAILBOXES + _TEXTS[1:])} and files without an extension are read"
@@ -34,7 +42,7 @@ class Collection:
         self._faults: dict[str, list[str]] = defaultdict(list)  # where each kind was met
 
     def add_folder(self, root: Path) -> None:
-        """Every document below `root`, in sorted path order."""
+        """Every document below `root`, in sorted path order. The results of a command are no documents."""
         has_mailboxes = cache(lambda folder: any(map(_is_surely_mailbox, _visible_files(folder))))
         for file, folder, is_mail in _walk(root):
             name, kind = file.relative_to(root).as_posix(), suffix(file)
@@ -122,14 +130,15 @@ def _is_surely_mailbox(file: Path) -> bool:
 
 
 def _walk(
-    folder: Path, path: tuple[str, ...] = (), above: tuple[Path, ...] = ()
+    folder: Path, path: tuple[str, ...] = (), above: tuple[Path, ...] = (), results: Set[Path] = frozenset()
 ) -> Iterator[tuple[Path, str | None, bool]]:
     """Each visible file, the folder that it is filed in, and whether a Maildir holds it (T: trashed)."""
     if folder.resolve() in above:  # A link has led back up.
         return
     above, is_maildir, label = (*above, folder.resolve()), _is_maildir(folder), "/".join(path) or None
     is_apples = any(parent.suffix == ".mbox" for parent in above)  # Its own subfolders are not the user's.
-    for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
+    results = {*results, *_results_in(folder)}
+    for entry in sorted({*folder.iterdir()} - results, key=lambda entry: entry.name):
         if not entry.is_dir():  # A Maildir's loose files are indexes.
             if not (is_maildir or entry.name.startswith(".") or _INDEX.fullmatch(entry.name)):
                 yield entry, label, False
@@ -137,9 +146,14 @@ def _walk(
             files = () if entry.name == "tmp" else _visible_files(entry)  # Those are still being written.
             yield from ((file, label, True) for file in files if not re.search("2,[A-S]*T", file.name))
         elif is_apples and entry.suffix != ".mbox":
-            yield from () if entry.name == "Attachments" else _walk(entry, path, above)
+            yield from () if entry.name == "Attachments" else _walk(entry, path, above, results)
         elif not entry.name.startswith(".") or _is_maildir(entry):  # Maildir++ keeps Sent in .Sent.
-            yield from _walk(entry, (*path, re.sub(r"^\.|\.(mbox|sbd)$", "", entry.name)), above)
+            yield from _walk(entry, (*path, re.sub(r"^\.|\.(mbox|sbd)$", "", entry.name)), above, results)
+
+
+def _results_in(folder: Path) -> list[Path]:
+    written, others = Manifest.read(folder) or ((), ())
+    return [*(folder / name for name in (*written, *others)), *filed_mailboxes(folder)]
 
 
 def _is_maildir(folder: Path) -> bool:

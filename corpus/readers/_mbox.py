@@ -1,8 +1,13 @@
 """Mailboxes in one file. The `mailbox` module reads no gzip, and takes every "From " for an envelope."""
 
 import codecs
+import email
 import re
 from collections.abc import Iterable, Iterator
+from email.encoders import encode_base64
+from email.generator import BytesGenerator
+from email.message import Message
+from io import BytesIO
 from itertools import groupby
 from pathlib import Path
 
@@ -18,6 +23,7 @@ _FROM_LINE = re.compile(
 _ASCTIME = re.compile(rb"\b[A-Z][a-z]{2} +[A-Z][a-z]{2} +\d+ +\d+:\d\d.*\d{4}(?: +[A-Z]+)?\s*$")
 _SENDER = re.compile(rb"(?:(-|MAILER-DAEMON|\S+(?:@| at )\S*\w|)|[\w.-]+)(\s(?=.*\d{4}).*\d:\d\d.*)?\s*")
 _GIT_PATCH = b" Mon Sep 17 00:00:00 2001"  # git's mock envelope, which people paste into messages
+_UNENCODED = re.compile(rb"(?im)^Content-Transfer-Encoding:\s*(?:binary|8bit)")
 # Until a mailbox is compacted, it keeps what was deleted or moved. X-IMAP marks a server's own notes.
 _DELETED = re.compile(
     rb"(?m)^X-(?:Mozilla-Status: \w{3}[89a-f]|Mozilla-Status2: \w\w[2367abef]|Status: [AFT]*D[AFT]*$|IMAP: )"
@@ -91,9 +97,43 @@ def mbox_entries(source: Path, is_mbox: bool, ids: Iterable[str]) -> Texts:
     return as_texts(_as_entry(raw) for file, _ in groupby(ids, file_of) for raw in originals(*file))
 
 
+def filed_mailboxes(folder: Path) -> list[Path]:
+    """Return the mailboxes that a command filed in this folder of results, told by their envelopes.
+
+    The folders of 0.1 and 0.2 have no manifest that would list them.
+    """
+    files = folder.glob("folders/*.mbox") if (folder / "model.safetensors").is_file() else ()
+    return sorted(file for file in files if file.is_file() and start_of(file).startswith(REFILED))
+
+
 def _as_entry(original: memoryview) -> str:
     raw = unwrapped(original) if _FROM_LINE.match(original) else bytes(original)
     if not mail_fields(raw):  # a note that lay among the mail
         raw = b"Content-Type: text/plain; charset=utf-8\n\n" + raw
-    escaped = re.sub(rb"(?m)^(>*From )", rb">\1", raw.replace(b"\r\n", b"\n").rstrip(b"\n"))
-    return (REFILED + escaped + b"\n\n").decode("latin-1")
+    lines = _without_binary_parts(raw).replace(b"\r\n", b"\n").rstrip(b"\n")
+    return (REFILED + re.sub(rb"(?m)^(>*From )", rb">\1", lines) + b"\n\n").decode("latin-1")
+
+
+def _without_binary_parts(raw: bytes) -> bytes:
+    """Return the message with any raw bytes in base64, since an mbox changes line ends and "From " lines."""
+    if not _UNENCODED.search(raw):
+        return raw
+    try:
+        message = email.message_from_bytes(raw)
+        parts = list(filter(_is_binary, message.walk()))
+        for part in parts:
+            part.set_payload(part.get_payload(decode=True))
+            del part["Content-Transfer-Encoding"]
+            encode_base64(part)
+        if parts:
+            BytesGenerator(written := BytesIO(), mangle_from_=False, maxheaderlen=0).flatten(message)
+    except RecursionError:  # It was unreadable too, and the user has been told so.
+        return raw
+    return written.getvalue() if parts else raw
+
+
+def _is_binary(part: Message) -> bool:
+    transfer = str(part["Content-Transfer-Encoding"]).strip().lower()
+    if part.is_multipart() or part.get_content_maintype() in ("multipart", "message"):
+        return False
+    return transfer == "binary" or (transfer == "8bit" and part.get_content_maintype() != "text")

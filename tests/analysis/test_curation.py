@@ -1,13 +1,10 @@
 import numpy as np
 from scipy import sparse
 
-from cotopic import Corpus
 from cotopic.analysis import (
     Curation,
     counts_due_to,
-    digests,
     partners,
-    places_among,
     suggested_names,
     topic_sizes,
 )
@@ -41,9 +38,3 @@ def test_a_topics_tokens_are_those_of_bayes_rule():
     )
     assert counts.toarray().tolist() == [[1, 3, 2]]
     np.testing.assert_allclose(topic_sizes(topics, np.array([40, 400]) @ topics), [40, 400])
-
-
-def test_documents_are_found_again_in_any_order():
-    before = digests(Corpus(np.array([[1, 0], [0, 2], [1, 0]]), ["a", "b"]))
-    now = digests(Corpus(np.array([[2, 0, 0], [0, 0, 1], [1, 0, 0], [0, 0, 1], [0, 0, 1]]), ["b", "c", "a"]))
-    assert places_among(before, now).tolist() == [1, 0, -1, 2, -1]

@@ -1,6 +1,7 @@
 """The commands from end to end, on a made-up survey. They share its shape, and so their compiled code."""
 
 import csv
+import errno
 import json
 import re
 import shutil
@@ -15,9 +16,10 @@ import pandas as pd
 import pytest
 
 import cotopic
-from cotopic.cli import main
+from cotopic.cli import _job, main
 from cotopic.inference._driver import Driver
-from cotopic.runtime import _checkpoint
+from cotopic.labelling import _themes
+from cotopic.runtime import Manifest, ResultsFolder, _checkpoint
 
 WORDS = {"NA": "tea leaves kettle green brew cup", "=post": "parcel late courier box delivery stamp"}
 KINDS = list(WORDS) * 30
@@ -88,6 +90,8 @@ def assert_splits_the_kinds(groups):
 def test_every_document_keeps_its_row_and_its_id(on_survey, line):
     result = on_survey(line)
     assert {file.name for file in result.out.iterdir()} - {"topics.csv", "clusters.csv"} == {
+        ".cotopic-manifest.json",
+        ".cotopic-sample",
         "documents.csv",
         "model.safetensors",
         "report.html",
@@ -193,6 +197,52 @@ def test_a_saved_model_applies_to_new_input(on_survey, tmp_path, line, column):
     assert result.column(column) == first.column(column)[1::-1]
 
 
+@pytest.mark.parametrize("source", ["command", "python"])
+@pytest.mark.parametrize("line", [TOPICS, CLUSTER, CLASSES])
+def test_a_saved_model_flags_the_rows_on_a_new_subject(on_survey, tmp_path, line, source):
+    rng, subjects = np.random.default_rng(1), [*WORDS.values(), "goal referee pitch striker penalty cup"]
+    (new := tmp_path / "new.txt").write_text(
+        "\n".join(" ".join(rng.choice(words.split(), 12)) for words in subjects * 20)
+    )
+    file = on_survey(line).out / "model.safetensors"
+    if source == "python":
+        cotopic.save(cotopic.load(file), file := tmp_path / "own.safetensors")
+    result = run(line.split()[0], new, "--model", file, out=tmp_path / "results")
+    assert result.column("novel") == ["", "", "yes"] * 20 and "referee" in result.page
+    assert ("none of its documents" in result.printed) == (source == "python")
+    assert not (result.out / ".cotopic-sample").exists()
+    if line != TOPICS:
+        confidence = np.float64(result.column("confidence")).reshape(20, 3).mean(axis=0)
+        assert confidence[2] < 0.4 and confidence[:2].min() > 0.6
+
+
+def test_a_new_subject_in_known_words_is_found_by_the_models_own_sample_alone(on_survey, tmp_path):
+    rng, subjects = np.random.default_rng(1), [*WORDS.values(), "tea parcel"]
+    (new := tmp_path / "new.txt").write_text(
+        "\n".join(" ".join(rng.choice(words.split(), 12)) for words in subjects * 20)
+    )
+    fit = shutil.copytree(on_survey(TOPICS).out, tmp_path / "fit")
+    command = "topics", new, "--model", fit / "model.safetensors"
+    assert run(*command, out=tmp_path / "a").column("novel") == ["", "", "yes"] * 20
+    shutil.copy(on_survey(CLASSES).out / ".cotopic-sample", fit)
+    assert "none of its documents" in run(*command, out=tmp_path / "b").printed
+
+
+def test_no_document_of_the_fit_is_novel_to_its_model(on_survey, survey, tmp_path, monkeypatch):
+    model = on_survey(TOPICS).out / "model.safetensors"
+    monkeypatch.setattr(_themes, "LEAST_EXCESS", -100)  # Any row that is compared is then novel.
+    (grown := tmp_path / "grown.csv").write_bytes(survey.read_bytes() + b"new;green tea;;;;;\r\n")
+    assert run("topics", grown, "--model", model, out=tmp_path / "a").column("novel") == [""] * 60 + ["yes"]
+
+
+def test_a_report_names_files_without_their_folders(on_survey, survey, tmp_path):
+    (labels := tmp_path / "labels.txt").write_text("a\nb\n")
+    (new := tmp_path / "new.txt").write_text("late parcel\ngreen tea\n")
+    model = on_survey(TOPICS).out / "model.safetensors"
+    page = run("topics", new, "--label", labels, "--model", model, out=tmp_path / "results").page
+    assert "labels.txt" in page and tmp_path.name not in page and model.parent.parent.name not in page
+
+
 def test_a_saved_model_that_does_not_suit_is_refused(on_survey, survey, tmp_path):
     model = on_survey(TOPICS).out / "model.safetensors"
     assert "use `cotopic topics`" in run("cluster", survey, "--model", model, out=tmp_path, status=1).printed
@@ -205,8 +255,9 @@ def test_a_saved_model_that_does_not_suit_is_refused(on_survey, survey, tmp_path
 def test_a_seed_repeats_every_byte_and_force_replaces(on_survey, survey, tmp_path):
     (tmp_path / "documents.csv").write_text("earlier")
     run(*TOPICS.split(), survey, "--force", out=tmp_path)
-    for file in on_survey(TOPICS).out.iterdir():
-        assert (tmp_path / file.name).read_bytes() == file.read_bytes()
+    for name in Manifest.read(first := on_survey(TOPICS).out).written:
+        assert (tmp_path / name).read_bytes() == (first / name).read_bytes()
+    assert (tmp_path / "documents-earlier-1.csv").read_text() == "earlier"
 
 
 def test_counts_with_word_settings(survey, tmp_path):
@@ -326,6 +377,20 @@ def test_a_spoiled_sheet_is_named_and_left_as_it_is(on_survey, survey, tmp_path,
     printed = run("label", survey, "--budget", 4, "--force", out=tmp_path, status=1).printed
     assert re.search(rf"questions\.csv.*{cause}", printed)
     assert (tmp_path / "questions.csv").read_bytes() == sheet
+
+
+def test_a_long_fit_outlasts_a_full_disk(on_survey, survey, tmp_path, monkeypatch):
+    def full(*args, **more):
+        raise OSError(errno.ENOSPC, "No space left on device", "report.html")
+
+    expected = on_survey(TOPICS)
+    with monkeypatch.context() as patch:
+        patch.setattr(_job, "WORTH_KEEPING", -1)
+        patch.setattr(ResultsFolder, "commit", full)
+        assert "Make room" in run(*TOPICS.split(), survey, out=tmp_path, status=1).printed
+    result = run(*TOPICS.split(), survey, out=tmp_path)
+    assert "Fitting" not in result.printed and result.page == expected.page
+    assert not list(tmp_path.glob("*checkpoint*"))
 
 
 def test_a_command_that_was_stopped_goes_on_from_its_checkpoint(on_survey, survey, tmp_path, monkeypatch):

@@ -1,9 +1,11 @@
 """An analyst's month with `topics` and `cluster`: edit the sheet, add rows, and run the same command."""
 
 import csv
+import os
 import re
 import shutil
 from functools import cache
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +13,9 @@ import pandas as pd
 import pytest
 
 import cotopic
-from cotopic.cli import _curating, _job
+from cotopic.cli import _job
 from tests.cli.test_commands import run
+from tests.saving.test_folder import Killed, failing, snapshot
 
 THEMES = ["tea leaves kettle green brew cup", "parcel late courier box delivery stamp"]
 THEMES += ["card bank fee charge refund account", "dear sir madam regards thanks sincerely"]
@@ -195,12 +198,15 @@ def test_a_workbook_beside_the_sheet_counts_where_it_was_edited(month):
 
 @pytest.mark.parametrize("hindrance", ["saved", "locked"])
 def test_an_edit_is_kept_whenever_it_is_saved(month, monkeypatch, hindrance):
-    def locked(files):
-        raise PermissionError
+    def locked(file, mode="r", *more, opened=Path.open, **how):
+        if file == month.sheet and "+" in mode:
+            raise PermissionError
+        return opened(file, mode, *more, **how)
 
     def and_then_saving(job):
         prepare(job)
         month.edit(name={1: "B"})
+        return True
 
     month.edit(name={0: "A"})
     prepare = _job.Job.prepare
@@ -208,12 +214,64 @@ def test_an_edit_is_kept_whenever_it_is_saved(month, monkeypatch, hindrance):
         if hindrance == "saved":
             patch.setattr(_job.Job, "prepare", and_then_saving)
         else:
-            patch.setattr(_curating, "write_atomically", locked)
+            patch.setattr(Path, "open", locked)
         assert "warning: clusters.csv" in month.run().printed and month.names()[0] == "A"
     if hindrance == "locked":
         month.edit(name={1: "B"})
     month.run()
     assert month.names()[:2] == ["A", "B"]
+
+
+def test_a_newer_workbook_stands_in_for_a_sheet_that_cannot_be_read(month):
+    month.edit(lambda sheet: sheet.to_excel(month.sheet.with_suffix(".xlsx"), index=False), name={0: "Thé"})
+    month.sheet.write_bytes(typed := "cluster,name,merge_into,drop\n0,Thé,,\n".encode("cp1252"))
+    os.utime(month.sheet, (0, 0))
+    month.run()
+    assert month.names()[0] == "Thé" and "Thé" in set(read(month.sheet).name)
+    assert (month.out / "clusters-earlier-1.csv").read_bytes() == typed
+
+
+def test_a_note_in_the_sheet_outlasts_a_rerun_and_then_a_new_fit(month, monkeypatch):
+    month.edit(lambda sheet: sheet.assign(note="ask Legal").to_csv(month.sheet, index=False))
+    month.run("--by", "odd")
+    monkeypatch.undo()
+    month.run("--force")
+    assert set(read(month.out / "clusters-earlier-1.csv").note) == {"ask Legal"}
+
+
+def test_any_change_to_the_input_or_a_missing_result_is_reason_to_run(month):
+    table(range(ROWS)).assign(odd=7).to_csv(month.input, index=False)
+    assert "New documents" not in month.run().printed and set(month.documents.odd) == {"7"}
+    (month.out / "report.html").unlink()
+    assert month.run().page
+
+
+def test_a_folder_that_was_copied_without_its_hidden_files_goes_on(month):
+    month.run("--by", "odd")
+    for file in month.out.glob(".*"):
+        file.unlink()
+    month.edit(name={0: "A"})
+    month.run("--by", "odd")
+    assert month.names()[0] == "A" and (month.out / "effects-earlier-1.csv").exists()
+
+
+def test_a_run_that_fails_at_any_step_is_finished_by_the_same_command(month, monkeypatch):
+    month.edit(name={0: "A"})
+    month.documents.assign(note="mine").to_csv(month.out / "documents.csv", index=False)
+    before = shutil.copytree(month.out, month.folder / "before")
+    month.run()
+    expected = snapshot(month.out)
+    assert expected["documents-earlier-1.csv"] == snapshot(before)["documents.csv"]
+    for step in count(step=4):  # The folder's own tests take every step.
+        shutil.rmtree(month.out), shutil.copytree(before, month.out)
+        try:
+            with failing(step, Killed, for_good=True):
+                month.run()
+            break
+        except Killed:
+            month.run()
+            assert snapshot(month.out) == expected
+    assert step > 20
 
 
 def test_a_new_fit_takes_over_the_names_and_keeps_the_old_sheet(month, monkeypatch):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import cotopic
+from cotopic.cli._results import VECTORS
 from cotopic.corpus import Encoder, _encoder
 from tests.cli.test_commands import KINDS, answer, assert_splits_the_kinds, run, survey as survey
 from tests.corpus.test_vectors import tiny_model
@@ -71,6 +72,24 @@ def test_a_model_of_a_files_vectors_asks_for_a_file(survey, tmp_path):
     apply = "label", survey, "--model", tmp_path / "a/model.safetensors"
     assert "pass --embed FILE.npy" in run(*apply, out=tmp_path / "b", status=1).printed
     assert run(*apply, "--embed", file, out=tmp_path / "b").column("prediction")[-2:] == ["NA", "'=post"]
+
+
+def test_a_file_of_vectors_stays_with_its_documents_when_the_input_is_sorted(survey, tmp_path):
+    lines = survey.read_text("utf-8").splitlines(keepends=True)
+    (table := tmp_path / "in.csv").write_text("".join(lines), "utf-8")
+    np.save(file := tmp_path / "v.npy", vectors := np.eye(4)[np.arange(60) % 2])
+    command, out = ("cluster", table, "-k", 2, "--embed", file), tmp_path / "a"
+    run(*command, out=out)
+    table.write_text("".join(lines[:3] + lines[:2:-1]), "utf-8")
+    run("cluster", table, "--model", out / "model.safetensors", "--embed", file, out=tmp_path / "b")
+    run(*command, out=out), run(*command, "--force", out=out)
+    for folder in (out, tmp_path / "b"):
+        np.testing.assert_array_equal(np.load(folder / VECTORS), vectors[::-1])
+
+    np.save(file, vectors[::-1][[1, 0, *range(2, 60)]])
+    assert "other vectors than in the last run" in run(*command, out=out, status=1).printed
+    np.save(file, vectors[::-1] * 1.001)
+    assert "keeps the vector" not in run(*command, out=out).printed
 
 
 def test_short_texts_get_a_hint_and_a_later_round_cannot_add_vectors(survey, tmp_path):

@@ -7,6 +7,7 @@ import pytest
 
 from cotopic.cli import main
 from cotopic.cli._console import tell
+from cotopic.runtime import ResultsFolder
 
 
 @pytest.fixture
@@ -70,14 +71,30 @@ def test_nothing_is_overwritten_without_force(cotopic, tmp_path):
     assert "must name a folder" in cotopic("topics a.csv -k 2 --out a.csv --force")
 
 
-def test_the_input_is_not_overwritten_even_with_force(cotopic, tmp_path):
-    (tmp_path / "a.csv").rename(tmp_path / "documents.csv")
-    assert "would replace the input" in cotopic("topics documents.csv -k 2 --out . --force")
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [
+        ("documents.csv", "documents.csv -k 2"),
+        ("topics.xlsx", "topics.xlsx -k 2"),
+        ("topics.csv", "a.csv -k 2 --keywords topics.csv"),
+        ("model.safetensors", "a.csv --model model.safetensors"),
+    ],
+)
+def test_no_input_is_replaced_or_moved_even_with_force(cotopic, tmp_path, name, line):
+    (tmp_path / name).write_text("text\ntea\n")
+    assert f"would replace the input {name!r}" in cotopic(f"topics {line} --out . --force")
+
+
+def test_a_second_run_is_kept_out_of_a_folder(cotopic, tmp_path):
+    with ResultsFolder(tmp_path / "out", print).locked():
+        assert "Another run is writing to 'out'" in cotopic("topics a.csv -k 2 --out out")
 
 
 def test_a_users_text_cannot_steer_the_terminal(capsys):
     tell("café \x1b[2J\x9b\n[bold]")
     assert capsys.readouterr().out == "café \\x1b[2J\\x9b\\n[bold]\n"
+    tell("\u202eab\u2067 می\u200cرود")
+    assert capsys.readouterr().out == "\\u202eab\\u2067 می\u200cرود\n"
 
 
 @pytest.mark.parametrize(

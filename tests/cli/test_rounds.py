@@ -10,6 +10,7 @@ import pytest
 import cotopic
 from cotopic import _labeller
 from cotopic.cli import _label, _vectors
+from cotopic.cli._results import VECTORS
 from cotopic.cli._sheets import Sheet
 from cotopic.datasets import load_texts
 from cotopic.labelling import _answers
@@ -197,23 +198,81 @@ def test_a_saved_model_says_which_rows_are_novel(desk, tmp_path):
 def test_only_new_rows_are_embedded_even_after_a_kill(tmp_path, monkeypatch, encoded):
     desk, embed = Desk(tmp_path, TICKETS), ("--embed", tiny_model(tmp_path / "encoder"))
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(_vectors, "_WORTH_KEEPING", -1)
+        patch.setattr(_vectors, "WORTH_KEEPING", -1)
         patch.setattr(cotopic.ClusterLabeller, "fit", lambda *args: 1 / 0)
         desk.run(9, *embed)
     desk.run(9, *embed), desk.answer(), desk.hand_in(pd.concat([LATER, TICKETS[::-1]]))
     desk.run(0, *embed)
     assert encoded == [90, 24] and not list(desk.out.glob("*checkpoint*"))
     expected = cotopic.read_corpus(desk.input, embed=embed[1]).vectors
-    np.testing.assert_allclose(np.load(desk.out / _vectors.KEPT), expected, atol=1e-6)
+    np.testing.assert_allclose(np.load(desk.out / VECTORS), expected, atol=1e-6)
 
 
 def test_a_file_of_vectors_must_follow_the_input(tmp_path):
     desk, vectors = Desk(tmp_path, TICKETS), np.random.default_rng(0).normal(size=(114, 4))
     np.save(file := tmp_path / "v.npy", vectors[:90])
     desk.run(9, "--embed", file), desk.hand_in(TICKETS[::-1])
+    assert "each document keeps the vector" in desk.run(9, "--embed", file).printed
+    np.testing.assert_allclose(np.load(desk.out / VECTORS), vectors[:90][::-1], rtol=1e-6)
+    np.save(file, vectors)
+    desk.hand_in(pd.concat([TICKETS[::-1], LATER]))
     assert "in the order that the input has now" in desk.run(9, "--embed", file, status=1).printed
     desk.hand_in(pd.concat([TICKETS, LATER]))
     assert "a vector for every row" in desk.run(9, status=1).printed
+    desk.hand_in(TICKETS[::-1]), (desk.out / VECTORS).unlink()
+    assert "lost its copy of the vectors" in desk.run(9, status=1).printed
+
+
+@pytest.mark.parametrize("has_ids", [True, False])
+def test_an_answer_follows_a_corrected_text_only_by_the_users_own_id(desk, has_ids):
+    frame = TICKETS.copy() if has_ids else TICKETS.drop(columns="id")
+    desk.hand_in(frame)
+    row = int(desk.answer().row[0]) - 1
+    desk.run(0)
+    frame.loc[row, "text"] += " again"
+    desk.hand_in(frame)
+    for _ in range(2):
+        assert ("lacks the document" in desk.run(0).printed) != has_ids
+        assert (desk.results.source[row] == "given") == has_ids
+
+
+def test_an_answer_does_not_follow_an_id_that_is_dealt_out_again(desk):
+    desk.hand_in(TICKETS)
+    row = int(desk.answer().row[0]) - 1
+    desk.run(0)
+    frame = TICKETS.copy()
+    frame.loc[row, "text"] = LATER.text.iloc[0]
+    others = frame.index != row
+    frame.loc[others, "id"] = np.roll(frame.id[others], 1)
+    desk.hand_in(frame)
+    assert "lacks the document" in desk.run(0).printed and desk.results.source[row] == "predicted"
+
+
+def test_the_task_is_guessed_from_all_the_answers_unless_it_was_stated(desk):
+    prices = [str(100 + 37 * number) for number in range(30)]
+    desk.answer(*prices[:2], *[""] * 7)
+    assert "Task: classification" in desk.run(21).printed
+    desk.answer(*prices)
+    printed = desk.run(0).printed
+    assert "Task: regression" in printed and "Replaced" not in printed
+    assert not (desk.out / "classes.csv").exists()
+    desk.answer(*["cheap"] * 15, *prices[15:])
+    assert "'cheap' in row 2 is not a number" in desk.run(0, status=1).printed
+    desk.answer(*prices)
+    desk.run(0, "--task", "classification")
+    assert "Task: classification." in desk.run(0).printed
+
+
+def test_a_round_that_is_stopped_before_its_questions_draws_one_audit(desk, monkeypatch):
+    def stop(self):
+        raise KeyboardInterrupt
+
+    desk.answer()
+    with monkeypatch.context() as patch:
+        patch.setattr(Sheet, "save", stop)
+        desk.run(3, "--audit", 5, status=130)
+    desk.run(3, "--audit", 5)
+    assert len(table(desk.sheet)) == 9 + 3 + 5
 
 
 def test_too_many_labels_are_refused_before_the_fit(tmp_path, monkeypatch):

@@ -56,3 +56,8 @@ def test_a_workbook_keeps_types_and_runs_nothing():
     found = [(cell.value, cell.data_type) for cell in book["documents"]["A"][1:]]
     expected = [*values[:3], "bold", *values[4:7], "x" * 32_767]
     assert found == list(zip(expected, "ssssnnds", strict=True))
+
+
+def test_a_number_keeps_its_digits_and_gains_none():
+    numbers = [1700000000.123456, 0.1 + 0.2, np.float32(4.3), 12.0]
+    assert cells(numbers) == ["1700000000.123456", "0.30000000000000004", "4.3", "12"]

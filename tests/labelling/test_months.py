@@ -7,8 +7,7 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
 import cotopic
-from cotopic import Corpus
-from cotopic.labelling import _identity, _themes, doubts
+from cotopic.labelling import _themes, doubts
 from tests.labelling.test_labeller import NEW, NEW_Y, X, Y, quick, spread
 from tests.labelling.test_vectors import BRIEF, BRIEF_Y, LATER, LATER_Y
 
@@ -93,20 +92,6 @@ def test_spread_queries_a_slip_and_withdraw_takes_it_back():
     labeller.withdraw(labeller.queries_)
     with pytest.raises(NotFittedError):
         labeller.predict(NEW)
-
-
-def test_copies_pair_off_by_their_ids_and_then_in_order():
-    def identities(texts, ids):
-        return _identity.identities(Corpus.from_texts(texts, ids=list(ids), min_count=1))
-
-    old = identities(["tea", "tea", "tea", "jam", "a  cup"], "abcde")
-    assert list(_identity.new_rows(old, identities(["a cup", "tea", "bun", "tea"], "wxdb"))) == [
-        1,
-        3,
-        -1,
-        -1,
-        0,
-    ]
 
 
 def test_another_order_changes_nothing_else():

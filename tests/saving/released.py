@@ -217,6 +217,31 @@ def answer(folder, n):
     write_rows(sheet, rows)
 
 
+def mailbox(n):
+    """The first `n` of 72 messages. Only the last twelve repeat the senders of the first twelve."""
+    texts = [*documents().texts, *documents(12, seed=9).texts]
+    head = "From a Mon Jan  5 10:00:00 2026\nFrom: p{}@example.org\nTo: shop@example.org\nSubject: note\n\n"
+    return "".join(f"{head.format(row % 60)}{text}\n\n" for row, text in enumerate(texts[:n]))
+
+
+def groups(folder, command):
+    """`topics` on the table, or `cluster` on the mailbox."""
+    source = [f"{folder}/tickets.csv"] if command == "topics" else [f"{folder}/shop.mbox", "--folders"]
+    assert main([command, *source, "-k", "3", "--hold-out", "0", "--out", f"{folder}/{command}"]) == 0
+
+
+def write_groups(folder):
+    """In each folder one name has been applied, and a second is typed in the sheet."""
+    (folder / "shop.mbox").write_text(mailbox(60))
+    for command, sheet in (("topics", "topics/topics.csv"), ("cluster", "cluster/clusters.csv")):
+        for row, name in enumerate(["Applied", "Typed"]):
+            groups(folder, command)
+            (rows := rows_of(folder / sheet))[row]["name"] = name
+            write_rows(folder / sheet, rows)
+        (folder / command / "report.html").unlink()
+    (folder / "shop.mbox").unlink()
+
+
 def write(folder):
     results = {}
     for name, model in fits().items():
@@ -231,6 +256,7 @@ def write(folder):
     label(folder, "--budget", "6")
     answer(folder, 9)
     (folder / "label/report.html").unlink()
+    write_groups(folder)
 
 
 if __name__ == "__main__":

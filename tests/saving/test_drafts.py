@@ -39,6 +39,15 @@ def test_the_next_write_in_a_folder_removes_the_draft_of_a_killed_run(tmp_path):
     assert os.listdir(tmp_path) == ["b"]  # noqa: PTH208
 
 
+def test_a_private_file_is_private_from_its_first_byte(tmp_path):
+    def modes():
+        yield repr({file.stat().st_mode & 0o777 for file in tmp_path.iterdir()}).encode()
+
+    (tmp_path / "a").touch(0o600)
+    write_atomically({tmp_path / "a": modes()})
+    assert (tmp_path / "a").read_text() == repr({0o600})
+
+
 def test_another_hosts_draft_stays_for_a_day_and_a_users_file_for_good(tmp_path):
     fresh, old, own = (
         tmp_path / f".a.{name}.draft" for name in (f"00000000-{1:016}", f"00000000-{2:016}", "my")

@@ -3,7 +3,6 @@
 from cotopic.analysis._comparison import Comparison as Comparison
 from cotopic.analysis._contributions import Contributions as Contributions, tf_idf as tf_idf
 from cotopic.analysis._count import Count as Count, weigh_counts as weigh_counts
-from cotopic.analysis._covariates import Covariate as Covariate
 from cotopic.analysis._curation import (
     NOWHERE as NOWHERE,
     Curation as Curation,
@@ -13,7 +12,8 @@ from cotopic.analysis._curation import (
     suggested_names as suggested_names,
 )
 from cotopic.analysis._effects import Regression as Regression, effects_table as effects_table
-from cotopic.analysis._formulas import Design as Design, Factor as Factor
+from cotopic.analysis._factors import Factor as Factor
+from cotopic.analysis._formulas import Design as Design, with_types as with_types
 from cotopic.analysis._groups import (
     classical_scaling as classical_scaling,
     lifts as lifts,
@@ -28,7 +28,6 @@ from cotopic.analysis._intervals import (
     conformal_margin as conformal_margin,
     prediction_sets as prediction_sets,
 )
-from cotopic.analysis._periods import as_date as as_date
 from cotopic.analysis._perplexity import (
     WordModel as WordModel,
     completion_perplexity as completion_perplexity,

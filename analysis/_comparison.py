@@ -5,11 +5,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from cotopic.analysis._covariates import Covariate
 from cotopic.analysis._effects import Intervals, Regression, effects_table
-from cotopic.analysis._formulas import Factor
+from cotopic.analysis._factors import Factor
 from cotopic.analysis._shares import Shares
 from cotopic.analysis._trends import Trend
+from cotopic.corpus import Column
 
 
 class Comparison(NamedTuple):
@@ -33,7 +33,7 @@ class Comparison(NamedTuple):
         cls,
         by: Sequence[str],
         time: str | None,
-        columns: Mapping[str, Covariate],
+        columns: Mapping[str, Column],
         group: str | None,
         usable: np.ndarray,
     ) -> Self:
@@ -42,10 +42,11 @@ class Comparison(NamedTuple):
 
         others = [Factor(name) for name in dict.fromkeys(by) if name != time]
         for factor in others:
-            columns[factor.column].check_is_no_row_number()
+            _check_is_no_row_number(columns[factor.column])
         if time is None:
             linear = on(*others)
             return cls(linear, linear, dict.fromkeys(linear.design.factors, linear))
+        columns = {**columns, time: columns[time].as_quantities()}
         trend = Trend.of(time, columns, group, usable)
         adjusted = on(*others, Factor(time, "ns", trend.factor.df)) if others else trend.regression
         drawn = {trend.factor: trend.regression} | dict.fromkeys(adjusted.design.factors[:-1], adjusted)
@@ -56,3 +57,12 @@ class Comparison(NamedTuple):
         if self.adjusted is not self.linear:
             effects[..., :-1] = np.stack(self.adjusted.effects(shares.table))[..., : len(terms) - 1]
         return effects_table(shares, self.linear.design, Intervals(*effects))
+
+
+def _check_is_no_row_number(column: Column) -> None:
+    """Whole numbers that are all different name the rows, unless they are stated to be a measure."""
+    if len(column.texts) == len(column.rows) and all(map(str.isdecimal, column.texts)) and not column.stated:
+        raise ValueError(
+            f"The column {column.name!r} has as many values as rows ({len(column.rows):,}), so there are no "
+            "groups to compare."
+        )

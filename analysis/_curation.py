@@ -9,9 +9,8 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 
-from cotopic.analysis._covariates import spelling
 from cotopic.analysis._perplexity import mixture
-from cotopic.corpus import blocks, listing, spans, stack
+from cotopic.corpus import blocks, listing, spans, spelling, stack
 from cotopic.runtime import saved
 
 NOWHERE = -1

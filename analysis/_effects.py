@@ -7,10 +7,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import linalg, sparse, special
 
-from cotopic.analysis._covariates import Covariate
-from cotopic.analysis._formulas import Design, Factor, Terms, covariates, parse
+from cotopic.analysis._factors import Factor
+from cotopic.analysis._formulas import Design, covariates
+from cotopic.analysis._parsing import Terms, parse
 from cotopic.analysis._shares import Shares
-from cotopic.corpus import indicator
+from cotopic.corpus import Column, indicator
 
 _POOLED = 4  # The pooled variance counts as this many rows, like the four that Agresti and Coull add.
 _TINY = 1e-9
@@ -49,7 +50,8 @@ class Regression:
         terms = parse(formula, columns) if isinstance(formula, str) else formula
         read = covariates(terms, columns)
         design, complete = Design.fit(terms, read, len(usable)), np.ones(len(usable), bool)
-        gaps = {factor.column: np.isnan(values) for factor, values in design.values(read).items()}
+        plain = (each for factor in design.factors for each in factor.inputs or [factor])
+        gaps = {factor.column: np.isnan(factor.values(read)) for factor in plain}
         if groups is not None:
             grouping, members = _members(groups, columns, len(usable))
             gaps[grouping] = members < 0
@@ -162,8 +164,8 @@ def _free_groups(groups: sparse.csr_array, basis: np.ndarray) -> float:
 
 
 def _members(groups: Any, columns: Any, n_rows: int) -> tuple[str, np.ndarray]:
-    is_name = isinstance(groups, str)
-    covariate = Covariate.of(columns, groups) if is_name else Covariate.from_cells("groups", groups)
+    is_name = isinstance(groups, str | int)
+    covariate = Column.of(columns, str(groups)) if is_name else Column.from_cells("groups", groups)
     if len(covariate.rows) != n_rows:
         raise ValueError(f"The column {covariate.name!r} has {len(covariate.rows):,} rows, not {n_rows:,}.")
     return covariate.name, covariate.codes(covariate.levels())

@@ -1,13 +1,11 @@
 """A column of dates or numbers, cut into the periods that a reader would count by."""
 
-import calendar
-from datetime import date, timedelta
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
-from cotopic.corpus import indicator
+from cotopic.corpus import as_date, indicator
 
 _FEWEST = 6  # periods, below which a finer unit is taken
 _MOST = 300  # whole numbers, such as years, that are each a period
@@ -45,11 +43,6 @@ class Periods(NamedTuple):
     def means(self, outcomes: np.ndarray) -> np.ndarray:
         """From rows x outcomes, outcomes x periods."""
         return (sparse.csr_array(indicator(self.members).T, dtype=float) @ outcomes).T / self.sizes
-
-
-def as_date(years: float) -> date:
-    year = int(years)
-    return date(year, 1, 1) + timedelta(int((years - year) * (365 + calendar.isleap(year)) + 1e-6))
 
 
 def _calendar_starts(times: np.ndarray) -> tuple[str, np.ndarray]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from cotopic.analysis._effects import Regression
-from cotopic.analysis._formulas import Factor
+from cotopic.analysis._factors import Factor
 from cotopic.analysis._periods import Periods
 from cotopic.analysis._shares import Shares
 

@@ -10,7 +10,6 @@ from cotopic import analysis
 from cotopic._curated import N_WORDS, Curated, rereadable
 from cotopic._inputs import new_input
 from cotopic._mdc import MDC
-from cotopic.corpus import Corpus
 from cotopic.runtime import saved
 
 
@@ -53,12 +52,6 @@ class CuratedClusters(Curated):
     def _input(self, X: Any) -> Any:
         corpus = new_input(self.fitted, X)
         return corpus.counts if self.vocabulary_ is None else corpus
-
-    def _shares(self, corpus: Corpus) -> analysis.Shares:
-        labels = self.predict(corpus)
-        table = (labels[:, None] == self.numbers_).astype(float)
-        table[(labels == analysis.NOWHERE) | (np.diff(corpus.counts.indptr) == 0)] = np.nan
-        return analysis.Shares(self.edits_.kept, table)
 
     def _fit_pieces(self, sources: list[int], X: Any, n: int, **how: Any) -> MDC:
         documents, labels = self._input(X), self._labels()

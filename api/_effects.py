@@ -1,21 +1,32 @@
 """`effects`: how a fit's topics, clusters or labels differ between documents."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sklearn.base import is_regressor
+from sklearn.base import is_classifier, is_regressor
 
 from cotopic._curated_clusters import CuratedClusters
 from cotopic._curated_topics import CuratedTopics
-from cotopic._inputs import Estimator, new_input
+from cotopic._inputs import Estimator, new_input, reusable
+from cotopic._labeller import ClusterLabeller
 from cotopic._mdc import MDC
 from cotopic._topic_model import TopicModel
-from cotopic.analysis import Regression, Shares, Trend, effects_table
+from cotopic.analysis import (
+    NOWHERE,
+    Regression,
+    Shares,
+    Trend,
+    effects_table,
+    with_types,
+)
+from cotopic.corpus import Corpus, checked_labels, identities, locate, rows_in_step, unlabelled
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 
+@rows_in_step
 def effects(
     model: Any,
     X: Any,
@@ -25,6 +36,8 @@ def effects(
     groups: Any = None,
     level: float = 0.95,
     trend: bool = False,
+    types: Mapping[str, str] | None = None,
+    y: Any = None,
 ) -> "DataFrame":
     """Each topic's difference in share for each term of a formula.
 
@@ -35,8 +48,9 @@ def effects(
     cell, are left out.
 
     Args:
-        model: Any fitted estimator. For MDC or a labeller, the shares are those of the documents that it puts
-            in each cluster or class; for a labeller of quantities, the effects are on its prediction.
+        model: Any fitted estimator. For MDC or a labeller, the shares are those of the documents in each
+            cluster or class; for a labeller of quantities, the effects are on its prediction. A document of
+            the fit counts as it stands in `labels_`, with its answer, and only the others are predicted.
         X: The documents.
         formula: Such as "party * war + bs(year, df=6)". It need not be the one that an STM was fitted with.
         columns: A data frame or a mapping, with a row for each document.
@@ -45,6 +59,10 @@ def effects(
         level: The share of such intervals that hold the truth.
         trend: Take `formula` as the name of a column of dates or numbers, and give a row for each `period`:
             its `count` and `share` as observed, and the smooth `trend` with its band, `low` to `high`.
+        types: What some columns are, where their cells leave it open, as `{"store": "category"}`. The types
+            are those of `read_corpus`.
+        y: For a model that predicts labels, those that are known, with None or NaN for the others. The
+            effects are then on the labels with the gaps filled in, as those of `cotopic predict` are.
     """
     from pandas import DataFrame
 
@@ -52,7 +70,7 @@ def effects(
         raise TypeError(f'formula must be a text such as "party + year", got {formula!r:.60}.')
     if not 0 < level < 1:
         raise ValueError(f"level must be between 0 and 1, got {level!r}.")
-    shares = shares_of(model, X, columns)
+    columns, shares = with_types(columns, types), shares_of(model, X, y)
     usable = ~np.isnan(shares.table[:, 0])
     if trend:
         return DataFrame(Trend.of(formula, columns, groups, usable).table(shares, level))
@@ -60,17 +78,44 @@ def effects(
     return DataFrame(effects_table(shares, regression.design, regression.effects(shares.table, level)))
 
 
-def shares_of(model: Any, X: Any, columns: Any = None) -> Shares:
-    """NaN for a document with no known word, or in a dropped cluster."""
-    if isinstance(model, CuratedTopics | CuratedClusters):
-        shares = model._shares(new_input(model.fitted, X, vectors=isinstance(model, CuratedClusters)))
-        return shares._replace(noun=model._noun, titles=list(model.names_.values()))
-    if not isinstance(model, Estimator):
+def shares_of(model: Any, X: Any, y: Any = None) -> Shares:
+    """Each document's shares of the topics, clusters or labels; NaN with no known word, or if dropped."""
+    is_curated = isinstance(model, CuratedTopics | CuratedClusters)
+    if not isinstance(fitted := model.fitted if is_curated else model, Estimator):
         raise TypeError(f"model must be one of cotopic's fitted estimators, got a {type(model).__name__}.")
-    corpus = new_input(model, X, vectors=not isinstance(model, TopicModel))
-    if isinstance(model, TopicModel):
-        return Shares.of_topics(corpus.counts, model.components_, model.word_counts_)
-    are_quantities = is_regressor(model) or getattr(model, "task", None) == "regression"
-    shares = Shares.of_labels(model.predict(corpus), are_quantities=are_quantities)
-    shares.table[np.diff(corpus.counts.indptr) == 0] = np.nan
-    return shares._replace(noun="cluster") if isinstance(model, MDC) else shares
+    predicts = is_regressor(fitted) or is_classifier(fitted) or isinstance(fitted, ClusterLabeller)
+    if y is not None and (is_curated or not predicts):
+        raise ValueError(f"y is for a model that predicts labels, and a {type(model).__name__} does not.")
+    of_topics = isinstance(fitted, TopicModel) and y is None
+    corpus = new_input(fitted, X := reusable(X), vectors=not of_topics)
+    if of_topics and is_curated:
+        shares = model._shares(corpus)._replace(noun="topic")
+    elif of_topics:
+        shares = Shares.of_topics(corpus.counts, model.components_, model.word_counts_)
+    else:
+        labels = _labels(model, X, corpus).astype(object)
+        if y is not None:
+            known = checked_labels(y, len(corpus))
+            labels = np.where(unlabelled(known), labels, known)
+        if isinstance(fitted, MDC):
+            labels[labels == NOWHERE] = None
+        are_quantities = is_regressor(fitted) or getattr(fitted, "task", None) == "regression"
+        shares = Shares.of_labels(labels, are_quantities=are_quantities)
+        shares.table[np.diff(corpus.counts.indptr) == 0] = np.nan
+        shares = shares._replace(noun="cluster" if isinstance(fitted, MDC) else None)
+    return shares._replace(titles=[model.names_[number] for number in shares.names]) if is_curated else shares
+
+
+def _labels(model: Any, X: Any, corpus: Corpus) -> np.ndarray:
+    """Each document's label in the fit, if it was there, and otherwise its prediction."""
+    places = np.full(len(corpus), -1)  # among the documents of the fit
+    if isinstance(model, ClusterLabeller) and hasattr(model, "labels_"):
+        rows = model.locate(X)
+        places[rows[rows >= 0]] = np.flatnonzero(rows >= 0)
+    elif isinstance(fitted := getattr(model, "fitted", model), MDC) and fitted._documents is not None:
+        places = locate(identities(corpus), fitted._documents)
+    if (places < 0).all():
+        return model.predict(corpus)
+    if (places >= 0).all():
+        return model.labels_[places]
+    return np.where(places < 0, model.predict(corpus), model.labels_[places])

@@ -1,5 +1,6 @@
 """What every estimator does with its arguments, once, before any kernel sees them."""
 
+import inspect
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,7 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from cotopic.corpus import Corpus, as_counts, holds_texts, with_vectors
+from cotopic.corpus import BY_ROW, Corpus, as_counts, as_text, holds_texts, rows_in_step, with_vectors
 
 
 class Estimator(BaseEstimator):
@@ -18,6 +19,15 @@ class Estimator(BaseEstimator):
 
     vocabulary_: np.ndarray | None
     _result: str  # the attribute that only a finished fit has
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """Every public method that takes `X` and more about the same rows checks that they are in step."""
+        super().__init_subclass__(**options)
+        for name, method in list(vars(cls).items()):
+            if inspect.isfunction(method) and not name.startswith("_"):
+                parameters = inspect.signature(method).parameters
+                if "X" in parameters and len(BY_ROW & parameters.keys()) > 1:
+                    setattr(cls, name, rows_in_step(method))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, self._result)
@@ -66,8 +76,10 @@ def new_input(estimator: Any, X: Any, *, vectors: bool = True) -> Corpus:
         if columns is None or columns.tokeniser is None:
             raise ValueError("X is text, but the model was fitted on counts with no tokeniser: pass counts.")
         X = Corpus.from_texts(X, tokeniser=columns.tokeniser, min_count=1)
-    elif columns is not None and (words := _column_names(X)) is not None:
+    elif columns is not None and (words := _column_names(X, columns.vocabulary)) is not None:
         X = Corpus(as_counts(_checked(X)), words)
+    elif columns is None and hasattr(X, "iloc") and set(getattr(X, "columns", ())) == set(range(X.shape[-1])):
+        X = X[sorted(X.columns)]  # The columns of a bare matrix are named by their places.
     if columns is None or not isinstance(X, Corpus):
         corpus = _from_matrix(estimator, X.counts if isinstance(X, Corpus) else X, reset=False)
         if columns is None:
@@ -89,16 +101,19 @@ def is_texts(X: Any) -> bool:
     return not isinstance(X, Corpus) and not sparse.issparse(X) and holds_texts(X)
 
 
-def _column_names(X: Any) -> list[str] | None:
-    """Those of a frame of counts."""
-    names = list(getattr(X, "columns", ()))
-    return names if names and all(isinstance(name, str) for name in names) else None
+def _column_names(X: Any, vocabulary: Any = ()) -> list[str] | None:
+    """Those of a frame of counts, as texts. 0, 1, 2, ... are no names, unless the `vocabulary` has them."""
+    keys = list(getattr(X, "columns", ()))
+    names = list(map(as_text, keys))
+    is_bare = keys == list(range(len(keys))) and not (keys and set(names) <= set(vocabulary))
+    return None if is_bare else names
 
 
 def _from_matrix(estimator: Any, X: Any, *, reset: bool) -> Corpus:
-    counts = _checked(X, estimator)
-    validate_data(estimator, X if _column_names(X) else counts, reset=reset, skip_check_array=True)
-    return Corpus(as_counts(counts), _column_names(X))
+    counts, names = _checked(X, estimator), _column_names(X)
+    has_words = names is not None and names == list(X.columns)  # scikit-learn records no other names.
+    validate_data(estimator, X if has_words else counts, reset=reset, skip_check_array=True)
+    return Corpus(as_counts(counts), names)
 
 
 def _checked(X: Any, estimator: Any = None) -> Any:

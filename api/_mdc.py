@@ -9,6 +9,7 @@ from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
 from cotopic._inputs import Estimator, as_key, fit_input, new_input
+from cotopic.corpus import identities
 from cotopic.mdc import WEIGHED, InteractionGraph, Pieces, Step, cluster, clustered_table, plot_tables
 from cotopic.runtime import check_count, saved
 
@@ -60,6 +61,7 @@ class MDC(ClusterMixin, Estimator):
     random_state: Any = None
 
     _result = "labels_"
+    _documents = None  # the digest of each document of the fit; unknown after a graph, and in older files
 
     def fit(
         self, X: Any, y: Any = None, *, known_labels: Any = None, checkpoint: Any = None, mesh: Any = None
@@ -147,6 +149,8 @@ class MDC(ClusterMixin, Estimator):
     def _input(self, X: Any) -> tuple[InteractionGraph, np.ndarray | None]:
         if isinstance(X, InteractionGraph):
             fit_input(self, X.edges[0].table)
+            self._documents = None
             return X, None
         corpus = fit_input(self, X, vectors=self.algorithm in WEIGHED)
+        self._documents = identities(corpus)
         return InteractionGraph.from_corpus(corpus), corpus.vectors

@@ -16,6 +16,7 @@ from cotopic._programs import needs
 from cotopic._targets import Classes, Numbers, labelled_score
 from cotopic._topic_model import Columns, TopicModel
 from cotopic.analysis import Contributions, central_intervals, prediction_sets, tf_idf, topic_sizes
+from cotopic.corpus import rows_in_step
 from cotopic.runtime import saved
 
 # Of the response's weight, beside a lexical term. Topics that were trained as hard would fit the responses
@@ -41,6 +42,7 @@ class Intervals:
             weights = targets.decode(draws)
         return central_intervals(np.swapaxes(weights, 1, -1), self.level)
 
+    @rows_in_step
     def predict(self, X: Any, *, columns: Columns = None) -> np.ndarray:
         """For a regressor, an interval for each document's response. For a classifier, documents x classes
         booleans: the fewest classes that together hold `level` of the probability."""
@@ -163,7 +165,9 @@ class SLDARegressor(RegressorMixin, _Supervised):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, columns: Columns = None) -> float:
         """R² over the rows that have their responses."""
-        return labelled_score(r2_score, y, self.predict(X, columns=columns), sample_weight)
+        return labelled_score(
+            r2_score, self._targets.in_order(y), self.predict(X, columns=columns), sample_weight
+        )
 
     @property
     def coef_(self) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The structural topic model, from formulas and a frame."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -7,7 +8,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from cotopic._lda import LDA
-from cotopic.analysis import Design, Factor
+from cotopic.analysis import Design, Factor, with_types
 from cotopic.models import stm
 from cotopic.runtime import saved
 
@@ -25,6 +26,7 @@ class STM(LDA):
         n_components: The number of topics.
         prevalence: A formula for how much of each topic to expect, such as "party + bs(year, df=6)".
         content: The name of a column of categories, each of which words the topics in its own way.
+        types: What some columns are, as for `cotopic.effects`. New rows are read as those of the fit were.
         model: In place of `cotopic.models.stm`, a program that reads its columns, such as `dmr`.
         topic_word_prior, guide, optimizer, batch_size, max_epochs, tol, init, verbose, random_state: As for
             `LDA`, whose attributes and methods this estimator shares.
@@ -37,6 +39,7 @@ class STM(LDA):
 
     prevalence: str | None = None
     content: str | None = None
+    types: Mapping[str, str] | None = None
 
     _design: Design | None = field(init=False)
     _content: Factor | None = field(init=False)
@@ -65,7 +68,8 @@ class STM(LDA):
                 raise TypeError(f"{name} must be a text that names columns, got {value!r:.60}.")
             if value is not None and columns is None:
                 raise ValueError(f"{name} is {value!r}, so fit needs columns=, a data frame or a mapping.")
-        self._design = None if self.prevalence is None else Design.fit(self.prevalence, columns, len(corpus))
+        typed = None if columns is None else with_types(columns, self.types)
+        self._design = None if self.prevalence is None else Design.fit(self.prevalence, typed, len(corpus))
         self._content = None if self.content is None else Factor(self.content, "C").fit(columns)
         sizes = {
             "n_covariates": 0 if self._design is None else len(self._design.names),

@@ -8,7 +8,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from cotopic import models
-from cotopic.corpus import checked_labels, labelled, unlabelled
+from cotopic.corpus import checked_labels, labelled, listing, unlabelled
 from cotopic.runtime import saved
 
 _FAMILIES = {"gaussian": models.gaussian, "bernoulli": models.bernoulli, "poisson": models.poisson}
@@ -21,6 +21,7 @@ class Numbers(NamedTuple):
     responses: dict[str, models.Family]
     centre: np.ndarray
     spread: np.ndarray  # 0 for a constant response
+    names: tuple[str, ...] = ()  # of the columns, if y was a frame
 
     @classmethod
     def of(cls, y: Any, n_documents: int, family: Any) -> Self:
@@ -38,14 +39,14 @@ class Numbers(NamedTuple):
         varies = np.nanmax(table, axis=0) > np.nanmin(table, axis=0)
         centre = np.where(gaussian, np.nanmean(table, axis=0), 0.0)
         spread = np.where(gaussian, varies * np.nanstd(table, axis=0), 1.0)
-        return cls(dict(zip(sites, families, strict=True)), centre, spread)
+        return cls(dict(zip(sites, families, strict=True)), centre, spread, _names(y))
 
     @property
     def sites(self) -> tuple[str, ...]:
         return tuple(self.responses)
 
     def encode(self, y: Any, n_documents: int) -> dict[str, np.ndarray]:
-        table = _numbers(y, n_documents).reshape(n_documents, -1)
+        table = _numbers(self.in_order(y), n_documents).reshape(n_documents, -1)
         if table.shape[1] != len(self.sites):
             raise ValueError(
                 f"y has {table.shape[1]} columns, but the model has {len(self.sites)} responses."
@@ -55,6 +56,14 @@ class Numbers(NamedTuple):
         # A constant response says nothing about the topics, and would drive the noise to zero.
         scaled = (table - self.centre) / np.where(self.spread > 0, self.spread, np.nan)
         return dict(zip(self.sites, scaled.T, strict=True))
+
+    def in_order(self, y: Any) -> Any:
+        """A frame of several responses with its columns in the order of the fit's; anything else as it is."""
+        if len(self.names) < 2 or (names := _names(y)) in ((), self.names):
+            return y
+        if sorted(names) != sorted(self.names):
+            raise ValueError(f"y has the columns {listing(names)}, but the fit had {listing(self.names)}.")
+        return y.iloc[:, list(map(names.index, self.names))]
 
     def decode(self, columns: Mapping[str, np.ndarray]) -> np.ndarray:
         """Back to the units of `y`, with the responses on the last axis if it had columns."""
@@ -91,6 +100,10 @@ def labelled_score(metric: Callable[..., float], y: Any, predicted: np.ndarray, 
     rows, known = labelled(y, len(predicted))
     weights = None if weights is None else np.asarray(weights)[rows]
     return float(metric(known, predicted[rows], sample_weight=weights))
+
+
+def _names(y: Any) -> tuple[str, ...]:
+    return tuple(map(str, y.columns)) if hasattr(y, "iloc") and y.ndim == 2 else ()
 
 
 def _numbers(y: Any, n_documents: int) -> np.ndarray:

@@ -14,7 +14,7 @@ from sklearn.utils import _safe_indexing, check_random_state
 
 from cotopic._inputs import fit_input
 from cotopic.analysis import Count, known_words, matched_cosines, weigh_counts
-from cotopic.corpus import Corpus, column_sums, halves, row_sums
+from cotopic.corpus import Corpus, column_sums, halves, row_sums, rows_in_step
 from cotopic.inference import UnreadColumnWarning
 from cotopic.runtime import check_count
 
@@ -40,6 +40,7 @@ class _Part(NamedTuple):
         return estimator.fit(self.X, self.y, columns=self.columns)
 
 
+@rows_in_step
 def sweep(
     estimator: Any,
     X: Any,
@@ -53,7 +54,8 @@ def sweep(
 
     A keyword names an argument of the estimator or of its program, as in `n_components=[5, 10]`. Each row has
     those arguments, the held-out "perplexity" and "score", the mean "coherence", the number of "unused"
-    topics, and the fitted "model"; a `model=` that varies is the row's "program". `pandas.DataFrame(rows)` makes a table.
+    topics, and the fitted "model". If `model=` varies, a row has it as "program".
+    `pandas.DataFrame(rows)` makes a table of them.
     """
     if not values:
         raise TypeError("sweep needs an argument to vary, such as n_components=[5, 10].")
@@ -78,6 +80,7 @@ def sweep(
     return [setting | measures(train.fitted(each)) for setting, each in zip(settings, clones, strict=True)]
 
 
+@rows_in_step
 def compare(
     estimators: Mapping[str, Any],
     X: Any,
@@ -142,6 +145,7 @@ def choose(estimator: Any, X: Any) -> list[Count]:
     return weigh_counts(rng, fit_input(clone(estimator), X).counts, fit)
 
 
+@rows_in_step
 def restarts(estimator: Any, X: Any, y: Any = None, *, columns: Any = None, n: int = 5) -> Restarts:
     """Fit `n` clones, with seeds that are drawn from the estimator's `random_state`.
 

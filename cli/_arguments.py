@@ -23,6 +23,16 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2)
 
 
+class _StateType(argparse.Action):
+    """Gathers each --type COLUMN=TYPE into a mapping."""
+
+    def __call__(self, parser: Any, args: argparse.Namespace, value: Any, flag: str | None = None) -> None:
+        name, _, stated = value.rpartition("=")
+        if not name.strip() or not stated.strip():
+            parser.error(f"--type takes COLUMN=TYPE, such as store=category; got {value!r}")
+        args.types = (args.types or {}) | {name: stated if "%" in stated else stated.strip().lower()}
+
+
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = _Parser(
         "cotopic",
@@ -56,6 +66,8 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         parser.print_help()
         parser.exit(2)
     _check_together(args, commands.choices[args.command])
+    if "task" in args:
+        args.task = _stated_task(args, commands.choices[args.command])
     return args
 
 
@@ -71,9 +83,27 @@ def _check_together(args: argparse.Namespace, parser: argparse.ArgumentParser) -
         parser.error(f"{flag(unused[0])} does not go with --model: a saved model is applied as it is")
 
 
+def _stated_task(args: argparse.Namespace, parser: argparse.ArgumentParser) -> str | None:
+    """--task, or the task that the --type of the labels' column implies."""
+    from cotopic.corpus import name_key
+
+    for name, stated in (args.types or {}).items():
+        if name_key(name) == name_key(args.label or ""):
+            task = "regression" if stated.startswith(("number", "decimal")) else "classification"
+            if args.task not in (None, task):
+                parser.error(f"--task is {args.task}, but --type says that {name!r} is {stated}")
+            return task
+    return args.task
+
+
 def flag(name: str) -> str:
     """What the commands call a Python argument."""
-    irregular = {"k": "-k", "views": "--view", "tokeniser": "a flag for words, such as --stop-words,"}
+    irregular = {
+        "k": "-k",
+        "views": "--view",
+        "types": "--type",
+        "tokeniser": "a flag for words, such as --stop-words,",
+    }
     irregular["columns"] = "--by, --time or --group"
     return irregular.get(name, f"--{name.replace('_', '-')}")
 
@@ -96,7 +126,7 @@ def _size_or_auto(what: str) -> Callable[[Any], None]:
 
 def _keywords(parser: Any) -> None:
     summary = (
-        "steer the first topics, each by a line such as 'Money: tax, budget, debt'; the name is optional"
+        "steer the first topics, each by a line such as 'Money: tax*, debt, gift card'; the name is optional"
     )
     parser.add_argument("--keywords", type=_path, metavar="FILE", help=summary)
 
@@ -148,10 +178,20 @@ def _input(parser: Any) -> None:
     add("--label", metavar="COLUMN", help="their labels; without columns, a file of one label a line")
     summary = "authors, tags or the like to cluster by; repeatable"
     add("--view", action="append", metavar="COLUMN", help=summary)
+    summary = (
+        "what a column is, where its cells leave it open: category, number, date, several, decimal-point, "
+        "decimal-comma, day-first, month-first, year-first, or a date's pattern such as %%d%%m%%Y; "
+        "verbatim keeps the HTML in the texts; repeatable"
+    )
+    add("--type", action=_StateType, dest="types", metavar="COLUMN=TYPE", help=summary)
 
     add = parser.add_argument_group("reading").add_argument
     add("--format", type=str.lower, help=f"{_FORMATS} (default: from the name)")
-    add("--encoding", metavar="NAME", help="such as utf-16 (default: utf-8; cp1252 for mail that names none)")
+    add(
+        "--encoding",
+        metavar="NAME",
+        help="such as utf-16 (default: utf-8; in mail that names none, that or cp1252)",
+    )
     add("--sheet", metavar="NAME", help="the sheet of a workbook, where several have the columns")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, where it is left open")
     add("--vocabulary", type=_path, metavar="FILE", help="the words of a matrix of counts, one a line")

@@ -10,10 +10,11 @@ import numpy as np
 
 import cotopic
 from cotopic import report
-from cotopic.analysis import Comparison, Covariate, Shares
+from cotopic.analysis import Comparison, Shares
+from cotopic.cli._console import tell
 from cotopic.cli._results import EFFECTS, TRENDS
 from cotopic.cli._tables import Columns
-from cotopic.corpus import Table, unlabelled
+from cotopic.corpus import Column, Table, unlabelled
 from cotopic.report import Report
 
 Compare = Callable[[np.ndarray], Comparison]  # of the rows that have a result
@@ -25,14 +26,16 @@ def compared_columns(args: Namespace) -> list[str]:
 
 
 def comparing(args: Namespace, table: Table, has_words: np.ndarray) -> Compare:
-    """A bad column is refused now, before any fit."""
-    decimal = args.decimal or ("," if table.separator == ";" else ".")
-    columns = {
-        name: Covariate.from_cells(name, table.values(name), table.places, decimal)
-        for name in compared_columns(args)
-    }
+    """A bad column is refused now, before any fit; and the user is told how the others are read."""
+    columns = {name: Column.of_table(table, name) for name in compared_columns(args)}
+    if args.time is not None:
+        columns[args.time] = columns[args.time].as_quantities()
+    if args.group is not None and args.group not in (*(args.by or ()), args.time):
+        columns[args.group] = columns[args.group].as_categories()
     of_rows = partial(Comparison.of, args.by or (), args.time, columns, args.group)
     of_all = of_rows(has_words)
+    for column in columns.values():
+        tell(column.description())
     return lambda has_shares: of_all if has_shares[has_words].all() else of_rows(has_words & has_shares)
 
 

@@ -24,6 +24,7 @@ from cotopic.cli._curating import NOUNS, Curating
 from cotopic.cli._documents import documents
 from cotopic.cli._effects import Compare, compared_columns, comparing, with_differences
 from cotopic.cli._folders import FOLDERS, filed
+from cotopic.cli._keywords import with_phrases
 from cotopic.cli._questions import read_sheet
 from cotopic.cli._results import (
     CLASSES,
@@ -64,7 +65,17 @@ _ESTIMATORS = {
     "predict": ("SLDARegressor", "SLDAClassifier", "ClusteredPredictor"),
     "label": ("ClusterLabeller",),
 }
-_FOR_THE_READER = ("label", "id", "format", "encoding", "sheet", "decimal", "vocabulary", "skip_unreadable")
+_FOR_THE_READER = (
+    "label",
+    "id",
+    "format",
+    "encoding",
+    "sheet",
+    "decimal",
+    "types",
+    "vocabulary",
+    "skip_unreadable",
+)
 _HOLD_OUT, _FEWEST_HELD, _MOST_HELD = 0.2, 5, 1000
 _PLENTY = 10  # With this many documents for each one held out, a second fit on all of them adds little.
 
@@ -198,6 +209,8 @@ class Job:
             return np.full(len(self.corpus), np.nan if task == "regression" else None)
         with reading(self.args.input):
             labels = self.labels.values(task or self.labels.likely_task())
+            if self.args.label:
+                tell(self.labels.description(task))
             if labels.dtype != object or (n_classes := len(set(labels) - {None})) <= MOST_GROUPS:
                 return labels
             if task is None and self.args.label is None:  # Subfolders, which nobody asked to compare with.
@@ -387,6 +400,7 @@ class Job:
             if self.model and not self.sheet:
                 self.corpus = self._like_model(corpus)
             else:  # A later round of labelling may bring new words.
+                corpus = with_phrases(corpus, getattr(args, "keywords", None), args.encoding)
                 self.corpus = self._pruned(_words.as_before(corpus, columns), source.is_counted)
         if self._table is not None and covariates:
             self.covariates = {name: self._table.values(name) for name in covariates}

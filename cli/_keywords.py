@@ -1,11 +1,21 @@
-"""--keywords: a file with a line for each topic that the user expects, as in `Money: tax, budget, debt`."""
+"""--keywords: a file with a line for each topic that the user expects, as in `Money: tax*, gift card`."""
 
+import json
 import re
+import unicodedata
 import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from cotopic.corpus import Corpus, entries, reading
+from cotopic.cli._words import recounted
+from cotopic.corpus import Corpus, Tokeniser, entries, listing, reading
+
+_COMMENT = re.compile(r"^#.*|\s#(?:\s.*)?$")
+_WRAPPING = " \"'[]\u201c\u201d\u201e"
+_EXAMPLE = "give each topic a line, such as `Money: tax, budget, debt`"
 
 
 class Keywords(NamedTuple):
@@ -16,27 +26,92 @@ class Keywords(NamedTuple):
     def read(cls, file: Path, encoding: str | None, corpus: Corpus) -> Self:
         keywords, known = cls([], {}), set(corpus.vocabulary.tolist())
         with reading(file):
-            for number, line in enumerate(entries(file, encoding), 1):
-                if not line:
-                    continue
-                *name, listed = map(str.strip, re.split("[:\uff1a]", line, maxsplit=1))
-                typed = filter(None, map(str.strip, re.split("[,;\t\u3001\uff0c]", listed)))
-                found = {word: _spelled(word, corpus, known) for word in typed}
+            for place, name, typed in _topics(file, encoding):
+                found = {keyword: _spelled(keyword, corpus, known) for keyword in typed}
                 if not any(found.values()):
-                    raise ValueError(f"line {number} has no word that is counted in the documents")
-                if absent := [repr(word) for word, spellings in found.items() if not spellings]:
-                    message = f"{file.name}, line {number}: not among the counted words: {', '.join(absent)}."
+                    hint = "; keywords go between commas" * any(" " in keyword for keyword in typed)
+                    missed = f": {listing(typed)}{hint}" if typed else f"; {_EXAMPLE}"
+                    raise ValueError(f"{place} has no word that is counted in the documents{missed}")
+                if absent := [keyword for keyword, spellings in found.items() if not spellings]:
+                    message = f"{file.name}, {place}: not among the counted words: {listing(absent)}."
                     warnings.warn(message, stacklevel=1)
-                if any(name):
-                    keywords.names[len(keywords.lists)] = name[0]
+                if name:
+                    keywords.names[len(keywords.lists)] = name
                 keywords.lists.append(sorted(set().union(*found.values())))
             if not keywords.lists:
-                raise ValueError("it has no keywords: give each topic a line, such as `tax, budget, debt`")
+                raise ValueError(f"it has no keywords: {_EXAMPLE}")
         return keywords
 
 
+def with_phrases(corpus: Corpus, file: Path | None, encoding: str | None) -> Corpus:
+    """The corpus counted again, if it must be, so that a keyword such as "gift card" is one word."""
+    if file is None or corpus.texts is None or not isinstance(tokeniser := corpus.tokeniser, Tokeniser):
+        return corpus
+    with reading(file):
+        keywords = [word for _, _, typed in _topics(file, encoding) for word in typed if "*" not in word]
+    phrases = set(known := _phrases(tokeniser))
+    for keyword in keywords:
+        with suppress(ValueError):  # It is no phrase.
+            phrases.update(_phrases(replace(tokeniser, phrases=[keyword])))
+    return corpus if phrases <= set(known) else recounted(corpus, replace(tokeniser, phrases=sorted(phrases)))
+
+
+def _phrases(tokeniser: Tokeniser) -> list[tuple[str, ...]]:
+    """The phrases that a tokeniser has written out, each as its words."""
+    return [] if isinstance(tokeniser.phrases, bool) else list(map(tuple, tokeniser.phrases))
+
+
+def _topics(file: Path, encoding: str | None) -> Iterator[tuple[str, str, list[str]]]:
+    """Each topic's place in the file, its name, and its keywords as typed."""
+    lines = [_COMMENT.sub("", line) for line in entries(file, encoding)]
+    if re.match(r"\s*(\{|\[\s*[\[{])", text := "\n".join(lines)) or file.suffix.lower() == ".json":
+        yield from _from_json(text)
+        return
+    for number, line in enumerate(lines, 1):
+        *name, listed = re.split("[:\uff1a]", line, maxsplit=1)
+        if (typed := _split(listed)) or name:
+            yield f"line {number}", "".join(name).strip(_WRAPPING), typed
+
+
+def _from_json(text: str) -> Iterator[tuple[str, str, list[str]]]:
+    shapes = 'write {"Money": ["tax", "debt"]}, or [["tax", "debt"]] for topics without names'
+    try:
+        topics = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"line {error.lineno} is not JSON ({error.msg}); {shapes}") from None
+    if isinstance(topics, dict):
+        named = [(name, _split(words) if isinstance(words, str) else words) for name, words in topics.items()]
+    else:
+        named = [("", words) for words in (topics if isinstance(topics, list) else [topics])]
+    for number, (name, words) in enumerate(named, 1):
+        if not isinstance(words, list) or not all(isinstance(word, str) for word in words):
+            raise ValueError(f"entry {number} is not a list of keywords; {shapes}")
+        yield f"entry {number}", name.strip(), [word.strip() for word in words]
+
+
+def _split(listed: str) -> list[str]:
+    return list(
+        filter(None, (word.strip(_WRAPPING) for word in re.split("[,;|\t\u3001\uff0c\uff1b]", listed)))
+    )
+
+
 def _spelled(typed: str, corpus: Corpus, known: set[str]) -> set[str]:
-    """The counted words that a keyword stands for. It is read as the documents were."""
+    """The counted words that a keyword stands for: all that its * allows, or the one that is all of it."""
     if typed in known:
         return {typed}
-    return known.intersection(typed.split() if corpus.tokeniser is None else corpus.tokeniser(typed))
+    if "*" in typed:
+        if " " in typed or typed.count("*") > 2 or not typed.strip("*"):
+            raise ValueError(
+                f"in {typed!r}, * can only stand for part of one word, as in tax*; list each form"
+            )
+        pattern = re.compile(".*".join(map(re.escape, _folded(typed).split("*"))))
+        return {word for word in known if pattern.fullmatch(_folded(word))}
+    if corpus.tokeniser is None:
+        return {word for word in known if _folded(word).replace("_", " ") == _folded(typed)}
+    tokens = list(corpus.tokeniser(typed))
+    is_whole = len(tokens) == 1 and len(re.split("[_ ]", tokens[0])) >= len(typed.split())
+    return known.intersection(tokens) if is_whole else set()
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold().replace("i\u0307", "i")

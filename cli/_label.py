@@ -124,9 +124,12 @@ def _answers(
             return {}, task
         typed, places = zip(*given.values(), strict=True)
         labels = Labels(typed, places, job.args.decimal, ";" in (questions.sheet.separator, job.separator))
+        if job.labels is not None and job.labels.stated:
+            labels = replace(labels, stated=job.labels.stated)
         if task is None and last_guess == "regression":
             labels.numbers()  # It refuses a slip among quantities, which would turn them all into classes.
         values = labels.values(task := task or labels.likely_task()).tolist()
+        tell(labels.description(task))
         if task == "classification" and (n_classes := len(set(values))) > MOST_GROUPS:
             raise ValueError(f"its labels name {n_classes:,} classes, over the limit of {MOST_GROUPS:,}")
     job.check_task(task)

@@ -29,7 +29,13 @@ def as_before(corpus: Corpus, earlier: Corpus | None) -> Corpus:
     """With all its words, as the tokeniser of an earlier fit finds them."""
     if earlier is None or corpus.texts is None or earlier.tokeniser in (None, corpus.tokeniser):
         return corpus
-    known: dict[str, Any] = {"ids": corpus.ids, "views": corpus.views, "tokeniser": earlier.tokeniser}
+    return recounted(corpus, earlier.tokeniser)
+
+
+def recounted(corpus: Corpus, tokeniser: Any) -> Corpus:
+    """The corpus with all the words that another tokeniser finds in its texts."""
+    assert corpus.texts is not None
+    known: dict[str, Any] = {"ids": corpus.ids, "views": corpus.views, "tokeniser": tokeniser}
     return with_vectors(Corpus.from_texts(corpus.texts, min_count=1, **known), corpus.vectors, corpus.encoder)
 
 

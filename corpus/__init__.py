@@ -1,5 +1,6 @@
 """Documents as counts: `Corpus`, the readers that make one, and the one check of a count matrix."""
 
+from cotopic.corpus._alignment import BY_ROW as BY_ROW, rows_in_step as rows_in_step
 from cotopic.corpus._corpus import (
     MIN_COUNT as MIN_COUNT,
     Corpus,
@@ -38,13 +39,17 @@ from cotopic.corpus._store import write_corpus
 from cotopic.corpus._text import AlphanumericTokeniser as AlphanumericTokeniser, Tokeniser
 from cotopic.corpus._vectors import checked_vectors as checked_vectors
 from cotopic.corpus._view import View, matching as matching
+from cotopic.corpus.readers._categories import spelling as spelling
+from cotopic.corpus.readers._cells import Column as Column, column_keys as column_keys
 from cotopic.corpus.readers._columns import (
     Table as Table,
     Wanted as Wanted,
     as_text as as_text,
     is_filled as is_filled,
     listing as listing,
+    name_key as name_key,
 )
+from cotopic.corpus.readers._dates import as_date as as_date, is_date_notation as is_date_notation
 from cotopic.corpus.readers._delimited import read_delimited as read_delimited
 from cotopic.corpus.readers._files import (
     EncodingError as EncodingError,
@@ -52,9 +57,11 @@ from cotopic.corpus.readers._files import (
     naming_options as naming_options,
     reading as reading,
 )
-from cotopic.corpus.readers._labels import Labels as Labels, Task as Task, as_number as as_number
+from cotopic.corpus.readers._labels import Labels as Labels, Task as Task
 from cotopic.corpus.readers._mbox import filed_mailboxes as filed_mailboxes, mbox_entries as mbox_entries
+from cotopic.corpus.readers._numbers import as_number as as_number
 from cotopic.corpus.readers._read import Reader as Reader, Source as Source, read_corpus
+from cotopic.corpus.readers._types import Reading as Reading, checked_types as checked_types
 from cotopic.corpus.readers._workbook import read_workbook as read_workbook
 
 __all__ = ["Corpus", "Tokeniser", "View", "as_counts", "read_corpus", "write_corpus"]

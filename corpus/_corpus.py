@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from cotopic.corpus import _empty
+from cotopic.corpus._alignment import rows_in_step
 from cotopic.corpus._identity import content_digests
 from cotopic.corpus._missing import as_labels
 from cotopic.corpus._rows import canonical, column_sums
@@ -43,6 +44,7 @@ class Corpus:
     _vectors: Vectors | None = None
     _digests: np.ndarray | None = None  # Without texts, documents are known by their counts before `prune`.
 
+    @rows_in_step
     def __init__(
         self,
         counts: Any,
@@ -72,6 +74,7 @@ class Corpus:
                 )
 
     @classmethod
+    @rows_in_step
     def from_texts(
         cls,
         texts: Iterable[str],

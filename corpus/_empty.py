@@ -53,7 +53,7 @@ def reasons(words: View, name_of: Callable[[str], str] = _ARGUMENTS.__getitem__,
 def warn_if_many(words: View) -> None:
     n_empty, n_docs = len(empty_rows(words)), words.counts.shape[0]
     if n_empty > max(_FEW, _MANY * n_docs) and (why := reasons(words)):
-        warnings.warn(f"No word is left in {n_empty:,} of {n_docs:,} documents. {why}", stacklevel=3)
+        warnings.warn(f"No word is left in {n_empty:,} of {n_docs:,} documents. {why}", stacklevel=4)
 
 
 def _reason(text: str, tokenise: Tokenise, is_new: bool) -> str:

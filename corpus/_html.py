@@ -1,17 +1,54 @@
 """The text that a reader of an HTML page sees."""
 
 import re
+from collections import Counter
+from html import unescape
+from html.entities import html5
 
 _HIDING = r"(?<![\w-])(?:display\s*:\s*none|visibility\s*:\s*hidden)"
 _NAMED = re.compile(r"\s*(?:[a-z]+)?[.#][A-Za-z][\w-]*\s*", re.ASCII)
 _INLINE = "a, abbr, b, big, code, em, font, i, mark, s, small, span, strike, strong, sub, sup, tt, u, wbr"
 
+_ELEMENTS = (
+    f"{_INLINE.replace(', ', '|')}|address|article|blockquote|body|br|caption|center|cite|col|colgroup|dd|"
+    "del|div|dl|dt|figcaption|figure|footer|h[1-6]|head|header|hr|html|img|ins|kbd|label|li|link|meta|ol|"
+    r"p|pre|q|script|section|style|table|tbody|td|tfoot|th|thead|title|tr|ul|[ovw]:\w+|st1:\w+"
+)
+_TAG = re.compile(r"<(/?)([a-z][^\s/<>]*)|<!--.*?(?:-->|\Z)", re.IGNORECASE | re.DOTALL)
+_MARKUP = re.compile(
+    rf"</(?:{_ELEMENTS})\s*>|<br\s*/?>|<(?:a|img)\s+\w+=|\A\s*<(?:p|div|html|ul|ol)(?:>\S|\s+[\w-]+=)",
+    re.IGNORECASE,
+)
+_NO_TAG = re.compile(
+    rf"<(?!/?(?:{_ELEMENTS})(?:\s*/?|\s[^<>=]*=[^<>]*)>|!--|[!?][^<>]*>)", re.IGNORECASE
+)  # "<" that starts no tag
+_ENTITY = re.compile(r"&(?:[a-z]\w{1,30}|#\d{1,7}|#x[\da-f]{1,6});", re.IGNORECASE)
+_UNSEEN = {"script": "</script", "style": "</style", "title": "</title", "!--": "-->"}  # and what ends each
+_DEEPEST = 100  # open elements of one name
+
+
+def cell_text(cell: str) -> str:
+    """What a reader sees of a cell that is HTML, escaped or not; any other cell as it is.
+
+    A cell is HTML if it closes an element or breaks a line, where a question about "<div>" does neither.
+    What is no tag of HTML stays text, as in "List<String>" or "<ann@example.org>".
+    """
+    if "&" in cell and not _MARKUP.search(cell):
+        cell = _ENTITY.sub(_character, cell)
+    if "<" not in cell or not _MARKUP.search(cell):
+        return cell
+    for name, end in _UNSEEN.items():  # One that never ends would hide the rest of the cell.
+        if re.search(f"<{name}", cell, re.IGNORECASE):
+            *ended, rest = re.split(f"({end})", cell, flags=re.IGNORECASE)
+            cell = "".join(ended) + re.sub(f"<(?={name})", "&lt;", rest, flags=re.IGNORECASE)
+    return re.sub(r"\n\s*\n", "\n\n", visible_text(_NO_TAG.sub("&lt;", cell))).strip()
+
 
 def visible_text(html: str) -> str:
-    """With an empty line between paragraphs, and with ">" before the lines of a quoted message."""
+    """The text of a page, with an empty line between paragraphs and ">" before a quoted message's lines."""
     from selectolax.lexbor import LexborHTMLParser
 
-    page = LexborHTMLParser(html)
+    page = LexborHTMLParser(_shallow(html))
     if (body := page.body) is None:  # a set of frames
         return ""
     hidden = [node for node in body.css("[style]") if re.search(_HIDING, node.attrs["style"] or "", re.I)]
@@ -25,6 +62,29 @@ def visible_text(html: str) -> str:
     for node in reversed(body.css("blockquote[type=cite], blockquote.gmail_quote")):
         node.replace_with(re.sub(r"(?m)^", "> ", node.text().strip()))
     return body.text()
+
+
+def _character(entity: re.Match[str]) -> str:
+    """What an entity such as "&amp;" stands for. The end of "?a=1&region;" is none."""
+    return unescape(entity[0]) if entity[0][1] == "#" else html5.get(entity[0][1:], entity[0])
+
+
+def _shallow(html: str) -> str:
+    """The page with each element that is nested too deeply put beside its parent, as browsers do.
+
+    For every tag the parser searches the open elements, so unclosed ones would take quadratic time.
+    """
+    depths: Counter[str] = Counter()
+
+    def mended(tag: re.Match[str]) -> str:
+        if not (name := (tag[2] or "").lower()):  # a comment
+            return tag[0]
+        if not tag[1] and depths[name] == _DEEPEST and name != "br":
+            return f"</{name}>{tag[0]}"
+        depths[name] = max(depths[name] + (-1 if tag[1] else 1), 0)
+        return tag[0]
+
+    return _TAG.sub(mended, html) if html.count("<") > _DEEPEST else html
 
 
 def _hidden_classes(styles: str) -> list[str]:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from cotopic.corpus._alignment import rows_in_step
 from cotopic.corpus._given import given_texts
 from cotopic.corpus._rows import blocks, canonical, column_sums, indicator, stack, take_columns, take_rows
 from cotopic.corpus._spool import Texts, as_texts
@@ -26,6 +27,7 @@ class View:
         tokeniser: The function that turns a text into items, or None.
     """
 
+    @rows_in_step
     def __init__(
         self,
         counts: Any,

@@ -16,7 +16,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 from scipy import sparse
 
-from cotopic.corpus import Corpus, as_counts
+from cotopic.corpus import Corpus, as_counts, rows_in_step
 from cotopic.runtime import RUN, Devices, count_runs, cut_into_runs, power_of_two, saved
 
 CHUNK = 16  # batches for each call to the device
@@ -264,6 +264,7 @@ def as_batch(data: Any) -> Batch:
     return jax.device_put(Batches(data, whole=True).first())
 
 
+@rows_in_step
 def as_columns(data: Any) -> dict[str, Any]:
     """Named columns, checked: count matrices as CSR, and everything else as an array in JAX's precision."""
     given = dict(data) if isinstance(data, Mapping) else {"counts": data}

@@ -6,7 +6,8 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from cotopic.analysis import Comparison, Factor, Regression, Shares, Trend, as_date
+from cotopic.analysis import Comparison, Factor, Regression, Shares, Trend
+from cotopic.corpus import as_date
 from cotopic.report._groups import Grouping
 from cotopic.report._panels import MOST_SIDES, Axis, Figure, Findings, Panel, number
 from cotopic.report._wording import shortened
@@ -129,9 +130,12 @@ def _panel(
         ]
 
     title = f"Each {grouping.noun} by {factor.column}" if is_share else f"The prediction by {factor.column}"
+    title += f": {factor.item}" if factor.item else ""
     measure = "average share of a document" if grouping.noun == "topic" else "share of the documents"
     reading = f"Its {measure if is_share else 'average'}, in a 95% band"
-    if others := [other.column for other in regression.design.factors if other != factor]:
+    if others := dict.fromkeys(
+        other.column for other in regression.design.factors if other.column != factor.column
+    ):
         reading += f", with {' and '.join(others)} held at the average"
     reading += (
         "." if regression.groups is not None else ". If rows belong together, name that column with --group."

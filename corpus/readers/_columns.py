@@ -3,13 +3,14 @@
 import re
 import unicodedata
 from ast import literal_eval
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from cotopic.corpus._html import cell_text
 from cotopic.corpus._missing import is_missing
 from cotopic.corpus._spool import TextSpool
 from cotopic.corpus._verbatim import Verbatim
@@ -36,10 +37,15 @@ class Wanted:
     texts: Sequence[str] = ()
     and_the_rest: bool = False
     verbatim: bool = False  # also keep every cell of every column
+    types: Mapping[str, str] = field(default_factory=dict)  # that the user stated, by column
 
     @property
     def required(self) -> list[str]:
         return [*self.texts, *self.others]
+
+    def stated(self, name: str) -> str | None:
+        """The type that the user gave this column, however its name was spelled."""
+        return {name_key(key): stated for key, stated in self.types.items()}.get(name_key(name))
 
     def locate(self, header: Sequence[Any]) -> dict[str, int]:
         """Where each wanted column is in `header`."""
@@ -64,9 +70,15 @@ class Wanted:
         return found
 
     def count_in(self, cells: Sequence[Any]) -> tuple[int, int]:
-        """How many of the required names, and of the optional ones, are among `cells`."""
+        """How many of the required names, and of the optional ones, are among `cells`.
+
+        A survey's "Question - Part" counts if the question is there, since its parts are in the next row.
+        """
         keys = {name_key(cell) for cell in cells if isinstance(cell, str) and len(cell) < 1000}
-        required, optional = ({*map(name_key, names)} & keys for names in (self.required, self.optional))
+        required, optional = (
+            {key for key in map(name_key, names) if {key, key.rpartition(" - ")[0] or key} & keys}
+            for names in (self.required, self.optional)
+        )
         return len(required), len(optional)
 
 
@@ -75,14 +87,21 @@ class Table:
     """The wanted columns, under the names by which they were asked for."""
 
     columns: dict[str, list[Any]]
+    wanted: Wanted
     places: list[str] = field(default_factory=list)
     separator: str | None = None
     texts: TextSpool = field(default_factory=TextSpool)
     verbatim: Verbatim | None = None
+    decimal: str | None = None  # the mark that the user gave
 
     def values(self, name: str, *, joined_by: str | None = None) -> list[Any]:
         cells = zip(self.columns[name], self.places, strict=True)
         return [single(cell, name, place, joined_by=joined_by) for cell, place in cells]
+
+    def lists(self, name: str) -> list[Any]:
+        """As `values`, for a column whose cells may be lists."""
+        cells = zip(self.columns[name], self.places, strict=True)
+        return [cell if _is_flat_list(cell) else single(cell, name, place) for cell, place in cells]
 
 
 def table_from(
@@ -92,7 +111,10 @@ def table_from(
     lenient = replace(wanted, texts=(), others=(), optional=[*wanted.required, *wanted.optional])
     only_texts, first = {*wanted.texts} - {*wanted.others, *wanted.optional}, wanted.required[0]
     layouts = {header: lenient.locate(header)}
-    table = Table({name: [] for name in layouts[header] if name not in only_texts}, separator=separator)
+    table = Table(
+        {name: [] for name in layouts[header] if name not in only_texts}, wanted, separator=separator
+    )
+    readers = {name: str if wanted.stated(name) == "verbatim" else cell_text for name in wanted.texts}
     table.verbatim = Verbatim(as_text(cell).strip() for cell in header) if wanted.verbatim else None
     for place, names, cells in records:
         if names not in layouts:
@@ -101,8 +123,10 @@ def table_from(
             for name in layouts[names].keys() - only_texts - table.columns.keys():
                 table.columns[name] = [None] * len(table.places)
         row = {name: cells[column] for name, column in layouts[names].items() if column < len(cells)}
-        parts = (single(row.get(name), name, place, joined_by=" ") for name in wanted.texts)
-        table.texts.append("\n\n".join(filter(None, map(as_text, parts))))
+        parts = (
+            readers[name](as_text(single(row.get(name), name, place, joined_by=" "))) for name in wanted.texts
+        )
+        table.texts.append("\n\n".join(filter(None, parts)))
         table.places.append(place)
         for name, column in table.columns.items():
             column.append(row.get(name))
@@ -125,7 +149,7 @@ def single(cell: Any, name: str, place: str, *, joined_by: str | None = None) ->
     """A cell as one value. JSON, Parquet and frames can also hold lists, mappings and bytes."""
     if joined_by and isinstance(cell, str) and cell.startswith(("['", '["')):
         cell = unpacked(cell)
-    if joined_by and is_list(cell) and not any(isinstance(item, dict) for item in cell):
+    if joined_by and _is_flat_list(cell):
         return joined_by.join(map(as_text, cell))
     if is_list(cell) or isinstance(cell, dict | bytes):
         raise ValueError(f"in {place}, {name!r} is a {type(cell).__name__}, not a text or a number")
@@ -142,6 +166,10 @@ def unpacked(cell: Any) -> Any:
 
 def is_list(cell: Any) -> bool:
     return isinstance(cell, list | tuple | set | np.ndarray)
+
+
+def _is_flat_list(cell: Any) -> bool:
+    return is_list(cell) and not any(isinstance(item, dict) for item in cell)
 
 
 def is_filled(cell: Any) -> bool:

@@ -1,19 +1,16 @@
 """Which rows of a sheet are headers, and which are data."""
 
-import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice, pairwise
+from itertools import chain, groupby, islice, pairwise
+from operator import itemgetter
 from statistics import mode
 from typing import Any, NamedTuple
 
 from cotopic.corpus.readers._columns import Record, Table, Wanted, as_text, is_filled, name_key, table_from
+from cotopic.corpus.readers._surveys import Questions, count_further_headers
 
 SEARCHED_ROWS = 100  # for the header
-
-# Cells of the further header rows of Qualtrics and SurveyMonkey. The questions stand above the import ids.
-_IMPORT_ID = re.compile(r"\{\W*ImportId\b.*")
-_SURVEY_HEADER = re.compile(rf"{_IMPORT_ID.pattern}|Open-Ended Response|Response ?ID|(Start|Recorded) Date")
 
 
 class Row(NamedTuple):
@@ -37,9 +34,11 @@ def find_header(top: Sequence[Row], wanted: Wanted) -> Header:
 
     def is_data(depth: int) -> bool:
         """Below another header, a column of kinds may well hold the value "text"."""
-        has_number = any(as_text(cell).strip().isdigit() for cell in top[depth].cells)
+        has_number = any(map(_has_number, top[depth].cells))
         recurs = matches.count(matches[depth]) > 1
-        return max(widths[:depth], default=0) >= widths[depth] and (has_number or recurs)
+        is_only_sign = wanted.required == ["text"] and matches[depth] == (1, 0) and widths[0] == usual
+        is_inside = is_only_sign and _are_rows_of_data(top[:depth], widths[depth])
+        return max(widths[:depth], default=0) >= widths[depth] and (has_number or recurs or is_inside)
 
     candidates = (
         Header(matches[depth], width >= usual, -depth, width)
@@ -55,56 +54,82 @@ def table_from_rows(rows: Iterable[Row], wanted: Wanted, *, separator: str | Non
     if not (top := list(islice(rows, SEARCHED_ROWS))):
         raise ValueError("it is empty")
     found = find_header(top, wanted)
-    depth, header = -found.height, tuple(top[-found.height].cells)
-    wanted.locate(header)  # A wrong name is the first thing to tell.
-    if sum(sum(map(is_filled, row.cells)) >= found.width for row in top[:depth]) > (found.width < 3):
+    depth = -found.height
+    records = _records(chain(top[depth:], rows), wanted, separator)
+    first = next(records)  # A wrong name is the first thing to tell.
+    if _are_rows_of_data(top[:depth], found.width):
         warnings.warn(f"Took {top[depth].place} for the header, and left out the rows above.", stacklevel=2)
-    if (below := top[depth + 1 :]) and _names_numbers(below) and not _has(_SURVEY_HEADER, *below[:2]):
-        warnings.warn(f"Read {below[0].place} as data. If it is a second header, delete it.", stacklevel=2)
-    return table_from(_records(chain(below, rows), header, wanted, separator), wanted, header, separator)
+    return table_from(records, wanted, first[1], separator)
 
 
-def _records(rows: Iterable[Row], header: tuple, wanted: Wanted, separator: str | None) -> Iterator[Record]:
-    """Each row of data, with the header above it: files that were joined bring their own, in any order."""
-    needed = wanted.locate(header)[wanted.required[0]]
-    names, name = _names(header), as_text(header[needed]).strip().casefold()
-    landmarks, is_first, short = {name, as_text(header[0]).strip().casefold()}, True, []
-    for row, following in pairwise(chain(rows, [None])):
-        assert row is not None
-        typed = _names(row.cells)
-        if typed & landmarks and 2 * len(typed & names) > min(len(names), max(len(typed), 2)):
-            header, is_first = tuple(row.cells), True
-            try:
-                needed = wanted.locate(header)[wanted.required[0]]
-            except ValueError as error:
-                raise ValueError(f"{row.place} starts a file that was joined on, and {error}") from None
-        elif following is None and _is_total(row.cells):
-            warnings.warn(f"Passed over {row.place}, which holds totals.", stacklevel=2)
-        elif not is_first or not (
-            _has(_SURVEY_HEADER, row) or _has(_IMPORT_ID, following) or name in _names(row.cells[needed:][:1])
-        ):
-            if separator and len(row.cells) != len(header) and _is_short(row, header, needed, separator):
+def _records(rows: Iterator[Row], wanted: Wanted, separator: str | None) -> Iterator[Record]:
+    """The first header, and then each row of data with the header that it is read by."""
+    short = []
+    for number, (header, below) in enumerate(_files(rows, wanted)):
+        top = list(islice(below, SEARCHED_ROWS))
+        questions, cells = Questions(tuple(header.cells)), [row.cells for row in top]
+        if n_headers := count_further_headers(header.cells, cells, wanted, top[0].place if top else ""):
+            questions = Questions.of(header.cells, cells[0], cells[n_headers:], wanted)
+        try:
+            needed = wanted.locate(questions.header)[wanted.required[0]]
+        except ValueError as error:
+            joined = f"{header.place} starts a file that was joined on, and " * (number > 0)
+            raise ValueError(f"{joined}{error}") from None
+        if number == 0:
+            yield header.place, questions.header, ()
+        own = questions.header[: len(questions.header) - len(questions.spans)]
+        for row in chain(top[n_headers:], below):
+            if (
+                separator
+                and len(row.cells) != len(own)
+                and _is_short(row, own, needed if needed < len(own) else 0, separator)
+            ):
                 short.append(row.place)
-            is_first = False
-            yield row.place, header, row.cells
+            yield row.place, questions.header, questions.cells(row.cells)
     if short:
         message = f"{len(short):,} row(s) have fewer cells than the header, first {short[0]}. The rest count"
         warnings.warn(f"{message} as empty; if a text has a line break, put it in quotes.", stacklevel=2)
 
 
+def _files(rows: Iterator[Row], wanted: Wanted) -> Iterator[tuple[Row, Iterator[Row]]]:
+    """Each header and the rows below it. Files that were joined bring their own, in any order."""
+    header = next(rows)
+    names = _names(header.cells)
+    landmarks = {*(name for name in names if wanted.count_in([name])[0]), *_names(header.cells[:1])}
+
+    def with_headers(header: Row) -> Iterator[tuple[Row, Row | None]]:
+        yield header, None
+        for row, following in pairwise(chain(rows, [None])):
+            assert row is not None
+            typed = _names(row.cells)
+            is_alike = typed & landmarks and 2 * len(typed & names) > min(len(names), max(len(typed), 2))
+            is_alike = is_alike and len(" ".join(typed & names).split()) > 1  # One word may be an answer.
+            if is_alike and not any(_has_number(cell) for cell in row.cells if cell not in header.cells):
+                yield (header := row), None
+            elif following is None and _is_total(row.cells):
+                warnings.warn(f"Passed over {row.place}, which holds totals.", stacklevel=2)
+            else:
+                yield header, row
+
+    for first, pairs in groupby(with_headers(header), itemgetter(0)):
+        yield first, (row for _, row in pairs if row is not None)
+
+
 def _names(cells: Sequence[Any]) -> set[str]:
-    return {cell.strip().casefold() for cell in cells if isinstance(cell, str) and len(cell) < 1000} - {""}
+    return {_key(cell) for cell in cells if isinstance(cell, str) and len(cell) < 1000} - {""}
 
 
-def _has(pattern: re.Pattern[str], *rows: Row | None) -> bool:
-    return any(pattern.fullmatch(as_text(cell)) for row in rows if row for cell in row.cells)
+def _key(name: str) -> str:
+    return name.strip().casefold()
 
 
-def _names_numbers(rows: Sequence[Row]) -> bool:
-    """Whether the first row has words in every column in which the others have numbers or dates."""
-    columns = ([*map(as_text, cells)] for cells in zip(*(row.cells for row in rows), strict=False))
-    above = [top for top, *rest in columns if re.fullmatch(r"\d{3,}", "".join(cell[:1] for cell in rest))]
-    return bool(above) and all(re.match(r"\D{5}", top) for top in above)
+def _has_number(cell: Any) -> bool:
+    return as_text(cell).strip().isdigit()
+
+
+def _are_rows_of_data(above: Sequence[Row], width: int) -> bool:
+    """Whether the rows above a header are as wide as it is. Over two columns, one may be a title."""
+    return sum(sum(map(is_filled, row.cells)) >= width for row in above) > (width < 3)
 
 
 def _is_short(row: Row, header: Sequence[Any], needed: int, separator: str) -> bool:

@@ -49,9 +49,11 @@ def mail_fields(raw: bytes | memoryview) -> set[bytes]:
     return set(_USUAL_FIELD.findall(headers_of(raw).lower())) if starts_well else set()
 
 
-def parse_mail(raw: bytes, encoding: str | None = None) -> Document:
-    """The subject, the text of the body without attachments, and the addresses in From, To and Cc."""
-    undeclared = encoding or "cp1252"
+def parse_mail(raw: bytes, undeclared: str | None = None) -> Document:
+    """The subject, the text of the body without attachments, and the addresses in From, To and Cc.
+
+    `undeclared` is the encoding of a part that declares no charset.
+    """
     try:
         message = email.message_from_bytes(_mended(raw))
         parts = list(_shown(message, undeclared))
@@ -116,7 +118,7 @@ def _mended(raw: bytes) -> bytes:
     return re.sub(rb"\n(?![!-9;-~]+:|[ \t]|\Z)", b"\n ", raw[:end]) + raw[end:]
 
 
-def _shown(part: Any, undeclared: str, depth: int = 0) -> Iterator[tuple[str, str | None]]:
+def _shown(part: Any, undeclared: str | None, depth: int = 0) -> Iterator[tuple[str, str | None]]:
     """Each text that a mail program would show, with its charset: no attachment, and one of alternatives."""
     if depth > MAX_MIME_DEPTH:
         raise ValueError(_TOO_DEEP)
@@ -131,7 +133,7 @@ def _shown(part: Any, undeclared: str, depth: int = 0) -> Iterator[tuple[str, st
         yield _text(part, undeclared), part.get_content_charset()
 
 
-def _text(part: Message, undeclared: str) -> str:
+def _text(part: Message, undeclared: str | None) -> str:
     if transfer := re.search(r"[\w-]+", str(part["content-transfer-encoding"] or "")):
         part.replace_header("content-transfer-encoding", transfer[0])  # The library knows only the bare name.
     raw: Any = part.get_payload(decode=True)
@@ -145,15 +147,24 @@ def _text(part: Message, undeclared: str) -> str:
     return re.sub(r" \r?\n(?<!-- \n)(?!>)", "", text) if breaks_words else text
 
 
-def _decoded(raw: bytes, charset: str | None, undeclared: str) -> str:
+def _decoded(raw: bytes, charset: str | None, undeclared: str | None) -> str:
     """As a browser does it: a charset that it does not know counts as none, and a bad byte is replaced."""
     import webencodings
 
-    default = webencodings.Encoding(undeclared, codecs.lookup(undeclared))
-    return webencodings.decode(raw, webencodings.lookup(charset or "") or default)[0]
+    if (encoding := webencodings.lookup(charset or "")) is None:
+        name = undeclared or _likely_encoding(raw)
+        encoding = webencodings.Encoding(name, codecs.lookup(name))
+    return webencodings.decode(raw, encoding)[0]
 
 
-def _words_decoded(header: str, undeclared: str) -> str:
+def _likely_encoding(raw: bytes) -> str:
+    """UTF-8 if the bytes can be that, and otherwise Windows-1252, which reads any bytes."""
+    from charset_normalizer import from_bytes
+
+    return "utf-8" if from_bytes(raw, cp_isolation=["utf_8"], preemptive_behaviour=False) else "cp1252"
+
+
+def _words_decoded(header: str, undeclared: str | None) -> str:
     def decoded(run: re.Match[str]) -> str:
         try:
             pieces = decode_header(run[0])

@@ -2,8 +2,8 @@
 
 import io
 import os
-import re
 from array import array
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from cotopic.corpus._alignment import rows_in_step
 from cotopic.corpus._corpus import MIN_COUNT, Corpus, embedded
 from cotopic.corpus._empty import warn_if_many
 from cotopic.corpus._given import is_frame
@@ -19,13 +20,15 @@ from cotopic.corpus._store import open_corpus
 from cotopic.corpus._text import Tokenise, Tokeniser
 from cotopic.corpus._view import View, names
 from cotopic.corpus.readers import _records
-from cotopic.corpus.readers._columns import Table, Wanted, as_text, is_list, table_from, unpacked
+from cotopic.corpus.readers._categories import LINES, commonest_spellings, items, separators
+from cotopic.corpus.readers._columns import Table, Wanted, as_text, is_list, name_key, table_from, unpacked
 from cotopic.corpus.readers._delimited import read_delimited
 from cotopic.corpus.readers._files import check_file, entries, filled_lines, option, reading
 from cotopic.corpus.readers._folder import Collection
 from cotopic.corpus.readers._formats import COUNTS, FORMATS, TABLES, Format, format_of
 from cotopic.corpus.readers._labels import Labels, Task, without_na
 from cotopic.corpus.readers._matrices import read_counts
+from cotopic.corpus.readers._types import checked_types
 from cotopic.corpus.readers._workbook import read_workbook
 from cotopic.runtime import PathLike
 
@@ -33,6 +36,7 @@ _FRAME = "the frame"
 _ONE_A_LINE = Tokeniser(r"[^\n]+", stop_words=())
 
 
+@rows_in_step
 def read_corpus(
     source: Any,
     *,
@@ -41,6 +45,7 @@ def read_corpus(
     id: str | None = None,
     views: str | Sequence[str] = (),
     task: Task | None = None,
+    types: Mapping[str, str] | None = None,
     format: Format | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
@@ -68,8 +73,12 @@ def read_corpus(
         views: Columns that list items, such as authors or tags. Each becomes a `View`.
         task: Keep the labels as typed ("classification"), or require numbers ("regression"). By default
             they are numbers if every one is a number.
+        types: What some columns are, where their cells leave it open, as `{"store": "category"}`. The others
+            are "number", "date", "several", "decimal-point", "decimal-comma", "day-first", "month-first",
+            "year-first", and a date's pattern such as "%d%m%Y". "verbatim" keeps the HTML in the texts.
         format: The format, where the file's name does not tell it.
-        encoding: Of text files, UTF-8 by default; and of mail that declares none, Windows-1252 by default.
+        encoding: Of text files, UTF-8 by default; and of mail that declares none, by default UTF-8 or
+            Windows-1252, whichever it is.
         sheet: The sheet of a workbook, where several have the columns.
         decimal: The decimal mark of the labels, where they leave it open, as "1,250" does.
         vocabulary: For a matrix of counts, a file of one word a line.
@@ -92,6 +101,7 @@ def read_corpus(
         label=label,
         id=id,
         views=_names(views),
+        types=types,
         format=format,
         encoding=encoding,
         sheet=sheet,
@@ -139,6 +149,7 @@ class Reader:
     views: Sequence[str] = ()
     optional_views: Sequence[str] = ()
     columns: Sequence[str] = ()  # kept as typed
+    types: Mapping[str, str] | None = None
     verbatim: bool = False  # keep every cell of a table
     format: Format | None = None
     encoding: str | None = None
@@ -151,6 +162,7 @@ class Reader:
     def __post_init__(self) -> None:
         if self.format not in (None, *FORMATS):
             raise ValueError(f"format must be one of {', '.join(FORMATS)}; got {self.format!r}.")
+        checked_types(self.types)
         if self.decimal not in (None, ".", ","):
             raise ValueError(f"decimal must be '.' or ',', got {self.decimal!r}.")
         try:
@@ -185,7 +197,7 @@ class Reader:
     def _refuse_unused(self, kind: str) -> None:
         is_table = kind in (*TABLES, "frame")
         applies = {"text": is_table, "id": is_table, "views": is_table, "columns": is_table}
-        applies |= {"sheet": kind == "xlsx", "vocabulary": kind in COUNTS}
+        applies |= {"types": is_table, "sheet": kind == "xlsx", "vocabulary": kind in COUNTS}
         for name, used in applies.items():
             if getattr(self, name) and not used:
                 needs = {"sheet": "a workbook", "vocabulary": "a matrix of counts"}.get(name, "a table")
@@ -194,8 +206,11 @@ class Reader:
     def _table(self, source: Any, kind: str) -> Table:
         named = [os.fspath(name) for name in (self.label, self.id) if name is not None]
         optional = [*self.optional_views, *(["id"] if self.id is None else [])]
+        texts, types = self.text or ["text"], checked_types(self.types)
         others = [*named, *self.views, *self.columns]
-        wanted = Wanted(others, optional, texts=self.text or ["text"], verbatim=self.verbatim)
+        used = set(map(name_key, (*texts, *others, *optional)))
+        others += [name for name in types if name_key(name) not in used]  # A misspelt name is an error.
+        wanted = Wanted(others, optional, texts, verbatim=self.verbatim, types=types)
         if kind == "csv":
             return read_delimited(source, wanted, self.encoding)
         if kind == "xlsx":
@@ -206,7 +221,7 @@ class Reader:
         if kind == "mallet" and self.label is None:
             return replace(self, label="label")._from_table(source, kind)
         table = self._table(source, kind)
-        table.columns |= {name: without_na(table.values(name), name) for name in self.columns}
+        table.decimal = self.decimal
         texts = table.texts.finish()
         ids: Any = _from_one(len(texts))
         if (name := self.id or "id") in table.columns:
@@ -217,7 +232,8 @@ class Reader:
         if self.label is None:
             return Source(corpus, None, table.separator, table=table)
         cells = without_na(table.values(name := os.fspath(self.label)), name)
-        labels = Labels(cells, table.places, self.decimal, expects_commas=table.separator == ";")
+        stated, expects_commas = table.wanted.stated(name), table.separator == ";"
+        labels = Labels(cells, table.places, self.decimal, expects_commas, name=name, stated=stated)
         return Source(corpus, labels, table.separator, table=table)
 
     def _lines(self, path: Path, kind: str) -> Source:
@@ -271,15 +287,14 @@ class Reader:
 
 
 def _item_view(table: Table, name: str) -> View:
-    """Cells list their items as a list, or between ";" or "|"; or between commas if no cell does so."""
+    """The items that a column's cells list, each in its commonest spelling."""
     table.columns[name] = list(map(unpacked, table.columns[name]))
-    cells = [as_text(cell) for cell in table.values(name, joined_by="\n")]
-    if any(map(is_list, table.columns[name])):
-        between = "\n"
-    else:
-        between = r"[;|\n]" if any(";" in cell or "|" in cell for cell in cells) else r"[,\n]"
-    items = ("\n".join(" ".join(item.split()) for item in re.split(between, cell)) for cell in cells)
-    return View.from_texts(items, tokeniser=_ONE_A_LINE)
+    cells = [as_text(cell) for cell in table.values(name, joined_by=LINES)]
+    is_cut = any(map(is_list, table.columns[name])) or table.wanted.stated(name) == "category"
+    marks = LINES if is_cut else separators(cells)
+    spelled = commonest_spellings(Counter(item for cell in cells for item in items(cell, marks)))
+    lines = (LINES.join(map(spelled.__getitem__, items(cell, marks))) for cell in cells)
+    return View.from_texts(lines, tokeniser=_ONE_A_LINE)
 
 
 def _names(given: str | Iterable[str] | None) -> list[str]:

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy import sparse, stats
 
-from cotopic.analysis import Comparison, Covariate, Regression, Shares, Trend
+from cotopic.analysis import Comparison, Regression, Shares, Trend
+from cotopic.corpus import Column
 
 TOPICS = np.random.default_rng(0).dirichlet(np.full(60, 0.3), 3)
 
@@ -86,9 +87,7 @@ def test_rows_with_an_empty_cell_are_left_out_with_their_category():
 def test_a_category_is_not_credited_with_the_bend_of_a_trend():
     rng, year = np.random.default_rng(0), np.arange(400) / 400
     party = np.where((year < 0.2) & (rng.random(400) < 0.5), "whig", "other")
-    columns = {
-        name: Covariate.from_cells(name, cells) for name, cells in dict(party=party, year=year).items()
-    }
+    columns = {name: Column.from_cells(name, cells) for name, cells in dict(party=party, year=year).items()}
     comparison = Comparison.of(["party"], "year", columns, None, np.ones(400, bool))
     table = comparison.table(Shares(["t"], year[:, None] ** 2 + rng.normal(0, 0.01, (400, 1))))
     assert table["term"] == ["party[whig]", "year"]

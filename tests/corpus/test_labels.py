@@ -62,7 +62,7 @@ def test_the_task_decides(labels):
 
 
 def test_an_open_decimal_mark_is_not_guessed(labels):
-    with pytest.raises(ValueError, match=r"'1,250' in row 3 may be 1250 or 1\.25.*decimal="):
+    with pytest.raises(ValueError, match=r"'1,250' in row 3 may be 1250 or 1\.25.*'y': 'decimal-comma'"):
         labels(["3", "1,250"])
     with pytest.raises(ValueError, match=r"'1\.250' in row 3 may be"):
         labels(["3", "1.250"])
@@ -70,9 +70,9 @@ def test_an_open_decimal_mark_is_not_guessed(labels):
     assert list(typed(["3", "1.250"]).numbers()) == [3, 1.25]
 
 
-@pytest.mark.parametrize("cells", [["1.5", "2.5", "3.5", "#N/A"], [f"${n}.50" for n in range(30)]])
+@pytest.mark.parametrize("cells", [["1.5", "2.5", "3.5", "#DIV/0!"], [f"{n}.5 kg" for n in range(30)]])
 def test_quantities_with_other_entries_do_not_become_classes(labels, cells):
-    with pytest.raises(ValueError, match=r"look like quantities.*row \d is not a plain number"):
+    with pytest.raises(ValueError, match=r"row \d (is not a number|may be .* or a name).*'y': 'category'"):
         labels(cells)
 
 
@@ -92,6 +92,8 @@ def test_spellings_of_one_class_are_joined_aloud(labels):
         ([str(n % 20) for n in range(100)], "classification"),
         ([str(n) for n in range(12)], "regression"),
         (["0,5", "1", "2"], "regression"),
+        (["$5", "$6", "$7"], "regression"),
+        (["1,2,3", "1,3", "2"], "classification"),
         ([True, False, None], "classification"),
     ],
 )

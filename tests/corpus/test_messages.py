@@ -2,7 +2,7 @@
 
 import pytest
 
-from cotopic.corpus._html import visible_text
+from cotopic.corpus._html import _shallow, visible_text
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -35,12 +35,16 @@ def test_charset_labels_mean_what_they_do_in_a_browser(words, label, codec, word
     assert words(f"Subject: {subject}\nContent-Type: text/plain; charset={label}", word, codec) == [word] * 2
 
 
-def test_a_body_that_declares_nothing_is_windows_1252_or_in_the_given_encoding(words):
-    assert words("To: b", "cœur", "cp1252") == ["cœur"]
-    for codec, word in {"utf-8": "café", "koi8-r": "привет"}.items():
-        assert words("To: b", word, codec, encoding=codec) == [word]
-        with pytest.warns(UserWarning, match=r"1 message.*garbled.*encoding=.*a\.eml"):
-            words("To: b", word, codec)
+@pytest.mark.parametrize("codec", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("word", ["cœur", "£5", "25°", "“½”©®±", "é" * 3, "charset=latin1—à"])
+def test_a_body_that_declares_nothing_is_utf8_or_windows_1252(words, codec, word):
+    assert words(f"Subject: {word}", word, codec) == [word] * 2
+
+
+def test_or_it_is_in_the_given_encoding(words):
+    assert words("To: b", "привет", "koi8-r", encoding="koi8-r") == ["привет"]
+    with pytest.warns(UserWarning, match=r"1 message.*garbled.*encoding=.*a\.eml"):
+        words("To: b", "привет", "koi8-r")
     assert words("Content-Type: text/plain; charset=utf-8", "café", encoding="koi8-r") == ["café"]
     assert words("Content-Type: text/html", '<meta charset="koi8-r">чай', "koi8-r") == ["чай"]
 
@@ -88,6 +92,17 @@ def test_nor_does_an_odd_byte_in_a_name_or_a_broken_encoded_word(words):
 )
 def test_html_gives_what_a_reader_sees(html):
     assert visible_text(html).split() == ["tea", "jam"]
+
+
+@pytest.mark.parametrize("tag", ["<div>", "<div><span>", "<div><!-- </div> -->", "<blockquote type=cite>"])
+def test_unclosed_elements_keep_their_text_and_a_bounded_depth(tag):
+    from selectolax.lexbor import LexborHTMLParser
+
+    html = f"{tag}tea " * 1000
+    node, depth = LexborHTMLParser(_shallow(html + "<hr>")).css_first("hr"), 0
+    while node := node.parent:
+        depth += 1
+    assert depth < 210 and visible_text(html).split().count("tea") == 1000
 
 
 def test_a_quoted_message_in_html_is_marked_as_in_plain_text():

@@ -3,7 +3,6 @@ import gzip
 import io
 import json
 import sys
-import warnings
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,7 +10,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from hypothesis import HealthCheck, given, settings, strategies as st
+from hypothesis import HealthCheck, assume, given, settings, strategies as st
 
 from cotopic.corpus import read_corpus
 from cotopic.corpus.readers import _files
@@ -222,6 +221,7 @@ def test_several_text_columns_are_joined(read_file):
         (["Roe, Ann; Poe, Bo", "Roe,  Ann"], ["poe, bo", "roe, ann"]),
         (["red wine, tea", "tea"], ["red wine", "tea"]),
         ([["a;b", "c"], None], ["a;b", "c"]),
+        (["Acme Inc\uff1b tea", "Acme Inc.; \uff34\uff25\uff21"], ["acme inc", "tea"]),
     ],
 )
 def test_how_a_view_lists_its_items(cells, items):
@@ -229,11 +229,28 @@ def test_how_a_view_lists_its_items(cells, items):
     assert list(corpus.views["by"].vocabulary) == items
 
 
+@pytest.mark.parametrize(
+    ("cell", "text"),
+    [
+        ('<div dir="ltr"><p style="color: red">tea &amp; jam</p><p>fig</p></div>', "tea & jam\n\nfig"),
+        ("tea<br />jam", "tea\njam"),
+        ("<p>ask <ann@example.org> about List<String></p>", "ask <ann@example.org> about List<String>"),
+        ("&lt;p&gt;tea &amp;amp; jam&lt;/p&gt;", "tea & jam"),
+        ("Ann&#39;s &quot;tea&quot; at ?a=1&region;&copy=2", 'Ann\'s "tea" at ?a=1&region;&copy=2'),
+        ("<style>p {}</style><b>my</b> <script> and <!-- stay", "my <script> and <!-- stay"),
+        ("<b>if</b> x <a then y > b", "if x <a then y > b"),
+        ("How do I centre a <div> if a <b and c> d?", None),
+    ],
+)
+def test_html_in_a_cell_is_read_as_its_text(read_file, cell, text):
+    saved = delimited([["id", "text"], [1, cell]])
+    assert list(read_file("a.csv", saved).texts) == [text or cell]
+    assert list(read_file("a.csv", saved, types={"text": "verbatim"}).texts) == [cell]
+
+
 def test_what_may_be_a_misreading_is_read_aloud(read_file):
     with pytest.warns(UserWarning, match="Took row 3 for the header"):
-        assert list(read_file("a.csv", "kind,body\nphoto,tea\ntext,jam\nfig,cake\n").texts) == ["fig"]
-    with pytest.warns(UserWarning, match="row 2 as data. If it is a second header"):
-        assert len(read_file("a.csv", "text,n\nWhy?,How many?\ntea,1\njam,2\nfig,3\n")) == 4
+        assert list(read_file("a.csv", "shop,Leeds\nmonth,May\nid,text\na,fig\n").texts) == ["fig"]
     with pytest.warns(UserWarning, match="several lines as one text, since the quotes in row 2"):
         assert len(read_file("a.tsv", 'text\n"tea\njam 12"\nfig\n')) == 2
     with pytest.warns(UserWarning, match="fewer cells than the header, first row 3"):
@@ -285,6 +302,7 @@ BAD = [
     ("a.csv", 'id,text\n1,tea\n2,"jam\n', "row 3 opens a quote"),
     ("a.csv", "kind,body\ntext,tea\ntext,jam\n", "no column 'text'; its columns are 'kind', 'body'"),
     ("a.csv", "n,kind,body\n1,photo,tea\n2,text,jam\n", "no column 'text'; its columns are 'n'"),
+    ("a.csv", "kind,body\nphoto,tea\ntext,jam\nfig,cake\n", "no column 'text'; its columns are 'kind'"),
     ("a.csv", "text,text\ntea,jam\n", "2 columns called 'text'"),
     ("a.csv", "id,text\n1,tea".encode("utf-16-le"), "UTF-16"),
     ("a.jsonl", '{"text": "tea"}\n\n{"text": "jam"', "line 3 is not JSON"),
@@ -355,13 +373,14 @@ def test_input_past_a_limit_is_refused(read_file, monkeypatch):
 
 
 @seeded
+@pytest.mark.filterwarnings("error::UserWarning")
 @given(st.lists(st.text('ab,;\t|"\n é', max_size=8), min_size=1, max_size=5), st.sampled_from(",;\t|"))
 def test_whatever_the_csv_module_writes_is_read_back(read_file, texts, separator):
     rows = [["id", "text", "n"], *([row, text, 1] for row, text in enumerate(texts))]
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        corpus = read_file("a.csv", delimited(rows, delimiter=separator))
-    is_ambiguous = any("one row a line" in str(warning.message) for warning in caught)
-    assert is_ambiguous or [text.split() for text in corpus.texts] == [text.split() for text in texts]
+    is_open = separator == "\t" and any("\t" in text and "\n" in text for text in texts)
+    assume(not is_open)  # The next test has that case.
+    corpus = read_file("a.csv", delimited(rows, delimiter=separator))
+    assert [text.split() for text in corpus.texts] == [text.split() for text in texts]
 
 
 def test_tsv_that_can_be_read_two_ways_says_so(read_file):

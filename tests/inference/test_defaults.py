@@ -99,7 +99,9 @@ def test_a_dirichlet_normalised_gammas_and_a_jitted_helper_give_one_answer():
     )
     assert is_near(first, "alpha", 0.2)
     for other in others:
-        assert other.means["alpha"] == pytest.approx(first.means["alpha"], abs=float(first.deviations["alpha"]) / 2)
+        assert other.means["alpha"] == pytest.approx(
+            first.means["alpha"], abs=float(first.deviations["alpha"]) / 2
+        )
         assert other.deviations["alpha"] == pytest.approx(first.deviations["alpha"], rel=0.25)
 
 

@@ -8,8 +8,8 @@ from scipy import sparse
 from sklearn.linear_model import LinearRegression
 
 from cotopic import report
-from cotopic.analysis import Comparison, Covariate, Shares
-from cotopic.corpus import Corpus, Reader, View
+from cotopic.analysis import Comparison, Shares
+from cotopic.corpus import Column, Corpus, Reader, View
 from cotopic.report import Figure, Findings, Grouping, Report, Share, Table
 from cotopic.report._panels import Bars, HeatMap, Plot, Scale
 
@@ -145,7 +145,7 @@ def effects():
     """Topic 0 is all of one branch's documents, and none of the other's."""
     topics, members = _topics()
     cells = {"branch": np.where(members == 0, LONG_NAME, "web"), "year": 2000 + np.arange(90) // 6}
-    columns = {name: Covariate.from_cells(name, column) for name, column in cells.items()}
+    columns = {name: Column.from_cells(name, column) for name, column in cells.items()}
     comparison = Comparison.of(["branch"], "year", columns, None, np.ones(90, bool))
     shares = Shares.of_labels(members)
     return Report(

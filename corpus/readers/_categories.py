@@ -1,0 +1,45 @@
+"""Categories as people type them: spellings that mean the same, and cells that list several."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+LINES = "\n"  # between the items of a cell that was a list
+STRONG = ";|\uff1b\n"
+COMMAS = ",\uff0c\u3001\n"
+
+WHOLE = re.compile(r"^([+-]?\d+)[.,]00?$")  # as pandas writes a column of codes with gaps
+
+
+def spelling(text: str) -> str:
+    """What the spellings of a category share, whatever their case, spacing, width and last "." or ".0"."""
+    key = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return WHOLE.sub(r"\1", key).removesuffix(".").removesuffix("\u3002") or key
+
+
+def commonest_spellings(uses: Counter[str]) -> dict[str, str]:
+    """Each text's commonest spelling."""
+    commonest: dict[str, str] = {}
+    return {text: commonest.setdefault(spelling(text), text) for text, _ in uses.most_common()}
+
+
+def separators(texts: Iterable[str]) -> str:
+    """The marks between the items of these cells: ";" and "|" if any cell has one, and otherwise commas."""
+    return STRONG if any(mark in text for text in texts for mark in STRONG.strip()) else COMMAS
+
+
+def items(text: str, marks: str) -> list[str]:
+    """The items that a cell lists between any of the `marks`."""
+    return [" ".join(item.split()) for item in re.split(f"[{marks}]", text) if item.strip()]
+
+
+def are_combinations(cells: Sequence[Sequence[str]]) -> bool:
+    """Whether most of the items that these distinct cells list are in another cell too.
+
+    That tells "mail, phone" beside "mail" and "phone, chat" from "Yes, often" beside "Yes, but rarely".
+    """
+    combinations = {frozenset(map(spelling, cell)) for cell in cells}
+    uses = Counter(item for combination in combinations for item in combination)
+    listed = {item for combination in combinations if len(combination) > 1 for item in combination}
+    return 2 * sum(uses[item] > 1 for item in listed) > len(listed)

@@ -1,0 +1,304 @@
+"""One column's cells, read as their type says: for comparisons, formulas, labels and answers alike."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from cotopic.corpus.readers._categories import LINES, commonest_spellings, items, separators, spelling
+from cotopic.corpus.readers._columns import Table, as_text, is_list, listing, unpacked
+from cotopic.corpus.readers._dates import MONTH_FIRST, THREE_FIELDS, as_date
+from cotopic.corpus.readers._files import option
+from cotopic.corpus.readers._numbers import MARKS, as_number, is_number
+from cotopic.corpus.readers._types import CATEGORY, TYPES, Evidence, Reading
+
+# What R, pandas, Excel, SQL and Stata write for a missing value. Among names, "NA" may be North America.
+_NA = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "None", "NULL", "null", "\\N", "."}
+# What people write for one. Among quantities it is a gap, and among categories it is one more.
+_GAPS = {*map(str.casefold, _NA), "nat", "unknown", "missing", "-", "--", "\u2013", "\u2014", "?"}
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column's distinct cells as texts, and which of them each row has.
+
+    Attributes:
+        name: Empty for the answers of a sheet, whose type is stated as a task.
+        rows: Each row's place in `texts`, or -1 for an empty cell.
+        exact: The texts that were numbers in their source.
+        stated: How to read it, as far as the user or the source has said.
+        order: The categories of a pandas Categorical, in its order.
+        places: Where each row is in a file, for messages.
+        decimal, expects_commas: As for `Evidence`.
+        is_quantity: Whether its use needs numbers or dates, as a time does.
+        may_be_codes: False for a program's own numbers, which are numbers however few they are.
+    """
+
+    name: str
+    texts: list[str]
+    rows: np.ndarray
+    exact: frozenset[str] = frozenset()
+    stated: Reading | None = None
+    order: Sequence[str] = ()
+    places: Sequence[str] = ()
+    decimal: str | None = None
+    expects_commas: bool = False
+    is_quantity: bool = False
+    may_be_codes: bool = True
+
+    @classmethod
+    def of(cls, columns: Any, name: str, stated: str | None = None) -> Self:
+        """The column of a data frame or a mapping."""
+        keys = column_keys(columns)
+        if name not in keys:
+            raise ValueError(f"There is no column {name!r}; the columns are {listing(keys)}.")
+        return cls.from_cells(name, columns[keys[name]], stated)
+
+    @classmethod
+    def of_table(cls, table: Table, name: str) -> Self:
+        """The column of a file. It reads the same whether the format has numbers or only texts."""
+        known = {"places": table.places, "decimal": table.decimal, "expects_commas": table.separator == ";"}
+        return cls.from_cells(name, table.lists(name), table.wanted.stated(name), may_be_codes=True, **known)
+
+    @classmethod
+    def from_cells(cls, name: str, column: Any, stated: str | None = None, **known: Any) -> Self:
+        """From a sequence. `stated` is one of `TYPES` or a date's pattern, and `known` sets attributes."""
+        if isinstance(column, cls):
+            return column
+        distinct, inverse = _distinct(name, column)
+        texts, seen = list(map(_text, distinct)), {"": -1}
+        gaps = missing_marks(texts)
+        rows = np.array([-1 if text in gaps else seen.setdefault(text, len(seen) - 1) for text in texts], int)
+        exact = frozenset(text for text, cell in zip(texts, distinct, strict=True) if is_number(cell))
+        order = getattr(getattr(column, "dtype", None), "categories", None)
+        if stated is not None:
+            reading: Reading | None = TYPES.get(stated, Reading("date", stated))
+        elif any(is_list(cell := unpacked(each)) and len(cell) > 1 for each in distinct):
+            reading = Reading("several", LINES)
+        else:
+            reading = None if order is None else CATEGORY
+        known = {"may_be_codes": not exact.issuperset(list(seen)[1:]), **known}
+        order = () if order is None else list(map(_text, order))
+        return cls(name, list(seen)[1:], rows[inverse], exact, reading, order, **known)
+
+    def __getitem__(self, rows: np.ndarray) -> Self:
+        """Some rows, which are read as the whole column is."""
+        used, inverse = np.unique(np.append(-1, self.rows[rows]), return_inverse=True)
+        texts = [self.texts[value] for value in used[1:]]
+        return replace(self, texts=texts, rows=inverse[1:] - 1, places=(), stated=self.reading)
+
+    def as_categories(self) -> Self:
+        return replace(self, stated=CATEGORY)
+
+    def as_quantities(self) -> Self:
+        """The column for a use that needs numbers or dates, in which 01, 02 and 03 are no codes."""
+        return self if self.is_quantity else replace(self, is_quantity=True)
+
+    @cached_property
+    def readings(self) -> list[Reading]:
+        """Every reading that fits the cells and what was stated."""
+        match self.stated:
+            case None:
+                use = {"is_quantity": self.is_quantity, "may_be_codes": self.may_be_codes}
+                return self._evidence.possible_readings(**use)
+            case Reading("number" | "date" as kind, None) if self._evidence.texts:
+                return self._evidence.numbers if kind == "number" else self._evidence.dates
+            case Reading("number" | "date", None):
+                return [CATEGORY]
+            case Reading("several", None):
+                return [Reading("several", separators(self.texts))]
+        return [self.stated]
+
+    @cached_property
+    def reading(self) -> Reading:
+        """The one way to read the column. If its cells leave several, the error says how to state it."""
+        first, *others = self.readings
+        if first.kind in ("number", "date"):
+            self.quantities(first)  # A cell that is none comes first.
+        if others:
+            meanings = (
+                [self._meaning(each, text) for each in self.readings] for text in self._evidence.texts
+            )
+            told = zip(self._evidence.texts, meanings, strict=True)
+            text, meant = max(told, key=lambda pair: (len(set(pair[1])), pair[0] not in pair[1]))
+            raise ValueError(
+                f"{self._cite(text)} may be {' or '.join(meant)}, and no other cell tells. "
+                f"State which with {' or '.join(map(self._stating, self.readings))}."
+            )
+        if first.notation == MONTH_FIRST and self.stated == TYPES["month-first"]:
+            self._check_no_points()
+        return first
+
+    def quantities(self, reading: Reading | None = None) -> np.ndarray:
+        """A float for each row, or NaN for a gap. A date is counted in years."""
+        reading = reading or self.reading
+        values = self._evidence.values(reading)
+        if (unread := np.isnan(values)).any():
+            raise ValueError(self._why_unread(self._evidence.texts[unread.argmax()], reading, unread.all()))
+        of_texts = np.full(len(self.texts) + 1, np.nan)
+        of_texts[np.flatnonzero(self._filled)] = values
+        return of_texts[self.rows]
+
+    def levels(self, marks: str | None = None) -> list[str]:
+        """The categories in order, each in its commonest spelling; with `marks`, the items between those."""
+        uses: Counter[str] = Counter()
+        for value, count in Counter(self.rows[self.rows >= 0].tolist()).items():
+            uses.update(
+                dict.fromkeys(items(self.texts[value], marks) if marks else [self.texts[value]], count)
+            )
+        commonest = {spelling(text): text for text in commonest_spellings(uses).values()}
+        if self.order and not marks:
+            return [commonest[key] for key in dict.fromkeys(map(spelling, self.order)) if key in commonest]
+        order = sorted(commonest)
+        if all(np.isfinite(as_number(key, ".")) for key in order):
+            order.sort(key=lambda key: as_number(key, "."))
+        return [commonest[key] for key in order]
+
+    def codes(self, levels: Sequence[str]) -> np.ndarray:
+        """Each row's place among `levels`, or -1 for an empty cell."""
+        places = {key: at for spell in (spelling, str) for at, key in enumerate(map(spell, levels))}
+        codes = [places.get(text, places.get(spelling(text))) for text in self.texts]
+        if None in codes:
+            unseen = self._cite(self.texts[codes.index(None)])
+            raise ValueError(f"{unseen} is a category that the fit did not see; it saw {listing(levels)}.")
+        return np.array([*codes, -1])[self.rows]
+
+    def has(self, item: str, marks: str) -> np.ndarray:
+        """1 for each row that lists `item` between `marks`, 0 for the others, and NaN for an empty cell."""
+        found = [spelling(item) in map(spelling, items(text, marks)) for text in self.texts]
+        return np.array([*found, np.nan])[self.rows]
+
+    def description(self) -> str:
+        """One line that says how the column is read."""
+        kind, notation = self.reading
+        if kind in ("category", "several"):
+            levels = self.levels(notation if kind == "several" else None)
+            noun = "several values a row, of" if kind == "several" else "categories,"
+            how = f"{noun} {len(levels):,} in all: {listing(levels, 4)}"
+            if kind == "category" and notation and len(levels) > 2:
+                how += f". If they are quantities, pass {self._stating(TYPES['number'])}"
+        else:
+            values = self._evidence.values(self.reading)
+            first, last = (self._evidence.texts[end] for end in (values.argmin(), values.argmax()))
+            how = f"{kind}s from {self._meaning(self.reading, first)} to {self._meaning(self.reading, last)}"
+            if kind == "number" and self._evidence.unit:
+                how += f", in {self._evidence.unit}"
+            elif kind == "number" and self._may_be_names:
+                how += f". If they are codes, pass {self._stating(CATEGORY)}"
+        return f"Read {repr(self.name) if self.name else 'the labels'} as {how}."
+
+    @property
+    def _may_be_names(self) -> bool:
+        """Whether nobody has said what its numbers are, and they recur as the names of groups do."""
+        n_rows = self._evidence.counts.sum()
+        return self.stated is None and not self.is_quantity and 2 < len(self._evidence.texts) <= n_rows / 2
+
+    @cached_property
+    def _filled(self) -> np.ndarray:
+        return np.array([not is_gap(text) for text in self.texts], bool)
+
+    @cached_property
+    def _evidence(self) -> Evidence:
+        counts = np.bincount(self.rows[self.rows >= 0], minlength=len(self.texts))[self._filled]
+        texts = [text for text, is_filled in zip(self.texts, self._filled, strict=True) if is_filled]
+        return Evidence(texts, counts, self.exact, self.decimal, self.expects_commas)
+
+    def _meaning(self, reading: Reading, text: str) -> str:
+        if reading.kind in ("category", "several"):
+            return (
+                "a name" if reading.kind == "category" else " and ".join(items(text, reading.notation or ""))
+            )
+        value = self._evidence.values(reading)[self._positions[text]]
+        return f"{value:.12g}" if reading.kind == "number" else str(as_date(value))
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {text: at for at, text in enumerate(self._evidence.texts)}
+
+    def _why_unread(self, text: str, reading: Reading, is_all_unread: bool) -> str:
+        pattern = self._stating(Reading("date", "%d/%m/%Y"))
+        dates = f"Write dates as 2024-03-31, or state their pattern, as in {pattern}."
+        if is_all_unread and self.stated is None:
+            return f"{self._cite(text)} is neither a number nor a date in a known form. {dates}"
+        if self.stated is not None and reading.kind == "date":
+            return f"{self._cite(text)} is not a date as stated. {dates}"
+        way_out = f", or pass {self._stating(CATEGORY)}" * (self.stated is None and not self.is_quantity)
+        what = reading.kind + " like the others" * (not is_all_unread)
+        return f"{self._cite(text)} is not a {what}. Correct it or empty it{way_out}."
+
+    def _check_no_points(self) -> None:
+        for fields in filter(None, map(THREE_FIELDS.fullmatch, self.texts)):
+            if fields[2] == "." and len(fields[1]) < 4:
+                pattern = self._stating(Reading("date", "%m.%d.%Y"))
+                raise ValueError(
+                    f"{self._cite(fields[0])} has points, so its day is first. If not, pass {pattern}."
+                )
+
+    def _stating(self, reading: Reading) -> str:
+        """What a user writes to state this reading: in Python, or on the command line."""
+        is_one_of_its_kind = sum(other.kind == reading.kind for other in self.readings) < 2
+        if reading.kind != "date" and (is_one_of_its_kind or not reading.notation):
+            stated: str = reading.kind
+        else:
+            stated = {each: name for name, each in TYPES.items()}.get(reading, reading.notation or "date")
+            stated = "date" if is_one_of_its_kind and reading in self.readings else stated
+        if self.name:
+            return stating("types", {self.name: stated})
+        if stated.startswith("decimal"):
+            return stating("decimal", MARKS[reading.notation or ""])
+        return stating("task", "regression" if reading.kind == "number" else "classification")
+
+    def _cite(self, text: str) -> str:
+        row = int(np.argmax(self.rows == self.texts.index(text)))
+        cell = f"{text[:60]!r} in {self.places[row] if self.places else f'row {row + 1}'}"
+        return f"In the column {self.name!r}, {cell}" if self.name else f"the label {cell}"
+
+
+def stating(name: str, value: str | Mapping[str, str]) -> str:
+    """An argument with its value, as the interface in use spells it."""
+    if (named := option(name)).endswith("="):
+        return f"{named}{value!r}"
+    text = value if isinstance(value, str) else "=".join(*value.items())
+    return f"{named} {shlex.quote(text)}"
+
+
+def column_keys(columns: Any) -> dict[str, Any]:
+    """The keys of a data frame or a mapping, by their names as texts."""
+    if not isinstance(columns, Mapping) and not hasattr(columns, "columns"):
+        raise TypeError(f"columns must be a data frame or a mapping, not a {type(columns).__name__}.")
+    return {str(key): key for key in (columns if isinstance(columns, Mapping) else columns.columns)}
+
+
+def is_gap(text: str) -> bool:
+    """Whether a text, if it stood among quantities, would say that one is missing."""
+    return text.casefold() in _GAPS
+
+
+def missing_marks(texts: Iterable[str]) -> set[str]:
+    """The texts that other programs write for a missing value, if all the rest are numbers."""
+    typed = set(texts) - {""}
+    marks, others = typed & _NA, typed - _NA
+    are_numbers = marks and all(any(np.isfinite(as_number(text, mark)) for mark in ".,") for text in others)
+    return marks if are_numbers and others else set()
+
+
+def _distinct(name: str, column: Any) -> tuple[list[Any], Any]:
+    """The cells, each only once if NumPy can tell them apart, and the place of each row's among them."""
+    if (shape := getattr(column, "shape", (0,) if np.iterable(column) else ()))[1:] or not shape:
+        raise ValueError(f"The column {name!r} must have one value a row, but has shape {shape}.")
+    if not isinstance(getattr(column, "dtype", None), np.dtype) or column.dtype == object:
+        return list(column), slice(None)
+    cells = np.asarray(column)
+    cells = cells.astype("datetime64[s]") if cells.dtype.kind == "M" else cells
+    distinct, inverse = np.unique(cells, return_inverse=True)
+    return distinct.tolist(), inverse
+
+
+def _text(cell: Any) -> str:
+    if is_list(cell := unpacked(cell)):
+        return LINES.join(filter(None, (" ".join(as_text(item).split()) for item in cell)))
+    return as_text(cell).strip()

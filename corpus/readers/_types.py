@@ -1,0 +1,276 @@
+"""What a column is: a category, a number, a date or several values. The whole column decides.
+
+`possible_readings` returns every reading that the cells allow. `Column` refuses to choose among several.
+"""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from cotopic.corpus.readers._categories import COMMAS, LINES, are_combinations, items, separators
+from cotopic.corpus.readers._dates import (
+    DAY_FIRST,
+    MONTH_FIRST,
+    ORDERS,
+    PACKED,
+    THREE_FIELDS,
+    YEAR_FIRST,
+    as_years,
+)
+from cotopic.corpus.readers._numbers import COMMA, MARKS, POINT, is_money, read_numbers, split_unit
+
+MOST_CODES = 20  # More different whole numbers than this are a quantity, not codes for categories.
+
+Kind = Literal["category", "number", "date", "several"]
+
+
+class Reading(NamedTuple):
+    """One way to read a column.
+
+    Attributes:
+        notation: How its numbers or dates are written, or the marks between several values. Categories have
+            one if they are coded as plain numbers.
+    """
+
+    kind: Kind
+    notation: str | None = None
+
+
+CATEGORY = Reading("category")
+
+# What a user can state. A pattern for `strptime`, such as "%d%m%Y", is a type too.
+TYPES = {
+    "category": CATEGORY,
+    "number": Reading("number"),
+    "date": Reading("date"),
+    "several": Reading("several"),
+    "decimal-point": Reading("number", POINT),
+    "decimal-comma": Reading("number", COMMA),
+    "day-first": Reading("date", DAY_FIRST),
+    "month-first": Reading("date", MONTH_FIRST),
+    "year-first": Reading("date", YEAR_FIRST),
+    "verbatim": CATEGORY,  # For the documents' column, it keeps what looks like HTML.
+}
+
+_CODE = re.compile(r"0\d+|\d{16,}")  # As a number, this would lose digits.
+_TICKS = re.compile(r"(?:[1-9]\d?|0)(?:,[1-9]\d?)*")
+_VERSION = re.compile(r"(?:0|[1-9]\d{0,2})(?:\.(?:0|[1-9]\d{0,2}))+")
+_SEASON = re.compile(r"\d\d(\d\d)[-/](\d\d)")
+# Patterns of dates that pass for numbers, by the shape of their cells.
+_LIKE_NUMBERS = {
+    "000000": ("%Y%m", "%y%m%d", "%d%m%y", "%m%d%y"),
+    "00000000": ("%d%m%Y", "%m%d%Y"),
+    "00.00": ("%m.%y", "%y.%m"),
+}
+
+
+def checked_types(types: Any) -> dict[str, str]:
+    """The argument `types`, with each column's name as a text."""
+    if not isinstance(types, Mapping | None):
+        raise TypeError(f"types must be a mapping such as {{'store': 'category'}}, got {types!r:.60}.")
+    for name, stated in (types or {}).items():
+        if not isinstance(stated, str) or not (stated in TYPES or "%" in stated):
+            raise ValueError(
+                f"The type of {name!r} must be one of {', '.join(TYPES)}, or a date's pattern such as "
+                f"%d%m%Y; got {stated!r:.60}."
+            )
+    return {str(name): stated for name, stated in (types or {}).items()}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A column's distinct cells, apart from its gaps, and what else is known of it.
+
+    Attributes:
+        counts: How many rows have each text.
+        exact: The texts that were numbers in their source, such as a workbook.
+        decimal: The decimal mark, if the user gave it.
+        expects_commas: Whether the file's other habits (semicolons) are those of a decimal comma.
+    """
+
+    texts: list[str]
+    counts: np.ndarray
+    exact: Collection[str]
+    decimal: str | None
+    expects_commas: bool
+
+    def possible_readings(self, *, is_quantity: bool, may_be_codes: bool) -> list[Reading]:
+        """The readings that fit every cell; failing those, the one that fits all but a few stray cells.
+
+        Args:
+            is_quantity: Whether the column's use needs numbers or dates, as a time does.
+            may_be_codes: Whether a few whole numbers that recur stand for categories.
+        """
+        if not self.texts:
+            return [CATEGORY]
+        if self._reads_all(self.numbers[0]) and (is_quantity or self._has_plain_unit):
+            return self._of_digits(is_quantity, may_be_codes and not is_quantity)
+        are_versions = not is_quantity and all(map(_VERSION.fullmatch, self.texts))
+        if self._reads_all(self.dates[0]) and not self._are_seasons:
+            return [*self.dates, *[CATEGORY] * are_versions]
+        if is_quantity:
+            return max(self.numbers, self.dates, key=lambda readings: self._share_read(readings[0]))[:1]
+        if self._lists_items:
+            return [Reading("several", separators(self.texts))]
+        if are_versions or self._are_seasons or any(map(_CODE.fullmatch, self.texts)):
+            return [CATEGORY]
+        if self._has_plain_unit and self._share_read(self.numbers[0]) >= 2 / 3 and not self._are_codes:
+            return self.numbers[:1]
+        if self._share_read(self.dates[0]) >= 2 / 3:
+            return self.dates[:1]
+        with_units = sum(bool(split_unit(text)[1]) for text in self.texts)
+        are_measured = with_units > max(MOST_CODES, len(self.texts) / 2)  # 12 kg, or the flats 12a and 12b
+        return [self.numbers[0], CATEGORY] if are_measured else [CATEGORY]
+
+    @cached_property
+    def numbers(self) -> list[Reading]:
+        """The decimal marks that read the most cells; two only if the cells leave it open which is meant."""
+        notations = [notation for notation, mark in MARKS.items() if self.decimal in (None, mark)]
+        if len(notations) > 1 and not any("," in text for text in self.texts) and not self.expects_commas:
+            has_groups = any(text.count(".") > 1 for text in self.texts)  # 1.250.000
+            notations = notations if has_groups else [POINT]
+        best = self._best([Reading("number", notation) for notation in notations])
+        return best[:1] if self.unit.endswith(("$", "£", "¥")) else best
+
+    @cached_property
+    def dates(self) -> list[Reading]:
+        """The notations of dates that read the most cells, and that differ in what they make of them."""
+        patterns = self._date_patterns
+        fields = [found for found in map(THREE_FIELDS.fullmatch, self.texts) if found and len(found[1]) < 4]
+        best = self._best([Reading("date", each) for each in (*ORDERS[: 3 if fields else 1], *patterns)])
+        if len(best) > 1 and fields:
+            first, last = ({int(found[group]) for found in fields} for group in (1, 4))
+            if _are_days(first, last):
+                return [reading for reading in best if reading.notation != YEAR_FIRST]
+            if _are_days(last, first):
+                return [reading for reading in best if reading.notation == YEAR_FIRST] or best
+        return best
+
+    @cached_property
+    def unit(self) -> str:
+        has_unit = any(text not in self.exact and split_unit(text)[1] for text in self.texts)
+        return max(read_numbers(self.texts, self.exact, each)[1] for each in MARKS) if has_unit else ""
+
+    def values(self, reading: Reading) -> np.ndarray:
+        """Each text as a number or as a date in years; NaN where it is none."""
+        assert reading.notation is not None
+        if (notation := reading.notation) not in self._values:
+            if notation in MARKS:
+                self._values[notation] = read_numbers(self.texts, self.exact, notation)[0]
+            else:
+                self._values[notation] = np.array([as_years(text, notation) for text in self.texts])
+        return self._values[notation]
+
+    def _of_digits(self, is_quantity: bool, may_be_codes: bool) -> list[Reading]:
+        """Every cell is a number, but so are 001, 06.2023, 20230617, the version 3.10 and the ticks 1,3."""
+        dates = self.dates if self._may_be_dates else []
+        if dates and self._are_surely_dates(is_quantity):
+            return dates[:1]
+        if not is_quantity and any(map(_CODE.fullmatch, self.texts)):
+            return [CATEGORY]
+        if may_be_codes and self._are_codes and not self._is_indicator and len(self.numbers) == 1:
+            return [Reading("category", self.numbers[0].notation)]
+        ticks = [Reading("several", COMMAS)] * (not is_quantity and self._may_be_ticks)
+        return [*self.numbers, *dates, *ticks, *[CATEGORY] * self._may_be_versions]
+
+    @cached_property
+    def _values(self) -> dict[str, np.ndarray]:
+        return {}
+
+    def _best(self, readings: list[Reading]) -> list[Reading]:
+        most = max(map(self._share_read, readings))
+        best = (reading for reading in readings if self._share_read(reading) == most)
+        distinct: dict[bytes, Reading] = {}
+        for reading in best:
+            distinct.setdefault(np.nan_to_num(self.values(reading)).tobytes(), reading)
+        return list(distinct.values())
+
+    def _reads_all(self, reading: Reading) -> bool:
+        return not np.isnan(self.values(reading)).any()
+
+    def _share_read(self, reading: Reading) -> float:
+        """Of the rows or of the distinct cells, whichever is larger."""
+        is_read = ~np.isnan(self.values(reading))
+        return max(is_read.mean(), np.average(is_read, weights=self.counts))
+
+    @property
+    def _has_plain_unit(self) -> bool:
+        """Money and percentages are quantities, where "4G" or "2nd" may be a name."""
+        return self.unit in ("", "%", "\u2030") or is_money(self.unit)
+
+    @property
+    def _are_codes(self) -> bool:
+        """Whether the numbers are whole, have no unit, and are few enough to recur."""
+        is_read = ~np.isnan(values := self.values(self.numbers[0]))
+        few = min(MOST_CODES, max(5, self.counts[is_read].sum() / 2))
+        return not self.unit and not (values[is_read] % 1).any() and len(np.unique(values[is_read])) <= few
+
+    @property
+    def _is_indicator(self) -> bool:
+        """For 0 and 1, the slope is the difference between the two categories."""
+        return bool(np.ptp(self.values(self.numbers[0])) == 1)
+
+    @cached_property
+    def _date_patterns(self) -> tuple[str, ...]:
+        shapes = {re.sub(r"\d", "0", text[:9]) for text in self.texts}
+        return _LIKE_NUMBERS.get(shapes.pop(), ()) if len(shapes) == 1 else ()
+
+    @property
+    def _may_be_dates(self) -> bool:
+        """Whether these numbers are all dates too. One cell is tried first, since most columns fail there."""
+        first = Evidence(self.texts[:1], self.counts[:1], (), None, False)
+        has_year = self._date_patterns or any(len(text) > 5 + (text[2:3] == ".") for text in self.texts)
+        return bool(has_year) and first._reads_all(first.dates[0]) and self._reads_all(self.dates[0])
+
+    def _are_surely_dates(self, is_quantity: bool) -> bool:
+        """Whether the numbers can only be dates: 20230617, 06.2023 with its zero, or 202306 as a time."""
+        if all(map(PACKED.fullmatch, self.texts)) and self.dates[0].notation in ORDERS:
+            return True
+        has_zero = any(text[0] == "0" and len(text) > 6 for text in self.texts)
+        return len(self.dates) == 1 and (has_zero or (is_quantity and self.dates[0].notation == "%Y%m"))
+
+    @property
+    def _may_be_ticks(self) -> bool:
+        """Whether "1,3" may be two codes. Among decimals one soon meets 2,2 or 4,1; or only halves."""
+        if self.decimal or not all(map(_TICKS.fullmatch, self.texts)):
+            return False
+        cells = [text.split(",") for text in self.texts]
+        pairs = [(int(cell[0]), int(cell[1])) for cell in cells if len(cell) == 2]
+        if any(a == b for a, b in pairs) or {b for _, b in pairs} <= {5}:
+            return False
+        are_alone = {str(code) for pair in pairs for code in pair} <= set(self.texts)
+        are_in_order = all(a < b for a, b in pairs)
+        return are_alone or (are_in_order and (not self.expects_commas or are_combinations(cells)))
+
+    @property
+    def _may_be_versions(self) -> bool:
+        """Whether 3.10 stands beside 3.9. As numbers they would be in the other order."""
+        tenths = {text.removesuffix("10") for text in self.texts if text.endswith(".10")}
+        has_earlier = any(text[:-1] in tenths for text in self.texts)
+        return has_earlier and all(map(_VERSION.fullmatch, self.texts))
+
+    @property
+    def _are_seasons(self) -> bool:
+        """2010-11 beside 2011-12 is no November."""
+        seasons = map(_SEASON.fullmatch, self.texts)
+        return len(self.texts) > 1 and all(s and (int(s[1]) + 1) % 100 == int(s[2]) for s in seasons)
+
+    @property
+    def _lists_items(self) -> bool:
+        """With commas some item must also stand alone, or "Roe, Ann" and "Poe, Ann" would be lists."""
+        cells = [items(text, marks) for marks in [separators(self.texts)] for text in self.texts]
+        if separators(self.texts) != COMMAS or any(LINES in text for text in self.texts):
+            return are_combinations(cells)
+        alone = {cell[0] for cell in cells if len(cell) == 1}
+        are_codes = all(map(_TICKS.fullmatch, self.texts))  # and some cell has three, or they were numbers
+        is_shared = any(alone.intersection(cell) for cell in cells if len(cell) > 1)
+        return are_codes or (is_shared and are_combinations(cells))
+
+
+def _are_days(field: set[int], other: set[int]) -> bool:
+    """Whether one end of dates such as 17-06-23 runs through a month's days, while the other changes less."""
+    return 28 <= max(field) <= 31 and min(field) <= 7 and len(field) > len(other)

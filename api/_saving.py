@@ -15,7 +15,7 @@ from cotopic._migrations import arrays_of_format_1, migration_from
 from cotopic._stored import Flattener, rebuild
 from cotopic.runtime import Container, Content, PathLike, write_atomically
 
-FILE = Container("model file", "cotopic", format=2)
+FILE = Container("model file", "cotopic", format=3)
 _NOTED = "notes:"
 
 

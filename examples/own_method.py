@@ -1,7 +1,7 @@
 """A method of your own: Adam climbs to the posterior's mode.
 
-`fit` supplies the batches, the first topics, the stopping rule, checkpoints and devices. `Method` supplies the
-program's density. What is left is the algorithm. Run it with `python -m examples.own_method`.
+`fit` supplies the batches, the first topics, the stopping rule, checkpoints and devices. `Method` supplies
+the program's density. What is left is the algorithm. Run it with `python -m examples.own_method`.
 """
 
 from dataclasses import dataclass

@@ -26,7 +26,7 @@ def some(draws: Any) -> Draws:
 
 
 def gibbs(counts: Any, start: Any, seed: int, length: float) -> Draws:
-    lengths = {"n_warmup": int(500 * length), "n_draws": int(2000 * length)}
+    lengths: dict[str, Any] = {"n_warmup": int(500 * length), "n_draws": int(2000 * length)}
     return some(mcmc(jax.random.key(seed), MODEL, counts, n_chains=1, thinning=2, start=start, **lengths))
 
 

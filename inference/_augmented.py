@@ -19,7 +19,6 @@ from cotopic.inference._conjugate import Conjugate, Form
 from cotopic.inference._density import for_each_document
 from cotopic.inference._kernels import Kernel, Kernels
 from cotopic.inference._program import (
-    Arrays,
     Program,
     Site,
     Trace,
@@ -81,7 +80,7 @@ class Augmented:
 
         return {name: self.placed(name, unconstrained(name)) for name in self.program.layouts}
 
-    def trace(self, position: Position, held: Arrays = {}) -> Trace:
+    def trace(self, position: Position, held: Mapping[str, Array] = {}) -> Trace:
         """Run the program. `held` replaces some sites' held values, which may then leave the simplex."""
 
         def fill(site: Site) -> Any:
@@ -94,16 +93,16 @@ class Augmented:
 
         return run(self.program.model, self.batch, fill=fill)
 
-    def terms(self, position: Position, names: Collection[str], held: Arrays = {}) -> Terms:
+    def terms(self, position: Position, names: Collection[str], held: Mapping[str, Array] = {}) -> Terms:
         """Return the parts of the log density that depend on the sites `names`."""
         return self.of_sites(position, {*names, *self.reached(names)}, held)
 
     def reached(self, names: Collection[str]) -> frozenset[str]:
         return frozenset().union(*(self.program.reaches[name] for name in names))
 
-    def of_sites(self, position: Position, sites: Collection[str], held: Arrays = {}) -> Terms:
+    def of_sites(self, position: Position, sites: Collection[str], held: Mapping[str, Array] = {}) -> Terms:
         """Return the terms of these sites alone."""
-        local, shared = jnp.zeros(self.batch.size), []
+        local, shared = jnp.zeros(self.batch.size), list[Array]()
         for name, site in self.trace(position, held).items():
             if site["type"] != "sample" or name not in sites:
                 continue

@@ -89,5 +89,5 @@ def _sweeps(
         chain, score = sampler.step(key, chain, batch, jnp.asarray(is_warm, float))
         return chain, (score, read(sampler, chain, batch))
 
-    keys = jax.random.split(jax.random.fold_in(quick(key), done), (len(state.summary.count), SWEEPS))
+    keys = jax.random.split(jax.random.fold_in(quick(key), done), (len(state.summary.sweeps), SWEEPS))
     return _each_chain(lambda chain, keys: scan(sweep, chain, keys), state, keys)

@@ -1,8 +1,8 @@
 """Finding the sites that are conjugate, however the program spells their terms.
 
 A Dirichlet, Beta or Gamma site x is conjugate if the rest of the log density, given every other site and each
-token's topic, is sum(n * log x - r * x). Its gradient in log x is then n - r * x: a line, which two points fix
-and a third tests. On a simplex, r is the total of n.
+token's topic, is sum(n * log x - r * x). Its gradient in log x is then n - r * x: a line, which two points
+fix and a third tests. On a simplex, r is the total of n.
 """
 
 from dataclasses import replace

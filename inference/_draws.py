@@ -18,13 +18,13 @@ MOST_DRAWN = 4096  # numbers, of the smallest sites, whose draws are kept
 
 @saved("Summary")
 class Summary(NamedTuple):
-    """The moments of `count` sweeps.
+    """The moments of some `sweeps`.
 
-    `draws` holds a uniform sample of those sweeps in its first rows. `scales` holds each conjugate site's mean
-    `Conjugate.scale`, which says how much of its variance remains when its counts are known.
+    `draws` holds a uniform sample of those sweeps in its first rows. `scales` holds each conjugate site's
+    mean `Conjugate.scale`, which says how much of its variance remains when its counts are known.
     """
 
-    count: Array
+    sweeps: Array
     means: dict[str, Any]
     variances: Arrays
     draws: Arrays
@@ -36,7 +36,7 @@ class Summary(NamedTuple):
         means = jax.tree.map(lambda value: jnp.asarray(value, float), shared_values(trace, program))
         uncertain = program.sites.conjugate + program.sites.other
         return cls(
-            count=jnp.zeros((), jnp.int32),
+            sweeps=jnp.zeros((), jnp.int32),
             means=means,
             variances={name: jnp.zeros_like(means[name]) for name in uncertain},
             draws={name: jnp.zeros((MOST_DRAWS, *means[name].shape)) for name in drawn},
@@ -50,7 +50,7 @@ class Summary(NamedTuple):
 
         A site in `posteriors` is given by its conditional mean and variance, which vary less than draws do.
         """
-        count = jnp.where(goes_on, self.count, 0) + 1
+        count = jnp.where(goes_on, self.sweeps, 0) + 1
 
         def averaged(old: Array, new: Array) -> Array:
             return old + (new - old) / count
@@ -69,7 +69,7 @@ class Summary(NamedTuple):
     def sample(self, key: Array, program: Program, batch: Batch) -> dict[str, Any]:
         """Return one draw of the shared sites: a kept one, or one with a larger site's mean and variance."""
         row_key, *keys = jax.random.split(quick(key), 1 + len(self.variances))
-        row = jax.random.randint(row_key, (), 0, jnp.minimum(self.count, MOST_DRAWS))
+        row = jax.random.randint(row_key, (), 0, jnp.minimum(self.sweeps, MOST_DRAWS))
         values = {name: restored(program.layouts[name], self.means[name]) for name in program.sites.shared}
         trace = run(program.model, batch, values)
         for (name, variance), site_key in zip(sorted(self.variances.items()), keys, strict=True):

@@ -4,6 +4,7 @@ Variational updates of a document are biased, and more documents do not remove t
 sites. They do reach the right region quickly, which a sampler does not.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -37,7 +38,7 @@ _SHORT_SWEEPS, _LONG_SWEEPS = (2 * SWEEPS, 512), (256, 2**14)  # the fewest and 
 # Crossings of a site's range: what a cheap chain goes on for, what any does, and what it takes to be settled.
 _AMPLE, _WANTED, _NEEDED = 1000, 100, 20
 _MOST_WATCHED = 256  # entries of a site
-_VARIATIONAL_SWEEPS = 16  # what the variational topics count for
+_FORGETTING = 64  # sweeps, in which the weight of the variational topics falls by a factor of e
 
 
 def finished(
@@ -78,32 +79,18 @@ def _settle(chains: Chains, tol: float, show: Callable[..., Any]) -> list[str]:
     work, sampled = _work(chains), chains.sampler.kernels.having(Kernel.NUTS)
     most = int(np.clip(_LONG_WORK / work, *_LONG_SWEEPS))
     start = joined(run(int(np.clip(_SHORT_WORK / work, *_SHORT_SWEEPS)) // 2, is_warm=False))
-    moving, kept = [name for name in start if name not in sampled], []
+    moving, kept = [name for name in start if name not in sampled], list[dict[str, np.ndarray]]()
     while True:
         kept += run(min(chains.sweeps, most - chains.sweeps), is_warm=True)
         trace = joined(kept)
         moving = [name for name in moving if _drifts(start[name][0, 0], trace[name][0], tol)]
         unsettled = moving + [name for name in sampled if not _crosses(trace[name][0], _NEEDED)]
         wanted = _AMPLE if chains.sweeps * work < _SHORT_WORK else _WANTED
-        if _DEBUG:
-            print(
-                "   sweeps",
-                chains.sweeps,
-                "of",
-                most,
-                moving,
-                {n: [_crosses(trace[n][0], c, 1) for c in (20, 100, 1000)] for n in sampled},
-            )
         if chains.sweeps >= most or not (moving or any(not _crosses(trace[n][0], wanted) for n in sampled)):
             return unsettled
         if unsettled and 4 * chains.sweeps <= most:  # All so far was warm-up, and the tuning may be stale.
             joined(run(chains.sweeps // 8, is_warm=False))
             kept = []
-
-
-import os
-
-_DEBUG = os.environ.get("DBG")
 
 
 def _sampled_rows(
@@ -145,8 +132,8 @@ def _watched(sampler: Sampler, chain: Chain, batch: Batch) -> Values:
     return watched
 
 
-def _crosses(trace: np.ndarray, times: int, dbg=0) -> bool:
-    """Return whether nine entries in ten lose a third of their autocorrelation so many `times` in the trace.
+def _crosses(trace: np.ndarray, times: int) -> bool:
+    """Return whether nine entries in ten lose a third of their autocorrelation so many `times` over.
 
     An effective sample size would ask too much. On real text the topics never stop wandering among
     arrangements that are equally good, and every site that belongs to a topic wanders a little with them.
@@ -155,8 +142,6 @@ def _crosses(trace: np.ndarray, times: int, dbg=0) -> bool:
     if not lag:
         return False
     lost = np.square(trace[lag:] - trace[:-lag]).mean(axis=0) / np.maximum(2 * variances, 1e-37)
-    if dbg:
-        return round(float(np.quantile(lost, 0.1)), 2)
     return bool(not lost.size or np.quantile(lost, 0.1) > 1 / 3)
 
 
@@ -180,12 +165,12 @@ def _blended(sampled: Summary, fit: Posterior, share: float, batches: Batches) -
         return np.clip(MOST_DRAWN / max(site.size, 1), share, 1).item()
 
     def mean(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-        weight, sweeps = of_share(ours), sampled.count.item()
+        weight, sweeps = of_share(ours), sampled.sweeps.item()
         if not widths.isdisjoint(ours.shape):
-            weight *= sweeps / (sweeps + _VARIATIONAL_SWEEPS)
+            weight *= -math.expm1(-sweeps / _FORGETTING)
         return np.asarray(weight * ours + (1 - weight) * theirs, ours.dtype)
 
-    def variance(name: str, ours: np.ndarray) -> np.ndarray:
+    def variance(name: str, ours: Any) -> Any:
         weight = of_share(ours)
         return np.asarray((weight * np.sqrt(ours) + (1 - weight) * fit.deviations[name]) ** 2, ours.dtype)
 

@@ -58,7 +58,9 @@ class State(NamedTuple):
 
 @dataclass(frozen=True)
 class Guided(Method):
-    """NumPyro's `SVI` as a method. `guide` is a function of a batch, or makes one from the model, as an autoguide's class does.
+    """NumPyro's `SVI` as a method.
+
+    `guide` is a function of a batch, or makes one from the model, as an autoguide's class does.
 
     Attributes:
         local: The guide's parameters that have a row for each document.

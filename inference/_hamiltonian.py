@@ -31,7 +31,7 @@ class Tuning(NamedTuple):
         return cls(jnp.ones_like(at), jnp.full(at.shape[:-1], -jnp.log(at.shape[-1]) / 4), jnp.zeros(()))
 
     def adapted(self, gradient: Array, acceptance: Array, least: Array, is_on: Array) -> "Tuning":
-        """Return the tuning after one more move. Later moves weigh more, since the first are far from home."""
+        """Return the tuning after one more move. Later moves weigh more, since the first are untuned."""
         weight = 3 / (self.updates + 4)
         squares = jnp.minimum(jnp.nan_to_num(gradient**2, nan=0), 100 * self.curvature)
         curvature = jnp.maximum(self.curvature + weight * (squares - self.curvature), least)

@@ -37,7 +37,7 @@ class Method(Protocol):
     window: int = NaturalGradient.window
 
     def init(self, key: Array, batch: Batch, proposal: Array | None, values: Values) -> Any:
-        """Return the first state. `first_values` turns the proposed topics and `values` into sites' values."""
+        """Return the first state. `first_values` turns the proposed topics and `values` into a start."""
 
     def step(self, key: Array, state: Any, batch: Batch, settling: Array) -> tuple[Any, Array]:
         """Return the next state, and the batch's part of an objective that rises.

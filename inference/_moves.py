@@ -41,7 +41,7 @@ def enumerate_values(key: Array, density: Augmented, position: Position) -> Posi
 
 
 def propose_from_counts(key: Array, density: Augmented, position: Position, name: str) -> Position:
-    """Propose a local Dirichlet from its prior and the counts that the words give it, and accept or reject."""
+    """Make a Metropolis move of a local Dirichlet, proposed from the counts that the words give it."""
     draw_key, accept_key = jax.random.split(key)
     site, words = (
         density.trace(position)[name],

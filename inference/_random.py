@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend.random import define_prng_impl
 from jax.scipy.special import erfinv
+from jax.typing import ArrayLike
 from jaxtyping import Array
 
 
@@ -27,7 +28,7 @@ def _mixed(x: Array) -> Array:
     return x ^ (x >> 14)
 
 
-def _hashes(key: Array, shape: tuple[int, ...], start: Array | int = 0) -> Array:
+def _hashes(key: Array, shape: tuple[int, ...], start: ArrayLike = 0) -> Array:
     counter = jnp.arange(math.prod(shape), dtype=np.uint32).reshape(shape) + start
     return _mixed(_mixed(counter + _mixed(key[0])) ^ key[1])
 
@@ -43,7 +44,7 @@ _HASHING = define_prng_impl(
     seed=lambda seed: jnp.stack([0, seed]).astype(np.uint32),
     split=lambda key, shape: _hashes(key, (*shape, 2), np.uint32(2**31)),
     random_bits=_bits,
-    fold_in=lambda key, data: _hashes(key, (2,), 2**30 + 2 * data.astype(np.uint32)),
+    fold_in=lambda key, data: _hashes(key, (2,), 2**30 + 2 * jnp.uint32(data)),
     name="hashing",
 )
 

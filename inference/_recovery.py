@@ -126,7 +126,8 @@ def check_recovery(
             plant_key, prior_key, fit_key, draw_key = jax.random.split(jax.random.fold_in(key, number), 4)
             simulated, planted, topics = _simulated(plant_key, program, batches, truth)
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                posterior = fit(fit_key, model, simulated, **{"init": InOrder(topics)} | settings)
+                how: dict[str, Any] = {"init": InOrder(topics)} | settings
+                posterior = fit(fit_key, model, simulated, **how)
             converged &= posterior.converged
             means = posterior.means | posterior.infer(simulated)
             draws = posterior.sample(draw_key, _DRAWS, simulated, sites=[*planted])

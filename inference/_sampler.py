@@ -151,8 +151,8 @@ class Sampler(Method):
     def _jointly(self) -> list[str]:
         """The sites of the NUTS move.
 
-        It carries the documents' sites along. A scale could hardly move while its effects stood still, whether
-        the program is centred or not.
+        It carries the documents' sites along. A scale could hardly move while its effects stood still,
+        whether the program is centred or not.
         """
         shared = self.kernels.having(Kernel.NUTS)
         local = [

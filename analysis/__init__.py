@@ -1,5 +1,11 @@
 """What one does with a fit: judge it, and describe what it found."""
 
+from cotopic.analysis._calibration import (
+    FOLDS as FOLDS,
+    fit_temperature as fit_temperature,
+    random_folds as random_folds,
+    tempered as tempered,
+)
 from cotopic.analysis._comparison import Comparison as Comparison
 from cotopic.analysis._contributions import Contributions as Contributions, tf_idf as tf_idf
 from cotopic.analysis._count import Count as Count, weigh_counts as weigh_counts

@@ -5,18 +5,28 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
 
+import jax
 import numpy as np
+from numpyro import handlers
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags
 
 from cotopic import inference, models
 from cotopic._inputs import as_key, new_input, reusable
-from cotopic._programs import needs
+from cotopic._programs import supplied
 from cotopic._targets import Classes, Numbers, labelled_score
 from cotopic._topic_model import Columns, TopicModel
-from cotopic.analysis import Contributions, central_intervals, prediction_sets, tf_idf, topic_sizes
-from cotopic.corpus import rows_in_step
+from cotopic.analysis import (
+    Contributions,
+    central_intervals,
+    fit_temperature,
+    prediction_sets,
+    tempered,
+    tf_idf,
+    topic_sizes,
+)
+from cotopic.corpus import Corpus, labelled, rows_in_step
 from cotopic.runtime import saved
 
 # Of the response's weight, beside a lexical term. Topics that were trained as hard would fit the responses
@@ -47,7 +57,8 @@ class Intervals:
         """For a regressor, an interval for each document's response. For a classifier, documents x classes
         booleans: the fewest classes that together hold `level` of the probability."""
         estimator, targets = self._estimator, self._estimator._targets
-        data = estimator._data(new_input(estimator, X).counts, columns)
+        corpus = new_input(estimator, X, vectors=getattr(X, "ndim", 1) != 2)  # A matrix has words alone.
+        data = estimator._data(corpus, columns)
         draws = self._refit.predictive(as_key(estimator.random_state), data)
         if not isinstance(targets, Classes):
             return central_intervals(targets.decode(draws), self.level)
@@ -67,8 +78,10 @@ class _Supervised(TopicModel):
         corpus = self._start(X)
         self._targets, offered = self._targets_of(y, len(corpus))
         columns = {**({} if columns is None else columns), **self._targets.encode(y, len(corpus))}
-        program = self._program(corpus, models.slda, **offered)
-        self._fit(corpus, program, columns, self._objective(), checkpoint=checkpoint, mesh=mesh)
+        data = self._data(corpus, columns)
+        program: Any = self._program(corpus, models.slda, **offered)
+        program = supplied(program, corpus, data)
+        self._fit(corpus, program, columns, self._objective(program, data), checkpoint=checkpoint, mesh=mesh)
         return self
 
     def intervals(self, X: Any, y: Any, *, level: float = 0.9, columns: Columns = None) -> Intervals:
@@ -90,14 +103,18 @@ class _Supervised(TopicModel):
 
         `topics` is documents x topics, and `words` is sparse, with values only under `lexical_slda`. With the
         `baseline`, a row of both adds up to the linear predictor, in the units of `coef_`. For a classifier
-        that is the logit of the predicted class, less the mean of the classes' logits.
+        that is the logit of the predicted class, less the mean of the classes' logits, before `temperature_`.
         """
         if len(self._targets.sites) > 1:
             raise ValueError("The model has several responses, and contributions explains a single one.")
         counts, sites = self._counts(X := reusable(X)), self._infer(X, columns)
         [site], weights = self._targets.sites, np.atleast_2d(self.coef_).T
-        idf = getattr(self.posterior_.model, "keywords", {}).get("idf", np.zeros(counts.shape[1]))
-        word_weights = self.posterior_.means.get(f"{site}/word_weights", np.zeros(counts.shape[1]))
+        word_weights = np.zeros(counts.shape[1])
+        idf: Any = word_weights
+        if f"{site}/word_weights" in self.posterior_.means:
+            word_weights = self.posterior_.means[f"{site}/word_weights"]
+            if (idf := getattr(self.posterior_.model, "keywords", {}).get("idf")) is None:
+                raise ValueError("The program weighs single words: to explain them, it must take `idf`.")
         word_weights, outputs = word_weights.reshape(counts.shape[1], -1), np.zeros(counts.shape[0], int)
         if isinstance(self._targets, Classes):
             weights, word_weights = (w - w.mean(axis=1, keepdims=True) for w in (weights, word_weights))
@@ -114,12 +131,13 @@ class _Supervised(TopicModel):
         """How `y` is encoded, and what the program is offered about it."""
         raise NotImplementedError
 
-    def _objective(self) -> inference.PredictionWeighted | None:
+    def _objective(self, program: Any, data: dict[str, Any]) -> inference.PredictionWeighted | None:
         if self.algorithm not in ("predictive", "textbook"):
             raise ValueError(f"algorithm must be 'predictive' or 'textbook', got {self.algorithm!r}.")
         if self.algorithm == "textbook":
             return None
-        share = _BESIDE_WORDS if "idf" in needs(self.model) else 1
+        sites = _site_names(program, data)
+        share = _BESIDE_WORDS if any(f"{site}/word_weights" in sites for site in self._targets.sites) else 1
         return inference.PredictionWeighted(self._targets.sites, share * self.response_weight)
 
     def _weights(self) -> list[np.ndarray]:
@@ -185,23 +203,41 @@ class SLDARegressor(RegressorMixin, _Supervised):
 
 
 @saved("SLDAClassifier")
+@dataclass(eq=False, repr=False, kw_only=True)
 class SLDAClassifier(ClassifierMixin, _Supervised):
     """Topics that predict a class.
 
     A document whose label is None or NaN informs the topics only. With one class, that class is always
     predicted. The arguments are those of `SLDARegressor`; a `model` that takes `n_classes` is given it.
 
+    Args:
+        classes: Every class, if `y` may lack some. Fits on different folds then have the same columns in
+            `predict_proba`, and share their compiled code.
+
     Attributes:
         classes_: The classes, in sorted order.
         coef_: Classes x topics: the logits of a document that is wholly about each topic.
+        temperature_: What `predict_proba` divides the logits by. It is 1 until the model is calibrated.
     """
 
+    classes: Any = None
+
+    temperature_ = 1.0  # also of a file that holds none
+
+    def calibrate(self, X: Any, y: Any, *, columns: Columns = None) -> Self:
+        """Set `temperature_` so that the mean confidence on `X` equals the accuracy. No prediction changes.
+
+        Pass documents whose labels the fit has not seen. A label of a class that it lacks counts as an error.
+        """
+        probabilities = self._uncalibrated(X, columns)
+        rows, labels = labelled(y, len(probabilities))
+        is_right = self.classes_[probabilities[rows].argmax(axis=1)] == labels.ravel()
+        self.temperature_ = fit_temperature(probabilities[rows], is_right)
+        return self
+
     def predict_proba(self, X: Any, *, columns: Columns = None) -> np.ndarray:
-        """Documents x classes probabilities."""
-        probabilities = self._infer(X, columns)["response"].astype(np.float64)
-        if probabilities.ndim == 1:  # the program's response is Bernoulli
-            probabilities = np.column_stack([1 - probabilities, probabilities])
-        return probabilities / probabilities.sum(axis=1, keepdims=True)
+        """Documents x classes probabilities. With few labels they are too confident until `calibrate`."""
+        return tempered(self._uncalibrated(X, columns), self.temperature_)
 
     def predict(self, X: Any, *, columns: Columns = None) -> np.ndarray:
         best = self.predict_proba(X, columns=columns).argmax(axis=1)
@@ -219,8 +255,18 @@ class SLDAClassifier(ClassifierMixin, _Supervised):
     def coef_(self) -> np.ndarray:
         return self._weights()[0].T
 
+    def _start(self, X: Any) -> Corpus:
+        self.temperature_ = 1.0
+        return super()._start(X)
+
+    def _uncalibrated(self, X: Any, columns: Columns) -> np.ndarray:
+        probabilities = self._infer(X, columns)["response"].astype(np.float64)
+        if probabilities.ndim == 1:  # the program's response is Bernoulli
+            return np.column_stack([1 - probabilities, probabilities])
+        return probabilities
+
     def _targets_of(self, y: Any, n_documents: int) -> tuple[Any, dict[str, Any]]:
-        targets = Classes.of(y, n_documents)
+        targets = Classes.of(y, n_documents) if self.classes is None else Classes.listed(self.classes)
         offered = {"n_classes": len(targets.classes)}
         return targets, {"responses": {"response": partial(models.categorical, **offered)}, **offered}
 
@@ -228,3 +274,14 @@ class SLDAClassifier(ClassifierMixin, _Supervised):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.poor_score = True  # on scikit-learn's test data, which are not counts
         return tags
+
+
+def _site_names(program: Any, data: dict[str, Any]) -> set[str]:
+    """Return the names of a program's sites, from a trace that computes nothing."""
+    names: set[str] = set()
+
+    def trace(batch: models.Batch) -> None:
+        names.update(handlers.trace(handlers.seed(program, 0)).get_trace(batch))
+
+    jax.eval_shape(trace, models.Batches(data).blank())
+    return names

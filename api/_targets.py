@@ -83,6 +83,10 @@ class Classes(NamedTuple):
         check_classification_targets(labels)
         return cls(np.unique(labels))
 
+    @classmethod
+    def listed(cls, classes: Any) -> Self:
+        return cls(np.unique(labelled(list(classes), len(classes), "classes")[1]))
+
     @property
     def sites(self) -> tuple[str, ...]:
         return ("response",)
@@ -90,7 +94,7 @@ class Classes(NamedTuple):
     def encode(self, y: Any, n_documents: int) -> dict[str, np.ndarray]:
         known, labels = labelled(y, n_documents)
         if len(new := np.setdiff1d(labels, self.classes)):
-            raise ValueError(f"y has the class {new[0].item()!r}, which the fit did not see.")
+            raise ValueError(f"y has the class {new[0].item()!r}, which is not among the model's classes.")
         column = np.full(n_documents, np.nan)
         column[known] = np.searchsorted(self.classes, labels.ravel())
         return {"response": column}

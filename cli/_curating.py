@@ -136,7 +136,7 @@ class Curating:
 
     def _follow_sheets(self) -> None:
         """An edit is a cell that differs from what that file held when it was last read or written."""
-        rows = self.earlier.table()
+        rows = self.notes.get("table") or self.earlier.table()  # as the sheet showed it
         now, edits = entries_of(rows, self.noun), dict[tuple[int, int], Any]()
         for file in filter(Path.exists, (self.file, self.file.with_suffix(".xlsx"))):
             try:

@@ -14,11 +14,13 @@ from cotopic.cli._novel import with_themes
 from cotopic.cli._tables import Columns
 from cotopic.corpus import row_sums
 from cotopic.labelling import Themes
-from cotopic.report import Figure, Findings, Grouping, Report, counted
+from cotopic.report import Figure, Findings, Grouping, Report, counted, own_rows
 
 
 def named(groups: Grouping, curated: Any) -> Grouping:
-    edits, names = curated.edits_, list(curated.names_.values())
+    edits = curated.edits_
+    rows = own_rows(curated.table(), groups.noun, groups.corpus, edits.names)
+    names = [row["name"] for row in rows if row[groups.noun] in edits.kept]
     if twice := [name for name in names if names.count(name) > 1]:
         message = f"Two {groups.noun}s are called {twice[0]!r}. To join them, fill in 'merge_into'."
         warnings.warn(message, stacklevel=1)
@@ -54,12 +56,12 @@ def finish(
         report = _with_old_fit(report, noun, sheet, 0 if themes is None else int(themes.novel.sum()))
     of_members = {noun: [*numbers, None], "name": [*names, None]}  # -1 takes the last.
     members = {name: np.array(cells, object)[groups.members] for name, cells in of_members.items()}
-    rows = columns_of(curated.table(), noun, dict(zip(numbers, groups.sizes, strict=True)))
+    table = own_rows(curated.table(), noun, groups.corpus, edits.names)
+    rows = columns_of(table, noun, dict(zip(numbers, groups.sizes, strict=True)))
     model = curated if edits or curated is job.saved else curated.fitted
     update = curating.update(rows, b"".join(job.as_csv(rows)))
-    job.finish(
-        model, {**members, **columns}, report, update.files, {**update.notes, **notes}, **update.handling
-    )
+    notes = {**update.notes, **notes, "table": table}
+    job.finish(model, {**members, **columns}, report, update.files, notes, **update.handling)
     tell(f"To name, merge or drop {noun}s, edit {curating.file} and run this again.")
 
 

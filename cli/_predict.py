@@ -1,14 +1,13 @@
 """`cotopic predict`."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn.base import clone, is_classifier
 
 import cotopic
 from cotopic import models, report
-from cotopic.analysis import conformal_margin
+from cotopic.analysis import FOLDS, conformal_margin, fit_temperature, random_folds
 from cotopic.cli._console import tell, working
 from cotopic.cli._job import Job, is_worth_refitting
 from cotopic.cli._novel import novel_themes, with_themes
@@ -18,6 +17,9 @@ from cotopic.report import Figure, Findings, Grouping, Report, counted, number, 
 
 _LEVEL = 0.9  # of a quantity's interval
 _REASONS = 5  # topics, and words, that a row names
+# With few labels, a classifier's weights go on growing long after its accuracy has levelled off. Calibration
+# undoes that growth, so its fits stop sooner than the default.
+_TOL = 0.03
 
 
 def run(job: Job) -> None:
@@ -33,7 +35,7 @@ def run(job: Job) -> None:
         predicted, confidence = predictions(model, corpus)
         topic_model = getattr(model, "predictor_", model)
         topics = Grouping.of_topics(corpus, topic_model, topic_model.transform(corpus.counts))
-        reasons = _reasons(model, corpus, is_given) if model is topic_model else {}
+        reasons = _reasons(model, topics, is_given) if model is topic_model else {}
     if job.model is not None and is_given.any():
         given = labels[is_given]
         findings = report.prediction_quality(given, predicted[is_given], given, "This input's")
@@ -79,10 +81,12 @@ def predictions(model: Any, corpus: Corpus) -> tuple[np.ndarray, np.ndarray | No
     return names[probabilities.argmax(axis=1)], probabilities.max(axis=1) * ~is_blank(corpus)
 
 
-def _reasons(model: Any, corpus: Corpus, is_given: np.ndarray) -> dict[str, list[str]]:
+def _reasons(model: Any, grouping: Grouping, is_given: np.ndarray) -> dict[str, list[str]]:
     """What moved each prediction, as in `topic 3 (tax budget debt) +0.41; ...` and `awful -0.3; ...`."""
-    top = model.top_words(3, relevance=0.6).astype(str)
-    topics = [f"topic {topic} ({' '.join(words)})" for topic, words in enumerate(top)]
+    corpus = grouping.corpus
+    topics = [
+        f"topic {name} ({' '.join(grouping.words(topic, 3))})" for topic, name in enumerate(grouping.names)
+    ]
 
     def listed(names: Any, moves: dict[int, float]) -> str:
         return "; ".join(f"{names[place]} {number(move, signed=True)}" for place, move in moves.items())
@@ -108,31 +112,67 @@ def _task(job: Job) -> Task:
 
 
 def _fit(job: Job, task: Task, labels: np.ndarray) -> tuple[Any, Findings, float | None]:
-    """With what the held-out labels showed, and for quantities the margin that held their errors."""
+    """Return the model, what held-out labels showed, and for quantities the margin that held their errors.
+
+    A classifier is calibrated on those labels.
+    """
     corpus, given = job.corpus, np.flatnonzero(~unlabelled(labels))
-    n_classes = len(set(labels[given])) if task == "classification" else 0
+    estimator = _estimator(job, task, labels[given])
+
+    def fit(which: str, held: np.ndarray) -> Any:
+        known = labels.copy()
+        known[held] = None
+        step = f"Fitting {counted(estimator.n_components, 'topic')} {which}"
+        return job.fit(step, clone(estimator), corpus, known)
+
+    folds, outputs = _folds(job, task, given), []
+    for place, fold in enumerate(folds, 1):
+        model = fit(f"with {counted(len(fold), 'label')} held out ({place} of {len(folds)})", fold)
+        outputs.append((model.predict_proba if task == "classification" else model.predict)(corpus[fold]))
+    if not folds or is_worth_refitting(folds[-1], len(given)):
+        model = fit(f"to {counted(len(given), 'label')}", given[:0])
+    if not folds:
+        figures = [job.not_measured("Held-out quality")]
+        if task == "classification":
+            meaning = "no label was held out, so `confidence` may be much too high"
+            figures.append(Figure("Confidence", "not calibrated", meaning, is_warning=True))
+        return model, Findings(figures), None
+
+    truth, output = labels[np.concatenate(folds)], np.concatenate(outputs)
+    learned = labels[np.setdiff1d(given, folds[0])]
+    if task == "regression":
+        return (
+            model,
+            report.prediction_quality(truth, output, learned),
+            conformal_margin(truth - output, _LEVEL),
+        )
+    predicted = model.classes_.astype(object)[output.argmax(axis=1)]
+    model.temperature_ = fit_temperature(output, predicted == truth)
+    return model, report.prediction_quality(truth, predicted, learned), None
+
+
+def _estimator(job: Job, task: Task, given: np.ndarray) -> Any:
     if not len(given):
         raise ValueError(
             f"In {job.name!r} every label is empty. To choose some to fill in, use `cotopic label`."
         )
-    if len(set(labels[given])) == 1:
-        job.warn(f"Every label is {shown(labels[given[0]])!r}, so every prediction is too.")
-    k = job.args.k or min(max(min(20, len(corpus) // 10), 2 * n_classes, 2), 200)
-    kind = cotopic.SLDAClassifier if task == "classification" else cotopic.SLDARegressor
-    estimator = partial(kind, k, model=models.lexical_slda, random_state=job.seed)
+    if len(set(given)) == 1:
+        job.warn(f"Every label is {shown(given[0])!r}, so every prediction is too.")
+    classes = sorted(set(given)) if task == "classification" else []
+    k = job.args.k or min(max(min(20, len(job.corpus) // 10), 2 * len(classes), 2), 200)
+    settings = {"model": models.lexical_slda, "random_state": job.seed}
+    if task == "regression":
+        return cotopic.SLDARegressor(k, **settings)
+    return cotopic.SLDAClassifier(k, classes=classes, tol=_TOL, **settings)
 
-    held, margin = job.hold_out(given), None
-    findings = Findings([job.not_measured("Held-out quality")])
-    if len(held):
-        known = labels.copy()
-        known[held] = None
-        step = f"Fitting {counted(k, 'topic')} with {len(held):,} labels held out"
-        model = job.fit(step, estimator(), corpus, known)
-        predicted, _ = predictions(model, corpus)
-        findings = report.prediction_quality(labels[held], predicted[held], labels[np.setdiff1d(given, held)])
-        if task == "regression":
-            margin = conformal_margin(labels[held] - predicted[held], _LEVEL)
-    if is_worth_refitting(held, len(given)):
-        step = f"Fitting {counted(k, 'topic')} to {counted(len(given), 'label')}"
-        model = job.fit(step, estimator(), corpus, labels)
-    return model, findings, margin
+
+def _folds(job: Job, task: Task, given: np.ndarray) -> list[np.ndarray]:
+    """Return the rows whose labels each checking fit goes without.
+
+    One fold of a few labels cannot measure accuracy well enough to calibrate by, so classes get several.
+    """
+    held = job.hold_out(given)
+    if task == "regression" or job.args.hold_out == 0 or len(given) < 2:
+        return [held] if len(held) else []
+    size = len(held) or -(-len(given) // FOLDS)
+    return random_folds(np.random.default_rng(job.seed), given, size)

@@ -17,7 +17,8 @@ from cotopic.cli._job import Job, is_worth_refitting
 from cotopic.cli._keywords import Keywords
 from cotopic.cli._novel import novel_themes
 from cotopic.cli._tables import rounded
-from cotopic.corpus import Corpus
+from cotopic.corpus import Corpus, with_vectors
+from cotopic.labelling import has_informative_vectors
 from cotopic.report import Figure, Findings, Grouping, counted
 
 
@@ -77,6 +78,10 @@ def _model(job: Job, keywords: Keywords | None) -> tuple[Any, list[Figure], list
     if job.curating.goes_on:
         notes = job.curating.notes
         return job.saved, list(map(Figure._make, notes["checks"])), list(map(Count._make, notes["tried"]))
+    rng = np.random.default_rng(job.seed)
+    if job.corpus.vectors is not None and not has_informative_vectors(rng, job.corpus):
+        job.warn("The vectors say little about the documents, so the topics come from the words alone.")
+        job.corpus = with_vectors(job.corpus, None)
     tried: list[Count] = []
     if job.args.k == "auto":
         with working("Choosing the number of topics"), warnings.catch_warnings(action="ignore"):

@@ -1,25 +1,30 @@
 """Sentence vectors from a pretrained transformer, without PyTorch."""
 
 import hashlib
-import json
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
+from posixpath import dirname, join, normpath
 from typing import Any, Self
 
 import numpy as np
 
-from cotopic.corpus._networks import Network, bert_network, onnx_network
+from cotopic.corpus._hub import ModelFiles
+from cotopic.corpus._networks import Network, bert_network, external_files, is_plain_bert, onnx_network
 from cotopic.runtime import progress, saved
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MAX_WINDOWS = 8
+MAX_UNKNOWN = 0.5
 
-_EXPORTS = {MINILM: "Xenova/all-MiniLM-L6-v2"}  # The same weights, as ONNX.
-_WEIGHTS = ("onnx/model.onnx", "model.onnx", "model.safetensors")
+_MINILM_EXPORT = "Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9"  # its weights as ONNX
+_ONNX_FILES, _SAFETENSORS = ("onnx/model.onnx", "model.onnx"), "model.safetensors"
+_FROM_POSITION_2 = ("camembert", "mpnet", "roberta", "xlm-roberta")  # They keep two positions for padding.
+_NO_LIMIT = 10**9  # A tokeniser with no limit states a huge one.
 _POOLINGS = {"pooling_mode_mean_tokens": "mean", "pooling_mode_cls_token": "cls"}
 _TEXTS_AT_ONCE = 1024  # Enough that most batches hold one length, and need no padding.
 _TOKENS_AT_ONCE = 512  # Few enough that a batch stays in the processor's cache.
@@ -28,10 +33,13 @@ _TOKENS_AT_ONCE = 512  # Few enough that a batch stays in the processor's cache.
 @saved("Encoder")
 @dataclass(frozen=True)
 class Encoder:
-    """A sentence-transformers model. Two are equal if they give the same vectors, wherever they are kept.
+    """A sentence-transformers model. Two are equal if they are the same model, wherever they are kept.
 
     A text longer than `window` tokens is cut into equal windows, whose vectors are averaged. Beyond
     `max_windows`, that many are taken at even steps from its start to its end, which bounds its cost.
+
+    A text with more than `max_unknown` of its characters in a script that the model lacks gets zeros, which
+    every engine takes as no vector. The model's own would tell only the text's length.
     """
 
     source: str = field(compare=False)
@@ -40,6 +48,11 @@ class Encoder:
     pooling: str
     window: int
     max_windows: int
+    lowers_case: bool = False
+    max_unknown: float = field(default=1.0, compare=False)
+    revision: str | None = field(default=None, compare=False)
+    subfolder: str = field(default="", compare=False)
+    external: tuple[str, ...] = field(default=(), compare=False)  # further files of weights
 
     @classmethod
     def named(cls, source: str) -> Self:
@@ -49,14 +62,34 @@ class Encoder:
             source = str(Path(source).expanduser().resolve())
         elif "/" not in source:
             source = f"sentence-transformers/{source}"
-        pooling, window = _settings(source)
-        weights, path = _first(_EXPORTS.get(source, source), _WEIGHTS)
-        return cls(source, weights, _sha256(path), pooling, window, MAX_WINDOWS)
+        files = _files(source)
+        if source == MINILM:  # Its export has none of sentence-transformers' settings.
+            subfolder, pooling, window, lowers_case, weights = "", "mean", 256, False, _ONNX_FILES[0]
+        else:
+            subfolder, pooling = _layout(files)
+            settings = files.json(join(subfolder, "sentence_bert_config.json"), optional=True)
+            config = files.json(join(subfolder, "config.json"), optional=True)
+            window = settings.get("max_seq_length") or _window(files, subfolder, config)
+            lowers_case, weights = bool(settings.get("do_lower_case")), _weights(files, subfolder, config)
+        external = _external(files, weights)
+        return cls(
+            source,
+            weights,
+            _sha256(files, weights, *external),
+            pooling,
+            window,
+            MAX_WINDOWS,
+            lowers_case=lowers_case,
+            max_unknown=MAX_UNKNOWN,
+            revision=files.revision,
+            subfolder=subfolder,
+            external=external,
+        )
 
     def encode(self, texts: Sequence[str]) -> np.ndarray:
-        """A unit vector for each text."""
-        tokeniser, network = _load(self.source, self.weights, self.sha256)
-        parts = []
+        """Return a unit vector for each text, or zeros for one that the model cannot read."""
+        tokeniser, network = _load(self)
+        parts, unknown_shares = [], []
         with progress("Embedding", shown=sys.stderr.isatty(), transient=True) as update:
             for start in range(0, max(len(texts), 1), _TEXTS_AT_ONCE):
                 some = [_valid(text) for text in texts[start : start + _TEXTS_AT_ONCE]]
@@ -64,12 +97,24 @@ class Encoder:
                 def tell(share: float, start: int = start, size: int = len(some)) -> None:
                     update(completed=start + share * size, total=len(texts))
 
-                windows = [self._windows(tokeniser, text) for text in some or [""]]
+                windows = []
+                for text in some or [""]:
+                    encoding = tokeniser.encode(text.lower() if self.lowers_case else text)
+                    windows.append(self._windows(encoding))
+                    unknown_shares.append(_unknown_share(tokeniser, encoding))
                 parts.append(self._pooled(network, windows, tell))
-        return np.vstack(parts)[: len(texts)]
+        vectors, unread = np.vstack(parts), np.greater(unknown_shares, self.max_unknown)
+        vectors[unread] = 0
+        if unread.any():
+            warnings.warn(
+                f"The encoder {Path(self.source).name} cannot read the script of {unread.sum():,} of "
+                f"{len(texts):,} texts, so only their words count. For other languages, name a multilingual "
+                "encoder, such as paraphrase-multilingual-MiniLM-L12-v2.",
+                stacklevel=2,
+            )
+        return vectors[: len(texts)]
 
-    def _windows(self, tokeniser: Any, text: str) -> list[np.ndarray]:
-        encoding = tokeniser.encode(text)
+    def _windows(self, encoding: Any) -> list[np.ndarray]:
         ids = np.array(encoding.ids, np.int64)
         if len(ids) <= self.window:
             return [ids]
@@ -111,67 +156,91 @@ def _valid(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def _settings(source: str) -> tuple[str, int]:
-    """The pooling and the window that the model's makers chose."""
-    if source == MINILM:
-        return "mean", 256
-    modules = {module["type"].rpartition(".")[2]: module["path"] for module in _json(source, "modules.json")}
+def _files(source: str, revision: str | None = None) -> ModelFiles:
+    return ModelFiles(*_MINILM_EXPORT) if source == MINILM else ModelFiles(source, revision)
+
+
+def _layout(files: ModelFiles) -> tuple[str, str]:
+    """Return the transformer's subfolder, and the pooling that the model's makers chose."""
+    modules = {module["type"].rpartition(".")[2]: module["path"] for module in files.json("modules.json")}
     modes = []
     if {"Transformer", "Pooling"} == modules.keys() - {"Normalize"}:
-        pooling = _json(source, f"{modules['Pooling']}/config.json")
+        pooling = files.json(join(modules["Pooling"], "config.json"))
         modes = [_POOLINGS.get(key) for key, on in pooling.items() if key.startswith("pooling_mode_") and on]
-        modes = modes or [pooling.get("pooling_mode")]
+        modes = modes or np.ravel(pooling.get("pooling_mode")).tolist()
     if modes not in (["mean"], ["cls"]):
-        raise ValueError(
-            f"{source} is not a transformer with mean or first-token pooling. "
-            f"Pass SentenceTransformer({source!r}) in place of its name."
-        )
-    return str(modes[0]), _json(source, "sentence_bert_config.json")["max_seq_length"]
+        raise _unsupported(files, "is not a transformer with mean or first-token pooling")
+    return modules["Transformer"], str(modes[0])
+
+
+def _window(files: ModelFiles, subfolder: str, config: dict[str, Any]) -> int:
+    """Return the most tokens that the tokeniser and the network both take."""
+    stated = files.json(join(subfolder, "tokenizer_config.json"), optional=True).get("model_max_length")
+    positions = config.get("max_position_embeddings", 0) - 2 * (config.get("model_type") in _FROM_POSITION_2)
+    if not (limits := [limit for limit in (stated, positions) if limit and 0 < limit < _NO_LIMIT]):
+        raise _unsupported(files, "does not say how many tokens it reads")
+    return int(min(limits))
+
+
+def _weights(files: ModelFiles, subfolder: str, config: dict[str, Any]) -> str:
+    """Return the name of the file to run: the ONNX file, or failing that a BERT's safetensors."""
+    names = [*_ONNX_FILES, _SAFETENSORS] if is_plain_bert(config) else _ONNX_FILES
+    if found := files.first([join(subfolder, name) for name in names]):
+        return found[0]
+    raise _unsupported(files, f"has no ONNX file, and is not a plain BERT with a {_SAFETENSORS}")
+
+
+def _external(files: ModelFiles, weights: str) -> tuple[str, ...]:
+    names = external_files(files.path(weights)) if weights.endswith(".onnx") else []
+    return tuple(normpath(join(dirname(weights), name)) for name in names)
+
+
+def _unsupported(files: ModelFiles, why: str) -> ValueError:
+    return ValueError(
+        f"{files.source} {why}. Pass SentenceTransformer({files.source!r}) in place of its name."
+    )
 
 
 @lru_cache(maxsize=1)
-def _load(source: str, weights: str, sha256: str) -> tuple[Any, Network]:
+def _load(encoder: Encoder) -> tuple[Any, Network]:
+    """Return the tokeniser and the network, once the weights are known to be those of the record."""
     _check_extra()
     from tokenizers import Tokenizer
 
-    home = _EXPORTS.get(source, source)
-    _, path = _first(home, [weights])
-    if _sha256(path) != sha256:
-        raise ValueError(f"The weights of {source} have changed since it made these vectors. Embed again.")
-    tokeniser = Tokenizer.from_file(str(_first(home, ["tokenizer.json"])[1]))
+    files = _files(encoder.source, encoder.revision)
+    if _sha256(files, encoder.weights, *encoder.external) != encoder.sha256:
+        raise ValueError(
+            f"The weights of {encoder.source} have changed since it made these vectors. Embed again."
+        )
+    tokeniser = Tokenizer.from_file(str(files.path(join(encoder.subfolder, "tokenizer.json"))))
     tokeniser.no_padding()
     tokeniser.no_truncation()
-    if weights.endswith(".onnx"):
+    path = files.path(encoder.weights)
+    if encoder.weights.endswith(".onnx"):
         return tokeniser, onnx_network(path)
-    return tokeniser, bert_network(path, _json(home, "config.json"), source)
+    return tokeniser, bert_network(path, files.json(join(encoder.subfolder, "config.json")))
 
 
-def _json(source: str, name: str) -> Any:
-    return json.loads(_first(source, [name])[1].read_bytes())
+def _sha256(files: ModelFiles, *names: str) -> str:
+    """Return the digest of the files' contents, one after another."""
+    digest = hashlib.sha256()
+    for name in names:
+        with files.path(name).open("rb") as file:
+            hashlib.file_digest(file, lambda: digest)
+    return digest.hexdigest()
 
 
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _unknown_share(tokeniser: Any, encoding: Any) -> float:
+    """Return the share of a text's characters that are in a script which the tokeniser lacks.
 
+    WordPiece spells out any word whose letters it has, and reads every other word as one unknown token.
+    """
+    from tokenizers.models import WordPiece
 
-def _first(source: str, names: Sequence[str]) -> tuple[str, Path]:
-    """The first of these files that a model has. The hub is asked only if none is on this machine."""
-    if Path(source).is_absolute():
-        for name in names:
-            if Path(source, name).is_file():
-                return name, Path(source, name)
-        raise FileNotFoundError(f"{source} is not a sentence-transformers folder: it has no {names[0]}.")
-    from huggingface_hub import hf_hub_download
-
-    cause = None
-    for offline in (True, False):
-        for name in names:
-            try:
-                return name, Path(hf_hub_download(source, name, local_files_only=offline))
-            except Exception as error:  # The hub's errors share no base class across its versions.
-                cause = error
-    raise OSError(
-        f"Could not get {names[0]} of {source} from the Hugging Face hub, and there is no such folder. "
-        "Check the name and the network, or download the model elsewhere and give its folder."
-    ) from cause
+    if not isinstance(tokeniser.model, WordPiece):
+        return 0.0
+    is_unknown = np.equal(encoding.ids, tokeniser.token_to_id(tokeniser.model.unk_token))
+    if not is_unknown.any():
+        return 0.0
+    lengths = np.diff(encoding.offsets).ravel()
+    return lengths[is_unknown].sum() / lengths.sum()

@@ -13,6 +13,7 @@ from cotopic.labelling._features import VIEW_LENGTH as VIEW_LENGTH
 from cotopic.labelling._learner import ActiveLearner as ActiveLearner
 from cotopic.labelling._process import SCALES as SCALES
 from cotopic.labelling._round import Round as Round, answers_of as answers_of
+from cotopic.labelling._sentences import has_informative_vectors as has_informative_vectors
 from cotopic.labelling._themes import Themes as Themes
 
 __all__: list[str] = []

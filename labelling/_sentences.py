@@ -7,17 +7,19 @@ from jaxtyping import Float
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
-from cotopic.corpus import halves
-from cotopic.labelling._features import SEARCH, unit
+from cotopic.corpus import Corpus, halves
+from cotopic.labelling._features import SEARCH, Weighting, unit
 from cotopic.labelling._kernels import neighbours
 from cotopic.runtime import saved
 
 DIMENSIONS = 192
 PROBES = 1000  # documents whose neighbours are put to the test
+MOST_JUDGED = 20_000  # documents among which they are sought
 STANDARD_ERRORS = 4  # by which a gain must exceed chance
 MOST_SHARE = 0.85  # The words always keep a say: an encoder does not know a collection's own terms.
 HEAD_START = 1.4  # An encoder has read the words that its neighbours are asked to predict.
 DECISIVENESS = 4
+LEAST_SHARE = MOST_SHARE / (1 + (2 * HEAD_START) ** DECISIVENESS)  # of vectors half as good as the words
 PULL = 2.0
 
 
@@ -58,6 +60,21 @@ class Projection(NamedTuple):
     def move(self, joined: np.ndarray, around: np.ndarray) -> np.ndarray:
         """Toward the vectors around them, by the sentences' share: the words' part has had its move."""
         return unit(joined + self.pull * self.share * unit(around))
+
+
+def has_informative_vectors(rng: np.random.Generator, corpus: Corpus) -> bool:
+    """Return whether neighbours by vector predict held-out words at least half as well as neighbours by word.
+
+    An encoder's vectors do better than the words. Those that tell only a text's length do much worse.
+    """
+    if corpus.vectors is None:
+        return False
+    rows = np.sort(rng.permutation(np.flatnonzero(corpus.vectors.any(axis=1)))[:MOST_JUDGED])
+    if not len(rows):
+        return False
+    tables = [corpus.counts[rows]]
+    projection = Projection.fit(rng, corpus.vectors[rows], Weighting.fit(tables).apply(tables))
+    return projection is not None and projection.share > LEAST_SHARE
 
 
 def _centred(vectors: np.ndarray, centre: np.ndarray) -> np.ndarray:

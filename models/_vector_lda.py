@@ -24,8 +24,9 @@ def vector_lda(
 ) -> None:
     """Each part of a document's vector takes a topic, as a word does (after Blei and Jordan 2003).
 
-    A part is normal about its topic's "centres", so a vector counts for at most `n_parts` words, and for none
-    if it says nothing of the topics. Only its direction counts, and one of zeros is unknown. An estimator
+    A part is normal about its topic's "centres", so a vector counts for up to `n_parts` words. Topics of
+    short texts therefore follow whatever groups the vectors form: use `lda` if those are not subjects, as
+    `cotopic topics` does. Only a vector's direction counts, and one of zeros is unknown. An estimator
     supplies the column "vectors" from its corpus. `words` is the program of the words, such as `keyatm`,
     which takes `priors` and returns the proportions.
     """

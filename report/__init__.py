@@ -24,6 +24,7 @@ from cotopic.report._panels import (
     shown as shown,
 )
 from cotopic.report._report import Report as Report
+from cotopic.report._scope import own_rows as own_rows
 from cotopic.report._wording import counted as counted, excerpts as excerpts
 
 __all__: list[str] = []

@@ -221,7 +221,10 @@ def with_effects(topics: Grouping, model: Any) -> tuple[Grouping, Panel]:
         panel: Panel = Bars("Each topic's effect", reading, list(map(topics.caption, rows)), effects[rows])
         remarks = [f"Effect on the prediction: {number(effect, signed=True)}" for effect in effects]
         return replace(topics, remarks=remarks), panel
-    classes, odds = list(map(as_text, model.classes_.tolist())), softmax(model.coef_, axis=0).T
+    classes, odds = (
+        list(map(as_text, model.classes_.tolist())),
+        softmax(model.coef_ / model.temperature_, axis=0).T,
+    )
     rows.sort(key=lambda topic: (odds[topic].argmax(), -odds[topic].max()))
     reading = (
         "The probability of each class for a document wholly about the topic; below 5% it has no number."

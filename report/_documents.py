@@ -9,6 +9,7 @@ import numpy as np
 from cotopic.clustered import ranks
 from cotopic.corpus import Corpus, View, column_sums, row_sums
 from cotopic.report._groups import Grouping
+from cotopic.report._scope import occurring
 from cotopic.report._wording import excerpts, shortened
 
 MOST_DOCUMENTS = 20_000
@@ -57,13 +58,14 @@ def index(name: str, table: Corpus | View, rows: np.ndarray) -> dict[str, Any]:
     `gaps` lead from one such place in `rows` to the next, which is shorter to write than the places.
     `totals` are the numbers of documents in the whole corpus.
     """
-    columns = table.counts[rows].tocsc()
+    own = occurring(table)
+    columns = table.counts[rows].tocsc()[:, own]
     places, starts = columns.indices, columns.indptr[:-1][np.diff(columns.indptr) > 0]
     gaps = np.diff(places, prepend=0)
     gaps[starts] = places[starts]
     return {
         "name": name,
-        "entries": table.vocabulary.tolist(),
+        "entries": table.vocabulary[own].tolist(),
         "gaps": [gaps[start:stop].tolist() for start, stop in pairwise(columns.indptr.tolist())],
-        "totals": column_sums(table.counts, binary=True).astype(int).tolist(),
+        "totals": column_sums(table.counts, binary=True)[own].astype(int).tolist(),
     }

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from cotopic.analysis import classical_scaling, relevant_words, token_shares, totals, typicality
-from cotopic.corpus import Corpus
+from cotopic.corpus import Corpus, column_sums
 from cotopic.report._panels import number
 
 RELEVANCE = 0.6  # Sievert and Shirley's lambda, at the value that their readers found best
@@ -28,7 +28,7 @@ class Grouping:
         strengths: How firmly it belongs there, from 0 to 1.
         measure: What that strength is.
         sizes: Each group's share of the collection.
-        word_counts: Groups x words.
+        word_counts: Groups x words, counted in these documents. A word that they lack is never shown.
         remarks: A few words on each group, such as its effect on the response.
         titles: What a person calls each group, or "".
         other_counts: Each word's count in the documents that are in no group.
@@ -48,12 +48,16 @@ class Grouping:
 
     @classmethod
     def of_topics(cls, corpus: Corpus, model: Any, proportions: np.ndarray) -> Self:
+        """Share out each word's uses in `corpus` among the topics, by how likely each is to use it."""
         shares = token_shares(corpus.counts, proportions)
         names = list(map(str, range(len(shares))))
         strongest = proportions.argmax(axis=1), proportions.max(axis=1), "of its words"
-        # On the scale of the fit's own counts, so that a topic's words do not depend on the new documents.
-        word_counts = model.components_ * (shares * model.word_counts_.sum())[:, None]
-        return cls(corpus, "topic", names, *strongest, shares, word_counts)
+        rates, uses = model.components_ * shares[:, None], column_sums(corpus.counts)
+        overall = rates.sum(axis=0)
+        if hasattr(model, "edits_") and model.edits_.drops:  # A dropped topic takes its words with it.
+            overall = np.maximum(overall, model.word_counts_ / model.word_counts_.sum())
+        counts = rates * np.divide(uses, overall, out=np.zeros_like(overall), where=overall > 0)
+        return cls(corpus, "topic", names, *strongest, shares, counts, other_counts=uses - counts.sum(axis=0))
 
     @classmethod
     def of_partition(

@@ -1,6 +1,7 @@
-"""Break each numerical kernel on purpose, and see a test fail: `python -m tests.mutations [WORD]`.
+"""Break the code on purpose, and see a test fail: `python -m tests.mutations [WORD]`.
 
-Each fault goes into a copy of the package. With a word, only the files whose paths hold it are broken.
+Each fault goes into a copy of the package, on which the same tests must first pass. With a word, only the
+files whose paths hold it are broken.
 """
 
 import os
@@ -8,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from functools import cache
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
@@ -79,26 +81,68 @@ FAULTS = [
     ("labelling/_kernels.py", "n_groups).max(axis=1)", "n_groups).mean(axis=1)", "labelling/test_scale.py"),
     ("labelling/_kernels.py", "values[:, None] * dense", "dense", "labelling/test_scale.py"),
     ("mdc/_split.py", "free = (labels != ABSENT) & ~pinned", "free = labels != ABSENT", KERNELS),
+    (
+        "analysis/_calibration.py",
+        "np.log(probabilities) /",
+        "np.log(probabilities) *",
+        "analysis/test_calibration.py",
+    ),
+    ("api/_slda.py", "share * self.response_weight", "self.response_weight", "topics/test_slda.py"),
+    ("api/_slda.py", "(X, columns), self.temperature_)", "(X, columns), 1.0)", "cli/test_invariance.py"),
+    ("api/_stored.py", "arrays[name].T if by_columns else arrays[name]", "arrays[name]", "saving"),
+    ("cli/_predict.py", "        known[held] = None\n", "", "cli/test_invariance.py"),
+    ("cli/_predict.py", "predicted == truth", "predicted != truth", "cli/test_invariance.py"),
+    ("cli/_tables.py", "if _FORMULA.match(text) and not", "if False and not", "cli/test_tables.py"),
+    ("corpus/_encoder.py", "vectors[unread] = 0", "pass", "corpus/test_encoders.py"),
+    ("corpus/datasets/_docstrings.py", "[texts[name] for name in ids]", "ids", "corpus/test_datasets.py"),
+    ("corpus/readers/_delimited.py", "enumerate(reader, 2)", "enumerate(reader, 1)", "corpus/test_tables.py"),
+    (
+        "corpus/readers/_mbox.py",
+        "if not _DELETED.search(headers_of(entry))",
+        "if True",
+        "corpus/test_mailboxes.py",
+    ),
+    (
+        "report/_scope.py",
+        "(column_sums(table.counts))",
+        "(1 + column_sums(table.counts))",
+        "report/test_scope.py",
+    ),
 ]
 
 
-def is_noticed(file, right, wrong, tests):
+def status(tests, fault=None):
+    """Return pytest's exit status on a copy of the package, with `fault` in it if there is one."""
     with tempfile.TemporaryDirectory() as folder:
-        package = Path(shutil.copytree(ROOT / "api", f"{folder}/cotopic"))
-        for name in [*PACKAGES, "corpus/datasets"]:
-            shutil.copytree(ROOT / name, package / Path(name).name)
-        source = (package / file).read_text(encoding="utf-8")
-        if source.count(right) != 1:
-            sys.exit(f"{file} no longer holds {right!r} once: bring FAULTS up to date.")
-        (package / file).write_text(source.replace(right, wrong), encoding="utf-8")
+        package = Path(folder, "cotopic")
+        homes = {name: package / Path(name).name for name in [*PACKAGES, "corpus/datasets"]} | {
+            "api": package
+        }
+        for name, home in homes.items():
+            shutil.copytree(ROOT / name, home, dirs_exist_ok=True)
+        if fault:
+            file, right, wrong = fault
+            source = (ROOT / file).read_text(encoding="utf-8")
+            if source.count(right) != 1:
+                sys.exit(f"{file} no longer holds {right!r} once: bring FAULTS up to date.")
+            name = max((name for name in homes if file.startswith(f"{name}/")), key=len)
+            (homes[name] / Path(file).relative_to(name)).write_text(source.replace(right, wrong), "utf-8")
         command = [sys.executable, "-m", "pytest", "-x", "-p", "no:cacheprovider", f"tests/{tests}"]
         done = subprocess.run(command, cwd=ROOT, env=os.environ | {"PYTHONPATH": folder}, capture_output=True)
-    return done.returncode == 1
+    return done.returncode
+
+
+@cache
+def check_baseline(tests):
+    """A test that fails anyway would seem to notice every fault."""
+    if status(tests) != 0:
+        sys.exit(f"tests/{tests} fails with no fault in the code.")
 
 
 if __name__ == "__main__":
     missed = 0
-    for fault in (fault for fault in FAULTS if "".join(sys.argv[1:]) in fault[0]):
-        missed += not (noticed := is_noticed(*fault))
-        print("noticed" if noticed else "MISSED ", f"{fault[0]}: {fault[1]} -> {fault[2]}", flush=True)
+    for file, right, wrong, tests in (fault for fault in FAULTS if "".join(sys.argv[1:]) in fault[0]):
+        check_baseline(tests)
+        missed += not (noticed := status(tests, (file, right, wrong)) == 1)
+        print("noticed" if noticed else "MISSED ", f"{file}: {right} -> {wrong}", flush=True)
     sys.exit(missed > 0)

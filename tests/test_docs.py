@@ -1,4 +1,4 @@
-"""The manual's code runs, and its links lead somewhere."""
+"""The manual's code gives the right results, and its links lead somewhere."""
 
 import csv
 import mailbox
@@ -13,13 +13,21 @@ import pytest
 
 from cotopic import Corpus, datasets
 from cotopic.cli import main
-from tests.cli.test_rounds import tickets
-from tests.saving.shop import corpus
+from tests.cli.test_rounds import WORDS as TICKET_WORDS, tickets
+from tests.saving.shop import WORDS, corpus
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(r"(?s)```(python|sh)\n(.*?)```")
-QUICK = ["README.md", "few-answers.md", "mailbox.md", "reading.md"]
+# The pages that `make test` runs, and what each must print on the inputs below.
+QUICK = {
+    "README.md": [r"'tea'", r"'parcel'", r"rating", r"8 clusters in tickets.csv", r"30 questions"],
+    "data.md": [r"\(10, \d\d\) \['box'"],
+    "few-answers.md": [r"Accuracy: 100%", r"prediction\nage_limit +20\n"],
+    "labelling.md": [r"value=0\.[6-9]", r"\['signal'\]"],
+    "mailbox.md": [r"8 clusters in Inbox.mbox", r"Accuracy: (9[5-9]|100)%", r"2 mbox files"],
+    "reading.md": [r"120 documents x 12 words, views: Branch", r"120 documents x \d+ words, views: people"],
+}
 WITH_CODE = [
     pytest.param(page, id=page.name, marks=pytest.mark.slow if page.name in QUICK else pytest.mark.exhaustive)
     for page in PAGES
@@ -81,6 +89,16 @@ def answer(sheet):
         csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
 
 
+def assert_keeps_the_subjects_apart(documents):
+    """The subjects of these inputs share no word, so no class or cluster may hold two."""
+    subjects = {word: name for name, words in (WORDS | TICKET_WORDS).items() for word in words.split()}
+    subjects |= dict.fromkeys(WORDS["post"].split(), "shipping")  # These two are one subject.
+    of_rows = documents.excerpt.map(lambda text: subjects[text.split()[0]]).rename("subject")
+    column = next(name for name in ("prediction", "cluster", "topic") if name in documents)
+    if documents[column].notna().any() and documents[column].dtype.kind != "f":
+        assert of_rows.groupby(documents[column]).nunique().max() == 1
+
+
 @pytest.mark.parametrize("page", WITH_CODE)
 def test_the_code_of_a_page_runs(page, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -97,3 +115,6 @@ def test_the_code_of_a_page_runs(page, capsys, tmp_path, monkeypatch):
             assert main(shlex.split(command, comments=True)) == 0
     printed = capsys.readouterr().out
     assert printed and not re.search(r"\bnan\b", printed)
+    assert all(re.search(pattern, printed) for pattern in QUICK.get(page.name, ())), printed
+    for file in tmp_path.glob("*/documents.csv"):
+        assert_keeps_the_subjects_apart(pd.read_csv(file))

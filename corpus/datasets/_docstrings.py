@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from collections import Counter
 from importlib import import_module
 
 from cotopic.corpus import Corpus
@@ -21,33 +22,46 @@ _SUBPACKAGES = (
     "special",
     "stats",
 )
-_MIN_LENGTH = 200
+_MIN_LENGTH = 100  # characters
+# A paragraph comes from a template if more docstrings than this have one that opens in the same way.
+_MOST_COPIES, _OPENING = 10, 30  # docstrings, characters
 
-# numpydoc's sections that hold code, citations and lists of names in place of prose.
+# numpydoc's sections that hold arguments, code, citations and lists of names in place of prose.
 _NOT_PROSE = re.compile(
-    r"^(?:Examples|References|See Also|Methods)\n-+\n.*?(?=^\w[\w ]*\n-+\n|\Z)", re.DOTALL | re.MULTILINE
+    r"^(?!Notes\n)\w[\w ]*\n-{3,}\n.*?(?=^Notes\n-+\n|\Z)|\*\*Array API Standard Support\*\*.*",
+    re.DOTALL | re.MULTILINE,
 )
-# Section headings, SciPy's stock note on array libraries, and reST directives and roles.
-_MARKUP = re.compile(
-    r"^\w[\w ]*\n-+$|\*\*Array API Standard Support\*\*(?s:.*)|\.\. [\w-]+::|:\w+:", re.MULTILINE
-)
+# A ufunc's signature, a heading, a reST directive, and an indented formula, table or program.
+_NOT_A_PARAGRAPH = re.compile(r"\w+\(.*\)$|\.\. |\s|[=+-]{3}")
+_LATEX = re.compile(r":math:`[^`]*\\[^`]*`")
+# reST's roles and quotes, and the paths to names, which would give the label away.
+_MARKUP = re.compile(rf":\w+:(?=`)|[`~]|(?<=\])_|\b(?:scipy\.\w+\.?|(?:{'|'.join(_SUBPACKAGES)})\.(?=\w))")
 
 
 def load_scipy_docstrings() -> Corpus:
     """The prose in the docstrings of the installed SciPy's public names, labelled with 12 subpackages.
 
-    There are about 1,200 documents; the exact number depends on SciPy's version.
+    There are about 1,000 documents; the exact number depends on SciPy's version. Whatever would give a label
+    away is left out: the paths to names, and the paragraphs that a subpackage repeats from a template.
     """
-    names: dict[str, str] = {}  # By text, so that an alias adds no second copy.
+    names: dict[tuple[str, ...], str] = {}  # By text, so that an alias adds no second copy.
     for subpackage in _SUBPACKAGES:
         module = import_module(f"scipy.{subpackage}")
         for name in sorted(module.__all__):
-            member = vars(module).get(name)
-            if callable(member) and len(text := _prose(member.__doc__ or "")) >= _MIN_LENGTH:
-                names.setdefault(text, f"{subpackage}.{name}")
-    ids = list(names.values())
-    return Corpus.from_texts(names, ids=ids, labels=[name.partition(".")[0] for name in ids], tokeniser=WORDS)
+            if callable(member := vars(module).get(name)):
+                names.setdefault(_paragraphs(member.__doc__ or ""), f"{subpackage}.{name}")
+    copies = Counter(opening for paragraphs in names for opening in {each[:_OPENING] for each in paragraphs})
+    texts = {
+        name: "\n\n".join(each for each in paragraphs if copies[each[:_OPENING]] <= _MOST_COPIES)
+        for paragraphs, name in names.items()
+    }
+    ids = [name for name, text in texts.items() if len(text) >= _MIN_LENGTH]
+    labels = [name.partition(".")[0] for name in ids]
+    return Corpus.from_texts([texts[name] for name in ids], ids=ids, labels=labels, tokeniser=WORDS)
 
 
-def _prose(docstring: str) -> str:
-    return _MARKUP.sub("", _NOT_PROSE.sub("", inspect.cleandoc(docstring))).strip()
+def _paragraphs(docstring: str) -> tuple[str, ...]:
+    prose = re.sub(r"(?m)^Notes\n-+$", "", _NOT_PROSE.sub("", inspect.cleandoc(docstring)))
+    blocks = (block.strip("\n") for block in re.split(r"\n\s*\n", prose))
+    kept = (block for block in blocks if block and not _NOT_A_PARAGRAPH.match(block))
+    return tuple(_MARKUP.sub("", _LATEX.sub("...", " ".join(block.split()))) for block in kept)

@@ -1,4 +1,5 @@
 import io
+import re
 import tarfile
 
 import numpy as np
@@ -11,28 +12,24 @@ from cotopic.datasets import _files
 from cotopic.datasets._files import download
 
 
+def commonest_word(corpus):
+    return corpus.vocabulary[corpus.counts.sum(axis=0).argmax()]
+
+
 @pytest.mark.parametrize(
-    ("loader", "args", "n_docs", "n_words", "n_labels", "views"),
+    ("loader", "args", "shape", "word", "n_labels", "views"),
     [
-        pytest.param(
-            datasets.load_20newsgroups,
-            (),
-            19994,
-            42368,
-            20,
-            ["people", "subject"],
-            marks=pytest.mark.exhaustive,
-        ),
-        (datasets.load_enron, ("sanders-r",), 1188, 7158, 30, ["people", "subject"]),
-        (datasets.load_poliblog, (), 773, 1290, 2, []),
-        (datasets.load_classic3, (), 3891, 4303, 3, []),
-        (datasets.load_acm, (), 4019, 1902, 3, ["authors", "subjects"]),
+        (datasets.load_enron, ("sanders-r",), (1188, 7158), "com", 30, ["people", "subject"]),
+        (datasets.load_poliblog, (), (773, 1290), "obama", 2, []),
+        (datasets.load_classic3, (), (3891, 4303), "pressure", 3, []),
+        (datasets.load_acm, (), (4019, 1902), "97", 3, ["authors", "subjects"]),
+        (datasets.load_freebase, (), (3492, 33401), "546", 3, ["directors", "writers"]),
     ],
 )
-def test_sizes(dataset, loader, args, n_docs, n_words, n_labels, views):
+def test_sizes_and_words(dataset, loader, args, shape, word, n_labels, views):
     corpus = dataset(loader, *args)
-    assert (corpus.shape, len(set(corpus.labels)), list(corpus.views)) == ((n_docs, n_words), n_labels, views)
-    assert len(set(corpus.ids)) == n_docs
+    assert (corpus.shape, commonest_word(corpus)) == (shape, word)
+    assert (len(set(corpus.labels)), list(corpus.views), len(set(corpus.ids))) == (n_labels, views, shape[0])
 
 
 def test_poliblog_is_in_file_order(dataset):
@@ -42,8 +39,15 @@ def test_poliblog_is_in_file_order(dataset):
 
 
 @pytest.mark.exhaustive
-def test_newsgroup_texts_hold_no_routing_header(dataset):
-    texts = dataset(datasets.load_20newsgroups).texts
+def test_newsgroups_hold_their_bodies_and_no_routing_header(dataset):
+    corpus = dataset(datasets.load_20newsgroups)
+    assert (corpus.shape, len(set(corpus.labels)), [*corpus.views]) == (
+        (19994, 42368),
+        20,
+        ["people", "subject"],
+    )
+    texts = list(corpus.texts)
+    assert 0.55 < np.mean(["writes:" in text for text in texts]) < 0.65  # Most posts are replies.
     assert np.mean(["Path: " in text or "Xref: " in text for text in texts]) < 0.01  # A few posts quote one.
 
 
@@ -60,22 +64,33 @@ def test_a_mailbox_is_what_read_corpus_makes_of_it(dataset, tmp_path):
 def test_film_reviews_are_cut_as_count_vectorizer_cuts_them(dataset):
     corpus = dataset(datasets.load_film_reviews)
     expected = CountVectorizer(min_df=5, max_df=0.25).fit_transform(corpus.texts)
-    assert len(corpus) == 5006 and (corpus.counts != expected).nnz == 0
+    assert corpus.shape == (5006, 15235) and (corpus.counts != expected).nnz == 0
+    assert corpus.texts[0].startswith("in my opinion , a movie reviewer's")
     assert corpus.labels.min() == 0 and corpus.labels.max() == 1
 
 
 def test_cited_papers_share_words_with_those_that_cite_them(dataset):
     corpus = dataset(datasets.load_cora)
+    assert (corpus.shape, commonest_word(corpus)) == ((2410, 2961), "learning")
     citing, cited = corpus.views["citations"].counts.nonzero()
     present = (corpus.counts > 0).astype(int)
     shared, off_by_one = ((present[citing] * present[rows]).sum() for rows in (cited, cited - 1))
     assert shared > 1.5 * off_by_one
 
 
-def test_docstrings_need_no_files(dataset):
+def test_docstrings_are_prose_that_needs_no_files(dataset):
     corpus = dataset(datasets.load_scipy_docstrings)
-    assert len(corpus) > 1000 and len(set(corpus.labels)) == 12
-    assert corpus.labels[list(corpus.ids).index("linalg.cholesky")] == "linalg"
+    assert 900 < len(corpus) < 1300 and 1900 < corpus.shape[1] < 2800  # They vary with SciPy's version.
+    row = list(corpus.ids).index("linalg.cholesky")
+    assert corpus.texts[row].startswith("Compute the Cholesky decomposition of a matrix.")
+    assert corpus.labels[row] == "linalg" and len(set(corpus.labels)) == 12
+
+
+def test_docstrings_do_not_give_their_labels_away(dataset):
+    corpus = dataset(datasets.load_scipy_docstrings)
+    for text, label in zip(corpus.texts, corpus.labels, strict=True):
+        assert not re.search(rf"scipy\.{label}|\b{label}\.\w", text)
+    assert not any("object inherits from it a" in text for text in corpus.texts)  # a template of stats
 
 
 def test_an_unknown_mailbox_gets_the_list():

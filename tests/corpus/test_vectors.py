@@ -149,8 +149,8 @@ def test_no_network_and_a_missing_extra_are_named(monkeypatch):
         raise ConnectionError
 
     monkeypatch.setattr(pytest.importorskip("huggingface_hub"), "hf_hub_download", offline)
-    with pytest.raises(OSError, match="Check the name and the network"):
-        corpus_of(embed=True)
+    with pytest.raises(OSError, match=r"ConnectionError.*Check the name and the network"):
+        corpus_of(embed="nobody/nothing")
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     with pytest.raises(ImportError, match=r"needs onnxruntime: .*\[embeddings\]"):
         corpus_of(embed=True)
@@ -171,9 +171,12 @@ def test_minilm_gives_its_published_similarities():
 @pytest.mark.exhaustive
 def test_a_model_without_onnx_gives_the_vectors_of_its_export(monkeypatch):
     exported = corpus_of(embed=True).vectors
-    monkeypatch.setattr(_encoder, "_EXPORTS", {})
-    monkeypatch.setattr(_encoder, "_WEIGHTS", ["model.safetensors"])
-    np.testing.assert_allclose(corpus_of(embed=True).vectors, exported, atol=1e-5)
+    monkeypatch.setattr(_encoder, "MINILM", "another")
+    monkeypatch.setattr(_encoder, "_ONNX_FILES", ())
+    _encoder._load.cache_clear()
+    original = corpus_of(embed="all-MiniLM-L6-v2")
+    assert original.encoder.weights == "model.safetensors"
+    np.testing.assert_allclose(original.vectors, exported, atol=1e-5)
 
 
 @pytest.mark.exhaustive

@@ -70,7 +70,7 @@ def test_the_choices(quick):
 def test_the_vectors(quick, dataset):
     dataset(load_texts, "tweets")
     words, random = quick(mdc_vectors, "quality.rows").itertuples()
-    assert random.weight == 0 and random.ACC == words.ACC > 0.5
+    assert random.weight == 0 and 0.5 < random.ACC == words.ACC < 0.95
 
 
 @pytest.mark.exhaustive

@@ -39,6 +39,6 @@ def test_the_quick_run_writes_its_tables_and_figure(posts, tmp_path):
     rows = pd.read_csv(tmp_path / "errors.rows.csv")
     assert rows.query("n_train == 301").error.tolist() == pytest.approx([464 / 472] * 3)
     sound = rows.query("protocol == 'sound'").groupby("method").error.mean()
-    assert sound["predicted"] < sound["majority"]
+    assert 0.1 < sound["predicted"] < sound["majority"]
     asked = pd.read_csv(tmp_path / "cost.csv")["sLDA predictions"]
     assert asked[0] == 155 and asked[1:].between(2, 10).all()

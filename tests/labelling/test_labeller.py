@@ -354,4 +354,4 @@ def test_a_real_mailbox(dataset):
     mail = dataset(load_enron, "sanders-r")
     mail = mail[np.random.default_rng(0).permutation(len(mail))]
     labeller = ClusterLabeller(90, random_state=0).fit(mail)
-    assert np.mean(spread(labeller, mail.labels) == mail.labels) > 0.78
+    assert 0.78 < np.mean(spread(labeller, mail.labels) == mail.labels) < 0.95

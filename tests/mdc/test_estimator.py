@@ -224,4 +224,4 @@ def test_a_bad_argument_is_named(options, known_labels, message):
 def test_many_small_clusters_are_no_less_pure_than_a_few(dataset):
     mail = dataset(load_enron, "sanders-r")
     table = contingency_matrix(mail.labels, document_labels(mail, 90))
-    assert table.max(axis=0).sum() / len(mail) > 0.73
+    assert 0.73 < table.max(axis=0).sum() / len(mail) < 0.93

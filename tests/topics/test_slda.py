@@ -1,11 +1,17 @@
+from copy import copy
+from functools import partial
+from types import SimpleNamespace
+
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
 import pytest
 from scipy.special import expit
+from sklearn.metrics import r2_score
 from sklearn.model_selection import train_test_split
 
-from cotopic import SLDAClassifier, SLDARegressor
+from cotopic import Corpus, SLDAClassifier, SLDARegressor, inference, models
+from cotopic._slda import Intervals
 from cotopic.datasets import load_poliblog
 from tests.planted import N_TOPICS, planted
 
@@ -31,7 +37,8 @@ def test_the_planted_weights_are_found_with_half_of_the_responses_missing(algori
     y = np.where(np.arange(600) % 2, response(TRUTH), np.nan)
     model = regressor(algorithm=algorithm).fit(TRUTH.counts, y)
     assert model.coef_[TRUTH.order(model.components_)] == pytest.approx(WEIGHTS, abs=0.4)
-    assert model.score(HELD.counts, response(HELD, 1)) > 0.8
+    best = r2_score(response(HELD, 1), HELD.proportions @ WEIGHTS)  # from the true proportions
+    assert 0.8 < model.score(HELD.counts, response(HELD, 1)) < best
     assert model.predict(HELD.counts) == pytest.approx(model.transform(HELD.counts) @ model.coef_, abs=1e-4)
 
 
@@ -54,6 +61,48 @@ def test_a_constant_response_or_one_class_is_predicted_as_it_is():
     model = SLDAClassifier(N_TOPICS).fit(TRUTH.counts, ["only", None] * 300)
     assert set(model.predict(HELD.counts)) == {"only"}
     assert model.predict_proba(HELD.counts) == pytest.approx(1)
+
+
+def test_a_classifier_may_be_told_of_classes_that_its_labels_lack(monkeypatch):
+    monkeypatch.setattr(inference, "fit", lambda key, program, data, **settings: data["response"])
+    labels = np.resize(np.array(["c", "a", None]), 600)
+    model = SLDAClassifier(N_TOPICS, classes={"c", "b", "a"}).fit(TRUTH.counts, labels)
+    assert model.classes_.tolist() == ["a", "b", "c"]
+    np.testing.assert_array_equal(model.posterior_[:3], [2, 0, np.nan])
+    with pytest.raises(ValueError, match="'c', which is not among the model's classes"):
+        model.set_params(classes=["a", "b"]).fit(TRUTH.counts, labels)
+
+
+IDF = np.ones(TRUTH.counts.shape[1], np.float32)
+
+
+@pytest.mark.parametrize(
+    ("program", "share"),
+    [
+        (models.slda, 1),
+        (lambda batch, n_topics, idf: models.slda(batch, n_topics), 1),
+        (models.lexical_slda, 0.05),
+        (partial(models.lexical_slda, idf=IDF), 0.05),
+        (lambda batch, n_topics: models.lexical_slda(batch, n_topics, IDF), 0.05),
+    ],
+)
+def test_the_responses_weight_follows_the_program_and_not_its_arguments(monkeypatch, program, share):
+    monkeypatch.setattr(inference, "fit", lambda *data, objective, **settings: objective)
+    model = regressor(model=program, response_weight=2.0).fit(TRUTH.counts, response(TRUTH))
+    assert model.posterior_.weight == 2 * share
+
+
+def test_intervals_read_the_vectors_that_predictions_read(fitted):
+    corpus, given = Corpus(HELD.counts, vectors=HELD.proportions), []
+
+    def predictive(key, data):
+        given.append(data)
+        return {"response": np.zeros((2, len(corpus)))}
+
+    model = copy(fitted)
+    model._columns = corpus[:0]  # as after a fit on vectors
+    Intervals(model, SimpleNamespace(predictive=predictive), 0.9).predict(corpus)
+    np.testing.assert_array_equal(given[0]["vectors"], corpus.vectors)
 
 
 def robust(n_topics):
@@ -143,4 +192,4 @@ def test_poliblog_is_predicted_far_better_than_by_its_larger_class(dataset):
     posts = dataset(load_poliblog)
     train, test = train_test_split(posts, test_size=0.2, stratify=posts.labels, random_state=0)
     predicted = SLDARegressor(25, random_state=0).fit(train, train.labels).predict(test)
-    assert np.mean(np.sign(predicted) != test.labels) < 0.3
+    assert 0.1 < np.mean(np.sign(predicted) != test.labels) < 0.3

@@ -8,6 +8,7 @@ go on predicting what it did. The name "dict" leaves the state as it is, for the
 import json
 import zlib
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -146,4 +147,11 @@ def _from_format_1(path: str, state: State) -> tuple[str, State]:
     return _CHANGED[name](state) if name in _CHANGED else (name, state)
 
 
-_STEPS: list[Migration] = [_from_format_1]
+def _from_format_2(name: str, state: State) -> tuple[str, State]:
+    """The default prior of `stm`'s topics was 0.01."""
+    if name == "Posterior" and getattr(model := state["model"], "func", None) is SAVED["stm"]:
+        state["model"] = partial(model, **{"topic_word_prior": 0.01} | model.keywords)
+    return name, state
+
+
+_STEPS: list[Migration] = [_from_format_1, _from_format_2]

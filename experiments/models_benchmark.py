@@ -92,6 +92,8 @@ def fitted(name: str, data: Data, seed: int, n_topics: int = N_TOPICS) -> LDA:
 
 def fit_cotopic(name: str, data: Data, seed: int) -> np.ndarray:
     means = fitted(name, data, seed).posterior_.means
+    if "is_used" in means:
+        return means["topic_words"][means["is_used"] > 0.5]
     return means.get("period_topic_words", means["topic_words"])
 
 

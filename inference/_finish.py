@@ -33,8 +33,8 @@ MOST_DENSE = 2**26  # in any other array that the program makes of its documents
 
 # Work is counted in units of about a nanosecond on one core. A random draw takes 100.
 _GRADIENTS = {Kernel.PROPOSED: 10, Kernel.HAMILTONIAN: 7, Kernel.NUTS: 20, Kernel.MATCHED: 4}  # in a sweep
-_SHORT_WORK, _LONG_WORK = 2**32, 2**37
-_SHORT_SWEEPS, _LONG_SWEEPS = (2 * SWEEPS, 512), (256, 2**14)  # the fewest and the most
+_SHORT_WORK, _LONG_WORK = 2**33, 2**36
+_SHORT_SWEEPS, _LONG_SWEEPS = (2 * SWEEPS, 512), (128, 2**14)  # the fewest and the most
 # Crossings of a site's range: what a cheap chain goes on for, what any does, and what it takes to be settled.
 _AMPLE, _WANTED, _NEEDED = 1000, 100, 20
 _MOST_WATCHED = 256  # entries of a site
@@ -85,7 +85,7 @@ def _settle(chains: Chains, tol: float, show: Callable[..., Any]) -> list[str]:
         trace = joined(kept)
         moving = [name for name in moving if _drifts(start[name][0, 0], trace[name][0], tol)]
         unsettled = moving + [name for name in sampled if not _crosses(trace[name][0], _NEEDED)]
-        wanted = _AMPLE if chains.sweeps * work < _SHORT_WORK else _WANTED
+        wanted = _AMPLE if 2 * chains.sweeps * work < _SHORT_WORK else _WANTED
         if chains.sweeps >= most or not (moving or any(not _crosses(trace[n][0], wanted) for n in sampled)):
             return unsettled
         if unsettled and 4 * chains.sweeps <= most:  # All so far was warm-up, and the tuning may be stale.

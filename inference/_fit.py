@@ -134,7 +134,7 @@ def fit(
                 isinstance(objective, PredictionWeighted) and guide == "collapsed",
                 batches.blank(),
                 plan=Plan.of(program, type(steps), getattr(steps, "kernels", None)),
-                _make=method,
+                _method=method,
             )
             unsettled: list[str] = []
             if tol is not None and is_sampled and run.converged:
@@ -173,7 +173,7 @@ def partial_fit(
     check_count(batch_size, "batch_size", optional=True)
     if posterior._state is None:
         raise ValueError("This guide holds parameters for its own documents only, and cannot take more.")
-    if posterior._make is not None:
+    if posterior._method is not None:
         raise ValueError("A fit with `method=` cannot take more documents. Fit it again on all of them.")
     with jax.set_mesh(None):
         batches = Batches(data, size=batch_size, devices=Devices.of(mesh))

@@ -77,7 +77,7 @@ class Posterior:
     n_sweeps: int = 0
     plan: Plan | None = field(default=None, repr=False)
     _summary: Summary | None = field(default=None, repr=False)  # of the sampler that finished the fit
-    _make: Callable[[Program], Method] | None = field(default=None, repr=False)  # the `method` of `fit`
+    _method: Callable[[Program], Method] | None = field(default=None, repr=False)  # as it was given to `fit`
 
     def infer(self, data: Any) -> dict[str, np.ndarray]:
         """The per-document sites of `data`, a row for each document, with the shared sites at their means.
@@ -111,7 +111,7 @@ class Posterior:
                 raise ValueError("This posterior kept too little to draw from: pass `data`, or fit it again.")
             batches = None if data is None else Batches(data)
             batch = jax.device_put(self._blank if batches is None else batches.first())
-            method = self._method(batch, is_checked=batches is not None)
+            method = self._prepared(batch, is_checked=batches is not None)
             state = self._drawable(method, batch) if self._summary is None else self._summary
             key = jax.random.wrap_key_data(jax.device_get(jax.random.key_data(key)))
             shared_key, local_key = jax.random.split(key)
@@ -139,12 +139,12 @@ class Posterior:
 
     def _drawable(self, method: Method, batch: Batch) -> Any:
         """Return the state that `method` draws from. That of a user's method is kept as named arrays."""
-        if self._make is None:
+        if self._method is None:
             return self._state._replace(optimizer={})
         layout = jax.eval_shape(lambda: method.kept(method.init(jax.random.key(0), batch, None, {})))
         return restored(layout, self._state)
 
-    def _method(self, batch: Batch, *, is_checked: bool = True) -> Any:
+    def _prepared(self, batch: Batch, *, is_checked: bool = True) -> Any:
         """The fit's method, on the program as it is now."""
         batch = replace(
             batch, columns={name: part for name, part in batch.columns.items() if name != _HELD_OUT}
@@ -152,8 +152,8 @@ class Posterior:
         program = survey(
             self.model, batch, self._sites, is_guided=not (is_checked and isinstance(self._guide, str))
         )
-        if self._make is not None:
-            return self._make(program).prepared(batch)
+        if self._method is not None:
+            return self._method(program).prepared(batch)
         if isinstance(self._guide, str):
             return NaturalGradient(program, GUIDES[self._guide], reports_plug_in=self._reports_plug_in)
         return Guided(program, self._guide).prepared(batch)
@@ -169,7 +169,7 @@ class Posterior:
     ) -> dict[str, np.ndarray]:
         """`function` of every batch, joined into a row for each document."""
         with jax.set_mesh(None):
-            method = self._method(batch := batches.first())
+            method = self._prepared(batch := batches.first())
             state = None if isinstance(method, NaturalGradient) else self._drawable(method, batch)
             fitted = jax.device_put((state, self._values(method.program)))
             call = compiled(_over_chunk, method, static_argnames="function")

@@ -12,7 +12,7 @@ from cotopic.models._words import Words
 
 
 def stm(
-    batch: Batch, n_topics: int, n_covariates: int, n_groups: int = 0, topic_word_prior: Data = 0.01
+    batch: Batch, n_topics: int, n_covariates: int, n_groups: int = 0, topic_word_prior: Data = 0.05
 ) -> None:
     """Correlated topics whose prevalence and wording vary (Roberts, Stewart and Airoldi 2016).
 

@@ -25,7 +25,7 @@ MODULES = [
     ".mdc.schedules",
     ".clustered",
 ]
-FOR_THE_ENGINE = {"totals", "in_blocks"}  # methods that another package calls, and no user
+FOR_THE_ENGINE = {"totals", "in_blocks", "of"}  # methods that another package calls, and no user
 COMMANDS = ["topics", "cluster", "predict", "label", "demo"]
 
 
@@ -69,7 +69,7 @@ def entries():
             if inspect.ismodule(thing := getattr(module, name)):
                 continue
             is_class = inspect.isclass(thing)
-            takes = inspect.isfunction(thing) or (is_class and not issubclass(thing, Warning))
+            takes = inspect.isfunction(thing) or (is_class and not issubclass(thing, Warning | dict))
             yield (
                 module,
                 name + (signature(thing) if takes else ""),

@@ -8,9 +8,10 @@ from itertools import combinations, product
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.model_selection import train_test_split
-from sklearn.utils import _safe_indexing, check_random_state
+from sklearn.utils import check_random_state
 
 from cotopic._inputs import fit_input
 from cotopic.analysis import Count, known_words, matched_cosines, weigh_counts
@@ -199,7 +200,11 @@ def _split(whole: _Part, hold_out: float, random_state: Any) -> list[_Part]:
             return {key: taken(f"The column {key!r}", column, rows) for key, column in cells.items()}
         if (size := cells.shape[0] if hasattr(cells, "shape") else len(cells)) != len(whole.X):
             raise ValueError(f"{name} has {size:,} rows, but X has {len(whole.X):,}.")
-        return _safe_indexing(cells, rows)
+        if hasattr(cells, "iloc"):
+            return cells.iloc[rows]
+        if sparse.issparse(cells):
+            return cells.tocsr()[rows]
+        return cells[rows] if hasattr(cells, "shape") else [cells[row] for row in rows]
 
     parts = train_test_split(np.arange(len(whole.X)), test_size=hold_out, random_state=random_state)
     return [

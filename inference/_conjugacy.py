@@ -24,12 +24,9 @@ _TOLERANCE = 1e-3
 
 def with_conjugates(kernels: Kernels, program: Program, batch: Batch) -> Kernels:
     """Return the kernels, with Gibbs draws for each site that is conjugate on this batch."""
-    collapsed = kernels.having(Kernel.COLLAPSED)
-    names = tuple(
-        name
-        for name in program.sites.conjugate + program.sites.local_conjugate
-        if name not in collapsed and program.reaches[name].isdisjoint(collapsed)
-    )
+    collapsed, sites = kernels.having(Kernel.COLLAPSED), program.sites
+    left = {*collapsed, *program.stated.intersection(sites.other + sites.local_other)}
+    names = tuple(n for n in kernels.families if n not in left and program.reaches[n].isdisjoint(collapsed))
     test = compiled(_are_conjugate, program, static_argnames=("kernels", "names"))
     passed = jax.device_get(test(batch, kernels=kernels, names=names)) if names else {}
     return replace(kernels, of={**kernels.of, **{name: Kernel.GIBBS for name in names if passed[name]}})

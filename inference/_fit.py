@@ -21,7 +21,7 @@ from cotopic.inference._natural import NaturalGradient
 from cotopic.inference._objectives import Joint, PredictionWeighted
 from cotopic.inference._plan import Plan
 from cotopic.inference._posterior import Posterior
-from cotopic.inference._program import Model, Program, named
+from cotopic.inference._program import Model, Program, data_of, named
 from cotopic.inference._start import InOrder
 from cotopic.inference._survey import survey
 from cotopic.models import Batches
@@ -204,7 +204,7 @@ def partial_fit(
 
 def _inputs(key: Array, method: Method, batches: Batches, start: Run) -> tuple[Any, ...]:
     """What determines a run."""
-    programs = method.program.fingerprint, getattr(method, "fingerprint", ""), method.program.data
+    programs = method.program.fingerprint, getattr(method, "fingerprint", ""), data_of(method.program.model)
     shapes = repr([leaf.shape for leaf in jax.tree.leaves(start.state)])
     return jax.random.key_data(key), batches.columns, batches.shape, shapes, len(start.history), programs
 

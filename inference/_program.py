@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeGuard
 
 import jax
@@ -76,9 +76,10 @@ class Program:
     branches: int
     stated: frozenset[str]
 
-    @property
-    def data(self) -> dict[str, np.ndarray]:
-        return data_of(self.model)
+    @cached_property
+    def data(self) -> Arrays:
+        """The model's `Data` arguments, on the device."""
+        return jax.device_put(found) if (found := data_of(self.model)) else {}
 
     def given(self, data: Arrays) -> "Program":
         return replace(self, model=partial(self.model, **data))

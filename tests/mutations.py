@@ -19,7 +19,7 @@ KERNELS, ENGINE, NUMERICS = "mdc/test_kernels.py", "inference/test_kernels.py", 
 # The file, the right code, the wrong code, and the tests that must notice.
 FAULTS = [
     ("models/_words.py", "value.values * jnp.log(self._at", "jnp.log(self._at", "models"),
-    ("models/_words.py", "self._totals() - value.sum_by", "value.sum_by", "models"),
+    ("models/_words.py", "self.totals() - value.sum_by", "value.sum_by", "models"),
     (
         "runtime/_ragged.py",
         "cells < ends[owners, None]",
@@ -32,9 +32,15 @@ FAULTS = [
     ("inference/_conjugate.py", " - self.counts * jnp.log(held + 1e-37)", "", ENGINE),
     ("inference/_conjugate.py", "(counts - slopes[name]) /", "(counts + slopes[name]) /", "inference"),
     ("inference/_density.py", "jnp.where(batch.present, terms, 0)", "terms", ENGINE),
-    ("inference/_density.py", "(rest != 0)", "(rest == 0)", "inference/test_likelihoods.py"),
     ("inference/_normal.py", "lower=True, trans=1", "lower=True", "inference"),
-    ("inference/_covariance.py", "local.solution - (inverse", "local.solution + (inverse", "inference"),
+    ("inference/_random.py", "jnp.log(lowering[0]) / (shape + 1)", "0", "inference/test_random.py"),
+    ("inference/_tokens.py", "group * width + member", "group + member", "inference/test_random.py"),
+    (
+        "inference/_hamiltonian.py",
+        "at + scale * tree.z_proposal",
+        "at + scale * tree.z_right",
+        "inference/test_mcmc.py",
+    ),
     ("inference/_tracing.py", "yield from traced.consts", "pass", "inference"),
     ("inference/_local.py", "jnp.maximum(1 - kept, last.length)", "last.length", ENGINE),
     ("inference/_natural.py", "(rate / share) * expected", "rate * expected", ENGINE),

@@ -19,9 +19,8 @@ LDA = partial(models.lda, n_topics=4)
 exhaustive = pytest.mark.exhaustive
 
 
-@pytest.mark.parametrize(
-    "program", [CONTINUOUS[0], *(pytest.param(p, marks=exhaustive) for p in CONTINUOUS[1:])]
-)
+@exhaustive
+@pytest.mark.parametrize("program", CONTINUOUS)
 def test_the_draws_agree_with_nuts(program):
     data, _ = simulated(program, 0)
     ours = mcmc(KEY, program, data, n_draws=4000, n_chains=1, sites=STATISTICS)

@@ -126,6 +126,7 @@ def unedited():
     return inference.fit(KEY, edited, TRUTH.counts)
 
 
+@pytest.mark.exhaustive
 def test_an_edited_prior_acts_as_that_many_tokens():
     posterior = inference.fit(KEY, partial(edited, favour=1000.0), TRUTH.counts)
     tokens = 80 * posterior.infer(TRUTH.counts)["proportions"][:, 0].sum()

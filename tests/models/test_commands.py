@@ -8,6 +8,7 @@ from cotopic.analysis import conformal_margin
 from tests.cli.test_commands import KINDS, assert_splits_the_kinds, run, survey as survey
 
 
+@pytest.mark.exhaustive
 def test_keywords_steer_and_name_the_topics(survey, tmp_path):
     (file := tmp_path / "keywords.txt").write_text("Post: Parcel, stamp, pigeon\n\nkettle\n")
     result = run("topics", survey, "-k", 2, "--hold-out", 0, "--keywords", file, out=tmp_path / "out")

@@ -50,9 +50,8 @@ class Watch:
         patch.setattr(jax, "device_get", lambda tree: self.log.append("get") or get(opened(tree)))
 
         def compiled(function, method, **options):
-            return partial(
-                self.sealing(function.__name__, _tracing.compiled(function, method, **options).func), method
-            )
+            call = _tracing.compiled(function, method, **options)
+            return partial(self.sealing(function.__name__, call.func), method, **call.keywords)
 
         for module in (_driver, _posterior):
             patch.setattr(module, "compiled", compiled)
@@ -107,7 +106,7 @@ def test_a_chunk_is_one_call_and_is_prepared_before_the_last_is_awaited(watch):
         posterior.infer(COUNTS)
     n_chunks = -(-_batches.Batches(COUNTS).per_epoch // _batches.CHUNK)
     assert [watch.log.count(event) for event in ("put", "_over_chunk", "get")] == [
-        n_chunks + 1,
+        n_chunks + 2,  # and the fit, and the program's priors
         n_chunks,
         n_chunks,
     ]

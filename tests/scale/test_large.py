@@ -34,14 +34,15 @@ def orders(monkeypatch):
 
 def test_a_large_corpus_converges_within_one_epoch_and_every_document_is_seen_once(orders):
     truth = planted(40_001)
-    posterior = inference.fit(KEY, LDA, truth.counts, tol=0.05)
+    posterior = inference.fit(KEY, LDA, truth.counts, tol=0.05, method=inference.NaturalGradient)
     assert (posterior.converged, posterior.n_epochs) == (True, 1) and len(posterior.history) > 5
     assert np.array_equal(np.sort(np.concatenate(orders)), np.arange(40_001))
     assert truth.worst_cosine(posterior.means["topic_words"]) > 0.99
     assert np.ptp(posterior.history[1:]) < 0.05
 
+    first = inference.fit(KEY, LDA, truth.counts[:600], max_epochs=1, tol=None)
     orders.clear()
-    more = inference.partial_fit(KEY, posterior, truth.counts[:15_000])
+    more = inference.partial_fit(KEY, first, truth.counts[:15_000])
     assert len(orders) > 1 and np.array_equal(np.sort(np.concatenate(orders)), np.arange(15_000))
     assert more.n_epochs == 2
 

@@ -145,6 +145,7 @@ def test_a_sweep_and_a_grid_search_prefer_the_planted_number_of_topics():
     assert search.best_params_ == {"lda__n_components": N_TOPICS}
 
 
+@pytest.mark.exhaustive
 def test_restarts_agree_on_real_topics_and_not_on_those_of_shuffled_words(lda):
     result = selection.restarts(LDA(N_TOPICS, random_state=0), TRUTH.counts, n=3)
     assert result.agreement.min() > 0.99 and result.stability.min() > 0.99

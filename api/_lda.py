@@ -30,7 +30,7 @@ class LDA(TopicModel):
             that it has no default for: `n_NAME`, the width of the column NAME or its largest code plus one,
             beyond which later codes are refused; `n_dimensions`, with the corpus's "vectors"; the
             `vocabulary`; and each word's `idf`.
-        guide, optimizer, batch_size, max_epochs, tol, init: As for `cotopic.inference.fit`.
+        method, guide, optimizer, batch_size, max_epochs, tol, init: As for `cotopic.inference.fit`.
         verbose: Whether to show a progress bar.
         random_state: The seed. On a CPU, equal seeds give equal results.
 

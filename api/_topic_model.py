@@ -33,6 +33,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     doc_topic_prior: Any = None
     topic_word_prior: Any = None
     model: Callable[..., Any] | None = None
+    method: Any = None
     guide: Any = "collapsed"
     optimizer: Any = None
     batch_size: int | None = None
@@ -146,13 +147,9 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         }
 
     def _fit(self, corpus: Corpus, program: Any, columns: Columns, objective: Any = None, **how: Any) -> None:
-        settings = {name: getattr(self, name) for name in ("guide", "optimizer", "batch_size", "max_epochs")}
-        settings |= {
-            "tol": self.tol,
-            "init": self.init,
-            "verbose": bool(self.verbose),
-            "objective": objective,
-        }
+        names = "method", "guide", "optimizer", "batch_size", "max_epochs", "tol", "init"
+        settings = {name: getattr(self, name) for name in names}
+        settings |= {"verbose": bool(self.verbose), "objective": objective}
         data = self._data(corpus, columns)
         program = supplied(program, corpus, data)
         if "n_topics" in needs(self.guide):

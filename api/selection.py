@@ -16,7 +16,7 @@ from sklearn.utils import check_random_state
 from cotopic._inputs import fit_input
 from cotopic.analysis import Count, known_words, matched_cosines, weigh_counts
 from cotopic.corpus import Corpus, column_sums, halves, row_sums, rows_in_step
-from cotopic.inference import UnreadColumnWarning
+from cotopic.inference import NaturalGradient, UnreadColumnWarning
 from cotopic.runtime import check_count
 
 __all__ = ["Count", "Restarts", "agreement", "choose", "compare", "restarts", "sweep"]
@@ -134,9 +134,12 @@ def compare(
 def choose(estimator: Any, X: Any) -> list[Count]:
     """Search for a number of topics, and return what each count that was tried gave, the best first.
 
-    Each is fitted twice, with different seeds, on different two thirds of at most 20,000 documents.
+    Each is fitted twice, with different seeds, on different two thirds of at most 20,000 documents. Those
+    fits are only compared, so they do not sample.
     """
     seeds = check_random_state(estimator.random_state)
+    if estimator.method is None and isinstance(estimator.guide, str):
+        estimator = clone(estimator).set_params(method=NaturalGradient)
 
     def fit(n_topics: int, counts: Any) -> Any:
         seed = seeds.randint(2**31 - 1)

@@ -1,4 +1,4 @@
-"""How often 90% intervals hold the planted values of small shared sites, in three programs.
+"""How often 90% intervals hold the planted values of slopes, scales, proportions and topics.
 
 `check_recovery` draws each corpus from the program: 500 documents of 80 tokens, 600 words and 5 topics. For
 "noise", the planted slopes are zero, so a miss is a covariate of pure noise that looks significant.
@@ -17,7 +17,7 @@ from cotopic.inference import check_recovery
 from cotopic.models import Batch, Words
 from experiments._harness import Row, Run, grid
 
-DOCUMENTS, TOKENS, WORDS, TOPICS, COLUMNS = 500, 80, 600, 5, 4
+DOCUMENTS, TOKENS, WORDS, TOPICS, COLUMNS, AUTHORS = 500, 80, 600, 5, 4, 100
 
 
 def program(batch: Batch, kind: str) -> None:
@@ -35,6 +35,25 @@ def program(batch: Batch, kind: str) -> None:
         numpyro.sample("words", Words(proportions, topic_words, batch.counts.lengths), obs=batch.counts)
         if kind == "responses":
             numpyro.sample("x", dist.Normal(proportions @ slopes.T, 0.5).to_event(1), obs=batch["x"])
+
+
+def authors(batch: Batch) -> None:
+    """Each author has an effect on each topic, and each topic's effects have their own scale."""
+    with numpyro.plate("topics", TOPICS):
+        topic_words = numpyro.sample("topic_words", dist.Dirichlet(jnp.full(WORDS, 0.05)))
+        scales = numpyro.sample("scales", dist.LogNormal(-0.5, 0.5))
+    effects = scales * numpyro.sample("effects", dist.Normal().expand([AUTHORS, TOPICS]).to_event())
+    with numpyro.plate("documents", batch.size):
+        logits = numpyro.sample("logits", dist.Normal(jnp.asarray(effects)[batch["author"]], 1.0).to_event(1))
+        words = Words(jax.nn.softmax(logits), topic_words, batch.counts.lengths)
+        numpyro.sample("words", words, obs=batch.counts)
+
+
+def hierarchy(corpora: int) -> list[Row]:
+    counts = np.random.default_rng(0).multinomial(TOKENS, np.full(WORDS, 1 / WORDS), DOCUMENTS)
+    data = {"counts": counts, "author": np.arange(DOCUMENTS) % AUTHORS}
+    found = check_recovery(jax.random.key(1), authors, data, n=corpora)
+    return [{"site": name, "cases": site.cases, "held": site.coverage} for name, site in found.sites.items()]
 
 
 def coverage(kind: str, slopes: str, corpora: int) -> Row:
@@ -56,6 +75,7 @@ def main(argv: list[str] | None = None) -> None:
         kind=kinds[1:], slopes=["noise"], corpora=corpora
     )
     run.table("coverage", run.jobs(coverage, jobs))
+    run.table("hierarchy", run.jobs(hierarchy, grid(corpora=[1 if run.quick else 30])))
 
 
 if __name__ == "__main__":

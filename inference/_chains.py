@@ -36,8 +36,8 @@ class Chains:
     sweeps: int = 0
 
     @classmethod
-    def start(cls, key: Array, fit: Posterior, data: Any, shared: Values, **settings: Any) -> Self:
-        """Return a chain for each row of the `shared` values, with the documents where `fit` infers them."""
+    def start(cls, key: Array, fit: Posterior, data: Any, shared: Values, n: int, **settings: Any) -> Self:
+        """Return `n` chains, at the rows of the `shared` values, with the documents where `fit` infers them."""
         batches = Batches(data, whole=True, padded=True)
         batch = batches.first()
         sampler = Sampler(survey(fit.model, batch, fit._sites, is_guided=True), **settings).prepared(batch)
@@ -48,7 +48,9 @@ class Chains:
                     rows[np.arange(batch.size) % len(rows)], 0, sampler.kernels.axes[name]
                 )
         batch = jax.device_put(batch)
-        return cls(sampler, batches, batch, key, compiled(_start, sampler)(key, batch, shared, local))
+        return cls(
+            sampler, batches, batch, key, compiled(_start, sampler)(key, batch, np.arange(n), shared, local)
+        )
 
     def run(self, n_sweeps: int, read: Read, *, is_warm: bool) -> Iterator[dict[str, np.ndarray]]:
         """Yield what `read` takes from each few sweeps, as chains x sweeps arrays."""
@@ -78,8 +80,8 @@ def _each_chain(function: Callable[..., Any], *arguments: Any) -> Any:
     return jax.tree.map(lambda leaf: leaf[None], function(*jax.tree.map(lambda leaf: leaf[0], arguments)))
 
 
-def _start(sampler: Sampler, key: Array, batch: Batch, shared: Values, local: Values) -> Chain:
-    return _each_chain(lambda shared: sampler.init(key, batch, None, shared | local), shared)
+def _start(sampler: Sampler, key: Array, batch: Batch, chains: Array, shared: Values, local: Values) -> Chain:
+    return _each_chain(lambda _, shared: sampler.init(key, batch, None, shared | local), chains, shared)
 
 
 def _sweeps(

@@ -25,16 +25,16 @@ from cotopic.inference._posterior import Posterior
 from cotopic.inference._program import Program
 from cotopic.inference._sampler import Chain, Sampler
 from cotopic.inference._tokens import n_tokens
-from cotopic.models import Batch, Batches
+from cotopic.models import Batch, Batches, Runs
 
 MOST_TOKENS = 2**23  # that the sampler holds
 MOST_NUMBERS = 2**23  # in the sites of its documents
 MOST_DENSE = 2**26  # in any other array that the program makes of its documents
 
 # Work is counted in units of about a nanosecond on one core. A random draw takes 100.
-_GRADIENTS = {Kernel.PROPOSED: 10, Kernel.HAMILTONIAN: 7, Kernel.NUTS: 20, Kernel.MATCHED: 4}  # in a sweep
+_GRADIENTS = {Kernel.PROPOSED: 10, Kernel.HAMILTONIAN: 7, Kernel.MATCHED: 4}  # in a sweep
 _SHORT_WORK, _LONG_WORK = 2**33, 2**36
-_SHORT_SWEEPS, _LONG_SWEEPS = (2 * SWEEPS, 512), (128, 2**14)  # the fewest and the most
+_SHORT_SWEEPS, _LONG_SWEEPS = (2 * SWEEPS, 512), (64, 2**14)  # the fewest and the most
 # Crossings of a site's range: what a cheap chain goes on for, what any does, and what it takes to be settled.
 _AMPLE, _WANTED, _NEEDED = 1000, 100, 20
 _MOST_WATCHED = 256  # entries of a site
@@ -55,10 +55,10 @@ def finished(
     rows = _sampled_rows(np.random.default_rng(jax.random.key_data(key).tolist()), program, kernels, batches)
     data = batches.columns if rows is None else {name: cells[rows] for name, cells in batches.columns.items()}
     first = jax.tree.map(lambda value: value[None], fit._values(program))
-    chains = Chains.start(key, fit, data, first, optimizer=optimizer)
+    chains = Chains.start(key, fit, data, first, 1, optimizer=optimizer)
     unsettled = _settle(chains, tol, show)
     summary = jax.tree.map(lambda leaf: leaf[0], jax.device_get(chains.state.summary))
-    summary = _blended(summary, fit, chains.batches.n_documents / batches.n_documents, batches)
+    summary = _blended(summary, fit, chains.batches.n_documents / batches.n_documents, chains.batch)
     deviations = {name: np.asarray(np.sqrt(variance)) for name, variance in summary.variances.items()}
     news: dict[str, Any] = {"means": summary.means, "deviations": deviations, "n_sweeps": chains.sweeps}
     plan = Plan.of(program, NaturalGradient, chains.sampler.kernels)
@@ -68,7 +68,8 @@ def finished(
 def _settle(chains: Chains, tol: float, show: Callable[..., Any]) -> list[str]:
     """Run the chain in rounds that double its length, and return the sites that had not settled at the end.
 
-    A site that NUTS moves must have crossed its range many times. Any other must have stopped drifting.
+    A site that NUTS moves, or a conjugate one that is not over the words, must have crossed its range many
+    times. Any other must have stopped drifting.
     """
 
     def run(n_sweeps: int, is_warm: bool) -> Iterator[dict[str, np.ndarray]]:
@@ -76,7 +77,12 @@ def _settle(chains: Chains, tol: float, show: Callable[..., Any]) -> list[str]:
             show(description=f"sampling, sweep {chains.sweeps}", total=None)
             yield part
 
-    work, sampled = _work(chains), chains.sampler.kernels.having(Kernel.NUTS)
+    program, kernels, work = chains.sampler.program, chains.sampler.kernels, _work(chains)
+    sampled = kernels.having(Kernel.NUTS) + [
+        name
+        for name in kernels.having(Kernel.GIBBS)
+        if name in program.sites.shared and not _word_axes(program.layouts[name], chains.batch)
+    ]
     most = int(np.clip(_LONG_WORK / work, *_LONG_SWEEPS))
     start = joined(run(int(np.clip(_SHORT_WORK / work, *_SHORT_SWEEPS)) // 2, is_warm=False))
     moving, kept = [name for name in start if name not in sampled], list[dict[str, np.ndarray]]()
@@ -112,22 +118,28 @@ def _work(chains: Chains) -> float:
     program, kernels, batch = chains.sampler.program, chains.sampler.kernels, chains.batch
     tokens = sum(n_tokens(chains.batches.columns[each.column].data) for each in kernels.mixtures.values())
     gradients = sum(_GRADIENTS.get(kernel, 0) for kernel in set(kernels.of.values())) + program.branches
-    return (
-        100 * (tokens + sum(map(program.size, program.layouts))) + 5 * gradients * kernels.width * batch.size
-    )
+    # NUTS takes more steps in more dimensions, as their fourth root.
+    gradients += min(10 * sum(map(program.size, kernels.having(Kernel.NUTS))) ** 0.25, 128)
+    of_gradient = kernels.width * batch.size + sum(map(program.size, program.sites.shared))
+    return 100 * (tokens + sum(map(program.size, program.layouts))) + 5 * gradients * of_gradient
+
+
+def _word_axes(site: Any, batch: Batch) -> list[int]:
+    """Return the axes of a site that are as long as one of the batch's vocabularies."""
+    widths = {column.shape[1] for column in batch.columns.values() if isinstance(column, Runs)}
+    return [axis for axis, size in enumerate(site.shape) if size in widths]
 
 
 def _watched(sampler: Sampler, chain: Chain, batch: Batch) -> Values:
     """Return what shows whether each shared site has settled: some entries, or how peaked each topic is."""
     trace, watched = sampler.trace(chain, batch), {}
-    widths = {batch[column].shape[1] for column in sampler.program.words.values()}
     for name in sampler.program.sites.shared:
         if not hasattr(value := trace[name]["value"], "shape"):
             continue
-        if sampler.kernels.of[name] == Kernel.NUTS or widths.isdisjoint(value.shape):
+        if sampler.kernels.of[name] == Kernel.NUTS or not _word_axes(value, batch):
             watched[name] = value.ravel()[:: -(-value.size // _MOST_WATCHED) or 1]
         elif name in sampler.kernels.families:
-            axis = max(axis for axis, size in enumerate(value.shape) if size in widths)
+            axis = _word_axes(value, batch)[-1]
             watched[name] = (jnp.linalg.norm(value, axis=axis) / value.sum(axis)).ravel()
     return watched
 
@@ -138,10 +150,10 @@ def _crosses(trace: np.ndarray, times: int) -> bool:
     An effective sample size would ask too much. On real text the topics never stop wandering among
     arrangements that are equally good, and every site that belongs to a topic wanders a little with them.
     """
-    lag, variances = len(trace) // times, trace.var(axis=0)
-    if not lag:
+    if not (lag := len(trace) // times):
         return False
-    lost = np.square(trace[lag:] - trace[:-lag]).mean(axis=0) / np.maximum(2 * variances, 1e-37)
+    trace = trace[:, np.abs(trace).max(axis=0) > 1e-20].astype(float)  # A prior may forbid an entry.
+    lost = np.square(trace[lag:] - trace[:-lag]).mean(axis=0) / (2 * trace.var(axis=0) + 1e-300)
     return bool(not lost.size or np.quantile(lost, 0.1) > 1 / 3)
 
 
@@ -153,20 +165,19 @@ def _drifts(first: np.ndarray, trace: np.ndarray, tol: float) -> bool:
     return drifts(first, a, b, c, tol=tol) and (c - b) @ (b - a) > walked / 2
 
 
-def _blended(sampled: Summary, fit: Posterior, share: float, batches: Batches) -> Summary:
+def _blended(sampled: Summary, fit: Posterior, share: float, batch: Batch) -> Summary:
     """Return the summary, with the variational answer mixed in wherever the chain saw too little.
 
     A `share` of the documents is enough for a small site, but not for a large one, such as an effect for each
     author. And a short chain never sees most of a rare word's topics.
     """
-    widths = {cells.shape[1] for cells in batches.columns.values() if sparse.issparse(cells)}
 
     def of_share(site: np.ndarray) -> float:
         return np.clip(MOST_DRAWN / max(site.size, 1), share, 1).item()
 
     def mean(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
         weight, sweeps = of_share(ours), sampled.sweeps.item()
-        if not widths.isdisjoint(ours.shape):
+        if _word_axes(ours, batch):
             weight *= -math.expm1(-sweeps / _FORGETTING)
         return np.asarray(weight * ours + (1 - weight) * theirs, ours.dtype)
 

@@ -58,8 +58,8 @@ def fit(
         model: A function of one `Batch`, with its per-document sites in the plate "documents". It is traced
             anew for each fit, and compiled again only if it or one of its constants has changed.
         data: Counts, or a mapping of "counts" and other arrays or matrices with a row for each document.
-        method: Makes a `Method` of the program, which then does the whole fit: `NaturalGradient`,
-            `Sampler`, or a class of your own.
+        method: Makes a `Method` of the program, which then does the whole fit: `Sampler`, a class
+            of your own, or `NaturalGradient` for the default's steps with no sampling.
         guide: "collapsed", which finds the best topics, or "mean-field", the textbook's, with a true bound.
             Or your own, for NumPyro's `SVI`: a function of a batch, or an autoguide or its class.
         objective: `PredictionWeighted(...)`, or None for the program's joint density. With your own guide,
@@ -85,8 +85,10 @@ def fit(
         init is None or isinstance(init, Mapping | InOrder) or (isinstance(init, str) and init == "prior")
     ):
         raise ValueError(f"init must be None, 'prior' or a mapping from sites to values, got {init!r:.60}.")
-    make = _maker(method, guide, objective, optimizer)
     is_sampled = method is None and isinstance(guide, str) and objective is None and tol is not None
+    if method is NaturalGradient and isinstance(guide, str):
+        method = None  # The default's steps take its settings, and their posterior can be resumed.
+    make = _maker(method, guide, objective, optimizer)
     with jax.set_mesh(None):  # Only `mesh` says where a fit runs.
         batches = Batches(data, size=batch_size, devices=Devices.of(mesh))
         if (steps := _prepared(make, model, batches, callable(guide))).whole:
@@ -137,7 +139,7 @@ def fit(
                 _method=method,
             )
             unsettled: list[str] = []
-            if tol is not None and is_sampled and run.converged:
+            if tol is not None and is_sampled and run.converged and program.sites.shared:
                 posterior, unsettled = finished(driver.key, posterior, program, batches, tol, optimizer, show)
         file.discard()
 

@@ -109,7 +109,7 @@ def mcmc(
         program = survey(model, batches.first(), start._sites, is_guided=True)
         shared = start.sample(draw_key, n_chains, None if start._blank else data, sites=program.sites.shared)
         shared = {name: restored(program.layouts[name], value) for name, value in shared.items()}
-        chains = Chains.start(chain_key, start, batches.columns, shared, exact=True)
+        chains = Chains.start(chain_key, start, batches.columns, shared, n_chains, exact=True)
 
         parts, read = [], _Kept(tuple(shapes))
         with progress("compiling", shown=verbose) as show:

@@ -3,6 +3,8 @@
 A program's topics have no order, so each statistic is the same under any.
 """
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -94,7 +96,14 @@ def simulated(program, number):
     data = {"counts": sparse.csr_array(LENGTH * np.eye(WORDS)[np.arange(DOCUMENTS) % WORDS])}
     data |= {"author": np.arange(DOCUMENTS) % AUTHORS} if program is authors else {}
     data |= {"y": np.zeros(DOCUMENTS)} if program is supervised else {}
-    sites = trace(seed(uncondition(program), number)).get_trace(as_batch(data))
-    data |= {"y": np.asarray(sites["y"]["value"])} if program is supervised else {}
-    data["counts"] = sparse.csr_array(np.asarray(sites["words"]["value"]))
-    return data, {name: np.asarray(sites[name]["value"]) for name in STATISTICS}
+    sites = jax.device_get(_forward(program, jax.random.key(number), as_batch(data)))
+    data |= {"y": sites["y"]} if program is supervised else {}
+    data["counts"] = sparse.csr_array(sites["words"])
+    return data, {name: sites[name] for name in STATISTICS}
+
+
+@partial(jax.jit, static_argnums=0)
+def _forward(program, key, batch):
+    return {
+        name: site["value"] for name, site in trace(seed(uncondition(program), key)).get_trace(batch).items()
+    }

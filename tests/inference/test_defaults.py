@@ -187,3 +187,22 @@ def test_a_corpus_too_large_for_the_sampler_is_sampled_in_part(monkeypatch, rng)
     posterior = inference.fit(KEY, partial(models.lda, n_topics=N_TOPICS, topic_word_prior=1.0), counts)
     assert posterior.n_documents == 3000
     assert posterior.means["doc_topic_prior"].mean() == pytest.approx(0.1, rel=0.25)
+
+
+@pytest.mark.parametrize("scale", [0.3, pytest.param(1000, marks=exhaustive)])
+def test_counts_that_are_not_whole_or_are_huge_give_the_planted_topics(scale):
+    posterior = inference.fit(KEY, partial(models.lda, n_topics=N_TOPICS), scale * planted().counts)
+    assert posterior.n_sweeps and planted().worst_cosine(posterior.means["topic_words"]) > 0.99
+
+
+@exhaustive
+def test_a_program_with_no_shared_site_is_fitted_and_sampled():
+    def known_topics(batch):
+        with plate("documents", batch.size):
+            words(batch, sample("proportions", dist.Dirichlet(jnp.full(N_TOPICS, 0.3))), jnp.array(TOPICS))
+
+    draws = inference.mcmc(KEY, known_topics, planted().counts, n_draws=200, n_chains=2)["proportions"]
+    low, high = np.quantile(draws, [0.05, 0.95], axis=(0, 1))
+    assert np.mean((low < planted().proportions) & (planted().proportions < high)) == pytest.approx(
+        0.9, abs=0.025
+    )

@@ -32,7 +32,7 @@ def test_any_method_fits_infers_draws_and_is_saved(method, tmp_path):
     parts = (
         {"guide": AutoNormal} | {"method": method.func} if isinstance(method, partial) else {"method": method}
     )
-    loaded = cotopic.load(tmp_path / "fit", **parts)
+    loaded = cotopic.load(tmp_path / "fit", **{} if method is inference.NaturalGradient else parts)
     proportions = loaded.infer(TRUTH.counts)["proportions"][:, TRUTH.order(loaded.means["topic_words"])]
     assert np.abs(proportions - TRUTH.proportions).mean() < 0.06
     assert np.abs(loaded.sample(KEY, 20)["topic_words"].mean(0) - loaded.means["topic_words"]).max() < 0.01

@@ -1,8 +1,7 @@
 """Running the sampler on a corpus: its one batch, its start, and its sweeps."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,10 +11,11 @@ from jaxtyping import Array
 from cotopic.inference._faults import explained
 from cotopic.inference._method import Values
 from cotopic.inference._posterior import Posterior
+from cotopic.inference._program import Program
 from cotopic.inference._random import quick
 from cotopic.inference._sampler import Chain, Sampler
 from cotopic.inference._survey import survey
-from cotopic.inference._tracing import compiled, scan
+from cotopic.inference._tracing import compiled, in_background, scan
 from cotopic.models import Batch, Batches
 from cotopic.runtime import fetched
 
@@ -24,41 +24,51 @@ SWEEPS = 8  # for each call to the device
 Read = Callable[[Sampler, Chain, Batch], Values]
 
 
-@dataclass
 class Chains:
-    """Chains that run side by side. Every array of `state` has a first axis for them."""
+    """`n` chains that run side by side. Every array of `state` has a first axis for them.
 
-    sampler: Sampler
-    batches: Batches
-    batch: Batch
-    key: Array
+    Their sweep compiles in the background, which takes seconds, so make them before the fit that they start
+    from. `read` says what to keep of each sweep, and `settings` are the `Sampler`'s.
+    """
+
     state: Chain
-    sweeps: int = 0
 
-    @classmethod
-    def start(cls, key: Array, fit: Posterior, data: Any, shared: Values, n: int, **settings: Any) -> Self:
-        """Return `n` chains, at the rows of the `shared` values, with the documents where `fit` infers them."""
-        batches = Batches(data, whole=True, padded=True)
-        batch = batches.first()
-        sampler = Sampler(survey(fit.model, batch, fit._sites, is_guided=True), **settings).prepared(batch)
-        local = {}
-        for name, rows in fit.infer(data).items():
-            if name in sampler.kernels.axes and name not in fit._sites.discrete:
-                local[name] = np.moveaxis(
-                    rows[np.arange(batch.size) % len(rows)], 0, sampler.kernels.axes[name]
-                )
-        batch = jax.device_put(batch)
-        return cls(
-            sampler, batches, batch, key, compiled(_start, sampler)(key, batch, np.arange(n), shared, local)
+    def __init__(
+        self, key: Array, program: Program, data: Any, read: Read, n: int = 1, **settings: Any
+    ) -> None:
+        self.batches, self.sweeps, self._key = Batches(data, whole=True, padded=True), 0, key
+        self._n, batch = n, self.batches.first()
+        program = survey(program.model, batch, program.sites, is_guided=True)
+        self.sampler, self.batch = Sampler(program, **settings).prepared(batch), jax.device_put(batch)
+        shared = {name: program.layouts[name] for name in program.sites.shared}
+        shared = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct((n, *leaf.shape), leaf.dtype), shared)
+        local = {name: program.layouts[name] for name in self._inferred}
+        start: Any = compiled(_start, self.sampler)
+        state = start.func.eval_shape(
+            self.sampler, key, self.batch, np.arange(n), shared, local, **start.keywords
         )
-
-    def run(self, n_sweeps: int, read: Read, *, is_warm: bool) -> Iterator[dict[str, np.ndarray]]:
-        """Yield what `read` takes from each few sweeps, as chains x sweeps arrays."""
         call = compiled(_sweeps, self.sampler, static_argnames="read", donate_argnames="state")
+        self._call = in_background(call, key, 0, state, self.batch, False, read=read)
+
+    def start(self, fit: Posterior, shared: Values) -> None:
+        """Put the chains at the rows of the `shared` values, with the documents where `fit` infers them."""
+        inferred, axes, rows = (
+            fit.infer(self.batches.columns),
+            self.sampler.kernels.axes,
+            np.arange(self.batch.size),
+        )
+        local = {
+            name: np.moveaxis(inferred[name][rows % self.batches.n_documents], 0, axes[name])
+            for name in self._inferred
+        }
+        self.state = compiled(_start, self.sampler)(self._key, self.batch, np.arange(self._n), shared, local)
+
+    def run(self, n_sweeps: int, *, is_warm: bool) -> Iterator[dict[str, np.ndarray]]:
+        """Yield what is kept of each few sweeps, as chains x sweeps arrays."""
 
         def started() -> Iterator[Any]:
             for _ in range(-(-n_sweeps // SWEEPS)):
-                self.state, news = call(self.key, self.sweeps, self.state, self.batch, is_warm, read=read)
+                self.state, news = self._call(self._key, self.sweeps, self.state, self.batch, is_warm)
                 self.sweeps += SWEEPS
                 yield news
 
@@ -66,6 +76,10 @@ class Chains:
             if not np.isfinite(scores).all():
                 raise explained(self.sampler.program, self.batches, jax.device_get(self.state.position))
             yield values
+
+    @property
+    def _inferred(self) -> list[str]:
+        return [name for name in self.sampler.kernels.axes if name not in self.sampler.program.sites.discrete]
 
 
 def joined(parts: Iterable[Mapping[str, np.ndarray]]) -> dict[str, np.ndarray]:

@@ -41,24 +41,23 @@ _MOST_WATCHED = 256  # entries of a site
 _FORGETTING = 64  # sweeps, in which the weight of the variational topics falls by a factor of e
 
 
-def finished(
-    key: Any,
-    fit: Posterior,
-    program: Program,
-    batches: Batches,
-    tol: float,
-    optimizer: Any,
-    show: Callable[..., Any],
-) -> tuple[Posterior, list[str]]:
-    """Return the posterior that the sampler finds from `fit`, and the sites that it could not settle."""
+def chain_for(key: Any, program: Program, batches: Batches, optimizer: Any) -> Chains:
+    """Return the chain that will finish a fit, on as many of its documents as the sampler can hold."""
     kernels = choose_kernels(program, batches.first())
     rows = _sampled_rows(np.random.default_rng(jax.random.key_data(key).tolist()), program, kernels, batches)
     data = batches.columns if rows is None else {name: cells[rows] for name, cells in batches.columns.items()}
-    first = jax.tree.map(lambda value: value[None], fit._values(program))
-    chains = Chains.start(key, fit, data, first, 1, optimizer=optimizer)
+    return Chains(key, program, data, _watched, optimizer=optimizer)
+
+
+def finished(
+    fit: Posterior, chains: Chains, tol: float, show: Callable[..., Any]
+) -> tuple[Posterior, list[str]]:
+    """Return the posterior that the sampler finds from `fit`, and the sites that it could not settle."""
+    program = chains.sampler.program
+    chains.start(fit, jax.tree.map(lambda value: value[None], fit._values(program)))
     unsettled = _settle(chains, tol, show)
     summary = jax.tree.map(lambda leaf: leaf[0], jax.device_get(chains.state.summary))
-    summary = _blended(summary, fit, chains.batches.n_documents / batches.n_documents, chains.batch)
+    summary = _blended(summary, fit, chains.batches.n_documents / fit.n_documents, chains.batch)
     deviations = {name: np.asarray(np.sqrt(variance)) for name, variance in summary.variances.items()}
     news: dict[str, Any] = {"means": summary.means, "deviations": deviations, "n_sweeps": chains.sweeps}
     plan = Plan.of(program, NaturalGradient, chains.sampler.kernels)
@@ -73,7 +72,7 @@ def _settle(chains: Chains, tol: float, show: Callable[..., Any]) -> list[str]:
     """
 
     def run(n_sweeps: int, is_warm: bool) -> Iterator[dict[str, np.ndarray]]:
-        for part in chains.run(n_sweeps, _watched, is_warm=is_warm):
+        for part in chains.run(n_sweeps, is_warm=is_warm):
             show(description=f"sampling, sweep {chains.sweeps}", total=None)
             yield part
 

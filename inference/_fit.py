@@ -14,7 +14,7 @@ from numpyro.infer import ELBO
 
 from cotopic.inference._conjugate import GUIDES
 from cotopic.inference._driver import Driver, Run, moving
-from cotopic.inference._finish import finished
+from cotopic.inference._finish import chain_for, finished
 from cotopic.inference._guided import Guided
 from cotopic.inference._method import Method
 from cotopic.inference._natural import NaturalGradient
@@ -110,6 +110,11 @@ def fit(
             run = jax.tree.unflatten(jax.tree.structure(run), file.leaves)
             run = run._replace(last_stage=int(run.last_stage), converged=bool(run.converged))
         with progress("compiling", shown=verbose and batches.devices.is_first_host) as show:
+            chain = (
+                chain_for(driver.key, program, batches, optimizer)
+                if is_sampled and program.sites.shared
+                else None
+            )
             for run in driver.stages(run, tol, waits=not is_sampled):  # noqa: B020
                 file.keep(run)
                 done = len(run.history)
@@ -139,8 +144,8 @@ def fit(
                 _method=method,
             )
             unsettled: list[str] = []
-            if tol is not None and is_sampled and run.converged and program.sites.shared:
-                posterior, unsettled = finished(driver.key, posterior, program, batches, tol, optimizer, show)
+            if chain and tol is not None and run.converged:
+                posterior, unsettled = finished(posterior, chain, tol, show)
         file.discard()
 
     if tol is not None and not run.converged:

@@ -61,6 +61,7 @@ class Guided(Method):
     """NumPyro's `SVI` as a method.
 
     `guide` is a function of a batch, or makes one from the model, as an autoguide's class does.
+    `fit` makes this method of its `guide=`; as `method=`, bind `guide` with `functools.partial`.
 
     Attributes:
         local: The guide's parameters that have a row for each document.

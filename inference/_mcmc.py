@@ -109,13 +109,14 @@ def mcmc(
         program = survey(model, batches.first(), start._sites, is_guided=True)
         shared = start.sample(draw_key, n_chains, None if start._blank else data, sites=program.sites.shared)
         shared = {name: restored(program.layouts[name], value) for name, value in shared.items()}
-        chains = Chains.start(chain_key, start, batches.columns, shared, n_chains, exact=True)
+        chains = Chains(chain_key, program, batches.columns, _Kept(tuple(shapes)), n_chains, exact=True)
+        chains.start(start, shared)
 
-        parts, read = [], _Kept(tuple(shapes))
+        parts = []
         with progress("compiling", shown=verbose) as show:
             for is_warm, n_sweeps in (False, n_warmup), (True, n_draws * thinning):
                 done = 0
-                for part in chains.run(n_sweeps, read, is_warm=is_warm):
+                for part in chains.run(n_sweeps, is_warm=is_warm):
                     if is_warm:
                         kept = slice(-done % thinning, n_sweeps - done, thinning)
                         parts.append({name: rows[:, kept].copy() for name, rows in part.items()})

@@ -84,14 +84,18 @@ def _one_by_one(
     width = math.ceil(math.sqrt(n_topics))
     padded = [jnp.pad(table, ((0, 0), (0, -n_topics % width))) for table in (weights, topics)]
 
+    def added(table: Array, places: Array, amounts: Array) -> Array:
+        """A flat index is twice as fast as a pair."""
+        return table.ravel().at[places].add(amounts, mode="promise_in_bounds").reshape(table.shape)
+
     def block(number: Array, sums: Assignments) -> Assignments:
         row, word, amount = (part[number] for part in tokens)
         uniforms = jax.random.uniform(keys[number], (size,))
         topic, probability = categorical(uniforms, padded[0][row] * padded[1][word], width)
         topic = jnp.minimum(topic, n_topics - 1)
         return Assignments(
-            sums.by_document.at[row, topic].add(amount),
-            sums.by_word.at[word, topic].add(amount),
+            added(sums.by_document, row * n_topics + topic, amount),
+            added(sums.by_word, word * n_topics + topic, amount),
             sums.log_likelihood + (amount * jnp.log(probability + 1e-37)).sum(),
         )
 

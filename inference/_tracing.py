@@ -3,9 +3,11 @@
 import hashlib
 import re
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import lru_cache, partial, wraps
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import jax
 import jax.numpy as jnp
@@ -17,6 +19,8 @@ from cotopic.runtime import jit
 
 _EMPTY = frozenset[str]()
 _CALLS = {"jit", "closed_call", "checkpoint", "remat2", "custom_jvp_call", "custom_vjp_call"}
+
+_COMPILING = WeakKeyDictionary[ClosedJaxpr, Future[Any]]()
 
 
 class Traced:
@@ -137,7 +141,7 @@ def _variables(values: Any) -> list[Any]:
     return [value for value in values if not isinstance(value, Literal)]
 
 
-def compiled(function: Callable[..., Any], method: Any, **options: Any) -> Callable[..., Any]:
+def compiled(function: Callable[..., Any], method: Any, **options: Any) -> partial[Any]:
     """`function(method, ...)` under `jit`. Equal methods share their code, and what has lain unused is freed.
 
     A new trace is always of this `method`, never of an equal one whose program may since have been edited.
@@ -145,6 +149,16 @@ def compiled(function: Callable[..., Any], method: Any, **options: Any) -> Calla
     if data := (method if isinstance(method, Program) else method.program).data:
         return partial(_jitted(_taking_data(function), method, *sorted(options.items())), method, data=data)
     return partial(_jitted(function, method, *sorted(options.items())), method)
+
+
+def in_background(call: Any, *shapes: Any, **static: Any) -> Callable[..., Any]:
+    """Return a `compiled` call for arguments of these shapes, and start to compile it in another thread."""
+    traced = call.func.trace(*call.args, *shapes, **call.keywords, **static)
+    if (code := _COMPILING.get(traced.jaxpr)) is None:  # JAX gives a repeated trace the same jaxpr.
+        threads = ThreadPoolExecutor(1)
+        code = _COMPILING[traced.jaxpr] = threads.submit(traced.lower().compile)
+        threads.shutdown(wait=False)
+    return lambda *args: code.result()(*args, **call.keywords)
 
 
 @lru_cache(maxsize=128)

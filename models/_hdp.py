@@ -15,7 +15,7 @@ def hdp(batch: Batch, n_topics: int, novelty: Data = 2.0, topic_word_prior: Data
 
     "topic_weights" are the corpus's shares, broken off a stick; a greater `novelty`, the paper's gamma,
     favours more topics. How closely documents follow them, the paper's alpha, is learned. "is_used" is 1
-    for each topic that has at least a tenth of an even share, and 0 for a spare one, whose words mean nothing.
+    for each topic that has at least a tenth of an even share, and 0 for a spare one, whose words are noise.
     """
     sticks = at_mode("sticks", dist.Beta(1.0, novelty).expand([n_topics - 1]))
     left = jnp.append(1, jnp.cumprod(1 - sticks))

@@ -26,6 +26,7 @@ MODULES = [
     ".clustered",
 ]
 FOR_THE_ENGINE = {"totals", "in_blocks", "of"}  # methods that another package calls, and no user
+PASSED_ON = {"Guided", "NaturalGradient", "Program", "Sampler"}  # classes that users name, and never call
 COMMANDS = ["topics", "cluster", "predict", "label", "demo"]
 
 
@@ -68,8 +69,10 @@ def entries():
         for name in sorted(module.__all__):
             if inspect.ismodule(thing := getattr(module, name)):
                 continue
-            is_class = inspect.isclass(thing)
-            takes = inspect.isfunction(thing) or (is_class and not issubclass(thing, Warning | dict))
+            is_class = inspect.isclass(thing) and name not in PASSED_ON
+            takes = inspect.isfunction(thing) or (
+                is_class and not issubclass(thing, Warning | dict) and name != "Method"
+            )
             yield (
                 module,
                 name + (signature(thing) if takes else ""),

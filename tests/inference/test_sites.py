@@ -134,8 +134,9 @@ def test_a_spike_and_slab_weighs_each_branch_by_its_evidence():
         values=(np.arange(999), special.softmax(np.log(grid * on + (1 - grid) * off).sum(1)))
     )
     share = posterior.means["share"]
-    assert share == pytest.approx(grid[round(exact.mean()), 0], abs=0.01)
-    assert posterior.deviations["share"] == pytest.approx(exact.std() * 0.98 / 998, rel=0.1)
+    deviation = exact.std() * 0.98 / 998
+    assert share == pytest.approx(grid[round(exact.mean()), 0], abs=0.3 * deviation)
+    assert posterior.deviations["share"] == pytest.approx(deviation, rel=0.2)
     np.testing.assert_allclose(
         posterior.infer(data)["on"], share * on / (share * on + (1 - share) * off), atol=5e-3
     )

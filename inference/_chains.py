@@ -52,15 +52,9 @@ class Chains:
 
     def start(self, fit: Posterior, shared: Values) -> None:
         """Put the chains at the rows of the `shared` values, with the documents where `fit` infers them."""
-        inferred, axes, rows = (
-            fit.infer(self.batches.columns),
-            self.sampler.kernels.axes,
-            np.arange(self.batch.size),
-        )
-        local = {
-            name: np.moveaxis(inferred[name][rows % self.batches.n_documents], 0, axes[name])
-            for name in self._inferred
-        }
+        inferred, axes = fit.infer(self.batches.columns), self.sampler.kernels.axes
+        rows = np.arange(self.batch.size) % self.batches.n_documents  # Padding repeats the documents.
+        local = {name: np.moveaxis(inferred[name][rows], 0, axes[name]) for name in self._inferred}
         self.state = compiled(_start, self.sampler)(self._key, self.batch, np.arange(self._n), shared, local)
 
     def run(self, n_sweeps: int, *, is_warm: bool) -> Iterator[dict[str, np.ndarray]]:

@@ -96,25 +96,15 @@ def fit(
             steps = _prepared(make, model, batches, callable(guide))
         driver, program = Driver(key, steps, batches), steps.program
         run = driver.start(max_epochs, init)
-        settings = repr(
-            (
-                type(steps).__name__,
-                isinstance(guide, str) and guide,
-                _described(objective),
-                tol,
-                run.last_stage,
-            )
-        )
+        kind = type(steps).__name__, isinstance(guide, str) and guide, is_sampled
+        settings = repr((*kind, _described(objective), tol, run.last_stage))
         file = Checkpoint(checkpoint, batches.devices, *_inputs(key, steps, batches, run), settings, init)
         if file.leaves:
             run = jax.tree.unflatten(jax.tree.structure(run), file.leaves)
             run = run._replace(last_stage=int(run.last_stage), converged=bool(run.converged))
         with progress("compiling", shown=verbose and batches.devices.is_first_host) as show:
-            chain = (
-                chain_for(driver.key, program, batches, optimizer)
-                if is_sampled and program.sites.shared
-                else None
-            )
+            has_chain = is_sampled and bool(program.sites.shared)
+            chain = chain_for(driver.key, program, batches, optimizer) if has_chain else None
             for run in driver.stages(run, tol, waits=not is_sampled):  # noqa: B020
                 file.keep(run)
                 done = len(run.history)

@@ -43,10 +43,8 @@ def enumerate_values(key: Array, density: Augmented, position: Position) -> Posi
 def propose_from_counts(key: Array, density: Augmented, position: Position, name: str) -> Position:
     """Make a Metropolis move of a local Dirichlet, proposed from the counts that the words give it."""
     draw_key, accept_key = jax.random.split(key)
-    site, words = (
-        density.trace(position)[name],
-        density.reached([name]).intersection(density.kernels.mixtures),
-    )
+    site = density.trace(position)[name]
+    words = density.reached([name]).intersection(density.kernels.mixtures)
 
     def proposal(position: Position) -> Conjugate:
         held = density.held(position, name)

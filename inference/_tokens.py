@@ -73,10 +73,8 @@ def assign(key: Array, mixture: WordLikelihood, cells: Runs, room: Room) -> Assi
 def _one_by_one(
     key: Array, weights: Array, topics: Array, values: Array, rows: Array, words: Array, room: int
 ) -> Assignments:
-    n_topics, size = (
-        topics.shape[1],
-        min(_BLOCK if jax.default_backend() == "cpu" else _ACCELERATOR_BLOCK, room),
-    )
+    n_topics = topics.shape[1]
+    size = min(_BLOCK if jax.default_backend() == "cpu" else _ACCELERATOR_BLOCK, room)
     repeats = jnp.where(values > _MOST_REPEATS, 0, jnp.ceil(values)).astype(jnp.int32)
     cells, total = jnp.repeat(jnp.arange(len(values)), repeats, total_repeat_length=room), repeats.sum()
     amounts = jnp.where(jnp.arange(room) < total, (values / jnp.maximum(repeats, 1))[cells], 0)

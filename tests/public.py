@@ -27,6 +27,7 @@ MODULES = [
 ]
 FOR_THE_ENGINE = {"totals", "in_blocks", "of"}  # methods that another package calls, and no user
 PASSED_ON = {"Guided", "NaturalGradient", "Program", "Sampler"}  # classes that users name, and never call
+ALIASES = {"collections.abc", "typing"}  # whose docstrings are not ours
 COMMANDS = ["topics", "cluster", "predict", "label", "demo"]
 
 
@@ -96,7 +97,7 @@ def pinned():
 
 def markdown(thing):
     """A docstring in Google's style."""
-    text = inspect.cleandoc(thing.__doc__ or "") if type(thing).__module__ != "collections.abc" else ""
+    text = inspect.cleandoc(thing.__doc__ or "") if type(thing).__module__ not in ALIASES else ""
 
     def listed(section):
         items = re.split(r"\n(?=\S)", textwrap.dedent(section[2]).strip())

@@ -120,6 +120,7 @@ def test_classifiers_and_regressors_are_not_compared():
         ClusteredPredictor(kmeans(), [Ridge(), MultinomialNB()]).fit(TRAIN, TRAIN.labels)
 
 
+@pytest.mark.exhaustive
 def test_a_choice_among_our_own_parts_can_be_saved(tmp_path):
     slda = cotopic.SLDAClassifier(3, max_epochs=20, tol=None, random_state=0).fit(TRAIN, TRAIN.labels)
     clusterers, rule = (

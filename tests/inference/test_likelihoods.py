@@ -73,6 +73,7 @@ class Plain(dist.Distribution):
         super().__init__(weights.shape[:-1], topics.shape[-1:])
 
 
+@pytest.mark.exhaustive
 def test_a_density_of_ones_own_is_scored_by_its_own_probabilities_or_not_at_all():
     estimator = LDA(4, model=partial(program, likelihood=Stated), max_epochs=3, tol=None).fit(COUNTS)
     posterior = estimator.posterior_

@@ -65,6 +65,13 @@ def test_draws_have_chains_and_diagnostics_and_keep_the_fits_order(fitted):
     assert np.abs(draws["topic_words"].mean(1) - fitted.means["topic_words"]).max() < 0.005
     assert not np.allclose(*draws["topic_words"][:, -1])
     assert np.median(draws.r_hat["proportions"]) < 1.05 and "median R-hat" in str(draws)
+
+
+def test_the_diagnostics_are_those_of_arviz():
+    rng = np.random.default_rng(0)
+    draws = Draws(
+        topic_words=rng.normal(size=(4, 300, 1, 30)) + rng.normal(size=(4, 30, 1, 30)).repeat(10, 1)
+    )
     arviz = pytest.importorskip("arviz")
     for ours, theirs in (draws.r_hat, arviz.rhat), (draws.effective_size, arviz.ess):
         expected = [float(theirs(draws["topic_words"][..., 0, word])) for word in range(30)]

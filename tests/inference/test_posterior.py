@@ -74,10 +74,8 @@ def tiny():
     return model, data, jax.device_get(chain.get_samples())
 
 
-@pytest.mark.parametrize(
-    "guide",
-    ["collapsed", *(pytest.param(g, marks=pytest.mark.exhaustive) for g in ("mean-field", AutoNormal))],
-)
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("guide", ["collapsed", "mean-field", AutoNormal])
 def test_each_guide_agrees_with_nuts(tiny, guide):
     model, data, draws = tiny
     posterior = inference.fit(KEY, model, data, guide=guide)
@@ -103,6 +101,7 @@ def test_any_autoguide_takes_any_optimiser(tiny):
     )
 
 
+@pytest.mark.exhaustive
 def test_the_given_optimiser_is_the_one_that_runs():
     posterior = inference.fit(KEY, LDA, TRUTH.counts, optimizer=optax.sgd(0.0))
     assert posterior.means["doc_topic_prior"] == pytest.approx(0.1)

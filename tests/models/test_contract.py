@@ -9,7 +9,7 @@ from cotopic import report
 from tests.models.cases import STORIES, TELLING, VOCABULARY, fitted
 from tests.planted import N_TOPICS, cosines
 
-ALWAYS = ("stm", "keyatm", "lexical_slda")  # Each program takes seconds to compile.
+ALWAYS = ("stm", "lexical_slda")  # Each program takes seconds to compile.
 exhaustive = pytest.mark.exhaustive
 
 
@@ -122,6 +122,7 @@ def test_dtm_follows_the_drift():
     assert cosines(ours[-1] - ours[0], case.secret[-1] - case.secret[0]).diagonal().min() > 0.9
 
 
+@exhaustive
 def test_keywords_say_which_topic_goes_where():
     _, _, order = found("keyatm")
     assert (order[2], order[0]) == (0, 1)

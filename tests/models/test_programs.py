@@ -58,6 +58,7 @@ def test_each_family_has_its_likelihood_and_skips_missing_responses(family, weig
     assert site["fn"].log_prob(site["value"]) == pytest.approx(np.nan_to_num(expected(y)), abs=1e-5)
 
 
+@pytest.mark.exhaustive
 def test_predictive_draws_corpora_from_the_prior():
     model = handlers.uncondition(partial(models.slda, n_topics=3, doc_topic_prior=1.0, topic_word_prior=1.0))
     draws = jax.device_get(

@@ -13,7 +13,7 @@ import cotopic
 from tests.planted import planted
 from tests.scale import host
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.exhaustive
 
 CORPUS = cotopic.Corpus(planted().counts)
 

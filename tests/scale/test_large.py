@@ -52,6 +52,7 @@ def test_a_step_has_the_same_shape_for_any_number_of_documents():
     assert len({Batches(counts[np.arange(n) % 600]).shape for n in (600, 6_000, 600_000)}) == 1
 
 
+@pytest.mark.exhaustive
 def test_a_fit_from_a_file_holds_no_copy_of_the_corpus(tmp_path, monkeypatch, orders):
     monkeypatch.setattr(_rows, "BLOCK", 2**15)
     monkeypatch.setattr(_spool, "IN_MEMORY", 2**16)

@@ -35,6 +35,7 @@ def test_a_sweep_varies_a_programs_argument_and_compiles_nothing_for_a_new_value
         sweep(hnt=[1.0])
 
 
+@pytest.mark.exhaustive
 def test_a_new_value_of_an_estimators_prior_compiles_nothing(caplog):
     sharp = LDA(N_TOPICS, topic_word_prior=0.01, random_state=0).fit(planted().counts)
     with jax.log_compiles():

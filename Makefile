@@ -5,7 +5,7 @@ BIN := .venv/bin
 
 # A strict editable install links each file, which lets mypy and editors follow the package's layout.
 # It has to be redone when a file comes or goes, so its stamp is named after the list of files.
-SOURCES := analysis api cli clustered corpus inference labelling mdc models report runtime
+SOURCES := analysis api cli clustered corpus inference labelling mdc models report runtime workflows
 FILES := $(shell find $(SOURCES) -type f ! -name '*.pyc' | sort | cksum | tr ' ' -)
 INSTALLED := .venv/installed-$(FILES)
 INSTALL := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check --config-settings editable_mode=strict

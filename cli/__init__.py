@@ -1,13 +1,14 @@
-"""The `cotopic` command: run it, and turn what a user can put right into one line."""
+"""The `cotopic` command: parse it, run its function, and turn what a user can put right into one line."""
 
 import errno
 import sys
 import warnings
 from collections.abc import Sequence
-from importlib import import_module
 
-from cotopic.cli._arguments import flag, parse
-from cotopic.cli._console import tell
+import cotopic
+from cotopic.cli._arguments import parse
+from cotopic.cli._console import CommandLine, tell
+from cotopic.workflows import perform, using
 
 __all__ = ["main"]
 
@@ -19,28 +20,20 @@ _ADVICE: dict[int | None, str] = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run `cotopic` with these arguments, and return its exit status."""
-    args = parse(argv)
-    from cotopic.cli._compiled import keeping_compiled_code
-    from cotopic.cli._job import Job  # Only now: --help should not wait for NumPy, nor bad input for JAX.
-    from cotopic.corpus import naming_options
-
-    try:
-        with warnings.catch_warnings(), naming_options(flag):
-            job = Job(args)
-            warnings.showwarning = lambda message, *where, **more: job.warn(str(message))
-            with job.folder_locked():
-                if job.prepare():
-                    with keeping_compiled_code():
-                        import_module(f"cotopic.cli._{args.command}").run(job)
-    except OSError as error:
-        advice = _ADVICE.get(error.errno, "")
-        return _fail(f"{error.strerror}: {error.filename!r}.{advice}" if error.filename else str(error))
-    except (ValueError, FloatingPointError, ImportError) as error:
-        return _fail(str(error))
-    except MemoryError:
-        return _fail("Out of memory. Try a smaller -k, or fewer words with --max-words.")
-    except KeyboardInterrupt:
-        return _fail("Stopped. Run the same command to go on.", status=130)
+    with using(CommandLine()), warnings.catch_warnings():
+        warnings.showwarning = lambda message, *where, **more: tell(f"warning: {message}", file=sys.stderr)
+        path, options = parse(argv)
+        try:
+            perform(path or cotopic.datasets.load_scipy_docstrings(), options)
+        except OSError as error:
+            advice = _ADVICE.get(error.errno, "")
+            return _fail(f"{error.strerror}: {error.filename!r}.{advice}" if error.filename else str(error))
+        except (ValueError, FloatingPointError, ImportError) as error:
+            return _fail(str(error))
+        except MemoryError:
+            return _fail("Out of memory. Try a smaller -k, or fewer words with --max-words.")
+        except KeyboardInterrupt:
+            return _fail("Stopped. Run the same command to go on.", status=130)
     return 0
 
 

@@ -1,14 +1,10 @@
 """Compiled code, kept between commands in the user's cache folder."""
 
 import os
-import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
-
-import platformdirs
 
 MOST_BYTES = 256 * 2**20
 
@@ -23,6 +19,7 @@ def keeping_compiled_code() -> Iterator[None]:
     JAX could bound the cache itself, but then it writes on every read, and stops for good at a missing file.
     """
     import jax
+    import platformdirs
     from jax.experimental.compilation_cache.compilation_cache import reset_cache
 
     if jax.config.jax_compilation_cache_dir is not None:  # type: ignore[attr-defined]
@@ -37,19 +34,14 @@ def keeping_compiled_code() -> Iterator[None]:
     try:
         for name, value in ours.items() if os.path.isdir(folder) else ():  # noqa: PTH112
             jax.config.update(name, value)
-        with _removing_damaged(folder):
+        with warnings.catch_warnings():  # An entry that cannot be read or written only costs time.
+            warnings.filterwarnings("ignore", module=_COMPILER)
             yield
     finally:
         for name, value in before.items():
             jax.config.update(name, value)
         reset_cache()
         trim(folder, MOST_BYTES)
-
-
-def round_size(n_words: int) -> int:
-    """One of four sizes in each doubling. Like files then share the code that is compiled for it."""
-    step = 1 << max(n_words.bit_length() - 3, 0)
-    return -(-n_words // step) * step
 
 
 def trim(folder: Path, most_bytes: int) -> None:
@@ -59,20 +51,3 @@ def trim(folder: Path, most_bytes: int) -> None:
         for file in sorted(entries, key=lambda file: -max(entries[file].st_atime, entries[file].st_mtime)):
             if (most_bytes := most_bytes - entries[file].st_size) < 0:
                 file.unlink()
-
-
-@contextmanager
-def _removing_damaged(folder: Path) -> Iterator[None]:
-    """Empty the cache when JAX warns of it. It compiles what it cannot read, but never replaces the entry."""
-    show = warnings.showwarning
-
-    def heed(message: Any, category: Any, filename: str, *where: Any, **more: Any) -> None:
-        if filename == getattr(sys.modules.get(_COMPILER), "__file__", None):
-            trim(folder, -1)
-        else:
-            show(message, category, filename, *where, **more)
-
-    with warnings.catch_warnings():
-        warnings.filterwarnings("always", module=_COMPILER)
-        warnings.showwarning = heed
-        yield

@@ -1,42 +1,38 @@
 """The terminal: results on standard output; progress, warnings and errors on standard error."""
 
 import sys
-import unicodedata
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
-from typing import TextIO
+from contextlib import AbstractContextManager
+from typing import Any, TextIO
 
-# Embeddings, overrides and isolates turn the rest of a line round.
-_DIRECTIONS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
+from cotopic.cli._compiled import keeping_compiled_code
+from cotopic.workflows import Interface, printable
+
+
+class CommandLine(Interface):
+    """Options are flags, everything is printed, and a run that has nothing to do fails."""
+
+    def option(self, name: str, value: Any = None) -> str:
+        return flag(name) if value is None or value is True else f"{flag(name)} {value}"
+
+    def say(self, line: str) -> None:
+        tell(line)
+
+    def announce(self, step: str) -> None:
+        tell(f"{step}...", file=sys.stderr)
+
+    def idle(self, reason: str) -> None:
+        raise ValueError(reason)
+
+    def computing(self) -> AbstractContextManager[None]:
+        return keeping_compiled_code()
+
+
+def flag(keyword: str) -> str:
+    return f"-{keyword}" if len(keyword) == 1 else f"--{keyword.replace('_', '-')}"
 
 
 def tell(line: str, *, file: TextIO | None = None) -> None:
     """Print one line. A user's text in it cannot break the line or steer the terminal."""
     file = file or sys.stdout
-    inert = "".join(ascii(c)[1:-1] if _steers(c) else c for c in line)
     encoding = file.encoding or "utf-8"
-    print(inert.encode(encoding, "backslashreplace").decode(encoding), file=file, flush=True)
-
-
-def _steers(character: str) -> bool:
-    is_control = unicodedata.category(character) in ("Cc", "Zl", "Zp")
-    return is_control or unicodedata.bidirectional(character) in _DIRECTIONS
-
-
-def announce(step: str) -> None:
-    tell(f"{step}...", file=sys.stderr)
-
-
-@contextmanager
-def working(step: str) -> Iterator[None]:
-    """Name a step, and on a terminal show how long it has run."""
-    announce(step)
-    with pulsing():
-        yield
-
-
-def pulsing(caption: str = "") -> AbstractContextManager[object]:
-    """A bar and a clock that leave no trace, and are absent from a log."""
-    from cotopic.runtime import progress
-
-    return progress(caption, shown=sys.stderr.isatty(), transient=True)
+    print(printable(line).encode(encoding, "backslashreplace").decode(encoding), file=file, flush=True)

@@ -1,0 +1,80 @@
+"""`cluster`."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+import cotopic
+from cotopic import report
+from cotopic.analysis import Shares, WordModel, totals
+from cotopic.corpus import Corpus, is_blank, locate, with_vectors
+from cotopic.report import Figure, Findings, Grouping, counted
+from cotopic.workflows._groups import GroupsResult, Sorting, noted_checks
+from cotopic.workflows._interface import bare, working
+from cotopic.workflows._run import Run
+from cotopic.workflows._tables import rounded
+
+
+class Clusters(GroupsResult):
+    def _sort(self) -> Sorting:
+        corpus, curated = self.corpus, self._curated
+        with working("Weighing each document's cluster"):
+            probabilities = curated.predict_proba(corpus)
+            places = locate(self._run.input.documents, self._run.fitted)
+            found = curated.labels_[places]  # A document that was clustered stays where it was put.
+            if len(new := np.flatnonzero(places < 0)):
+                found[new] = curated.predict(corpus[new])
+        members = np.where(found < 0, -1, np.searchsorted(curated.numbers_, found))
+        confidence = probabilities[np.arange(len(corpus)), members] * ~is_blank(corpus)
+        confidence[found < 0] = np.nan
+        if self._themes is not None:
+            confidence = confidence * (1 - self._themes.strength)
+        clusters = Grouping.of_partition(corpus, "cluster", curated.numbers_, members, None)
+        return Sorting(clusters, {"confidence": rounded(confidence)})
+
+    def _findings(self, grouping: Grouping) -> Findings:
+        tables = Findings(panels=list(report.clustered_tables(self._curated.fitted, grouping)))
+        return self._of_the_fit() + report.label_agreement(grouping, self._run.known_labels) + tables
+
+    def _shares(self, members: np.ndarray) -> Shares:
+        return Shares.of_labels(members)._replace(noun="cluster")
+
+
+def result_of(run: Run) -> Clusters:
+    if run.saved is not None:
+        return Clusters(run, run.saved.model, noted_checks(run))
+    corpus, k = run.corpus, run.options.k
+    documents = counted(len(corpus), "document")
+    if k != "auto" and k > len(corpus):
+        raise ValueError(f"{bare('k')} is {k}, but {run.input.cited} has {documents}.")
+    model = run.fit(f"Clustering {documents}", cotopic.MDC(k, random_state=run.options.seed), corpus)
+    return Clusters(run, model, [*_held_out(run, model.labels_), _convergence(model, corpus)])
+
+
+def _convergence(model: Any, corpus: Corpus) -> Figure:
+    staying = np.mean(model.predict(corpus) == model.labels_)
+    meaning = "MDC runs a fixed schedule; these would stay if assigned again"
+    return Figure("Convergence", f"{staying:.0%} settled", meaning, amount=float(staying))
+
+
+def _held_out(run: Run, members: np.ndarray) -> list[Figure]:
+    """Cluster again without some documents: do the clusters predict their words, and are they the same?"""
+    corpus, k = run.corpus, int(members.max()) + 1
+    held = run.hold_out()
+    if not len(held) or len(corpus) - len(held) < k:
+        return [run.not_measured("Held-out perplexity")]
+    rest = np.delete(np.arange(len(corpus)), held)
+    step = f"Checking, with {len(held):,} documents held out"
+    model = run.fit(step, cotopic.MDC(k, random_state=run.options.seed), corpus[rest])
+    again = np.empty_like(members)
+    again[rest], again[held] = model.labels_, model.predict(corpus[held])
+
+    def by_words(half: sparse.csr_array) -> np.ndarray:
+        """A document's vector has read the half that is to be predicted, so zeros stand for it."""
+        vectors = None if corpus.vectors is None else np.zeros((half.shape[0], corpus.vectors.shape[1]))
+        return model.predict(with_vectors(Corpus(half, corpus.vocabulary), vectors, corpus.encoder))
+
+    table = totals(model.labels_, k, corpus.counts[rest]).toarray()
+    held_out = report.perplexity(WordModel.of_clusters(table, by_words), corpus.counts[held], "cluster")
+    return [held_out, report.stability(members, again)]

@@ -1,0 +1,109 @@
+"""How a workflow speaks to whoever started it: a Python program, unless the command line takes its place."""
+
+import logging
+import unicodedata
+import warnings
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
+from typing import Any
+
+# Embeddings, overrides and isolates turn the rest of a line round.
+_DIRECTIONS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
+# The options behind those arguments of the readers that have other names.
+_OF_READERS = {"views": "view", "types": "type", "tokeniser": "stop_words", "columns": "by"}
+
+
+class Interface:
+    """Python's way: options are keywords, and what a command would print goes to the logger "cotopic"."""
+
+    def option(self, name: str, value: Any = None) -> str:
+        """Return an option, with its `value` if there is one, as the user would type it."""
+        return f"{name}=" if value is None else f"{name}={value!r}"
+
+    def say(self, line: str) -> None:
+        """Tell of something that was read, found or written."""
+        logging.getLogger("cotopic").info("%s", printable(line))
+
+    def announce(self, step: str) -> None:
+        """Name a step that is about to start."""
+        self.say(f"{step}...")
+
+    def idle(self, reason: str) -> None:
+        """Tell that the folder has nothing new. The run then returns the folder's result, and writes none."""
+        self.say(reason)
+
+    def computing(self) -> AbstractContextManager[None]:
+        """Return the context of all that follows the reading of the input."""
+        return nullcontext()
+
+
+_current: ContextVar[Interface | None] = ContextVar("interface", default=None)
+
+
+def interface() -> Interface:
+    return _current.get() or Interface()
+
+
+@contextmanager
+def using(other: Interface) -> Iterator[None]:
+    token = _current.set(other)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
+def option(name: str, value: Any = None) -> str:
+    """Return `--budget 3` or `budget=3`; without a value, `--budget` or `budget=`."""
+    return interface().option(name, value)
+
+
+def bare(name: str) -> str:
+    """Return `--budget` or `budget`, for the subject of a sentence."""
+    return option(name).removesuffix("=")
+
+
+def say(line: str) -> None:
+    interface().say(line)
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, stacklevel=2)
+
+
+@contextmanager
+def working(step: str) -> Iterator[None]:
+    """Name a step, and on a terminal show how long it has run."""
+    from cotopic.runtime import progress_if_slow
+
+    interface().announce(step)
+    with progress_if_slow(step):
+        yield
+
+
+@contextmanager
+def recording(notes: list[str]) -> Iterator[None]:
+    """Add each warning to `notes`, which a report repeats, and have the readers' messages name our options."""
+    from cotopic.corpus import naming_options
+
+    show = warnings.showwarning
+
+    def record(message: Warning | str, *where: Any, **more: Any) -> None:
+        if str(message) not in notes:
+            notes.append(str(message))
+            show(message, *where, **more)
+
+    with warnings.catch_warnings(), naming_options(lambda name: option(_OF_READERS.get(name, name))):
+        warnings.showwarning = record
+        yield
+
+
+def printable(line: str) -> str:
+    """Return the line with an escape for each character that could break it or steer a terminal."""
+    return "".join(ascii(character)[1:-1] if _steers(character) else character for character in line)
+
+
+def _steers(character: str) -> bool:
+    is_control = unicodedata.category(character) in ("Cc", "Zl", "Zp")
+    return is_control or unicodedata.bidirectional(character) in _DIRECTIONS

@@ -1,0 +1,217 @@
+"""What the four functions return."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cotopic.corpus import Corpus, as_text, is_filled, is_missing
+from cotopic.runtime import PathLike, write_atomically
+from cotopic.workflows import _display, _values, _writing
+from cotopic.workflows._effects import Differences
+from cotopic.workflows._input import unused_name
+from cotopic.workflows._interface import recording, working
+from cotopic.workflows._outcome import Outcome
+from cotopic.workflows._run import Run
+from cotopic.workflows._saved import Sample, Saved
+from cotopic.workflows.folder._files import SheetUpdate
+from cotopic.workflows.folder._folder import Folder
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+_EFFECTS = ["name", "term", "effect", "low", "high", "standard_error"]
+_TRENDS = ["name", "period", "count", "share", "trend", "low", "high"]
+
+
+class Result(ABC):
+    """What `topics`, `cluster`, `predict` or `label` found. Its display is a summary of the groups."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._written: dict[str | None, Any] = {}  # by the digest of each model file, what its sheet held
+
+    @property
+    @abstractmethod
+    def model(self) -> Any:
+        """The fitted estimator. Once its groups have been edited, it is `cotopic.curate` of that."""
+
+    @property
+    def corpus(self) -> Corpus:
+        """The documents as the model reads them."""
+        return self._run.corpus
+
+    @cached_property
+    def documents(self) -> "DataFrame":
+        """The input's index and columns, and then each document's results.
+
+        A column of the input that has the name of a result, such as `name`, becomes `name (input)`.
+        """
+        results, own = self._outcome.columns, self._run.input.as_frame()
+        taken = {*results, *own.columns}
+        frame = own.rename(columns={name: unused_name(name, taken) for name in own.columns if name in results})
+        return _joined(frame, {name: self._column(name, cells) for name, cells in results.items()})
+
+    @cached_property
+    def groups(self) -> "DataFrame":
+        """A row for each topic, cluster or class: its name, its size, its words and a typical text.
+
+        Topics and clusters have their numbers as the index. Those that are merged or dropped have no row.
+        """
+        table = self._outcome.groups
+        return self._frame(table, table.get(self._outcome.grouping.noun))
+
+    @cached_property
+    def effects(self) -> "DataFrame":
+        """Each group's difference for each term of `by` and `time`, in a 95% interval. Otherwise it is empty."""
+        found = self._outcome.differences
+        return self._frame(found.effects if found else dict.fromkeys(_EFFECTS, ()))
+
+    @cached_property
+    def trends(self) -> "DataFrame":
+        """Each group's share in each period of `time`, as observed and as smoothed. Otherwise it is empty."""
+        found = self._outcome.differences
+        return self._frame(found.trends if found and found.trends else dict.fromkeys(_TRENDS, ()))
+
+    @cached_property
+    def checks(self) -> "DataFrame":
+        """The report's headline figures by name, such as the held-out perplexity or accuracy.
+
+        Each has its `value` as a number or NaN, that value as it is `shown`, its `meaning`, and `is_warning`.
+        """
+        import pandas as pd
+
+        figures = self._outcome.report.findings.figures
+        rows = [(each.amount, each.value, each.meaning, bool(each.is_warning)) for each in figures]
+        index = [figure.name for figure in figures]
+        return pd.DataFrame(rows, index, ["value", "shown", "meaning", "is_warning"]).astype({"value": float})
+
+    def report(self, file: PathLike | None = None) -> str | None:
+        """Write the report, a page that works offline, to `file`. Without one, return its HTML."""
+        page = replace(self._outcome.report, next_step="").html(self.corpus)
+        if file is None:
+            return page.decode()
+        write_atomically({_values.path(file): page})
+        return None
+
+    def write(self, folder: PathLike, *, force: bool = False) -> None:
+        """Write what the command writes, so that the command can carry on in that folder.
+
+        All files are written or none, and nothing that a person has edited is lost. A result may write to its
+        folder again, and then takes in the edits in the sheet. To replace any other results takes `force`.
+        """
+        request = self._run.request
+        request = replace(request, options=replace(request.options, out=_values.path(folder), force=force))
+        with Folder.opened(_values.path(folder), request) as opened:
+            opened.goes_on = opened.model_digest in self._written
+            opened.check_room(with_workbook=self._run.input.source.kind == "xlsx")
+            self._agree_with(opened)
+            self._write(opened)
+
+    def __repr__(self) -> str:
+        return _display.as_text(self._outcome.report)
+
+    def _repr_html_(self) -> str:
+        return _display.as_html(self._outcome)
+
+    @abstractmethod
+    def _describe(self) -> Outcome:
+        """Return the results of the model as it now is."""
+
+    def _notes(self) -> dict[str, Any]:
+        """Return what a later run needs to know beside the model."""
+        return {}
+
+    def _agree_with(self, folder: Folder) -> None:  # noqa: B027
+        """Before `write`, settle what has changed both here and in the folder's sheet."""
+
+    def _sheet(self, folder: Folder) -> SheetUpdate:
+        """Return what becomes of the folder's sheet when the results are committed."""
+        return SheetUpdate()
+
+    def _after_writing(self, folder: Folder) -> None:  # noqa: B027
+        """Do what has to follow the commit, and say what the user can do next."""
+
+    def _given_labels(self) -> Iterable[Any]:
+        """Return the classes as the user gave them, so that a class 1 comes back as 1 and not as "1"."""
+        return ()
+
+    @cached_property
+    def _outcome(self) -> Outcome:
+        run, notes = self._run, list(self._run.warnings)
+        with recording(notes):
+            outcome = self._describe()
+            page, found = outcome.report, None
+            if run.compare:
+                with working("Estimating the differences"):
+                    found = Differences.of(run.compare, outcome.shares(), outcome.grouping)
+                    page = found.shown_in(page, outcome.grouping)
+        notes = list(map(run.request.without_folders, (*page.notes, *notes)))
+        page = replace(page, notes=notes, settings=run.request.settings(), headers=run.input.source.headers)
+        return outcome._replace(report=page, differences=found)
+
+    def _changed(self) -> None:
+        """Forget all that was derived from the model as it was."""
+        for kind in type(self).__mro__:
+            for name, member in vars(kind).items():
+                if isinstance(member, cached_property):
+                    vars(self).pop(name, None)
+
+    def _finish(self) -> None:
+        """End the run: derive the results, and write them to its folder if it has one."""
+        run, _ = self._run, self._outcome
+        if (folder := run.folder) is not None and run.is_idle:
+            folder.files.tidy()
+            self._written[folder.model_digest] = self._in_sheet()
+        elif folder is not None:
+            self._write(folder)
+        run.folder = None
+
+    def _write(self, folder: Folder) -> None:
+        sheet = self._sheet(folder)
+        saved = self._as_saved()
+        _writing.write(folder, self._run, self._outcome, replace(saved, notes={**saved.notes, **sheet.notes}), sheet)
+        self._written[folder.model_digest] = self._in_sheet()
+        self._after_writing(folder)
+
+    def _in_sheet(self) -> Any:
+        """Return what this result has put in its sheet, where the folder does not note that itself."""
+        return None
+
+    def _as_saved(self) -> Saved:
+        run = self._run
+        rows = np.flatnonzero(run.is_fitted) if run.options.command not in ("label", "demo") else np.zeros(0, int)
+        sample = Sample.draw(run.rng(), run.corpus, run.input.documents, rows) if len(rows) else None
+        return Saved(self.model, self._notes(), sample=sample)
+
+    @cached_property
+    def _classes(self) -> dict[str, Any]:
+        given = (cell for cell in self._given_labels() if not isinstance(cell, str) and is_filled(cell))
+        return {as_text(cell): cell for cell in given}
+
+    def _column(self, name: str, cells: Any) -> Any:
+        """Return a column for a frame. Whole numbers stay whole where some are missing."""
+        import pandas as pd
+
+        values = np.asarray(cells, dtype=None if hasattr(cells, "__array__") else object)
+        if values.dtype != object:
+            return values
+        if name in ("prediction", "name") and self._classes:
+            values = np.array([self._classes.get(value, value) for value in values.tolist()], object)
+        if pd.api.types.infer_dtype(values) == "integer" and any(map(is_missing, values)):
+            return pd.array(values, "Int64")
+        return pd.Series(values.tolist()).array
+
+    def _frame(self, table: Mapping[str, Any], index: Any = None) -> "DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame({name: self._column(name, cells) for name, cells in table.items()}, index)
+
+
+def _joined(frame: "DataFrame", columns: Mapping[str, Any]) -> "DataFrame":
+    import pandas as pd
+
+    return pd.concat([frame, pd.DataFrame(columns, frame.index)], axis=1)

@@ -132,6 +132,11 @@ class Factor:
         return bool(self.inputs) or self.function not in (None, "C")
 
     @property
+    def is_time(self) -> bool:
+        """Whether it is the spline of a trend, which no formula can name."""
+        return self.function == "ns"
+
+    @property
     def is_date(self) -> bool:
         return is_date_notation(self.notation)
 

@@ -101,6 +101,8 @@ def covariates(terms: Terms, columns: Any) -> dict[str, Column]:
         column = Column.of(columns, name)
         if all(factor.function == "C" for factor in factors):
             return column.as_categories()
+        if any(factor.is_time for factor in factors):
+            return column.as_times()
         return column.as_quantities() if any(factor.needs_quantities for factor in factors) else column
 
     return {name: judged(name, factors) for name, factors in uses.items()}

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from cotopic._inputs import Estimator, fit_input, fitted_columns, is_texts, new_input
 from cotopic._mdc import MDC
-from cotopic._migrations import as_identified, locate_in_0_1
+from cotopic._migrations import is_identified_as_today, locate_earlier, warn_of_lost_answers
 from cotopic._parts import FittedClusterer, candidates, check_rule, topics_within
 from cotopic.clustered import Estimate, Representatives
 from cotopic.corpus import Corpus, identities, like_vectors, locate
@@ -115,6 +115,7 @@ class ClusterLabeller(Estimator):
         arrivals = np.delete(np.arange(len(corpus)), moved[moved >= 0])
         if len(arrivals) == len(corpus):
             raise ValueError("X has none of the labeller's documents. Pass the earlier ones with the new.")
+        warn_of_lost_answers(earlier, moved)
         if len(arrivals) == 0 and len(moved) == len(corpus):
             earlier.reorder(corpus, moved)
         else:
@@ -137,10 +138,10 @@ class ClusterLabeller(Estimator):
 
         A document is known by its text, or else by its counts and vector. Copies are told apart by their ids.
         """
-        corpus, known = self._whole(X), self._learner.identities
-        if known is None:
-            return locate_in_0_1(self._learner, corpus, fitted_columns(self))
-        return locate(known, identities(as_identified(known, corpus)))
+        corpus = self._whole(X)
+        if not is_identified_as_today(self._learner):
+            return locate_earlier(self._learner, corpus, fitted_columns(self))
+        return locate(self._learner.identities, identities(corpus))
 
     def spread(self, answers: Any, *, doubtful: str = "warn") -> np.ndarray:
         """Add some answers to the earlier ones, and label every document from them all.

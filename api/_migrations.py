@@ -6,6 +6,7 @@ go on predicting what it did. The name "dict" leaves the state as it is, for the
 """
 
 import json
+import warnings
 import zlib
 from collections.abc import Callable
 from functools import partial
@@ -16,7 +17,7 @@ import numpy as np
 import safetensors.numpy
 
 from cotopic._stored import Migration, State
-from cotopic.corpus import CONTENT, Corpus, identities, locate, with_vectors
+from cotopic.corpus import CONTENT, Corpus, as_formerly_read, identities, locate, with_vectors
 from cotopic.runtime import SAVED
 
 
@@ -43,15 +44,34 @@ def arrays_of_format_1(file: Path, header: dict[str, Any]) -> dict[str, np.ndarr
     return arrays
 
 
-def as_identified(known: np.ndarray, corpus: Corpus) -> Corpus:
-    """Return the corpus as it was when a labeller took its `known` identities.
+def is_identified_as_today(learner: Any) -> bool:
+    """A labeller of 0.1 has no identities, and those of 0.2 have two columns. `update` replaces them."""
+    return learner.identities is not None and learner.identities.shape[1] > 2
 
-    Those of 0.2 have two columns, and are of counts that may have been pruned. They cannot be migrated
-    without the documents, so the next `update` replaces them.
+
+def locate_earlier(learner: Any, corpus: Corpus, columns: Corpus | None) -> np.ndarray:
+    """Return the row in `corpus` of each document of a labeller from 0.1 or 0.2, or -1.
+
+    A document is sought by the text that those releases read, and then by today's.
     """
-    if known.shape[1] > 2 or corpus.texts is not None:
-        return corpus
-    return Corpus(corpus.counts, corpus.vocabulary, ids=corpus.ids, vectors=corpus.vectors)
+    rows = np.full(learner.answers.n_docs, -1)
+    for reading in (as_formerly_read(corpus), corpus):
+        if reading is not None:
+            is_of_0_1 = learner.identities is None
+            found = _locate_in_0_1(learner, reading, columns) if is_of_0_1 else _locate_in_0_2(learner, reading)
+            rows = np.where((rows < 0) & ~np.isin(found, rows), found, rows)
+    return rows
+
+
+def warn_of_lost_answers(learner: Any, rows: np.ndarray) -> None:
+    """Bare texts do not say what an earlier release read in their place, so a document may only seem gone."""
+    if not is_identified_as_today(learner) and (n_lost := np.sum(rows[learner.answers.given()[0]] < 0)):
+        warnings.warn(
+            f"{n_lost:,} answer(s) are dropped, since X lacks their documents. If those are there, but this "
+            "version reads their texts differently, load the labeller again and update it with the corpus "
+            "that read_corpus returns.",
+            stacklevel=3,
+        )
 
 
 def reidentify(labeller: Any, documents: np.ndarray) -> None:
@@ -59,11 +79,15 @@ def reidentify(labeller: Any, documents: np.ndarray) -> None:
     labeller._learner.identities = documents
 
 
-def locate_in_0_1(learner: Any, corpus: Corpus, columns: Corpus | None) -> np.ndarray:
-    """Return the row in `corpus` of each document of a labeller from 0.1, or -1.
+def _locate_in_0_2(learner: Any, corpus: Corpus) -> np.ndarray:
+    """Its identities are of counts that may have been pruned."""
+    if corpus.texts is None:
+        corpus = Corpus(corpus.counts, corpus.vocabulary, ids=corpus.ids, vectors=corpus.vectors)
+    return locate(learner.identities, identities(corpus))
 
-    It knows only which words each document has. Those that share theirs are lost, unless no row has moved.
-    """
+
+def _locate_in_0_1(learner: Any, corpus: Corpus, columns: Corpus | None) -> np.ndarray:
+    """It knows only which words a document has. Those that share theirs are lost, unless no row has moved."""
     words = corpus if columns is None else corpus.like(with_vectors(columns, None))
     tables = [words.counts, *(words.views[name].counts for name in learner.views)]
     features = learner.embedding.features, learner.embedding.weighting.apply(tables)

@@ -390,7 +390,7 @@ class Job:
         if self._goes_on and not self.sheet:
             self._apply(self.curating.saved)
         if self._goes_on and "request" not in self.earlier:
-            self.earlier |= self._migrated(_migrations.readings(reader, source, args.input))
+            self.earlier |= self._migrated(_migrations.readings(source.corpus))
         if args.command in NOUNS:
             self.curating.meet(self.documents)
         corpus, self.labels, self.separator, self._kind, self._table, self._headers = source[:6]

@@ -27,10 +27,7 @@ from cotopic.cli._vectors import Embed, is_file
 from cotopic.corpus import (
     CONTENT,
     Corpus,
-    Reader,
-    Source,
-    Wanted,
-    as_text,
+    as_formerly_read,
     filed_mailboxes,
     identities,
     locate,
@@ -57,23 +54,9 @@ def manifest_of(folder: Path, notes: Mapping[str, Any]) -> Manifest:
     return Manifest(written, [])
 
 
-def readings(reader: Reader, source: Source, path: Path) -> list[Corpus]:
-    """Return the input as it is read today, and then as 0.1 and 0.2 read it, if they had other texts.
-
-    They kept the HTML in a table's cells, and took mail that declares no charset for Windows-1252.
-    """
-    now = then = source.corpus
-    with warnings.catch_warnings(action="ignore"), suppress(ValueError):
-        if source.table is not None and source.table.verbatim is not None:
-            names, columns = zip(*source.table.verbatim.columns(), strict=True)
-            places = Wanted([], [], texts=reader.text or ["text"]).locate(names).values()
-            rows = zip(*(columns[place] for place in places), strict=True)
-            texts = ["\n\n".join(filter(None, map(as_text, cells))) for cells in rows]
-            then = Corpus.from_texts(texts, ids=now.ids, views=now.views, min_count=1)
-        elif now.texts is not None and now.views and reader.encoding is None:
-            then = replace(reader, encoding="cp1252").read(path).corpus
-    is_other = len(then) == len(now) and np.any(identities(then)[:, CONTENT] != identities(now)[:, CONTENT])
-    return [now, then] if is_other else [now]
+def readings(corpus: Corpus) -> list[Corpus]:
+    """Return the input as it is read today, and then as 0.1 and 0.2 read it, if they had other texts."""
+    return [corpus] if (then := as_formerly_read(corpus)) is None else [corpus, then]
 
 
 def notes_of_groups(
@@ -106,8 +89,7 @@ def notes_of_rounds(readings: list[Corpus], labeller: Any, embed: Embed, folder:
         readings = [
             with_vectors(now, embed if is_file(embed) else folder / VECTORS)
         ]  # It knows them by these.
-    found = ((corpus, labeller.locate(corpus)) for corpus in readings)
-    then, rows = max(found, key=lambda pair: np.sum(pair[1] >= 0))
+    then, rows = readings[-1], labeller.locate(readings[0])
     notes: dict[str, Any] = {"documents": identities(now)[rows] * (rows >= 0)[:, None]}
     if then is not readings[0]:
         cotopic.reidentify(labeller, notes["documents"])

@@ -5,6 +5,7 @@ from cotopic.corpus._corpus import (
     MIN_COUNT as MIN_COUNT,
     Corpus,
     as_counts,
+    as_formerly_read as as_formerly_read,
     embedded as embedded,
     is_blank as is_blank,
     like_vectors as like_vectors,

@@ -43,6 +43,7 @@ class Corpus:
     _ids: np.ndarray
     _vectors: Vectors | None = None
     _digests: np.ndarray | None = None  # Without texts, documents are known by their counts before `prune`.
+    _former_texts: Texts | None = None  # See `as_formerly_read`. It has "" for a text that is the same.
 
     @rows_in_step
     def __init__(
@@ -115,6 +116,10 @@ class Corpus:
         corpus._vectors = vectors
         return corpus
 
+    def _remember(self, former_texts: Texts | None) -> None:
+        if former_texts is not None and len(former_texts.utf8):
+            self._former_texts = former_texts
+
     def _with(self, words: View, vectors: Vectors | None) -> Self:
         """Return the same documents with other columns or vectors."""
         corpus = copy(self)
@@ -178,6 +183,7 @@ class Corpus:
         some = self._of(self._words._take(rows), self._ids[rows], labels, views, vectors)
         if self._digests is not None:
             some._digests = self._digests[rows]
+        some._remember(self._former_texts and self._former_texts[rows])
         return some
 
     def prune(self, *, min_count: float = 0, max_share: float = 1.0, max_words: int | None = None) -> Self:
@@ -235,6 +241,19 @@ def with_vectors(corpus: Corpus, vectors: Any, encoder: Any = None) -> Corpus:
     """The corpus with vectors that `encoder` is known to have made, or with none."""
     found = None if vectors is None else Vectors(checked_vectors(vectors, len(corpus), "vectors"), encoder)
     return corpus._with(corpus._words, found)
+
+
+def as_formerly_read(corpus: Corpus) -> Corpus | None:
+    """Return the documents with the texts that 0.1 and 0.2 read from their source, or None if none differs.
+
+    They kept the HTML in a table's cells, and took mail that declares no charset for Windows-1252. What
+    they saved knows its documents by those texts.
+    """
+    if corpus._former_texts is None or corpus.texts is None:
+        return None
+    texts = (former or text for former, text in zip(corpus._former_texts, corpus.texts, strict=True))
+    words = View.from_texts(texts, tokeniser=corpus.tokeniser)
+    return Corpus._of(words, corpus._ids, corpus.labels, corpus.views)
 
 
 def is_blank(corpus: Corpus) -> np.ndarray:

@@ -45,6 +45,8 @@ def write_corpus(corpus: Corpus, path: PathLike) -> None:
         keep(f"{place}.vocabulary", as_texts(view.vocabulary))
         if view.texts is not None:
             keep(f"{place}.texts", view.texts)
+    if corpus._former_texts is not None:
+        keep("former_texts", corpus._former_texts)
     keep("ids", as_texts(corpus._ids) if corpus._ids.dtype == object else corpus._ids)
     if (labels := corpus.labels) is not None and labels.dtype.kind in "if":
         keep("labels", labels.astype(f"{labels.dtype.kind}8"))
@@ -84,6 +86,7 @@ def open_corpus(path: Path, tokeniser: Tokenise | None) -> Corpus:
     if isinstance(labels := found("labels"), Texts):
         labels = np.fromiter(map(json.loads, labels), object)
     corpus = Corpus._of(words, found("ids"), labels, dict(zip(about["views"], views, strict=True)))
+    corpus._remember(found("former_texts"))
     return with_vectors(corpus, found("vectors"), Encoder(**about["encoder"]) if "encoder" in about else None)
 
 

@@ -13,8 +13,9 @@ from cotopic.corpus.readers._categories import LINES, commonest_spellings, items
 from cotopic.corpus.readers._columns import Table, as_text, is_list, listing, unpacked
 from cotopic.corpus.readers._dates import MONTH_FIRST, THREE_FIELDS, as_date
 from cotopic.corpus.readers._files import option
+from cotopic.corpus.readers._headings import meaning_of
 from cotopic.corpus.readers._numbers import MARKS, as_number, is_number
-from cotopic.corpus.readers._types import CATEGORY, TYPES, Evidence, Reading
+from cotopic.corpus.readers._types import CATEGORY, TYPES, Evidence, Reading, Use
 
 # What R, pandas, Excel, SQL and Stata write for a missing value. Among names, "NA" may be North America.
 _NA = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "None", "NULL", "null", "\\N", "."}
@@ -34,8 +35,7 @@ class Column:
         order: The categories of a pandas Categorical, in its order.
         places: Where each row is in a file, for messages.
         decimal, expects_commas: As for `Evidence`.
-        is_quantity: Whether its use needs numbers or dates, as a time does.
-        may_be_codes: False for a program's own numbers, which are numbers however few they are.
+        use: What it is read for.
     """
 
     name: str
@@ -47,8 +47,7 @@ class Column:
     places: Sequence[str] = ()
     decimal: str | None = None
     expects_commas: bool = False
-    is_quantity: bool = False
-    may_be_codes: bool = True
+    use: Use = "comparison"
 
     @classmethod
     def of(cls, columns: Any, name: str, stated: str | None = None) -> Self:
@@ -62,7 +61,7 @@ class Column:
     def of_table(cls, table: Table, name: str) -> Self:
         """The column of a file. It reads the same whether the format has numbers or only texts."""
         known = {"places": table.places, "decimal": table.decimal, "expects_commas": table.separator == ";"}
-        return cls.from_cells(name, table.lists(name), table.wanted.stated(name), may_be_codes=True, **known)
+        return cls.from_cells(name, table.lists(name), table.wanted.stated(name), **known)
 
     @classmethod
     def from_cells(cls, name: str, column: Any, stated: str | None = None, **known: Any) -> Self:
@@ -81,7 +80,6 @@ class Column:
             reading = Reading("several", LINES)
         else:
             reading = None if order is None else CATEGORY
-        known = {"may_be_codes": not exact.issuperset(list(seen)[1:]), **known}
         order = () if order is None else list(map(_text, order))
         return cls(name, list(seen)[1:], rows[inverse], exact, reading, order, **known)
 
@@ -96,17 +94,26 @@ class Column:
 
     def as_quantities(self) -> Self:
         """The column for a use that needs numbers or dates, in which 01, 02 and 03 are no codes."""
-        return self if self.is_quantity else replace(self, is_quantity=True)
+        return self if self.is_quantity else replace(self, use="arithmetic")
+
+    def as_times(self) -> Self:
+        """The column as the time of a trend, where 45123 may be one of Excel's dates."""
+        return replace(self, use="time")
+
+    @property
+    def is_quantity(self) -> bool:
+        return self.use in ("arithmetic", "time")
 
     @cached_property
     def readings(self) -> list[Reading]:
         """Every reading that fits the cells and what was stated."""
         match self.stated:
             case None:
-                use = {"is_quantity": self.is_quantity, "may_be_codes": self.may_be_codes}
-                return self._evidence.possible_readings(**use)
-            case Reading("number" | "date" as kind, None) if self._evidence.texts:
-                return self._evidence.numbers if kind == "number" else self._evidence.dates
+                return self._evidence.possible_readings(self.use)
+            case Reading("number", None) if self._evidence.texts:
+                return self._evidence.numbers
+            case Reading("date", None) if self._evidence.texts:
+                return self._evidence.counted_dates or self._evidence.dates
             case Reading("number" | "date", None):
                 return [CATEGORY]
             case Reading("several", None):
@@ -193,9 +200,9 @@ class Column:
 
     @property
     def _may_be_names(self) -> bool:
-        """Whether nobody has said what its numbers are, and they recur as the names of groups do."""
-        n_rows = self._evidence.counts.sum()
-        return self.stated is None and not self.is_quantity and 2 < len(self._evidence.texts) <= n_rows / 2
+        """Whether only its cells say what its numbers are, and they recur as the names of groups do."""
+        is_said = self.stated or self.is_quantity or self._evidence.meaning
+        return not is_said and 2 < len(self._evidence.texts) <= self._evidence.counts.sum() / 2
 
     @cached_property
     def _filled(self) -> np.ndarray:
@@ -205,13 +212,13 @@ class Column:
     def _evidence(self) -> Evidence:
         counts = np.bincount(self.rows[self.rows >= 0], minlength=len(self.texts))[self._filled]
         texts = [text for text, is_filled in zip(self.texts, self._filled, strict=True) if is_filled]
-        return Evidence(texts, counts, self.exact, self.decimal, self.expects_commas)
+        return Evidence(texts, counts, self.exact, self.decimal, self.expects_commas, meaning_of(self.name))
 
     def _meaning(self, reading: Reading, text: str) -> str:
-        if reading.kind in ("category", "several"):
-            return (
-                "a name" if reading.kind == "category" else " and ".join(items(text, reading.notation or ""))
-            )
+        if reading.kind == "category":
+            return "the code of a category" if reading.notation else "a name"
+        if reading.kind == "several":
+            return " and ".join(items(text, reading.notation or ""))
         value = self._evidence.values(reading)[self._positions[text]]
         return f"{value:.12g}" if reading.kind == "number" else str(as_date(value))
 

@@ -91,6 +91,7 @@ class Table:
     places: list[str] = field(default_factory=list)
     separator: str | None = None
     texts: TextSpool = field(default_factory=TextSpool)
+    former_texts: TextSpool = field(default_factory=TextSpool)  # as for `Corpus`
     verbatim: Verbatim | None = None
     decimal: str | None = None  # the mark that the user gave
 
@@ -114,7 +115,7 @@ def table_from(
     table = Table(
         {name: [] for name in layouts[header] if name not in only_texts}, wanted, separator=separator
     )
-    readers = {name: str if wanted.stated(name) == "verbatim" else cell_text for name in wanted.texts}
+    readers = [str if wanted.stated(name) == "verbatim" else cell_text for name in wanted.texts]
     table.verbatim = Verbatim(as_text(cell).strip() for cell in header) if wanted.verbatim else None
     for place, names, cells in records:
         if names not in layouts:
@@ -123,10 +124,10 @@ def table_from(
             for name in layouts[names].keys() - only_texts - table.columns.keys():
                 table.columns[name] = [None] * len(table.places)
         row = {name: cells[column] for name, column in layouts[names].items() if column < len(cells)}
-        parts = (
-            readers[name](as_text(single(row.get(name), name, place, joined_by=" "))) for name in wanted.texts
-        )
+        typed = [as_text(single(row.get(name), name, place, joined_by=" ")) for name in wanted.texts]
+        parts = [read(cell) for read, cell in zip(readers, typed, strict=True)]
         table.texts.append("\n\n".join(filter(None, parts)))
+        table.former_texts.append("" if parts == typed else "\n\n".join(filter(None, typed)))
         table.places.append(place)
         for name, column in table.columns.items():
             column.append(row.get(name))

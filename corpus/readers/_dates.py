@@ -8,10 +8,32 @@ import warnings
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
 
 # A date's notation is one of these, whose names saved formulas hold, or else a pattern for `strptime`.
 DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "date, day first", "date, month first", "date, year first"
 ORDERS = (MONTH_FIRST, DAY_FIRST, YEAR_FIRST)
+EXCEL, UNIX, UNIX_MS = "date, in Excel's days", "date, in Unix seconds", "date, in Unix milliseconds"
+
+
+class Epoch(NamedTuple):
+    """Dates that are written as a count of `unit`s since `start`. A count below `least` is taken for none."""
+
+    start: datetime
+    unit: timedelta
+    least: float
+
+    def fits(self, counts: np.ndarray) -> bool:
+        return bool(np.all((self.least <= counts) & (counts < (datetime(2100, 1, 1) - self.start) / self.unit)))
+
+
+EPOCHS = {
+    EXCEL: Epoch(datetime(1899, 12, 30), timedelta(days=1), 1e4),  # from 1927
+    UNIX: Epoch(datetime(1970, 1, 1), timedelta(seconds=1), 3e8),  # from 1979
+    UNIX_MS: Epoch(datetime(1970, 1, 1), timedelta(milliseconds=1), 3e11),
+}
 
 THREE_FIELDS = re.compile(r"(\d{4}|\d\d?)([-/. ]) ?(\d\d?)\2 ?(\d{4}|\d\d?)(?!\d)\.?(.*)", re.ASCII)
 PACKED = re.compile(r"((?:1[5-9]|20)\d\d)(\d\d)(\d\d)", re.ASCII)
@@ -30,7 +52,7 @@ _NAMED_MONTH = re.compile(r"(?=.*[A-Za-z]{3})(?=.*(?:\d{4}|\d+[-/. ]+\w+[-/., ]+
 
 
 def is_date_notation(notation: str | None) -> bool:
-    return notation in ORDERS or "%" in (notation or "")
+    return notation in (*ORDERS, *EPOCHS) or "%" in (notation or "")
 
 
 def as_years(text: str, notation: str) -> float:
@@ -41,7 +63,10 @@ def as_years(text: str, notation: str) -> float:
     if notation in ORDERS and (quarter := _QUARTER.fullmatch(text)):
         return int(quarter[1]) + (int(quarter[2]) - 1) / 4
     with suppress(ValueError, ArithmeticError, re.error):
-        moment = _moment(text, notation) if notation in ORDERS else datetime.strptime(text, notation)
+        if epoch := EPOCHS.get(notation):
+            moment = epoch.start + epoch.unit * float(text.replace(",", "."))
+        else:
+            moment = _moment(text, notation) if notation in ORDERS else datetime.strptime(text, notation)
         days = (moment.replace(tzinfo=None) - datetime(moment.year, 1, 1)) / timedelta(1)
         return moment.year + days / (365 + calendar.isleap(moment.year))
     return math.nan

@@ -48,7 +48,7 @@ class Labels:
 
     def values(self, task: Task | None) -> np.ndarray:
         """The labels for `task`; without one, numbers if every label is one, and otherwise classes."""
-        if task == "classification" or (task is None and self._reading.notation not in MARKS):
+        if task == "classification" or (task is None and not self._are_numbers):
             return self.classes()
         numbers = self.numbers()
         are_whole = np.all((numbers == np.round(numbers)) & (np.abs(numbers) < 2**53))
@@ -96,12 +96,20 @@ class Labels:
     @cached_property
     def _column(self) -> Column:
         known = {"places": self.places, "decimal": self.decimal, "expects_commas": self.expects_commas}
-        return Column.from_cells(self.name, self.cells, self.stated, may_be_codes=True, **known)
+        return Column.from_cells(self.name, self.cells, self.stated, use="label", **known)
 
     @cached_property
     def _as_numbers(self) -> Column:
         is_stated = self._column.stated is not None and self._column.stated.kind == "number"
         return self._column if is_stated else replace(self._column, stated=Reading("number"))
+
+    @property
+    def _are_numbers(self) -> bool:
+        """Codes and quantities have the same values, so a doubt between those two does not matter."""
+        if self.are_names:
+            return False
+        notations = {reading.notation for reading in self._column.readings}
+        return (notations.pop() if len(notations) == 1 else self._reading.notation) in MARKS
 
     @property
     def _reading(self) -> Reading:

@@ -35,6 +35,11 @@ class Document(NamedTuple):
     people: str = ""
     gmail_labels: tuple[str, ...] = ()
     headers: tuple[str, ...] = ("",) * len(SHOWN_HEADERS)
+    former_text: str = ""  # if taking an undeclared charset for Windows-1252 gives another
+
+    @property
+    def text(self) -> str:
+        return f"{self.subject}\n\n{self.body}" if self.subject else self.body
 
 
 def headers_of(raw: bytes | memoryview) -> bytes:
@@ -74,7 +79,11 @@ def parse_mail(raw: bytes, undeclared: str | None = None) -> Document:
     body = _SCRUBBED.sub("", "\n".join(text for text, _ in parts))
     listed = next(csv.reader([" ".join(labels[:10_000].split())], skipinitialspace=True))
     shown = tuple(_words_decoded(header(name.lower()), undeclared) for name in SHOWN_HEADERS)
-    return Document(body, subject, " ".join(dict.fromkeys(people)), tuple(filter(None, listed)), shown)
+    document = Document(body, subject, " ".join(dict.fromkeys(people)), tuple(filter(None, listed)), shown)
+    is_detected = not (undeclared or document.text.isascii() or all(_known(charset) for _, charset in parts))
+    if is_detected and (former := parse_mail(raw, "cp1252").text) != document.text:
+        return document._replace(former_text=former)
+    return document
 
 
 class DocumentSpool:
@@ -82,12 +91,14 @@ class DocumentSpool:
 
     def __init__(self, documents: Iterable[Document] = ()) -> None:
         self._texts, self._subjects, self._people = TextSpool(), TextSpool(), TextSpool()
+        self._former_texts = TextSpool()
         self._headers = {name: TextSpool() for name in SHOWN_HEADERS}
         for document in documents:
             self.append(document)
 
     def append(self, document: Document) -> None:
-        self._texts.append(f"{document.subject}\n\n{document.body}" if document.subject else document.body)
+        self._texts.append(document.text)
+        self._former_texts.append(document.former_text)
         self._subjects.append(document.subject)
         self._people.append(document.people)
         for spool, header in zip(self._headers.values(), document.headers, strict=True):
@@ -107,7 +118,9 @@ class DocumentSpool:
         if is_mail:
             views["people"] = View.from_texts(people, tokeniser=_ADDRESSES, min_count=2)
             views["subject"] = View.from_texts(subjects, tokeniser=words.tokeniser, min_count=2)
-        return Corpus._of(words, ids, labels, views)
+        corpus = Corpus._of(words, ids, labels, views)
+        corpus._remember(self._former_texts.finish())
+        return corpus
 
 
 def _mended(raw: bytes) -> bytes:
@@ -151,10 +164,16 @@ def _decoded(raw: bytes, charset: str | None, undeclared: str | None) -> str:
     """As a browser does it: a charset that it does not know counts as none, and a bad byte is replaced."""
     import webencodings
 
-    if (encoding := webencodings.lookup(charset or "")) is None:
+    if (encoding := _known(charset)) is None:
         name = undeclared or _likely_encoding(raw)
         encoding = webencodings.Encoding(name, codecs.lookup(name))
     return webencodings.decode(raw, encoding)[0]
+
+
+def _known(charset: str | None) -> Any:
+    import webencodings
+
+    return webencodings.lookup(charset or "")
 
 
 def _likely_encoding(raw: bytes) -> str:

@@ -75,7 +75,8 @@ def read_corpus(
             they are numbers if every one is a number.
         types: What some columns are, where their cells leave it open, as `{"store": "category"}`. The others
             are "number", "date", "several", "decimal-point", "decimal-comma", "day-first", "month-first",
-            "year-first", and a date's pattern such as "%d%m%Y". "verbatim" keeps the HTML in the texts.
+            "year-first", "excel-date", and a date's pattern such as "%d%m%Y". "verbatim" keeps the HTML in
+            the texts.
         format: The format, where the file's name does not tell it.
         encoding: Of text files, UTF-8 by default; and of mail that declares none, by default UTF-8 or
             Windows-1252, whichever it is.
@@ -229,6 +230,7 @@ class Reader:
         listed = (name for name in (*self.views, *self.optional_views) if name in table.columns)
         views = {name.strip(): _item_view(table, name) for name in listed}
         corpus = Corpus._of(View.from_texts(texts, tokeniser=self.tokeniser), ids, None, views)
+        corpus._remember(table.former_texts.finish())
         if self.label is None:
             return Source(corpus, None, table.separator, table=table)
         cells = without_na(table.values(name := os.fspath(self.label)), name)

@@ -1,4 +1,4 @@
-"""What a column is: a category, a number, a date or several values. The whole column decides.
+"""What a column is: a category, a number, a date or several values. Its cells and its name decide.
 
 `possible_readings` returns every reading that the cells allow. `Column` refuses to choose among several.
 """
@@ -6,6 +6,7 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -14,6 +15,8 @@ import numpy as np
 from cotopic.corpus.readers._categories import COMMAS, LINES, are_combinations, items, separators
 from cotopic.corpus.readers._dates import (
     DAY_FIRST,
+    EPOCHS,
+    EXCEL,
     MONTH_FIRST,
     ORDERS,
     PACKED,
@@ -21,11 +24,15 @@ from cotopic.corpus.readers._dates import (
     YEAR_FIRST,
     as_years,
 )
+from cotopic.corpus.readers._headings import Meaning
 from cotopic.corpus.readers._numbers import COMMA, MARKS, POINT, is_money, read_numbers, split_unit
 
-MOST_CODES = 20  # More different whole numbers than this are a quantity, not codes for categories.
+FEW = 20  # whole numbers, which can be compared as groups whatever they stand for
+_BEYOND_CHANCE = 13.8  # Chi-squared with two degrees of freedom exceeds it once in a thousand.
+_FIRST_SURE_YEAR = 1980  # As Excel's days, R's and Stata's would all fall before it.
 
 Kind = Literal["category", "number", "date", "several"]
+Use = Literal["comparison", "label", "arithmetic", "time"]  # The last two need numbers or dates.
 
 
 class Reading(NamedTuple):
@@ -53,6 +60,7 @@ TYPES = {
     "day-first": Reading("date", DAY_FIRST),
     "month-first": Reading("date", MONTH_FIRST),
     "year-first": Reading("date", YEAR_FIRST),
+    "excel-date": Reading("date", EXCEL),
     "verbatim": CATEGORY,  # For the documents' column, it keeps what looks like HTML.
 }
 
@@ -90,6 +98,7 @@ class Evidence:
         exact: The texts that were numbers in their source, such as a workbook.
         decimal: The decimal mark, if the user gave it.
         expects_commas: Whether the file's other habits (semicolons) are those of a decimal comma.
+        meaning: What the column's name says that its numbers are.
     """
 
     texts: list[str]
@@ -97,18 +106,15 @@ class Evidence:
     exact: Collection[str]
     decimal: str | None
     expects_commas: bool
+    meaning: Meaning | None = None
 
-    def possible_readings(self, *, is_quantity: bool, may_be_codes: bool) -> list[Reading]:
-        """The readings that fit every cell; failing those, the one that fits all but a few stray cells.
-
-        Args:
-            is_quantity: Whether the column's use needs numbers or dates, as a time does.
-            may_be_codes: Whether a few whole numbers that recur stand for categories.
-        """
+    def possible_readings(self, use: Use) -> list[Reading]:
+        """The readings that fit every cell; failing those, the one that fits all but a few stray cells."""
+        is_quantity = use in ("arithmetic", "time")
         if not self.texts:
             return [CATEGORY]
         if self._reads_all(self.numbers[0]) and (is_quantity or self._has_plain_unit):
-            return self._of_digits(is_quantity, may_be_codes and not is_quantity)
+            return self._of_digits(use, is_quantity)
         are_versions = not is_quantity and all(map(_VERSION.fullmatch, self.texts))
         if self._reads_all(self.dates[0]) and not self._are_seasons:
             return [*self.dates, *[CATEGORY] * are_versions]
@@ -118,12 +124,13 @@ class Evidence:
             return [Reading("several", separators(self.texts))]
         if are_versions or self._are_seasons or any(map(_CODE.fullmatch, self.texts)):
             return [CATEGORY]
-        if self._has_plain_unit and self._share_read(self.numbers[0]) >= 2 / 3 and not self._are_codes:
+        are_codes = self._are_whole and (self._are_few or self.meaning == "code")
+        if self._has_plain_unit and self._share_read(self.numbers[0]) >= 2 / 3 and not are_codes:
             return self.numbers[:1]
         if self._share_read(self.dates[0]) >= 2 / 3:
             return self.dates[:1]
         with_units = sum(bool(split_unit(text)[1]) for text in self.texts)
-        are_measured = with_units > max(MOST_CODES, len(self.texts) / 2)  # 12 kg, or the flats 12a and 12b
+        are_measured = with_units > max(FEW, len(self.texts) / 2)  # 12 kg, or the flats 12a and 12b
         return [self.numbers[0], CATEGORY] if are_measured else [CATEGORY]
 
     @cached_property
@@ -151,6 +158,13 @@ class Evidence:
         return best
 
     @cached_property
+    def counted_dates(self) -> list[Reading]:
+        """The count of days or seconds by which every cell is a date, if there is one."""
+        values = self.values(self.numbers[0])
+        readings = (Reading("date", notation) for notation, epoch in EPOCHS.items() if epoch.fits(values))
+        return list(filter(self._reads_all, readings))
+
+    @cached_property
     def unit(self) -> str:
         has_unit = any(text not in self.exact and split_unit(text)[1] for text in self.texts)
         return max(read_numbers(self.texts, self.exact, each)[1] for each in MARKS) if has_unit else ""
@@ -165,17 +179,42 @@ class Evidence:
                 self._values[notation] = np.array([as_years(text, notation) for text in self.texts])
         return self._values[notation]
 
-    def _of_digits(self, is_quantity: bool, may_be_codes: bool) -> list[Reading]:
-        """Every cell is a number, but so are 001, 06.2023, 20230617, the version 3.10 and the ticks 1,3."""
+    def _of_digits(self, use: Use, is_quantity: bool) -> list[Reading]:
+        """Every cell is a number, but so are 001, 06.2023, 45123, the version 3.10 and the ticks 1,3."""
         dates = self.dates if self._may_be_dates else []
         if dates and self._are_surely_dates(is_quantity):
             return dates[:1]
+        if (use == "time" or self.meaning == "date") and self.counted_dates:
+            years = self.values(self.counted_dates[0])
+            are_recent = years.min() >= _FIRST_SURE_YEAR and years.max() < date.today().year + 2
+            return [*self.numbers * (self.meaning != "date" or not are_recent), *self.counted_dates]
         if not is_quantity and any(map(_CODE.fullmatch, self.texts)):
             return [CATEGORY]
-        if may_be_codes and self._are_codes and not self._is_indicator and len(self.numbers) == 1:
-            return [Reading("category", self.numbers[0].notation)]
+        if not is_quantity and self._are_whole and len(self.numbers) == 1:
+            kinds = self._kinds_of_whole_numbers(use)
+            readings = [Reading(kind, self.numbers[0].notation) for kind in kinds]
+            if "category" in kinds:
+                return readings + dates * (len(kinds) > 1)
         ticks = [Reading("several", COMMAS)] * (not is_quantity and self._may_be_ticks)
         return [*self.numbers, *dates, *ticks, *[CATEGORY] * self._may_be_versions]
+
+    def _kinds_of_whole_numbers(self, use: Use) -> list[Kind]:
+        """Return whether they measure something, name groups, or may do either.
+
+        A slope through codes is wrong, whereas the values of a measure can be compared as groups if they
+        are few. So only many are ever left open.
+        """
+        values, counts = self._tally
+        if np.ptp(values) == 1:  # For 0 and 1, the slope is the difference between the two groups.
+            return ["number"]
+        if self.meaning == "code" or (use == "label" and self._are_few):
+            return ["category"]
+        are_years = values[0] >= 1500 and values[-1] <= 2100
+        if self.meaning or are_years or _follow_a_curve(counts):
+            return ["number"]
+        if self._are_few:
+            return ["category"]
+        return ["number", "category"] if 2 * len(values) <= counts.sum() else ["number"]
 
     @cached_property
     def _values(self) -> dict[str, np.ndarray]:
@@ -202,17 +241,22 @@ class Evidence:
         """Money and percentages are quantities, where "4G" or "2nd" may be a name."""
         return self.unit in ("", "%", "\u2030") or is_money(self.unit)
 
-    @property
-    def _are_codes(self) -> bool:
-        """Whether the numbers are whole, have no unit, and are few enough to recur."""
+    @cached_property
+    def _tally(self) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct numbers in order, and how many rows have each."""
         is_read = ~np.isnan(values := self.values(self.numbers[0]))
-        few = min(MOST_CODES, max(5, self.counts[is_read].sum() / 2))
-        return not self.unit and not (values[is_read] % 1).any() and len(np.unique(values[is_read])) <= few
+        distinct, places = np.unique(values[is_read], return_inverse=True)
+        return distinct, np.bincount(places, self.counts[is_read])
 
     @property
-    def _is_indicator(self) -> bool:
-        """For 0 and 1, the slope is the difference between the two categories."""
-        return bool(np.ptp(self.values(self.numbers[0])) == 1)
+    def _are_whole(self) -> bool:
+        return not self.unit and not (self._tally[0] % 1).any()
+
+    @property
+    def _are_few(self) -> bool:
+        """Whether there are at most `FEW` numbers, which recur unless there are only a handful."""
+        values, counts = self._tally
+        return len(values) <= min(FEW, max(5, counts.sum() / 2))
 
     @cached_property
     def _date_patterns(self) -> tuple[str, ...]:
@@ -269,6 +313,20 @@ class Evidence:
         are_codes = all(map(_TICKS.fullmatch, self.texts))  # and some cell has three, or they were numbers
         is_shared = any(alone.intersection(cell) for cell in cells if len(cell) > 1)
         return are_codes or (is_shared and are_combinations(cells))
+
+
+def _follow_a_curve(counts: np.ndarray) -> bool:
+    """Return whether the values' frequencies rise or fall with the values, as those of ages or counts do.
+
+    Those of codes are in no order. The statistic is that of a permutation test: how much of their ranks'
+    variance a parabola explains.
+    """
+    ordered, places = np.sort(counts), np.linspace(-1, 1, len(counts))
+    ranks = np.searchsorted(ordered, counts) + np.searchsorted(ordered, counts, "right")
+    if len(counts) < 3 or not ranks.var():
+        return False
+    curve = np.polyval(np.polyfit(places, ranks, 2), places)
+    return bool((len(counts) - 1) * curve.var() / ranks.var() > _BEYOND_CHANCE)
 
 
 def _are_days(field: set[int], other: set[int]) -> bool:

@@ -2,7 +2,10 @@
 
 from cotopic.analysis._calibration import (
     FOLDS as FOLDS,
+    central_intervals as central_intervals,
+    conformal_margin as conformal_margin,
     fit_temperature as fit_temperature,
+    prediction_sets as prediction_sets,
     random_folds as random_folds,
     tempered as tempered,
 )
@@ -28,11 +31,6 @@ from cotopic.analysis._groups import (
     totals as totals,
     typicality as typicality,
     unused_topics as unused_topics,
-)
-from cotopic.analysis._intervals import (
-    central_intervals as central_intervals,
-    conformal_margin as conformal_margin,
-    prediction_sets as prediction_sets,
 )
 from cotopic.analysis._perplexity import (
     WordModel as WordModel,

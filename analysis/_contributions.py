@@ -10,11 +10,17 @@ from cotopic.corpus import blocks, stack
 
 
 class Contributions(NamedTuple):
-    """A document's row of `topics` and of `words` add up to its linear predictor, less its `baseline`."""
+    """A document's row of `topics` and of `words` add up to its linear predictor, less its `baseline`.
 
-    baseline: np.ndarray  # that of a document with the corpus's own proportions, and no telling word
-    topics: np.ndarray  # documents x topics
-    words: sparse.csr_array  # documents x words
+    Attributes:
+        baseline: The linear predictor of a document with the corpus's own proportions, and no telling word.
+        topics: Documents x topics.
+        words: Documents x words, sparse.
+    """
+
+    baseline: np.ndarray
+    topics: np.ndarray
+    words: sparse.csr_array
 
     @classmethod
     def of(

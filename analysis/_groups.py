@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 
-from cotopic.corpus import blocks, indicator, row_sums, spans
+from cotopic.corpus import blocks, indicator, overlaps, row_sums, spans
 
 
 def token_shares(counts: sparse.csr_array, proportions: np.ndarray) -> np.ndarray:
@@ -26,10 +26,7 @@ def totals(members: np.ndarray, n_groups: int, counts: sparse.csr_array) -> spar
 
 def typicality(counts: sparse.csr_array, members: np.ndarray, word_counts: np.ndarray) -> np.ndarray:
     """The Bhattacharyya overlap of each document's words with its group's, as a share of the group's best."""
-    cells, lengths = counts.tocoo(), counts.sum(axis=1)
-    groups = members[cells.row]
-    in_group = word_counts[groups, cells.col] / word_counts.sum(axis=1)[groups]
-    overlap = np.bincount(cells.row, np.sqrt(cells.data / lengths[cells.row] * in_group), len(members))
+    overlap = overlaps(counts, members, word_counts)
     best = np.full(len(word_counts), np.finfo(float).tiny)
     np.maximum.at(best, members, overlap)
     return overlap / best[members]

@@ -18,9 +18,11 @@ if TYPE_CHECKING:
     from cotopic._mdc import MDC
     from cotopic._migrations import reidentify as reidentify
     from cotopic._saving import load, model_file as model_file, notes_in as notes_in, save
-    from cotopic._slda import SLDAClassifier, SLDARegressor
+    from cotopic._slda import Intervals, SLDAClassifier, SLDARegressor
     from cotopic._stm import STM, covariate_names as covariate_names
+    from cotopic.analysis import Contributions
     from cotopic.corpus import Corpus, read_corpus, write_corpus
+    from cotopic.labelling import Themes
 
 __all__ = [
     "LDA",
@@ -28,11 +30,14 @@ __all__ = [
     "STM",
     "ClusterLabeller",
     "ClusteredPredictor",
+    "Contributions",
     "Corpus",
     "CuratedClusters",
     "CuratedTopics",
+    "Intervals",
     "SLDAClassifier",
     "SLDARegressor",
+    "Themes",
     "curate",
     "effects",
     "load",
@@ -53,9 +58,11 @@ _NAMES = {
     "_mdc": ["MDC"],
     "_migrations": ["reidentify"],
     "_saving": ["load", "model_file", "notes_in", "save"],
-    "_slda": ["SLDAClassifier", "SLDARegressor"],
+    "_slda": ["Intervals", "SLDAClassifier", "SLDARegressor"],
     "_stm": ["STM", "covariate_names"],
+    "analysis": ["Contributions"],
     "corpus": ["Corpus", "read_corpus", "write_corpus"],
+    "labelling": ["Themes"],
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
 _SUBPACKAGES = ("clustered", "corpus", "datasets", "inference", "mdc", "models", "selection")

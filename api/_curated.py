@@ -1,7 +1,7 @@
 """A fit with its topics or clusters named, merged, dropped and split."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple, Self
@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from cotopic._inputs import new_input
+from cotopic._inputs import new_input, reusable
 from cotopic.analysis import Curation, find_part, suggested_names
 from cotopic.runtime import check_count, saved
 
@@ -95,7 +95,7 @@ class Curated(ABC):
         n = check_count(n, "n", minimum=2)
         sources = self.edits_.members(number)
         first = len(self.edits_.homes)
-        self._splits = [*self._splits, Split(sources, self._fit_pieces(sources, rereadable(X), n, **how))]
+        self._splits = [*self._splits, Split(sources, self._fit_pieces(sources, reusable(X), n, **how))]
         self.edits_ = self.edits_.split(number, n)
         self._suggested |= suggested_names(dict(enumerate(self._words()[first:], first)), self._noun)
         return self
@@ -105,7 +105,7 @@ class Curated(ABC):
 
         `texts` is empty if `X` has only counts. The function is not saved, but its names are.
         """
-        texts, suggested = new_input(self.fitted, X := rereadable(X)).texts, {}
+        texts, suggested = new_input(self.fitted, X := reusable(X)).texts, {}
         for number, (words, rows) in zip(self.edits_.kept, self._portraits(X, _N_TEXTS, **how), strict=True):
             if number not in self.edits_.names:
                 suggested[number] = _name(namer(words, [] if texts is None else list(texts[rows])))
@@ -157,10 +157,6 @@ class Curated(ABC):
 
     @abstractmethod
     def _fit_pieces(self, sources: list[int], X: Any, n: int, **how: Any) -> Any: ...
-
-
-def rereadable(X: Any) -> Any:
-    return list(X) if isinstance(X, Iterator) else X
 
 
 def _name(name: Any) -> str:

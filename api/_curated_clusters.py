@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.base import clone
 
 from cotopic import analysis
-from cotopic._curated import N_WORDS, Curated, rereadable
-from cotopic._inputs import new_input
+from cotopic._curated import N_WORDS, Curated
+from cotopic._inputs import new_input, reusable
 from cotopic._mdc import MDC
 from cotopic.runtime import saved
 
@@ -30,11 +30,11 @@ class CuratedClusters(Curated):
 
     def predict(self, X: Any) -> np.ndarray:
         """The number of each new document's cluster. An edit moves no document of another cluster."""
-        return self.edits_.homes[self._labels(rereadable(X))]
+        return self.edits_.homes[self._labels(reusable(X))]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Documents x `numbers_`. What a row lacks of 1 belongs to dropped clusters."""
-        table = self.fitted.predict_proba(X := rereadable(X))
+        table = self.fitted.predict_proba(X := reusable(X))
         for split in self._splits:
             table = split.shared_out(table, split.model.predict_proba(self._input(X)))
         return self.edits_.summed(table)

@@ -6,7 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from cotopic import analysis
-from cotopic._curated import N_WORDS, Curated, Split, rereadable
+from cotopic._curated import N_WORDS, Curated, Split
+from cotopic._inputs import reusable
 from cotopic._lda import LDA
 from cotopic._stm import STM, group_topics
 from cotopic.corpus import Corpus, row_sums
@@ -40,7 +41,7 @@ class CuratedTopics(Curated):
         A document that is mostly dropped, and has less than a word's worth left, gets zeros. `how`, such as
         `columns`, is for the fitted model.
         """
-        X = rereadable(X)
+        X = reusable(X)
         proportions = self.edits_.summed(self._proportions(X, self._splits, **how))
         if not self.edits_.drops:
             return proportions
@@ -55,7 +56,7 @@ class CuratedTopics(Curated):
 
     def partial_fit(self, X: Any, y: Any = None, **how: Any) -> Self:
         """Train the model on more documents. Every edit stays."""
-        self.fitted.partial_fit(X := rereadable(X), y, **how)
+        self.fitted.partial_fit(X := reusable(X), y, **how)
         for place, split in enumerate(self._splits):
             proportions = self._proportions(X, self._splits[:place], columns=how.get("columns"))
             split.model.partial_fit(self._due_to(split.sources, X, proportions))
@@ -64,11 +65,11 @@ class CuratedTopics(Curated):
     def top_words(self, n: int = 10, *, relevance: float = 1.0, group: Any = None) -> np.ndarray:
         """As the fitted model's. `group` is for an `STM` with `content`."""
         topics = self.components_ if group is None else self._edited(self._topics_of(group))
-        return self._spelled(self._top_columns(topics, n, relevance))
+        return self._spelled(self.fitted._top_columns(n, relevance, topics))
 
     def coherence(self, X: Any, n: int = 10) -> np.ndarray:
         """As the fitted model's."""
-        top = self._top_columns(self.components_, check_count(n, "n", minimum=2), 1.0)
+        top = self.fitted._top_columns(check_count(n, "n", minimum=2), 1.0, self.components_)
         return analysis.coherence(self.fitted._counts(X), top)
 
     def _shares(self, corpus: Corpus) -> analysis.Shares:
@@ -106,9 +107,9 @@ class CuratedTopics(Curated):
         return (merged / merged.sum(axis=1, keepdims=True)).astype(topics.dtype)
 
     def _proportions(self, X: Any, splits: list[Split], **how: Any) -> np.ndarray:
-        proportions = self.fitted.transform(X, **how)
+        proportions = np.asarray(self.fitted.transform(X, **how))
         for split in splits:
-            pieces = split.model.transform(self._due_to(split.sources, X, proportions))
+            pieces = np.asarray(split.model.transform(self._due_to(split.sources, X, proportions)))
             proportions = split.shared_out(proportions, pieces)
         return proportions
 
@@ -123,17 +124,12 @@ class CuratedTopics(Curated):
         return LDA(n, random_state=self.fitted.random_state).fit(counts[rows])
 
     def _words(self) -> list[list[str]]:
-        return self._spelled(self._top_columns(self._topics(), N_WORDS, _RELEVANCE)).astype(str).tolist()
+        top = self.fitted._top_columns(N_WORDS, _RELEVANCE, self._topics())
+        return self._spelled(top).astype(str).tolist()
 
     def _portraits(self, X: Any, n: int, **how: Any) -> list[tuple[list[str], np.ndarray]]:
         words = self.top_words(N_WORDS, relevance=_RELEVANCE).astype(str).tolist()
         return list(zip(words, np.argsort(-self.transform(X, **how).T, kind="stable")[:, :n], strict=True))
-
-    def _top_columns(self, topics: np.ndarray, n: int, relevance: float) -> np.ndarray:
-        if not 0 <= relevance <= 1:
-            raise ValueError(f"relevance must be between 0 and 1, got {relevance!r}.")
-        counts, n = self.word_counts_, check_count(n, "n")
-        return np.stack([analysis.relevant_words(t, counts, relevance, n, among=counts > 0) for t in topics])
 
     def _spelled(self, columns: np.ndarray) -> np.ndarray:
         return columns if self.vocabulary_ is None else self.vocabulary_[columns]

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from cotopic.corpus import BY_ROW, Corpus, as_counts, as_text, holds_texts, rows_in_step, with_vectors
+from cotopic.corpus import Corpus, as_counts, as_text, holds_texts, rows_in_step, with_vectors
 
 
 class Estimator(BaseEstimator):
@@ -21,12 +21,12 @@ class Estimator(BaseEstimator):
     _result: str  # the attribute that only a finished fit has
 
     def __init_subclass__(cls, **options: Any) -> None:
-        """Every public method that takes `X` and more about the same rows checks that they are in step."""
+        """Every public method that takes `X` and more checks that their rows are in step."""
         super().__init_subclass__(**options)
         for name, method in list(vars(cls).items()):
             if inspect.isfunction(method) and not name.startswith("_"):
                 parameters = inspect.signature(method).parameters
-                if "X" in parameters and len(BY_ROW & parameters.keys()) > 1:
+                if "X" in parameters and len(parameters) > 2:
                     setattr(cls, name, rows_in_step(method))
 
     def __sklearn_is_fitted__(self) -> bool:

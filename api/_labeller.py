@@ -10,16 +10,18 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import check_random_state
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import ClassifierTags, RegressorTags, Tags, check_random_state
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from cotopic._inputs import Estimator, fit_input, fitted_columns, is_texts, new_input
 from cotopic._mdc import MDC
 from cotopic._migrations import is_identified_as_today, locate_earlier, warn_of_lost_answers
 from cotopic._parts import FittedClusterer, candidates, check_rule, topics_within
+from cotopic._targets import labelled_score
 from cotopic.clustered import Estimate, Representatives
-from cotopic.corpus import Corpus, identities, like_vectors, locate
+from cotopic.corpus import Corpus, checked_labels, identities, like_vectors, locate, unlabelled
 from cotopic.labelling import (
     SCALES,
     ActiveLearner,
@@ -87,7 +89,10 @@ class ClusterLabeller(Estimator):
     _result = "_learner"
 
     def fit(self, X: Any, y: Any = None, *, checkpoint: PathLike | None = None) -> Self:
-        """Embed the collection and choose the first round. `y` is ignored, and earlier answers are lost.
+        """Embed the collection and choose the first round. Earlier answers are lost.
+
+        `y` stands in for the person, as in `cross_val_score`: it has a label for each document, of which only
+        those of `queries_` are read and spread. A question whose label is None or NaN stays pending.
 
         With a `checkpoint` file, the same call after a kill goes on from the last long step.
         """
@@ -96,10 +101,16 @@ class ClusterLabeller(Estimator):
         corpus = fit_input(self, X)
         if self.budget > len(corpus):
             raise ValueError(f"budget is {self.budget}, but X has only {len(corpus)} documents.")
+        if y is not None:
+            y = column_or_1d(checked_labels(y, len(corpus)), warn=True)
         self._learner = self._learner_for(
             corpus, int(check_random_state(self.random_state).randint(2**31 - 1)), checkpoint
         )
         self.clusters_ = self._learner.clusters.labels
+        if y is not None:
+            record, rows = self._learner.answers, self.queries_[~unlabelled(y[self.queries_])]
+            record.record(record.checked({row: y[row] for row in rows.tolist()}))
+            self._relabel()
         return self
 
     def update(self, X: Any, *, checkpoint: PathLike | None = None) -> Self:
@@ -236,6 +247,11 @@ class ClusterLabeller(Estimator):
         chances = self._model.spreader.chances(documents)
         return chances / chances.sum(axis=1, keepdims=True)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy of `predict`, or for regression its R², over the rows that have a label."""
+        metric = r2_score if self.task == "regression" else accuracy_score
+        return labelled_score(metric, y, self.predict(X), sample_weight)
+
     def novelty(self, X: Any) -> np.ndarray:
         """A score for each new document, higher if it is unlike those of the fit. It needs no answers.
 
@@ -367,6 +383,14 @@ class ClusterLabeller(Estimator):
         """As the fit had them: a matrix stays one."""
         some = corpus if rows is None else corpus[rows]
         return some.counts if self.vocabulary_ is None else some
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if self.task == "regression":
+            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+        else:
+            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        return tags
 
 
 def _check_level(level: Any) -> None:

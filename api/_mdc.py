@@ -1,14 +1,14 @@
 """Multi-way Distributional Clustering as a scikit-learn estimator."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClusterMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from cotopic._inputs import Estimator, as_key, fit_input, new_input
+from cotopic._inputs import Estimator, as_key, fit_input, new_input, reusable
 from cotopic.corpus import identities
 from cotopic.mdc import WEIGHED, InteractionGraph, Pieces, Step, cluster, clustered_table, plot_tables
 from cotopic.runtime import check_count, saved
@@ -16,7 +16,7 @@ from cotopic.runtime import check_count, saved
 
 @saved("MDC")
 @dataclass(eq=False, repr=False)
-class MDC(ClusterMixin, Estimator):
+class MDC(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
     """Cluster the rows of a table of counts together with its columns and any further tables.
 
     The clusters maximise the weighted sum of the mutual information along the edges of a graph of variables
@@ -61,7 +61,7 @@ class MDC(ClusterMixin, Estimator):
     random_state: Any = None
 
     _result = "labels_"
-    _documents = None  # the digest of each document of the fit; unknown after a graph, and in older files
+    _documents: np.ndarray | None = field(init=False)  # their identities; unknown after a graph
 
     def fit(
         self, X: Any, y: Any = None, *, known_labels: Any = None, checkpoint: Any = None, mesh: Any = None
@@ -114,6 +114,14 @@ class MDC(ClusterMixin, Estimator):
             tables |= {name: view.counts for name, view in corpus.views.items() if name in self.elements_}
         return self._centroids.probabilities(tables, corpus.vectors)
 
+    def transform(self, X: Any) -> np.ndarray:
+        """Return `predict_proba(X)`, as the features for a later step of a pipeline."""
+        return self.predict_proba(X)
+
+    def fit_transform(self, X: Any, y: Any = None, **more: Any) -> np.ndarray:
+        """Fit, and then transform the same documents as if they were new. `y` is ignored."""
+        return self.fit(X := reusable(X), **more).transform(X)
+
     def cut(self, n_clusters: int) -> np.ndarray:
         """`labels_` at another count, from 1 to about twice the fit's, with no new fit. Cuts are nested."""
         check_is_fitted(self)
@@ -145,6 +153,10 @@ class MDC(ClusterMixin, Estimator):
         """Draw `tables_` as heat maps in a Matplotlib figure, a new one by default, and return it."""
         check_is_fitted(self)
         return plot_tables(self.tables_, figure)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self._centroids.sizes)
 
     def _input(self, X: Any) -> tuple[InteractionGraph, np.ndarray | None]:
         if isinstance(X, InteractionGraph):

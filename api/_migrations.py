@@ -16,9 +16,11 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from cotopic._stored import Migration, State
 from cotopic.corpus import CONTENT, Corpus, as_formerly_read, identities, locate, with_vectors
 from cotopic.runtime import SAVED
+
+State = dict[str, Any]
+Migration = Callable[[str, State], tuple[str, State]]
 
 
 def migration_from(number: int) -> Migration:
@@ -58,7 +60,9 @@ def locate_earlier(learner: Any, corpus: Corpus, columns: Corpus | None) -> np.n
     for reading in (as_formerly_read(corpus), corpus):
         if reading is not None:
             is_of_0_1 = learner.identities is None
-            found = _locate_in_0_1(learner, reading, columns) if is_of_0_1 else _locate_in_0_2(learner, reading)
+            found = (
+                _locate_in_0_1(learner, reading, columns) if is_of_0_1 else _locate_in_0_2(learner, reading)
+            )
             rows = np.where((rows < 0) & ~np.isin(found, rows), found, rows)
     return rows
 
@@ -87,7 +91,7 @@ def _locate_in_0_2(learner: Any, corpus: Corpus) -> np.ndarray:
 
 
 def _locate_in_0_1(learner: Any, corpus: Corpus, columns: Corpus | None) -> np.ndarray:
-    """It knows only which words a document has. Those that share theirs are lost, unless no row has moved."""
+    """It knows only a document's words. Those that share theirs are lost, unless no row has moved."""
     words = corpus if columns is None else corpus.like(with_vectors(columns, None))
     tables = [words.counts, *(words.views[name].counts for name in learner.views)]
     features = learner.embedding.features, learner.embedding.weighting.apply(tables)
@@ -124,8 +128,6 @@ def _labeller(old: State) -> tuple[str, State]:
             uncertainty=old.pop("_doubt"),
             model=old.pop("_labelling", None),
             similarity=SAVED["Similarity"](sharpness=4.0, word_weight=0.5),
-            reads_collection=False,
-            stratifies=False,
             identities=None,
         )
         learner.themes = SAVED["Themes"].none(n_docs := learner.answers.n_docs)
@@ -146,7 +148,7 @@ def _mdc(old: State) -> tuple[str, State]:
     return "MDC", old
 
 
-_CHANGED: dict[str, Callable[[State], tuple[str, State]]] = {
+_CHANGED_SINCE_1: dict[str, Callable[[State], tuple[str, State]]] = {
     "Answers": _answers,
     "Atlas": _embedding,
     "Belief": lambda old: ("Gaussian", old),
@@ -166,16 +168,49 @@ _CHANGED: dict[str, Callable[[State], tuple[str, State]]] = {
 
 
 def _from_format_1(path: str, state: State) -> tuple[str, State]:
-    """It named a definition by its module. Those whose name or state has since changed are in `_CHANGED`."""
+    """It named a definition by its module."""
     name = path.rpartition(".")[2] if path.startswith("cotopic.") else path
-    return _CHANGED[name](state) if name in _CHANGED else (name, state)
+    return _CHANGED_SINCE_1[name](state) if name in _CHANGED_SINCE_1 else (name, state)
+
+
+def _posterior_of_2(old: State) -> State:
+    """The default prior of `stm`'s topics was 0.01."""
+    if getattr(model := old["model"], "func", None) is SAVED["stm"]:
+        return old | {"model": partial(model, **{"topic_word_prior": 0.01} | model.keywords)}
+    return old
+
+
+def _mdc_of_2(old: State) -> State:
+    """It kept no identities, and had a second name for "bekkerman". Its schedule may hold plain tuples."""
+    new = old | {"_documents": None}
+    if old["algorithm"] == "slides":
+        new["algorithm"] = "bekkerman"
+    if old["schedule"] is not None:
+        steps = (SAVED["Step"](*step) for step in old["schedule"])
+        new["schedule"] = [step._replace(move=_move_of_2(step.move)) for step in steps]
+    return new
+
+
+def _move_of_2(move: str) -> str:
+    return "restart" if move == "deal" else move
+
+
+def _without(names: set[str], old: State) -> State:
+    return {name: value for name, value in old.items() if name not in names}
+
+
+_CHANGED_SINCE_2: dict[str, Callable[[State], State]] = {
+    "ActiveLearner": partial(_without, {"reads_collection", "stratifies"}),
+    "Clusters": lambda old: _without({"voices"}, old) | {"weights": old["voices"]},
+    "MDC": _mdc_of_2,
+    "Posterior": _posterior_of_2,
+    "SLDAClassifier": lambda old: old | {"temperature_": 1.0},
+    "Step": lambda old: old | {"move": _move_of_2(old["move"])},
+}
 
 
 def _from_format_2(name: str, state: State) -> tuple[str, State]:
-    """The default prior of `stm`'s topics was 0.01."""
-    if name == "Posterior" and getattr(model := state["model"], "func", None) is SAVED["stm"]:
-        state["model"] = partial(model, **{"topic_word_prior": 0.01} | model.keywords)
-    return name, state
+    return name, _CHANGED_SINCE_2[name](state) if name in _CHANGED_SINCE_2 else state
 
 
 _STEPS: list[Migration] = [_from_format_1, _from_format_2]

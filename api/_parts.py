@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.base import clone, is_clusterer
 from sklearn.frozen import FrozenEstimator
 
+from cotopic._inputs import Estimator
 from cotopic.clustered import Clusters, Representatives, choose_representatives
 from cotopic.corpus import Corpus
 
@@ -29,8 +30,7 @@ def check_rule(rule: Any) -> Representatives:
 def input_for(part: Any, corpus: Corpus, *, named: bool) -> Any:
     """Our own estimators get the whole corpus if its columns are `named`; all others get its counts."""
     part = part.estimator if isinstance(part, FrozenEstimator) else part
-    ours = any(base.__module__.startswith("cotopic.") for base in type(part).__mro__)
-    return corpus if ours and named else corpus.counts
+    return corpus if isinstance(part, Estimator) and named else corpus.counts
 
 
 class FittedClusterer:

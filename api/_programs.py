@@ -1,8 +1,13 @@
-"""What a program's arguments ask of an estimator, which reads it off the data."""
+"""The arguments that an estimator supplies to a program, as `LDA` documents them.
+
+They are those of `_OF_THE_CORPUS`, and `n_NAME` for the size of the column NAME. Binding one by hand changes
+nothing but its value.
+"""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -12,6 +17,20 @@ from cotopic.corpus import Corpus, column_sums
 from cotopic.models import as_columns
 
 _CODES = "numpy.unique(column, return_inverse=True)[1] gives them."
+
+
+def _idf(corpus: Corpus) -> np.ndarray:
+    spread = column_sums(corpus.counts, binary=True)
+    return (1 + np.log((1 + len(corpus)) / (1 + spread))).astype(np.float32)
+
+
+_OF_THE_CORPUS: dict[str, Callable[[Corpus], Any]] = {"vocabulary": attrgetter("vocabulary"), "idf": _idf}
+_WIDTH_OF_VECTORS = "n_dimensions"
+
+
+def reads_vectors(program: Any) -> bool:
+    """Return whether the program takes the width of the corpus's vectors, be it bound already or not."""
+    return callable(program) and _WIDTH_OF_VECTORS in inspect.signature(program).parameters
 
 
 def needs(function: Any) -> list[str]:
@@ -24,17 +43,14 @@ def needs(function: Any) -> list[str]:
 
 
 def supplied(program: partial[Any], corpus: Corpus, data: Mapping[str, Any]) -> partial[Any]:
-    """`program` with all that it needs. `n_NAME` is the size of the column NAME."""
+    """Return `program` with all that it needs."""
 
     def value(name: str) -> Any:
-        if name == "vocabulary":
-            return corpus.vocabulary
-        if name == "idf":
-            spread = column_sums(corpus.counts, binary=True)
-            return (1 + np.log((1 + len(corpus)) / (1 + spread))).astype(np.float32)
+        if name in _OF_THE_CORPUS:
+            return _OF_THE_CORPUS[name](corpus)
         if not name.startswith("n_"):
             raise TypeError(f"The program needs {name!r}: pass model=functools.partial(program, {name}=...).")
-        column = "vectors" if name == "n_dimensions" else name.removeprefix("n_")
+        column = "vectors" if name == _WIDTH_OF_VECTORS else name.removeprefix("n_")
         if column not in data:
             remedies = {"vectors": "a Corpus made with embed= or vectors="}
             remedy = remedies.get(column, f"columns={{{column!r}: ...}}")

@@ -222,8 +222,6 @@ class SLDAClassifier(ClassifierMixin, _Supervised):
 
     classes: Any = None
 
-    temperature_ = 1.0  # also of a file that holds none
-
     def calibrate(self, X: Any, y: Any, *, columns: Columns = None) -> Self:
         """Set `temperature_` so that the mean confidence on `X` equals the accuracy. No prediction changes.
 

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from cotopic import analysis, inference
 from cotopic._inputs import Estimator, as_key, fit_input, new_input, reusable
-from cotopic._programs import check_numbers, check_sizes, needs, supplied
+from cotopic._programs import check_numbers, check_sizes, needs, reads_vectors, supplied
 from cotopic.corpus import Corpus, column_sums, row_sums
 from cotopic.models import as_columns
 from cotopic.runtime import check_count
@@ -161,7 +161,7 @@ class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         """Forget any earlier fit, whose columns may differ from those of `X`."""
         if self.__sklearn_is_fitted__():
             del self.posterior_
-        return fit_input(self, X, vectors="n_dimensions" in needs(self.model))
+        return fit_input(self, X, vectors=reads_vectors(self.model))
 
     def _counts(self, X: Any) -> Any:
         return new_input(self, X, vectors=False).counts

@@ -1,9 +1,6 @@
 """How the results folders of 0.1 and 0.2 become today's. They had no manifest, and other identities."""
 
-import warnings
 from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 

@@ -8,8 +8,7 @@ Variable Prediction", on arrays. `cotopic.ClusteredPredictor` runs it on two est
     responses = predict_by_cluster(clusters, lambda rows: expensive_model(counts[rows]))
 """
 
-from cotopic.clustered._copying import pool_answers as pool_answers, predict_by_cluster
-from cotopic.clustered._estimate import Estimate
+from cotopic.clustered._copying import Estimate, pool_answers as pool_answers, predict_by_cluster
 from cotopic.clustered._representatives import (
     Clusters,
     Representatives,

@@ -1,12 +1,14 @@
-"""From the representatives' answers to one for each cluster, which all its documents get."""
+"""From the representatives' answers to one for each cluster, and how good an audit finds them."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
 from cotopic.clustered._representatives import Clusters, ranks, shares
+from cotopic.runtime import saved
 
 _TIE = 1e-9
 
@@ -51,3 +53,13 @@ def _pool(weights: sparse.csr_array, answers: np.ndarray, centrality: np.ndarray
     np.add.at(tally, (cells.row, codes[cells.col]), cells.data)
     np.maximum.at(lead, (cells.row, codes[cells.col]), 1 / (1 + ranks(cells.row, centrality[cells.col])))
     return classes[np.argmax(tally + _TIE * lead, axis=1)]
+
+
+@saved("Estimate")
+class Estimate(NamedTuple):
+    """The accuracy of all the labels, or their mean absolute error, from `n` audited documents."""
+
+    value: float
+    low: float
+    high: float
+    n: int

@@ -57,11 +57,7 @@ class Clusters(NamedTuple):
     labels: Int[np.ndarray, " docs"]
     representatives: Int[np.ndarray, " clusters"]
     centrality: Float[np.ndarray, " docs"]
-    voices: sparse.csr_array
-
-    @property
-    def weights(self) -> sparse.csr_array:
-        return self.voices
+    weights: sparse.csr_array
 
 
 def choose_representatives(

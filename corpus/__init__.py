@@ -1,6 +1,5 @@
 """Documents as counts: `Corpus`, the readers that make one, and the one check of a count matrix."""
 
-from cotopic.corpus._alignment import BY_ROW as BY_ROW, rows_in_step as rows_in_step
 from cotopic.corpus._corpus import (
     MIN_COUNT as MIN_COUNT,
     Corpus,
@@ -13,27 +12,30 @@ from cotopic.corpus._corpus import (
     with_vectors as with_vectors,
 )
 from cotopic.corpus._encoder import MINILM as MINILM, Encoder as Encoder
-from cotopic.corpus._given import holds_texts as holds_texts
+from cotopic.corpus._given import (
+    checked_labels as checked_labels,
+    holds_texts as holds_texts,
+    is_missing as is_missing,
+    labelled as labelled,
+    rows_in_step as rows_in_step,
+    unlabelled as unlabelled,
+)
 from cotopic.corpus._identity import (
     CONTENT as CONTENT,
     identities as identities,
     locate as locate,
 )
-from cotopic.corpus._missing import (
-    checked_labels as checked_labels,
-    is_missing as is_missing,
-    labelled as labelled,
-    unlabelled as unlabelled,
-)
-from cotopic.corpus._neighbours import neighbours as neighbours
+from cotopic.corpus._neighbours import closest as closest, neighbours as neighbours
 from cotopic.corpus._rows import (
     blocks as blocks,
     column_sums as column_sums,
     halves as halves,
     indicator as indicator,
+    overlaps as overlaps,
     row_sums as row_sums,
     spans as spans,
     stack as stack,
+    unit as unit,
 )
 from cotopic.corpus._spool import Spool as Spool
 from cotopic.corpus._store import write_corpus

@@ -9,9 +9,8 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from cotopic.corpus import _empty
-from cotopic.corpus._alignment import rows_in_step
+from cotopic.corpus._given import as_labels, rows_in_step
 from cotopic.corpus._identity import content_digests
-from cotopic.corpus._missing import as_labels
 from cotopic.corpus._rows import canonical, column_sums
 from cotopic.corpus._spool import Texts
 from cotopic.corpus._text import Tokenise

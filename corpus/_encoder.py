@@ -15,6 +15,7 @@ import numpy as np
 
 from cotopic.corpus._hub import ModelFiles
 from cotopic.corpus._networks import Network, bert_network, external_files, is_plain_bert, onnx_network
+from cotopic.corpus._rows import unit
 from cotopic.runtime import progress, saved
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
@@ -140,7 +141,7 @@ class Encoder:
                 tell(done / lengths.sum())
         starts = np.cumsum([0, *map(len, texts[:-1])])
         sums = np.add.reduceat(np.vstack(pooled)[np.argsort(order)], starts)
-        return (sums / np.linalg.norm(sums, axis=1, keepdims=True)).astype(np.float32)
+        return unit(sums)
 
     def __repr__(self) -> str:
         return f"Encoder({self.source!r})"

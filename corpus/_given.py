@@ -1,8 +1,14 @@
-"""Documents as Python programs hold them: in a frame, a dict or a generator, and as texts or as tokens."""
+"""Documents and labels as Python programs hold them: in a frame, a dict or a generator.
 
-from collections.abc import Iterable, Iterator, Mapping
+Unlabelled is None or NaN everywhere, and -1 is an ordinary label. Rows are matched by place, and where
+pandas' indexes say that this is wrong, the call is refused.
+"""
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import wraps
 from itertools import chain, islice
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -11,6 +17,7 @@ from cotopic.corpus._text import Tokenise, Tokeniser
 
 _AS_CUT = Tokeniser(r"(?<=\t)[^\t]+|\S+", stop_words=())  # A tab leads each token; plain text has spaces.
 _LONGEST_PHRASE = 5  # words
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def holds_texts(X: Any) -> bool:
@@ -62,3 +69,100 @@ def _is_tokens(row: Any) -> bool:
 
 def is_frame(given: Any) -> bool:
     return hasattr(given, "columns") and hasattr(given, "iloc")
+
+
+def as_labels(labels: Any) -> np.ndarray:
+    """Labels as an array in which a NaN among strings stays NaN; NumPy would spell it "nan"."""
+    array = np.asarray(labels)
+    return np.asarray(labels, dtype=object) if array.dtype.kind == "U" else array
+
+
+def unlabelled(labels: Any) -> np.ndarray:
+    """Which entries are None or NaN."""
+    labels = as_labels(labels)
+    if labels.dtype != object:
+        return labels != labels
+    return np.fromiter(map(is_missing, labels.flat), bool, labels.size).reshape(labels.shape)
+
+
+def checked_labels(labels: Any, n_documents: int, name: str = "y") -> np.ndarray:
+    """An entry, or a row of them, for each document."""
+    if labels is None:  # scikit-learn's checks look for these words.
+        raise ValueError(f"This estimator requires {name} to be passed, but the target {name} is None.")
+    labels = as_labels(labels)
+    if labels.shape[:1] != (n_documents,) or labels.ndim > 2:
+        raise ValueError(
+            f"{name} needs one entry for each of {n_documents} documents, but has shape {labels.shape}."
+        )
+    return labels
+
+
+def labelled(
+    labels: Any, n_documents: int, name: str = "y", *, required: bool = True
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that have their labels, and those labels in the dtype that they would have had alone."""
+    labels = checked_labels(labels, n_documents, name)
+    rows = np.flatnonzero(~unlabelled(labels).reshape(n_documents, -1).any(axis=1))
+    if required and not len(rows):
+        raise ValueError(f"{name} has no label: every entry is None or NaN.")
+    if labels.dtype != object:
+        return rows, labels[rows]
+    if len({isinstance(label, str) for label in labels[rows].flat}) > 1:
+        raise ValueError(f"{name} mixes text and numbers. Use None or NaN for a missing label.")
+    return rows, np.array(labels[rows].tolist())
+
+
+def is_missing(label: Any) -> bool:
+    # NaN does not equal itself, and pandas' NA answers with neither True nor False.
+    equal = label == label
+    return label is None or not (isinstance(equal, bool | np.bool_) and equal)
+
+
+def rows_in_step(function: Function) -> Function:
+    """Decorate a function so that it applies `check_indexes` to its arguments."""
+    parameters = list(inspect.signature(function).parameters)
+
+    @wraps(function)
+    def checked(*args: Any, **kwargs: Any) -> Any:
+        check_indexes(dict(zip(parameters, args, strict=False)) | kwargs)
+        return function(*args, **kwargs)
+
+    return cast(Function, checked)
+
+
+def check_indexes(arguments: Mapping[str, Any]) -> None:
+    """Refuse two Series or frames, among the `arguments` or in their mappings, whose rows are out of step.
+
+    To align them instead would be a guess: a Series that was made from a plain array has the index 0, 1,
+    2, ..., whichever order the array is in.
+    """
+    indexes: list[tuple[str, Any]] = []
+    for name, index in _indexes(arguments):
+        for earlier, other in indexes:
+            if _are_out_of_step(other, index):
+                raise ValueError(
+                    f"{earlier} and {name} share an index, but have their rows in different orders. To match "
+                    f"them by the index, pass {name}.loc[{earlier}.index]; to match them by place, drop "
+                    "both indexes with .reset_index(drop=True)."
+                )
+        if not any(index.equals(other) for _, other in indexes):
+            indexes.append((name, index))
+
+
+def _indexes(arguments: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    for name, value in arguments.items():
+        members = value.items() if isinstance(value, Mapping) else ()
+        for place, each in ((name, value), *((f"{name}[{key!r}]", member) for key, member in members)):
+            if hasattr(each, "iloc"):
+                yield place, each.index
+
+
+def _are_out_of_step(one: Any, other: Any) -> bool:
+    """Whether they have the same keys in another order; or, if neither just counts rows, any key moved."""
+    if len(one) != len(other) or one.equals(other) or one.nlevels != other.nlevels:
+        return False
+    is_shared = one.isin(other)
+    if is_shared.all() and other.isin(one).all():
+        return True
+    counts_rows = any(index.tolist() == list(range(len(index))) for index in (one, other))
+    return not counts_rows and not one[is_shared].equals(other[is_shared])

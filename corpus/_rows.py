@@ -159,6 +159,23 @@ def indicator(labels: np.ndarray, n_clusters: int | None = None) -> sparse.csr_a
     return sparse.csr_array((np.ones(len(members)), (members, labels[members])), shape=(len(labels), width))
 
 
+def unit(rows: np.ndarray) -> np.ndarray:
+    """Return dense rows scaled to unit length, in float32. A row of zeros stays so."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=np.float64))[:, None]
+    return np.divide(rows, np.where(lengths > 0, lengths, 1), out=np.empty(rows.shape, np.float32))
+
+
+def overlaps(counts: sparse.csr_array, members: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """Return the Bhattacharyya coefficient of each row of `counts` with its group's row of `totals`."""
+    cells = counts.tocoo()
+    groups = members[cells.row]
+    own, theirs = (
+        cells.data / counts.sum(axis=1)[cells.row],
+        totals[groups, cells.col] / totals.sum(axis=1)[groups],
+    )
+    return np.bincount(cells.row, np.sqrt(own * theirs), len(members))
+
+
 def halves(
     rng: np.random.Generator, counts: sparse.csr_array, *, whole_cells: bool = False
 ) -> tuple[sparse.csr_array, sparse.csr_array]:

@@ -8,9 +8,9 @@ from scipy import sparse
 from cotopic.corpus import Corpus, View, row_sums
 from cotopic.labelling._embedding import MOST_LANDMARKS
 from cotopic.labelling._features import Weighting
-from cotopic.labelling._kernels import Points
 from cotopic.labelling._sentences import Projection
 from cotopic.labelling._themes import NEIGHBOURS, Themes, by_size, find_themes
+from cotopic.runtime import Points
 
 
 def themes_of_arrivals(

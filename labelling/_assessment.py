@@ -45,11 +45,9 @@ class Assessment:
         """None unless there are answers to an audit, and others."""
         if not self._is_possible:
             return None
-        learner, sizes = self._learner, (int(self._unanswered.sum()), len(self._labels), level)
-        if learner.answers.numeric:
-            return _audit.absolute_error(self._held_out.labels - self._truth, *sizes)
-        if not learner.stratifies:
-            return _audit.accuracy(self._held_out.labels == self._truth, *sizes)
+        if (learner := self._learner).answers.numeric:
+            errors = self._held_out.labels - self._truth
+            return _audit.absolute_error(errors, int(self._unanswered.sum()), len(self._labels), level)
         is_later = learner.waves > learner.answers.waves[self._audited].max()
         drawable, later = (self._confidence[self._unanswered & each] for each in (~is_later, is_later))
         return self._calibration.accuracy(drawable, later, len(self._labels), level)
@@ -81,7 +79,7 @@ class Assessment:
     def _held_out(self) -> Guess:
         learner, guesses = self._learner, []
         questions = np.arange(len(learner.answers.rows))
-        n_folds = min(FOLDS if learner.stratifies else 1, len(self._rows))
+        n_folds = min(1 if learner.answers.numeric else FOLDS, len(self._rows))
         for fold in np.array_split(self._audited, n_folds):
             model = learner.learn(*learner.answers.given(~np.isin(questions, fold)), self._pooling)
             rows = learner.answers.rows[fold]

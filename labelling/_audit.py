@@ -1,9 +1,9 @@
 """What a small random sample says about all the labels.
 
 An answered document is right by definition, so the sample has to speak only for the unanswered ones. An
-audit of classes is stratified by confidence, and tests that confidence: see `Calibration`. One of numbers,
-or of a labeller from the first release, is a simple random sample. The mean of the `n_unanswered` then
-differs from the sample's by the chance in both, as a sample of `_effective` size would.
+audit of classes is stratified by confidence, and tests that confidence: see `Calibration`. One of numbers
+is a simple random sample. The mean of the `n_unanswered` then differs from the sample's by the chance in
+both, as a sample of `_effective` size would.
 """
 
 from typing import NamedTuple, Self
@@ -108,17 +108,6 @@ class Calibration(NamedTuple):
 
     def _lines(self, confidence: np.ndarray) -> Float[np.ndarray, "grid docs"]:
         return self.centre + self.shifts[:, None] + np.outer(self.slopes, _log_odds(confidence) - self.centre)
-
-
-def accuracy(right: np.ndarray, n_unanswered: int, n_docs: int, level: float) -> Estimate:
-    """With Wilson's interval, which keeps a width when the audit finds no mistake."""
-    wrong = 1 - right.mean()
-    pull = stats.norm.ppf((1 + level) / 2) ** 2 / _effective(len(right), n_unanswered)
-    centre, reach = wrong + pull / 2, np.sqrt(pull * wrong * (1 - wrong) + pull**2 / 4)
-    most, fewest = n_unanswered * (centre + np.array([reach, -reach])) / (1 + pull)
-    mistakes = np.clip([wrong * n_unanswered, most + 0.5, fewest - 0.5], 0, n_unanswered)  # They are whole.
-    value, low, high = (1 - mistakes / n_docs).tolist()
-    return Estimate(value, low, high, len(right))
 
 
 def absolute_error(errors: np.ndarray, n_unanswered: int, n_docs: int, level: float) -> Estimate:

@@ -17,13 +17,12 @@ from jaxtyping import Bool, Float, Int
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
-from cotopic.corpus import Corpus, with_vectors
-from cotopic.labelling._features import SEARCH, NeighbourSearch, Weighting, latent_axes, say_something, unit
-from cotopic.labelling._kernels import Points, blocks, neighbours, widened
+from cotopic.corpus import Corpus, neighbours, unit, with_vectors
+from cotopic.labelling._features import SEARCH, NeighbourSearch, Weighting, latent_axes, say_something
 from cotopic.labelling._sentences import Projection
 from cotopic.labelling._stages import Stages
 from cotopic.mdc import InteractionGraph, cluster, pilot_step
-from cotopic.runtime import saved
+from cotopic.runtime import Points, blocks, saved, widened
 
 MOST_LANDMARKS = 30_000  # Their neighbours take quadratic time to find.
 PIECE = 2**18  # documents that are placed in one stage
@@ -137,7 +136,7 @@ class Embedding(NamedTuple):
         joined = []
         for words in self.vectors:
             around = own = self.projection.join(self.sentences, words)
-            walk = _walk(neighbours(own, own, self.search.n, but_self=True))
+            walk = _walk(neighbours(own, self.search.n))
             for _ in range(JOINT_STEPS):
                 around = walk @ around
             joined.append(self.projection.move(own, around))
@@ -170,7 +169,7 @@ class Embedding(NamedTuple):
         for words, known in zip(self.by_words, self.vectors, strict=True):
             folded = unit(documents.features @ (having @ (words - words.mean(axis=0))))
             own = self.projection.join(documents.sentences, folded)
-            links = neighbours(own, self.projection.join(self.sentences, words), self.search.n)
+            links = neighbours(own, self.search.n, self.projection.join(self.sentences, words))
             placed.append(self.projection.move(own, links @ known))
         return placed
 
@@ -190,7 +189,7 @@ def mdc_ensemble(rng: np.random.Generator, corpus: Corpus) -> list[np.ndarray]:
     """Memberships from a few quick runs of MDC, whose errors differ. The first weighs the views for all."""
     graph, memberships, weights = InteractionGraph.from_corpus(with_vectors(corpus, None)), [], None
     for count in CLUSTER_COUNTS:
-        key = jax.random.key(np.random.RandomState(rng.integers(2**31)).randint(2**31 - 1))
+        key = jax.random.key(rng.integers(2**31))
         step = pilot_step(graph.variables[0], min(count, isqrt(len(corpus))))
         solution = cluster(key, graph, schedule=[step], weights=weights)
         memberships.append(solution.probabilities(graph))

@@ -7,10 +7,8 @@ from jaxtyping import Float
 from scipy import sparse, special
 from sklearn.preprocessing import normalize
 
-from cotopic.corpus import indicator
-from cotopic.labelling._features import unit
-from cotopic.labelling._kernels import Points
-from cotopic.runtime import saved
+from cotopic.corpus import indicator, unit
+from cotopic.runtime import Points, saved
 
 Chances = Float[np.ndarray, "docs classes"]
 

@@ -10,8 +10,7 @@ from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import threadpool_limits
 
 from cotopic.clustered import ranks
-from cotopic.labelling._kernels import Kernel, Points
-from cotopic.runtime import saved
+from cotopic.runtime import Kernel, Points, saved
 
 VIEW_LENGTH = 0.5  # beside the words' 1: a view has few items, so that one match already counts for much
 DIMENSIONS = 64
@@ -90,12 +89,6 @@ def latent_axes(rng: np.random.Generator, features: sparse.csr_array) -> Float[n
     """Latent semantic analysis."""
     with threadpool_limits(1):  # Its thin factorisations gain nothing, and crawl if the cores are busy.
         return randomized_svd(features, DIMENSIONS, n_iter=4, random_state=rng.integers(2**31))[2].T.copy()
-
-
-def unit(rows: np.ndarray) -> np.ndarray:
-    """Rows of unit length, but for those of zeros."""
-    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
-    return (rows / np.where(lengths > 0, lengths, 1)).astype(np.float32)
 
 
 def _unit_rows(table: sparse.sparray) -> sparse.csr_array:

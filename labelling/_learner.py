@@ -12,13 +12,12 @@ from cotopic.corpus import Corpus, identities
 from cotopic.labelling._answers import Answers
 from cotopic.labelling._audit import stratified_sample
 from cotopic.labelling._embedding import Embedding
-from cotopic.labelling._kernels import Points
 from cotopic.labelling._novelty import novelty
 from cotopic.labelling._selection import SIMILARITY, centred, facility_location
 from cotopic.labelling._spreading import Guess, LabelModel
 from cotopic.labelling._stages import Stages
 from cotopic.labelling._themes import Themes, by_size, find_themes
-from cotopic.runtime import Checkpoint, saved
+from cotopic.runtime import Checkpoint, Points, saved
 
 Clusterer = Callable[[np.random.Generator, Corpus], list[np.ndarray]]  # gives some memberships
 
@@ -36,12 +35,9 @@ class ActiveLearner:
     answers smoothly, and a rule pools those of each cluster.
 
     Attributes:
-        identities: Of the documents. A file of the first release has none.
+        identities: Of the documents.
         waves: When each document arrived: 0 for the first fit, and then by update.
-        reads_collection, stratifies: False in a file of the first release, which goes on as it did.
     """
-
-    identities: np.ndarray | None
 
     def __init__(
         self,
@@ -56,7 +52,6 @@ class ActiveLearner:
         checkpoint: Checkpoint | None = None,
     ) -> None:
         self.seed, self.views, self.identities = seed, list(corpus.views), identities(corpus)
-        self.reads_collection, self.stratifies = True, not numeric
         self.answers, self.uncertainty = Answers(len(corpus), numeric=numeric), np.ones(len(corpus))
         self.themes, self.waves = Themes.none(len(corpus)), np.zeros(len(corpus), np.int32)
         self.model: LabelModel | None = None
@@ -93,11 +88,11 @@ class ActiveLearner:
     def audit(self, n: int) -> np.ndarray:
         unasked, rng = self.answers.unasked, self._rng(_AUDITS, len(self.answers.rows))
         unasked = unasked[~self._passed_over()[unasked]]
-        if self.stratifies:
+        if self.answers.numeric:
+            weights = np.full(len(rows := rng.permutation(unasked)[:n]), float(len(unasked)))
+        else:
             places, chances = stratified_sample(rng, 1 - self.uncertainty[unasked], n)
             rows, weights = unasked[places], len(places) / chances
-        else:
-            weights = np.full(len(rows := rng.permutation(unasked)[:n]), float(len(unasked)))
         self.answers.pose(rows, weights, self.waves.max())
         return rows
 
@@ -117,7 +112,7 @@ class ActiveLearner:
 
     def change_task(self, *, numeric: bool) -> None:
         """The questions stay, and their answers go. So does an audit that followed the old labels."""
-        answers, self.stratifies = self.answers, not numeric
+        answers = self.answers
         answers.numeric, answers.values = numeric, np.full(len(answers.rows), None)
         if self.model is not None:
             answers.weights = np.zeros(len(answers.rows))
@@ -191,7 +186,7 @@ class ActiveLearner:
 
     def learn(self, rows: np.ndarray, answers: np.ndarray, pooling: Representatives | None) -> LabelModel:
         model = LabelModel.fit(self.embedding, rows, answers, numeric=self.answers.numeric)
-        model = model.informed_by(self.embedding) if self.reads_collection else model
+        model = model.informed_by(self.embedding)
         return model.copying(self.clusters, rows, answers, weighted=pooling.weighted) if pooling else model
 
     def _rng(self, *stream: int) -> np.random.Generator:

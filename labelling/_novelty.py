@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float
 
-from cotopic.labelling._kernels import Kernel, Points
+from cotopic.runtime import Kernel, Points
 
 NEAREST = 2
 AROUND = 10

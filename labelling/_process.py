@@ -12,8 +12,7 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import linalg, optimize, sparse
 
-from cotopic.labelling._kernels import Kernel, Points, blocks
-from cotopic.runtime import saved
+from cotopic.runtime import Kernel, Points, blocks, saved
 
 SCALES = ("constant", "region", "neighbourhood")
 MOST_WEIGHED = 500  # answers, which is plenty for half a dozen weights

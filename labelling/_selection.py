@@ -11,10 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from cotopic.corpus import indicator
-from cotopic.labelling._features import unit
-from cotopic.labelling._kernels import Kernel, Points, closest, widened
-from cotopic.runtime import saved
+from cotopic.corpus import closest, indicator, unit
+from cotopic.runtime import Kernel, Points, saved, widened
 
 SAMPLE = 4096
 CENTRING_STEPS, CENTRING_SAMPLE = 6, 2**17

@@ -7,9 +7,8 @@ from jaxtyping import Float
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
-from cotopic.corpus import Corpus, halves
-from cotopic.labelling._features import SEARCH, Weighting, unit
-from cotopic.labelling._kernels import neighbours
+from cotopic.corpus import Corpus, halves, neighbours, unit
+from cotopic.labelling._features import SEARCH, Weighting
 from cotopic.runtime import saved
 
 DIMENSIONS = 192
@@ -83,7 +82,7 @@ def _centred(vectors: np.ndarray, centre: np.ndarray) -> np.ndarray:
 
 
 def _links(vectors: np.ndarray) -> sparse.csr_array:
-    return neighbours(vectors[:PROBES], vectors, SEARCH.n, but_self=True)
+    return neighbours(vectors[:PROBES], SEARCH.n, vectors, but_self=True)
 
 
 def _gain(links: sparse.csr_array, unseen: sparse.csr_array) -> float:

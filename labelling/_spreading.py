@@ -7,11 +7,11 @@ from jaxtyping import Float, Int
 from scipy import optimize, special
 
 from cotopic.clustered import Clusters, pool_answers
+from cotopic.corpus import closest
 from cotopic.labelling._embedding import LEADING, Embedding
 from cotopic.labelling._evidence import ClassCentroids, WordClasses
-from cotopic.labelling._kernels import Points, blocks, closest
 from cotopic.labelling._process import Process
-from cotopic.runtime import saved
+from cotopic.runtime import Points, blocks, saved
 
 LEAST_SCORE = 0.01
 UNDERSTATEMENT = 0.7

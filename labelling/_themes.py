@@ -12,9 +12,9 @@ from scipy import sparse
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
-from cotopic.labelling._features import say_something, unit
-from cotopic.labelling._kernels import Kernel, Points
-from cotopic.runtime import saved
+from cotopic.corpus import unit
+from cotopic.labelling._features import say_something
+from cotopic.runtime import Kernel, Points, saved
 
 MOST_COMPARED = 10_000  # new documents. Any others follow the nearest of those.
 NEIGHBOURS, STEPS = 10, 2
@@ -43,6 +43,7 @@ class Themes(NamedTuple):
         return cls(np.zeros(n_docs, bool), np.full(n_docs, -1, np.int32), np.zeros(n_docs, np.float32))
 
     def take(self, rows: np.ndarray) -> Self:
+        """Return the entries of some documents."""
         return type(self)(*(part[rows] for part in self))
 
     def put(self, rows: np.ndarray, others: "Themes") -> None:

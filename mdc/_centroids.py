@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from scipy import sparse, special
 
-from cotopic.corpus import matching
+from cotopic.corpus import matching, overlaps
 from cotopic.mdc._graph import InteractionGraph
 from cotopic.mdc._landmarks import VECTORS, Landmarks
 from cotopic.mdc._layout import bucket
@@ -127,10 +127,7 @@ class Centroids(NamedTuple):
         """For each row of the scaled `graph`, how much of its own cluster's distribution it covers."""
         result = np.zeros(len(labels))
         for edge in graph.edges_of(graph.variables[0]):
-            cells, table = edge.table.tocoo(), self.neighbours[edge.columns].table
-            own = table[cells.col, labels[cells.row]] / table.sum(axis=0)[labels[cells.row]]
-            overlap = np.sqrt(own * cells.data / edge.table.sum(axis=1)[cells.row])
-            result += edge.weight * np.bincount(cells.row, overlap, len(labels))
+            result += edge.weight * overlaps(edge.table, labels, self.neighbours[edge.columns].table.T)
         return result
 
     @jax_defaults()

@@ -92,9 +92,9 @@ def cluster(
 
     `vectors` has a dense row for each element of the first variable.
     """
-    if not isinstance(algorithm, str) or algorithm not in {*_ALGORITHMS, "slides"}:
+    if not isinstance(algorithm, str) or algorithm not in _ALGORITHMS:
         raise ValueError(f"algorithm must be one of {', '.join(_ALGORITHMS)}; got {algorithm!r}.")
-    recipe = _ALGORITHMS["bekkerman" if algorithm == "slides" else algorithm]  # its earlier name
+    recipe = _ALGORITHMS[algorithm]
     first = graph.variables[0]
     vectors = _checked_vectors(vectors, graph, algorithm)
     classes, known = _classes(known_labels, graph.sizes[first])

@@ -15,7 +15,7 @@ from cotopic.mdc._coarsening import Coarse
 from cotopic.mdc._graph import InteractionGraph
 from cotopic.mdc._layout import ABSENT, COMMON, NO_SHAPE, build_layout
 from cotopic.mdc._objective import count_clusters, memberships, objective
-from cotopic.mdc._schedule import RESTARTS, Step, checked_schedule, first_moves
+from cotopic.mdc._schedule import Step, checked_schedule, first_moves
 from cotopic.mdc._step import Problem, compacted, run_step
 from cotopic.runtime import Checkpoint, Devices, PathLike, jax_defaults, progress, saved
 
@@ -86,7 +86,7 @@ def fit(
         name = step.variable
         moves = not graph.uninformed(name).all()
         if moves and (place == 0 or steps[place - 1].variable != name):
-            problem = problem_of(rng, graph, name, labels, classes[name], devices, step.move in RESTARTS)
+            problem = problem_of(rng, graph, name, labels, classes[name], devices, step.move == "restart")
             if step.coarse:
                 most = max(
                     int(each.n_clusters or 0) for each in steps if each.coarse and each.variable == name

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy import sparse
 
-from cotopic.corpus import neighbours
+from cotopic.corpus import neighbours, unit
 from cotopic.mdc._objective import memberships
 from cotopic.runtime import saved
 
@@ -30,16 +30,16 @@ class Landmarks(NamedTuple):
     def fit(cls, rng: np.random.Generator, vectors: np.ndarray, n_clusters: int) -> Self:
         """The fewer the clusters, the fewer the landmarks, so that the table is of the clusters' scale."""
         usable = rng.permutation(np.flatnonzero(vectors.any(axis=1)))[:MOST_LANDMARKS]
-        directions = _unit(vectors[usable])
+        directions = unit(vectors[usable])
         centre = directions.mean(axis=0)
-        points = _unit(directions[: PER_CLUSTER * n_clusters] - centre)
+        points = unit(directions[: PER_CLUSTER * n_clusters] - centre)
         return cls(centre, points, int(np.clip(REACH * len(points) / n_clusters, 3, NEAREST)))
 
     def table(self, vectors: np.ndarray) -> sparse.csr_array:
         """Elements x landmarks, of zeros and ones. A vector of zeros has an empty row."""
         parts = []
         for start in range(0, len(vectors), ROWS_AT_ONCE):
-            some = _unit(vectors[start : start + ROWS_AT_ONCE])
+            some = unit(vectors[start : start + ROWS_AT_ONCE])
             centred = (some - self.centre) * some.any(axis=1, keepdims=True)
             parts.append(neighbours(centred, self.n_nearest, self.points).sign().sorted_indices())
         return sparse.vstack(parts, format="csr")
@@ -64,14 +64,9 @@ def silhouette(vectors: np.ndarray, labels: np.ndarray) -> float:
     rows = np.flatnonzero(vectors.any(axis=1))
     rows = rows[:: -(-len(rows) // MOST_LANDMARKS)]
     _, labels, sizes = np.unique(labels[rows], return_inverse=True, return_counts=True)
-    directions = _unit(vectors[rows])
-    directions = _unit(directions - directions.mean(axis=0))
+    directions = unit(vectors[rows])
+    directions = unit(directions - directions.mean(axis=0))
     sums, own = directions @ (memberships(labels).T @ directions).T, np.eye(len(sizes), dtype=bool)[labels]
     within = 1 - (sums[own] - 1) / np.maximum(sizes[labels] - 1, 1)
     between = 1 - np.where(own, -1, sums / sizes).max(axis=1)
     return float(np.mean((sizes[labels] > 1) * (between - within) / np.maximum(between, within).clip(1e-6)))
-
-
-def _unit(rows: np.ndarray) -> np.ndarray:
-    lengths = np.linalg.norm(rows.astype(np.float64), axis=1, keepdims=True)
-    return (rows / np.where(lengths > 0, lengths, 1)).astype(np.float32)

@@ -13,7 +13,7 @@ from cotopic.mdc._fit import Clustering, as_generator, as_key, fit
 from cotopic.mdc._graph import Edge, InteractionGraph, Pair
 from cotopic.mdc._landmarks import VECTORS, like_noise, silhouette
 from cotopic.mdc._objective import count_clusters, memberships
-from cotopic.mdc._schedule import RESTART, Step
+from cotopic.mdc._schedule import Step
 from cotopic.mdc._scores import calibrate, sample, scores
 
 MOST_PILOT_CLUSTERS = 64
@@ -26,7 +26,7 @@ APART = 0.1  # Any cut of a continuum, such as news, has a silhouette of about h
 
 def pilot_step(variable: str, n_clusters: int) -> Step:
     """A quick, rough clustering: one annealed step from a random start."""
-    return Step(variable, RESTART, n_clusters, passes=12, doubt=0.4)
+    return Step(variable, "restart", n_clusters, passes=12, doubt=0.4)
 
 
 def choose_weights(

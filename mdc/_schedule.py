@@ -8,8 +8,6 @@ from cotopic.mdc._graph import InteractionGraph
 from cotopic.mdc._merge import RULES
 from cotopic.runtime import is_count, saved
 
-RESTART = "deal"  # Ready-made schedules keep this earlier name, which a program may look for.
-RESTARTS = ("restart", RESTART)
 IN_PLACE = ("correct", "revert")  # These keep the count.
 MOVES = ("restart", "split", *RULES, "link", *IN_PLACE)
 MOST_CELLS = 2**29  # of one dense table: 2 GB, and a step holds a few
@@ -83,7 +81,7 @@ def check_n_clusters(n_clusters: Any, variable: str, graph: InteractionGraph) ->
 
 def _check(step: Step, graph: InteractionGraph, before: Any) -> None:
     graph._check_variable(step.variable)
-    if step.move not in (*MOVES, RESTART):
+    if step.move not in MOVES:
         raise ValueError(f"move must be one of {', '.join(MOVES)}.")
     if not is_count(step.tries) or not is_count(step.passes, 0):
         raise ValueError("tries must be an integer of at least 1, and passes one of at least 0.")
@@ -98,7 +96,7 @@ def _check(step: Step, graph: InteractionGraph, before: Any) -> None:
             raise ValueError(f"a correction cannot change the count of {before} clusters.")
     elif (step.move, step.n_clusters) != ("agglomerate", "auto"):
         check_n_clusters(step.n_clusters, step.variable, graph)
-        if is_count(before) and step.move not in RESTARTS:
+        if is_count(before) and step.move != "restart":
             change = step.n_clusters - before
             if change < 0 if step.move == "split" else change > 0:
                 raise ValueError(f"this move cannot turn {before} clusters into {step.n_clusters}.")

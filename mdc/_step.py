@@ -21,7 +21,7 @@ from cotopic.mdc._layout import ABSENT, Layout, bucket, cluster_table, padded
 from cotopic.mdc._link import link
 from cotopic.mdc._merge import RULES, Merges, best_count, merge
 from cotopic.mdc._objective import count_clusters, information, memberships
-from cotopic.mdc._schedule import RESTARTS, Step
+from cotopic.mdc._schedule import Step
 from cotopic.mdc._scores import scores
 from cotopic.mdc._split import split
 from cotopic.runtime import Devices
@@ -139,7 +139,7 @@ def _plan_split(rng: np.random.Generator, problem: Problem, labels: np.ndarray, 
         drawn[present] = rng.permutation(n_free) % count
         return padded(drawn, ABSENT)
 
-    if step.move in RESTARTS:
+    if step.move == "restart":
         if not n_classes:
             return _Plan(count, shuffled, lambda same: same)
         labels = np.where(present, _nearest_class(problem), ABSENT).astype(np.int32)
@@ -152,8 +152,8 @@ def _plan_nothing(rng: np.random.Generator, problem: Problem, labels: np.ndarray
     return _Plan(count_clusters(labels), lambda: padded(labels, ABSENT), lambda same: same)
 
 
-_PLANS = {"split": _plan_split, "correct": _plan_nothing}
-_PLANS |= dict.fromkeys(RESTARTS, _plan_split) | dict.fromkeys(RULES, _plan_merge)
+_PLANS = {"restart": _plan_split, "split": _plan_split, "correct": _plan_nothing}
+_PLANS |= dict.fromkeys(RULES, _plan_merge)
 
 
 def _nearest_class(problem: Problem) -> np.ndarray:

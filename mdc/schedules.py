@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from cotopic.mdc._graph import InteractionGraph
-from cotopic.mdc._schedule import RESTART, Step, check_n_clusters
+from cotopic.mdc._schedule import Step, check_n_clusters
 
-__all__ = ["annealed", "bekkerman", "itcc", "sib", "slides"]
+__all__ = ["annealed", "bekkerman", "itcc", "sib"]
 
 Counts = int | Mapping[str, int]
 
@@ -37,8 +37,8 @@ def annealed(
         doubled = min(2 * count, graph.sizes[variable])
         n_rounds = min(most_rounds, max(1, _ROUND_BUDGET // count))
         if n_rounds <= 0 or not 1 < count < min(doubled, _MOST_DOUBLED + 1):
-            return [Step(variable, RESTART, count, tries, passes=16, doubt=0.5)]
-        start = Step(variable, RESTART, doubled, tries, passes=16, doubt=0.5)
+            return [Step(variable, "restart", count, tries, passes=16, doubt=0.5)]
+        start = Step(variable, "restart", doubled, tries, passes=16, doubt=0.5)
         up = Step(variable, "split", doubled, tries, passes=10, doubt=0.4)
         down = Step(variable, "agglomerate", count, passes=10, doubt=0.4)
         return [start, down, *[up, down] * (n_rounds - 1)]
@@ -46,7 +46,7 @@ def annealed(
     def chosen(variable: str) -> list[Step]:
         most = min(_MOST_CHOSEN, graph.sizes[variable])
         return [
-            Step(variable, RESTART, most, tries, passes=8, doubt=0.2),
+            Step(variable, "restart", most, tries, passes=8, doubt=0.2),
             Step(variable, "agglomerate", "auto", passes=0),
         ]
 
@@ -105,7 +105,9 @@ def bekkerman(
             times = [(i + 1 - head_start) / ratio - 0.5 for i in range(len(levels))]
             timed += [(time, Step(name, "split", n, tries)) for time, n in zip(times, levels, strict=True)]
         elif way == "flat":
-            timed += [(-float("inf"), Step(name, RESTART, counts.get(name, min(size, counts[first])), tries))]
+            timed += [
+                (-float("inf"), Step(name, "restart", counts.get(name, min(size, counts[first])), tries))
+            ]
             timed += [(i + 0.5, Step(name, "correct")) for i in range(n_turns)]
         else:
             raise ValueError(f"directions[{name!r}] must be 'bottom-up', 'top-down' or 'flat', got {way!r}.")
@@ -117,16 +119,13 @@ def bekkerman(
     return steps
 
 
-slides = bekkerman  # its earlier name
-
-
 def sib(graph: InteractionGraph, n_clusters: Counts, *, tries: int = 10) -> list[Step]:
     """The sequential information bottleneck (Slonim, Friedman and Tishby, 2002): one flat variable."""
     counts = _counts(graph, n_clusters)
     first = graph.variables[0]
     if len(counts) > 1:
         raise ValueError(f"sIB clusters {first!r} alone, but n_clusters names {list(counts)}.")
-    return [Step(first, RESTART, counts[first], tries, passes=15)]
+    return [Step(first, "restart", counts[first], tries, passes=15)]
 
 
 def itcc(graph: InteractionGraph, n_clusters: Counts, *, tries: int = 1) -> list[Step]:
@@ -138,7 +137,7 @@ def itcc(graph: InteractionGraph, n_clusters: Counts, *, tries: int = 1) -> list
     counts = {name: min(_ITCC_COLUMNS, max(1, size // 2)) for name, size in graph.sizes.items()}
     counts |= _counts(graph, n_clusters)
     turn = list(reversed(graph.variables))
-    start = [Step(name, RESTART, counts[name], tries, passes=0) for name in turn]
+    start = [Step(name, "restart", counts[name], tries, passes=0) for name in turn]
     return start + [Step(name, "correct", passes=1) for name in turn * 20]
 
 

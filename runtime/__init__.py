@@ -1,4 +1,4 @@
-"""What every engine needs and none is about: devices, files, one sparse layout, progress and checks.
+"""What every engine needs and none is about: devices, files, a sparse layout, similarity and checks.
 
 Nothing here is public. The names that need JAX load on first use, so that reading a corpus does not.
 """
@@ -37,9 +37,16 @@ if TYPE_CHECKING:
         jax_defaults as jax_defaults,
         jit as jit,
     )
+    from cotopic.runtime._similarity import (
+        Kernel as Kernel,
+        Points as Points,
+        blocks as blocks,
+        widened as widened,
+    )
 
 _HOMES = dict.fromkeys(["Checkpoint", "check_hosts_agree"], "_checkpoint")
 _HOMES |= dict.fromkeys(["Devices", "fetched", "jax_defaults", "jit"], "_devices")
+_HOMES |= dict.fromkeys(["Kernel", "Points", "blocks", "widened"], "_similarity")
 
 
 def __getattr__(name: str) -> Any:

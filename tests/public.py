@@ -25,7 +25,7 @@ MODULES = [
     ".mdc.schedules",
     ".clustered",
 ]
-FOR_THE_ENGINE = {"totals", "in_blocks", "of"}  # methods that another package calls, and no user
+FOR_THE_ENGINE = {"totals", "in_blocks", "of", "none", "put"}  # methods that only other packages call
 PASSED_ON = {"Guided", "NaturalGradient", "Program", "Sampler"}  # classes that users name, and never call
 ALIASES = {"collections.abc", "typing"}  # whose docstrings are not ours
 COMMANDS = ["topics", "cluster", "predict", "label", "demo"]
@@ -113,8 +113,6 @@ def reference():
         if module not in seen:
             parts.append(f"## {module.__name__}")
             seen[module] = module
-        if inspect.isfunction(thing) and not heading.startswith(thing.__name__):  # an earlier name
-            continue
         if seen.setdefault(thing, module) is not module:
             parts.append(f"`{thing.__name__}` is `{seen[thing].__name__}.{thing.__name__}`.")
             continue

@@ -88,7 +88,7 @@ def test_a_package_reads_only_the_private_attributes_that_it_defines(folder):
 
 
 def test_the_public_names_and_their_signatures_are_the_pinned_ones():
-    """They are a promise: a line may be added or gain an optional argument, and none may go."""
+    """A change to them must be meant, and one that breaks a program needs its step in docs/changes.md."""
     assert public.pinned().splitlines() == public.PINNED.read_text(encoding="utf-8").splitlines()
 
 

@@ -1,19 +1,22 @@
 """Named columns out of records, however their names and cells were typed."""
 
+import json
 import re
 import unicodedata
 from ast import literal_eval
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import date, datetime, time
+from itertools import tee
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
+from cotopic.corpus._given import is_missing
 from cotopic.corpus._html import cell_text
-from cotopic.corpus._missing import is_missing
-from cotopic.corpus._spool import TextSpool
-from cotopic.corpus._verbatim import Verbatim
+from cotopic.corpus._spool import Texts, TextSpool
 from cotopic.corpus.readers._files import option
 
 Record = tuple[str, tuple[Any, ...], Sequence[Any]]  # its place, such as "row 7"; its header; its cells
@@ -22,6 +25,7 @@ Record = tuple[str, tuple[Any, ...], Sequence[Any]]  # its place, such as "row 7
 _ITEM = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|(?<!\w)-?\d[\d.]*+""")
 _ITEMS = rf"(?:\s*(?:{_ITEM.pattern}|np\.\w+\((?:{_ITEM.pattern})\)),?)*+"
 _LIST = re.compile(rf"(?:set|c)?[\[({{]{_ITEMS}\s*[\])}}]")
+_MOMENTS: dict[str, Any] = {"datetime": datetime, "date": date, "time": time}  # A datetime is a date too.
 
 
 @dataclass(frozen=True)
@@ -80,6 +84,40 @@ class Wanted:
             for names in (self.required, self.optional)
         )
         return len(required), len(optional)
+
+
+class Verbatim:
+    """Every cell of a table as it was typed, to be handed back beside the results.
+
+    A row is kept as a line of JSON, so a large table stays on the disk.
+    """
+
+    def __init__(self, header: Iterable[str] = ()) -> None:
+        self._header = list(header)
+        self._used = {column for column, name in enumerate(self._header) if name}
+        self._spool = TextSpool()
+        self._rows: Texts | None = None
+
+    def append(self, cells: Iterable[Any]) -> None:
+        stored = list(map(_stored, cells))[: len(self._header)]
+        if len(self._used) < len(self._header):
+            self._used.update(column for column, cell in enumerate(stored) if cell not in (None, ""))
+        self._spool.append(json.dumps(stored, ensure_ascii=False))
+
+    def append_record(self, record: Mapping[str, Any]) -> None:
+        self._header += sorted(record.keys() - self._header, key=list(record).index)
+        self.append(map(record.get, self._header))
+
+    def columns(self) -> list[tuple[str, Iterator[Any]]]:
+        """Each one's name and cells, but for those with neither. Read them side by side."""
+        if self._rows is None:
+            self._rows = self._spool.finish()
+        blank, used = [None] * len(self._header), sorted(self._used)
+        rows = ([*map(_restored, json.loads(line)), *blank] for line in self._rows)
+        return [
+            (self._header[column], map(itemgetter(column), copy))
+            for column, copy in zip(used, tee(rows, len(used)), strict=True)
+        ]
 
 
 @dataclass
@@ -191,3 +229,18 @@ def as_text(cell: Any) -> str:
 def listing(names: Iterable[Any], most: int = 40) -> str:
     shown = [repr(name if len(name) <= 60 else f"{name[:57]}...") for name in map(str, names)]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
+
+
+def _stored(cell: Any) -> Any:
+    if cell is None or isinstance(cell, str | int | float):
+        return cell
+    for name, kind in _MOMENTS.items():
+        if isinstance(cell, kind):
+            return [name, cell.isoformat()]
+    if isinstance(cell, list | dict):
+        return json.dumps(cell, ensure_ascii=False, default=str)
+    return None if isinstance(cell, bytes) else str(cell)
+
+
+def _restored(cell: Any) -> Any:
+    return _MOMENTS[cell[0]].fromisoformat(cell[1]) if isinstance(cell, list) else cell

@@ -26,7 +26,9 @@ class Epoch(NamedTuple):
     least: float
 
     def fits(self, counts: np.ndarray) -> bool:
-        return bool(np.all((self.least <= counts) & (counts < (datetime(2100, 1, 1) - self.start) / self.unit)))
+        return bool(
+            np.all((self.least <= counts) & (counts < (datetime(2100, 1, 1) - self.start) / self.unit))
+        )
 
 
 EPOCHS = {

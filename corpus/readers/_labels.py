@@ -106,10 +106,10 @@ class Labels:
     @property
     def _are_numbers(self) -> bool:
         """Codes and quantities have the same values, so a doubt between those two does not matter."""
-        if self.are_names:
-            return False
-        notations = {reading.notation for reading in self._column.readings}
-        return (notations.pop() if len(notations) == 1 else self._reading.notation) in MARKS
+        may_be_codes = not self.are_names and any(
+            Reading("category", mark) in self._column.readings for mark in MARKS
+        )
+        return may_be_codes or self._reading.notation in MARKS
 
     @property
     def _reading(self) -> Reading:

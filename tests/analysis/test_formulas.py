@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import cotopic
-from cotopic.analysis import Design, with_types
+from cotopic.analysis import Design, Trend, with_types
 
 RNG = np.random.default_rng(0)
 FRAME = pd.DataFrame(
@@ -71,6 +71,15 @@ def test_arithmetic_reads_any_name_keeps_gaps_and_names_what_is_undefined():
     np.testing.assert_allclose(design.raw(columns), [[1, 0], [2, 1], [2, 2 / 3], [3, 1]])
     with pytest.raises(ValueError, match=r"not defined for a\.b = 0"):
         Design.fit("I(1 / a.b)", columns)
+
+
+def test_codes_get_no_slope_and_a_trend_no_bare_serial_numbers():
+    stores, serials = np.arange(90) % 30, 45123 + 4 * np.arange(90)
+    columns = pd.DataFrame({"store": stores, "age": 20 + stores, "date": serials, "when": serials})
+    assert len(Design.fit("store", columns).names) == 29 and Design.fit("age", columns).names == ["age"]
+    assert Trend.of("date", columns, None, stores >= 0).periods.names[:2] == ["2023-07", "2023-08"]
+    with pytest.raises(ValueError, match="may be 45123 or 2023-07-16"):
+        Trend.of("when", columns, None, stores >= 0)
 
 
 def test_each_of_several_values_is_a_term():

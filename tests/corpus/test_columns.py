@@ -1,4 +1,4 @@
-"""What a column is taken for, judged by all of its cells."""
+"""What a column is taken for, judged by its name and all of its cells."""
 
 import numpy as np
 import pandas as pd
@@ -49,7 +49,7 @@ def test_categories(cells):
         ("1 1,3 3 3,3", [1, 1.3, 3, 3.3]),
         ("1.250.000 3.500 12 40 7 9", [1250000, 3500, 12, 40, 7, 9]),
         ("0 1 1", [0, 1, 1]),
-        ([1, 2, 3], [1, 2, 3]),
+        ([1, 2, 3, 5, 8, 13], [1, 2, 3, 5, 8, 13]),
         ([1.234, "2,5"], [1.234, 2.5]),
     ],
     ids=str,
@@ -74,6 +74,81 @@ def test_a_whole_column_settles_the_order_of_a_date(pattern):
 @pytest.mark.parametrize("pattern", ["%m.%Y", "%m/%Y", "%Y-%m", "%Y%m", "%b %Y"])
 def test_months(pattern):
     assert days(column(DAYS.strftime(pattern)).as_quantities()) == list(DAYS.strftime("%Y-%m-01"))
+
+
+ONE_TO_FORTY = np.arange(400) % 40 + 1
+
+
+@pytest.mark.parametrize("typed", [np.asarray, lambda cells: cells.astype(str), pd.Series, np.float64])
+@pytest.mark.parametrize(
+    ("kind", "names"),
+    [
+        (
+            "category",
+            "store|StoreID|Store No.|store #|id_tienda|age group|Country of birth|Which shop was it?",
+        ),
+        (
+            "number",
+            "age|Age (years)|Año|store_size|n_stores|Number of stores|visits|week no|How old are you?",
+        ),
+    ],
+)
+def test_a_name_tells_codes_from_a_measure_however_the_cells_are_typed(typed, kind, names):
+    for name in names.split("|"):
+        for cells in (ONE_TO_FORTY, ONE_TO_FORTY % 5):
+            assert Column.from_cells(name, typed(cells)).reading.kind == kind, name
+
+
+@pytest.mark.parametrize("name", ["Q7", "stores", "How did you hear of us?"])
+def test_many_whole_numbers_that_nothing_explains_are_refused(name):
+    with pytest.raises(ValueError, match=r"may be \d+ or the code of a category.*'number'.*'category'"):
+        _ = Column.from_cells(name, ONE_TO_FORTY).reading
+    assert Column.from_cells(name, ONE_TO_FORTY % 20).reading.kind == "category"
+
+
+def test_without_a_name_the_shape_of_the_frequencies_tells_a_measure():
+    rng = np.random.default_rng(0)
+    ages, counts = rng.normal(45, 12, 500).round(), rng.geometric(0.1, 500)
+    for cells in (ages, counts, ONE_TO_FORTY + 1980, rng.integers(10**6, size=500)):
+        assert [reading.kind for reading in column(cells).readings] == ["number"]
+    for _ in range(50):  # Shops differ in size, but not by their numbers.
+        assert len(column(rng.choice(40, 500, p=rng.dirichlet(np.full(40, 2)))).readings) == 2
+
+
+def test_labels_that_are_whole_numbers():
+    def task(name, cells):
+        return Labels(list(map(str, cells)), name=name).likely_task()
+
+    assert task("rating", ONE_TO_FORTY % 5) == task("intent", ONE_TO_FORTY) == "classification"
+    assert task("age", ONE_TO_FORTY) == "regression"
+    with pytest.raises(ValueError, match="code of a category"):
+        task("y", ONE_TO_FORTY)
+    np.testing.assert_array_equal(Labels(list(map(str, ONE_TO_FORTY)), name="y").values(None), ONE_TO_FORTY)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        "45123 45292",
+        "45123,75 45292",
+        [45123.5, 45292],
+        "1689465600 1704067200",
+        [1689465600000, 1704067200000],
+    ],
+)
+def test_dates_that_are_counted_in_days_or_seconds(cells):
+    cells, expected = cells.split() if isinstance(cells, str) else cells, ["2023-07-16", "2024-01-01"]
+    assert days(Column.from_cells("Order Date", cells)) == days(column(cells, "date")) == expected
+    with pytest.raises(ValueError, match=r"or 202.-0.-..,.*'x': 'number'.*'x': 'date'"):
+        _ = column(cells).as_times().reading
+    assert column(cells).as_quantities().reading.kind == "number"  # as in log(x)
+    assert column(cells, "number").as_times().reading.kind == "number"
+
+
+def test_days_that_may_be_counted_from_another_year_are_refused():
+    with pytest.raises(ValueError, match="or 1953-"):
+        _ = Column.from_cells("date", [19554, 19560]).reading  # July 2023, as R counts
+    assert days(column("367 45123", "excel-date")) == ["1901-01-01", "2023-07-16"]
 
 
 def test_a_time_is_never_a_code():

@@ -9,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 
 from cotopic._inputs import as_key, fit_input, new_input
 from cotopic.corpus import Corpus
-from cotopic.corpus._missing import unlabelled
+from cotopic.corpus._given import unlabelled
 from cotopic.runtime import check_count
 
 TEXTS = ["tea cake"] * 4

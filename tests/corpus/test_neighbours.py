@@ -2,11 +2,12 @@ import numpy as np
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize
 
-from cotopic.corpus import _neighbours, neighbours
+from cotopic.corpus import neighbours
+from cotopic.runtime import _similarity
 
 
 def test_the_neighbours_are_scikit_learns(monkeypatch):
-    monkeypatch.setattr(_neighbours, "BLOCK_CELLS", 700)
+    monkeypatch.setattr(_similarity, "BLOCK_CELLS", 700)
     known, new = np.split(normalize(np.random.default_rng(0).normal(size=(80, 4))), [60])
     search = NearestNeighbors(n_neighbors=5, metric="cosine").fit(known)
     for ours, asked in ((neighbours(known, 5), None), (neighbours(new, 5, among=known), new)):

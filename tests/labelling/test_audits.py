@@ -32,7 +32,8 @@ def test_the_interval_is_a_quarter_narrower_than_wilsons_and_covers():
     rng, covered, widths = np.random.default_rng(2), [], []
     for shift in rng.normal(0, 0.4, 60):  # as far as real confidences are off
         right = rng.random(5000) < special.expit(special.logit(CONFIDENCE) + shift)
-        [(_, low, high, _)], plain = audits(right, 30, 1), _audit.accuracy(right[:30], 5000, 5000, 0.95)
+        [(_, low, high, _)] = audits(right, 30, 1)
+        plain = stats.binomtest(right[:30].sum(), 30).proportion_ci(0.95, "wilson")
         covered.append(low <= right.mean() <= high)
         widths.append([high - low, plain.high - plain.low])
     ours, wilsons = np.mean(widths, axis=0)

@@ -3,11 +3,12 @@ import copy
 import numpy as np
 import pytest
 from scipy import sparse
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.cluster import DBSCAN, KMeans
 from sklearn.decomposition import NMF
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score
+from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer
 
@@ -69,6 +70,27 @@ def test_one_question_for_each_theme_labels_everything(default):
 def test_the_seed_decides_the_questions_and_y_does_not(default):
     assert list(clone(default).fit(X, Y[::-1]).queries_) == list(default.queries_)
     assert list(clone(default).set_params(random_state=1).fit(X).queries_) != list(default.queries_)
+
+
+def test_y_answers_the_questions_and_is_not_read_elsewhere():
+    asked = quick()
+    y = np.full(300, "never asked", object)
+    y[asked.queries_] = [None, *Y[asked.queries_[1:]]]
+    fitted = clone(asked).fit(X, y)
+    assert list(fitted.labels_) == list(spread(asked, y)) and list(fitted.pending_) == [asked.queries_[0]]
+    with pytest.raises(ValueError, match="one entry for each of 300"):
+        fitted.fit(X, y[1:])
+
+
+def test_cross_validation_scores_what_the_budget_buys():
+    labeller = ClusterLabeller(clusterer=kmeans(), random_state=0)
+    search = GridSearchCV(labeller, {"budget": [3, 12]}, cv=2).fit(X, Y)
+    assert search.cv_results_["mean_test_score"] == pytest.approx([3 / 6, 1], abs=0.03)
+    assert is_classifier(labeller) and list(search.predict(NEW)) == list(NEW_Y)
+    noise = np.random.default_rng(0).permutation(Y)
+    assert cross_val_score(labeller, X, noise, cv=2).mean() == pytest.approx(1 / 6, abs=0.07)
+    assert is_regressor(labeller.set_params(task="regression", budget=24))
+    assert 0.8 < cross_val_score(labeller, X, np.searchsorted(NAMES, Y), cv=2).mean() < 1
 
 
 def test_a_small_budget_is_the_start_of_a_large_one():

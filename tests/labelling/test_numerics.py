@@ -8,10 +8,10 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize
 
-from cotopic.labelling import _audit, _features, _kernels, _process, _selection
-from cotopic.labelling._kernels import Points
+from cotopic.labelling import _audit, _features, _process, _selection
 from cotopic.labelling._process import Process
 from cotopic.labelling._selection import SIMILARITY
+from cotopic.runtime import Points, _similarity
 
 TABLE_OF = np.repeat([0, 1], [20, 5])
 
@@ -24,7 +24,7 @@ def points(n_docs, seed=0):
 
 @pytest.fixture(autouse=True)
 def _small_blocks(monkeypatch):
-    monkeypatch.setattr(_kernels, "BLOCK_CELLS", 200)
+    monkeypatch.setattr(_similarity, "BLOCK_CELLS", 200)
 
 
 def covariance(documents, weights):
@@ -135,23 +135,9 @@ def test_the_latent_coordinates_are_a_truncated_svd(monkeypatch):
     np.testing.assert_allclose(ours @ ours.T, theirs @ theirs.T, atol=1e-4)
 
 
-@pytest.mark.parametrize("n_right", [0, 13, 20])
-def test_in_a_vast_collection_the_intervals_are_the_textbook_ones(n_right):
-    estimate = _audit.accuracy(np.arange(20) < n_right, 10**12, 10**12, 0.9)
-    wilson = stats.binomtest(n_right, 20).proportion_ci(0.9, "wilson")
-    assert estimate == pytest.approx((n_right / 20, *wilson, 20), abs=1e-9)
-
-    errors = np.random.default_rng(n_right).normal(size=20)
+def test_in_a_vast_collection_the_interval_of_an_error_is_students():
+    errors = np.random.default_rng(0).normal(size=20)
     student = stats.ttest_1samp(abs(errors), 0).confidence_interval(0.9)
     assert _audit.absolute_error(errors, 10**12, 10**12, 0.9) == pytest.approx(
         (abs(errors).mean(), *student, 20)
     )
-
-
-@pytest.mark.parametrize("n_unanswered", [0, 25, 1000])
-def test_the_interval_covers_however_few_documents_are_left(n_unanswered):
-    rng, n_docs, covered = np.random.default_rng(0), 100 + n_unanswered, []
-    for _ in range(500):
-        _, low, high, _ = _audit.accuracy(rng.random(50) < 0.7, n_unanswered, n_docs, 0.95)
-        covered.append(low <= 1 - rng.binomial(n_unanswered, 0.3) / n_docs <= high)
-    assert np.mean(covered) > 0.92

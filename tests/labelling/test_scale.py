@@ -6,10 +6,9 @@ import pytest
 
 import cotopic
 from cotopic import ClusterLabeller
-from cotopic.labelling import _answers, _embedding, _kernels
+from cotopic.labelling import _answers, _embedding
 from cotopic.labelling._embedding import Embedding
-from cotopic.labelling._kernels import Kernel
-from cotopic.runtime import Devices, _checkpoint
+from cotopic.runtime import Devices, Kernel, _checkpoint, _similarity
 from tests.labelling.test_labeller import kmeans, quick, spread
 from tests.labelling.test_numerics import points
 from tests.labelling.test_vectors import BRIEF, BRIEF_Y, LATER, LATER_Y
@@ -68,7 +67,7 @@ def test_too_many_answers_are_refused_at_once(monkeypatch):
 def test_the_largest_cells_are_those_of_a_full_sort(width):
     table = np.random.default_rng(0).normal(size=(200, width))
     table[0, -5:] += 9
-    values, columns = _kernels._largest(5, table)
+    values, columns = _similarity._largest(5, table)
     np.testing.assert_equal((values, columns), (-np.sort(-table)[:, :5], np.argsort(-table)[:, :5]))
 
 
@@ -81,7 +80,7 @@ def test_an_accelerator_makes_the_same_tables_and_returns_only_what_is_asked_for
 
     fetched, get = [], jax.device_get
     monkeypatch.setattr(jax, "device_get", lambda parts: fetched.append(parts[0].shape) or get(parts))
-    monkeypatch.setattr(_kernels, "DEVICE_CELLS", 16 * others.features.nnz)
+    monkeypatch.setattr(_similarity, "DEVICE_CELLS", 16 * others.features.nnz)
     for are_cpus in (True, False):
         monkeypatch.setattr(Devices, "are_cpus", are_cpus)
         np.testing.assert_allclose(kernel.times(some, others, matrix), table @ matrix, atol=1e-4)
@@ -95,7 +94,7 @@ def test_an_accelerator_labels_as_the_host_does(monkeypatch):
     on_host = quick(18, BRIEF)
     labels, novel = spread(on_host, BRIEF_Y), on_host.novelty(LATER)
     monkeypatch.setattr(Devices, "are_cpus", False)
-    monkeypatch.setattr(_kernels, "_largest", lambda *args: pytest.fail("A search ran on the host."))
+    monkeypatch.setattr(_similarity, "_largest", lambda *args: pytest.fail("A search ran on the host."))
     labeller = quick(18, BRIEF)
     assert np.mean(spread(labeller, BRIEF_Y) == labels) > 0.98
     np.testing.assert_allclose(labeller.novelty(LATER), novel, atol=5e-3)

@@ -3,6 +3,8 @@ import pytest
 from scipy import sparse
 from scipy.cluster import hierarchy
 from sklearn.base import clone
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.cluster import contingency_matrix
 from sklearn.pipeline import make_pipeline
 
@@ -48,6 +50,20 @@ def test_y_is_ignored():
     X, truth = matrix(inside=0.3)
     model = MDC(3, random_state=0)
     assert np.array_equal(make_pipeline(clone(model)).fit_predict(X, truth), model.fit(X).labels_)
+
+
+@pytest.mark.parametrize("vectoriser", [CountVectorizer, TfidfVectorizer])
+def test_it_is_a_middle_or_the_last_step_of_a_pipeline(vectoriser):
+    X, truth = matrix(n_rows=90)
+    words = np.array([f"w{column:03}" for column in range(X.shape[1])])
+    texts = [" ".join(words.repeat(row.astype(int))) for row in sparse.csr_array(X).toarray()]
+    pipeline = make_pipeline(vectoriser(), MDC(3, random_state=0), LogisticRegression())
+    pipeline["mdc"].set_output(transform="pandas")
+    assert list(pipeline.fit(texts[:60], truth[:60]).predict(texts[60:])) == list(truth[60:])
+    clusterer, names = pipeline[:2], ["mdc0", "mdc1", "mdc2"]
+    assert list(clusterer.get_feature_names_out()) == list(pipeline[-1].feature_names_in_) == names
+    np.testing.assert_array_equal(clusterer.transform(texts)[names], clusterer.predict_proba(texts))
+    assert same_partition(clusterer.predict(texts), truth)
 
 
 def test_the_scaling_has_its_closed_form():

@@ -85,14 +85,6 @@ def test_the_default_algorithm_runs_without_the_estimator():
     assert same_partition([*solution.labels["a"], *solution.probabilities(new).argmax(axis=1)], truth["a"])
 
 
-def test_earlier_names_give_the_same_results():
-    graph, _ = planted("2-way", inside=0.4)
-    old, new = (mdc.cluster(KEY, graph, 3, algorithm=name, tries=1) for name in ("slides", "bekkerman"))
-    assert old.objective == new.objective and schedules.slides(graph, 3, tries=1) == new.schedule
-    old, new = (mdc.fit(KEY, graph, [("a", "split", 8), ("a", move, 4)]) for move in ("deal", "restart"))
-    assert np.array_equal(old.labels["a"], new.labels["a"])
-
-
 @pytest.mark.parametrize("setting", ["64 bits", "ambient mesh", "ambient and given mesh"])
 def test_the_callers_jax_settings_change_nothing(setting):
     graph, _ = planted("2-way", inside=0.4)

@@ -92,7 +92,7 @@ def fits():
     both = np.column_stack([ratings(corpus), corpus.labels == "tea"])
     own = partial(own_program, spread=np.full(3, 2.0, np.float32))
     known = np.where(np.arange(len(corpus)) < 6, corpus.labels, None)
-    steps = [Step("documents", "deal", 6, passes=4, doubt=0.3), Step("documents", "agglomerate", 3)]
+    steps = [Step("documents", "restart", 6, passes=4, doubt=0.3), Step("documents", "agglomerate", 3)]
     lda, mdc = cotopic.LDA(3, **short).fit(corpus), cotopic.MDC(3, random_state=0).fit(corpus)
     classifier = cotopic.SLDAClassifier(3, **short).fit(corpus, corpus.labels)
     rule = Representatives(n=2, weighted=True)
@@ -107,7 +107,7 @@ def fits():
         ),
         "classifier": classifier,
         "clusters": mdc,
-        "published clusters": cotopic.MDC(3, algorithm="slides", tries=1, random_state=0).fit(corpus),
+        "published clusters": cotopic.MDC(3, algorithm="bekkerman", tries=1, random_state=0).fit(corpus),
         "known clusters": cotopic.MDC(schedule=steps, random_state=0).fit(corpus, known_labels=known),
         "predictor": cotopic.ClusteredPredictor(
             FrozenEstimator(mdc), FrozenEstimator(classifier), representatives=rule

@@ -9,10 +9,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.base import clone
+from sklearn.cluster import KMeans
 
 import cotopic
 from cotopic.corpus import Reader
-from tests.saving import released
+from cotopic.mdc import InteractionGraph
+from cotopic.mdc._schedule import checked_schedule
+from tests.saving import released, reread
 from tests.saving.shop import outputs
 
 HERE = Path(__file__).parent
@@ -41,8 +45,14 @@ def test_an_old_model_goes_on_as_it_would_have_even_when_saved_again(tmp_path, f
     old = cotopic.load(HERE / folder / f"{name.replace(' ', '-')}.safetensors", **parts)
     cotopic.save(old, tmp_path / "again.safetensors")
     found = dict(released.next_steps(name, cotopic.load(tmp_path / "again.safetensors", **parts)))
-    assert found.keys() == NEXT_STEPS[folder][name].keys()
-    for step, expected in NEXT_STEPS[folder][name].items():
+    recorded = dict(NEXT_STEPS[folder][name])
+    if "moves" in recorded:
+        recorded["moves"] = [move.replace("deal", "restart") for move in recorded["moves"]]
+    if folder == "format-1" and name in ("labeller", "copying labeller"):  # It now audits by confidence.
+        (value, *_, n), (_, low, high, its_n) = found["estimate"], recorded.pop("estimate")
+        assert low <= value <= high and n == its_n
+        del recorded["audit"], recorded["confidence_"]
+    for step, expected in recorded.items():
         # Learning, and the search for a document's mode, follow today's engine.
         assert_alike(
             found[step], expected, step, 0.03 if step == "partial_fit" or name == "own program" else 2e-3
@@ -95,7 +105,9 @@ def read_otherwise(monkeypatch):
     def read(reader, path, read=Reader.read):
         source = read(reader, path)
         texts = [text.upper() for text in source.corpus.texts]
-        return source._replace(corpus=cotopic.Corpus.from_texts(texts, ids=source.corpus.ids, min_count=1))
+        corpus = cotopic.Corpus.from_texts(texts, ids=source.corpus.ids, min_count=1)
+        corpus._remember(source.corpus.texts)
+        return source._replace(corpus=corpus)
 
     monkeypatch.setattr(Reader, "read", read)
 
@@ -118,3 +130,38 @@ def test_topics_go_on_with_texts_that_are_read_otherwise_today(tmp_path, capsys,
     released.groups(tmp_path, "topics")
     printed = capsys.readouterr().out
     assert "No new fit" in printed and "Typed" in printed and "New documents" not in printed
+
+
+@pytest.mark.parametrize("folder", NEXT_STEPS)
+def test_the_settings_of_an_old_mdc_are_spelled_as_today(folder):
+    published, known = (
+        clone(cotopic.load(HERE / folder / f"{name}-clusters.safetensors")) for name in ("published", "known")
+    )
+    assert published.algorithm == "bekkerman"
+    steps = checked_schedule(known.schedule, InteractionGraph.from_corpus(released.documents()))
+    assert [step.move for step in steps] == ["restart", "agglomerate"]
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("stored", [False, True])
+@pytest.mark.parametrize("source", reread.SOURCES)
+@pytest.mark.parametrize("folder", NEXT_STEPS)
+def test_update_keeps_the_answers_about_texts_that_are_read_otherwise_today(tmp_path, folder, source, stored):
+    labeller = cotopic.load(HERE / folder / f"reread-{source}.safetensors")
+    given = dict(zip(labeller.queries_.tolist(), labeller.answers_, strict=True))
+    corpus = cotopic.read_corpus(reread.write_source(tmp_path / source, range(reread.N)[::-1]), min_count=1)
+    assert corpus.texts[0].split()[-1] == "thé"
+    if stored:
+        cotopic.write_corpus(corpus, tmp_path / "all.corpus")
+        corpus = cotopic.read_corpus(tmp_path / "all.corpus")[:]
+    for _ in range(2):  # The second time, it knows today's texts.
+        labeller.update(corpus)
+        assert dict(zip((reread.N - 1 - labeller.queries_).tolist(), labeller.answers_, strict=True)) == given
+
+
+def test_update_says_so_if_bare_texts_cost_an_old_labeller_answers(tmp_path):
+    labeller = cotopic.load(HERE / "format-2/reread-a.csv.safetensors").set_params(clusterer=KMeans(3))
+    corpus = cotopic.read_corpus(reread.write_source(tmp_path / "a.csv", range(reread.N)), min_count=1)
+    n_changed = np.sum(labeller.queries_ % 3 > 0)
+    with pytest.warns(UserWarning, match=rf"{n_changed} answer.s. are dropped.*read_corpus"):
+        labeller.update(list(corpus.texts))

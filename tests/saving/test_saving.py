@@ -17,7 +17,7 @@ from sklearn.frozen import FrozenEstimator
 
 import cotopic
 from cotopic import _saving, models
-from cotopic._stored import Flattener
+from cotopic._saving import Flattener
 from cotopic.corpus import Corpus
 from tests.saving.shop import FITS, NEW, corpus, fitted, outputs
 

@@ -21,7 +21,7 @@ def topics(corpus, seed=0, **where):
 
 
 def clusters(corpus, **where):
-    steps = [cotopic.mdc.Step("documents", "deal", 6, tries=5), ("documents", "merge", N_TOPICS, 3)]
+    steps = [cotopic.mdc.Step("documents", "restart", 6, tries=5), ("documents", "merge", N_TOPICS, 3)]
     return cotopic.MDC(schedule=steps, random_state=0).fit(corpus, **where)
 
 

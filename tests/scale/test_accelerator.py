@@ -24,7 +24,7 @@ KEY = jax.random.key(0)
 LDA = partial(models.lda, n_topics=N_TOPICS)
 COUNTS = planted(3000).counts  # three chunks
 STEPS = [
-    mdc.Step("a", "deal", 4, doubt=0.3),
+    mdc.Step("a", "restart", 4, doubt=0.3),
     mdc.Step("a", "split", 8, tries=2, passes=50),
     mdc.Step("a", "agglomerate", 3),
 ]

@@ -99,7 +99,11 @@ def test_only_a_large_corpus_gets_larger_batches_and_batch_size_holds_them_fixed
 def test_mdc_gives_each_device_its_own_tries(mesh, monkeypatch):
     X, truth = matrix(inside=0.4)
     graph = mdc.InteractionGraph({("a", "b"): X})
-    steps = [mdc.Step("a", "deal", 4, 4, 4, 0.3), mdc.Step("a", "split", 8, 3), mdc.Step("a", "merge", 4, 3)]
+    steps = [
+        mdc.Step("a", "restart", 4, 4, 4, 0.3),
+        mdc.Step("a", "split", 8, 3),
+        mdc.Step("a", "merge", 4, 3),
+    ]
     alone, get, shards = mdc.fit(KEY, graph, steps), Devices.get, []
 
     def watched(devices, results):

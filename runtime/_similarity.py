@@ -1,4 +1,4 @@
-"""How alike documents are: every large product of the labeller, on the host or on an accelerator.
+"""How alike documents are, and which are nearest: exactly, on the host or on an accelerator.
 
 A table of similarities is made a block of rows at a time, and reduced where it was made. On a CPU, SciPy's
 sparse products beat XLA's and compile nothing.
@@ -16,7 +16,9 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 from scipy import sparse
 
-from cotopic.runtime import Devices, jax_defaults, power_of_two, saved
+from cotopic.runtime._container import saved
+from cotopic.runtime._devices import Devices, jax_defaults
+from cotopic.runtime._ragged import power_of_two
 
 BLOCK_CELLS = 2**23
 DEVICE_CELLS = 2**26
@@ -107,17 +109,6 @@ class Kernel(NamedTuple):
                 used = tuple(map(bool, self))
                 found = _on_device(used, others.features.shape[1], on_device, self, block, *there)
                 yield tuple(part[: n_docs - start] for part in jax.device_get(found))
-
-
-COSINE = Kernel(region=1.0)
-
-
-def neighbours(vectors: np.ndarray, among: np.ndarray, n: int, *, but_self: bool = False) -> sparse.csr_array:
-    return COSINE.links(Points.of_vectors(vectors), Points.of_vectors(among), n, but_self=but_self)
-
-
-def closest(vectors: np.ndarray, among: np.ndarray) -> Int[np.ndarray, " docs"]:
-    return COSINE.closest(Points.of_vectors(vectors), Points.of_vectors(among))
 
 
 def blocks(n_rows: int, n_columns: int) -> list[slice]:

@@ -37,7 +37,7 @@ from cotopic.corpus._rows import (
     stack as stack,
     unit as unit,
 )
-from cotopic.corpus._spool import Spool as Spool
+from cotopic.corpus._spool import Spool as Spool, Texts
 from cotopic.corpus._store import write_corpus
 from cotopic.corpus._text import AlphanumericTokeniser as AlphanumericTokeniser, Tokeniser
 from cotopic.corpus._vectors import checked_vectors as checked_vectors
@@ -67,4 +67,4 @@ from cotopic.corpus.readers._read import Reader as Reader, Source as Source, rea
 from cotopic.corpus.readers._types import Reading as Reading, checked_types as checked_types
 from cotopic.corpus.readers._workbook import read_workbook as read_workbook
 
-__all__ = ["Corpus", "Tokeniser", "View", "as_counts", "read_corpus", "write_corpus"]
+__all__ = ["Corpus", "Texts", "Tokeniser", "View", "as_counts", "read_corpus", "write_corpus"]

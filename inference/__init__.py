@@ -9,7 +9,7 @@ from cotopic.inference._objectives import PredictionWeighted
 from cotopic.inference._plan import Plan
 from cotopic.inference._posterior import Posterior
 from cotopic.inference._program import Program, named as named
-from cotopic.inference._recovery import check_recovery
+from cotopic.inference._recovery import Recovery, check_recovery
 from cotopic.inference._refit import Refit, refit
 from cotopic.inference._sampler import Sampler
 from cotopic.inference._survey import UnreadColumnWarning as UnreadColumnWarning
@@ -24,6 +24,7 @@ __all__ = [
     "Posterior",
     "PredictionWeighted",
     "Program",
+    "Recovery",
     "Refit",
     "Sampler",
     "check_recovery",

@@ -3,7 +3,7 @@
 from cotopic.mdc import schedules
 from cotopic.mdc._cluster import WEIGHED as WEIGHED, Solution, cluster
 from cotopic.mdc._fit import Clustering, fit
-from cotopic.mdc._graph import InteractionGraph
+from cotopic.mdc._graph import Edge, InteractionGraph
 from cotopic.mdc._objective import clustered_table as clustered_table, objective
 from cotopic.mdc._pieces import Pieces as Pieces
 from cotopic.mdc._pilots import pilot_step as pilot_step
@@ -14,6 +14,7 @@ from cotopic.mdc._schedule import Step
 
 __all__ = [
     "Clustering",
+    "Edge",
     "InteractionGraph",
     "Solution",
     "Step",

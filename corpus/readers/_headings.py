@@ -15,6 +15,7 @@ _NOUNS: dict[Meaning, str] = {
         region area zone district county state province country city town ward precinct market territory
         department dept division team queue channel company firm vendor supplier brand product item model
         user customer client account agent employee author speaker sender respondent participant patient
+        address speech document doc thread conversation session household family person member
         party language occupation industry sector tienda magasin
     """,
     "measure": """

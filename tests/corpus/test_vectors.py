@@ -1,5 +1,6 @@
 import json
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -191,3 +192,11 @@ def test_a_multilingual_model_follows_subjects_and_not_languages():
 def test_a_topic_model_of_words_asks_no_vectors_of_new_text():
     model = cotopic.LDA(2, random_state=0).fit(corpus_of(vectors=np.eye(5)))
     assert model.transform(["red tea"]).shape == (1, 2)
+
+
+@pytest.mark.parametrize("bound", [{}, {"n_dimensions": 2}])
+def test_a_program_gets_the_vectors_whether_or_not_their_width_is_bound(monkeypatch, bound):
+    monkeypatch.setattr(cotopic.inference, "fit", lambda key, program, data, **how: (program, data))
+    corpus = Corpus(np.eye(2), ["tea", "jam"], vectors=np.eye(2))
+    program, data = cotopic.LDA(2, model=partial(cotopic.models.vector_lda, **bound)).fit(corpus).posterior_
+    assert program.keywords["n_dimensions"] == 2 and np.array_equal(data["vectors"], corpus.vectors)

@@ -15,7 +15,6 @@ from cotopic.analysis._curation import (
     counts_due_to as counts_due_to,
     find_part as find_part,
     partners as partners,
-    suggested_names as suggested_names,
 )
 from cotopic.analysis._effects import Regression as Regression, effects_table as effects_table
 from cotopic.analysis._factors import Factor as Factor
@@ -34,6 +33,8 @@ from cotopic.analysis._intervals import (
     conformal_margin as conformal_margin,
     prediction_sets as prediction_sets,
 )
+from cotopic.analysis._layout import densest as densest, latent_vectors as latent_vectors, layout as layout
+from cotopic.analysis._names import suggested_names as suggested_names
 from cotopic.analysis._perplexity import (
     WordModel as WordModel,
     completion_perplexity as completion_perplexity,

@@ -15,8 +15,6 @@ from cotopic.runtime import saved
 
 NOWHERE = -1
 
-_NAME_WORDS = 3
-
 
 @saved("Curation")
 @dataclass(frozen=True)
@@ -105,15 +103,6 @@ def find_part(key: int | str, names: Mapping[int, str], noun: str) -> int:
         known = listing(names.values(), 5) if isinstance(key, str) else listing(names).replace("'", "")
         raise ValueError(f"There is no {noun} {key!r}; there are {known}.")
     return found[0]
-
-
-def suggested_names(words: Mapping[int, Sequence[str]], noun: str) -> dict[int, str]:
-    """Each part's first words, and more of them where another has that name."""
-    names: dict[str, int] = {}
-    for part, top in words.items():
-        longer = (", ".join(top[:n]) for n in range(_NAME_WORDS, max(len(top), _NAME_WORDS) + 1))
-        names[next((name for name in longer if name and name not in names), f"{noun} {part}")] = part
-    return {part: name for name, part in names.items()}
 
 
 def partners(old: Mapping[int, Sequence[str]], new: Mapping[int, Sequence[str]]) -> dict[int, int]:

@@ -37,7 +37,7 @@ def typicality(counts: sparse.csr_array, members: np.ndarray, word_counts: np.nd
 
 def lifts(table: np.ndarray) -> np.ndarray:
     """Each cell over what it would be if rows and columns were independent."""
-    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
+    expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / (table.sum() or 1)
     return table / np.where(expected > 0, expected, 1)
 
 

@@ -58,7 +58,7 @@ _NAMES = {
     "corpus": ["Corpus", "read_corpus", "write_corpus"],
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
-_SUBPACKAGES = ("clustered", "corpus", "datasets", "inference", "mdc", "models", "selection")
+_SUBPACKAGES = ("clustered", "corpus", "datasets", "inference", "mdc", "models", "report", "selection")
 
 
 def __getattr__(name: str) -> Any:

@@ -10,11 +10,12 @@ from cotopic import analysis
 from cotopic._curated import N_WORDS, Curated, rereadable
 from cotopic._inputs import new_input
 from cotopic._mdc import MDC
+from cotopic._plots import Plots
 from cotopic.runtime import saved
 
 
 @saved("CuratedClusters")
-class CuratedClusters(Curated):
+class CuratedClusters(Plots, Curated):
     """An `MDC` as `curate` returns it. The documents of a dropped cluster are in none, which is -1.
 
     Attributes:

@@ -8,6 +8,7 @@ from scipy import sparse
 from cotopic import analysis
 from cotopic._curated import N_WORDS, Curated, Split, rereadable
 from cotopic._lda import LDA
+from cotopic._plots import TopicPlots
 from cotopic._stm import STM, group_topics
 from cotopic.corpus import Corpus, row_sums
 from cotopic.runtime import check_count, saved
@@ -16,7 +17,7 @@ _RELEVANCE = 0.6  # Sievert and Shirley's readers found it best.
 
 
 @saved("CuratedTopics")
-class CuratedTopics(Curated):
+class CuratedTopics(TopicPlots, Curated):
     """A topic model as `curate` returns it. Each array has a row or a column for each of `numbers_`.
 
     Attributes:

@@ -93,7 +93,7 @@ def shares_of(model: Any, X: Any, y: Any = None) -> Shares:
     elif of_topics:
         shares = Shares.of_topics(corpus.counts, model.components_, model.word_counts_)
     else:
-        labels = _labels(model, X, corpus).astype(object)
+        labels = labels_of(model, X, corpus).astype(object)
         if y is not None:
             known = checked_labels(y, len(corpus))
             labels = np.where(unlabelled(known), labels, known)
@@ -106,8 +106,8 @@ def shares_of(model: Any, X: Any, y: Any = None) -> Shares:
     return shares._replace(titles=[model.names_[number] for number in shares.names]) if is_curated else shares
 
 
-def _labels(model: Any, X: Any, corpus: Corpus) -> np.ndarray:
-    """Each document's label in the fit, if it was there, and otherwise its prediction."""
+def labels_of(model: Any, X: Any, corpus: Corpus) -> np.ndarray:
+    """Return each document's label in the fit, if it was there, and otherwise its prediction."""
     places = np.full(len(corpus), -1)  # among the documents of the fit
     if isinstance(model, ClusterLabeller) and hasattr(model, "labels_"):
         rows = model.locate(X)

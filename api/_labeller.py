@@ -18,6 +18,7 @@ from cotopic._inputs import Estimator, fit_input, fitted_columns, is_texts, new_
 from cotopic._mdc import MDC
 from cotopic._migrations import as_identified, locate_in_0_1
 from cotopic._parts import FittedClusterer, candidates, check_rule, topics_within
+from cotopic._plots import Plots
 from cotopic.clustered import Estimate, Representatives
 from cotopic.corpus import Corpus, identities, like_vectors, locate
 from cotopic.labelling import (
@@ -38,7 +39,7 @@ _RESULTS = "labels_", "confidence_", "_assessment"
 
 @saved("ClusterLabeller")
 @dataclass(eq=False, repr=False)
-class ClusterLabeller(Estimator):
+class ClusterLabeller(Plots, Estimator):
     """Pick the few documents that are worth asking about, and label all the others from the answers.
 
         labeller = ClusterLabeller(budget=80).fit(corpus)

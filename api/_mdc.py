@@ -8,15 +8,17 @@ import numpy as np
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
+import cotopic
 from cotopic._inputs import Estimator, as_key, fit_input, new_input
+from cotopic._plots import Plots
 from cotopic.corpus import identities
-from cotopic.mdc import WEIGHED, InteractionGraph, Pieces, Step, cluster, clustered_table, plot_tables
+from cotopic.mdc import WEIGHED, InteractionGraph, Pieces, Step, cluster, clustered_table
 from cotopic.runtime import check_count, saved
 
 
 @saved("MDC")
 @dataclass(eq=False, repr=False)
-class MDC(ClusterMixin, Estimator):
+class MDC(Plots, ClusterMixin, Estimator):
     """Cluster the rows of a table of counts together with its columns and any further tables.
 
     The clusters maximise the weighted sum of the mutual information along the edges of a graph of variables
@@ -144,7 +146,14 @@ class MDC(ClusterMixin, Estimator):
     def plot_tables(self, figure: Any = None) -> Any:
         """Draw `tables_` as heat maps in a Matplotlib figure, a new one by default, and return it."""
         check_is_fitted(self)
-        return plot_tables(self.tables_, figure)
+        axes = None if figure is None else figure.subplots(ncols=len(self.tables_))
+        return cotopic.report.plot_tables(self.tables_, ax=axes)
+
+    def plot_counts(self, *, ax: Any = None) -> Any:
+        """Return a figure of the information that each `cut` keeps, from one cluster to the fit's count."""
+        lost = np.append(0, self.linkage()[:, 2])
+        kept = dict(enumerate(lost[-1] - lost[::-1], 1))
+        return cotopic.report.plot_counts(kept, measure="information kept (nats)", ax=ax)
 
     def _input(self, X: Any) -> tuple[InteractionGraph, np.ndarray | None]:
         if isinstance(X, InteractionGraph):

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from cotopic import analysis, inference
 from cotopic._inputs import Estimator, as_key, fit_input, new_input, reusable
+from cotopic._plots import TopicPlots
 from cotopic._programs import check_numbers, check_sizes, needs, supplied
 from cotopic.corpus import Corpus, column_sums, row_sums
 from cotopic.models import as_columns
@@ -25,7 +26,7 @@ MOST_CELLS = 2**31  # of topics x words: 8 GB for each of the few copies that a 
 
 
 @dataclass(eq=False, repr=False)
-class TopicModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+class TopicModel(TopicPlots, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """The methods that read a fitted topic model. Subclasses choose the program and the objective."""
 
     n_components: int = 10

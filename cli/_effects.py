@@ -52,10 +52,7 @@ def with_differences(
     else:
         shares = cotopic.shares_of(model, grouping.corpus)
     if shares.noun:
-        titles = {
-            name: grouping.title(group) or ", ".join(grouping.words(group, 3))
-            for group, name in enumerate(grouping.names)
-        }
+        titles = dict(zip(grouping.names, grouping.labels, strict=True))
         shares = shares._replace(titles=[titles[str(number)] for number in shares.names])
     comparison = compare(~np.isnan(shares.table[:, 0]))
     table = comparison.table(shares)

@@ -1,6 +1,10 @@
 """Documents as counts: `Corpus`, the readers that make one, and the one check of a count matrix."""
 
-from cotopic.corpus._alignment import BY_ROW as BY_ROW, rows_in_step as rows_in_step
+from cotopic.corpus._alignment import (
+    BY_ROW as BY_ROW,
+    check_indexes as check_indexes,
+    rows_in_step as rows_in_step,
+)
 from cotopic.corpus._corpus import (
     MIN_COUNT as MIN_COUNT,
     Corpus,
@@ -12,6 +16,7 @@ from cotopic.corpus._corpus import (
     with_vectors as with_vectors,
 )
 from cotopic.corpus._encoder import MINILM as MINILM, Encoder as Encoder
+from cotopic.corpus._function_words import NEGATIONS as NEGATIONS, PARTICLES as PARTICLES
 from cotopic.corpus._given import holds_texts as holds_texts
 from cotopic.corpus._identity import (
     CONTENT as CONTENT,
@@ -36,7 +41,12 @@ from cotopic.corpus._rows import (
 )
 from cotopic.corpus._spool import Spool as Spool
 from cotopic.corpus._store import write_corpus
-from cotopic.corpus._text import AlphanumericTokeniser as AlphanumericTokeniser, Tokeniser
+from cotopic.corpus._text import (
+    AlphanumericTokeniser as AlphanumericTokeniser,
+    Tokeniser,
+    function_words as function_words,
+    word_runs as word_runs,
+)
 from cotopic.corpus._vectors import checked_vectors as checked_vectors
 from cotopic.corpus._view import View, matching as matching
 from cotopic.corpus.readers._categories import spelling as spelling

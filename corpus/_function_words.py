@@ -175,6 +175,16 @@ FUNCTION_WORDS = {
     """,
 }
 
+# The English function words that are counted. Some mean much in a phrase: "not working", "top up".
+NEGATIONS = frozenset(
+    """no not never cannot can't couldn't won't wouldn't shouldn't don't doesn't didn't isn't aren't wasn't weren't
+    hasn't haven't hadn't""".split()  # noqa: SIM905
+)
+PARTICLES = frozenset({"up", "down", "out", "off", "back", "away"})
+FILLERS = frozenset(
+    {"again", "already", "always", "get", "got", "like", "once", "please", "still", "without"}
+)
+
 # Text in any language quotes English titles and slogans.
 QUOTED_ENGLISH = "the of and with from that this you your"
 

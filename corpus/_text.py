@@ -14,6 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from cotopic.corpus import _languages, _phrases, _rows, _words
+from cotopic.corpus._function_words import FILLERS, NEGATIONS, PARTICLES
 from cotopic.corpus._quotes import LEAVE_OUT
 from cotopic.runtime import saved
 
@@ -202,6 +203,17 @@ class AlphanumericTokeniser(Tokeniser):
 def settled(tokeniser: Tokenise, texts: Sequence[str] = ()) -> Tokenise:
     """What a corpus of these texts counts with, and keeps."""
     return tokeniser._settled(texts) if isinstance(tokeniser, Tokeniser) else tokeniser
+
+
+def function_words(tokeniser: Tokenise | None) -> frozenset[str]:
+    """Return the words of the tokeniser's language that name nothing, whether or not it counts them."""
+    codes = tokeniser._codes if isinstance(tokeniser, Tokeniser) else ["en"]
+    return _languages.stop_words(codes) | (FILLERS | NEGATIONS | PARTICLES if "en" in codes else set())
+
+
+def word_runs(tokeniser: Tokenise | None, text: str) -> list[list[str]]:
+    """Return the text's runs of words that stand side by side. Only a `Tokeniser` can tell them."""
+    return tokeniser._runs(tokeniser._kept(text)) if isinstance(tokeniser, Tokeniser) else []
 
 
 def for_mail(tokeniser: Tokenise | None) -> Tokenise:

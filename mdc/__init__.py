@@ -7,7 +7,6 @@ from cotopic.mdc._graph import InteractionGraph
 from cotopic.mdc._objective import clustered_table as clustered_table, objective
 from cotopic.mdc._pieces import Pieces as Pieces
 from cotopic.mdc._pilots import pilot_step as pilot_step
-from cotopic.mdc._plot import plot_tables as plot_tables
 from cotopic.mdc._pure import arrays, step
 from cotopic.mdc._scaling import Scaling as Scaling
 from cotopic.mdc._schedule import Step

@@ -6,13 +6,18 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from sklearn.preprocessing import normalize
 
+from cotopic import analysis, report
 from cotopic.analysis import classical_scaling, relevant_words, token_shares, totals, typicality
 from cotopic.corpus import Corpus, column_sums
 from cotopic.report._panels import number
+from cotopic.runtime import check_count
 
 RELEVANCE = 0.6  # Sievert and Shirley's lambda, at the value that their readers found best
 _WORDS = 15  # shown for a group
+_MOST_MAPPED = 20_000  # documents in a figure
+_PULL = 0.5  # how much a document's group counts on the map, where its words count 1
 _BADGE = 4  # characters of a name that fit in a circle; groups with longer ones are numbered by size
 _MOST_SEPARATED = 200  # circles that are moved apart on the map
 
@@ -32,6 +37,7 @@ class Grouping:
         remarks: A few words on each group, such as its effect on the response.
         titles: What a person calls each group, or "".
         other_counts: Each word's count in the documents that are in no group.
+        proportions: Documents x groups, for topics.
     """
 
     corpus: Corpus
@@ -45,19 +51,22 @@ class Grouping:
     remarks: Sequence[str] = ()
     titles: Sequence[str] = ()
     other_counts: np.ndarray | float = 0.0
+    proportions: np.ndarray | None = None
 
     @classmethod
     def of_topics(cls, corpus: Corpus, model: Any, proportions: np.ndarray) -> Self:
         """Share out each word's uses in `corpus` among the topics, by how likely each is to use it."""
         shares = token_shares(corpus.counts, proportions)
         names = list(map(str, range(len(shares))))
-        strongest = proportions.argmax(axis=1), proportions.max(axis=1), "of its words"
+        members = np.where(proportions.any(axis=1), proportions.argmax(axis=1), -1)
+        strongest = members, proportions.max(axis=1), "of its words"
         rates, uses = model.components_ * shares[:, None], column_sums(corpus.counts)
         overall = rates.sum(axis=0)
         if hasattr(model, "edits_") and model.edits_.drops:  # A dropped topic takes its words with it.
             overall = np.maximum(overall, model.word_counts_ / model.word_counts_.sum())
         counts = rates * np.divide(uses, overall, out=np.zeros_like(overall), where=overall > 0)
-        return cls(corpus, "topic", names, *strongest, shares, counts, other_counts=uses - counts.sum(axis=0))
+        more = {"other_counts": uses - counts.sum(axis=0), "proportions": proportions}
+        return cls(corpus, "topic", names, *strongest, shares, counts, **more)
 
     @classmethod
     def of_partition(
@@ -78,7 +87,7 @@ class Grouping:
         return cls.of_partition(corpus, "cluster", range(model.labels_.max() + 1), members, None)
 
     @classmethod
-    def of_labels(cls, corpus: Corpus, task: str, labels: np.ndarray, confidence: np.ndarray) -> Self:
+    def of_labels(cls, corpus: Corpus, task: str, labels: np.ndarray, confidence: np.ndarray | None) -> Self:
         """By class; or, for quantities, by fifths."""
         if task == "classification":
             classes, members = np.unique(labels, return_inverse=True)
@@ -98,13 +107,54 @@ class Grouping:
     def title(self, group: int) -> str:
         return self.titles[group] if len(self.titles) else ""
 
+    @cached_property
+    def labels(self) -> list[str]:
+        """Each group's title, or else a name that is suggested by its words."""
+        groups = range(len(self.names))
+        words = {group: self.words(group, _WORDS) for group in groups if not self.title(group)}
+        suggested = analysis.suggested_names(words, self.noun, self.corpus) if words else {}
+        return [self.title(group) or suggested[group] for group in groups]
+
     def caption(self, group: int) -> str:
         name = self.names[group]
-        return (
-            name
-            if self.noun == "class"
-            else f"{name}: {self.title(group) or ', '.join(self.words(group, 3))}"
+        return name if self.noun == "class" else f"{name}: {self.labels[group]}"
+
+    def places(self, rows: np.ndarray) -> np.ndarray:
+        """Return a point on the map for each of these documents, or NaN for one with nothing to go by."""
+        counts, vectors = self.corpus.counts[rows], self.corpus.vectors
+        if self.proportions is not None:
+            return analysis.layout(np.sqrt(self.proportions[rows]) * (np.diff(counts.indptr) > 0)[:, None])
+        units = normalize(analysis.latent_vectors(counts) if vectors is None else vectors[rows])
+        belongs = (self.members[rows, None] == np.arange(len(self.names))) & units.any(axis=1, keepdims=True)
+        return analysis.layout(np.hstack([units, np.float32(_PULL) * belongs]))
+
+    def plot_shares(self, *, ax: Any = None) -> Any:
+        """Return a figure of each group's share and words."""
+        words = [self.words(group, 7) for group in range(len(self.names))]
+        return report.plot_shares(self._captions, self.sizes, words, ax=ax)
+
+    def plot_words(self, n: int = 8, **how: Any) -> Any:
+        """Return a figure of each group's `n` most relevant words, with bars for their counts in it."""
+        words = []
+        for group, counts in enumerate(self.word_counts):
+            columns = self._ranked(group, RELEVANCE, check_count(n, "n"))
+            columns = columns[np.argsort(-counts[columns], kind="stable")]
+            words.append(dict(zip(self.corpus.vocabulary[columns], counts[columns], strict=True)))
+        return report.plot_words(self._captions, self.sizes, words, **how)
+
+    def plot_map(self, *, ax: Any = None) -> Any:
+        """Return a map of the documents, or of a random sample of them if there are very many."""
+        rows = np.sort(np.random.default_rng(0).permutation(len(self.members))[:_MOST_MAPPED])
+        return report.plot_map(self.places(rows), self.members[rows], self._captions, ax=ax)
+
+    def plot_structure(self, by: Any = None, *, ax: Any = None) -> Any:
+        """Return a figure of the documents' proportions. A cluster or a class is the whole of a document."""
+        table = (
+            self.members[:, None] == np.arange(len(self.names))
+            if self.proportions is None
+            else self.proportions
         )
+        return report.plot_structure(table, self._captions, by, ax=ax)
 
     def as_json(self) -> list[dict[str, Any]]:
         """The groups, largest first, each with the words that any setting of the slider can bring up."""
@@ -144,8 +194,12 @@ class Grouping:
     def _word_totals(self) -> np.ndarray:
         return self.word_counts.sum(axis=0, dtype=np.float64) + self.other_counts
 
-    def _ranked(self, group: int, relevance: float) -> np.ndarray:
-        return relevant_words(self.word_counts[group], self._word_totals, relevance, _WORDS)
+    @property
+    def _captions(self) -> list[str]:
+        return list(map(self.caption, range(len(self.names))))
+
+    def _ranked(self, group: int, relevance: float, n: int = _WORDS) -> np.ndarray:
+        return relevant_words(self.word_counts[group], self._word_totals, relevance, n)
 
 
 def _map(word_counts: np.ndarray, sizes: np.ndarray) -> np.ndarray:

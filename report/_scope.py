@@ -24,11 +24,16 @@ def own_rows(
 ) -> list[dict[str, Any]]:
     """Return the `table()` of a curated model, without the words that `corpus` lacks.
 
-    If a suggested name has such a word, names are suggested again. The `named` keep those that a person gave.
+    Names are suggested again from `corpus`, with its phrases. The `named` keep those that a person gave, and
+    so does one that a namer wrote, unless it has such a word.
     """
     absent = set(np.delete(corpus.vocabulary, occurring(corpus)).tolist())
     words = {row[noun]: [word for word in row["words"] if word not in absent] for row in rows}
-    names = {row[noun]: row["name"] for row in rows}
-    if any(part not in named and absent.intersection(name.split(", ")) for part, name in names.items()):
-        names |= {part: name for part, name in suggested_names(words, noun).items() if part not in named}
-    return [{**row, "name": names[row[noun]], "words": words[row[noun]]} for row in rows]
+    suggested = suggested_names(words, noun, corpus)
+
+    def name(row: Mapping[str, Any]) -> str:
+        terms = set(row["name"].split(", "))
+        is_written = not terms <= set(row["words"]) and terms.isdisjoint(absent)
+        return row["name"] if row[noun] in named or is_written else suggested[row[noun]]
+
+    return [{**row, "name": name(row), "words": words[row[noun]]} for row in rows]

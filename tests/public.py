@@ -19,6 +19,7 @@ MODULES = [
     ".corpus",
     ".datasets",
     ".selection",
+    ".report",
     ".models",
     ".inference",
     ".mdc",

@@ -5,7 +5,6 @@ from cotopic.analysis import (
     Curation,
     counts_due_to,
     partners,
-    suggested_names,
     topic_sizes,
 )
 
@@ -23,11 +22,6 @@ def test_edits_carry_only_to_parts_with_most_of_the_same_words():
     assert edits.carried(Curation("topic", (0, 1, 2)), pairs) == Curation(
         "topic", (0, 1, 2), {2: "A"}, {0: 2}
     )
-
-
-def test_suggested_names_differ():
-    names = suggested_names({0: "abcd", 1: "abce", 2: ""}, "topic")
-    assert names == {0: "a, b, c", 1: "a, b, c, e", 2: "topic 2"}
 
 
 def test_a_topics_tokens_are_those_of_bayes_rule():

@@ -61,6 +61,7 @@ def test_one_question_for_each_theme_labels_everything(default):
     assert sorted(Y[default.queries_]) == list(NAMES)
     assert list(spread(default)) == list(Y)
     assert list(default.predict(NEW)) == list(NEW_Y)
+    assert sorted(name.get_text() for name in default.plot(X).axes[0].get_yticklabels()) == list(NAMES)
     assert list(default.classes_[default.predict_proba(NEW).argmax(axis=1)]) == list(NEW_Y)
     np.testing.assert_allclose(default.predict_proba(NEW).sum(axis=1), 1)
     assert list(Y[default.queries_][default.clusters_]) == list(Y)

@@ -6,7 +6,7 @@ from sklearn.base import clone
 from sklearn.metrics.cluster import contingency_matrix
 from sklearn.pipeline import make_pipeline
 
-from cotopic import MDC, Corpus
+from cotopic import MDC, Corpus, curate
 from cotopic.corpus import View
 from cotopic.datasets import load_enron
 from cotopic.mdc import InteractionGraph, objective
@@ -196,6 +196,19 @@ def test_each_edge_has_its_clustered_table_and_its_heat_map(fitted):
     words, people, _ = model.plot_tables().axes
     assert (words.get_xlabel(), people.get_xlabel()) == ("clusters of words", "clusters of people")
     assert np.array_equal(words.images[0].get_array() > 0, np.eye(4))
+
+
+def test_the_plots_show_the_clusters_of_the_fit_and_follow_their_edits(fitted):
+    model, corpus, _ = fitted
+    sizes, edited = (
+        np.bincount(model.labels_) / 200,
+        curate(model).merge(1, into=3).drop(0).rename({3: "Both"}),
+    )
+    [axes] = edited.plot(corpus[:200]).axes
+    assert [bar.get_width() for bar in axes.patches] == pytest.approx([sizes[1] + sizes[3], sizes[2]])
+    assert axes.get_yticklabels()[0].get_text() == "3: Both"
+    counts, kept = model.plot_counts().axes[0].lines[0].get_data()
+    assert (list(counts), kept[0], kept[-1]) == ([1, 2, 3, 4], 0, model.linkage()[-1, 2])
 
 
 @pytest.mark.parametrize(

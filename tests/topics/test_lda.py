@@ -32,6 +32,19 @@ def test_top_words_and_documents_are_those_of_the_planted_topics(lda):
     assert lda.topic_shares(HELD.counts)[order] == pytest.approx(HELD.proportions.mean(0), abs=0.02)
 
 
+def test_the_plots_show_the_shares_and_the_effects_under_the_topics_words(lda):
+    [axes] = lda.plot(HELD.counts).axes
+    assert [bar.get_width() for bar in axes.patches] == pytest.approx(
+        -np.sort(-lda.topic_shares(HELD.counts))
+    )
+    topic, columns = TRUTH.order(lda.components_)[0], {"x": HELD.proportions[:, 0]}
+    [axes] = lda.plot_effects(HELD.counts, "x", columns=columns).axes
+    assert (
+        axes.get_yticklabels()[0].get_text().startswith(f"{topic}: {lda.top_words(relevance=0.6)[topic, 0]}")
+    )
+    assert np.array_equal(lda.plot_trace().axes[0].lines[0].get_ydata(), lda.history_)
+
+
 def test_relevance_is_sievert_and_shirleys(lda):
     seen = lda.word_counts_ > 0
     logs = np.log(lda.components_[:, seen].astype(float))

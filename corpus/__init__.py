@@ -12,7 +12,9 @@ from cotopic.corpus._corpus import (
     with_vectors as with_vectors,
 )
 from cotopic.corpus._encoder import MINILM as MINILM, Encoder as Encoder
+from cotopic.corpus._function_words import NEGATIONS as NEGATIONS, PARTICLES as PARTICLES
 from cotopic.corpus._given import (
+    check_indexes as check_indexes,
     checked_labels as checked_labels,
     holds_texts as holds_texts,
     is_missing as is_missing,
@@ -39,7 +41,12 @@ from cotopic.corpus._rows import (
 )
 from cotopic.corpus._spool import Spool as Spool, Texts
 from cotopic.corpus._store import write_corpus
-from cotopic.corpus._text import AlphanumericTokeniser as AlphanumericTokeniser, Tokeniser
+from cotopic.corpus._text import (
+    AlphanumericTokeniser as AlphanumericTokeniser,
+    Tokeniser,
+    function_words as function_words,
+    word_runs as word_runs,
+)
 from cotopic.corpus._vectors import checked_vectors as checked_vectors
 from cotopic.corpus._view import View, matching as matching
 from cotopic.corpus.readers._categories import spelling as spelling

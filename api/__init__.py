@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from cotopic.analysis import Contributions
     from cotopic.corpus import Corpus, read_corpus, write_corpus
     from cotopic.labelling import Themes
+    from cotopic.workflows import cluster, label, predict, topics
 
 __all__ = [
     "LDA",
@@ -38,11 +39,15 @@ __all__ = [
     "SLDAClassifier",
     "SLDARegressor",
     "Themes",
+    "cluster",
     "curate",
     "effects",
+    "label",
     "load",
+    "predict",
     "read_corpus",
     "save",
+    "topics",
     "write_corpus",
 ]
 
@@ -63,9 +68,20 @@ _NAMES = {
     "analysis": ["Contributions"],
     "corpus": ["Corpus", "read_corpus", "write_corpus"],
     "labelling": ["Themes"],
+    "workflows": ["cluster", "label", "predict", "topics"],
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
-_SUBPACKAGES = ("clustered", "corpus", "datasets", "inference", "mdc", "models", "report", "selection")
+_SUBPACKAGES = (
+    "clustered",
+    "corpus",
+    "datasets",
+    "inference",
+    "mdc",
+    "models",
+    "report",
+    "selection",
+    "workflows",
+)
 
 
 def __getattr__(name: str) -> Any:

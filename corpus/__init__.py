@@ -68,6 +68,7 @@ from cotopic.corpus.readers._files import (
     reading as reading,
 )
 from cotopic.corpus.readers._labels import Labels as Labels, Task as Task
+from cotopic.corpus.readers._matrices import distinct_words as distinct_words
 from cotopic.corpus.readers._mbox import filed_mailboxes as filed_mailboxes, mbox_entries as mbox_entries
 from cotopic.corpus.readers._numbers import as_number as as_number
 from cotopic.corpus.readers._read import Reader as Reader, Source as Source, read_corpus

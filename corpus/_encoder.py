@@ -1,7 +1,6 @@
 """Sentence vectors from a pretrained transformer, without PyTorch."""
 
 import hashlib
-import sys
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -16,7 +15,7 @@ import numpy as np
 from cotopic.corpus._hub import ModelFiles
 from cotopic.corpus._networks import Network, bert_network, external_files, is_plain_bert, onnx_network
 from cotopic.corpus._rows import unit
-from cotopic.runtime import progress, saved
+from cotopic.runtime import progress_if_slow, saved
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MAX_WINDOWS = 8
@@ -91,7 +90,7 @@ class Encoder:
         """Return a unit vector for each text, or zeros for one that the model cannot read."""
         tokeniser, network = _load(self)
         parts, unknown_shares = [], []
-        with progress("Embedding", shown=sys.stderr.isatty(), transient=True) as update:
+        with progress_if_slow("Embedding") as update:
             for start in range(0, max(len(texts), 1), _TEXTS_AT_ONCE):
                 some = [_valid(text) for text in texts[start : start + _TEXTS_AT_ONCE]]
 

@@ -16,7 +16,7 @@ from scipy import sparse
 from cotopic.corpus import _languages, _phrases, _rows, _words
 from cotopic.corpus._function_words import FILLERS, NEGATIONS, PARTICLES
 from cotopic.corpus._quotes import LEAVE_OUT
-from cotopic.runtime import saved
+from cotopic.runtime import saved, tracked
 
 Tokenise = Callable[[str], Iterable[str]]
 
@@ -238,7 +238,7 @@ def count_tokens(texts: Iterable[str], tokenise: Tokenise) -> tuple[sparse.csr_a
 
     def counted() -> Iterator[sparse.csr_array]:
         columns, ends = array("i"), [0]
-        for text in texts:
+        for text in tracked(texts, "Counting words"):
             columns.extend(map(column_of.__getitem__, tokenise(text)))
             ends.append(len(columns))
             if len(columns) >= _rows.BLOCK:

@@ -41,7 +41,7 @@ def perplexity(model: WordModel, counts: sparse.csr_array, noun: str) -> Figure:
         return Figure(name, "not measured", "the held-out documents have too few known words")
     ours, plain = model.perplexity(counts), model.without_groups().perplexity(counts)
     meaning = f"lower is better; {number(plain)} without {noun}s, on {counted(counts.shape[0], 'document')}"
-    return Figure(name, number(ours), meaning, is_warning=ours >= plain)
+    return Figure(name, number(ours), meaning, is_warning=ours >= plain, amount=ours)
 
 
 def coherence(model: Any, grouping: Grouping) -> Findings:
@@ -49,7 +49,7 @@ def coherence(model: Any, grouping: Grouping) -> Findings:
         return Findings()
     mean = float(model.coherence(grouping.corpus.counts) @ grouping.sizes)
     meaning = "NPMI of each topic's top words; 0 is chance"
-    return Findings([Figure("Coherence", f"{mean:.2f}", meaning, is_warning=mean <= 0)])
+    return Findings([Figure("Coherence", f"{mean:.2f}", meaning, is_warning=mean <= 0, amount=mean)])
 
 
 def count_choice(tried: Sequence[analysis.Count]) -> Findings:
@@ -98,7 +98,9 @@ def prediction_quality(
     names, sizes = np.unique(known, return_counts=True)
     right, plain = np.mean(given == predicted), np.mean(given == names[sizes.argmax()])
     meaning = f"of {counted(len(given), 'label')}; {plain:.0%} by always answering the commonest"
-    figure = Figure(f"{name} accuracy", f"{right:.0%}", meaning, is_warning=bool(right <= plain))
+    figure = Figure(
+        f"{name} accuracy", f"{right:.0%}", meaning, is_warning=bool(right <= plain), amount=right
+    )
     classes = np.unique(np.concatenate([given, predicted, names])).tolist()
     table = (
         confusion_matrix(given, predicted, labels=classes) if len(classes) > 1 else np.array([[len(given)]])
@@ -109,10 +111,14 @@ def prediction_quality(
 
 def _errors(given: np.ndarray, predicted: np.ndarray, name: str) -> Findings:
     miss = float(np.mean(np.abs(given - predicted)))
-    figures = [Figure(f"{name} error", number(miss), f"mean absolute, on {counted(len(given), 'label')}")]
+    figures = [
+        Figure(
+            f"{name} error", number(miss), f"mean absolute, on {counted(len(given), 'label')}", amount=miss
+        )
+    ]
     if np.ptp(given) > 0:
         r2, meaning = r2_score(given, predicted), "1 is perfect; 0 is no better than the mean"
-        figures.insert(0, Figure(f"{name} R²", f"{r2:.2f}", meaning, is_warning=r2 <= 0))
+        figures.insert(0, Figure(f"{name} R²", f"{r2:.2f}", meaning, is_warning=r2 <= 0, amount=r2))
     reading = "A point on the diagonal was predicted exactly."
     points = given[:_MOST_POINTS], predicted[:_MOST_POINTS]
     plot = Plot(f"{name} predictions", reading, "given", "predicted", *points, is_scatter=True)
@@ -125,20 +131,22 @@ def audit(labeller: Any) -> Figure:
     try:
         value, low, high, n = labeller.estimate()
     except NotFittedError:
-        return Figure(name, "not measured", "--audit 30 adds 30 random questions, whose answers measure it")
+        return Figure(name, "not measured", "an audit adds random questions, whose answers measure it")
     meaning = f"95% interval {style(low)} to {style(high)}, from {counted(n, 'random question')}"
-    return Figure(name, style(value), meaning)
+    return Figure(name, style(value), meaning, amount=value)
 
 
 def uncertainty(task: str, confidence: np.ndarray) -> Findings:
     share, meaning = np.mean(confidence < _UNSURE), f"of the documents have a confidence below {_UNSURE:.0%}"
-    return Findings([Figure("In doubt", f"{share:.0%}", meaning)] if task == "classification" else [])
+    return Findings(
+        [Figure("In doubt", f"{share:.0%}", meaning, amount=float(share))] if task == "classification" else []
+    )
 
 
 def stability(first: np.ndarray, second: np.ndarray) -> Figure:
     agreement = adjusted_rand_score(first, second)
     meaning = "agreement with a fit on fewer documents (ARI); 0 is chance"
-    return Figure("Stability", f"{agreement:.2f}", meaning, is_warning=agreement < 0.3)
+    return Figure("Stability", f"{agreement:.2f}", meaning, is_warning=agreement < 0.3, amount=agreement)
 
 
 def label_agreement(grouping: Grouping, labels: np.ndarray, name: str = "Purity") -> Findings:
@@ -159,7 +167,7 @@ def label_agreement(grouping: Grouping, labels: np.ndarray, name: str = "Purity"
     reading = "Numbers of documents. The fit never saw the labels."
     captions = list(map(grouping.caption, order))
     panel = _counts_by_row(title, reading, captions, classes.tolist(), table[order])
-    return Findings([Figure(name, f"{purity:.0%}", meaning)], [panel])
+    return Findings([Figure(name, f"{purity:.0%}", meaning, amount=purity)], [panel])
 
 
 def _means(grouping: Grouping, rows: np.ndarray, values: np.ndarray) -> Bars:

@@ -11,12 +11,13 @@ MOST_SIDES = 60  # groups in one figure
 
 
 class Figure(NamedTuple):
-    """One headline number, and what to hold it against."""
+    """One headline number, and what to hold it against. `amount` is the number that `value` shows."""
 
     name: str
     value: str
     meaning: str
     is_warning: bool = False
+    amount: float | None = None
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,11 @@ from cotopic.runtime._folder import (
     ResultsFolder as ResultsFolder,
     file_digest as file_digest,
 )
-from cotopic.runtime._progress import progress as progress
+from cotopic.runtime._progress import (
+    progress as progress,
+    progress_if_slow as progress_if_slow,
+    tracked as tracked,
+)
 from cotopic.runtime._ragged import (
     RUN as RUN,
     count_runs as count_runs,

@@ -16,6 +16,7 @@ PINNED = Path(__file__).with_name("public.txt")
 REFERENCE = Path(__file__).parents[1] / "docs/reference.md"
 MODULES = [
     "",
+    ".workflows",
     ".corpus",
     ".datasets",
     ".selection",

@@ -22,7 +22,8 @@ BELOW = {
     "labelling": ["clustered", "mdc", "corpus", "runtime"],
     "api": KERNELS,
     "report": ["api", *KERNELS],
-    "cli": ["report", "api", *KERNELS],
+    "workflows": ["report", "api", *KERNELS],
+    "cli": ["workflows", "api"],
 }
 NEVER = {
     "models": {"pandas", "sklearn", "matplotlib"},
@@ -49,7 +50,8 @@ def layer(name):
 
 @pytest.mark.parametrize("folder", BELOW)
 def test_imports_point_one_way(folder):
-    ours = [(file, name) for file, name in imports(folder) if name[0] == "cotopic" and file != "__main__.py"]
+    fronts = ("__init__.py", "__main__.py") if folder == "api" else ()  # They hand users the layers above.
+    ours = [(file, name) for file, name in imports(folder) if name[0] == "cotopic" and file not in fronts]
     assert ours and [(file, name) for file, name in ours if layer(name) not in [folder, *BELOW[folder]]] == []
     barred = {"experiments", "examples", "tests", *NEVER.get(folder, ())}
     assert [(file, name) for file, name in imports(folder) if name[0] in barred] == []

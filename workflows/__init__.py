@@ -24,7 +24,12 @@ if TYPE_CHECKING:
 
 __all__ = ["GroupsResult", "LabelResult", "PredictResult", "Result"]
 
-_HOMES = {"GroupsResult": "_groups", "LabelResult": "_label", "PredictResult": "_predict", "Result": "_result"}
+_HOMES = {
+    "GroupsResult": "_groups",
+    "LabelResult": "_label",
+    "PredictResult": "_predict",
+    "Result": "_result",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -15,8 +15,11 @@ def by_row(answers: Any, questions: "DataFrame", index: "Index") -> dict[int, An
 
     waiting = (questions["row"] - 1).tolist()
     if isinstance(answers, pd.DataFrame):
-        if not {"row", "answer"} <= set(answers.columns) or not answers["row"].isin(range(1, len(index) + 1)).all():
-            raise ValueError("A frame of answers needs the columns 'row' and 'answer', as `questions` has them.")
+        if (
+            not {"row", "answer"} <= set(answers.columns)
+            or not answers["row"].isin(range(1, len(index) + 1)).all()
+        ):
+            raise ValueError("A frame of answers needs the columns 'row' and 'answer' of `questions`.")
         rows, cells = (answers["row"].astype(int) - 1).tolist(), answers["answer"].tolist()
     elif isinstance(answers, pd.Series) and answers.index.equals(questions.index):
         rows, cells = waiting, answers.tolist()
@@ -24,8 +27,8 @@ def by_row(answers: Any, questions: "DataFrame", index: "Index") -> dict[int, An
         keys, cells = list(answers.keys()), [cell for _, cell in answers.items()]
         if isinstance(answers, pd.Series) and len(waiting) < len(index) and keys == list(range(len(waiting))):
             raise ValueError(
-                "answers is a Series with the index 0, 1, 2, ..., which is not that of `questions`. If it has "
-                "an answer for each question, pass it as a list; if it is about those rows, as a dict."
+                "answers is a Series with the index 0, 1, 2, ..., which is not that of `questions`. If it "
+                "has an answer for each question, pass it as a list; if it is about those rows, as a dict."
             )
         rows = list(range(len(index))) if keys == index.tolist() else _places(keys, index)
     elif isinstance(answers, str | set) or not isinstance(answers, Iterable):
@@ -34,8 +37,8 @@ def by_row(answers: Any, questions: "DataFrame", index: "Index") -> dict[int, An
         rows = waiting
     else:
         raise ValueError(
-            f"answers has {len(cells):,} entries, but there are {len(waiting):,} questions. To answer only some, "
-            "pass a mapping from the index of `questions`."
+            f"answers has {len(cells):,} entries, but there are {len(waiting):,} questions. To answer only "
+            "some, pass a mapping from the index of `questions`."
         )
     found: dict[int, Any] = {}
     for row, cell in zip(rows, cells, strict=True):
@@ -52,7 +55,7 @@ def _places(keys: list[Any], index: "Index") -> list[int]:
             raise ValueError(f"answers has the key {key!r:.60}, which is not in the input's index.")
         if key in recurring:
             raise ValueError(
-                f"The input's index has {key!r:.60} several times. Fill in the column 'answer' of `questions`, "
-                "and pass that frame."
+                f"The input's index has {key!r:.60} several times. Fill in the column 'answer' of "
+                "`questions`, and pass that frame."
             )
     return [places[key] for key in keys]

@@ -66,8 +66,12 @@ def put_answers(file: Path, matcher: Matcher, lines: Lines, written: Lines) -> N
         return
     now = Questions(Sheet.read(file, LAYOUT), matcher)
     for row, cell in changed.items():
-        if (typed := now.answers.get(row)) and not (same(typed.cell, cell) or same(typed.cell, before.get(row))):
-            raise ValueError(f"{str(file)!r} and this result disagree on the answer in {typed.place}. Change one of the two.")
+        if (typed := now.answers.get(row)) and not (
+            same(typed.cell, cell) or same(typed.cell, before.get(row))
+        ):
+            raise ValueError(
+                f"{str(file)!r} and this result disagree on {typed.place}. Change one of the two."
+            )
     if not now.save([], changed):
         raise OSError(f"{str(file)!r} was saved while the answers were being written. Write them again.")
 
@@ -85,12 +89,17 @@ def add_questions(folder: Folder, matcher: Matcher, rounds: Rounds, separator: s
             lacking = [row for row in ours if row not in now.answers]
             lacking = [row for row in lacking if row in pending or ours[row] != "" or not folder.goes_on]
             if now.save(lacking, {row: ours[row] for row in lacking}):
-                if any(answer and not same(answer.cell, ours.get(row)) for row, answer in now.answers.items()):
+                if any(
+                    answer and not same(answer.cell, ours.get(row)) for row, answer in now.answers.items()
+                ):
                     warn("Answers were saved during this run. They are safe, and the next run will use them.")
                 return True
     except (OSError, ValueError) as error:
         cause = f"{error.strerror}." if isinstance(error, OSError) else str(error)
-    warn(f"{QUESTIONS} was left as it is, without the new questions. {cause} If it is open, close it; then run this again.")
+    warn(
+        f"{QUESTIONS} was left as it is, without the new questions. {cause} "
+        "If it is open, close it; then run this again."
+    )
     return False
 
 
@@ -109,7 +118,9 @@ def _matcher(run: Run, file: Path, earlier: Saved) -> Matcher:
             f"text columns, or choose another folder. For new rows alone, use {option('model')}."
         )
     if "lines" in notes:
-        ids_hold = notes["ids_hold"] and all(moved[row] < 0 or corpus.ids[moved[row]] == id for row, id in notes["lines"])
+        ids_hold = notes["ids_hold"] and all(
+            moved[row] < 0 or corpus.ids[moved[row]] == id for row, id in notes["lines"]
+        )
     else:
         ids_hold = np.array_equal(moved, np.arange(len(moved)))
     former = {int(moved[row]): digest for row, digest in notes.get("former_texts", ()) if moved[row] >= 0}

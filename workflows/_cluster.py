@@ -10,14 +10,17 @@ from cotopic import report
 from cotopic.analysis import Shares, WordModel, totals
 from cotopic.corpus import Corpus, is_blank, locate, with_vectors
 from cotopic.report import Figure, Findings, Grouping, counted
-from cotopic.workflows._groups import GroupsResult, Sorting, noted_checks
+from cotopic.workflows._groups import GroupsResult, noted_checks
 from cotopic.workflows._interface import bare, working
 from cotopic.workflows._run import Run
-from cotopic.workflows._tables import rounded
+from cotopic.workflows._tables import Columns, rounded
 
 
 class Clusters(GroupsResult):
-    def _sort(self) -> Sorting:
+    def plot_counts(self, *, ax: Any = None) -> Any:
+        return self._curated.fitted.plot_counts(ax=ax)
+
+    def _sort(self) -> tuple[Grouping, Columns]:
         corpus, curated = self.corpus, self._curated
         with working("Weighing each document's cluster"):
             probabilities = curated.predict_proba(corpus)
@@ -31,7 +34,7 @@ class Clusters(GroupsResult):
         if self._themes is not None:
             confidence = confidence * (1 - self._themes.strength)
         clusters = Grouping.of_partition(corpus, "cluster", curated.numbers_, members, None)
-        return Sorting(clusters, {"confidence": rounded(confidence)})
+        return clusters, {"confidence": rounded(confidence)}
 
     def _findings(self, grouping: Grouping) -> Findings:
         tables = Findings(panels=list(report.clustered_tables(self._curated.fitted, grouping)))

@@ -28,10 +28,7 @@ class Differences(NamedTuple):
     @classmethod
     def of(cls, compare: Compare, shares: Shares, grouping: Grouping) -> Self:
         if shares.noun:
-            titles = {
-                name: grouping.title(group) or ", ".join(grouping.words(group, 3))
-                for group, name in enumerate(grouping.names)
-            }
+            titles = dict(zip(grouping.names, grouping.labels, strict=True))
             shares = shares._replace(titles=[titles[str(number)] for number in shares.names])
         comparison = compare(~np.isnan(shares.table[:, 0]))
         trends = comparison.trend.table(shares) if comparison.trend else None

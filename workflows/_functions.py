@@ -1,4 +1,4 @@
-"""The four functions. Their signatures, and the lists of arguments in their docstrings, come from `Options`."""
+"""The four functions. Their signatures, and the arguments in their docstrings, come from `Options`."""
 
 import inspect
 import textwrap
@@ -72,6 +72,8 @@ def perform(data: Any, options: Options) -> Any:
 
 def _call(command: str, data: Any, **options: Any) -> Any:
     for unknown in options.keys() - flags_of(command):
-        hint = "".join(f" Did you mean {near!r}?" for near in get_close_matches(unknown, flags_of(command), 1))
+        hint = "".join(
+            f" Did you mean {near!r}?" for near in get_close_matches(unknown, flags_of(command), 1)
+        )
         raise TypeError(f"{command}() has no keyword {unknown!r}.{hint}")
     return perform(data, Options(command, **options))

@@ -4,7 +4,8 @@ from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
@@ -18,20 +19,13 @@ from cotopic.workflows._options import NOUNS
 from cotopic.workflows._outcome import Outcome, described
 from cotopic.workflows._result import Result
 from cotopic.workflows._run import Run
+from cotopic.workflows._tables import Columns
 from cotopic.workflows._writing import marks
 from cotopic.workflows.folder._files import SheetUpdate, workbook_of
 from cotopic.workflows.folder._folder import Folder
 from cotopic.workflows.folder._names import lines_of, new_sheet
 
 Key = int | str  # a number or a name
-
-
-class Sorting(NamedTuple):
-    """Where the edited model puts the documents: its groups, and the columns beside `name`."""
-
-    grouping: Grouping
-    columns: dict[str, Any]
-    proportions: np.ndarray | None = None
 
 
 class GroupsResult(Result):
@@ -45,7 +39,7 @@ class GroupsResult(Result):
         super().__init__(run)
         self._noun, self._checks, self._themes = NOUNS[run.options.command], checks, novel_themes(run)
         earlier = run.folder.edited if run.folder else None
-        self._curated = earlier if run.earlier else copy(cotopic.curate(model))
+        self._curated: Any = earlier if run.earlier else copy(cotopic.curate(model))
         self._came_curated = isinstance(model, cotopic.CuratedTopics | cotopic.CuratedClusters)
         if earlier is not None and not run.earlier and earlier.edits_:
             self.take_edits(earlier)
@@ -54,7 +48,7 @@ class GroupsResult(Result):
     def model(self) -> Any:
         return self._curated if self._curated.edits_ or self._came_curated else self._curated.fitted
 
-    def rename(self, names: Mapping[Key, str] | Iterable[str]) -> Self:
+    def rename(self, names: Mapping[Any, str] | Iterable[str]) -> Self:
         """Give names: by a mapping, or by a list with one for each row of `groups`. "" undoes a name."""
         return self._edited(copy(self._curated).rename(self._by_number(names)))
 
@@ -88,8 +82,12 @@ class GroupsResult(Result):
         return self._edited(curated)
 
     @abstractmethod
-    def _sort(self) -> Sorting:
-        """Return where the edited model puts the documents."""
+    def plot_counts(self, *, ax: Any = None) -> Any:
+        """Return a figure that compares counts: the topics' that `k="auto"` tried, or fewer clusters."""
+
+    @abstractmethod
+    def _sort(self) -> tuple[Grouping, Columns]:
+        """Return where the edited model puts the documents, and their further columns."""
 
     @abstractmethod
     def _findings(self, grouping: Grouping) -> Findings:
@@ -101,7 +99,7 @@ class GroupsResult(Result):
 
     def _describe(self) -> Outcome:
         run, noun, edits = self._run, self._noun, self._curated.edits_
-        grouping, columns, proportions = self._sort()
+        grouping, columns = self._sort()
         grouping, new = self._named(grouping), self._new_rows()
         report = Report(
             f"{counted(len(edits.kept), noun)} in {run.input.name}",
@@ -118,28 +116,27 @@ class GroupsResult(Result):
             return np.array([*cells, otherwise], object)[grouping.members]  # -1 takes the last.
 
         members = {noun: of_members(edits.kept), "name": of_members(grouping.titles)}
-        words = [", ".join(row["words"]) for row in self._rows() if row[noun] in edits.kept]
+        words = [", ".join(row["words"]) for row in self._rows if row[noun] in edits.kept]
         groups = {noun: edits.kept, "name": grouping.titles, **described(grouping), "words": words}
         boxes = of_members((f"{kept} {edits.names.get(kept, '')}".strip() for kept in edits.kept), "dropped")
         return Outcome(
-            members | columns | novel,
+            {**members, **columns, **novel},
             report,
             grouping,
             groups,
             lambda: self._shares(members[noun]),
             boxes,
-            proportions=proportions,
         )
 
     def _notes(self) -> dict[str, Any]:
         run = self._run
         settings = run.earlier.notes["fit"] if run.earlier else run.request.fit_settings()
         fit = {"command": run.options.command, "fit": settings, "fitted": run.fitted}
-        return fit | {"checks": self._checks, "table": self._rows(), "seen": {}}
+        return fit | {"checks": self._checks, "table": self._rows, "seen": {}}
 
     def _agree_with(self, folder: Folder) -> None:
         if folder.goes_on and folder.names is not None and folder.names.edits:
-            folder.names.check_agrees(self._rows())
+            folder.names.check_agrees(self._rows)
             curated = copy(self._curated)
             curated.edits_ = folder.names.applied_to(curated.edits_)
             self._edited(curated)
@@ -148,7 +145,7 @@ class GroupsResult(Result):
         noun, groups, name = self._noun, self._outcome.groups, f"{self._noun}s.csv"
         kept = zip(groups[noun], groups["share"], groups["typical_text"], strict=True)
         about = {number: {"share": round(share, 4), "typical_text": text} for number, share, text in kept}
-        lines, (separator, decimal) = lines_of(self._rows(), noun, about), marks(self._run)
+        lines, (separator, decimal) = lines_of(self._rows, noun, about), marks(self._run)
         if folder.goes_on and folder.names is not None:
             return folder.names.updated(lines, self._run.options.decimal or ".")
         has_edits = folder.edited is not None and bool(folder.edited.edits_)  # They are about other groups.
@@ -156,7 +153,8 @@ class GroupsResult(Result):
         return SheetUpdate(files={name: content}, set_aside=[workbook_of(name), *[name] * has_edits])
 
     def _after_writing(self, folder: Folder) -> None:
-        say(f"To name, merge or drop {self._noun}s, edit {folder.path / str(folder.sheet)} and run this again.")
+        sheet = folder.path / f"{self._noun}s.csv"
+        say(f"To name, merge or drop {self._noun}s, edit {sheet} and run this again.")
 
     def _edited(self, curated: Any) -> Self:
         """Edits are made on a copy, so that one that fails, or a `model` taken earlier, is left as it was."""
@@ -164,13 +162,14 @@ class GroupsResult(Result):
         self._changed()
         return self
 
+    @cached_property
     def _rows(self) -> list[dict[str, Any]]:
-        """Return the model's table, in the words of these documents alone."""
+        """The model's table, in the words of these documents alone."""
         return own_rows(self._curated.table(), self._noun, self.corpus, self._curated.edits_.names)
 
     def _numbers(self, keys: Iterable[Any]) -> list[int]:
         """Return the number of each group that is given by its number, or by the name that is shown."""
-        names = {row[self._noun]: row["name"] for row in self._rows()}
+        names = {row[self._noun]: row["name"] for row in self._rows}
         each = (key for given in keys for key in (given if np.ndim(given) else [given]))
         return [find_part(key, names, self._noun) for key in each]
 
@@ -181,7 +180,7 @@ class GroupsResult(Result):
 
     def _named(self, grouping: Grouping) -> Grouping:
         edits, noun = self._curated.edits_, self._noun
-        names = [row["name"] for row in self._rows() if row[noun] in edits.kept]
+        names = [row["name"] for row in self._rows if row[noun] in edits.kept]
         if twice := [name for name in names if names.count(name) > 1]:
             warn(f"Two {noun}s are called {twice[0]!r}. To join them, merge one into the other.")
         joined = [", ".join(str(part) for part in edits.members(kept) if part != kept) for kept in edits.kept]

@@ -21,6 +21,7 @@ from cotopic.corpus import (
     Source,
     as_counts,
     as_text,
+    check_indexes,
     distinct_words,
     entries,
     holds_texts,
@@ -28,7 +29,6 @@ from cotopic.corpus import (
     is_filled,
     name_key,
     reading,
-    rows_in_step,
 )
 from cotopic.workflows import _words
 from cotopic.workflows._interface import bare, option, warn
@@ -104,7 +104,7 @@ class Input:
         return [*others, *self._texts_apart.items()]
 
     def as_frame(self) -> "DataFrame":
-        """Return the input's own index and columns. From a file, a column of plain numbers becomes numbers."""
+        """Return the input's own index and columns. A file's plain numbers become numbers."""
         import pandas as pd
 
         if self.frame is not None:
@@ -180,7 +180,7 @@ def typed_cells(cells: list[Any]) -> Any:
 
 
 def _from_memory(data: Any, reader: Reader, options: Options) -> Input:
-    """Texts and columns are read as the same table would be from a file. Counts then take the texts' place."""
+    """Read the texts and columns as a file's table is read. Any counts then take the texts' place."""
     frame, counted = _frame_and_counts(data, reader, options)
     if options.vocabulary is not None and (counted is None or counted is data):
         raise ValueError(f"{bare('vocabulary')} applies to a matrix of counts.")
@@ -189,7 +189,8 @@ def _from_memory(data: Any, reader: Reader, options: Options) -> Input:
     if counted is None and not options.text and frame.shape[1] == 1:
         reader = replace(reader, text=[as_text(frame.columns[0])])
     labels = None if isinstance(options.label, str) else options.label
-    frame, label = _joined(data=frame, columns=options.columns, labels=labels)
+    frame, label = _joined(frame, options.columns, labels)
+    check_indexes({"data": frame, "embed": options.embed})
     if not len(frame):
         raise ValueError("data holds no documents.")
     reader, table = replace(reader, label=label or reader.label), frame
@@ -238,7 +239,9 @@ def _frame_and_counts(data: Any, reader: Reader, options: Options) -> "tuple[Dat
         counted = _counted(data, None, reader, options)
         return pd.DataFrame(index=range(len(counted))), counted
     frame = (texts := pd.Series(data)).to_frame("text" if texts.name is None else texts.name)
-    if len(texts) and not isinstance(texts.iloc[0], str) and np.ndim(texts.iloc[0]):  # Tokens are not cut again.
+    if (
+        len(texts) and not isinstance(texts.iloc[0], str) and np.ndim(texts.iloc[0])
+    ):  # Tokens are not cut again.
         return frame, Corpus.from_texts(texts, tokeniser=reader.tokeniser, min_count=1)
     return frame, None
 
@@ -255,7 +258,6 @@ def _counted(matrix: Any, words: Any, reader: Reader, options: Options) -> Corpu
     return Corpus(counts[:, kept], corpus.vocabulary[kept])
 
 
-@rows_in_step
 def _joined(data: "DataFrame", columns: Any, labels: Any) -> "tuple[DataFrame, str | None]":
     """Return a copy of the frame with more columns, and the name of the one that has the labels."""
     import pandas as pd
@@ -265,6 +267,7 @@ def _joined(data: "DataFrame", columns: Any, labels: Any) -> "tuple[DataFrame, s
             raise ValueError(f"{bare(name)} has {len(given):,} rows, but there are {len(data):,} documents.")
         return given.set_axis(data.index)
 
+    check_indexes({"data": data, "columns": columns, "label": labels})
     frame = data.copy()
     if columns is not None:
         columns = pd.DataFrame(columns)

@@ -84,7 +84,7 @@ def working(step: str) -> Iterator[None]:
 
 @contextmanager
 def recording(notes: list[str]) -> Iterator[None]:
-    """Add each warning to `notes`, which a report repeats, and have the readers' messages name our options."""
+    """Add each warning to `notes`, which a report repeats, and have the readers name our options."""
     from cotopic.corpus import naming_options
 
     show = warnings.showwarning

@@ -1,4 +1,4 @@
-"""The option `keywords`: a file with a line for each topic that the user expects, as in `Money: tax*, gift card`."""
+"""The option `keywords`: a line for each topic that the user expects, as in `Money: tax*, debt`."""
 
 import json
 import re

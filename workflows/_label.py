@@ -62,7 +62,9 @@ class LabelResult(Result):
             accept: Answers that may become classes, though they look like slips or like no answer.
         """
         run, rounds = self._run, self._rounds
-        asked = Options("label", budget=run.options.budget if budget is None else budget, audit=audit, accept=accept)
+        asked = Options(
+            "label", budget=run.options.budget if budget is None else budget, audit=audit, accept=accept
+        )
         given = _answers.by_row({} if answers is None else answers, self.questions, run.input.index)
         lines = rounds.lines | {
             row: None if cell is None else Answer(cell, f"the row with {run.input.named(row)}")
@@ -96,8 +98,8 @@ class LabelResult(Result):
             _asking.put_answers(folder.path / QUESTIONS, self._matcher, self._rounds.lines, written)
         elif folder.has_rounds():
             raise FileExistsError(
-                f"{str(folder.path)!r} holds other rounds, whose answers would be lost. Choose another folder, or "
-                f"go on with those: cotopic.label(data, budget, out={str(folder.path)!r})."
+                f"{str(folder.path)!r} holds other rounds, whose answers would be lost. Choose another "
+                f"folder, or go on with those: cotopic.label(data, budget, out={str(folder.path)!r})."
             )
 
     def _sheet(self, folder: Folder) -> SheetUpdate:
@@ -108,10 +110,14 @@ class LabelResult(Result):
 
     def _after_writing(self, folder: Folder) -> None:
         if _asking.add_questions(folder, self._matcher, self._rounds, marks(self._run)[0]):
-            self._matcher = replace(self._matcher, moved=np.arange(len(self.corpus)), asked=set(self._rounds.lines))
+            self._matcher = replace(
+                self._matcher, moved=np.arange(len(self.corpus)), asked=set(self._rounds.lines)
+            )
             if len(pending := self.model.pending_):
                 count = counted(len(pending), "question")
-                say(f"Fill in the column 'answer' of {folder.path / QUESTIONS} ({count}), and run this again.")
+                say(
+                    f"Fill in the column 'answer' of {folder.path / QUESTIONS} ({count}), and run this again."
+                )
 
     def _given_labels(self) -> Iterable[Any]:
         if self.model.task != "classification":

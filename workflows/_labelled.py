@@ -26,7 +26,9 @@ def outcome_of(run: Run, model: Any) -> Outcome:
     corpus, given, n_waiting = run.corpus, list(answers_of(model)), len(model.pending_)
     names, members = np.unique(model.clusters_, return_inverse=True)
     clusters = Grouping.of_partition(corpus, "cluster", names.tolist(), members, None)
-    answers = Figure("Answers", f"{len(given):,}", f"{counted(n_waiting, 'question')} waiting", amount=len(given))
+    answers = Figure(
+        "Answers", f"{len(given):,}", f"{counted(n_waiting, 'question')} waiting", amount=len(given)
+    )
     page = Report(
         f"{counted(n_waiting, 'question')} about {run.input.name}",
         Findings([answers]),
@@ -36,14 +38,14 @@ def outcome_of(run: Run, model: Any) -> Outcome:
     if given:
         outcome = _of_answers(run, model, given, page)
     else:
-        columns = dict.fromkeys(("prediction", "source", "confidence"), [None] * len(corpus))
+        columns: dict[str, Any] = dict.fromkeys(("prediction", "source", "confidence"), [None] * len(corpus))
         shares = Shares.of_labels(model.clusters_)._replace(noun="cluster")
         outcome = Outcome(columns, page, clusters, numbered(clusters), lambda: shares)
-    is_measured = not any(np.isnan(figure.amount) for figure in outcome.report.findings.figures)
+    is_measured = not given or report.audit(model).amount is not None
     page = replace(outcome.report, next_step=_next_step(n_waiting, is_measured))
     novel, page = with_themes(corpus, model.themes_, page)
-    names = {"name": model.labels_} if outcome.grouping.noun == "class" else {}
-    columns = {**outcome.columns, "cluster": model.clusters_, **novel, **names}
+    named = {"name": model.labels_} if outcome.grouping.noun == "class" else {}
+    columns = {**outcome.columns, "cluster": model.clusters_, **novel, **named}
     return outcome._replace(columns=columns, report=page)
 
 
@@ -71,17 +73,21 @@ class AppliedLabeller(Result):
             labels = np.array(list(map(as_text, labels.tolist())), dtype=object)
         findings = report.uncertainty(task, confidence)
         if (rows := ~unlabelled(given)).any():
-            findings = report.prediction_quality(given[rows], labels[rows], given[rows], "This input's") + findings
+            findings = (
+                report.prediction_quality(given[rows], labels[rows], given[rows], "This input's") + findings
+            )
         title = f"{task.title()}: {counted(len(corpus), 'label')} predicted in {run.input.name}"
         grouping = Grouping.of_labels(corpus, task, labels, confidence)
-        advice = "To be asked about the novel rows, append this input to the labelled one and run its command again."
+        advice = "To be asked about the novel rows, append them to the labelled input, and run its command."
         tags = list(map(shown, labels))
         page = Report(title, findings, [grouping], tags, next_step=advice * bool(themes.novel.any()))
         novel, page = with_themes(run.input.source.corpus, themes, page)
         columns = {"prediction": labels, "confidence": rounded(confidence)} | novel
         columns |= {"name": labels} if task == "classification" else {}
         shares = partial(Shares.of_labels, labels, are_quantities=task == "regression")
-        return Outcome(columns, page, grouping, {"name": grouping.names, **described(grouping)}, shares, labels)
+        return Outcome(
+            columns, page, grouping, {"name": grouping.names, **described(grouping)}, shares, labels
+        )
 
     def _given_labels(self) -> Iterable[Any]:
         is_classifier = self._model.task == "classification"
@@ -100,7 +106,9 @@ def _of_answers(run: Run, model: Any, given: list[int], asking: Report) -> Outco
         findings += Findings(panels=[_shares(table)])
         table = {"name": table.pop("class"), **table}
         tables[CLASSES] = {name: c.round(4) if c.dtype.kind == "f" else c for name, c in table.items()}
-        sizes = np.where(np.isnan(table["share"]), grouping.sizes, table["share"])  # as labelled, until an audit
+        sizes = np.where(
+            np.isnan(table["share"]), grouping.sizes, table["share"]
+        )  # as labelled, until an audit
         groups = {**table, "share": sizes, "words": groups["words"], "typical_text": groups["typical_text"]}
     page = replace(
         asking,

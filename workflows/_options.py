@@ -102,7 +102,7 @@ class Options:
     task: Any = _flag(
         values.one_of("classification", "regression"),
         "TASK",
-        "classification or regression: whether the labels are classes or quantities (default: told from them)",
+        "classification or regression: whether the labels are classes or quantities (default: told)",
         commands=("predict", "label"),
     )
     hold_out: float = _flag(
@@ -173,7 +173,9 @@ class Options:
     encoding: str | None = _flag(
         name, "NAME", "such as utf-16 (default: utf-8; in mail that names none, that or cp1252)", **_READING
     )
-    sheet: str | None = _flag(name, "NAME", "the sheet of a workbook, if several have the columns", **_READING)
+    sheet: str | None = _flag(
+        name, "NAME", "the sheet of a workbook, if several have the columns", **_READING
+    )
     decimal: str | None = _flag(
         values.one_of(".", ","), "MARK", "the decimal mark, where it is left open", **_READING
     )
@@ -225,7 +227,9 @@ class Options:
         "of mail: nothing, boilerplate (the default: signatures, disclaimers), or quotes as well",
         **_WORDS,
     )
-    token_pattern: str | None = _flag(name, "REGEX", "what a word is (default: a word of any script)", **_WORDS)
+    token_pattern: str | None = _flag(
+        name, "REGEX", "what a word is (default: a word of any script)", **_WORDS
+    )
     min_count: int | None = _flag(
         values.whole(0, 2**31),
         "N",
@@ -267,7 +271,9 @@ class Options:
     def _check_together(self) -> None:
         needed = {"topics": "k", "cluster": "k", "label": "budget"}.get(self.command)
         if self.group and not (self.by or self.time):
-            raise ValueError(f"{bare('group')} needs {bare('by')} or {bare('time')}: it widens their intervals.")
+            raise ValueError(
+                f"{bare('group')} needs {bare('by')} or {bare('time')}: it widens their intervals."
+            )
         if self.command == "predict" and self.k == "auto":
             raise ValueError(f"Leave out {bare('k')}, and predict takes it from the data.")
         if self.model is None:

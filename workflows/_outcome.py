@@ -24,7 +24,6 @@ class Outcome(NamedTuple):
         shares: Returns what the effects are measured on.
         mailboxes: Where each message is to be filed, or None if there is nothing to file by.
         tables: Further files, by name.
-        proportions: Documents x topics, if the groups are topics.
     """
 
     columns: Columns
@@ -34,11 +33,10 @@ class Outcome(NamedTuple):
     shares: Callable[[], Shares]
     mailboxes: Iterable[Any] | None = None
     tables: Mapping[str, Columns] = {}
-    proportions: np.ndarray | None = None
     differences: Differences | None = None
 
 
-def described(grouping: Grouping) -> dict[str, list[Any]]:
+def described(grouping: Grouping) -> dict[str, Any]:
     """Return the columns that describe any groups: their sizes, their words, and a text to name them from."""
     groups, members = range(len(grouping.names)), grouping.members
     ranked = np.argsort(-grouping.strengths, kind="stable")
@@ -52,7 +50,6 @@ def described(grouping: Grouping) -> dict[str, list[Any]]:
     }
 
 
-def numbered(grouping: Grouping) -> dict[str, list[Any]]:
+def numbered(grouping: Grouping) -> dict[str, Any]:
     """Return the table of topics or clusters that nobody can name."""
-    names = [", ".join(grouping.words(group, 3)) for group in range(len(grouping.names))]
-    return {grouping.noun: list(map(int, grouping.names)), "name": names, **described(grouping)}
+    return {grouping.noun: list(map(int, grouping.names)), "name": grouping.labels, **described(grouping)}

@@ -52,7 +52,7 @@ class PredictResult(Result):
         with working("Predicting"):
             predicted, confidence = _predictions(model, corpus)
             topic_model = model.predictor_ if isinstance(model, cotopic.ClusteredPredictor) else model
-            topics = Grouping.of_topics(corpus, topic_model, proportions := topic_model.transform(corpus.counts))
+            topics = Grouping.of_topics(corpus, topic_model, topic_model.transform(corpus.counts))
             reasons = _reasons(model, topics, is_given) if model is topic_model else {}
         quality = self._held_out
         if run.saved is not None and is_given.any():
@@ -75,11 +75,12 @@ class PredictResult(Result):
             classes = Grouping.of_labels(corpus, self._task, filled, np.where(is_given, 1, confidence))
             groupings, groups = [topics, classes], {"name": classes.names, **described(classes)}
         tags = [f"{source} {shown(label)}" for source, label in zip(sources, filled, strict=True)]
-        title = f"{self._task.title()}: {counted(int(np.sum(~is_given)), 'label')} predicted in {run.input.name}"
+        title = (
+            f"{self._task.title()}: {counted(int(np.sum(~is_given)), 'label')} predicted in {run.input.name}"
+        )
         novel, page = with_themes(run.input.source.corpus, themes, Report(title, findings, groupings, tags))
         shares = partial(Shares.of_labels, filled, are_quantities=confidence is None)
-        proportions = proportions if confidence is None else None
-        return Outcome(columns | novel, page, groupings[-1], groups, shares, filled, proportions=proportions)
+        return Outcome(columns | novel, page, groupings[-1], groups, shares, filled)
 
     def _intervals(self, predicted: np.ndarray) -> tuple[dict[str, Any], Findings]:
         if self.margin is None:
@@ -92,7 +93,9 @@ class PredictResult(Result):
         return {"margin": self.margin}
 
     def _given_labels(self) -> Iterable[Any]:
-        return (*self._model.classes_.tolist(), *self._run.typed_labels()) if is_classifier(self._model) else ()
+        return (
+            (*self._model.classes_.tolist(), *self._run.typed_labels()) if is_classifier(self._model) else ()
+        )
 
 
 def result_of(run: Run) -> PredictResult:
@@ -190,7 +193,7 @@ def _estimator(run: Run, task: Task, given: np.ndarray) -> Any:
         warn(f"Every label is {shown(given[0])!r}, so every prediction is too.")
     classes = sorted(set(given)) if task == "classification" else []
     k = run.options.k or min(max(min(20, len(run.corpus) // 10), 2 * len(classes), 2), 200)
-    settings = {"model": models.lexical_slda, "random_state": run.options.seed}
+    settings: dict[str, Any] = {"model": models.lexical_slda, "random_state": run.options.seed}
     if task == "regression":
         return cotopic.SLDARegressor(k, **settings)
     return cotopic.SLDAClassifier(k, classes=classes, tol=_TOL, **settings)

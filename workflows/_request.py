@@ -33,7 +33,7 @@ class Request:
     @cached_property
     def files(self) -> dict[str, Path]:
         """Each file and folder that the run reads, by the name of its option."""
-        named = {"input": self.path} | self._asked
+        named: dict[str, Any] = {"input": self.path} | self._asked
         paths = {name: Path(value).expanduser() for name, value in named.items() if _may_be_path(name, value)}
         # Unlike the method, this function takes a text that is too long for a path.
         return {name: path for name, path in paths.items() if os.path.exists(path)}  # noqa: PTH110

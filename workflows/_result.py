@@ -1,6 +1,6 @@
 """What the four functions return."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -15,6 +15,7 @@ from cotopic.workflows._effects import Differences
 from cotopic.workflows._input import unused_name
 from cotopic.workflows._interface import recording, working
 from cotopic.workflows._outcome import Outcome
+from cotopic.workflows._plots import Plots
 from cotopic.workflows._run import Run
 from cotopic.workflows._saved import Sample, Saved
 from cotopic.workflows.folder._files import SheetUpdate
@@ -27,17 +28,12 @@ _EFFECTS = ["name", "term", "effect", "low", "high", "standard_error"]
 _TRENDS = ["name", "period", "count", "share", "trend", "low", "high"]
 
 
-class Result(ABC):
+class Result(Plots):
     """What `topics`, `cluster`, `predict` or `label` found. Its display is a summary of the groups."""
 
     def __init__(self, run: Run) -> None:
         self._run = run
         self._written: dict[str | None, Any] = {}  # by the digest of each model file, what its sheet held
-
-    @property
-    @abstractmethod
-    def model(self) -> Any:
-        """The fitted estimator. Once its groups have been edited, it is `cotopic.curate` of that."""
 
     @property
     def corpus(self) -> Corpus:
@@ -52,7 +48,9 @@ class Result(ABC):
         """
         results, own = self._outcome.columns, self._run.input.as_frame()
         taken = {*results, *own.columns}
-        frame = own.rename(columns={name: unused_name(name, taken) for name in own.columns if name in results})
+        frame = own.rename(
+            columns={name: unused_name(name, taken) for name in own.columns if name in results}
+        )
         return _joined(frame, {name: self._column(name, cells) for name, cells in results.items()})
 
     @cached_property
@@ -66,13 +64,13 @@ class Result(ABC):
 
     @cached_property
     def effects(self) -> "DataFrame":
-        """Each group's difference for each term of `by` and `time`, in a 95% interval. Otherwise it is empty."""
+        """Each group's difference for each term of `by` and `time`, in a 95% interval; or no rows."""
         found = self._outcome.differences
         return self._frame(found.effects if found else dict.fromkeys(_EFFECTS, ()))
 
     @cached_property
     def trends(self) -> "DataFrame":
-        """Each group's share in each period of `time`, as observed and as smoothed. Otherwise it is empty."""
+        """Each group's share in each period of `time`, as observed and as smoothed; or no rows."""
         found = self._outcome.differences
         return self._frame(found.trends if found and found.trends else dict.fromkeys(_TRENDS, ()))
 
@@ -125,14 +123,14 @@ class Result(ABC):
         """Return what a later run needs to know beside the model."""
         return {}
 
-    def _agree_with(self, folder: Folder) -> None:  # noqa: B027
+    def _agree_with(self, folder: Folder) -> None:
         """Before `write`, settle what has changed both here and in the folder's sheet."""
 
     def _sheet(self, folder: Folder) -> SheetUpdate:
         """Return what becomes of the folder's sheet when the results are committed."""
         return SheetUpdate()
 
-    def _after_writing(self, folder: Folder) -> None:  # noqa: B027
+    def _after_writing(self, folder: Folder) -> None:
         """Do what has to follow the commit, and say what the user can do next."""
 
     def _given_labels(self) -> Iterable[Any]:
@@ -173,7 +171,9 @@ class Result(ABC):
     def _write(self, folder: Folder) -> None:
         sheet = self._sheet(folder)
         saved = self._as_saved()
-        _writing.write(folder, self._run, self._outcome, replace(saved, notes={**saved.notes, **sheet.notes}), sheet)
+        _writing.write(
+            folder, self._run, self._outcome, replace(saved, notes={**saved.notes, **sheet.notes}), sheet
+        )
         self._written[folder.model_digest] = self._in_sheet()
         self._after_writing(folder)
 
@@ -183,7 +183,11 @@ class Result(ABC):
 
     def _as_saved(self) -> Saved:
         run = self._run
-        rows = np.flatnonzero(run.is_fitted) if run.options.command not in ("label", "demo") else np.zeros(0, int)
+        rows = (
+            np.flatnonzero(run.is_fitted)
+            if run.options.command not in ("label", "demo")
+            else np.zeros(0, int)
+        )
         sample = Sample.draw(run.rng(), run.corpus, run.input.documents, rows) if len(rows) else None
         return Saved(self.model, self._notes(), sample=sample)
 

@@ -55,7 +55,11 @@ class Rounds:
         given = {row: Answer(answer, "an earlier round") for row, answer in self.kept.items()}
         if run.options.label is not None and own.labels is not None:
             cells, where = enumerate(own.labels.cells), own.labels.places
-            given |= {row: Answer(cell, f"{where[row]} of {run.input.cited}") for row, cell in cells if is_filled(cell)}
+            given |= {
+                row: Answer(cell, f"{where[row]} of {run.input.cited}")
+                for row, cell in cells
+                if is_filled(cell)
+            }
         run.check_task(self.stated)
         typed = {row: answer for row, answer in lines.items() if answer}
         check_size(len(given := given | typed), "The labels")
@@ -67,7 +71,7 @@ class Rounds:
             if own.labels is not None and own.labels.stated:
                 labels = replace(labels, stated=own.labels.stated)
             if self.stated is None and self.guessed == "regression":
-                labels.numbers()  # It refuses a slip among quantities, which would turn them all into classes.
+                labels.numbers()  # It refuses a slip among quantities, which would make them all classes.
             check_classes(values := labels.values(task := self.stated or labels.likely_task()))
             say(labels.description(task))
         run.check_task(task)
@@ -88,7 +92,10 @@ class Rounds:
 
     def listed(self, rows: Collection[int]) -> str:
         """Return the words that tell of some `known` answers."""
-        named = [f"{shown(self.known[row])!r:.60} for {self.run.input.named(row)}" for row in list(rows)[:_MOST_NAMED]]
+        named = [
+            f"{shown(self.known[row])!r:.60} for {self.run.input.named(row)}"
+            for row in list(rows)[:_MOST_NAMED]
+        ]
         return f"{counted(len(rows), 'answer')} ({', '.join(named)}{', ...' * (len(rows) > _MOST_NAMED)})"
 
     def _first_fit(self, task: Task | None) -> Any:
@@ -127,4 +134,6 @@ def _beyond_doubt(given: Mapping[int, Answer], classes: Collection[Any]) -> dict
         )
     if len(found) > _MOST_NAMED:
         warn(f"Also left out, as doubtful: {listing(list(found)[_MOST_NAMED:])}.")
-    return {row: answer for (row, answer), name in zip(given.items(), names, strict=True) if name not in found}
+    return {
+        row: answer for (row, answer), name in zip(given.items(), names, strict=True) if name not in found
+    }

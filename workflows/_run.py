@@ -82,7 +82,9 @@ class Run:
     def fitted(self) -> np.ndarray:
         """The identities of the documents that the model is known to have been fitted on."""
         notes = self.earlier.notes if self.earlier else {}
-        return notes.get("fitted", notes.get("documents", self.input.documents)[: 0 if self.applied else None])
+        return notes.get(
+            "fitted", notes.get("documents", self.input.documents)[: 0 if self.applied else None]
+        )
 
     @cached_property
     def is_fitted(self) -> np.ndarray:
@@ -174,11 +176,15 @@ class Run:
     def _read(self, data: Any) -> Input:
         columns = list(dict.fromkeys([*self.options.compared, *self._covariates]))
         try:
-            found = read_input(data, self.options, columns, list(self._columns.views) if self._columns is not None else [])
+            found = read_input(
+                data, self.options, columns, list(self._columns.views) if self._columns is not None else []
+            )
         except ValueError as error:
             if not self._covariates:
                 raise
-            raise ValueError(f"{error} The saved model needs a table with {listing(self._covariates)}.") from None
+            raise ValueError(
+                f"{error} The saved model needs a table with {listing(self._covariates)}."
+            ) from None
         is_mail = found.source.kind in ("folder", "mbox", "eml") and found.source.corpus.views
         if self.options.folders and not is_mail:
             raise ValueError(f"{bare('folders')} files messages, and {found.cited} is not mail.")
@@ -187,7 +193,9 @@ class Run:
     def _in_the_fits_words(self) -> Corpus:
         source, options, columns = self.input.source, self.options, self._columns
         if self.saved is None or options.asks:
-            corpus = _words.as_before(with_phrases(source.corpus, options.keywords, options.encoding), columns)
+            corpus = _words.as_before(
+                with_phrases(source.corpus, options.keywords, options.encoding), columns
+            )
             return _words.pruned(corpus, options, is_counted=source.is_counted)
         if columns is None:
             if source.corpus.texts is not None:
@@ -201,15 +209,19 @@ class Run:
     def _add_vectors(self) -> None:
         if self.saved is not None or self.options.command != "predict":
             vectors = _vectors.Embedding(self.options.embed, self.input.documents, self.folder)
-            self.corpus, self.vector_notes = vectors.added(self.corpus, self.saved, goes_on=bool(self.earlier))
+            self.corpus, self.vector_notes = vectors.added(
+                self.corpus, self.saved, goes_on=bool(self.earlier)
+            )
         elif self.options.embed is not None:
-            warn(f"predict reads words alone. For vectors, use label, with {option('label')} and {option('embed')}.")
+            warn(f"predict reads words alone. For vectors, use `cotopic label` with {option('embed')}.")
         if self.saved is not None and self._applies:
             self.corpus = cotopic.new_input(self.saved.fitted, self.corpus)
 
     def _warn_of_empty_documents(self) -> None:
         is_empty, vectors = ~self._has_words, self.corpus.vectors
-        empty = [row for row in np.flatnonzero(is_empty).tolist() if vectors is None or not vectors[row].any()]
+        empty = [
+            row for row in np.flatnonzero(is_empty).tolist() if vectors is None or not vectors[row].any()
+        ]
         if empty:
             why = why_empty(self.corpus[empty], option, is_new=self._applies)
             warn(

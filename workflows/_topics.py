@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,11 +14,11 @@ from cotopic.analysis import Count, Shares, WordModel, unused_topics
 from cotopic.corpus import Corpus, with_vectors
 from cotopic.labelling import has_informative_vectors
 from cotopic.report import Figure, Findings, Grouping, counted
-from cotopic.workflows._groups import GroupsResult, Sorting, noted_checks
+from cotopic.workflows._groups import GroupsResult, noted_checks
 from cotopic.workflows._interface import bare, warn, working
 from cotopic.workflows._keywords import Keywords
 from cotopic.workflows._run import Run, is_worth_refitting
-from cotopic.workflows._tables import rounded
+from cotopic.workflows._tables import Columns, rounded
 
 
 class Topics(GroupsResult):
@@ -27,21 +26,31 @@ class Topics(GroupsResult):
         super().__init__(run, model, checks)
         self._tried = tried
 
-    def _sort(self) -> Sorting:
+    def plot_counts(self, *, ax: Any = None) -> Any:
+        if not self._tried:
+            raise ValueError('No counts of topics were compared. To compare some, pass k="auto".')
+        return report.plot_counts(self._tried, ax=ax)
+
+    def _sort(self) -> tuple[Grouping, Columns]:
         with working("Finding each document's topics"):
             proportions = self._curated.transform(self.corpus, columns=self._run.covariates)
         topics = Grouping.of_topics(self.corpus, self._curated, proportions)
         if unused := len(unused_topics(topics.sizes, proportions)):
-            warn(f"No document is mainly about {counted(unused, 'topic')}: fewer would describe these documents.")
+            warn(f"No document is mainly about {counted(unused, 'topic')}: fewer would describe them.")
         pairs = zip(self._curated.numbers_, proportions.T, strict=True)
-        columns = {"share": rounded(topics.strengths)} | {f"topic_{n}": rounded(shares) for n, shares in pairs}
-        members = np.where(topics.strengths > 0, topics.members, -1)
-        return Sorting(replace(topics, members=members), columns, proportions)
+        columns = {"share": rounded(topics.strengths)} | {
+            f"topic_{n}": rounded(shares) for n, shares in pairs
+        }
+        return topics, columns
 
     def _findings(self, grouping: Grouping) -> Findings:
         findings = report.count_choice(self._tried) if self._tried else Findings()
         findings += self._of_the_fit() + report.coherence(self._curated, grouping)
-        return findings + report.label_agreement(grouping, self._run.known_labels) + report.convergence(self._curated.fitted)
+        return (
+            findings
+            + report.label_agreement(grouping, self._run.known_labels)
+            + report.convergence(self._curated.fitted)
+        )
 
     def _shares(self, members: np.ndarray) -> Shares:
         return cotopic.shares_of(self.model, self.corpus)
@@ -54,7 +63,9 @@ def result_of(run: Run) -> Topics:
     if run.saved is None:
         return _fitted(run)
     if run.applied is None:
-        return Topics(run, run.saved.model, noted_checks(run), list(map(Count._make, run.saved.notes["tried"])))
+        return Topics(
+            run, run.saved.model, noted_checks(run), list(map(Count._make, run.saved.notes["tried"]))
+        )
     figure = _perplexity(run.saved.fitted, run.corpus.counts)
     meaning = figure.meaning + "; from the words alone" * bool(run.covariates)
     return Topics(run, run.saved.model, [figure._replace(meaning=meaning)])
@@ -67,7 +78,9 @@ def _fitted(run: Run) -> Topics:
         keywords = Keywords.read(options.keywords, options.encoding, run.corpus)
     if options.k != "auto" and len(keywords.lists) > options.k:
         source = repr(options.keywords.name) if isinstance(options.keywords, Path) else "keywords"
-        raise ValueError(f"{source} has lines for {len(keywords.lists)} topics, but {bare('k')} is {options.k}.")
+        raise ValueError(
+            f"{source} has lines for {len(keywords.lists)} topics, but {bare('k')} is {options.k}."
+        )
     if run.corpus.vectors is not None and not has_informative_vectors(run.rng(), run.corpus):
         warn("The vectors say little about the documents, so the topics come from the words alone.")
         run.corpus = with_vectors(run.corpus, None)

@@ -97,7 +97,11 @@ def optional(check: Check) -> Check:
 def _between(convert: Callable[[Any], float], kind: type, noun: str, low: float, high: float) -> Check:
     def checked(value: Any) -> float:
         with suppress(ValueError):
-            if isinstance(value, str | kind) and not isinstance(value, bool) and low <= convert(value) <= high:
+            if (
+                isinstance(value, str | kind)
+                and not isinstance(value, bool)
+                and low <= convert(value) <= high
+            ):
                 return convert(value)
         raise ValueError(f"{noun} from {low:,} to {high:,}")
 

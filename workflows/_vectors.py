@@ -88,7 +88,7 @@ class Embedding:
     folder: Folder | None
 
     def added(self, corpus: Corpus, saved: Saved | None, *, goes_on: bool) -> tuple[Corpus, dict[str, Any]]:
-        """Return the corpus with the vectors of a new fit or of the `saved` one, and notes for a later run."""
+        """Return the corpus with the vectors of a new fit or of the `saved` one, and their notes."""
         columns = cotopic.fitted_columns(saved.fitted) if saved else None
         if saved and (columns is None or columns.vectors is None):
             is_round = self.folder is not None and self.folder.options.asks
@@ -126,8 +126,8 @@ class Embedding:
     def _kept(self, saved: Saved | None) -> Kept | None:
         """Return the vectors of the saved model's run or, for a new fit, of the last run in the folder."""
         if saved is None:
-            return self.folder and Kept.beside(self.folder.path / MODEL, self.folder.notes)
-        return saved.file and Kept.beside(saved.file, saved.notes)
+            return Kept.beside(self.folder.path / MODEL, self.folder.notes) if self.folder else None
+        return Kept.beside(saved.file, saved.notes) if saved.file else None
 
     def _encoder_of(self, columns: Corpus) -> Any:
         """Return the fit's encoder. `embed` may repeat it, or say where it has moved to."""
@@ -148,7 +148,9 @@ class Embedding:
         if embed is None:
             return corpus
         if corpus.texts is None and corpus.vectors is None:
-            raise ValueError(f"{bare('embed')} needs texts, and this input has only counts. Give it a .npy file.")
+            raise ValueError(
+                f"{bare('embed')} needs texts, and this input has only counts. Give it a .npy file."
+            )
         interface().announce("Embedding the documents")
         encoder = _encoder(embed)
         if corpus.texts is None or self.folder is None or not isinstance(encoder, Encoder):
@@ -192,7 +194,7 @@ class Embedding:
         return corpus
 
     def _carried(self, corpus: Corpus, encoder: Any, kept: Kept | None) -> Corpus:
-        """Return the corpus with the `kept` vectors of its earlier documents. Only the others are embedded."""
+        """Return the corpus with the `kept` vectors of its earlier documents, and embed only the others."""
         if kept is not None and corpus.vectors is not None and corpus.encoder == encoder:
             kept.check_unchanged(self.documents, corpus.vectors)
             return corpus
@@ -226,7 +228,8 @@ def is_file(embed: Any) -> bool:
 
 
 def _encoder(embed: Any) -> Any:
-    return Encoder.named(MINILM if embed is True else embed) if isinstance(embed, str | bool) else embed
+    named = MINILM if embed is True else embed
+    return Encoder.named(named) if isinstance(named, str) else named
 
 
 def _digest(vectors: np.ndarray) -> str:

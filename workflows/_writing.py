@@ -45,7 +45,10 @@ def write(folder: Folder, run: Run, outcome: Outcome, saved: Saved, sheet: Sheet
         files = {**tables, REPORT: outcome.report.html(run.corpus), **mail, **_for_next_run(run, saved)}
         more = {name: _table(run, table) for name, table in outcome.tables.items()}
         folder.files.commit(
-            {**files, **more, **sheet.files}, revised=sheet.revised, leave=sheet.leave, set_aside=sheet.set_aside
+            {**files, **more, **sheet.files},
+            revised=sheet.revised,
+            leave=sheet.leave,
+            set_aside=sheet.set_aside,
         )
     for line in outcome.report.summary():
         say(line)
@@ -53,14 +56,15 @@ def write(folder: Folder, run: Run, outcome: Outcome, saved: Saved, sheet: Sheet
     if is_first_fit and (hint := _vectors.hint(run.corpus)):
         say(hint)
     if marks(run)[0] == ";" and run.options.decimal is None:
-        say(f"The results have decimal points. If your spreadsheet expects commas, pass {option('decimal', ',')}")
+        commas = option("decimal", ",")
+        say(f"The results have decimal points. If your spreadsheet expects commas, pass {commas}")
     say(f"Wrote {', '.join(tables)} and {MODEL}. Open {folder.path / REPORT} in a browser.")
     if mail:
         say(f"Filed the mail in {counted(len(mail), 'mbox file')} in {folder.path / FOLDERS}.")
 
 
 def marks(run: Run) -> tuple[str, str]:
-    """Return the separator and the decimal mark. If the input has semicolons, its spreadsheet expects them."""
+    """Return the separator and the decimal mark. Semicolons in the input call for semicolons."""
     return (";", run.options.decimal or ".") if run.input.source.separator == ";" else (",", ".")
 
 

@@ -18,6 +18,7 @@ from cotopic.corpus._given import is_missing
 from cotopic.corpus._html import cell_text
 from cotopic.corpus._spool import Texts, TextSpool
 from cotopic.corpus.readers._files import option
+from cotopic.runtime import tracked
 
 Record = tuple[str, tuple[Any, ...], Sequence[Any]]  # its place, such as "row 7"; its header; its cells
 
@@ -155,7 +156,7 @@ def table_from(
     )
     readers = [str if wanted.stated(name) == "verbatim" else cell_text for name in wanted.texts]
     table.verbatim = Verbatim(as_text(cell).strip() for cell in header) if wanted.verbatim else None
-    for place, names, cells in records:
+    for place, names, cells in tracked(records, "Reading"):
         if names not in layouts:
             if first not in layouts.setdefault(names, lenient.locate(names)):
                 raise ValueError(f"{place} has no column {first!r}; its columns are {listing(names)}")

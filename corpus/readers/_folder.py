@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Set
+from collections.abc import Callable, Iterator, Set
 from contextlib import contextmanager
 from functools import cache, partial
 from itertools import chain, filterfalse, islice
@@ -35,7 +35,13 @@ _GARBLED = re.compile(r"\ufffd|Ã[¡-¿]|â€|([¡-ÿ])(?!\1)[¡-ÿ]{5}")  # UT
 class Collection:
     """Documents with their ids and the folders that they were filed in, gathered file by file."""
 
-    def __init__(self, encoding: str | None, skip_unreadable: bool) -> None:
+    def __init__(
+        self,
+        encoding: str | None,
+        skip_unreadable: bool,
+        on_added: Callable[[int], None] = lambda count: None,
+    ) -> None:
+        self._on_added = on_added
         self.encoding, self.skip_unreadable = encoding, skip_unreadable
         self.documents, self.ids = DocumentSpool(), list[str]()
         self._filed: list[tuple[str | None, tuple[str, ...]]] = []  # a folder, and Gmail's labels
@@ -107,6 +113,7 @@ class Collection:
         self.documents.append(document)
         self.ids.append(name)
         self._filed.append((folder, labels))
+        self._on_added(len(self.ids))
 
     @contextmanager
     def _guarded(self, file: Path, name: str, folder: str | None, place: str = "") -> Iterator[None]:

@@ -2,7 +2,8 @@
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -15,6 +16,7 @@ from cotopic.corpus import _rows
 from cotopic.corpus._rows import LARGEST_COUNT, canonical
 from cotopic.corpus._spool import Spool
 from cotopic.corpus.readers._files import check_zip, entries, filled_lines, reading
+from cotopic.runtime import tracked
 
 MAX_DOCUMENTS = 20_000_000
 MAX_WORDS = 10_000_000
@@ -47,7 +49,7 @@ def read_counts(path: Path, kind: str, listed: Path | None, encoding: str | None
 def _read_ldac(path: Path, encoding: str | None, n_words: int) -> sparse.csr_array:
     """A document a line: its number of entries, then `word:count` for each, with words counted from 0."""
     documents, words, counts, n_docs = Spool(np.int32), Spool(np.int32), Spool(np.float32), 0
-    for n_docs, (number, line) in enumerate(filled_lines(path, encoding), 1):
+    for n_docs, (number, line) in enumerate(tracked(filled_lines(path, encoding), "Reading"), 1):
         if not LDAC_LINE.fullmatch(line):
             raise ValueError(f"line {number} is not of the form 'N word:count ...', with no negative number")
         fields = np.array(line.replace(":", " ").split(), dtype=float)
@@ -118,7 +120,6 @@ def _find_vocabulary(path: Path) -> Path | None:
 
 def _read_vocabulary(path: Path, encoding: str | None) -> list[str]:
     with reading(path):
-        line_of: dict[str, int] = {}
         words = entries(path, encoding)
         while words and not words[-1]:
             words.pop()
@@ -130,11 +131,26 @@ def _read_vocabulary(path: Path, encoding: str | None) -> list[str]:
         for number, word in enumerate(words, 1):
             if not word:
                 raise ValueError(f"line {number} is empty, so the words after it may name the wrong columns")
-            if (first := line_of.setdefault(word, number)) != number:
-                raise ValueError(f"line {number} repeats the word {word[:60]!r} of line {first}")
         if not words:
             raise ValueError("it is empty")
-        return words
+        return distinct_words(words)
+
+
+def distinct_words(words: Sequence[str]) -> list[str]:
+    """Return the columns' names, with "-1", "-2", ... after one that recurs, as a gene's may."""
+    taken, uses, distinct = set(words), Counter[str](), []
+    for word in words:
+        name = word
+        while uses[word] and name in taken:
+            name = f"{word}-{uses[word]}"
+            uses[word] += name in taken
+        uses[word] += 1
+        taken.add(name)
+        distinct.append(name)
+    if renamed := [(word, name) for word, name in zip(words, distinct, strict=True) if word != name]:
+        message = f"{len(renamed):,} column(s) have the name of an earlier one, and were kept apart: first"
+        warnings.warn(f"{message} {renamed[0][0]!r:.60} as {renamed[0][1]!r:.60}.", stacklevel=2)
+    return distinct
 
 
 def _sizes(body: Iterator[Line], how_many: int, what: str) -> list[int]:

@@ -29,7 +29,7 @@ from cotopic.corpus.readers._labels import Labels, Task, without_na
 from cotopic.corpus.readers._matrices import read_counts
 from cotopic.corpus.readers._types import checked_types
 from cotopic.corpus.readers._workbook import read_workbook
-from cotopic.runtime import PathLike
+from cotopic.runtime import PathLike, progress_if_slow, tracked
 
 _FRAME = "the frame"
 _ONE_A_LINE = Tokeniser(r"[^\n]+", stop_words=())
@@ -239,7 +239,7 @@ class Reader:
 
     def _lines(self, path: Path, kind: str) -> Source:
         texts, numbers = TextSpool(), array("q")
-        for number, line in filled_lines(path, self.encoding):
+        for number, line in tracked(filled_lines(path, self.encoding), "Reading"):
             texts.append(line.strip())
             numbers.append(number)
         ids = np.array(numbers, np.int64)
@@ -250,13 +250,14 @@ class Reader:
         return Source(corpus, None if corpus.labels is None else Labels.of_values(corpus.labels))
 
     def _files(self, path: Path, kind: str) -> Source:
-        found = Collection(self.encoding, self.skip_unreadable)
-        if kind == "folder":
-            found.add_folder(path)
-        elif kind == "mbox":
-            found.add_mbox(path)
-        else:
-            found.add_message(path, path.name)
+        with progress_if_slow("Reading") as update:
+            found = Collection(self.encoding, self.skip_unreadable, update)
+            if kind == "folder":
+                found.add_folder(path)
+            elif kind == "mbox":
+                found.add_mbox(path)
+            else:
+                found.add_message(path, path.name)
         found.warn_of_faults()
         corpus = found.documents.finish(ids=found.ids, tokeniser=self.tokeniser, min_count=1)
         labels = Labels(folders := found.folders(), list(map(repr, found.ids)), self.decimal, are_names=True)

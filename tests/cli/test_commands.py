@@ -1,89 +1,28 @@
-"""The commands from end to end, on a made-up survey. They share its shape, and so their compiled code."""
+"""What each command writes about the survey."""
 
-import csv
-import errno
-import json
 import re
 import shutil
-from contextlib import redirect_stderr, redirect_stdout
-from functools import cache, partial
-from io import StringIO
-from pathlib import Path
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import cotopic
-from cotopic.cli import _job, main
-from cotopic.inference._driver import Driver
-from cotopic.labelling import _themes
-from cotopic.runtime import Manifest, ResultsFolder, _checkpoint
-
-WORDS = {"NA": "tea leaves kettle green brew cup", "=post": "parcel late courier box delivery stamp"}
-KINDS = list(WORDS) * 30
-IDS = [f"{row:03}" for row in range(len(KINDS))]
-UNLABELLED = range(40, 60)
-
-
-class Result(NamedTuple):
-    out: Path
-    printed: str
-
-    def column(self, name, file="documents.csv"):
-        with (self.out / file).open(encoding="utf-8-sig", newline="") as rows:
-            separator = ";" if ";" in rows.readline() else ","
-            rows.seek(0)
-            return [row[name] for row in csv.DictReader(rows, delimiter=separator)]
-
-    def figure(self, name):
-        return re.search(rf"^{name}: (.*?) \(", self.printed, re.MULTILINE)[1]
-
-    @property
-    def page(self):
-        return (self.out / "report.html").read_text(encoding="utf-8")
-
-    @property
-    def groups(self):
-        data = json.loads(re.search(r'application/json">(.*?)</script>', self.page)[1])
-        return {group["name"]: group for group in data["groupings"][0]["groups"]}
-
-
-def run(*words, out, status=0):
-    with redirect_stdout(printed := StringIO()), redirect_stderr(printed):
-        assert main([*map(str, words), "--out", str(out)]) == status, printed.getvalue()
-    return Result(out, printed.getvalue())
-
-
-@pytest.fixture(scope="module")
-def survey(tmp_path_factory):
-    """As a spreadsheet program with a decimal comma saves it. The last answer has no word."""
-    rng, path = np.random.default_rng(0), tmp_path_factory.mktemp("input") / "survey.csv"
-    rows = [["Survey, spring"], [], ["ID", " Text", "Kind", "Score", "Desk", "Sent", "Team"]]
-    for row, kind in enumerate(KINDS):
-        labels = ["", ""] if row in UNLABELLED else [kind, f"{4 if kind == 'NA' else 1},{row % 5 + 3}"]
-        text = " ".join(rng.choice(WORDS[kind].split(), 12)) if row < 59 else "?"
-        sent = f"{row // 2 + 1}/{3 if kind == 'NA' else 9}/2024"
-        rows.append([IDS[row], text, *labels, "kitchen" if kind == "NA" else "post room", sent, row % 7])
-    with path.open("w", encoding="utf-8-sig", newline="") as file:
-        csv.writer(file, delimiter=";").writerows(rows)
-    return path
-
-
-@pytest.fixture(scope="module")
-def on_survey(survey, tmp_path_factory):
-    return cache(lambda line: run(*line.split(), survey, out=tmp_path_factory.mktemp("run") / "results"))
-
-
-TOPICS = "topics -k 2 --seed 1 --label score"
-CLUSTER = "cluster -k 2 --view desk --label kind"
-CLASSES = "predict -k 2 --label kind"
-SCORES = "predict -k 2 --label score"
-
-
-def assert_splits_the_kinds(groups):
-    assert len(set(zip(groups[:59], KINDS, strict=False))) == len(set(groups[:59])) == 2
+from cotopic.runtime import Manifest
+from tests.cli.survey import (
+    CLASSES,
+    CLUSTER,
+    IDS,
+    KINDS,
+    SCORES,
+    TOPICS,
+    WORDS,
+    assert_splits_the_kinds,
+    on_survey as on_survey,
+    run,
+    survey as survey,
+)
 
 
 @pytest.mark.parametrize("line", [TOPICS, CLUSTER, CLASSES, SCORES])
@@ -187,71 +126,6 @@ def test_predict_fills_in_quantities(on_survey):
     assert result.groups[result.column("topic")[0]]["remark"].startswith("Effect on the prediction: +1.")
 
 
-@pytest.mark.parametrize(
-    ("line", "column"), [(TOPICS, "topic"), (CLUSTER, "cluster"), (CLASSES, "prediction")]
-)
-def test_a_saved_model_applies_to_new_input(on_survey, tmp_path, line, column):
-    (new := tmp_path / "new.txt").write_text("A late parcel, at last\nGreen tea in a cup\n")
-    first = on_survey(line)
-    result = run(line.split()[0], new, "--model", first.out / "model.safetensors", out=tmp_path / "results")
-    assert result.column(column) == first.column(column)[1::-1]
-
-
-@pytest.mark.parametrize("source", ["command", "python"])
-@pytest.mark.parametrize("line", [TOPICS, CLUSTER, CLASSES])
-def test_a_saved_model_flags_the_rows_on_a_new_subject(on_survey, tmp_path, line, source):
-    rng, subjects = np.random.default_rng(1), [*WORDS.values(), "goal referee pitch striker penalty cup"]
-    (new := tmp_path / "new.txt").write_text(
-        "\n".join(" ".join(rng.choice(words.split(), 12)) for words in subjects * 20)
-    )
-    file = on_survey(line).out / "model.safetensors"
-    if source == "python":
-        cotopic.save(cotopic.load(file), file := tmp_path / "own.safetensors")
-    result = run(line.split()[0], new, "--model", file, out=tmp_path / "results")
-    assert result.column("novel") == ["", "", "yes"] * 20 and "referee" in result.page
-    assert ("none of its documents" in result.printed) == (source == "python")
-    assert not (result.out / ".cotopic-sample").exists()
-    if line != TOPICS:
-        confidence = np.float64(result.column("confidence")).reshape(20, 3).mean(axis=0)
-        assert confidence[2] < 0.4 and confidence[:2].min() > 0.6
-
-
-def test_a_new_subject_in_known_words_is_found_by_the_models_own_sample_alone(on_survey, tmp_path):
-    rng, subjects = np.random.default_rng(1), [*WORDS.values(), "tea parcel"]
-    (new := tmp_path / "new.txt").write_text(
-        "\n".join(" ".join(rng.choice(words.split(), 12)) for words in subjects * 20)
-    )
-    fit = shutil.copytree(on_survey(TOPICS).out, tmp_path / "fit")
-    command = "topics", new, "--model", fit / "model.safetensors"
-    assert run(*command, out=tmp_path / "a").column("novel") == ["", "", "yes"] * 20
-    shutil.copy(on_survey(CLASSES).out / ".cotopic-sample", fit)
-    assert "none of its documents" in run(*command, out=tmp_path / "b").printed
-
-
-def test_no_document_of_the_fit_is_novel_to_its_model(on_survey, survey, tmp_path, monkeypatch):
-    model = on_survey(TOPICS).out / "model.safetensors"
-    monkeypatch.setattr(_themes, "LEAST_EXCESS", -100)  # Any row that is compared is then novel.
-    (grown := tmp_path / "grown.csv").write_bytes(survey.read_bytes() + b"new;green tea;;;;;\r\n")
-    assert run("topics", grown, "--model", model, out=tmp_path / "a").column("novel") == [""] * 60 + ["yes"]
-
-
-def test_a_report_names_files_without_their_folders(on_survey, survey, tmp_path):
-    (labels := tmp_path / "labels.txt").write_text("a\nb\n")
-    (new := tmp_path / "new.txt").write_text("late parcel\ngreen tea\n")
-    model = on_survey(TOPICS).out / "model.safetensors"
-    page = run("topics", new, "--label", labels, "--model", model, out=tmp_path / "results").page
-    assert "labels.txt" in page and tmp_path.name not in page and model.parent.parent.name not in page
-
-
-def test_a_saved_model_that_does_not_suit_is_refused(on_survey, survey, tmp_path):
-    model = on_survey(TOPICS).out / "model.safetensors"
-    assert "use `cotopic topics`" in run("cluster", survey, "--model", model, out=tmp_path, status=1).printed
-    (new := tmp_path / "new.txt").write_text("zebra\n")
-    assert (
-        "no word that the model knows" in run("topics", new, "--model", model, out=tmp_path, status=1).printed
-    )
-
-
 def test_a_seed_repeats_every_byte_and_force_replaces(on_survey, survey, tmp_path):
     (tmp_path / "documents.csv").write_text("earlier")
     run(*TOPICS.split(), survey, "--force", out=tmp_path)
@@ -273,179 +147,3 @@ def test_counts_with_word_settings(survey, tmp_path):
     assert_splits_the_kinds(result.column("topic"))
     assert "hello" not in result.page and set(result.column("excerpt")[0].split()) <= set(WORDS["NA"].split())
     assert result.figure("Held-out perplexity") == "not measured"
-
-
-@pytest.mark.parametrize(
-    ("line", "column"), [(TOPICS, "topic"), (CLUSTER, "cluster"), (CLASSES, "prediction"), (SCORES, None)]
-)
-def test_effects_by_a_column(on_survey, survey, tmp_path, line, column):
-    model = "--model", on_survey(line).out / "model.safetensors"
-    result = run(line.split()[0], survey, *model, "--by", "desk", "--group", "team", out=tmp_path)
-    key = column if column in ("topic", "cluster") else "name"
-    effects = pd.read_csv(tmp_path / "effects.csv", sep=";", dtype={key: str}, keep_default_na=False)
-    assert list(effects) == [*{key: 0, "name": 0}, "term", "effect", "low", "high", "standard_error"]
-    assert set(effects.term) == {"desk[post room]"} and (
-        not column or set(effects.name) == set(result.column("name"))
-    )
-    assert f"Largest fall: {effects.name[effects.effect.argmin()]}, -" in result.printed
-    effects = effects.set_index(key)
-    name, expected = (result.column(column)[1], 1) if column else ("prediction", -3)
-    assert effects.loc[name, ["effect", "low", "high"]].tolist() == pytest.approx([expected] * 3, abs=0.2)
-    assert result.page.count('<th scope="row">post room</th>') == len(effects)
-    run(line.split()[0], survey, *model, "--force", out=tmp_path)
-    assert not (tmp_path / "effects.csv").exists()
-
-
-@pytest.mark.parametrize("command", ["predict", "label"])
-def test_effects_count_the_given_labels_in_python_too(on_survey, survey, tmp_path, command):
-    frame = pd.read_csv(survey, sep=";", skiprows=2, keep_default_na=False)[:58]
-    frame.loc[:11, "Kind"] = "NA"  # For six of the post room's 29, against their words.
-    frame.to_csv(file := tmp_path / "a.csv", index=False)
-    how = ("--budget", 4) if command == "label" else ("--model", on_survey(CLASSES).out / "model.safetensors")
-    result = run(command, file, *how, "--label", "kind", "--by", "desk", out=tmp_path / "out")
-    model = cotopic.load(how[1] if command == "predict" else result.out / "model.safetensors")
-    given = frame.Kind.replace("", None) if command == "predict" else None
-    in_python = cotopic.effects(model, frame[" Text"], "Desk", columns=frame, y=given)
-    assert in_python.effect.tolist() == pytest.approx([23 / 29, -23 / 29])
-    assert np.float64(result.column("effect", "effects.csv")) == pytest.approx(in_python.effect, abs=1e-4)
-
-
-def test_effects_count_a_clustered_document_where_it_was_put(on_survey, survey):
-    model = cotopic.load(on_survey(CLUSTER).out / "model.safetensors")
-    corpus = cotopic.read_corpus(survey, views="desk")[np.arange(58)]
-    fitted = getattr(model, "fitted", model)
-    fitted.labels_ = np.where(np.arange(60) < 12, fitted.labels_[0], fitted.labels_)
-    for each in (fitted, cotopic.curate(fitted)):
-        found = cotopic.effects(each, corpus[::-1], "kind", columns={"kind": KINDS[:58][::-1]})
-        assert found.effect.abs().tolist() == pytest.approx([23 / 29] * 2)
-
-
-def test_a_run_says_how_it_read_each_column_and_takes_their_types(on_survey, survey, tmp_path):
-    line = "topics", survey, "--model", on_survey(TOPICS).out / "model.safetensors", "--by", "team"
-    result = run(*line, "--time", "sent", "--label", "score", out=tmp_path / "codes")
-    assert [said for said in result.printed.splitlines() if said.startswith("Read '")][-3:] == [
-        "Read 'team' as categories, 7 in all: '0', '1', '2', '3' and 3 more. "
-        "If they are quantities, pass --type team=number.",
-        "Read 'sent' as dates from 2024-03-01 to 2024-09-30.",
-        "Read 'score' as numbers from 1.3 to 4.7.",
-    ]
-    assert "team[6]" in result.column("term", "effects.csv")
-    result = run(*line, "--type", "Team=Number", out=tmp_path / "numbers")
-    assert result.column("term", "effects.csv") == ["team"] * 2
-
-
-def test_effects_over_time_are_those_of_python(on_survey, survey, tmp_path):
-    file = on_survey(TOPICS).out / "model.safetensors"
-    result = run("topics", survey, "--model", file, "--time", "Sent", out=tmp_path)
-    frame = pd.read_csv(survey, sep=";", skiprows=2)
-    effects = partial(
-        cotopic.effects, cotopic.curate(cotopic.load(file)), frame[" Text"], "Sent", columns=frame
-    )
-    in_python, trends = effects(), pd.read_csv(tmp_path / "trends.csv", sep=";")
-    pd.testing.assert_frame_equal(trends, effects(trend=True), check_dtype=False, atol=0.05)
-    assert set(in_python.term) == {"Sent (per year)"} and trends["count"].sum() == pytest.approx(59, abs=1)
-    assert result.page.count("</title></circle>") == len(trends)
-    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "effects.csv", sep=";"), in_python, rtol=1e-4)
-    assert in_python.effect.abs().tolist() == pytest.approx([2, 2], abs=0.1)  # All of it, in half a year.
-    assert result.page.count('<polygon class="band"') == 2 and "Jun 2024" in result.page
-
-
-def answer(result, answers, *, save_as="questions.csv"):
-    """Fill in the sheet as a user might: sorted another way, and with a column of notes."""
-    sheet = pd.read_csv(result.out / "questions.csv", sep=";", dtype=str, keep_default_na=False)[::-1]
-    sheet = sheet.assign(answer=[answers[int(row) - 1] for row in sheet.row], Notes="mine")
-    if save_as.endswith(".xlsx"):
-        sheet.to_excel(result.out / save_as, index=False)
-    else:
-        sheet.to_csv(result.out / save_as, index=False, lineterminator="\r\n")
-    return list(sheet.row)
-
-
-def test_label_asks_spreads_and_asks_again(survey, tmp_path):
-    first = run("label", survey, "--budget", 4, "--audit", 8, out=tmp_path)
-    assert first.column("id") == IDS and set(first.column("prediction")) == {""}
-    assert "has no new answer" in run("label", survey, "--budget", 4, out=tmp_path, status=1).printed
-
-    kinds = [kind.replace("=", "'=") for kind in KINDS]
-    asked = answer(first, kinds)
-    second = run("label", survey, "--budget", 4, "--force", out=tmp_path)
-    assert "Task: classification" in second.printed and second.column("prediction")[:59] == kinds[:59]
-    assert second.column("source").count("given") == 12 and "from 8 random questions" in second.printed
-    rows, answers, notes = (second.column(name, "questions.csv") for name in ("row", "answer", "Notes"))
-    assert rows[:12] == asked and len(set(rows)) == 16
-    assert answers == [kinds[int(row) - 1] for row in asked] + [""] * 4 and notes == ["mine"] * 12 + [""] * 4
-
-    (new := tmp_path / "new.txt").write_text("A late parcel, at last\nGreen tea in a cup\n")
-    applied = run("label", new, "--model", tmp_path / "model.safetensors", out=tmp_path / "new")
-    assert applied.column("prediction") == ["'=post", "NA"]
-    assert "are not those that" in run("label", new, "--budget", 4, out=tmp_path, status=1).printed
-
-
-def test_label_takes_quantities_from_a_workbook(survey, tmp_path):
-    first = run("label", survey, "--budget", 6, out=tmp_path)
-    scores = [(4 if kind == "NA" else 1) + row / 1000 for row, kind in enumerate(KINDS)]
-    answer(first, scores, save_as="questions.xlsx")
-    second = run("label", survey, "--budget", 0, out=tmp_path)
-    assert "Task: regression" in second.printed and len(pd.read_csv(tmp_path / "questions.csv", sep=";")) == 6
-    np.testing.assert_allclose(np.float64(second.column("prediction")[:59]), scores[:59], atol=1)
-
-
-def test_label_starts_from_the_labels_that_exist(survey, tmp_path):
-    result = run("label", survey, "--budget", 4, "--label", "kind", "--by", "desk", out=tmp_path)
-    assert result.column("name", "effects.csv") == result.column("name", "classes.csv") == ["'=post", "NA"]
-    assert result.column("effect", "effects.csv") == ["1", "-1"]
-    assert result.column("prediction")[40:58] == ["NA", "'=post"] * 9
-    sheet = pd.read_csv(tmp_path / "questions.csv", sep=";")
-    assert len(sheet) == 4 and set(sheet.row - 1) <= set(UNLABELLED)
-
-
-@pytest.mark.parametrize(
-    ("sheet", "cause"),
-    [
-        (b"row,answer\n1,a\n1,b\n", "row 2 and row 3 give two answers"),
-        (b"row,answer\nx,a\n", "row 2 has 'x' in the column 'row'"),
-        (b"row,answer\n61,a\n", "asks about row 61, but there are 60"),
-        (b"row,answer\n1,caf\xe9\n", "save it as 'CSV UTF-8'"),
-        (b"row,label\n1,a\n", "no column 'answer'"),
-    ],
-)
-def test_a_spoiled_sheet_is_named_and_left_as_it_is(on_survey, survey, tmp_path, sheet, cause):
-    shutil.copytree(on_survey("label --budget 4").out, tmp_path, dirs_exist_ok=True)
-    (tmp_path / "questions.csv").write_bytes(sheet)
-    printed = run("label", survey, "--budget", 4, "--force", out=tmp_path, status=1).printed
-    assert re.search(rf"questions\.csv.*{cause}", printed)
-    assert (tmp_path / "questions.csv").read_bytes() == sheet
-
-
-def test_a_long_fit_outlasts_a_full_disk(on_survey, survey, tmp_path, monkeypatch):
-    def full(*args, **more):
-        raise OSError(errno.ENOSPC, "No space left on device", "report.html")
-
-    expected = on_survey(TOPICS)
-    with monkeypatch.context() as patch:
-        patch.setattr(_job, "WORTH_KEEPING", -1)
-        patch.setattr(ResultsFolder, "commit", full)
-        assert "Make room" in run(*TOPICS.split(), survey, out=tmp_path, status=1).printed
-    result = run(*TOPICS.split(), survey, out=tmp_path)
-    assert "Fitting" not in result.printed and result.page == expected.page
-    assert not list(tmp_path.glob("*checkpoint*"))
-
-
-def test_a_command_that_was_stopped_goes_on_from_its_checkpoint(on_survey, survey, tmp_path, monkeypatch):
-    epoch, epochs = Driver.stage, []
-
-    def stopping_once(*args):
-        epochs.append(len(args[1].history))
-        if len(epochs) == 6:
-            raise KeyboardInterrupt
-        return epoch(*args)
-
-    expected = on_survey(TOPICS)
-    monkeypatch.setattr(_checkpoint, "_EVERY", 0)
-    monkeypatch.setattr(Driver, "stage", stopping_once)
-    assert "Run the same command" in run(*TOPICS.split(), survey, out=tmp_path, status=130).printed
-    run(*TOPICS.split(), survey, out=tmp_path)
-    assert epochs[6] > 0
-    assert {file.name: file.read_bytes() for file in tmp_path.iterdir()} == {
-        file.name: file.read_bytes() for file in expected.out.iterdir()
-    }

@@ -13,8 +13,8 @@ import pandas as pd
 import pytest
 
 import cotopic
-from cotopic.cli import _job
-from tests.cli.test_commands import run
+from cotopic.workflows import _run
+from tests.cli.survey import run
 from tests.saving.test_folder import Killed, failing, snapshot
 
 THEMES = ["tea leaves kettle green brew cup", "parcel late courier box delivery stamp"]
@@ -78,7 +78,7 @@ def month(request, first_run, tmp_path, monkeypatch):
     month = Month(shutil.copytree(first_run(command), tmp_path / "month"), command)
     month.of = month.documents[month.noun][:4].tolist()
     assert len(set(month.of)) == 4
-    monkeypatch.setattr(_job.Job, "fit", None)
+    monkeypatch.setattr(_run.Run, "fit", None)
     return month
 
 
@@ -89,7 +89,9 @@ both = pytest.mark.parametrize("month", [TOPICS, "cluster"], indirect=True)
 @both
 def test_the_first_run_suggests_names(month):
     sheet = read(month.sheet)
-    assert list(sheet) == [month.noun, "name", "merge_into", "drop", "share", "words"]
+    assert list(sheet) == [month.noun, "name", "merge_into", "drop", "share", "words", "typical_text"]
+    of_text = dict(zip(month.documents.text, month.documents[month.noun], strict=True))
+    assert sheet.typical_text.map(of_text).tolist() == sheet[month.noun].tolist()
     assert sheet.share.astype(float).tolist() == pytest.approx([0.25] * 4, abs=0.01)
     assert all(
         set(name.split(", ")) < set(words.split()) for name, words in zip(month.names(), THEMES, strict=True)
@@ -167,7 +169,7 @@ def test_the_users_own_columns_order_and_separator_stay(month):
         sheet = sheet.assign(**{"Who": "Ann", "": ["no header", "", "", ""]}).rename(
             columns={"merge_into": "Merge into"}
         )
-        rows = [list(sheet)[::-1], *sheet.values[::-1, ::-1], ["a remark", *[""] * 7]]
+        rows = [list(sheet)[::-1], *sheet.values[::-1, ::-1], ["a remark", *[""] * 8]]
         with month.sheet.open("w", newline="") as file:
             csv.writer(file, delimiter=";").writerows(rows)
 
@@ -189,11 +191,13 @@ def test_a_workbook_beside_the_sheet_counts_where_it_was_edited(month):
 
     month.edit(as_workbook, name={0: "A", 1: "B"})
     month.edit(name={1: "b"})
-    assert "disagree on 'name'" in month.run(status=1).printed
-    month.edit(name={1: "B", 2: "C"})
+    os.utime(month.sheet.with_suffix(".xlsx"), (0, 0))
+    assert "The newer clusters.csv holds" in month.run().printed and month.names()[:2] == ["A", "b"]
+    month.edit(name={0: "a"})  # The workbook still has "A".
+    assert "warning" not in month.run().printed and month.names()[:2] == ["a", "b"]
+    month.edit(as_workbook, name={2: "C"})
     month.run()
-    month.edit(name={0: "a"})
-    assert "out of date" in month.run().printed and month.names()[:3] == ["a", "B", "C"]
+    assert month.names()[:3] == ["a", "b", "C"] and "C" in set(read(month.sheet).name)
 
 
 @pytest.mark.parametrize("hindrance", ["saved", "locked"])
@@ -203,16 +207,15 @@ def test_an_edit_is_kept_whenever_it_is_saved(month, monkeypatch, hindrance):
             raise PermissionError
         return opened(file, mode, *more, **how)
 
-    def and_then_saving(job):
-        prepare(job)
+    def and_then_saving(*args):
+        prepare(*args)
         month.edit(name={1: "B"})
-        return True
 
     month.edit(name={0: "A"})
-    prepare = _job.Job.prepare
+    prepare = _run.Run.__init__
     with monkeypatch.context() as patch:
         if hindrance == "saved":
-            patch.setattr(_job.Job, "prepare", and_then_saving)
+            patch.setattr(_run.Run, "__init__", and_then_saving)
         else:
             patch.setattr(Path, "open", locked)
         assert "warning: clusters.csv" in month.run().printed and month.names()[0] == "A"

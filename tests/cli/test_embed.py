@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import cotopic
-from cotopic.cli._results import VECTORS
 from cotopic.corpus import Encoder, _encoder
-from tests.cli.test_commands import KINDS, answer, assert_splits_the_kinds, run, survey as survey
+from cotopic.workflows.folder._files import VECTORS
+from tests.cli.survey import KINDS, answer, assert_splits_the_kinds, run, survey as survey
 from tests.corpus.test_vectors import tiny_model
 
 
@@ -36,7 +36,7 @@ def test_rounds_embed_once_and_the_model_embeds_new_text(survey, tmp_path, encod
     run("label", new, "--model", out / "model.safetensors", out=tmp_path / "new")
     assert encoded == [60, 2]
     other = run("label", survey, "--budget", 2, "--embed", "v.npy", out=out, status=1)
-    assert f"The first round took its vectors from {str(folder)!r}" in other.printed
+    assert f"The fit took its vectors from {str(folder)!r}" in other.printed
 
 
 @pytest.mark.parametrize("source", ["encoder", "file"])

@@ -4,9 +4,9 @@ import mailbox
 
 import pytest
 
-from cotopic.cli._folders import filed
 from cotopic.corpus import read_corpus
-from tests.cli.test_commands import run
+from cotopic.workflows.folder._mail import filed
+from tests.cli.survey import run
 from tests.saving.shop import corpus
 
 HEAD = "From: a@example.org\nTo: b@example.org\nSubject: note\n\n"

@@ -9,12 +9,12 @@ import pytest
 
 import cotopic
 from cotopic import _labeller
-from cotopic.cli import _label, _vectors
-from cotopic.cli._results import VECTORS
-from cotopic.cli._sheets import Sheet
 from cotopic.datasets import load_texts
 from cotopic.labelling import _answers
-from tests.cli.test_commands import run
+from cotopic.workflows import _run, _vectors
+from cotopic.workflows.folder._files import VECTORS
+from cotopic.workflows.folder._sheet import Sheet
+from tests.cli.survey import run
 from tests.cli.test_embed import encoded as encoded
 from tests.corpus.test_vectors import tiny_model
 from tests.saving import released
@@ -278,7 +278,7 @@ def test_a_round_that_is_stopped_before_its_questions_draws_one_audit(desk, monk
 def test_too_many_labels_are_refused_before_the_fit(tmp_path, monkeypatch):
     monkeypatch.setattr(cotopic.ClusterLabeller, "fit", None)
     monkeypatch.setattr(_answers, "MOST_ANSWERS", 89)
-    monkeypatch.setattr(_label, "MOST_GROUPS", 2)
+    monkeypatch.setattr(_run, "MOST_GROUPS", 2)
     desk = Desk(tmp_path, TICKETS.assign(code=TICKETS.kind[:9]))
     assert "90 answers, over the limit" in desk.run(5, "--label", "kind", status=1).printed
     assert "3 classes, over the limit" in desk.run(5, "--label", "code", status=1).printed

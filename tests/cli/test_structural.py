@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import cotopic
-from tests.cli.test_commands import run
+from tests.cli.survey import run
 from tests.saving import released
 
 FILE = Path(released.__file__).parent / "format-2/structural.safetensors"

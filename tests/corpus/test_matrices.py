@@ -134,7 +134,6 @@ def test_bad_counts_are_named_with_their_line_and_cause(read_file, name, content
     [
         ("a.ldac", "a\nb\n", "line 1 has word 2, but the vocabulary has 2 words"),
         ("a.mtx", "a\nb\nc\nd\n", "3 columns, but .* has 4 words.*transpose"),
-        ("a.mtx", "a\nb\na\n", "words.*line 3 repeats the word 'a' of line 1"),
         ("a.mtx", "a\n\nb\n", "words.*line 2 is empty"),
     ],
 )
@@ -165,3 +164,12 @@ def test_damaged_counts_are_read_or_refused_by_name(read_file, name, data):
         assert name in str(error)
     else:
         assert (counts.data > 0).all() and np.isfinite(counts.data).all()
+
+
+def test_a_name_that_recurs_keeps_its_own_column(tmp_path):
+    (tmp_path / "a.ldac").write_text("5 0:1 1:2 2:3 3:4 4:5\n")
+    (tmp_path / "a.vocab").write_text("a\na-1\na\nb\na\n")
+    with pytest.warns(UserWarning, match="2 column.*first 'a' as 'a-2'"):
+        corpus = read_corpus(tmp_path / "a.ldac")
+    assert corpus.vocabulary.tolist() == ["a", "a-1", "a-2", "b", "a-3"]
+    assert corpus.counts.toarray().tolist() == [[1, 2, 3, 4, 5]]

@@ -13,10 +13,10 @@ from hypothesis import given, settings, strategies as st
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 import cotopic
-from cotopic.cli import _words as flags
 from cotopic.cli._arguments import parse
 from cotopic.corpus import Corpus, Tokeniser, _languages, _words, read_corpus, write_corpus
 from cotopic.corpus._text import AlphanumericTokeniser
+from cotopic.workflows import _words as flags
 
 FORMAT_1 = Path(__file__).parents[1] / "saving/format-1"
 EVERY_WORD = Tokeniser(stop_words=())
@@ -213,7 +213,7 @@ def test_a_few_empty_documents_are_no_news():
 
 def test_the_flags_make_the_same_tokeniser(tmp_path):
     def made(*words):
-        return flags.tokeniser(parse(["topics", "a.csv", "-k", "2", "--out", "o", *map(str, words)]))
+        return flags.tokeniser(parse(["topics", "a.csv", "-k", "2", "--out", "o", *map(str, words)])[1])
 
     (listed := tmp_path / "listed.txt").write_text("\ufeffkind regards\n\ncredit card\n", encoding="utf-8")
     assert made() is None

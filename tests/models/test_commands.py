@@ -5,7 +5,7 @@ import pytest
 
 import cotopic
 from cotopic.analysis import conformal_margin
-from tests.cli.test_commands import KINDS, assert_splits_the_kinds, run, survey as survey
+from tests.cli.survey import KINDS, assert_splits_the_kinds, run, survey as survey
 
 
 @pytest.mark.exhaustive

@@ -8,7 +8,7 @@ import pytest
 
 from cotopic import Corpus
 from cotopic.report import Grouping, own_rows
-from tests.cli.test_commands import CLASSES, CLUSTER, TOPICS, WORDS, run, survey as survey
+from tests.cli.survey import CLASSES, CLUSTER, TOPICS, WORDS, run, survey as survey
 
 PRIVATE = [*WORDS["NA"].split(), "kitchen"]  # the words of the rows about tea, and their desk
 

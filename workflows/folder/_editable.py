@@ -96,7 +96,10 @@ class Editable(ABC):
         """Return our own cells for a new line."""
 
     def _take_in(self, book: Sheet, entries: list[Entry], seen: Mapping[str, Cells]) -> None:
-        titles, is_newer = dict(zip(book.names, book.header.cells, strict=True)), is_superseded(self.sheet.file)
+        titles, is_newer = (
+            dict(zip(book.names, book.header.cells, strict=True)),
+            is_superseded(self.sheet.file),
+        )
         for theirs in entries:
             before, place = seen.get(theirs.mark, {}), f"{theirs.place} of {book.file.name!r}"
             edits = {name for name, cell in theirs.cells.items() if not same(cell, before.get(name, ""))}
@@ -112,9 +115,15 @@ class Editable(ABC):
                 if same(current, cell):  # In the workbook a number is one, whatever the decimal mark.
                     own.cells[name] = cell
                     continue
-                if is_contested := name in edits and current != "" and not same(current, before.get(name, "")):
+                if (
+                    is_contested := name in edits
+                    and current != ""
+                    and not same(current, before.get(name, ""))
+                ):
                     newer = (book if is_newer else self.sheet).file.name
-                    warn(f"{self.sheet.file.name} has another {name!r} than {place}. The newer {newer} holds.")
+                    warn(
+                        f"{self.sheet.file.name} has another {name!r} than {place}. The newer {newer} holds."
+                    )
                 if name in edits and (is_newer or not is_contested):
                     self.put(own, name, cell, titles[name])
                     own.place = place if name in self.layout.edited else own.place

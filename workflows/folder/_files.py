@@ -31,5 +31,7 @@ def workbook_of(sheet: str) -> str:
 
 def as_npy(vectors: np.ndarray) -> Content:
     """Return a .npy file, without a copy of the array."""
-    np.lib.format.write_array_header_1_0(header := BytesIO(), np.lib.format.header_data_from_array_1_0(vectors))
+    np.lib.format.write_array_header_1_0(
+        header := BytesIO(), np.lib.format.header_data_from_array_1_0(vectors)
+    )
     return [header.getvalue(), vectors.data]

@@ -64,7 +64,9 @@ class Folder:
         if not os.access(nearest, os.W_OK):
             raise PermissionError(f"There is no permission to write in {str(nearest)!r}.")
         if request.options.command != "label" and (path / QUESTIONS).exists():
-            raise FileExistsError(f"{str(path)!r} holds the rounds of `cotopic label`: choose another folder.")
+            raise FileExistsError(
+                f"{str(path)!r} holds the rounds of `cotopic label`: choose another folder."
+            )
         with (files := ResultsFolder(path, warn)).locked():
             folder = cls(files, request)
             folder._check_spares_inputs()
@@ -126,9 +128,11 @@ class Folder:
         if self.goes_on and self.noun:
             self._check_same_collection(given)
         is_repeat = not self.options.asks and self.notes.get("request") == digest and self.files.is_whole
-        if is_repeat and (self.edited is None or self.edited.edits_ == cotopic.curate(self.saved.model).edits_):
+        if is_repeat and (
+            self.edited is None or self.edited.edits_ == cotopic.curate(self.saved.model).edits_
+        ):
             if self.files.was_stopped:
-                say(f"The run that was stopped had written its results. Open {self.path / REPORT} in a browser.")
+                say(f"The run that was stopped had written its results. Open {self.path / REPORT}.")
                 return True
             if self.goes_on:
                 interface().idle(

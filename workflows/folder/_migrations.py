@@ -58,7 +58,9 @@ def missing_notes(saved: Saved, corpus: Corpus, options: Options) -> dict[str, A
         return _notes_of_groups(saved.notes, readings, cotopic.fitted_columns(saved.fitted))
     assert saved.file is not None
     has_file = isinstance(options.embed, str) and options.embed.lower().endswith(".npy")
-    return _notes_of_rounds(readings, saved.model, options.embed if has_file else saved.file.with_name(VECTORS))
+    return _notes_of_rounds(
+        readings, saved.model, options.embed if has_file else saved.file.with_name(VECTORS)
+    )
 
 
 def _notes_of_groups(

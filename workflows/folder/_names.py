@@ -58,7 +58,8 @@ class Names(Editable):
 
     def applied_to(self, before: Curation) -> Curation:
         names, merges, drops = (
-            {number: cell for (number, name), cell in self.edits.items() if name == column} for column in EDITED
+            {number: cell for (number, name), cell in self.edits.items() if name == column}
+            for column in EDITED
         )
         with reading(self.sheet.file):
             return replace(
@@ -103,7 +104,9 @@ class Names(Editable):
         records = [{name: _text(cell) for name, cell in record.items()} for record in sheet.records()]
         numbers = [_number(record.get(self.noun, "")) for record in records]
         names = {number: row["name"] for number, row in self._shown.items()}
-        names |= {n: each["name"] for n, each in zip(numbers, records, strict=True) if n in names and each["name"]}
+        names |= {
+            n: each["name"] for n, each in zip(numbers, records, strict=True) if n in names and each["name"]
+        }
         entries, first = [], dict[int | None, Cells]()
         for line, record, number in zip(sheet.lines, records, numbers, strict=True):
             if number not in names and (number is not None or any(record[name] for name in EDITED)):
@@ -113,7 +116,9 @@ class Names(Editable):
                 )
             cells = self._parsed(record, number, names, line.place)
             if first.setdefault(number, cells) != cells:
-                raise ValueError(f"{line.place} is a second line for {self.noun} {number}, and the two disagree")
+                raise ValueError(
+                    f"{line.place} is a second line for {self.noun} {number}, and the two disagree"
+                )
             entries.append(Entry(line, line.place, number, dict(cells), str(number)))
         self._check_words(entries, [record.get("words", "") for record in records])
         return entries
@@ -171,7 +176,11 @@ def _fill(sheet: Sheet, lines: Sequence[Cells]) -> None:
 
 
 def _cells(name: str, merge_into: int | str | None, drop: bool | str) -> Cells:
-    return {"name": _text(name), "merge_into": "" if merge_into is None else merge_into, "drop": "yes" * bool(drop)}
+    return {
+        "name": _text(name),
+        "merge_into": "" if merge_into is None else merge_into,
+        "drop": "yes" * bool(drop),
+    }
 
 
 def _as_noted(seen: Mapping[str, Cells]) -> list[Any]:

@@ -29,10 +29,12 @@ class Questions(Editable):
     layout = LAYOUT
 
     def __init__(self, sheet: Sheet, matcher: Matcher) -> None:
-        self._matcher, seen = matcher, {}
+        self._matcher, seen = matcher, dict[str, Cells]()
         with suppress(OSError, ValueError):
             seen = json.loads(sheet.file.with_name(_SEEN).read_bytes()) if sheet.lines else {}
-        seen = {mark: {column_key(name): cell for name, cell in cells.items()} for mark, cells in seen.items()}
+        seen = {
+            mark: {column_key(name): cell for name, cell in cells.items()} for mark, cells in seen.items()
+        }
         numbers = [record.get("row", "") for record in sheet.records()]
         super().__init__(sheet, seen)
         self.n_misnumbered = sum(
@@ -43,7 +45,7 @@ class Questions(Editable):
         self.answers = self._answers()
 
     def save(self, rows: Iterable[int], answers: Mapping[int, Any]) -> bool:
-        """Give each of these `rows` a line, and fill in the `answers`. Return False if the file has changed."""
+        """Give each of `rows` a line, and fill in the `answers`. Return False if the file has changed."""
         for entry, record in zip(self.entries, self.sheet.records(), strict=True):
             number, id, text = (record.get(name, "") for name in LAYOUT.keys)
             if entry.key is None:
@@ -81,7 +83,9 @@ class Questions(Editable):
         return {"row": key + 1, "id": self._matcher.corpus.ids[key], "text": next(self._matcher.texts([key]))}
 
     def _answers(self) -> dict[int, Answer | None]:
-        answers: dict[int, Answer | None] = {entry.key: None for entry in self.entries if entry.key is not None}
+        answers: dict[int, Answer | None] = {
+            entry.key: None for entry in self.entries if entry.key is not None
+        }
         with reading(self.sheet.file):
             for entry in self.entries:
                 if (cell := entry.cells["answer"]) == "":

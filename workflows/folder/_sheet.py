@@ -97,7 +97,8 @@ class Sheet:
         """Return each line's values by column, with "" for an empty cell."""
         names = self.names
         return [
-            dict(zip(names, map(_value, [*line.cells, *[""] * len(names)]), strict=False)) for line in self.lines
+            dict(zip(names, map(_value, [*line.cells, *[""] * len(names)]), strict=False))
+            for line in self.lines
         ]
 
     def put(self, line: Line, name: str, value: Any, title: Any = None) -> None:

@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 from hypothesis import given, settings, strategies
 
-from cotopic.cli._tables import as_csv, as_workbook, unguarded
+from cotopic.workflows._tables import as_csv, as_workbook, unguarded
 
 
 def rows(columns, written=",", read=",", decimal="."):

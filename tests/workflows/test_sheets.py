@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 
 from cotopic import Corpus
-from cotopic.cli._matching import Matcher
-from cotopic.cli._questions import Questions, read_sheet
+from cotopic.workflows.folder._matching import Matcher
+from cotopic.workflows.folder._questions import LAYOUT, Questions
+from cotopic.workflows.folder._sheet import Sheet
 
 TEXTS = ["green tea", "late  parcel", "=1+1", "ok", "ok", "1/2", "café"]
 CORPUS = Corpus.from_texts(TEXTS, ids=["007", *"bcdefg"], min_count=1)
@@ -28,11 +29,11 @@ def file(tmp_path):
 def questions(file, text=None, matcher=SAME):
     if text is not None:
         file.write_bytes(text.encode())
-    return Questions(read_sheet(file), matcher)
+    return Questions(Sheet.read(file, LAYOUT), matcher)
 
 
 def answers(*args, **more):
-    return {row: cell for row, (cell, _) in questions(*args, **more).answers.items()}
+    return {row: answer.cell for row, answer in questions(*args, **more).answers.items() if answer}
 
 
 @pytest.mark.parametrize(
@@ -85,7 +86,7 @@ def test_new_questions_are_appended_and_every_byte_of_the_users_stays(file, endi
     typed = ending.join(lines)
     found = questions(file, typed)
     with file.open("rb") as still_open:
-        assert found.save([0, 2], {6: "lost"})
+        assert found.save([0, 6, 2], {6: "lost"})
         assert still_open.read().decode() == ending.join([typed, "café;7;lost;g;;", "'=1+1;3;;c;;", ""])
     assert list(file.parent.iterdir()) == [file]
 

@@ -8,7 +8,7 @@ import pytest
 import cotopic
 from cotopic.corpus import with_vectors
 from cotopic.labelling import has_informative_vectors
-from tests.cli.test_commands import CLASSES, KINDS, SCORES, assert_splits_the_kinds, run, survey as survey
+from tests.cli.survey import CLASSES, KINDS, SCORES, assert_splits_the_kinds, run, survey as survey
 
 
 def test_clusters(survey, tmp_path):

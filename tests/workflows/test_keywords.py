@@ -2,8 +2,8 @@
 
 import pytest
 
-from cotopic.cli._keywords import Keywords, with_phrases
 from cotopic.corpus import Corpus
+from cotopic.workflows._keywords import Keywords, with_phrases
 
 TEXTS = ["Taxes on a gift card, and the tax on cards", "A memory card is a gift; syntax of form 1040"]
 
@@ -50,3 +50,12 @@ def test_json_may_leave_out_the_names_and_counts_may_hold_phrases(read):
 def test_a_keyword_is_never_cut_down(read, content, cause):
     with pytest.raises(ValueError, match=f"keywords.txt.*{cause}"):
         read(content)
+
+
+def test_python_may_give_a_mapping():
+    keywords = {"Money": ["tax*", "gift card"], "": "memory"}
+    corpus = with_phrases(Corpus.from_texts(TEXTS, min_count=1), keywords, None)
+    assert Keywords.read(keywords, None, corpus) == (
+        [["gift_card", "tax", "taxes"], ["memory"]],
+        {0: "Money"},
+    )

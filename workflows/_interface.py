@@ -1,6 +1,8 @@
 """How a workflow speaks to whoever started it: a Python program, unless the command line takes its place."""
 
+import inspect
 import logging
+import traceback
 import unicodedata
 import warnings
 from collections.abc import Iterator
@@ -89,10 +91,10 @@ def recording(notes: list[str]) -> Iterator[None]:
 
     show = warnings.showwarning
 
-    def record(message: Warning | str, *where: Any, **more: Any) -> None:
+    def record(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
         if str(message) not in notes:
             notes.append(str(message))
-            show(message, *where, **more)
+            show(message, category, *_caller())
 
     with warnings.catch_warnings(), naming_options(lambda name: option(_OF_READERS.get(name, name))):
         warnings.showwarning = record
@@ -102,6 +104,16 @@ def recording(notes: list[str]) -> Iterator[None]:
 def printable(line: str) -> str:
     """Return the line with an escape for each character that could break it or steer a terminal."""
     return "".join(ascii(character)[1:-1] if _steers(character) else character for character in line)
+
+
+def _caller() -> tuple[str, int]:
+    """Return the file and the line from which the user's program called us."""
+    place = "cotopic", 0
+    for frame, line in reversed(list(traceback.walk_stack(inspect.currentframe()))):
+        if (module := frame.f_globals.get("__name__", "")).startswith("cotopic."):
+            break
+        place = place if module == "functools" else (frame.f_code.co_filename, line)
+    return place
 
 
 def _steers(character: str) -> bool:

@@ -1,6 +1,6 @@
 """What a command found, before it becomes frames, files or a display."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +24,7 @@ class Outcome(NamedTuple):
         shares: Returns what the effects are measured on.
         mailboxes: Where each message is to be filed, or None if there is nothing to file by.
         tables: Further files, by name.
+        warnings: Those that were given on the way, which the page repeats.
     """
 
     columns: Columns
@@ -34,6 +35,7 @@ class Outcome(NamedTuple):
     mailboxes: Iterable[Any] | None = None
     tables: Mapping[str, Columns] = {}
     differences: Differences | None = None
+    warnings: Sequence[str] = ()
 
 
 def described(grouping: Grouping) -> dict[str, Any]:

@@ -89,7 +89,7 @@ class Result(Plots):
 
     def report(self, file: PathLike | None = None) -> str | None:
         """Write the report, a page that works offline, to `file`. Without one, return its HTML."""
-        page = replace(self._outcome.report, next_step="").html(self.corpus)
+        page = _writing.page(self._run, self._outcome, next_step="")
         if file is None:
             return page.decode()
         write_atomically({_values.path(file): page})
@@ -147,9 +147,7 @@ class Result(Plots):
                 with working("Estimating the differences"):
                     found = Differences.of(run.compare, outcome.shares(), outcome.grouping)
                     page = found.shown_in(page, outcome.grouping)
-        notes = list(map(run.request.without_folders, (*page.notes, *notes)))
-        page = replace(page, notes=notes, settings=run.request.settings(), headers=run.input.source.headers)
-        return outcome._replace(report=page, differences=found)
+        return outcome._replace(report=page, differences=found, warnings=notes)
 
     def _changed(self) -> None:
         """Forget all that was derived from the model as it was."""
@@ -201,7 +199,7 @@ class Result(Plots):
         import pandas as pd
 
         values = np.asarray(cells, dtype=None if hasattr(cells, "__array__") else object)
-        if values.dtype != object:
+        if values.dtype.kind not in "OU":
             return values
         if name in ("prediction", "name") and self._classes:
             values = np.array([self._classes.get(value, value) for value in values.tolist()], object)

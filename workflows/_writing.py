@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -42,7 +43,7 @@ def write(folder: Folder, run: Run, outcome: Outcome, saved: Saved, sheet: Sheet
     """Write every result or none, and tell what was found."""
     with working("Writing the results"):
         tables, mail = _tables(run, outcome), _mail(folder, run, outcome)
-        files = {**tables, REPORT: outcome.report.html(run.corpus), **mail, **_for_next_run(run, saved)}
+        files = {**tables, REPORT: page(run, outcome), **mail, **_for_next_run(run, saved)}
         more = {name: _table(run, table) for name, table in outcome.tables.items()}
         folder.files.commit(
             {**files, **more, **sheet.files},
@@ -61,6 +62,13 @@ def write(folder: Folder, run: Run, outcome: Outcome, saved: Saved, sheet: Sheet
     say(f"Wrote {', '.join(tables)} and {MODEL}. Open {folder.path / REPORT} in a browser.")
     if mail:
         say(f"Filed the mail in {counted(len(mail), 'mbox file')} in {folder.path / FOLDERS}.")
+
+
+def page(run: Run, outcome: Outcome, **changes: Any) -> bytes:
+    """Return report.html, which names no folder."""
+    notes = list(map(run.request.without_folders, (*outcome.report.notes, *outcome.warnings)))
+    about = {"notes": notes, "settings": run.request.settings(), "headers": run.input.source.headers}
+    return replace(outcome.report, **about | changes).html(run.corpus)
 
 
 def marks(run: Run) -> tuple[str, str]:

@@ -7,6 +7,7 @@ from contextlib import redirect_stderr, redirect_stdout
 from functools import cache, partial
 from io import StringIO
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import NamedTuple
 
 import numpy as np
@@ -51,9 +52,9 @@ def run(*words, out, status=0):
 
 
 @cache
-def _survey(tmp_path_factory):
+def _survey(base):
     """As a spreadsheet program with a decimal comma saves it. The last answer has no word."""
-    rng, path = np.random.default_rng(0), tmp_path_factory.mktemp("input") / "survey.csv"
+    rng, path = np.random.default_rng(0), Path(mkdtemp(dir=base)) / "survey.csv"
     rows = [["Survey, spring"], [], ["ID", " Text", "Kind", "Score", "Desk", "Sent", "Team"]]
     for row, kind in enumerate(KINDS):
         labels = ["", ""] if row in UNLABELLED else [kind, f"{4 if kind == 'NA' else 1},{row % 5 + 3}"]
@@ -66,19 +67,19 @@ def _survey(tmp_path_factory):
 
 
 @cache
-def _on_survey(tmp_path_factory, line):
-    return run(*line.split(), _survey(tmp_path_factory), out=tmp_path_factory.mktemp("run") / "results")
+def _on_survey(base, line):
+    return run(*line.split(), _survey(base), out=Path(mkdtemp(dir=base)) / "results")
 
 
 @pytest.fixture(scope="module")
 def survey(tmp_path_factory):
-    return _survey(tmp_path_factory)
+    return _survey(tmp_path_factory.getbasetemp())
 
 
 @pytest.fixture(scope="module")
 def on_survey(tmp_path_factory):
     """`on_survey(line)` runs a command once for all the tests that read its results."""
-    return partial(_on_survey, tmp_path_factory)
+    return partial(_on_survey, tmp_path_factory.getbasetemp())
 
 
 TOPICS = "topics -k 2 --seed 1 --label score"

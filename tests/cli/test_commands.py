@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 
 import cotopic
-from cotopic.runtime import Manifest
 from tests.cli.survey import (
     CLASSES,
     CLUSTER,
@@ -124,14 +123,6 @@ def test_predict_fills_in_quantities(on_survey):
     assert result.column("prediction")[:2] == ["4.3", "1.4"]
     np.testing.assert_allclose(np.float64(result.column("prediction")[40:58]), [4.5, 1.5] * 9, atol=0.2)
     assert result.groups[result.column("topic")[0]]["remark"].startswith("Effect on the prediction: +1.")
-
-
-def test_a_seed_repeats_every_byte_and_force_replaces(on_survey, survey, tmp_path):
-    (tmp_path / "documents.csv").write_text("earlier")
-    run(*TOPICS.split(), survey, "--force", out=tmp_path)
-    for name in Manifest.read(first := on_survey(TOPICS).out).written:
-        assert (tmp_path / name).read_bytes() == (first / name).read_bytes()
-    assert (tmp_path / "documents-earlier-1.csv").read_text() == "earlier"
 
 
 def test_counts_with_word_settings(survey, tmp_path):

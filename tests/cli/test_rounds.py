@@ -199,7 +199,7 @@ def test_only_new_rows_are_embedded_even_after_a_kill(tmp_path, monkeypatch, enc
     desk, embed = Desk(tmp_path, TICKETS), ("--embed", tiny_model(tmp_path / "encoder"))
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(_vectors, "WORTH_KEEPING", -1)
-        patch.setattr(cotopic.ClusterLabeller, "fit", lambda *args: 1 / 0)
+        patch.setattr(cotopic.ClusterLabeller, "fit", lambda *args, **more: 1 / 0)
         desk.run(9, *embed)
     desk.run(9, *embed), desk.answer(), desk.hand_in(pd.concat([LATER, TICKETS[::-1]]))
     desk.run(0, *embed)

@@ -1,28 +1,106 @@
 """A command gives what Python gives. Neither a bound argument nor useless vectors change a result."""
 
+import inspect
+import shutil
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import cotopic
+from cotopic.cli._arguments import parse
 from cotopic.corpus import with_vectors
 from cotopic.labelling import has_informative_vectors
-from tests.cli.survey import CLASSES, KINDS, SCORES, assert_splits_the_kinds, run, survey as survey
+from cotopic.runtime import Manifest
+from tests.cli.survey import (
+    CLASSES,
+    CLUSTER,
+    KINDS,
+    SCORES,
+    TOPICS,
+    answer,
+    assert_splits_the_kinds,
+    on_survey as on_survey,
+    run,
+    survey as survey,
+)
+
+pytestmark = pytest.mark.filterwarnings("ignore:No word is left", "ignore:Read 'NA'")
 
 
-def test_clusters(survey, tmp_path):
-    result = run("cluster", survey, "-k", 2, "--view", "desk", "--seed", 3, "--hold-out", 0, out=tmp_path)
-    model = cotopic.MDC(2, random_state=3).fit(corpus := cotopic.read_corpus(survey, views=["desk"]))
-    assert list(map(int, result.column("cluster"))) == model.labels_.tolist()
-    confidence = np.float64(result.column("confidence"))
+@pytest.fixture(scope="module")
+def frame(survey):
+    return pd.read_csv(
+        survey, sep=";", skiprows=2, decimal=",", dtype={"ID": str}, keep_default_na=False, na_values=""
+    )
+
+
+@pytest.mark.parametrize("line", ["topics -k 2", "cluster -k 2", "predict --label a", "label --budget 2"])
+def test_a_functions_keywords_are_its_commands_flags_with_the_same_defaults(line):
+    command, flag, value = line.split()
+    _, options = parse([command, "a.csv", flag, value, "--out", "o"])
+    _, first, *others = inspect.signature(getattr(cotopic, command)).parameters.values()
+    assert first.name == flag.strip("-") and set(options.given) == {first.name, "out"}
+    assert all(vars(options)[each.name] == each.default for each in others if each.name != "out")
+
+
+def test_a_function_writes_what_its_command_does_and_force_keeps_what_was_there(on_survey, survey, tmp_path):
+    (tmp_path / "documents.csv").write_text("earlier")
+    result = cotopic.topics(survey, k=2, seed=1, label="score")
+    with pytest.raises(FileExistsError, match="Pass force=True"):
+        result.write(tmp_path)
+    with pytest.warns(UserWarning, match="Kept the earlier documents.csv"):
+        result.write(tmp_path, force=True)
+    assert (tmp_path / "documents-earlier-1.csv").read_text() == "earlier"
+    for name in Manifest.read(first := on_survey(TOPICS).out).written:
+        if name != "report.html":  # Its warnings name keywords.
+            assert (tmp_path / name).read_bytes() == (first / name).read_bytes()
+    assert (
+        repr(result).splitlines()[:5]
+        == [line for line in on_survey(TOPICS).printed.partition("results...\n")[2].splitlines()][:5]
+    )
+    assert result.documents.ID.tolist()[:2] == ["000", "001"] and result.documents.Team.sum() == 174
+
+
+@pytest.mark.parametrize(
+    ("line", "keywords"),
+    [
+        (CLUSTER, {"k": 2, "view": "desk", "label": "kind"}),
+        pytest.param(TOPICS, {"k": 2, "seed": 1, "label": "score"}, marks=pytest.mark.exhaustive),
+        pytest.param(CLASSES, {"k": 2, "label": "kind"}, marks=pytest.mark.exhaustive),
+        pytest.param(SCORES, {"k": 2, "label": "score"}, marks=pytest.mark.exhaustive),
+    ],
+)
+def test_a_frame_gives_what_its_file_gives(on_survey, frame, tmp_path, line, keywords):
+    result, command = getattr(cotopic, line.split()[0])(frame, **keywords), on_survey(line)
+    result.write(tmp_path)
+    read = partial(pd.read_csv, keep_default_na=False, na_values="", dtype={"id": str, "ID": str})
+    expected = read(command.out / "documents.csv", sep=";").drop(columns="Score")
+    pd.testing.assert_frame_equal(read(tmp_path / "documents.csv").drop(columns="Score"), expected)
+    numbers = [name for name in result.documents.select_dtypes("number") if name != "Score"]
+    np.testing.assert_allclose(result.documents[numbers], expected[numbers], atol=1e-4)
+    assert all(f"{name}: {shown} (" in command.printed for name, shown in result.checks.shown.items())
+
+
+def test_the_command_clusters_as_the_estimator_does(on_survey, survey):
+    model = cotopic.MDC(2, random_state=0).fit(corpus := cotopic.read_corpus(survey, views=["desk"]))
+    assert list(map(int, on_survey(CLUSTER).column("cluster"))) == model.labels_.tolist()
+    confidence = np.float64(on_survey(CLUSTER).column("confidence"))
     np.testing.assert_allclose(confidence, model.predict_proba(corpus).max(axis=1), atol=1e-3)
 
 
-def test_questions(survey, tmp_path):
-    result = run("label", survey, "--budget", 4, "--seed", 3, out=tmp_path)
-    labeller = cotopic.ClusterLabeller(4, random_state=3).fit(cotopic.read_corpus(survey))
-    assert sorted(map(int, result.column("row", "questions.csv"))) == sorted(labeller.queries_ + 1)
+def test_rounds_in_python_are_those_of_the_sheet(on_survey, survey, frame, tmp_path):
+    result, first = cotopic.label(frame, budget=4), on_survey("label --budget 4")
+    assert result.questions.row.tolist() == list(map(int, first.column("row", "questions.csv")))
+    answer(first._replace(out=shutil.copytree(first.out, tmp_path / "out")), kinds := ["tea", "post"] * 30)
+    second = run("label", survey, "--budget", 3, "--audit", 5, out=tmp_path / "out")
+    result.answer([kinds[row] for row in result.questions.index], budget=3, audit=5)
+    assert result.questions.row.tolist() == list(map(int, second.column("row", "questions.csv")[4:]))
+    assert result.documents.prediction.tolist() == second.column("prediction")
+    np.testing.assert_allclose(
+        result.documents.confidence, np.float64(second.column("confidence")), atol=1e-4
+    )
 
 
 def test_quantities_even_with_a_bound_argument(survey, tmp_path):

@@ -77,10 +77,10 @@ def test_means_hold_the_other_columns_at_their_averages():
 
 
 def test_rows_with_an_empty_cell_are_left_out_with_their_category():
-    columns = {"party": ["a", "a", "b", "b", "c", "b", "a"], "x": [1, 2, 1, 2, None, 3, 3]}
-    with pytest.warns(UserWarning, match="1 row.* 'x' is empty"):
-        fitted = regression("party + x", columns)
-    assert fitted.design.names == ["party[b]", "x"]
+    columns = {"party": ["a", "a", "b", "b", "c", "b", "a"], "dose": [1, 2, 1, 2, None, 3, 3]}
+    with pytest.warns(UserWarning, match="1 row.* 'dose' is empty"):
+        fitted = regression("party + dose", columns)
+    assert fitted.design.names == ["party[b]", "dose"]
     np.testing.assert_allclose(fitted.effects(np.c_[[1, 2, 6, 7, 99, 8, 3]]).estimate, [[5, 1]])
 
 

@@ -1,7 +1,8 @@
 """The regressions for one who names only columns to compare by, and a time."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Self
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -19,13 +20,11 @@ class Comparison(NamedTuple):
         linear: On every column as it is. It gives the time its effect, a slope.
         adjusted: With the time as a spline. It gives the other columns theirs: after a straight line, a
             party that held office early and briefly would be credited with all that the line misses.
-        drawn: The regression to draw each factor from. The time's is on its spline alone.
-        trend: That one, with its periods.
+        trend: On the time's spline alone, with its periods.
     """
 
     linear: Regression
     adjusted: Regression
-    drawn: dict[Factor, Regression]
     trend: Trend | None = None
 
     @classmethod
@@ -34,7 +33,7 @@ class Comparison(NamedTuple):
         by: Sequence[str],
         time: str | None,
         columns: Mapping[str, Column],
-        group: str | None,
+        group: str | Literal[False] | None,
         usable: np.ndarray,
     ) -> Self:
         def on(*factors: Factor) -> Regression:
@@ -45,12 +44,30 @@ class Comparison(NamedTuple):
             _check_is_no_row_number(columns[factor.column])
         if time is None:
             linear = on(*others)
-            return cls(linear, linear, dict.fromkeys(linear.design.factors, linear))
+            return cls(linear, linear)
         columns = {**columns, time: columns[time].as_quantities()}
         trend = Trend.of(time, columns, group, usable)
         adjusted = on(*others, Factor(time, "ns", trend.factor.df)) if others else trend.regression
-        drawn = {trend.factor: trend.regression} | dict.fromkeys(adjusted.design.factors[:-1], adjusted)
-        return cls(on(*others, Factor(time)), adjusted, drawn, trend)
+        return cls(on(*others, Factor(time)), adjusted, trend)
+
+    def given(self, shares: Shares) -> Self:
+        """Return the comparison with the groups of rows that these shares show, unless a column named them."""
+        adjusted = self.adjusted.given(shares.table)
+        linear = replace(self.linear, groups=adjusted.groups, is_open=False)
+        if self.trend is None:
+            return type(self)(linear, linear)
+        if self.adjusted is self.trend.regression:
+            return type(self)(linear, adjusted, self.trend._replace(regression=adjusted))
+        return type(self)(linear, adjusted, self.trend.given(shares.table))
+
+    @property
+    def drawn(self) -> dict[Factor, Regression]:
+        """The regression to draw each factor from, the time's first."""
+        drawn = dict.fromkeys(self.adjusted.design.factors, self.adjusted)
+        if self.trend is None:
+            return drawn
+        drawn.popitem()
+        return {self.trend.factor: self.trend.regression} | drawn
 
     def table(self, shares: Shares) -> dict[str, Any]:
         terms, effects = self.linear.design.names, np.stack(self.linear.effects(shares.table))

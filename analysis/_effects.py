@@ -1,17 +1,18 @@
 """How shares differ between rows: least squares, with intervals that allow for groups of rows."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import linalg, sparse, special
 
+from cotopic.analysis._dependence import RowGroups, shown_groups
 from cotopic.analysis._factors import Factor
 from cotopic.analysis._formulas import Design, covariates
 from cotopic.analysis._parsing import Terms, parse
 from cotopic.analysis._shares import Shares
-from cotopic.corpus import Column, indicator
+from cotopic.corpus import Column
 
 _POOLED = 4  # The pooled variance counts as this many rows, like the four that Agresti and Coull add.
 _TINY = 1e-9
@@ -33,20 +34,23 @@ class Regression:
     Attributes:
         rows: The rows that take part.
         values: Each factor's values in those rows.
-        groups: Groups x those rows, marking the rows that belong together; None if none do.
+        groups: Those of the rows that belong together; None if none do.
         basis, triangle: The QR factors of the intercept and the centred design.
+        is_open: Whether nobody has said which rows belong together, so that `given` looks.
     """
 
     design: Design
     rows: np.ndarray
     values: dict[Factor, np.ndarray]
-    groups: sparse.csr_array | None
+    groups: RowGroups | None
     basis: np.ndarray
     triangle: np.ndarray
+    is_open: bool
 
     @classmethod
     def of(cls, formula: str | Terms, columns: Any, groups: Any, usable: np.ndarray) -> Self:
-        """`groups` is a column's name or its cells. Rows with an empty cell are left out, with a warning."""
+        """`groups` is a column's name or cells, or False for none. Rows with an empty cell are left out."""
+        is_open, groups = groups is None, None if groups is False else groups
         terms = parse(formula, columns) if isinstance(formula, str) else formula
         read = covariates(terms, columns)
         design, complete = Design.fit(terms, read, len(usable)), np.ones(len(usable), bool)
@@ -76,11 +80,23 @@ class Regression:
             )
         together = None
         if groups is not None:
-            kept, members = np.unique(members[rows], return_inverse=True)
-            together = sparse.csr_array(indicator(members, len(kept)).T, dtype=float)
-            if len(kept) == len(rows) or _free_groups(together, basis) < 1e-6:
-                raise ValueError(_why_no_groups(grouping, len(kept), len(rows)))
-        return cls(design, rows, values, together, basis, triangle)
+            together = RowGroups.of(members[rows], f"rows with one value of {grouping!r}")
+            if len(together) == len(rows) or together.n_free(basis) < 1e-6:
+                raise ValueError(_why_no_groups(grouping, len(together), len(rows)))
+        return cls(design, rows, values, together, basis, triangle, is_open)
+
+    def given(self, outcomes: np.ndarray) -> Self:
+        """Return the regression with the groups of rows that these outcomes show, and warn if there are any."""
+        if not self.is_open:
+            return self
+        if (groups := shown_groups(self.basis, self.values, outcomes[self.rows].astype(float))) is not None:
+            warnings.warn(
+                f"{groups.description[0].upper()}{groups.description[1:]} are alike, so the intervals rest on "
+                f"{len(groups):,} groups of rows and not on {len(self.rows):,} independent rows. If a column says "
+                "which rows belong together, name it with groups= or --group.",
+                stacklevel=4,
+            )
+        return replace(self, groups=groups, is_open=False)
 
     def effects(self, outcomes: np.ndarray, level: float = 0.95) -> Intervals:
         """The coefficient of each of the design's `names`, for each column of `outcomes`."""
@@ -103,11 +119,14 @@ class Regression:
         outcomes = outcomes[self.rows].astype(np.float64)
         fitted = self.basis.T @ outcomes
         residuals = outcomes - self.basis @ fitted
-        together = sparse.eye_array(len(outcomes), format="csr") if self.groups is None else self.groups
+        together = (
+            sparse.eye_array(len(outcomes), format="csr") if self.groups is None else self.groups.members
+        )
         spreads, sizes = self._spreads(residuals) + _TINY**2, together.sum(axis=1)
         standard = (together @ residuals) ** 2 / (np.column_stack([sizes, sizes**2]) @ spreads) + _TINY
         kurtosis = np.maximum(np.mean(standard**2, axis=0) / np.mean(standard, axis=0) ** 2, 3)
-        residuals, n_free = self._unfitted(residuals), _free_groups(together, self.basis)
+        residuals = self._unfitted(residuals)
+        n_free = len(outcomes) - len(self.triangle) if self.groups is None else self.groups.n_free(self.basis)
 
         def spread(direction: np.ndarray) -> np.ndarray:
             """The standard errors, and how many of them the interval reaches."""
@@ -130,11 +149,12 @@ class Regression:
         n_free, squares = len(residuals) - len(self.triangle), np.sum(residuals**2, axis=0)
         if self.groups is None:
             return np.stack([squares / n_free, np.zeros_like(squares)])
-        sizes, sums = self.groups.sum(axis=1), self.groups @ self.basis
+        members = self.groups.members
+        sizes, sums = members.sum(axis=1), members @ self.basis
         explained = np.sum(sums**2, axis=1)
         trace = np.sum(sizes - explained)
         trace_of_square = sizes @ (sizes - 2 * explained) + np.sum((sums.T @ sums) ** 2)
-        moments = np.stack([squares, np.sum((self.groups @ residuals) ** 2, axis=0)])
+        moments = np.stack([squares, np.sum((members @ residuals) ** 2, axis=0)])
         return np.linalg.lstsq([[n_free, trace], [trace, trace_of_square]], moments)[0].clip(0)
 
     def _unfitted(self, residuals: np.ndarray) -> np.ndarray:
@@ -146,7 +166,7 @@ class Regression:
         if self.groups is None:
             return residuals * stretch(np.sum(self.basis**2, axis=1))
         residuals = residuals.copy()
-        for rows in np.split(self.groups.indices, self.groups.indptr[1:-1]):
+        for rows in np.split(self.groups.members.indices, self.groups.members.indptr[1:-1]):
             axes, roots, _ = np.linalg.svd(self.basis[rows], full_matrices=False)
             residuals[rows] += axes @ ((stretch(roots**2) - 1) * (axes.T @ residuals[rows]))
         return residuals
@@ -156,11 +176,6 @@ def effects_table(shares: Shares, design: Design, effects: Intervals) -> dict[st
     """Columns, with a row for each topic and term."""
     names = shares.keys(len(terms := design.names_with_units)) | {"term": terms * len(shares.names)}
     return names | dict(zip(("effect", "low", "high", "standard_error"), map(np.ravel, effects), strict=True))
-
-
-def _free_groups(groups: sparse.csr_array, basis: np.ndarray) -> float:
-    """The number of groups, less as many as the design uses up."""
-    return groups.shape[0] - np.sum((groups @ basis) ** 2 / groups.sum(axis=1)[:, None])
 
 
 def _members(groups: Any, columns: Any, n_rows: int) -> tuple[str, np.ndarray]:

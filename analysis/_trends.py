@@ -4,14 +4,51 @@ import warnings
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
 from cotopic.analysis._effects import Regression
 from cotopic.analysis._factors import Factor
-from cotopic.analysis._periods import Periods
 from cotopic.analysis._shares import Shares
+from cotopic.corpus import as_date, indicator
 
+_FEWEST = 6  # periods, below which a finer unit is taken
+_MOST = 300  # whole numbers, such as years, that are each a period
+_BINS = 30  # at most, for other numbers
 _MOST_BENDS = 10  # as in stm's s()
 _FEWEST_BENDS = 3  # that the number of periods can impose
+
+
+class Periods(NamedTuple):
+    """A column of dates or numbers, cut as a reader would count it. Those that have rows are in order.
+
+    Attributes:
+        unit: "year", "month", "week" or "day" for dates, and otherwise "period".
+        names: Such as "2024-03". A week has its Monday's date, and a range of numbers its start.
+        members: Each row's period.
+        centres: The mean time of each period's rows.
+    """
+
+    unit: str
+    names: list[str]
+    members: np.ndarray
+    centres: np.ndarray
+
+    @classmethod
+    def of(cls, times: np.ndarray, *, are_dates: bool) -> Self:
+        """Dates are counted in years."""
+        distinct, rows = np.unique(times, return_inverse=True)
+        unit, starts = _calendar_starts(distinct) if are_dates else ("period", _round_starts(distinct))
+        starts, members = np.unique(starts, return_inverse=True)
+        names = [str(start) if are_dates else f"{start:.12g}" for start in starts]
+        return cls(unit, names, members[rows], np.bincount(members[rows], times) / np.bincount(members[rows]))
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.bincount(self.members)
+
+    def means(self, outcomes: np.ndarray) -> np.ndarray:
+        """From rows x outcomes, outcomes x periods."""
+        return (sparse.csr_array(indicator(self.members).T, dtype=float) @ outcomes).T / self.sizes
 
 
 class Trend(NamedTuple):
@@ -27,10 +64,14 @@ class Trend(NamedTuple):
             line = Regression.of([(Factor(time, "ns", 1),)], columns, groups, usable)
         [(factor, times)] = line.values.items()
         periods = Periods.of(times, are_dates=factor.is_date)
-        members = np.arange(len(times)) if line.groups is None else line.groups.argmax(axis=0)
+        members = np.arange(len(times)) if line.groups is None else line.groups.members.argmax(axis=0)
         n_points = np.unique([times, members], axis=1).shape[1]
         bends = min(int(n_points**0.4), _MOST_BENDS, max((len(periods.names) + 1) // 2, _FEWEST_BENDS))
         return cls(Regression.of([(Factor(time, "ns", bends),)], columns, groups, usable), periods)
+
+    def given(self, outcomes: np.ndarray) -> Self:
+        """As `Regression.given`."""
+        return self._replace(regression=self.regression.given(outcomes))
 
     @property
     def factor(self) -> Factor:
@@ -52,3 +93,20 @@ class Trend(NamedTuple):
             numbers[name] = values if shares.are_quantities else values.clip(0, 1)
         keys = {"period": periods.names * len(shares.names), **shares.keys(len(periods.names))}
         return keys | {name: values.ravel() for name, values in numbers.items()}
+
+
+def _calendar_starts(times: np.ndarray) -> tuple[str, np.ndarray]:
+    """In the coarsest unit that gives enough periods, or that tells all the days apart."""
+    days = np.array(list(map(as_date, times.tolist())), "datetime64[D]")
+    mondays = days - (days - np.datetime64("2001-01-01")) % np.timedelta64(7, "D")
+    units = {"year": days.astype("datetime64[Y]"), "month": days.astype("datetime64[M]"), "week": mondays}
+    enough = min(_FEWEST, len(np.unique(days)))
+    return next((each for each in units.items() if len(np.unique(each[1])) >= max(enough, 2)), ("day", days))
+
+
+def _round_starts(times: np.ndarray) -> np.ndarray:
+    if len(times) <= (_BINS if (times % 1).any() else _MOST):
+        return times
+    widths = 10 ** np.floor(np.log10(least := np.ptp(times) / _BINS)) * np.array([1, 2, 5, 10])
+    width = widths[widths >= least][0]
+    return np.floor(times / width + 1e-9) * width

@@ -55,7 +55,8 @@ def effects(
         formula: Such as "party * war + bs(year, df=6)". It need not be the one that an STM was fitted with.
         columns: A data frame or a mapping, with a row for each document.
         groups: The column, or its name, that says which rows belong together, such as the paragraphs of one
-            speech. Without it such rows count as independent evidence, and the intervals are too narrow.
+            speech. By default, rows that share a covariate and are alike count as a group, with a warning.
+            False takes every row as independent.
         level: The share of such intervals that hold the truth.
         trend: Take `formula` as the name of a column of dates or numbers, and give a row for each `period`:
             its `count` and `share` as observed, and the smooth `trend` with its band, `low` to `high`.
@@ -73,8 +74,8 @@ def effects(
     columns, shares = with_types(columns, types), shares_of(model, X, y)
     usable = ~np.isnan(shares.table[:, 0])
     if trend:
-        return DataFrame(Trend.of(formula, columns, groups, usable).table(shares, level))
-    regression = Regression.of(formula, columns, groups, usable)
+        return DataFrame(Trend.of(formula, columns, groups, usable).given(shares.table).table(shares, level))
+    regression = Regression.of(formula, columns, groups, usable).given(shares.table)
     return DataFrame(effects_table(shares, regression.design, regression.effects(shares.table, level)))
 
 

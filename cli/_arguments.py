@@ -204,7 +204,12 @@ def _comparing(parser: Any) -> None:
     ).add_argument
     add("--by", action="append", metavar="COLUMN", help="categories or numbers to compare by; repeatable")
     add("--time", metavar="COLUMN", help="dates or years to follow the results over, in trends.csv")
-    add("--group", metavar="COLUMN", help="rows that belong together, such as the paragraphs of one speech")
+    add(
+        "--group",
+        type=lambda name: name != "none" and name,
+        metavar="COLUMN",
+        help="rows that belong together, such as one speech's paragraphs, or none (default: as the data show)",
+    )
 
 
 def _words(parser: Any) -> None:

@@ -21,7 +21,7 @@ Compare = Callable[[np.ndarray], Comparison]  # of the rows that have a result
 
 
 def compared_columns(args: Namespace) -> list[str]:
-    names = [] if args.command == "demo" else [*(args.by or ()), args.time, args.group]
+    names = [] if args.command == "demo" else [*(args.by or ()), args.time, args.group or None]
     return [name for name in dict.fromkeys(names) if name is not None]
 
 
@@ -30,7 +30,7 @@ def comparing(args: Namespace, table: Table, has_words: np.ndarray) -> Compare:
     columns = {name: Column.of_table(table, name) for name in compared_columns(args)}
     if args.time is not None:
         columns[args.time] = columns[args.time].as_quantities()
-    if args.group is not None and args.group not in (*(args.by or ()), args.time):
+    if args.group and args.group not in (*(args.by or ()), args.time):
         columns[args.group] = columns[args.group].as_categories()
     of_rows = partial(Comparison.of, args.by or (), args.time, columns, args.group)
     of_all = of_rows(has_words)
@@ -54,7 +54,7 @@ def with_differences(
     if shares.noun:
         titles = dict(zip(grouping.names, grouping.labels, strict=True))
         shares = shares._replace(titles=[titles[str(number)] for number in shares.names])
-    comparison = compare(~np.isnan(shares.table[:, 0]))
+    comparison = compare(~np.isnan(shares.table[:, 0])).given(shares)
     table = comparison.table(shares)
     found = report.differences(comparison, table, shares, grouping)
     findings = replace(page.findings + found, panels=[*found.panels, *page.findings.panels])

@@ -5,6 +5,7 @@ and how wide they are, beside topica's STM and stm's method of composition on ou
 finding: Gadarian and Albertson's. The peer needs the extra `cotopic[peers]`.
 """
 
+import warnings
 from typing import Any
 
 import jax
@@ -26,7 +27,7 @@ SPREAD = 1.5
 
 def null(corpus: str, seed: int, n_covariates: int) -> Rows:
     rng = np.random.default_rng(seed)
-    groups: dict[str, np.ndarray | None]
+    groups: dict[str, Any]
     if corpus == "gadarian":
         documents, columns = datasets.load_gadarian()
         model, groups = cotopic.LDA(3, random_state=seed).fit(documents), {"treatment shuffled": None}
@@ -34,12 +35,13 @@ def null(corpus: str, seed: int, n_covariates: int) -> Rows:
     else:
         documents, columns = datasets.load_state_of_the_union()
         model, speech = cotopic.LDA(30, random_state=seed).fit(documents), columns["address"]
-        groups = {"one value a speech": speech, "the same, without groups": None}
+        groups = {"one value a speech": None, "with its groups named": speech, "as independent rows": False}
         draws = (rng.normal(size=speech.max() + 1)[speech] for _ in range(n_covariates))
         noise = [values > 0 if number % 2 else values for number, values in enumerate(draws)]
 
     def excluded(groups: Any) -> float:
-        tables = (cotopic.effects(model, documents, "x", columns={"x": x}, groups=groups) for x in noise)
+        with warnings.catch_warnings(action="ignore"):
+            tables = [cotopic.effects(model, documents, "x", columns={"x": x}, groups=groups) for x in noise]
         return float(np.mean([table.low * table.high > 0 for table in tables]))
 
     return [{"covariate": name, "excludes zero": excluded(by)} for name, by in groups.items()]

@@ -63,6 +63,51 @@ def test_groups_of_uneven_size_are_allowed_for():
     assert share_held(regression("x", columns).effects(y), 0) < 0.7
 
 
+def speeches(kind, order):
+    """Eighty speeches with a covariate of noise, and 600 outcomes that drift from one to the next."""
+    rng = np.random.default_rng(0)
+    speech = np.repeat(np.arange(80), 1 + rng.geometric(0.1, 80))
+    drift = rng.normal(size=(80, 600)).cumsum(axis=0) / 3 * (order == "drifting")
+    y = (drift + rng.normal(size=(80, 600)))[speech] + rng.normal(size=(len(speech), 600))
+    x = (rng.normal(size=80) if kind == "number" else rng.permutation(80) % 2)[speech]
+    rows = {"sorted": np.argsort(x, kind="stable"), "shuffled": rng.permutation(len(x))}.get(order, ...)
+    return {"x": x[rows], "z": rng.normal(size=len(x))}, y[rows]
+
+
+@pytest.mark.parametrize(
+    ("kind", "order"),
+    [("number", "kept"), ("number", "shuffled"), ("flag", "kept"), ("flag", "sorted"), ("flag", "drifting")],
+)
+def test_rows_that_share_a_speech_are_found_and_noise_stays_noise(kind, order):
+    columns, y = speeches(kind, order)
+    with pytest.warns(UserWarning, match="one value of 'x' are alike"):
+        found = regression("x + z", columns).given(y)
+    assert 0.9 < np.mean(found.effects(y).low[:, 0] * found.effects(y).high[:, 0] < 0) < 0.995
+    assert regression("x + z", columns, False).given(y).groups is None
+
+
+@pytest.mark.parametrize("formula", ["C(a)", "a", "age", "C(a) + C(b)"])
+@pytest.mark.parametrize("is_sorted", [False, True])
+def test_independent_rows_stay_independent_however_they_are_sorted_or_their_effect_bends(formula, is_sorted):
+    rng = np.random.default_rng(0)
+    columns = {name: rng.integers(n, size=2000) for name, n in {"a": 5, "b": 4, "age": 60}.items()}
+    used = [x for name, x in columns.items() if name in formula.replace("C(", "").replace(")", "").split()]
+    y = np.sin(3 * np.prod([x / x.max() for x in used], axis=0))[:, None] + rng.normal(size=(2000, 10))
+    rows = np.lexsort(used[::-1]) if is_sorted else ...
+    assert regression(formula, {name: x[rows] for name, x in columns.items()}).given(y[rows]).groups is None
+
+
+def test_a_comparison_allows_for_the_groups_in_its_table_and_its_trend():
+    cells, y = speeches("number", "kept")
+    columns = {name: Column.from_cells(name, column) for name, column in cells.items()}
+    shares, usable = Shares(list(range(9)), y[:, :9], are_quantities=True), np.ones(len(y), bool)
+    named = Comparison.of(["z"], "x", columns, "x", usable)
+    with pytest.warns(UserWarning, match="rest on 80 groups"):
+        found = Comparison.of(["z"], "x", columns, None, usable).given(shares)
+    assert found.table(shares)["low"] == pytest.approx(named.table(shares)["low"], abs=0.02)
+    assert len(found.trend.regression.groups) == 80
+
+
 def test_a_small_category_that_happens_to_lack_a_cluster_is_no_finding():
     members = np.random.default_rng(0).random((500, 1000)) < 0.04
     assert share_held(regression("x", {"x": np.arange(500) < 20}).effects(members), 0) > 0.94

@@ -20,7 +20,6 @@ from cotopic.analysis._effects import Regression as Regression, effects_table as
 from cotopic.analysis._factors import Factor as Factor
 from cotopic.analysis._formulas import Design as Design, with_types as with_types
 from cotopic.analysis._groups import (
-    classical_scaling as classical_scaling,
     lifts as lifts,
     matched_cosines as matched_cosines,
     token_shares as token_shares,

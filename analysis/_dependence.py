@@ -16,7 +16,7 @@ from cotopic.analysis._factors import Factor
 from cotopic.corpus import indicator
 
 _LEVEL = 0.001  # of each test
-_STRETCHES = 30  # into which a sorted file is cut: the usual number of batch means
+_STRETCHES = 20  # into which a sorted file is cut, as for batch means
 _PAIRS = 20  # of runs, which are enough to measure chance by
 _FEWEST_FREE = 3  # groups beyond those that the covariates tell apart
 _KNOTS, _MOST_CELLS = 9, 100

@@ -284,6 +284,8 @@ class Job:
                 tables[WORKBOOK] = as_workbook(rows(), "documents")
             settings = _request.settings(self.args)
             notes = [_request.without_folders(note, self.args) for note in (*report.notes, *self.notes)]
+            if self._table is not None and self._table.verbatim is not None:
+                report = replace(report, columns=self._table.verbatim.columns)
             page = replace(report, notes=notes, settings=settings, headers=self._headers).html(corpus)
             mail = self._filed(columns, model)
             files = {**tables, REPORT: page, **mail, **self._for_next_run(model, notes_for_next_round or {})}

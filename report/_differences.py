@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import cycle
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -12,8 +13,8 @@ from cotopic.report._groups import Grouping
 from cotopic.report._panels import MOST_SIDES, Axis, Figure, Findings, Panel, number
 from cotopic.report._wording import shortened
 
-_MOST_LEVELS = 12
-_LONGEST_NAME = 40  # characters, in a headline
+_MOST_LEVELS, _MOST_DIFFERENCES = 12, 200
+_LONGEST_NAME = 50  # characters, in a headline
 _POINTS = 60  # along a curve
 
 
@@ -74,40 +75,92 @@ class Ranges(Charts):
     levels: Sequence[str]
 
 
+class Difference(NamedTuple):
+    name: str
+    term: str
+    effect: float
+    low: float
+    high: float
+
+    @property
+    def is_clear(self) -> bool:
+        return self.low > 0 or self.high < 0
+
+    @property
+    def clarity(self) -> float:
+        return abs(self.effect) / max(self.high - self.low, np.finfo(float).eps)
+
+
+@dataclass(frozen=True)
+class Differences(Panel):
+    """Each difference in its interval, on one scale."""
+
+    kind: ClassVar = "differences"
+    leads: ClassVar = True
+    header: Sequence[str]
+    rows: Sequence[Difference]
+
+    @property
+    def is_wide(self) -> bool:
+        return True
+
+    @property
+    def axis(self) -> Axis:
+        return Axis.over(np.array([0, *(end for row in self.rows for end in (row.low, row.high))]))
+
+
 def differences(
     comparison: Comparison, table: Mapping[str, Any], shares: Shares, grouping: Grouping
 ) -> Findings:
-    n_clear, n = int(np.sum(table["low"] * table["high"] > 0)), len(table["low"])
-    meaning = f"95% intervals in effects.csv exclude zero; chance alone would give about {number(n / 20)}"
-    meaning += _extremes(table, shares)
+    """Return a headline and a table for each column, and then each group's share along each column."""
+    terms = [(factor.column, term) for factor in comparison.linear.design.factors for term in _terms(factor)]
+    keys = (table[key] for key in (shares.noun, "name") if key in table)
+    names = [": ".join(map(str, cells)) for cells in zip(*keys, strict=True)]
+    numbers = np.column_stack([table[key] for key in ("effect", "low", "high")])
+    by_column: dict[str, list[Difference]] = {}
+    for name, (column, term), row in zip(
+        names, cycle(terms), numbers * (1 if shares.are_quantities else 100)
+    ):
+        by_column.setdefault(column, []).append(Difference(name, term, *row.tolist()))
+
+    unit, found = "" if shares.are_quantities else " points", Findings()
+    for column, rows in by_column.items():
+        rows.sort(key=lambda row: -row.clarity)
+        found += Findings([_headline(column, rows, unit)], [_table(column, rows, shares, comparison.linear)])
     trend = comparison.trend
     panels = [
         _panel(shares, grouping, regression, factor, trend if trend and factor == trend.factor else None)
         for factor, regression in comparison.drawn.items()
     ]
-    return Findings([Figure("Differences", f"{n_clear:,} of {n:,}", meaning)], panels)
+    return found + Findings(panels=panels)
 
 
-def _extremes(table: Mapping[str, Any], shares: Shares) -> str:
-    """The largest rise and fall. Terms differ in their units, so each is within the clearest term."""
-    sizes, found = table["effect"] / table["standard_error"], ""
-    for word, sign, end in (("rise", 1, "low"), ("fall", -1, "high")):
-        if len(rows := np.flatnonzero(sign * table[end] > 0)):
-            term = table["term"][rows[np.argmax(sign * sizes[rows])]]
-            row = max(
-                (row for row in rows if table["term"][row] == term),
-                key=lambda row: sign * table["effect"][row],
-            )
-            name = str(table["name" if "name" in table else str(shares.noun)][row])
-            effect = table["effect"][row]
-            size = (
-                number(effect, signed=True)
-                if shares.are_quantities
-                else f"{number(100 * effect, signed=True)} points"
-            )
-            name, term = (shortened(text, _LONGEST_NAME) for text in (name, term))
-            found += f". Largest {word}: {name}, {size} for {term}"
-    return found
+def _terms(factor: Factor) -> list[str]:
+    """Return what each of the factor's effects compares."""
+    per = "per year" if factor.is_date else f"per unit of {factor.column}"
+    return [f"{level} against {factor.levels[0]}" for level in factor.levels[1:]] or [per]
+
+
+def _headline(column: str, rows: Sequence[Difference], unit: str) -> Figure:
+    clear = [row for row in rows if row.is_clear]
+    meaning = f"are clear; chance alone would give about {number(len(rows) / 20)}"
+    for word, sign in (("rise", 1), ("fall", -1)):
+        if some := [row for row in clear if sign * row.effect > 0]:
+            row = max(some, key=lambda row: abs(row.effect))
+            name, term = (shortened(text, _LONGEST_NAME) for text in (row.name, row.term))
+            meaning += f". Largest {word}: {name}, {number(row.effect, signed=True)}{unit}, {term}"
+    return Figure(f"Differences by {column}", f"{len(clear):,} of {len(rows):,}", meaning)
+
+
+def _table(column: str, rows: Sequence[Difference], shares: Shares, regression: Regression) -> Differences:
+    reading = "The clearest come first. A difference is clear, and bold, if its 95% interval excludes zero."
+    if (groups := regression.groups) is not None:
+        reading += f" The intervals rest on {len(groups):,} groups of {groups.description}."
+    if len(rows) > _MOST_DIFFERENCES:
+        reading += f" These are {_MOST_DIFFERENCES} of the {len(rows):,} in effects.csv."
+    measure = "difference" if shares.are_quantities else "points of share"
+    header = [shares.noun or "label", "comparison", f"{measure} (95% interval)"]
+    return Differences(f"What differs by {column}", reading, header, rows[:_MOST_DIFFERENCES])
 
 
 def _panel(
@@ -137,9 +190,7 @@ def _panel(
         other.column for other in regression.design.factors if other.column != factor.column
     ):
         reading += f", with {' and '.join(others)} held at the average"
-    reading += (
-        "." if regression.groups is not None else ". If rows belong together, name that column with --group."
-    )
+    reading += ". Two bands can overlap although their difference is clear." if factor.levels else "."
     if is_share:
         reading += " Each chart has its own scale."
     if is_share and len(grouping.names) > MOST_SIDES:

@@ -1,13 +1,13 @@
 """The documents that the page holds, and the index by which it finds them."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
 
 from cotopic.clustered import ranks
-from cotopic.corpus import Corpus, View, column_sums, row_sums
+from cotopic.corpus import Corpus, View, as_text, column_sums, is_missing, row_sums
 from cotopic.report._groups import Grouping
 from cotopic.report._scope import occurring
 from cotopic.report._wording import excerpts, shortened
@@ -15,7 +15,11 @@ from cotopic.report._wording import excerpts, shortened
 MOST_DOCUMENTS = 20_000
 MOST_ENTRIES = 5_000_000  # pairs of a word and a document in the index, at about three bytes each
 _CHARACTERS = 8_000_000  # of text in all
-_LONGEST_EXCERPT = 3_000
+_LONGEST_EXCERPT = 10_000
+_MOST_LISTED = 3_000  # characters of the words of a document that has no text
+_MOST_COLUMNS, _LONGEST_CELL = 20, 200
+
+Columns = Iterable[tuple[str, Iterable[Any]]]  # each one's name and cells
 
 
 def shown_rows(corpus: Corpus, groupings: Sequence[Grouping], needed: Iterable[int]) -> np.ndarray:
@@ -28,23 +32,49 @@ def shown_rows(corpus: Corpus, groupings: Sequence[Grouping], needed: Iterable[i
     return np.sort(order[: max(room, np.count_nonzero(turns < 0), 1)])
 
 
-def documents(corpus: Corpus, rows: np.ndarray, headers: Mapping[str, Sequence[str]]) -> dict[str, Any]:
-    """Without `headers`, a document is headed by its items in each view."""
-    length = min(_LONGEST_EXCERPT, _CHARACTERS // len(rows))
+def documents(
+    corpus: Corpus, rows: np.ndarray, headers: Mapping[str, Sequence[str]], columns: Columns
+) -> dict[str, Any]:
+    """Return the documents with their lines: `headers`, or else `columns`, or else their items in each view."""
+    texts = corpus.texts
+    sizes = np.array([0 if texts is None else len(texts[row].strip()) for row in rows.tolist()])
+    length = min(_LONGEST_EXCERPT, _CHARACTERS // len(rows) if texts is None else _fair_length(sizes))
     lines = {name: [values[row] for row in rows.tolist()] for name, values in headers.items()}
-    lines = {name: values for name, values in lines.items() if any(values)}
+    lines = {name: values for name, values in lines.items() if any(values)} or _cells(corpus, rows, columns)
     lines = lines or {name: _items(view, rows) for name, view in corpus.views.items()}
-    texts = list(excerpts(corpus, rows, length))
-    is_cut = corpus.texts is not None and any(len(corpus.texts[row].strip()) > length for row in rows)
     return {
         "total": len(corpus),
         "rows": (rows + 1).tolist(),
         "ids": corpus.ids[rows].tolist(),
-        "texts": texts,
-        "cutAt": length if is_cut else None,
+        "texts": list(excerpts(corpus, rows, length if texts is not None else min(length, _MOST_LISTED))),
+        "cutAt": length if sizes.max() > length else None,
+        "cutFrom": np.where(sizes > length, sizes, 0).tolist(),
         "lengths": row_sums(corpus.counts)[rows].round().astype(int).tolist(),
         "headers": [[name, [shortened(line, length) for line in values]] for name, values in lines.items()],
     }
+
+
+def _fair_length(sizes: np.ndarray) -> int:
+    """Return the most characters that a text may keep, when the short ones leave their room to the long."""
+    ranked = np.sort(sizes)
+    shares = (_CHARACTERS - (np.cumsum(ranked) - ranked)) // np.arange(len(ranked), 0, -1)
+    return int(next(iter(shares[shares < ranked]), _CHARACTERS))
+
+
+def _cells(corpus: Corpus, rows: np.ndarray, columns: Columns) -> dict[str, list[str]]:
+    """Return the first columns in these rows, without those that only repeat the text or the id."""
+    named, wanted, texts = dict(columns), set(rows.tolist()), corpus.texts
+    cells: dict[str, list[str]] = {name: [] for name in named}
+    adding = set()
+    for row, line in enumerate(zip(*named.values(), strict=True)):
+        if row in wanted:
+            text = "" if texts is None else texts[row]
+            for name, cell in zip(named, line, strict=True):
+                written = "" if is_missing(cell) else as_text(cell).strip()
+                cells[name].append(shortened(written, _LONGEST_CELL))
+                if written not in text and written != corpus.ids[row]:
+                    adding.add(name)
+    return {name: cells[name] for name in islice(filter(adding.__contains__, named), _MOST_COLUMNS)}
 
 
 def _items(view: View, rows: np.ndarray) -> list[str]:

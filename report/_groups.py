@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.preprocessing import normalize
 
 from cotopic import analysis, report
-from cotopic.analysis import classical_scaling, relevant_words, token_shares, totals, typicality
+from cotopic.analysis import relevant_words, token_shares, totals, typicality
 from cotopic.corpus import Corpus, column_sums
 from cotopic.report._panels import number
 from cotopic.runtime import check_count
@@ -18,8 +18,7 @@ RELEVANCE = 0.6  # Sievert and Shirley's lambda, at the value that their readers
 _WORDS = 15  # shown for a group
 _MOST_MAPPED = 20_000  # documents in a figure
 _PULL = 0.5  # how much a document's group counts on the map, where its words count 1
-_BADGE = 4  # characters of a name that fit in a circle; groups with longer ones are numbered by size
-_MOST_SEPARATED = 200  # circles that are moved apart on the map
+_BADGE = 4  # characters of a name that fit in a badge; groups with longer ones are numbered by size
 
 
 @dataclass(frozen=True)
@@ -156,9 +155,12 @@ class Grouping:
         )
         return report.plot_structure(table, self._captions, by, ax=ax)
 
-    def as_json(self) -> list[dict[str, Any]]:
-        """The groups, largest first, each with the words that any setting of the slider can bring up."""
-        places, n_groups = _map(self.word_counts, self.sizes), len(self.names)
+    def as_json(self, rows: np.ndarray, points: np.ndarray) -> list[dict[str, Any]]:
+        """The groups, largest first, each with the words that any setting of the slider can bring up.
+
+        `points` are the places of the documents `rows` on the map.
+        """
+        mapped, n_groups = np.where(np.isnan(points[:, 0]), -1, self.members[rows]), len(self.names)
         n_members = np.bincount(self.members[self.members >= 0], minlength=n_groups)
         are_short = max(map(len, self.names), default=0) <= _BADGE
         views = {
@@ -183,7 +185,7 @@ class Grouping:
                 "size": float(self.sizes[group]),
                 "documents": int(n_members[group]),
                 "remark": self.remarks[group] if self.remarks else "",
-                "place": places[group].round(2).tolist(),
+                "place": analysis.densest(points[mapped == group]).tolist() if group in mapped else None,
                 "words": list(words),
                 "views": [[name, found.tolist()] for name, found in items.items() if len(found)],
             }
@@ -200,20 +202,3 @@ class Grouping:
 
     def _ranked(self, group: int, relevance: float, n: int = _WORDS) -> np.ndarray:
         return relevant_words(self.word_counts[group], self._word_totals, relevance, n)
-
-
-def _map(word_counts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Circles (x, y, radius) in a frame of 100 x 62: near where their words are alike, and apart."""
-    points = classical_scaling(word_counts).round(6)
-    frame, radii = np.array([100.0, 62.0]), np.maximum(19 * np.sqrt(sizes), 0.8)[:, None]
-    span = np.ptp(points, axis=0)
-    points = np.where(span > 0, (points - points.min(axis=0)) / np.where(span > 0, span, 1), 0.5)
-    turn = np.arange(len(sizes))  # Equal groups need some direction to part in.
-    points = points * frame + 0.01 * np.column_stack([np.cos(turn), np.sin(turn)])
-    for _ in range(200 if len(sizes) <= _MOST_SEPARATED else 0):
-        apart = points[:, None] - points
-        distances = np.maximum(np.linalg.norm(apart, axis=-1), 1e-9)
-        overlaps = np.maximum(radii + radii.T + 0.5 - distances, 0)
-        pushes = (apart * (overlaps / distances)[..., None]).sum(axis=1)
-        points = (points + pushes / 4).clip(radii + 1, frame - radii - 1)
-    return np.column_stack([points.clip(radii + 1, frame - radii - 1), radii])

@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import metadata, resources
 from itertools import chain
@@ -12,13 +12,13 @@ import jinja2
 import numpy as np
 
 from cotopic.corpus import Corpus
-from cotopic.report._documents import documents, index, shown_rows
+from cotopic.report._documents import Columns, documents, index, shown_rows
 from cotopic.report._groups import RELEVANCE, Grouping
 from cotopic.report._panels import Findings, number, percent
 from cotopic.report._wording import counted, plural
 
 # The parts of the page's script, each of which needs only those before it to load.
-_SCRIPT = ("page", "text", "search", "state", "toolbar", "groups", "words", "documents", "keyboard", "main")
+_SCRIPT = ("page", "search", "state", "toolbar", "map", "groups", "words", "documents", "keyboard", "main")
 _MOST_PRINTED = 30  # groups
 
 
@@ -33,6 +33,7 @@ class Report:
         next_step: What the reader should do now. Words in backticks are shown as code.
         shortlists: Rows to list on request, in order, by a noun for one of them, such as "question".
         headers: Lines to show above each document's text, by name, such as a message's "From".
+        columns: Returns the name and the cells of each column of the input, which are shown likewise.
     """
 
     title: str
@@ -44,6 +45,7 @@ class Report:
     next_step: str = ""
     shortlists: Mapping[str, Sequence[int] | np.ndarray] = field(default_factory=dict)
     headers: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    columns: Callable[[], Columns] = tuple
 
     def summary(self) -> Iterator[str]:
         """The lines for a terminal."""
@@ -85,7 +87,9 @@ class Report:
         """What the script reads. It knows a document by its place among the rows that are shown."""
         groupings = [grouping for grouping in self.groupings if len(grouping.names)]
         rows = shown_rows(corpus, groupings, chain(*self.shortlists.values()))
-        return documents(corpus, rows, self.headers) | {
+        points = _framed(groupings[0].places(rows))
+        return documents(corpus, rows, self.headers, self.columns()) | {
+            "points": [None if np.isnan(x) else [x, y] for x, y in points.tolist()],
             "relevance": RELEVANCE,
             "tags": [self.tags[row] for row in rows] if len(self.tags) else [],
             "indexes": [index("words", corpus, rows), *(index(*view, rows) for view in corpus.views.items())],
@@ -98,10 +102,18 @@ class Report:
                 {
                     "noun": grouping.noun,
                     "measure": grouping.measure,
-                    "groups": grouping.as_json(),
+                    "groups": grouping.as_json(rows, points),
                     "members": grouping.members[rows].tolist(),
                     "strengths": np.round(100 * grouping.strengths[rows]).astype(int).tolist(),
                 }
                 for grouping in groupings
             ],
         }
+
+
+def _framed(points: np.ndarray) -> np.ndarray:
+    """Return the points in the map's frame of 100 x 62."""
+    if not len(placed := points[~np.isnan(points[:, 0])]):
+        return points
+    centre, span = (placed.min(axis=0) + placed.max(axis=0)) / 2, np.maximum(np.ptp(placed, axis=0), 1e-9)
+    return ((points - centre) / span * [92, 54] + [50, 32]).round(1)

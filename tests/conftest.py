@@ -3,6 +3,7 @@ import tempfile
 from functools import cache
 from importlib import metadata
 
+import numpy as np
 import pytest
 
 from cotopic.datasets import _files
@@ -45,3 +46,15 @@ def _no_downloads():
 def dataset():
     """`dataset(load_enron, "sanders-r")` loads a corpus once a session, or skips if its files are absent."""
     return cache(lambda loader, *args: loader(*args))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _quick_maps():
+    """Every command's report has a map, and t-SNE is slow. The tests of the plots run it."""
+
+    def projected(vectors):
+        return vectors @ np.random.default_rng(0).normal(size=(vectors.shape[1], 2))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("cotopic.analysis.layout", projected)
+        yield

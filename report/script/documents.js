@@ -6,8 +6,9 @@ const LEAD = 60; // characters before a match
 /** The index knows a whole document, and the page may hold only its start. */
 function isMatchCutOff(doc) {
   const { pattern, results } = state.search;
-  const isCut = data.cutAt && data.texts[doc].endsWith("...");
-  return Boolean(isCut && results.some(({ source }) => source === indexes[0]) && !pattern.test(data.texts[doc]));
+  const shows = (text) => pattern.test(text);
+  const isMatch = data.cutFrom[doc] > 0 && results.some(({ isWord }) => isWord);
+  return isMatch && !shows(data.texts[doc]) && !data.headers.some(([, of]) => shows(of[doc]));
 }
 
 /** From just before the first match, if neither the headers nor the first lines would show one. */
@@ -31,7 +32,7 @@ function documentText(doc) {
     toggle();
   };
   const body = element("p", { dir: "auto", role: "button", tabindex: 0, click, keydown });
-  show(false);
+  show(doc === state.opened);
   return body;
 }
 
@@ -44,6 +45,7 @@ function documentHead(doc, showsGroup) {
     data.ids[doc] !== String(data.rows[doc]) && `row ${data.rows[doc]}`,
     group && showsGroup && !isTagged && (group.title || `${noun} ${group.name}`),
     group && `${strengths[doc]}% ${measure}`,
+    data.cutFrom[doc] && `cut: the first ${commas(data.cutAt)} of ${commas(data.cutFrom[doc])} characters`,
     isMatchCutOff(doc) && "the match is past this excerpt",
   ];
   return element(
@@ -57,9 +59,10 @@ function documentHead(doc, showsGroup) {
 }
 
 function documentHeaders(doc) {
-  const line = ([name, of]) => [element("dt", {}, name), element("dd", {}, ...marked(of[doc], state.search.pattern))];
+  const line = ([name, of]) =>
+    element("div", {}, element("dt", {}, name), element("dd", {}, ...marked(of[doc], state.search.pattern)));
   const filled = data.headers.filter(([, of]) => of[doc]);
-  return filled.length > 0 && element("dl", {}, ...filled.flatMap(line));
+  return filled.length > 0 && element("dl", {}, ...filled.map(line));
 }
 
 /** Add a page of cards, and a button that hands its focus to the first card of the next. */
@@ -93,5 +96,5 @@ function drawDocuments({ matches, selected }) {
   byId("documents-name").textContent = documentsName(docs.length, selected);
   byId("documents").replaceChildren();
   byId("documents").scrollTop = 0;
-  appendDocuments(docs, 0, card);
+  appendDocuments([...new Set([state.opened ?? [], docs].flat())], 0, card);
 }

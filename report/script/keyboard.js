@@ -8,7 +8,7 @@ function keepingFocus(redraw) {
   redraw();
   if (focused.isConnected && !focused.hidden) return;
   const successor = [...document.querySelectorAll("[data-key]")].find(({ dataset }) => dataset.key === focused.dataset.key);
-  (successor ?? byId("documents-name")).focus({ preventScroll: true });
+  (successor ?? byId("documents-name")).focus({ preventScroll: !isStacked() });
 }
 
 /** Up, Down, Home and End move within a list; Left and Right go to the next list that has a line. */

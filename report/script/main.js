@@ -17,11 +17,25 @@ function openShortlist(shortlist) {
 for (const shortlist of data.shortlists) {
   byId("next-step")?.append(element("button", { click: () => openShortlist(shortlist) }, `List the ${shortlist.name}`));
 }
-byId("relevance").value = data.relevance;
 byId("relevance").addEventListener("input", () => drawGroup(currentView()));
+byId("relevance").addEventListener("change", remember);
+byId("map").addEventListener("pointermove", describePoint);
+byId("map").addEventListener("pointerleave", describePoint);
+byId("map").addEventListener("click", choosePoint);
 byId("search").addEventListener("input", ({ target }) => search(target.value));
 byId("clear").addEventListener("click", clearFilters);
 document.addEventListener("keydown", onKey);
+addEventListener("hashchange", remember); // A link to a table makes a new entry in the history.
+
+const overflows = new ResizeObserver((entries) => {
+  for (const { target } of entries) {
+    target.previousElementSibling.classList.toggle("needed", target.scrollWidth > target.clientWidth + 1);
+  }
+});
+for (const region of document.querySelectorAll(".scrolls")) overflows.observe(region);
+new ResizeObserver(keepClearOfToolbar).observe(byId("toolbar"));
+
+recall();
 byId("explorer").hidden = false;
 byId("overview").classList.add("for-print");
 draw();

@@ -14,7 +14,7 @@ const tint = (group) => `--tint: hsl(${(210 + 137.5 * group.number) % 360} 55% 5
 
 /** An attribute that is a function listens for the event of its name. A child that is false is left out. */
 function element(tag, attributes, ...children) {
-  const isDrawn = ["g", "circle", "text", "title"].includes(tag);
+  const isDrawn = ["g", "path", "rect", "circle", "text"].includes(tag);
   const made = isDrawn ? document.createElementNS(byId("map").namespaceURI, tag) : document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function") made.addEventListener(name, value);
@@ -26,9 +26,18 @@ function element(tag, attributes, ...children) {
 
 const quiet = (...children) => element("span", { class: "quiet" }, ...children);
 
-/** Where the three columns stand one under another, bring the one with an action's result on screen. */
+const isStacked = () => getComputedStyle(byId("columns")).display === "flex";
+
+/** Where the toolbar stays at the top of the window, whatever is scrolled to or takes the focus stops below it. */
+function keepClearOfToolbar() {
+  byId("columns").style.setProperty("--toolbar", `${isStacked() ? byId("toolbar").offsetHeight : 0}px`);
+}
+
+/** Where the three columns stand one under another, bring the one with an action's result on screen, and the focus. */
 function reveal(id) {
-  if (getComputedStyle(byId("columns")).display !== "flex") return;
-  byId(id).style.scrollMarginTop = `${byId("toolbar").offsetHeight}px`;
+  if (!isStacked()) return;
+  keepClearOfToolbar();
   byId(id).scrollIntoView();
+  const holders = [byId("toolbar"), byId(id)];
+  if (!holders.some((holder) => holder.contains(document.activeElement))) byId(id).focus({ preventScroll: true });
 }

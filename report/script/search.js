@@ -1,4 +1,36 @@
-// Which documents a query finds. A source's `find(term)` gives its documents, or null for a term that it does not know.
+// Which documents a query finds: those that show it, and those in which the corpus counted it.
+
+// A letter of a script that puts spaces between words. In the others a word may start or end anywhere.
+const UNSPACED = ["Han", "Hiragana", "Katakana", "Thai", "Lao", "Khmer", "Myanmar"].map((name) => `\\p{scx=${name}}`);
+const LETTER = `(?![${UNSPACED.join("")}])[\\p{L}\\p{M}\\p{N}]`;
+const WORD_END = `(?!${LETTER}|['’](?!s(?!${LETTER}))${LETTER})`; // "don" is not in "don't", but "Ann" is in "Ann's".
+const PUNCTUATION = /^[,;:!?¡¿([{«'‘]+|[.,;:!?…)\]}»'’、。，！？]+$/gu;
+const [STARTS_SPACED, ENDS_SPACED] = [new RegExp(`^${LETTER}`, "u"), new RegExp(`${LETTER}$`, "u")];
+
+/** Without what a reader does not tell apart: case, ligatures, invisible characters, the kind of apostrophe. */
+function fold(text) {
+  const plain = text.normalize("NFKC").replace(/\p{Cf}/gu, "").replaceAll("’", "'");
+  return plain.toUpperCase().toLowerCase().replaceAll("i\u0307", "i").replaceAll("ς", "σ");
+}
+
+/** Matches any of the terms, except as part of a longer word. */
+function wholeWords(terms) {
+  const source = (term) => {
+    const escaped = term.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+    const inner = escaped.replace(/[\s_]+/g, "[\\s_-]+").replace(/['’]/g, "['’]");
+    return (STARTS_SPACED.test(term) ? `(?<!${LETTER})` : "") + inner + (ENDS_SPACED.test(term) ? WORD_END : "");
+  };
+  const longestFirst = [...terms].sort((a, b) => b.length - a.length);
+  return new RegExp(`(${longestFirst.map(source).join("|")})`, "iu");
+}
+
+/** A name such as top_up_failed wraps between its words. */
+const wrapping = (name) => name.split(/(?<=_)/).flatMap((piece) => [piece, element("wbr", {})]);
+
+function marked(text, pattern) {
+  if (!pattern) return [text];
+  return text.split(pattern).map((piece, place) => (place % 2 ? element("mark", {}, piece) : piece));
+}
 
 /** The corpus's words, or the items of a view: the documents are those in which the corpus counted them. */
 class Index {
@@ -22,6 +54,7 @@ class Index {
     return exact >= 0 ? [exact] : this.keys.flatMap((other, column) => (other === key ? [column] : []));
   }
 
+  /** Null for a term that it does not know. */
   find(term) {
     const columns = this.columns(term);
     if (!columns.length) return null;
@@ -30,46 +63,46 @@ class Index {
       let doc = 0;
       for (const gap of this.gaps[column]) docs.add((doc += gap));
     }
-    return { source: this, docs, total: columns.length === 1 ? this.totals[columns[0]] : null };
+    return { docs, total: columns.length === 1 ? this.totals[columns[0]] : null };
   }
 
   completions(start) {
     const key = Index.key(start);
     const columns = this.keys.flatMap((other, column) => (other !== key && other.startsWith(key) ? [column] : []));
-    return columns.map((column) => ({ source: this, entry: this.entries[column], n: this.gaps[column].length }));
+    return columns.map((column) => ({ entry: this.entries[column], n: this.gaps[column].length }));
   }
 }
 
-/** What the corpus did not count, such as a stop word, a number or an id, is looked for in what the page shows. */
-const asWritten = {
-  name: "the text, id or label",
-  find(term) {
-    const lines = (doc) => [data.ids[doc], data.tags[doc], ...data.headers.map(([, of]) => of[doc]), data.texts[doc]];
-    this.texts ??= everyDoc.map((doc) => fold(lines(doc).join("\0")));
-    const [start] = fold(term).split(/[\s_]/);
-    const pattern = wholeWords([fold(term)]);
-    const holds = (doc) => this.texts[doc].includes(start) && pattern.test(this.texts[doc]);
-    return { source: this, docs: new Set(everyDoc.filter(holds)), total: null };
-  },
-};
-
 const indexes = data.indexes.map((index) => new Index(index));
-const sources = [...indexes, asWritten];
+const isCounted = (term) => indexes.some((index) => index.columns(term).length);
+let shownTexts = null; // All that the page shows of each document, folded at the first search.
+
+function lookUp(term) {
+  const lines = (doc) => [data.ids[doc], data.tags[doc], ...data.headers.map(([, of]) => of[doc]), data.texts[doc]];
+  shownTexts ??= everyDoc.map((doc) => fold(lines(doc).join("\0")));
+  const [start] = fold(term).split(/[\s_]/);
+  const pattern = wholeWords([fold(term)]);
+  const docs = new Set(everyDoc.filter((doc) => shownTexts[doc].includes(start) && pattern.test(shownTexts[doc])));
+  const counted = indexes.map((index) => index.find(term));
+  for (const found of counted) found?.docs.forEach((doc) => docs.add(doc));
+  return { docs, isWord: counted[0] !== null, total: counted.find(Boolean)?.total ?? null };
+}
 
 /** The whole query, if the corpus has it as one phrase or name; or else each word, and each run in quotes. */
 function termsOf(query) {
   const whole = query.trim().replace(/\s+/g, " ");
-  if (indexes.some((index) => index.columns(whole).length)) return [whole];
-  const terms = [...whole.matchAll(/["“”]([^"“”]*)["“”]?|[^ "“”]+/g)].map(([word, run]) => (run ?? word).trim());
-  return terms.filter((term) => fold(term));
+  if (isCounted(whole)) return [whole];
+  const bare = (word) => (!isCounted(word) && word.replace(PUNCTUATION, "")) || word;
+  const pieces = [...whole.matchAll(/["“”]([^"“”]*)["“”]?|[^ "“”]+/g)];
+  return pieces.map(([word, run]) => run?.trim() ?? bare(word)).filter((term) => fold(term));
 }
 
-/** The documents that hold every term. Each is looked up in `source`, or else in the first that knows it. */
-function find(query, source = null) {
+/** The documents that hold every term. */
+function find(query) {
   const terms = query.trim() ? termsOf(query) : [];
-  const lookUp = (term) => sources.reduce((found, next) => found ?? next.find(term), source?.find(term));
   const results = terms.map(lookUp);
   return {
+    query,
     terms,
     results,
     pattern: terms.length ? wholeWords(terms) : null,

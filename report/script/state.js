@@ -6,6 +6,7 @@ const state = {
   search: find(""),
   shortlist: null,
   isNarrowed: false, // Whether a filter lists the matches of the chosen group alone.
+  opened: null, // The document that was chosen on the map.
 };
 
 const isFiltering = () => state.search.terms.length > 0 || state.shortlist !== null;
@@ -26,13 +27,31 @@ function currentView() {
 }
 
 function change(changes) {
-  Object.assign(state, { isNarrowed: false }, changes);
+  Object.assign(state, { isNarrowed: false, opened: null }, changes);
   keepingFocus(draw);
+  remember();
 }
 
-function search(query, source = null) {
+/** The choices are kept in the browser's history, by name, since a reload may find the file written anew. */
+function remember() {
+  const { grouping, chosen, search, shortlist, isNarrowed } = state;
+  const choices = { noun: grouping.noun, group: chosen.get(grouping).name, list: shortlist?.noun, isNarrowed };
+  history.replaceState({ ...choices, query: search.query, relevance: byId("relevance").value }, "");
+}
+
+function recall() {
+  const { noun, group, list, isNarrowed = false, query = "", relevance = data.relevance } = history.state ?? {};
+  const grouping = data.groupings.find((each) => each.noun === noun) ?? state.grouping;
+  const shortlist = data.shortlists.find((each) => each.noun === list) ?? null;
+  state.chosen.set(grouping, grouping.groups.find(({ name }) => name === group) ?? grouping.groups[0]);
+  Object.assign(state, { grouping, shortlist, isNarrowed, search: find(query) });
+  byId("search").value = query;
+  byId("relevance").value = relevance;
+}
+
+function search(query) {
   if (byId("search").value !== query) byId("search").value = query;
-  change({ search: find(query, source) });
+  change({ search: find(query) });
   if (query) reveal("documents-column");
 }
 
@@ -53,6 +72,13 @@ function chooseGroup(group) {
   if (hits.has(group.number)) change({ isNarrowed: group !== selected });
   else clearFilters();
   reveal(isFiltering() ? "documents-column" : "words-column");
+}
+
+function openDocument(doc) {
+  const group = groupOf(doc);
+  if (group) state.chosen.set(state.grouping, group);
+  change({ opened: doc });
+  reveal("documents-column");
 }
 
 function clearFilters() {

@@ -26,26 +26,15 @@ function caveats() {
   if (results.length && !state.shortlist && data.total > everyDoc.length) {
     const total = results.length === 1 ? results[0].total : null;
     said.push(`Of the ${commas(everyDoc.length)} documents on this page.`);
-    if (total !== null) said.push(`In all ${commas(data.total)}: ${commas(total)}.`);
+    if (total !== null) said.push(`Counted in ${commas(total)} of all ${commas(data.total)}.`);
   }
-  if (data.cutAt && results.some(({ source }) => source === asWritten)) {
+  if (data.cutAt && results.some(({ isWord }) => !isWord)) {
     said.push(`Looked for in the first ${commas(data.cutAt)} characters of each.`);
   }
   return said.join(" ");
 }
 
 const hint = (text, click) => element("button", { class: "item", click }, text);
-
-/** The other sources in which a single term finds more documents. */
-function otherSourceHints() {
-  const { terms, results, holds } = state.search;
-  if (terms.length !== 1) return [];
-  return sources.flatMap((source) => {
-    const docs = source === results[0].source ? [] : [...(source.find(terms[0])?.docs ?? [])];
-    const click = () => search(byId("search").value, source);
-    return docs.every(holds) ? [] : [hint(`${commas(docs.length)} with it in ${source.name}`, click)];
-  });
-}
 
 /** The commonest words and items that start with the last term. */
 function completionHints() {
@@ -69,7 +58,7 @@ function groupHints() {
 }
 
 function drawToolbar(view) {
-  const hints = state.search.terms.length ? [...groupHints(), ...otherSourceHints(), ...completionHints()] : [];
+  const hints = state.search.terms.length ? [...groupHints(), ...completionHints()] : [];
   drawTabs();
   byId("found").textContent = isFiltering() ? summary(view) : "";
   byId("caveats").textContent = caveats();

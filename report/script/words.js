@@ -23,7 +23,7 @@ function drawWords(group) {
     const title = `${word}: ${commas(Math.round(here))} of its ${counted(Math.round(everywhere), "use")}`;
     return element(
       "button",
-      { class: "word", title, "data-key": `word ${word}`, click: () => search(word, indexes[0]) },
+      { class: "word", title, "data-key": `word ${word}`, click: () => search(word) },
       element("span", { dir: "auto" }, ...marked(word, state.search.pattern)),
       element("span", { class: "bar" }, bar(everywhere, everywhere > widest ? "goes-on" : ""), bar(here, "here")),
     );
@@ -33,9 +33,8 @@ function drawWords(group) {
 
 function drawViews(group) {
   const view = ([name, items]) => {
-    const index = indexes.findLast((index) => index.name === name);
     const button = (item) => {
-      const attributes = { class: "item", "data-key": `item ${name} ${item}`, click: () => search(item, index) };
+      const attributes = { class: "item", "data-key": `item ${name} ${item}`, click: () => search(item) };
       return element("button", attributes, ...marked(item, state.search.pattern));
     };
     return [element("h3", {}, name), ...items.map(button)];

@@ -104,7 +104,7 @@ def test_a_comparison_allows_for_the_groups_in_its_table_and_its_trend():
     named = Comparison.of(["z"], "x", columns, "x", usable)
     with pytest.warns(UserWarning, match="rest on 80 groups"):
         found = Comparison.of(["z"], "x", columns, None, usable).given(shares)
-    assert found.table(shares)["low"] == pytest.approx(named.table(shares)["low"], abs=0.02)
+    assert found.table(shares)["low"][1::2] == pytest.approx(named.table(shares)["low"][1::2])
     assert len(found.trend.regression.groups) == 80
 
 

@@ -1,16 +1,8 @@
 import numpy as np
 import pytest
 from scipy import sparse
-from scipy.spatial.distance import pdist
 
 from cotopic import analysis
-
-
-def test_three_groups_lie_in_the_plane_at_their_hellinger_distances_and_one_at_the_origin():
-    counts = np.array([[9.0, 0, 1, 0], [1, 1, 1, 1], [0, 0, 4, 4]])
-    roots = np.sqrt(counts / counts.sum(axis=1, keepdims=True))
-    assert pdist(analysis.classical_scaling(counts)) == pytest.approx(pdist(roots))
-    assert analysis.classical_scaling(counts[:1]).tolist() == [[0, 0]]
 
 
 def test_typicality_is_the_overlap_with_the_group_over_its_best_members():

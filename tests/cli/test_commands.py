@@ -287,7 +287,7 @@ def test_effects_by_a_column(on_survey, survey, tmp_path, line, column):
     assert set(effects.term) == {"desk[post room]"} and (
         not column or set(effects.name) == set(result.column("name"))
     )
-    assert f"Largest fall: {effects.name[effects.effect.argmin()]}, -" in result.printed
+    assert f"{effects.name[effects.effect.argmin()]}, -" in result.printed.partition("Largest fall: ")[2]
     effects = effects.set_index(key)
     name, expected = (result.column(column)[1], 1) if column else ("prediction", -3)
     assert effects.loc[name, ["effect", "low", "high"]].tolist() == pytest.approx([expected] * 3, abs=0.2)

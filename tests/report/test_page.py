@@ -53,6 +53,7 @@ def show(page, tmp_path):
         file.write_bytes(kind.read_bytes() if isinstance(kind, Path) else html(kind))
         page.set_viewport_size(size)
         page.emulate_media(media="screen")
+        page.goto("about:blank")  # The same address again would be a reload.
         page.goto(file.as_uri())
 
     for event, listener in listeners.items():
@@ -132,7 +133,7 @@ TEXTS = [
     "Using a single credit; a card, using none. Straße, İstanbul.",
     "我的信用卡丢了，请问信用额度是多少",  # noqa: RUF001
     "บัตรเครดิตหาย ขอบัตรใหม่",
-    "using " * 600 + "sin",
+    "using " * 1700 + "sin",
 ]
 
 
@@ -142,11 +143,12 @@ def pairs_of_words_and_of_letters(text):
 
 
 @pytest.mark.parametrize("tokeniser", [Tokeniser(phrases=["credit card"]), pairs_of_words_and_of_letters])
-def test_every_word_finds_as_many_documents_as_the_corpus_counted_it_in(page, show, tokeniser):
+def test_every_word_finds_the_documents_that_the_corpus_counted_it_in(page, show, tokeniser):
     report = pages.of_texts(TEXTS, [0, 0, 1, 1, 2, 2], tokeniser=tokeniser)
     corpus = report.groupings[0].corpus
     show(lambda: report)
-    assert counts_found(page, corpus.vocabulary) == (corpus.counts > 0).sum(axis=0).tolist()
+    more = counts_found(page, corpus.vocabulary) - (corpus.counts > 0).sum(axis=0)
+    assert more.min() == 0 and np.mean(more == 0) > 0.8  # "credit" also finds "credit card".
 
 
 def test_search_is_for_whole_words_however_they_are_typed(page, show):
@@ -157,16 +159,19 @@ def test_search_is_for_whole_words_however_they_are_typed(page, show):
         "b",
     ]  # One has it past the end of the text that the page holds.
     assert sorted(texts(page, ".document mark")) == ["SIN", "sin", "sin"]
-    assert texts(page, ".document .quiet")[-1].endswith("the match is past this excerpt")
+    assert texts(page, ".document .quiet")[-1].endswith(
+        "cut: the first 10,000 of 10,203 characters · the match is past this excerpt"
+    )
     assert (found(page, "card credit"), found(page, '"credit card"')) == (["b", "c"], ["b"])
     assert (found(page, "cre"), texts(page, "#hints button")) == ([], ["credit"])
     page.click("#hints button")
     assert texts(page, "#documents-name") == ["2 matching documents"]
 
     uncounted = {"the": 2, "basin": 1, "bas": 0, "first": 1, "isn\u2019t": 1, "STRASSE": 1, "istanbul": 1}
-    uncounted |= {"t-17": 1, "信用卡丢": 1, "เครดิตหา": 1, "(": 0}
+    uncounted |= {"t-17": 1, "信用卡丢": 1, "เครดิตหา": 1}
+    uncounted |= {"isn": 0, "card,": 2, "(round).": 1, "here?": 1, "(": 0}
     assert dict(zip(uncounted, counts_found(page, uncounted), strict=True)) == uncounted
-    assert texts(page, "#caveats") == ["Looked for in the first 3,000 characters of each."]
+    assert texts(page, "#caveats") == ["Looked for in the first 10,000 characters of each."]
 
 
 def test_a_search_shows_only_the_groups_that_it_found_and_gives_the_chosen_one_back(page, show):
@@ -179,7 +184,7 @@ def test_a_search_shows_only_the_groups_that_it_found_and_gives_the_chosen_one_b
         "Cluster 1",
     ]
     page.fill("#search", "(NOW) refund")
-    assert texts(page, "#found, .document mark") == ["1 document, in 1 of 3 clusters", "refund", "(now)"]
+    assert texts(page, "#found, .document mark") == ["1 document, in 1 of 3 clusters", "refund", "now"]
     page.fill("#search", "2")  # The name of the empty cluster, and the id of a document in another.
     assert texts(page, "#found") == ["1 document, in 1 of 3 clusters"]
     page.fill("#search", "zebra")
@@ -197,6 +202,28 @@ def test_a_search_shows_only_the_groups_that_it_found_and_gives_the_chosen_one_b
     assert texts(page, "#documents-name") == ["30 matching documents in cluster 1"]
     page.click("#clear")
     assert texts(page, "#group-name, #documents-name") == ["Cluster 1", "30 documents"]
+
+
+def test_the_map_opens_a_document_with_its_own_columns_and_a_reload_keeps_the_choices(page, show):
+    report = pages.of_texts(["green tea", "tea, Ann's cup", "late parcel", "lost parcel"], [0, 0, 1, 1])
+    columns = {"text": report.groupings[0].corpus.texts, "branch": ["north", None, "south", "south"]}
+    show(lambda: replace(report, columns=columns.items))
+    x, y = page.evaluate("""() => {
+        const { x, y } = new DOMPoint(...data.points[3]).matrixTransform(byId("map").getScreenCTM());
+        return [x, y];
+    }""")
+    page.mouse.click(x, y)
+    assert texts(page, "#group-name, [aria-expanded=true]") == ["Cluster 1", "lost parcel"]
+    assert texts(page, ".document :is(dt, dd)") == ["branch", "south"] * 2
+    assert (found(page, "ann"), found(page, "south")) == (["1"], ["2", "3"])
+
+    page.reload()
+    assert (page.input_value("#search"), texts(page, "#documents-name")) == (
+        "south",
+        ["2 matching documents"],
+    )
+    page.click("#clear")
+    assert texts(page, "#group-name") == ["Cluster 1"]
 
 
 def test_the_keyboard_does_everything_and_never_loses_its_place(page, show):
@@ -237,6 +264,9 @@ def test_on_a_phone_the_result_of_a_tap_is_on_screen(page, show):
     ]:
         page.click(tapped)
         assert is_on_screen(page, result), tapped
+    page.keyboard.press("Shift+Tab")
+    assert is_on_screen(page, ":focus")
+    assert page.is_visible(".heat_map .sideways") and page.is_hidden(".table .sideways")
 
 
 def test_users_text_stays_text_everywhere(page, show):
@@ -324,8 +354,8 @@ def test_the_label_commands_report_of_a_regression(page, show, tmp_path):
 def test_mail_shows_its_headers_and_is_found_by_its_people(page, show, tmp_path):
     show(lambda: pages.mail(tmp_path / "Inbox.mbox"))
     page.click("#views button:text('ann@example.org')")
-    assert sorted(texts(page, ".document b")) == ["1", "2"]
-    assert texts(page, "#hints button") == ["3 with it in the text, id or label"]
+    assert sorted(texts(page, ".document b")) == ["1", "2", "3"]  # The last has it in its text.
+    assert found(page, "ann") == ["1", "2", "3"]
     assert (found(page, "BOB@example.org"), found(page, "müller")) == (["1", "2"], ["1"])
     assert dict(zip(texts(page, ".document dt"), texts(page, ".document dd"), strict=True)) == {
         "From": "Ann Müller <Ann@example.org>",
@@ -358,7 +388,16 @@ def test_a_regression_shows_effects_predictions_and_ranges_under_the_topics_name
 
 def test_effects_are_drawn_over_time_and_by_category(page, show):
     show(pages.effects)
-    assert texts(page, ".panels h2") == ["Each topic by year", "Each topic by branch"]
+    assert texts(page, ".panels h2") == [
+        *(f"What differs by {column}" for column in ("branch", "year")),
+        *(f"Each topic by {column}" for column in ("year", "branch")),
+    ]
+    assert figures(page) == {"Differences by branch": "3 of 3", "Differences by year": "0 of 3"}
+    assert texts(page, ".differences .clear > *")[:3] == [
+        "0",
+        f"web against {LONG_NAME}",
+        "-100 (-100 to -100)",
+    ]
     assert page.locator(".curves .band").count() == 3
     names, values = texts(page, ".ranges th")[:2], texts(page, ".ranges tr[title] td:last-child")[:2]
     assert dict(zip(names, values, strict=True)) == {LONG_NAME: "100%", "web": "0%"}
@@ -369,7 +408,9 @@ def test_past_the_limit_it_says_what_it_holds_and_still_counts_the_whole_corpus(
     show(pages.large)
     assert texts(page, "#documents-name") == ["10,000 of its 10,500 documents"]
     page.fill("#search", "seventh")
-    assert texts(page, "#caveats") == ["Of the 20,000 documents on this page. In all 21,000: 3,000."]
+    assert texts(page, "#caveats") == [
+        "Of the 20,000 documents on this page. Counted in 3,000 of all 21,000."
+    ]
     assert counts_found(page, ["all", "last"]) == [20_000, 1]
     assert "documents.csv has them all" in texts(page, "footer")[0]
 

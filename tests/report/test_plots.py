@@ -12,7 +12,8 @@ from matplotlib.figure import Figure
 from scipy.spatial import KDTree
 
 from cotopic import report
-from cotopic.analysis import Count, layout
+from cotopic.analysis import Count
+from cotopic.analysis._layout import layout
 from tests.report import pages
 
 EFFECTS = pd.DataFrame(

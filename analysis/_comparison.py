@@ -51,7 +51,7 @@ class Comparison(NamedTuple):
         return cls(on(*others, Factor(time)), adjusted, trend)
 
     def given(self, shares: Shares) -> Self:
-        """Return the comparison with the groups of rows that these shares show, unless a column named them."""
+        """Return the comparison with the groups of rows that these shares show, unless they were named."""
         adjusted = self.adjusted.given(shares.table)
         linear = replace(self.linear, groups=adjusted.groups, is_open=False)
         if self.trend is None:
@@ -70,6 +70,7 @@ class Comparison(NamedTuple):
         return {self.trend.factor: self.trend.regression} | drawn
 
     def table(self, shares: Shares) -> dict[str, Any]:
+        assert not self.linear.is_open, "The groups of rows are not settled: call `given` first."
         terms, effects = self.linear.design.names, np.stack(self.linear.effects(shares.table))
         if self.adjusted is not self.linear:
             effects[..., :-1] = np.stack(self.adjusted.effects(shares.table))[..., : len(terms) - 1]

@@ -86,14 +86,14 @@ class Regression:
         return cls(design, rows, values, together, basis, triangle, is_open)
 
     def given(self, outcomes: np.ndarray) -> Self:
-        """Return the regression with the groups of rows that these outcomes show, and warn if there are any."""
+        """Return the regression with the groups of rows that these outcomes show, and warn of any."""
         if not self.is_open:
             return self
         if (groups := shown_groups(self.basis, self.values, outcomes[self.rows].astype(float))) is not None:
             warnings.warn(
-                f"{groups.description[0].upper()}{groups.description[1:]} are alike, so the intervals rest on "
-                f"{len(groups):,} groups of rows and not on {len(self.rows):,} independent rows. If a column says "
-                "which rows belong together, name it with groups= or --group.",
+                f"The {groups.description} are alike, so the intervals rest on {len(groups):,} groups and "
+                f"not on {len(self.rows):,} independent rows. If a column says which rows belong together, "
+                "name it with groups= or --group.",
                 stacklevel=4,
             )
         return replace(self, groups=groups, is_open=False)

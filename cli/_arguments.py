@@ -208,7 +208,7 @@ def _comparing(parser: Any) -> None:
         "--group",
         type=lambda name: name != "none" and name,
         metavar="COLUMN",
-        help="rows that belong together, such as one speech's paragraphs, or none (default: as the data show)",
+        help="rows that belong together, such as a speech's paragraphs, or none (default: as the data show)",
     )
 
 

@@ -14,7 +14,7 @@ from cotopic.report._panels import MOST_SIDES, Axis, Figure, Findings, Panel, nu
 from cotopic.report._wording import shortened
 
 _MOST_LEVELS, _MOST_DIFFERENCES = 12, 200
-_LONGEST_NAME = 50  # characters, in a headline
+_LONGEST_NAME = 40  # characters, in a headline
 _POINTS = 60  # along a curve
 
 
@@ -76,6 +76,7 @@ class Ranges(Charts):
 
 
 class Difference(NamedTuple):
+    number: str  # of a topic or a cluster, with its colon
     name: str
     term: str
     effect: float
@@ -114,14 +115,17 @@ def differences(
 ) -> Findings:
     """Return a headline and a table for each column, and then each group's share along each column."""
     terms = [(factor.column, term) for factor in comparison.linear.design.factors for term in _terms(factor)]
-    keys = (table[key] for key in (shares.noun, "name") if key in table)
-    names = [": ".join(map(str, cells)) for cells in zip(*keys, strict=True)]
+    names = [("", str(name)) for name in table["name" if "name" in table else str(shares.noun)]]
+    if shares.noun and shares.titles:
+        names = [
+            (f"{number}: ", name) for number, name in zip(table[shares.noun], table["name"], strict=True)
+        ]
     numbers = np.column_stack([table[key] for key in ("effect", "low", "high")])
     by_column: dict[str, list[Difference]] = {}
     for name, (column, term), row in zip(
         names, cycle(terms), numbers * (1 if shares.are_quantities else 100)
     ):
-        by_column.setdefault(column, []).append(Difference(name, term, *row.tolist()))
+        by_column.setdefault(column, []).append(Difference(*name, term, *row.tolist()))
 
     unit, found = "" if shares.are_quantities else " points", Findings()
     for column, rows in by_column.items():
@@ -137,29 +141,29 @@ def differences(
 
 def _terms(factor: Factor) -> list[str]:
     """Return what each of the factor's effects compares."""
-    per = "per year" if factor.is_date else f"per unit of {factor.column}"
+    per = "per year" if factor.is_date else "per unit"
     return [f"{level} against {factor.levels[0]}" for level in factor.levels[1:]] or [per]
 
 
 def _headline(column: str, rows: Sequence[Difference], unit: str) -> Figure:
     clear = [row for row in rows if row.is_clear]
-    meaning = f"are clear; chance alone would give about {number(len(rows) / 20)}"
+    meaning = f"intervals exclude zero; chance alone would give about {number(len(rows) / 20)}"
     for word, sign in (("rise", 1), ("fall", -1)):
         if some := [row for row in clear if sign * row.effect > 0]:
             row = max(some, key=lambda row: abs(row.effect))
-            name, term = (shortened(text, _LONGEST_NAME) for text in (row.name, row.term))
-            meaning += f". Largest {word}: {name}, {number(row.effect, signed=True)}{unit}, {term}"
+            name = shortened(row.name, _LONGEST_NAME)
+            meaning += f". Largest {word}: {name}, {number(row.effect, signed=True)}{unit}"
     return Figure(f"Differences by {column}", f"{len(clear):,} of {len(rows):,}", meaning)
 
 
 def _table(column: str, rows: Sequence[Difference], shares: Shares, regression: Regression) -> Differences:
     reading = "The clearest come first. A difference is clear, and bold, if its 95% interval excludes zero."
+    reading += "" if shares.are_quantities else " It is in percentage points of share."
     if (groups := regression.groups) is not None:
         reading += f" The intervals rest on {len(groups):,} groups of {groups.description}."
     if len(rows) > _MOST_DIFFERENCES:
         reading += f" These are {_MOST_DIFFERENCES} of the {len(rows):,} in effects.csv."
-    measure = "difference" if shares.are_quantities else "points of share"
-    header = [shares.noun or "label", "comparison", f"{measure} (95% interval)"]
+    header = [shares.noun or "label", "comparison", "difference"]
     return Differences(f"What differs by {column}", reading, header, rows[:_MOST_DIFFERENCES])
 
 

@@ -35,7 +35,7 @@ def shown_rows(corpus: Corpus, groupings: Sequence[Grouping], needed: Iterable[i
 def documents(
     corpus: Corpus, rows: np.ndarray, headers: Mapping[str, Sequence[str]], columns: Columns
 ) -> dict[str, Any]:
-    """Return the documents with their lines: `headers`, or else `columns`, or else their items in each view."""
+    """Return the documents with their lines: `headers`, or else `columns`, or else their views' items."""
     texts = corpus.texts
     sizes = np.array([0 if texts is None else len(texts[row].strip()) for row in rows.tolist()])
     length = min(_LONGEST_EXCERPT, _CHARACTERS // len(rows) if texts is None else _fair_length(sizes))

@@ -17,7 +17,7 @@ function dots(docs, look, style = "") {
 function mapLabels(groups, described) {
   const boxes = new Map();
   for (const group of new Set([described, ...groups].filter((group) => group?.place))) {
-    const text = group === described && group.title ? group.title.slice(0, 40) : group.badge;
+    const text = group === described && group.title ? group.title.split(", ")[0].slice(0, 40) : group.badge;
     const width = LETTER_WIDTH * text.length + 2;
     const x = Math.min(Math.max(group.place[0] - width / 2, 0.3), 99.7 - width);
     const y = Math.max(group.place[1] - LABEL_HEIGHT - 0.5, 0.3);

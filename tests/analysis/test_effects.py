@@ -134,7 +134,8 @@ def test_a_category_is_not_credited_with_the_bend_of_a_trend():
     party = np.where((year < 0.2) & (rng.random(400) < 0.5), "whig", "other")
     columns = {name: Column.from_cells(name, cells) for name, cells in dict(party=party, year=year).items()}
     comparison = Comparison.of(["party"], "year", columns, None, np.ones(400, bool))
-    table = comparison.table(Shares(["t"], year[:, None] ** 2 + rng.normal(0, 0.01, (400, 1))))
+    shares = Shares(["t"], year[:, None] ** 2 + rng.normal(0, 0.01, (400, 1)))
+    table = comparison.given(shares).table(shares)
     assert table["term"] == ["party[whig]", "year"]
     assert abs(table["effect"][0]) < 0.01 and 0.95 < table["effect"][1] < 1.15
 

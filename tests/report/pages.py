@@ -146,7 +146,7 @@ def effects():
     topics, members = _topics()
     cells = {"branch": np.where(members == 0, LONG_NAME, "web"), "year": 2000 + np.arange(90) // 6}
     columns = {name: Column.from_cells(name, column) for name, column in cells.items()}
-    comparison = Comparison.of(["branch"], "year", columns, None, np.ones(90, bool))
+    comparison = Comparison.of(["branch"], "year", columns, False, np.ones(90, bool))
     shares = Shares.of_labels(members)
     return Report(
         "Effects", report.differences(comparison, comparison.table(shares), shares, topics), [topics]

@@ -65,6 +65,7 @@ from cotopic.corpus.readers._files import (
     EncodingError as EncodingError,
     entries as entries,
     naming_options as naming_options,
+    option as option,
     reading as reading,
 )
 from cotopic.corpus.readers._labels import Labels as Labels, Task as Task

@@ -30,7 +30,7 @@ class Differences(NamedTuple):
         if shares.noun:
             titles = dict(zip(grouping.names, grouping.labels, strict=True))
             shares = shares._replace(titles=[titles[str(number)] for number in shares.names])
-        comparison = compare(~np.isnan(shares.table[:, 0]))
+        comparison = compare(~np.isnan(shares.table[:, 0])).given(shares)
         trends = comparison.trend.table(shares) if comparison.trend else None
         return cls(comparison, shares, comparison.table(shares), trends)
 
@@ -47,7 +47,7 @@ def comparing(options: Options, table: Table | None, has_words: np.ndarray) -> C
     columns = {name: Column.of_table(table, name) for name in options.compared}
     if options.time is not None:
         columns[options.time] = columns[options.time].as_quantities()
-    if options.group is not None and options.group not in (*(options.by or ()), options.time):
+    if options.group and options.group not in (*(options.by or ()), options.time):
         columns[options.group] = columns[options.group].as_categories()
     of_rows = partial(Comparison.of, options.by or (), options.time, columns, options.group)
     of_all = of_rows(has_words)

@@ -12,8 +12,8 @@ from typing import Any
 
 # Embeddings, overrides and isolates turn the rest of a line round.
 _DIRECTIONS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
-# The options behind those arguments of the readers that have other names.
-_OF_READERS = {"views": "view", "types": "type", "tokeniser": "stop_words", "columns": "by"}
+# The options behind those arguments of the layers below that have other names.
+_BELOW = {"views": "view", "types": "type", "tokeniser": "stop_words", "columns": "by", "groups": "group"}
 
 
 class Interface:
@@ -96,7 +96,7 @@ def recording(notes: list[str]) -> Iterator[None]:
             notes.append(str(message))
             show(message, category, *_caller())
 
-    with warnings.catch_warnings(), naming_options(lambda name: option(_OF_READERS.get(name, name))):
+    with warnings.catch_warnings(), naming_options(lambda name: option(_BELOW.get(name, name))):
         warnings.showwarning = record
         yield
 

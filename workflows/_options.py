@@ -155,7 +155,7 @@ class Options:
         values.types,
         "COLUMN=TYPE",
         "what a column is, where its cells leave it open: category, number, date, several, decimal-point, "
-        "decimal-comma, day-first, month-first, year-first, or a date's pattern such as %d%m%Y; verbatim "
+        "decimal-comma, day-first, month-first, year-first, excel-date, or a date's pattern such as %d%m%Y; verbatim "
         "keeps the HTML in the texts",
         form="pairs",
         **_COLUMNS,
@@ -192,8 +192,11 @@ class Options:
         names, "COLUMN", "categories or numbers to compare the results by", form="many", **_EFFECTS
     )
     time: str | None = _flag(name, "COLUMN", "dates or years to follow the results over", **_EFFECTS)
-    group: str | None = _flag(
-        name, "COLUMN", "rows that belong together, such as the paragraphs of one speech", **_EFFECTS
+    group: Any = _flag(
+        lambda value: False if value is False or name(value) == "none" else name(value),
+        "COLUMN",
+        "rows that belong together, such as a speech's paragraphs, or none (default: as the data show)",
+        **_EFFECTS,
     )
 
     language: str | None = _flag(

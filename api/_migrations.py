@@ -148,7 +148,10 @@ def _from_format_1(path: str, state: State) -> tuple[str, State]:
 
 
 def _from_format_2(name: str, state: State) -> tuple[str, State]:
-    """The default prior of `stm`'s topics was 0.01."""
+    """The default prior of `stm`'s topics was 0.01, and a batch had blocks in place of row numbers."""
+    if name == "Batch":
+        del state["blocks"]
+        state["rows"] = np.zeros(1, np.int32)
     if name == "Posterior" and getattr(model := state["model"], "func", None) is SAVED["stm"]:
         state["model"] = partial(model, **{"topic_word_prior": 0.01} | model.keywords)
     return name, state

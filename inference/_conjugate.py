@@ -54,6 +54,11 @@ class Form(NamedTuple):
     def sum(self, held: Array) -> Array:
         return held.sum(self.axis, keepdims=True)
 
+    def quick_sum(self, held: Array) -> Array:
+        """Return `sum` as a matrix product, which is several times as fast and a little less exact."""
+        sums = jnp.tensordot(jnp.ones(held.shape[self.axis]), held, (0, self.axis), precision="highest")
+        return jnp.expand_dims(sums, self.axis)
+
 
 class Conjugate(NamedTuple):
     """A site's prior, and what the data adds to it. Only a Gamma has rates."""
@@ -156,7 +161,7 @@ class Conjugate(NamedTuple):
     def scale(self) -> Array:
         """What divides the concentration to give the mean: its sum, or a Gamma's rate."""
         if self.prior_rate is None:
-            return self.form.sum(self.prior + self.counts)
+            return self.form.sum(self.prior) + self.form.quick_sum(self.counts)
         return self.prior_rate + (0 if self.rates is None else self.rates)
 
 

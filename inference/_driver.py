@@ -59,19 +59,17 @@ def advance(
     `place` is (stage, chunk).
     """
 
-    def step(state: Any, keyed: tuple[Array, Batch]) -> tuple[Any, Array]:
-        key, batch = keyed
-        state, score = jax.lax.cond(
-            batch.share > 0, lambda: method.step(key, state, batch, settling), lambda: (state, jnp.zeros(()))
-        )
-        return state, jnp.stack([score, method.program.tokens(batch)])
+    def step(number: Array, carry: tuple[Any, Array]) -> tuple[Any, Array]:
+        step_key, batch = jax.tree.map(lambda leaf: leaf[number], (keys, chunk))
+        state, score = method.step(step_key, carry[0], batch, settling)
+        return state, carry[1] + jnp.stack([score, method.program.tokens(batch)])
 
     keys = jax.random.split(jax.random.fold_in(jax.random.fold_in(key, place[0]), place[1]), len(chunk.share))
-    state, sums = jax.lax.scan(step, state, (keys, chunk))
+    state, sums = jax.lax.fori_loop(0, jnp.sum(chunk.share > 0), step, (state, jnp.zeros(2)))
     estimates = method.estimates(state, jax.tree.map(lambda leaf: leaf[0], chunk)) if watched(method) else {}
     is_finite = jnp.array([jnp.isfinite(leaf.sum()) for leaf in jax.tree.leaves(state)]).all()
     return state, (
-        jnp.where(is_finite, sums.sum(0), jnp.nan),
+        jnp.where(is_finite, sums, jnp.nan),
         {name: estimates[name] for name in watched(method)},
     )
 
@@ -91,7 +89,7 @@ class Driver:
     """Runs `method` over `batches`. `share` is how much of the corpus they are."""
 
     def __init__(self, key: Array, method: Method, batches: Batches, share: float = 1.0) -> None:
-        self.method, self._batches, self._share, self._devices = method, batches, share, batches.devices
+        self.method, self.batches, self._share, self._devices = method, batches, share, batches.devices
         seed, generator = jax.device_get(jax.random.key_data(key)), jax.random.key_impl(key)
         self._seed = seed.tolist()
         self.key = jax.random.wrap_key_data(jax.device_put(seed), impl=generator)
@@ -109,7 +107,7 @@ class Driver:
 
     def start(self, max_epochs: int | None, init: Any) -> Run:
         """The run before its first step, on the host. `init` is None, "prior", `InOrder` or some values."""
-        method, batches, proposal = self.method, self._batches, None
+        method, batches, proposal = self.method, self.batches, None
         values = dict(init) if isinstance(init, Mapping) else {}
         order_like = init.topics if isinstance(init, _start.InOrder) else None
         if not isinstance(init, str) and (first := self.call(type(method).prior_mixture, batches.first())):
@@ -146,6 +144,13 @@ class Driver:
                 run = run._replace(last_stage=min(run.last_stage, enough), converged=True)
             yield run
 
+    def progress(self, run: Run) -> dict[str, Any]:
+        """Return the fields of a progress bar."""
+        done = len(run.history)
+        news = f"epoch {round(done / self.per_epoch, 2):g}, objective {run.history[-1]:.3f} a token"
+        is_known = run.converged or done == run.last_stage
+        return {"completed": done, "total": run.last_stage if is_known else None, "description": news}
+
     def one_pass(self, run: Run) -> Run:
         run = self._on_devices(run)
         for part in range(self.per_epoch):
@@ -166,7 +171,7 @@ class Driver:
         sums, estimates = zip(*fetched(started()), strict=True)
         score, tokens = np.array(sums, np.float64).sum(axis=0)
         if not np.isfinite(score):
-            raise explained(self.method.program, self._batches, jax.device_get(state))
+            raise explained(self.method.program, self.batches, jax.device_get(state))
         path = {
             name: np.vstack([means[:1], means[2:], 0 * means[:1]])
             if stage % self._window == 0
@@ -179,7 +184,7 @@ class Driver:
         return run._replace(state=state, history=np.append(run.history, score / max(tokens, 1)), path=path)
 
     def moments(self, state: Any) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
-        return self.call(type(self.method).moments, self.key, state, self._batches.first())
+        return self.call(type(self.method).moments, self.key, state, self.batches.first())
 
     def _inputs(self, order: np.ndarray, stage: int, settling: bool) -> Iterator[tuple[Any, ...]]:
         """Each chunk on the devices, with its place and whether the fit is settling."""
@@ -187,26 +192,26 @@ class Driver:
             yield chunk, *self._devices.put((np.array([stage, number], np.int32), np.float32(settling)))
 
     def _uploaded(self, order: np.ndarray, share: float) -> Iterator[Batch]:
-        for chunk in self._batches.chunks(order, share):
-            yield self._devices.put(chunk, self._batches.shardings(chunk))
+        for chunk in self.batches.chunks(order, share):
+            yield self._devices.put(chunk, self.batches.shardings(chunk))
 
     def _proposal(self, counts: Any, topics: np.ndarray, weights: np.ndarray, order_like: Any) -> np.ndarray:
         rng, n_documents = np.random.default_rng(self._seed), counts.shape[0]
         rows = np.arange(n_documents)
         if n_documents > _start.MOST_DOCUMENTS:
             counts = counts[rows := np.sort(rng.choice(n_documents, _start.MOST_DOCUMENTS, replace=False))]
-        if len(self._batches.columns) == 1:
+        if len(self.batches.columns) == 1:
             weights = np.broadcast_to(weights[0], (len(rows), len(topics)))
         else:
             mixture = compiled(type(self.method).prior_mixture, self.method)
             weights = np.vstack(
                 [
                     jax.device_get(mixture(jax.device_put(batch))[0])[: len(some)]
-                    for some, batch in self._batches.in_order(rows)
+                    for some, batch in self.batches.in_order(rows)
                 ]
             )
         if not (np.isfinite(weights).all() and np.isfinite(topics).all()):
-            raise explained(self.method.program, self._batches)
+            raise explained(self.method.program, self.batches)
         return _start.proposal(rng, counts, weights, topics, order_like) * np.float32(n_documents / len(rows))
 
     def _on_devices(self, run: Run) -> Run:
@@ -214,7 +219,7 @@ class Driver:
         return run._replace(state=self._devices.put(jax.tree.map(np.array, run.state)))
 
     def _order(self, stage: int, part: int) -> np.ndarray:
-        n_documents = self._batches.n_documents
+        n_documents = self.batches.n_documents
         of_epoch = np.random.default_rng([*self._seed, stage - part + 1])
         if self.per_epoch == 1:
             return of_epoch.permutation(n_documents)

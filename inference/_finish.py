@@ -19,7 +19,6 @@ from cotopic.inference._draws import MOST_DRAWN, Summary
 from cotopic.inference._driver import drifts
 from cotopic.inference._kernels import Kernel, Kernels, choose_kernels
 from cotopic.inference._method import Values
-from cotopic.inference._natural import NaturalGradient
 from cotopic.inference._plan import Plan
 from cotopic.inference._posterior import Posterior
 from cotopic.inference._program import Program
@@ -60,7 +59,7 @@ def finished(
     summary = _blended(summary, fit, chains.batches.n_documents / fit.n_documents, chains.batch)
     deviations = {name: np.asarray(np.sqrt(variance)) for name, variance in summary.variances.items()}
     news: dict[str, Any] = {"means": summary.means, "deviations": deviations, "n_sweeps": chains.sweeps}
-    plan = Plan.of(program, NaturalGradient, chains.sampler.kernels)
+    plan = Plan.of_conjugate_steps(program).sampled(chains.sampler.kernels)
     return replace(fit, converged=not unsettled, plan=plan, _summary=summary, **news), unsettled
 
 

@@ -19,7 +19,6 @@ from cotopic.inference._guided import Guided
 from cotopic.inference._method import Method
 from cotopic.inference._natural import NaturalGradient
 from cotopic.inference._objectives import Joint, PredictionWeighted
-from cotopic.inference._plan import Plan
 from cotopic.inference._posterior import Posterior
 from cotopic.inference._program import Model, Program, data_of, named
 from cotopic.inference._start import InOrder
@@ -88,51 +87,25 @@ def fit(
     is_sampled = method is None and isinstance(guide, str) and objective is None and tol is not None
     if method is NaturalGradient and isinstance(guide, str):
         method = None  # The default's steps take its settings, and their posterior can be resumed.
-    make = _maker(method, guide, objective, optimizer)
     with jax.set_mesh(None):  # Only `mesh` says where a fit runs.
         batches = Batches(data, size=batch_size, devices=Devices.of(mesh))
+        make = _maker(method, guide, objective, optimizer, batches.n_documents)
         if (steps := _prepared(make, model, batches, callable(guide))).whole:
             batches = Batches(data, whole=True, devices=batches.devices)
             steps = _prepared(make, model, batches, callable(guide))
-        driver, program = Driver(key, steps, batches), steps.program
-        run = driver.start(max_epochs, init)
-        kind = type(steps).__name__, isinstance(guide, str) and guide, is_sampled
-        settings = repr((*kind, _described(objective), tol, run.last_stage))
-        file = Checkpoint(checkpoint, batches.devices, *_inputs(key, steps, batches, run), settings, init)
-        if file.leaves:
-            run = jax.tree.unflatten(jax.tree.structure(run), file.leaves)
-            run = run._replace(last_stage=int(run.last_stage), converged=bool(run.converged))
         with progress("compiling", shown=verbose and batches.devices.is_first_host) as show:
-            has_chain = is_sampled and bool(program.sites.shared)
-            chain = chain_for(driver.key, program, batches, optimizer) if has_chain else None
+            driver = Driver(key, steps, batches)
+            has_chain = is_sampled and bool(steps.program.sites.shared)
+            chain = chain_for(driver.key, steps.program, batches, optimizer) if has_chain else None
+            run = driver.start(max_epochs, init)
+            kind = type(steps).__name__, isinstance(guide, str) and guide, is_sampled
+            settings = repr((*kind, _described(objective), tol, run.last_stage))
+            file = Checkpoint(checkpoint, batches.devices, *_inputs(key, steps, batches, run), settings, init)
+            run = _resumed(run, file)
             for run in driver.stages(run, tol, waits=not is_sampled):  # noqa: B020
                 file.keep(run)
-                done = len(run.history)
-                news = f"epoch {round(done / driver.per_epoch, 2):g}, objective {run.history[-1]:.3f} a token"
-                is_known = run.converged or done == run.last_stage
-                show(completed=done, total=run.last_stage if is_known else None, description=news)
-            state = jax.device_get(run.state)
-            means, deviations = driver.moments(state)
-            if method is not None:
-                state = named(steps.kept(state))
-            elif steps.whole:  # Its guide knows only these documents, so the default one answers for others.
-                guide, state = "collapsed", None
-            posterior = Posterior(
-                model,
-                means,
-                deviations,
-                run.history,
-                run.converged,
-                batches.n_documents,
-                len(run.history) / driver.per_epoch,
-                guide,
-                program.sites,
-                state,
-                isinstance(objective, PredictionWeighted) and guide == "collapsed",
-                batches.blank(),
-                plan=Plan.of(program, type(steps), getattr(steps, "kernels", None)),
-                _method=method,
-            )
+                show(**driver.progress(run))
+            posterior = _posterior(model, driver, run, method, guide, objective)
             unsettled: list[str] = []
             if chain and tol is not None and run.converged:
                 posterior, unsettled = finished(posterior, chain, tol, show)
@@ -193,10 +166,44 @@ def partial_fit(
         "n_documents": n_documents,
         "n_epochs": posterior.n_epochs + 1,
         "n_sweeps": 0,
-        "plan": Plan.of(method.program, type(method)),
+        "plan": method.plan(),
         "_summary": None,
     }
     return replace(posterior, means=means, deviations=deviations, _state=state, **news)  # type: ignore[arg-type]
+
+
+def _resumed(start: Run, file: Checkpoint) -> Run:
+    if not file.leaves:
+        return start
+    run = jax.tree.unflatten(jax.tree.structure(start), file.leaves)
+    return run._replace(last_stage=int(run.last_stage), converged=bool(run.converged))
+
+
+def _posterior(model: Model, driver: Driver, run: Run, method: Any, guide: Any, objective: Any) -> Posterior:
+    """Return the posterior at the end of a run. The last three arguments are those of `fit`."""
+    steps, state = driver.method, jax.device_get(run.state)
+    means, deviations = driver.moments(state)
+    state = steps.kept(state)
+    if method is not None:
+        state = named(state)
+    elif steps.whole:  # Its guide knows only these documents, so the default one answers for others.
+        guide, state = "collapsed", None
+    return Posterior(
+        model,
+        means,
+        deviations,
+        run.history,
+        run.converged,
+        driver.batches.n_documents,
+        len(run.history) / driver.per_epoch,
+        guide,
+        steps.program.sites,
+        state,
+        isinstance(objective, PredictionWeighted) and guide == "collapsed",
+        driver.batches.blank(),
+        plan=steps.plan(),
+        _method=method,
+    )
 
 
 def _inputs(key: Array, method: Method, batches: Batches, start: Run) -> tuple[Any, ...]:
@@ -216,8 +223,10 @@ def _prepared(
     return make(survey(model, batch := batches.first(), fitted, is_guided=is_guided)).prepared(batch)
 
 
-def _maker(method: Any, guide: Any, objective: Any, optimizer: Any) -> Callable[[Program], Any]:
-    """Return the function from a program to its method."""
+def _maker(
+    method: Any, guide: Any, objective: Any, optimizer: Any, n_documents: int = 0
+) -> Callable[[Program], Any]:
+    """Return the function from a program to its method, which may visit `n_documents` many times."""
     if method is not None:
         if not callable(method):
             raise TypeError(
@@ -237,4 +246,10 @@ def _maker(method: Any, guide: Any, objective: Any, optimizer: Any) -> Callable[
         )
     if callable(guide):
         return partial(Guided, guide=guide, loss=objective, optimizer=optimizer)
-    return partial(NaturalGradient, guide=GUIDES[guide], objective=objective or Joint(), optimizer=optimizer)
+    return partial(
+        NaturalGradient,
+        guide=GUIDES[guide],
+        objective=objective or Joint(),
+        optimizer=optimizer,
+        n_remembered=n_documents,
+    )

@@ -11,6 +11,7 @@ from cotopic.inference._density import Point, over_the_batch
 from cotopic.inference._local import Documents
 from cotopic.inference._natural import NaturalGradient
 from cotopic.inference._objectives import UPDATES
+from cotopic.inference._plan import Plan
 from cotopic.inference._program import Arrays, Program, Trace, run, shared_values, to_support
 from cotopic.models import Batch
 
@@ -56,6 +57,10 @@ class Method(Protocol):
     def prepared(self, batch: Batch) -> Self:
         """Return the method for batches like this one. It is called once, before anything is compiled."""
         return self
+
+    def plan(self) -> Plan:
+        """Return the update that each site gets, for the posterior's `plan`."""
+        return Plan.of_method(self.program, type(self).__name__)
 
     def kept(self, state: Any) -> Any:
         """Return as much of the last state as `sample` and `infer` need. The posterior saves it."""

@@ -1,11 +1,9 @@
 """The moves of one sweep. Each takes a position to the next, and leaves its density invariant."""
 
 from collections.abc import Callable
-from itertools import product
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array
 
@@ -15,6 +13,7 @@ from cotopic.inference._conjugate import Conjugate, curvatures, expected, latent
 from cotopic.inference._density import for_each_document
 from cotopic.inference._hamiltonian import Tuning
 from cotopic.inference._kernels import Kernel
+from cotopic.inference._program import joint_values
 from cotopic.inference._random import log_gamma, whole_numbers
 from cotopic.inference._tracing import scan
 
@@ -27,10 +26,8 @@ Posteriors = dict[str, Conjugate]
 
 def enumerate_values(key: Array, density: Augmented, position: Position) -> Position:
     """Draw each document's discrete sites together."""
-    names, trace = density.kernels.having(Kernel.ENUMERATED), density.trace(position)
-    with jax.ensure_compile_time_eval():
-        supports = [np.ravel(trace[name]["fn"].enumerate_support(False)) for name in names]
-    choices = dict(zip(names, np.array([*product(*supports)]).T, strict=True))
+    names = density.kernels.having(Kernel.ENUMERATED)
+    choices = joint_values(density.trace(position), names)
 
     def score(_: None, choice: Position) -> tuple[None, Array]:
         values = {name: jnp.full_like(position[name], value) for name, value in choice.items()}

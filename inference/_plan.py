@@ -1,10 +1,9 @@
 """Which update each site of a program got, and why."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from cotopic.inference._kernels import Kernels
-from cotopic.inference._natural import NaturalGradient
 from cotopic.inference._program import Program
 from cotopic.runtime import saved
 
@@ -18,6 +17,7 @@ _ROLES = {
     "discrete": ("summed out", "it is discrete"),
     "observed": ("", "it is observed"),
 }
+_STATED = "its `infer` says so"
 
 
 @saved("Plan")
@@ -36,17 +36,27 @@ class Plan:
     reasons: dict[str, str]
 
     @classmethod
-    def of(cls, program: Program, method: type, kernels: Kernels | None = None) -> Self:
-        """Return the plan of a fit by this kind of method, and by the sampler if it has `kernels`."""
-        steps, sampler, reasons = {}, {}, {}
+    def of_conjugate_steps(cls, program: Program) -> Self:
+        """Return the plan of the default steps."""
+        steps, reasons = {}, {}
         for role, (update, reason) in _ROLES.items():
             for name in getattr(program.sites, role):
-                if update and not issubclass(method, NaturalGradient):
-                    update, reason = "" if kernels else method.__name__, "the fit was given that method"
-                steps[name], reasons[name] = update, reason
-                if kernels:
-                    sampler[name], reasons[name] = kernels.of[name].value
-        return cls(steps, sampler, reasons | dict.fromkeys(program.stated, "its `infer` says so"))
+                steps[name], reasons[name] = update, _STATED if name in program.stated else reason
+        return cls(steps, {}, reasons)
+
+    @classmethod
+    def of_method(cls, program: Program, update: str) -> Self:
+        """Return the plan of a method that gives every latent site one `update`."""
+        plan = cls.of_conjugate_steps(program)
+        latent = [name for name in plan.steps if name not in program.sites.observed]
+        reasons = plan.reasons | dict.fromkeys(latent, "the fit was given that method")
+        return cls(plan.steps | dict.fromkeys(latent, update), {}, reasons)
+
+    def sampled(self, kernels: Kernels) -> Self:
+        """Return the plan, with a sampler that has these kernels."""
+        sampler = {name: kernels.of[name].value[0] for name in self.steps}
+        reasons = {name: kernels.of[name].value[1] for name, why in self.reasons.items() if why != _STATED}
+        return replace(self, sampler=sampler, reasons=self.reasons | reasons)
 
     def __str__(self) -> str:
         columns = {"site": {name: name for name in self.reasons}}

@@ -1,9 +1,10 @@
 """A NumPyro program as the engine sees it: its sites by role, and a way to run it with values filled in."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import product
 from typing import Any, NamedTuple, TypeGuard
 
 import jax
@@ -204,6 +205,13 @@ def typical(site: Site) -> Array | None:
     except NotImplementedError:
         return middle
     return jnp.where(jnp.isfinite(mean).all(), mean, middle)
+
+
+def joint_values(trace: Trace, names: Sequence[str]) -> dict[str, np.ndarray]:
+    """Return every combination of these discrete sites' values, as a column for each site."""
+    with jax.ensure_compile_time_eval():
+        supports = [np.ravel(trace[name]["fn"].enumerate_support(False)) for name in names]
+    return dict(zip(names, np.array([*product(*supports)]).T, strict=True))
 
 
 def named(tree: Any) -> Arrays:

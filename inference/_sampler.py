@@ -22,6 +22,7 @@ from cotopic.inference._hamiltonian import Tuning
 from cotopic.inference._kernels import Kernel, Kernels, choose_kernels
 from cotopic.inference._method import Method, Values
 from cotopic.inference._natural import floats, paced
+from cotopic.inference._plan import Plan
 from cotopic.inference._program import Arrays, Program, Trace, run, shared_values, unwrapped
 from cotopic.inference._random import quick
 from cotopic.inference._tokens import Room, assign
@@ -130,6 +131,9 @@ class Sampler(Method):
     def trace(self, state: Chain, batch: Batch) -> Trace:
         """Return the program's trace at the chain's present position."""
         return Augmented(self.program, self.kernels, batch).trace(state.position)
+
+    def plan(self) -> Plan:
+        return Plan.of_method(self.program, "").sampled(self.kernels)
 
     def kept(self, state: Chain) -> Chain:
         return Chain({}, {}, (), state.summary)

@@ -176,7 +176,7 @@ def _labelled(batch: Batch) -> Any:
         else column(name)
         for name, part in batch.columns.items()
     }
-    return Batch(columns, *["batch"] * 3)  # type: ignore[arg-type]
+    return Batch(columns, *["batch"] * 4)  # type: ignore[arg-type]
 
 
 def _union(sources: Any) -> frozenset[str]:

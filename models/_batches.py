@@ -17,6 +17,7 @@ from jaxtyping import Array, Bool, Float, Int
 from scipy import sparse
 
 from cotopic.corpus import Corpus, as_counts, rows_in_step
+from cotopic.models._sparse import sparse_product
 from cotopic.runtime import RUN, Devices, count_runs, cut_into_runs, power_of_two, saved
 
 CHUNK = 16  # batches for each call to the device
@@ -49,20 +50,14 @@ class Runs:
         """The product with a dense matrix or vector, at the cost of the non-zeros."""
         if (matrix := jnp.asarray(matrix)).shape[:1] != self.shape[1:]:
             raise ValueError(f"Counts of the shape {self.shape} cannot multiply one of {matrix.shape}.")
-        of_runs = jnp.einsum("rc,rc...->r...", self.values, matrix[self.words], precision="highest")
+        of_runs = sparse_product(self.values, matrix.reshape(len(matrix), -1), self.words)
+        of_runs = of_runs.reshape(-1, *matrix.shape[1:])
         sums = jax.ops.segment_sum(of_runs, self.documents, self.shape[0], indices_are_sorted=True)
         return sums + self._padding.reshape(-1, *[1] * (matrix.ndim - 1)) * matrix[0]
 
     def todense(self) -> Float[Array, "docs words"]:
         dense = jnp.zeros(self.shape, self.values.dtype).at[:, 0].set(self._padding)
         return dense.at[self.documents[:, None], self.words].add(self.values)
-
-    def in_blocks(self, n: int) -> "Runs":
-        """A stack of `n` matrices. The runs of an empty one lie beyond its rows, and so count for none."""
-        size = self.shape[0] // n
-        documents = self.documents.reshape(n, -1) - size * jnp.arange(n)[:, None]
-        words, values = (cells.reshape(n, -1, RUN) for cells in (self.words, self.values))
-        return Runs(words, values, jnp.where(documents < 0, size, documents), (size, self.shape[1]))
 
     @property
     def _padding(self) -> Float[Array, " docs"]:
@@ -86,7 +81,7 @@ class Batch:
     present: Bool[Array, " docs"]  # false for padding
     share: Float[Array, ""]  # of the corpus; 0 for a batch that only pads a chunk
     fill: Float[Array, ""]  # of the room for runs
-    blocks: int = field(default=1, metadata={"static": True})  # equal parts, each of whole documents
+    rows: Int[Array, " docs"]  # each document's place in the data
 
     @property
     def size(self) -> int:
@@ -112,16 +107,6 @@ class Batch:
             raise KeyError(f"The program reads the column {name!r}, but the data has {sorted(self.columns)}.")
         return self.columns[name]
 
-    def in_blocks(self) -> "Batch":
-        """A stack of batches, one for each block."""
-
-        def cut(part: Any) -> Any:
-            return part.in_blocks(n) if isinstance(part, Runs) else part.reshape(n, -1, *part.shape[1:])
-
-        n = self.blocks
-        columns = {name: cut(part) for name, part in self.columns.items()}
-        return Batch(columns, cut(self.present), jnp.full(n, self.share / n), jnp.full(n, self.fill))
-
 
 class Batches:
     """Cuts data into batches: a count matrix, or a mapping of count matrices and arrays with the same rows.
@@ -131,8 +116,6 @@ class Batches:
     Where the corpus has steps to spare, each further device adds that much room again. With `size`, a batch
     holds about that many documents on any hardware. With `whole`, one batch holds them all, and unless it is
     `padded` to a round size, so that similar corpora share compiled code, no other.
-
-    On one CPU a batch is made of blocks that fit in the cache.
 
     A batch is gathered from the matrices when it is needed, so they may be on the disk.
     """
@@ -154,7 +137,7 @@ class Batches:
             [count_runs(np.diff(matrix.indptr)) for matrix in self._matrices.values()], axis=0
         )
         self.n_documents, self._total = len(self._runs), int(self._runs.sum())
-        self._length, self._blocks = 1 if whole else CHUNK, 1
+        self._length = 1 if whole else CHUNK
         if whole:
             self._room, self._size = self._total, self.n_documents
             if padded:
@@ -169,11 +152,8 @@ class Batches:
             most = self._room * devices.count * (1 if devices.are_cpus else _ACCELERATOR)
             while 2 * self._room <= min(most, self._total / _FEWEST_STEPS):
                 self._room *= 2
-            if devices.are_cpus and devices.count == 1:
-                self._blocks = self._room // power_of_two(max(self._runs.max(), _FEWEST_RUNS))
-            rows = max(1.1 * self._room / self._runs.mean(), _FEWEST_DOCUMENTS, 4 * self._blocks)
+            rows = max(1.1 * self._room / self._runs.mean(), _FEWEST_DOCUMENTS)
             self._size = min(power_of_two(rows), 3 * power_of_two(rows / 3))
-            self._size = -(-self._size // self._blocks) * self._blocks
         else:
             self._size = min(size, self.n_documents)
             self._room = int(max(np.ceil(self._size * self._runs.mean()), self._runs.max()))
@@ -198,14 +178,14 @@ class Batches:
 
     def in_order(self, rows: np.ndarray | None = None) -> Iterator[tuple[np.ndarray, Batch]]:
         """Single whole batches of these rows, or of all, each beside the rows that it holds."""
-        for some in self._split(np.arange(self.n_documents) if rows is None else rows, 1):
-            yield some, self._batch([some], 1, 1.0, slice(0, self._room))
+        for some in self._split(np.arange(self.n_documents) if rows is None else rows):
+            yield some, self._batch(some, 1.0, slice(0, self._room))
 
-    def of_row_numbers(self) -> Self:
-        """The same batches with one column, "rows", in place of the data."""
-        numbers = copy(self)
-        numbers._matrices, numbers._arrays = {}, {"rows": np.arange(self.n_documents, dtype=np.int32)}
-        return numbers
+    def without_columns(self) -> Self:
+        """Return the same batches with only their `rows`, and none of the data."""
+        bare = copy(self)
+        bare._matrices, bare._arrays = {}, {}
+        return bare
 
     def blank(self) -> Batch:
         """A batch of one row with these columns' shapes, and nothing of the data."""
@@ -214,18 +194,17 @@ class Batches:
         }
         for name, matrix in self._matrices.items():
             word = sparse.eye_array(1, matrix.shape[1], format="csr")
-            columns[name] = _gather(word, [np.arange(1)], slice(0, 1), 1)
-        return Batch(columns, np.ones(1, bool), np.float32(1), np.float32(1))  # type: ignore[arg-type]
+            columns[name] = _gather(word, np.arange(1), slice(0, 1), 1)
+        leaves: Any = np.ones(1, bool), np.float32(1), np.float32(1), np.zeros(1, np.int32)
+        return Batch(columns, *leaves)
 
     def chunks(self, order: np.ndarray, share: float = 1.0) -> Iterator[Batch]:
         """The documents in `order`, as stacks of batches. `share` is how much of the corpus this data is.
 
         Only the runs of this host's devices are read.
         """
-        n, blocks = self._blocks, self._split(order, self._blocks)
-        groups = iter(lambda: [*islice(blocks, n)], [])
-        own = self.devices.own(self.devices.rounded(self._room // n))
-        while batches := [self._batch(group, n, share, own) for group in islice(groups, self._length)]:
+        groups, own = self._split(order), self.devices.own(self.devices.rounded(self._room))
+        while batches := [self._batch(rows, share, own) for rows in islice(groups, self._length)]:
             padding = [jax.tree.map(np.zeros_like, batches[0])] * (self._length - len(batches))
             yield jax.tree.map(lambda *leaves: np.stack(leaves), *batches, *padding)
 
@@ -238,25 +217,23 @@ class Batches:
 
         return jax.tree.map(of, chunk, is_leaf=lambda part: isinstance(part, Runs))
 
-    def _split(self, order: np.ndarray, n: int) -> Iterator[np.ndarray]:
-        """Consecutive rows that fill an `n`th of a batch."""
+    def _split(self, order: np.ndarray) -> Iterator[np.ndarray]:
+        """Yield consecutive rows that fill a batch."""
         ends, start = np.concatenate([[0], np.cumsum(self._runs[order])]), 0
         while start < len(order):
-            stop = int(np.searchsorted(ends, ends[start] + self._room // n, "right")) - 1
-            stop = min(stop, start + self._size // n)
+            stop = int(np.searchsorted(ends, ends[start] + self._room, "right")) - 1
+            stop = min(stop, start + self._size)
             yield order[start:stop]
             start = stop
 
-    def _batch(self, blocks: list[np.ndarray], n: int, share: float, own: slice) -> Batch:
-        size, runs = self._size // n, sum(self._runs[rows].sum() for rows in blocks)
-        present = (np.arange(size) < np.pad([*map(len, blocks)], (0, n - len(blocks)))[:, None]).ravel()
+    def _batch(self, rows: np.ndarray, share: float, own: slice) -> Batch:
+        present, runs = np.arange(self._size) < len(rows), self._runs[rows].sum()
         # Padding repeats real rows, because a program's density need not be finite at zeros.
-        rows = np.resize(np.concatenate([np.resize(rows, size) for rows in blocks]), self._size)
-        columns: dict[str, Any] = {name: array[rows] for name, array in self._arrays.items()}
-        blocks = blocks + [rows[:0]] * (n - len(blocks))
-        columns |= {name: _gather(matrix, blocks, own, size) for name, matrix in self._matrices.items()}
-        leaves: Any = present, np.float32(share * runs / self._total), np.float32(runs / self._room)
-        return Batch(columns, *leaves, blocks=n)  # type: ignore[misc]
+        padded = np.resize(rows, self._size).astype(np.int32)
+        columns: dict[str, Any] = {name: array[padded] for name, array in self._arrays.items()}
+        columns |= {name: _gather(matrix, rows, own, self._size) for name, matrix in self._matrices.items()}
+        leaves: Any = present, np.float32(share * runs / self._total), np.float32(runs / self._room), padded
+        return Batch(columns, *leaves)
 
 
 def as_batch(data: Any) -> Batch:
@@ -297,15 +274,10 @@ def _round_size(size: int, least: int, most_padding: int) -> int:
     return -(-size // step) * step
 
 
-def _gather(matrix: sparse.csr_array, blocks: list[np.ndarray], own: slice, size: int) -> Runs:
-    """The part `own` of each block's runs. Padding follows them, and belongs to the last row so far."""
-    shape, last = (len(blocks), own.stop - own.start), 0
-    words, values = np.zeros((*shape, RUN), np.int32), np.zeros((*shape, RUN), np.float32)
-    documents = np.empty(shape, np.int32)
-    for place, rows in enumerate(blocks):
-        *cells, owners = cut_into_runs(matrix, rows, own)
-        words[place, : len(owners)], values[place, : len(owners)] = cells
-        documents[place] = last = place * size + len(rows) - 1 if len(rows) else last
-        documents[place, : len(owners)] = place * size + owners
-    leaves: Any = words.reshape(-1, RUN), values.reshape(-1, RUN), documents.ravel()
-    return Runs(*leaves, shape=(len(blocks) * size, matrix.shape[1]))  # type: ignore[misc]
+def _gather(matrix: sparse.csr_array, rows: np.ndarray, own: slice, size: int) -> Runs:
+    """Return the part `own` of these rows' runs. Padding follows them, and belongs to the last row."""
+    *cells, documents = cut_into_runs(matrix, rows, own)
+    padding = 0, own.stop - own.start - len(documents)
+    leaves: Any = [np.pad(part, (padding, (0, 0))) for part in cells]
+    leaves += [np.pad(documents, padding, constant_values=len(rows) - 1)]
+    return Runs(*leaves, shape=(size, matrix.shape[1]))  # type: ignore[misc]

@@ -29,8 +29,8 @@ class _Matrix(NamedTuple):
         return cls(*leaves)
 
     def rows(self, batch: Batch, room: int, width: int) -> Runs:
-        first, places = self.starts[batch["rows"]], jnp.arange(room)
-        lengths = (self.starts[batch["rows"] + 1] - first) * batch.present
+        first, places = self.starts[batch.rows], jnp.arange(room)
+        lengths = (self.starts[batch.rows + 1] - first) * batch.present
         ends = lengths.cumsum()
         documents = jnp.searchsorted(ends, jnp.minimum(places, ends[-1] - 1), side="right")
         runs, filled = (first + lengths - ends)[documents] + places, (places < ends[-1])[:, None]
@@ -49,7 +49,7 @@ class Resident:
             found = {
                 name: column.rows(batch, room, batches.columns[name].shape[1])
                 if isinstance(column, _Matrix)
-                else column[batch["rows"]]
+                else column[batch.rows]
                 for name, column in columns.items()
             }
             return replace(batch, columns=found)
@@ -71,5 +71,5 @@ class Resident:
         return size <= _MOST_OF_MEMORY * batches.devices.memory
 
     def chunks(self, order: np.ndarray, share: float) -> Iterator[Batch]:
-        for chunk in self._batches.of_row_numbers().chunks(order, share):
+        for chunk in self._batches.without_columns().chunks(order, share):
             yield self._gathered(self._batches.devices.put(chunk))

@@ -10,6 +10,7 @@ from jaxtyping import Array, Float, Int
 from numpyro.distributions import Distribution, constraints
 
 from cotopic.models._batches import Runs
+from cotopic.models._sparse import sampled_product
 
 _TINY = 1e-30  # keeps 0 * log(0) at 0 in a padded cell
 
@@ -52,12 +53,13 @@ class WordLikelihood(Distribution):
         return value.sum_by_document(value.values * jnp.log(self._at(value) + _TINY)) + self._strays()
 
     def _at(self, cells: Runs) -> Float[Array, "runs run"]:
-        return jnp.einsum("rt,rct->rc", *self._factors(cells), precision="highest")
-
-    def _factors(self, cells: Runs) -> tuple[Float[Array, "runs topics"], Float[Array, "runs run topics"]]:
-        at = (cells.words,) if self.groups is None else (cells.words, self.groups[cells.documents, None])
-        weights = jnp.broadcast_to(self.weights, (cells.shape[0], self.topics.shape[-2]))
-        return weights[cells.documents], jnp.moveaxis(self.topics, -1, 0)[at]
+        """Return these cells of `weights @ topics`."""
+        n_topics, rows = self.topics.shape[-2], cells.words
+        if self.groups is not None:
+            groups = jnp.clip(self.groups, 0, len(self.topics) - 1)
+            rows = rows * len(self.topics) + groups[cells.documents, None]
+        weights = jnp.broadcast_to(self.weights, (cells.shape[0], n_topics))[cells.documents]
+        return sampled_product(weights, jnp.moveaxis(self.topics, -1, 0).reshape(-1, n_topics), rows)
 
     def _dense(self) -> Float[Array, "docs words"]:
         if self.groups is None:

@@ -25,7 +25,7 @@ MODULES = [
     ".mdc.schedules",
     ".clustered",
 ]
-FOR_THE_ENGINE = {"totals", "in_blocks", "of"}  # methods that another package calls, and no user
+FOR_THE_ENGINE = {"totals", "of"}  # methods that another package calls, and no user
 PASSED_ON = {"Guided", "NaturalGradient", "Program", "Sampler"}  # classes that users name, and never call
 ALIASES = {"collections.abc", "typing"}  # whose docstrings are not ours
 COMMANDS = ["topics", "cluster", "predict", "label", "demo"]

@@ -1,6 +1,5 @@
 """The parts of a step, each against a closed form or SciPy."""
 
-from dataclasses import replace
 from functools import partial
 
 import jax
@@ -179,20 +178,23 @@ def every_kind(batch):
 
 
 @pytest.mark.parametrize("model", [plain, pytest.param(every_kind, marks=pytest.mark.exhaustive)])
-def test_documents_are_solved_in_blocks_as_they_are_together(model):
-    counts = sparse.csr_array(RNG.poisson(0.004, (150, 9000)))
-    batch = jax.tree.map(lambda leaf: leaf[0], next(Batches(counts).chunks(np.arange(150))))
+def test_short_visits_from_memory_reach_the_solution_of_one_long_visit(model):
+    batch = Batches(RNG.poisson(0.3, (50, 90))).first()
     density = density_of(model, batch, "collapsed")
-    shared = Point({"topic_words": np.float32(RNG.dirichlet(np.full(9000, 0.1), 3).T)})
+    shared = Point({"topic_words": np.float32(RNG.dirichlet(np.full(90, 0.1), 3).T)})
+    solution = jax.jit(lambda: _local.Documents(density, shared, batch, 64).memory)()
 
-    def solved(batch):
-        documents = _local.Documents(density, shared, batch, 8)
-        return documents.each(lambda branch: branch.point), documents.weights
+    @jax.jit
+    def visited(memory):
+        return memory.updated(batch, _local.Documents(density, shared, batch, 1, memory.rows(batch)).memory)
 
-    assert batch.blocks == 4 and not batch.present[-batch.size // 4 :].any()
-    apart, together = (jax.tree.leaves(jax.jit(solved)(b)) for b in (batch, replace(batch, blocks=1)))
-    for one, other in zip(apart, together, strict=True):
-        np.testing.assert_allclose(one, other, rtol=1e-3, atol=1e-3)
+    memory = first = visited(jax.tree.map(jnp.zeros_like, solution))
+    for _ in range(32):
+        memory = visited(memory)
+    assert memory.is_known.sum() == 50 < batch.size
+    assert np.abs(first.counts["proportions"] - solution.counts["proportions"])[:50].max() > 0.5
+    for ours, theirs in zip(jax.tree.leaves(memory), jax.tree.leaves(solution), strict=True):
+        np.testing.assert_allclose(ours[:50], theirs[:50], atol=0.02)
 
 
 def test_a_scan_computes_what_its_steps_share_once():

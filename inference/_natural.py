@@ -226,9 +226,8 @@ class NaturalGradient:
         locations, log_scales = jax.tree.map(lambda old, move: old + damping * move, normals, moves)
         steps = state.steps + jnp.maximum(batch.fill, batch.share)
         memory = state.memory and state.memory.updated(batch, solved)
-        return State(
-            steps, settled, counts, locations, log_scales, named(optimizer), rates, {}, memory
-        ), score
+        state = State(steps, settled, counts, locations, log_scales, named(optimizer), rates, memory=memory)
+        return state, score
 
     def centre(self, state: State, batch: Batch, choose: Any = None) -> Point:
         point = Point(counts=state.counts, rates=state.rates, free=state.locations)

@@ -78,11 +78,8 @@ def _scattered(cells: Array, weights: Array, rows: Rows, n_rows: int) -> Array:
     slices = _slices(weights, math.ceil(n_topics / math.ceil(n_topics / _WIDEST_SCATTER)))
     corners = jnp.stack(jnp.broadcast_arrays(rows[..., None], jnp.array([*slices], rows.dtype)), -1)
     updates = cells[..., None, None] * jnp.stack([*slices.values()], 1)[:, None]
-    table, axes = (
-        jnp.zeros((n_rows, n_topics), cells.dtype),
-        jax.lax.ScatterDimensionNumbers((3,), (0,), (0, 1)),
-    )
-    return jax.lax.scatter_add(table, corners, updates, axes)
+    axes = jax.lax.ScatterDimensionNumbers((3,), (0,), (0, 1))
+    return jax.lax.scatter_add(jnp.zeros((n_rows, n_topics), cells.dtype), corners, updates, axes)
 
 
 def _slices(weights: Array, width: int) -> dict[int, Array]:

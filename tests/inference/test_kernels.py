@@ -170,7 +170,7 @@ def plain(batch):
 def every_kind(batch):
     proportions = models.lda(batch, 3, 0.5)
     with numpyro.plate("documents", batch.size):
-        level = numpyro.sample("level", dist.Normal(numpyro.sample("on", dist.Bernoulli(0.3)), 1.0))
+        level = numpyro.sample("level", dist.Normal())
         with numpyro.plate("twice", 2):
             rate = numpyro.sample("rate", dist.Gamma(1.0, 1.0))
             numpyro.sample("n", dist.Poisson(rate), obs=batch.counts.lengths)

@@ -87,9 +87,9 @@ def fit(
     is_sampled = method is None and isinstance(guide, str) and objective is None and tol is not None
     if method is NaturalGradient and isinstance(guide, str):
         method = None  # The default's steps take its settings, and their posterior can be resumed.
+    make = _maker(method, guide, objective, optimizer)
     with jax.set_mesh(None):  # Only `mesh` says where a fit runs.
         batches = Batches(data, size=batch_size, devices=Devices.of(mesh))
-        make = _maker(method, guide, objective, optimizer, batches.n_documents)
         if (steps := _prepared(make, model, batches, callable(guide))).whole:
             batches = Batches(data, whole=True, devices=batches.devices)
             steps = _prepared(make, model, batches, callable(guide))
@@ -223,10 +223,8 @@ def _prepared(
     return make(survey(model, batch := batches.first(), fitted, is_guided=is_guided)).prepared(batch)
 
 
-def _maker(
-    method: Any, guide: Any, objective: Any, optimizer: Any, n_documents: int = 0
-) -> Callable[[Program], Any]:
-    """Return the function from a program to its method, which may visit `n_documents` many times."""
+def _maker(method: Any, guide: Any, objective: Any, optimizer: Any) -> Callable[[Program], Any]:
+    """Return the function from a program to its method."""
     if method is not None:
         if not callable(method):
             raise TypeError(
@@ -246,10 +244,4 @@ def _maker(
         )
     if callable(guide):
         return partial(Guided, guide=guide, loss=objective, optimizer=optimizer)
-    return partial(
-        NaturalGradient,
-        guide=GUIDES[guide],
-        objective=objective or Joint(),
-        optimizer=optimizer,
-        n_remembered=n_documents,
-    )
+    return partial(NaturalGradient, guide=GUIDES[guide], objective=objective or Joint(), optimizer=optimizer)

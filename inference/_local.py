@@ -1,4 +1,7 @@
-"""The per-document sites, solved inside each step.
+"""The per-document sites, solved inside each step and never stored for the corpus.
+
+A document starts from nothing at every visit. From its last solution it would need only two updates, but a
+sparse prior then holds it to its first topics: on 20 Newsgroups that cost 1% of perplexity and 0.008 of NPMI.
 
 Conjugate sites take their updates. The other continuous sites together get Laplace's approximation. Discrete
 sites are summed out: each of their joint values is a *branch*, which is solved by itself and weighed by its
@@ -12,7 +15,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Float
 
 from cotopic.inference._conjugate import Conjugate, curvatures, updates
 from cotopic.inference._density import Density, Point
@@ -26,35 +29,16 @@ from cotopic.inference._program import (
     to_support,
     unwrapped,
 )
-from cotopic.inference._tracing import repeated, scan
+from cotopic.inference._tracing import scan
 from cotopic.models import Batch
 
 _ROUNDS = 3  # of the updates, where a curvature or a second kind of site must follow them
-_UPDATES_FROM_MEMORY = 2
 
 
 class Branch(NamedTuple):
     point: Point  # the local sites alone, at the centres of their guides
     normal: Normal | None
     curvatures: Arrays
-
-
-class Memory(NamedTuple):
-    """Some documents' last solutions, a row for each. From these, far fewer updates solve them again."""
-
-    is_known: Bool[Array, " docs"]
-    counts: Arrays
-    rates: Arrays
-    mode: Float[Array, "docs dims"]  # of the normal sites
-
-    def rows(self, batch: Batch) -> "Memory":
-        """Return the rows of a batch's documents."""
-        return jax.tree.map(lambda table: table[batch.rows], self)
-
-    def updated(self, batch: Batch, new: "Memory") -> "Memory":
-        """Return the memory with `new` in the rows of a batch's documents."""
-        rows = jnp.where(batch.present, batch.rows, len(self.is_known))
-        return jax.tree.map(lambda table, part: table.at[rows].set(part, mode="drop"), self, new)
 
 
 class _Move(NamedTuple):
@@ -65,19 +49,14 @@ class _Move(NamedTuple):
 
 
 class Documents:
-    """A batch's documents, solved under the `shared` point with `n_updates` of each, or from their `memory`.
+    """A batch's documents, solved under the `shared` point with `n_updates` of each.
 
     Attributes:
         weights: Branches x documents probabilities.
     """
 
-    def __init__(
-        self, density: Density, shared: Point, batch: Batch, n_updates: int, memory: Memory | None = None
-    ) -> None:
-        self.density, self.shared, self.batch, self._memory = density, shared, batch, memory
-        self._n_updates: Any = n_updates
-        if memory is not None:
-            self._n_updates = jnp.where(memory.is_known.all(), _UPDATES_FROM_MEMORY, n_updates)
+    def __init__(self, density: Density, shared: Point, batch: Batch, n_updates: int) -> None:
+        self.density, self.shared, self.batch, self._n_updates = density, shared, batch, n_updates
         self._sites = sites = density.sites
         self.trace = density.trace(shared, batch)
         if sites.discrete:
@@ -85,17 +64,6 @@ class Documents:
             self.weights = jax.nn.softmax(self.each(self._evidence), axis=0)
         else:
             self._branches, self.weights = self._solved({}), jnp.ones((1, batch.size))
-
-    @property
-    def memory(self) -> Memory:
-        """The solutions of a program that has no discrete site."""
-        point, normal, _ = self._branches
-        counts, rates = (
-            {name: by_document(self.trace[name], rows) for name, rows in part.items()}
-            for part in (point.counts, point.rates)
-        )
-        mode = jnp.zeros((self.batch.size, 0)) if normal is None else normal.mode
-        return Memory(jnp.ones(self.batch.size, bool), counts, rates, mode)
 
     def each(self, function: Callable[..., Any], *more: Any) -> Any:
         """`function(branch, *more)` for each branch.
@@ -173,8 +141,6 @@ class Documents:
         guesses = [_guess(trace[name]) for name in sites.local_other]
         mode = jnp.hstack([start for start, _ in guesses]) if guesses else None
         curved = density.curved(sites.local_conjugate)
-        if self._memory is not None:
-            local, mode = self._recalled(self._memory, local, mode)
 
         def one_round(carry: tuple[Point, Array | None], number: Array) -> tuple[Any, Branch]:
             (local, mode), normal = carry, None
@@ -204,35 +170,22 @@ class Documents:
             return one_round((local, mode), jnp.int32(0))[1]
         return jax.tree.map(lambda leaf: leaf[-1], scan(one_round, (local, mode), jnp.arange(_ROUNDS))[1])
 
-    def _recalled(self, memory: Memory, local: Point, mode: Array | None) -> tuple[Point, Array | None]:
-        """Return this start, with the last solution of each document that has one."""
-
-        def recalled(kept: Array, fresh: Array, axis: int = 0) -> Array:
-            is_known = memory.is_known.reshape(-1, *[1] * (kept.ndim - 1))
-            return jnp.moveaxis(jnp.where(is_known, kept, jnp.moveaxis(fresh, axis, 0)), 0, axis)
-
-        counts, rates = (
-            {name: recalled(kept[name], fresh[name], documents_axis(self.trace[name])) for name in kept}
-            for kept, fresh in ((memory.counts, local.counts), (memory.rates, local.rates))
-        )
-        return local.moved(counts=counts, rates=rates), None if mode is None else recalled(memory.mode, mode)
-
     def _updated(self, point: Point, curvature: Arrays) -> dict[str, Arrays]:
         def parts(moves: dict[str, _Move]) -> dict[str, Arrays]:
             rates = {name: move.rates for name, move in moves.items() if move.rates is not None}
             return {"counts": {name: move.counts for name, move in moves.items()}, "rates": rates}
 
-        def step(moves: dict[str, _Move]) -> dict[str, _Move]:
+        def step(moves: dict[str, _Move], _: None) -> tuple[dict[str, _Move], None]:
             counts, rates = self.update(point.moved(**parts(moves)), curvature)
             plain = {name: last._replace(counts=counts[name]) for name, last in moves.items()}
             curved = {name: damped(moves[name], counts[name], rates.get(name)) for name in curvature}
-            return plain | curved
+            return plain | curved, None
 
         moves = {
             name: at_rest(point.counts[name], point.rates.get(name), self.trace[name])
             for name in self._sites.local_conjugate
         }
-        return parts(repeated(step, moves, self._n_updates) if moves else {})
+        return parts(scan(step, moves, length=self._n_updates)[0] if moves else {})
 
     def _evidence(self, branch: Branch) -> Float[Array, " docs"]:
         ratio = self.density.of_documents(self.shared.joined(branch.point), self.batch, as_ratio=True)

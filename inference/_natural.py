@@ -5,7 +5,7 @@ space, and is moved, with the program's parameters, by an optax optimiser.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -18,7 +18,7 @@ from numpyro.distributions.transforms import IndependentTransform
 
 from cotopic.inference._conjugate import GUIDES, Conjugate, Guide, mean
 from cotopic.inference._density import Density, Point
-from cotopic.inference._local import Branch, Documents, Memory
+from cotopic.inference._local import Branch, Documents
 from cotopic.inference._objectives import UPDATES, Joint, Objective, conjugate_updates
 from cotopic.inference._plan import Plan
 from cotopic.inference._program import (
@@ -34,17 +34,16 @@ from cotopic.inference._program import (
 )
 from cotopic.inference._start import misfit, mixture
 from cotopic.models import Batch
-from cotopic.runtime import power_of_two, saved
+from cotopic.runtime import saved
 
 _FIRST_RATE = 0.7  # of the natural gradient, for a full batch
+_STEADY_RENEWALS = 10  # of the counts in an epoch, at which the rate stops falling
 _FEWEST_RENEWALS = 16  # of a rare word's counts in an epoch
 _MEMBERS = 1000  # documents that the counts remember for each value of a document's discrete sites
 _FIRST_ADAM_RATE = 0.1
 _NETWORK_RATE = 0.05  # of that, for a network's weights, each of which moves every output
 _FIRST_SCALE = 0.01
 _STARTING_STEPS = 100
-_FEWEST_REMEMBERED = 2**12  # documents; small corpora then share compiled code
-_MOST_REMEMBERED = 2**24  # numbers
 _DRAWS = 256  # for the moments of a site whose entries constrain each other
 FINAL_UPDATES = 32  # of a document whose sites are the result
 _PROPOSALS = 16  # from which each draw of a document is chosen
@@ -60,7 +59,6 @@ class State(NamedTuple):
     optimizer: Arrays  # its leaves by name, so that the whole state is plain arrays
     rates: Arrays = {}  # of the Gamma sites
     factors: Arrays = {}  # in files of format 2, each small site's rows of a factor of their joint covariance
-    memory: Memory | None = None  # of every document, while a fit runs
 
 
 def decay(steps: Array) -> Array:
@@ -83,8 +81,7 @@ def _moved(old: Array, expected: Array, rate: Array, share: Array, counts: Array
 class NaturalGradient:
     """The conjugate steps as a method. Passed to `fit`, they run alone, with no sampling at the end.
 
-    With `reports_plug_in`, a document's result is the guide's stand-in for its site, and not the mean. A
-    corpus of `n_remembered` documents keeps their solutions between visits, if they fit in 64 MB.
+    With `reports_plug_in`, a document's result is the guide's stand-in for its site, and not the mean.
     """
 
     program: Program
@@ -92,7 +89,6 @@ class NaturalGradient:
     objective: Objective = Joint()  # noqa: RUF009
     optimizer: optax.GradientTransformation | None = None
     reports_plug_in: bool = False
-    n_remembered: int = 0
 
     whole: ClassVar = False  # it takes minibatches
     window: ClassVar = 48  # the fewest steps whose progress can be judged
@@ -107,17 +103,13 @@ class NaturalGradient:
 
     def prepared(self, batch: Batch) -> Self:
         self.objective._check(self.program)
-        sites, n_rows = self.program.sites, power_of_two(max(self.n_remembered, _FEWEST_REMEMBERED))
-        width = sum(map(self.program.size, sites.local_conjugate + sites.local_other)) / batch.size
-        # A thinned document has a new solution at each visit, and one for each value of a discrete site.
-        is_kept = self.n_remembered and isinstance(self.objective, Joint) and not sites.discrete
-        return replace(self, n_remembered=n_rows if is_kept and 0 < n_rows * width <= _MOST_REMEMBERED else 0)
+        return self
 
     def plan(self) -> Plan:
         return Plan.of_conjugate_steps(self.program)
 
     def kept(self, state: State) -> State:
-        return state._replace(memory=None)
+        return state
 
     def prior_mixture(self, batch: Batch) -> Any:
         """The program's mixture before it has learned anything. Only a document's other columns can speak."""
@@ -165,13 +157,7 @@ class NaturalGradient:
         log_scales = {name: jnp.full_like(point.free[name], jnp.log(_FIRST_SCALE)) for name in sites.other}
         optimizer = named(self._optimizer.init((point.free, log_scales)))
         zero = jnp.zeros(())
-        state = State(zero, zero, point.counts, point.free, log_scales, optimizer, point.rates)
-        if not self.n_remembered:
-            return state
-        rows = jax.eval_shape(lambda: Documents(self.density, point, batch, 0).memory)
-        return state._replace(
-            memory=jax.tree.map(lambda row: jnp.zeros((self.n_remembered, *row.shape[1:]), row.dtype), rows)
-        )
+        return State(zero, zero, point.counts, point.free, log_scales, optimizer, point.rates)
 
     def resume(self, state: State, means: dict[str, Any], batch: Batch) -> State:
         """A saved state, ready for more documents."""
@@ -195,16 +181,16 @@ class NaturalGradient:
         noise = _noise(noise_key, state.log_scales)
         drawn = state.locations | {name: state.locations[name] + noise[name] for name in noise}
         point = self.centre(state._replace(locations=drawn), batch)
-        expected, rates, gradient, score, solved = self.objective._ascent(
-            ascent_key, self.density, point, batch, state.memory and state.memory.rows(batch)
-        )
+        expected, rates, gradient, score = self.objective._ascent(ascent_key, self.density, point, batch)
         if self.guide.is_bound:
             score += batch.share * sum(
                 (x + jnp.log(2 * jnp.pi * jnp.e) / 2).sum() for x in state.log_scales.values()
             )
 
         settled = settling * (state.settled + batch.fill)
-        full_rate = _FIRST_RATE * decay(state.steps)
+        # A falling rate lowers the noise, and so raises the objective long after the topics have been found.
+        steady = jnp.minimum(_FIRST_RATE / 2, _STEADY_RENEWALS * batch.share / batch.fill)
+        full_rate = jnp.maximum(_FIRST_RATE * decay(state.steps), steady)
         damping = 1 / (1 + full_rate * settled)
         # A half-empty batch takes half a step, and a batch that is the whole corpus takes a full one.
         rate = jnp.maximum(batch.share, batch.fill * full_rate) * damping
@@ -225,9 +211,7 @@ class NaturalGradient:
         moves, optimizer = self._optimizer.update(jax.tree.map(jnp.negative, ascent), last, normals)
         locations, log_scales = jax.tree.map(lambda old, move: old + damping * move, normals, moves)
         steps = state.steps + jnp.maximum(batch.fill, batch.share)
-        memory = state.memory and state.memory.updated(batch, solved)
-        state = State(steps, settled, counts, locations, log_scales, named(optimizer), rates, memory=memory)
-        return state, score
+        return State(steps, settled, counts, locations, log_scales, named(optimizer), rates), score
 
     def centre(self, state: State, batch: Batch, choose: Any = None) -> Point:
         point = Point(counts=state.counts, rates=state.rates, free=state.locations)

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax.scipy.linalg import cho_solve, solve_triangular
 from jaxtyping import Array, Float
 
-from cotopic.inference._tracing import repeated
+from cotopic.inference._tracing import scan
 
 MOST_FULL = 128  # numbers for each document that get a full covariance; more get a diagonal one
 _MEMORY = 4  # steps from which the search estimates the curvature
@@ -52,14 +52,14 @@ class _Search(NamedTuple):
     changes: Float[Array, "memory docs dims"]  # of the slope
 
 
-def laplace(key: Array, energy: Energy, start: Array, scale: Array, steps: int | Array) -> Normal:
+def laplace(key: Array, energy: Energy, start: Array, scale: Array, steps: int) -> Normal:
     """Find each row's minimum by L-BFGS, from a guess of its `scale`, and take the exact curvature there."""
 
     def evaluated(at: Array) -> tuple[Array, Array]:
         values, back = jax.vjp(energy, at)
         return values, back(jnp.ones_like(values))[0]
 
-    def step(old: _Search) -> _Search:
+    def step(old: _Search, _: None) -> tuple[_Search, None]:
         move = -_newton(old)
         length = jnp.abs(move).max(1, keepdims=True)
         move *= jnp.minimum(old.radius / (length + 1e-30), 1)
@@ -81,12 +81,12 @@ def laplace(key: Array, energy: Energy, start: Array, scale: Array, steps: int |
             jnp.where(usable, bend / _dot(change, change), old.variance),
             moves,
             changes,
-        )
+        ), None
 
     # The first step is one of length zero, which evaluates the start.
     ones, memory = jnp.ones_like(start[:, :1]), jnp.zeros((_MEMORY, *start.shape), start.dtype)
     first = _Search(start / scale, jnp.inf * ones[:, 0], memory[0], 2 * ones, ones, memory, memory)
-    found = repeated(step, first, steps + 1)
+    found = scan(step, first, length=steps + 1)[0]
     found = found._replace(at=found.at * scale, slope=found.slope / scale)
     estimate = found.variance**-0.5 / scale
 

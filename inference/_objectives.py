@@ -10,7 +10,7 @@ from jaxtyping import Array
 
 from cotopic.inference._conjugate import curvatures, updates
 from cotopic.inference._density import Density, Point, over_the_batch, summed
-from cotopic.inference._local import Branch, Documents, Memory
+from cotopic.inference._local import Branch, Documents
 from cotopic.inference._program import Arrays, Program
 from cotopic.models import Batch, Runs
 from cotopic.runtime import saved
@@ -26,7 +26,6 @@ class Ascent(NamedTuple):
     rates: Arrays
     gradient: dict[str, Any]  # for the other sites and the parameters
     score: Array  # the batch's part of the objective
-    memory: Memory | None = None  # the documents' new solutions, if it was given their last ones
 
 
 @dataclass(frozen=True)
@@ -36,9 +35,9 @@ class Joint:
     def _check(self, program: Program) -> None:
         """Any program will do."""
 
-    def _ascent(self, key: Array, density: Density, shared: Point, batch: Batch, memory: Any) -> Ascent:
+    def _ascent(self, key: Array, density: Density, shared: Point, batch: Batch) -> Ascent:
         probe_key, draw_key = jax.random.split(key)
-        documents = Documents(density, shared, batch, UPDATES, memory)
+        documents = Documents(density, shared, batch, UPDATES)
 
         def total(shared: Point, of: Callable[[Point, Branch], Array]) -> Array:
             local = documents.averaged(lambda branch: of(shared, branch))
@@ -67,8 +66,7 @@ class Joint:
         ]
         entropy = jax.scipy.special.entr(documents.weights).sum(0)
         scores = documents.averaged(score) + density.guide.is_bound * entropy
-        of_batch = over_the_batch(scores, batch) + batch.share * sum(counted)
-        return Ascent(counts, rates, gradient, of_batch, memory and documents.memory)
+        return Ascent(counts, rates, gradient, over_the_batch(scores, batch) + batch.share * sum(counted))
 
 
 def under_posterior(key: Array, documents: Documents, shared: Point, branch: Branch, n_draws: int) -> Array:
@@ -144,7 +142,7 @@ class PredictionWeighted:
                 "conjugate updates. Make it one, or fit the joint density (algorithm='textbook')."
             )
 
-    def _ascent(self, key: Array, density: Density, shared: Point, batch: Batch, memory: None) -> Ascent:
+    def _ascent(self, key: Array, density: Density, shared: Point, batch: Batch) -> Ascent:
         probe_key, dropout_key = jax.random.split(key)
         trace, names = density.trace(shared, batch), density.sites.local_conjugate
         seen = {

@@ -13,7 +13,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import ClosedJaxpr, Jaxpr, Literal, jaxpr_as_fun, jaxprs_in_params
-from jax.typing import ArrayLike
 
 from cotopic.inference._program import Program
 from cotopic.runtime import jit
@@ -111,13 +110,6 @@ def scan(step: Callable[[Any, Any], Any], start: Any, inputs: Any = None, length
     start = jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), start)
     one = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape[1:], leaf.dtype), inputs)
     return jax.lax.scan(hoisted(step, start, one), start, inputs, length)
-
-
-def repeated(step: Callable[[Any], Any], start: Any, times: ArrayLike) -> Any:
-    """Return `start` after a traced number of steps, with all that they have in common computed once."""
-    start = jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), start)
-    step = hoisted(step, start)
-    return jax.lax.fori_loop(0, times, lambda _, state: step(state), start)
 
 
 def hoisted(function: Callable[..., Any], *args: Any) -> Callable[..., Any]:

@@ -5,8 +5,6 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 import numpy as np
-import numpyro
-import numpyro.distributions as dist
 import pytest
 from scipy import sparse, special, stats
 
@@ -161,40 +159,6 @@ def test_the_start_finds_topics_in_documents_of_a_few_words():
     proportions = rng.dirichlet(np.full(10, 0.5), n_documents)
     truth = Planted(sparse.csr_array(rng.multinomial(5, proportions @ topic_words)), proportions, topic_words)
     assert truth.worst_cosine(_spectral.spectral_topics(rng, truth.counts.astype(np.float32), 10)) > 0.8
-
-
-def plain(batch):
-    models.lda(batch, 3, 0.5)
-
-
-def every_kind(batch):
-    proportions = models.lda(batch, 3, 0.5)
-    with numpyro.plate("documents", batch.size):
-        level = numpyro.sample("level", dist.Normal())
-        with numpyro.plate("twice", 2):
-            rate = numpyro.sample("rate", dist.Gamma(1.0, 1.0))
-            numpyro.sample("n", dist.Poisson(rate), obs=batch.counts.lengths)
-        numpyro.sample("y", dist.Normal(level + proportions[:, 0] / batch.counts.lengths), obs=1.0)
-
-
-@pytest.mark.parametrize("model", [plain, pytest.param(every_kind, marks=pytest.mark.exhaustive)])
-def test_short_visits_from_memory_reach_the_solution_of_one_long_visit(model):
-    batch = Batches(RNG.poisson(0.3, (50, 90))).first()
-    density = density_of(model, batch, "collapsed")
-    shared = Point({"topic_words": np.float32(RNG.dirichlet(np.full(90, 0.1), 3).T)})
-    solution = jax.jit(lambda: _local.Documents(density, shared, batch, 64).memory)()
-
-    @jax.jit
-    def visited(memory):
-        return memory.updated(batch, _local.Documents(density, shared, batch, 1, memory.rows(batch)).memory)
-
-    memory = first = visited(jax.tree.map(jnp.zeros_like, solution))
-    for _ in range(32):
-        memory = visited(memory)
-    assert memory.is_known.sum() == 50 < batch.size
-    assert np.abs(first.counts["proportions"] - solution.counts["proportions"])[:50].max() > 0.5
-    for ours, theirs in zip(jax.tree.leaves(memory), jax.tree.leaves(solution), strict=True):
-        np.testing.assert_allclose(ours[:50], theirs[:50], atol=0.02)
 
 
 def test_a_scan_computes_what_its_steps_share_once():

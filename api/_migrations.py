@@ -148,12 +148,13 @@ def _from_format_1(path: str, state: State) -> tuple[str, State]:
 
 
 def _from_format_2(name: str, state: State) -> tuple[str, State]:
-    """The default prior of `stm`'s topics was 0.01, and a batch had blocks in place of row numbers."""
+    """Two programs had other default priors, and a batch had blocks in place of row numbers."""
     if name == "Batch":
         del state["blocks"]
         state["rows"] = np.zeros(1, np.int32)
-    if name == "Posterior" and getattr(model := state["model"], "func", None) is SAVED["stm"]:
-        state["model"] = partial(model, **{"topic_word_prior": 0.01} | model.keywords)
+    for program, prior in {"stm": 0.01, "labeled_lda": 0.05}.items():
+        if name == "Posterior" and getattr(model := state["model"], "func", None) is SAVED[program]:
+            state["model"] = partial(model, **{"topic_word_prior": prior} | model.keywords)
     return name, state
 
 

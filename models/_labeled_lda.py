@@ -12,7 +12,7 @@ def labeled_lda(
     n_topics: int,
     n_labels: int,
     doc_topic_prior: Data = 0.1,
-    topic_word_prior: Data = 0.05,
+    topic_word_prior: Data = 0.01,
 ) -> None:
     """A topic for each label, which only its documents may use (Ramage et al. 2009).
 

@@ -1,4 +1,4 @@
-# Each target installs what it needs into .venv, with Python 3.11 or later and nothing else.
+# Each target but `gpu` installs what it needs into .venv, with Python 3.11 or later and nothing else.
 
 PYTHON ?= python3
 BIN := .venv/bin
@@ -10,10 +10,15 @@ FILES := $(shell find $(SOURCES) -type f ! -name '*.pyc' | sort | cksum | tr ' '
 INSTALLED := .venv/installed-$(FILES)
 INSTALL := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check --config-settings editable_mode=strict
 
-.PHONY: demo test test-all lint install
+.PHONY: demo gpu test test-all lint install
 
 demo: $(INSTALLED)
 	$(BIN)/cotopic demo --out results/demo --force
+
+# A GPU node often has no network, so this installs cotopic alone, and uses the libraries that PYTHON has.
+gpu:
+	$(PYTHON) -m pip install --quiet --no-deps --no-build-isolation --no-index --upgrade --target build/gpu .
+	PYTHONPATH=build/gpu:$$PYTHONPATH $(PYTHON) -m experiments.gpu --fresh $(ARGS)
 
 # The install compiles no bytecode. Unless the tests keep theirs, each subprocess compiles JAX and SciPy again.
 PYTEST := PYTHONDONTWRITEBYTECODE= PYTHONPYCACHEPREFIX=$(CURDIR)/.venv/pycache \

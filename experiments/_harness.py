@@ -32,10 +32,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, Self
 
-import matplotlib.style
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from sklearn.metrics.cluster import contingency_matrix
@@ -84,10 +82,13 @@ class Run:
         _write(record, json.dumps(environment, indent=2))
 
     @classmethod
-    def from_arguments(cls, name: str, description: str | None, argv: list[str] | None = None) -> Self:
+    def from_arguments(
+        cls, name: str, description: str | None, argv: list[str] | None = None, parents: Sequence[Any] = ()
+    ) -> Self:
         parser = argparse.ArgumentParser(
             f"python -m experiments.{name}",
             description=description,
+            parents=parents,
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
         parser.add_argument("--quick", action="store_true", help="a small run that shows that all works")
@@ -128,6 +129,9 @@ class Run:
     @contextmanager
     def figure(self, name: str, *, size: tuple[float, float] = (6.4, 3.8), **subplots: Any) -> Iterator[Any]:
         """Axes in the common style, as `Figure.subplots(**subplots)` gives them, saved as NAME.png."""
+        import matplotlib.style
+        from matplotlib.figure import Figure
+
         with matplotlib.style.context(_STYLE):
             figure = Figure(figsize=size, layout="constrained")
             yield figure.subplots(**subplots)

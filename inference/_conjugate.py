@@ -56,7 +56,7 @@ class Form(NamedTuple):
 
     def quick_sum(self, held: Array) -> Array:
         """Return `sum` as a matrix product, which is several times as fast and a little less exact."""
-        sums = jnp.tensordot(jnp.ones(held.shape[self.axis]), held, (0, self.axis), precision="highest")
+        sums = jnp.tensordot(jnp.ones(held.shape[self.axis]), held, (0, self.axis))
         return jnp.expand_dims(sums, self.axis)
 
 

@@ -24,7 +24,15 @@ from cotopic.inference._program import Model, Program, data_of, named
 from cotopic.inference._start import InOrder
 from cotopic.inference._survey import survey
 from cotopic.models import Batches
-from cotopic.runtime import Checkpoint, Devices, PathLike, check_count, check_hosts_agree, progress
+from cotopic.runtime import (
+    Checkpoint,
+    Devices,
+    PathLike,
+    advising_on_memory,
+    check_count,
+    check_hosts_agree,
+    progress,
+)
 
 TOL = 0.01
 
@@ -33,6 +41,7 @@ class ConvergenceWarning(UserWarning):
     """A fit ended while its objective was still rising, or a site had not come to rest."""
 
 
+@advising_on_memory("Lower batch_size, the number of topics, or the size of the vocabulary.")
 def fit(
     key: Array,
     model: Model,

@@ -19,7 +19,7 @@ from cotopic.inference._program import Model, by_document, is_local, restored, r
 from cotopic.inference._sampler import Chain, Sampler
 from cotopic.inference._survey import survey
 from cotopic.models import Batch, Batches
-from cotopic.runtime import check_count, progress
+from cotopic.runtime import advising_on_memory, check_count, progress
 
 _MOST_R_HAT = 1.1
 _MOST_JUDGED = 1000  # entries of a site, evenly spaced, that the table and the warning look at
@@ -61,6 +61,7 @@ class Draws(dict[str, np.ndarray]):
                 yield name, some[..., varies]
 
 
+@advising_on_memory("Lower n_chains, keep fewer sites, or sample fewer documents.")
 def mcmc(
     key: Array,
     model: Model,

@@ -113,7 +113,7 @@ def categorical(
 
     def running_sums(parts: Array, step: int) -> Array:
         ends = np.arange(parts.shape[1])[:, None] // step <= np.arange(parts.shape[1] // step)
-        return jnp.matmul(parts, ends.astype(parts.dtype), precision="highest")
+        return jnp.matmul(parts, ends.astype(parts.dtype))
 
     ends = running_sums(weights, width)
     target = uniforms[:, None] * ends[:, -1:]

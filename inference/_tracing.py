@@ -176,4 +176,4 @@ def _taking_data(function: Callable[..., Any]) -> Callable[..., Any]:
 
 @lru_cache(maxsize=128)
 def _jitted(function: Callable[..., Any], method: Any, *options: tuple[str, Any]) -> Callable[..., Any]:
-    return jit(partial(function), static_argnums=0, **dict(options))
+    return jit(function, static_argnums=0, **dict(options))

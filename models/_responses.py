@@ -75,7 +75,7 @@ def _linear(weights: Array, n_words: int | None, scale: ArrayLike) -> Callable[.
     """
 
     def of_topics(proportions: Array) -> Array:
-        return jnp.matmul(proportions, weights, precision="highest")
+        return jnp.matmul(proportions, weights)
 
     if n_words is None:
         return of_topics

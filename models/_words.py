@@ -63,9 +63,9 @@ class WordLikelihood(Distribution):
 
     def _dense(self) -> Float[Array, "docs words"]:
         if self.groups is None:
-            return jnp.matmul(self.weights, self.topics, precision="highest")
+            return jnp.matmul(self.weights, self.topics)
         member = jax.nn.one_hot(self.groups, len(self.topics))
-        return jnp.einsum("dg,dt,gtw->dw", member, self.weights, self.topics, precision="highest")
+        return jnp.einsum("dg,dt,gtw->dw", member, self.weights, self.topics)
 
     def totals(self) -> Float[Array, " docs"]:
         """The sum over the words of `weights @ topics`."""
@@ -167,7 +167,7 @@ class ProductWords(WordLikelihood):
         )
 
     def _logs(self) -> Float[Array, "docs words"]:
-        return jax.nn.log_softmax(jnp.matmul(self.weights, self.logits, precision="highest"))
+        return jax.nn.log_softmax(jnp.matmul(self.weights, self.logits))
 
 
 def _multinomial(key: jax.Array | None, lengths: Array | None, chances: Array) -> Array:

@@ -33,13 +33,14 @@ if TYPE_CHECKING:
     from cotopic.runtime._checkpoint import Checkpoint as Checkpoint, check_hosts_agree as check_hosts_agree
     from cotopic.runtime._devices import (
         Devices as Devices,
+        advising_on_memory as advising_on_memory,
         fetched as fetched,
         jax_defaults as jax_defaults,
         jit as jit,
     )
 
 _HOMES = dict.fromkeys(["Checkpoint", "check_hosts_agree"], "_checkpoint")
-_HOMES |= dict.fromkeys(["Devices", "fetched", "jax_defaults", "jit"], "_devices")
+_HOMES |= dict.fromkeys(["Devices", "advising_on_memory", "fetched", "jax_defaults", "jit"], "_devices")
 
 
 def __getattr__(name: str) -> Any:

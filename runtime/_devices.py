@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import wraps
 from itertools import chain, pairwise
 from typing import Any, Self
 
@@ -119,10 +120,30 @@ def jax_defaults() -> Iterator[None]:
 
 
 def jit(function: Callable[..., Any], **options: Any) -> Any:
-    """`jax.jit` for a function that the host calls, and no other traces."""
+    """`jax.jit` for a function that the host calls, and no other traces.
+
+    Every matrix product in it, a user's own too, has full precision. By default a GPU keeps three digits.
+    """
+
+    @wraps(function)
+    def precise(*args: Any, **kwargs: Any) -> Any:
+        with jax.default_matmul_precision("highest"):
+            return function(*args, **kwargs)
+
     if jaxlib.__version__.startswith("0.10.") and jax.default_backend() == "cpu":
         options["compiler_options"] = _SAFE_COMPILER | _QUICK_COMPILER
-    return jax.jit(function, **options)
+    return jax.jit(precise, **options)
+
+
+@contextmanager
+def advising_on_memory(advice: str) -> Iterator[None]:
+    """Turn JAX's report of a full device into a `MemoryError` with this advice. It is a decorator too."""
+    try:
+        yield
+    except jax.errors.JaxRuntimeError as error:
+        if error.error_code_string != "RESOURCE_EXHAUSTED":
+            raise
+        raise MemoryError(f"The device ran out of memory. {advice}") from error
 
 
 def fetched(results: Iterable[Any]) -> Iterator[Any]:

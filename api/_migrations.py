@@ -6,6 +6,7 @@ go on predicting what it did. The name "dict" leaves the state as it is, for the
 """
 
 import json
+import warnings
 import zlib
 from collections.abc import Callable
 from functools import partial
@@ -15,9 +16,11 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from cotopic._stored import Migration, State
-from cotopic.corpus import CONTENT, Corpus, identities, locate, with_vectors
+from cotopic.corpus import CONTENT, Corpus, as_formerly_read, identities, locate, with_vectors
 from cotopic.runtime import SAVED
+
+State = dict[str, Any]
+Migration = Callable[[str, State], tuple[str, State]]
 
 
 def migration_from(number: int) -> Migration:
@@ -43,15 +46,36 @@ def arrays_of_format_1(file: Path, header: dict[str, Any]) -> dict[str, np.ndarr
     return arrays
 
 
-def as_identified(known: np.ndarray, corpus: Corpus) -> Corpus:
-    """Return the corpus as it was when a labeller took its `known` identities.
+def is_identified_as_today(learner: Any) -> bool:
+    """A labeller of 0.1 has no identities, and those of 0.2 have two columns. `update` replaces them."""
+    return learner.identities is not None and learner.identities.shape[1] > 2
 
-    Those of 0.2 have two columns, and are of counts that may have been pruned. They cannot be migrated
-    without the documents, so the next `update` replaces them.
+
+def locate_earlier(learner: Any, corpus: Corpus, columns: Corpus | None) -> np.ndarray:
+    """Return the row in `corpus` of each document of a labeller from 0.1 or 0.2, or -1.
+
+    A document is sought by the text that those releases read, and then by today's.
     """
-    if known.shape[1] > 2 or corpus.texts is not None:
-        return corpus
-    return Corpus(corpus.counts, corpus.vocabulary, ids=corpus.ids, vectors=corpus.vectors)
+    rows = np.full(learner.answers.n_docs, -1)
+    for reading in (as_formerly_read(corpus), corpus):
+        if reading is not None:
+            is_of_0_1 = learner.identities is None
+            found = (
+                _locate_in_0_1(learner, reading, columns) if is_of_0_1 else _locate_in_0_2(learner, reading)
+            )
+            rows = np.where((rows < 0) & ~np.isin(found, rows), found, rows)
+    return rows
+
+
+def warn_of_lost_answers(learner: Any, rows: np.ndarray) -> None:
+    """Bare texts do not say what an earlier release read in their place, so a document may only seem gone."""
+    if not is_identified_as_today(learner) and (n_lost := np.sum(rows[learner.answers.given()[0]] < 0)):
+        warnings.warn(
+            f"{n_lost:,} answer(s) are dropped, since X lacks their documents. If those are there, but this "
+            "version reads their texts differently, load the labeller again and update it with the corpus "
+            "that read_corpus returns.",
+            stacklevel=3,
+        )
 
 
 def reidentify(labeller: Any, documents: np.ndarray) -> None:
@@ -59,11 +83,15 @@ def reidentify(labeller: Any, documents: np.ndarray) -> None:
     labeller._learner.identities = documents
 
 
-def locate_in_0_1(learner: Any, corpus: Corpus, columns: Corpus | None) -> np.ndarray:
-    """Return the row in `corpus` of each document of a labeller from 0.1, or -1.
+def _locate_in_0_2(learner: Any, corpus: Corpus) -> np.ndarray:
+    """Its identities are of counts that may have been pruned."""
+    if corpus.texts is None:
+        corpus = Corpus(corpus.counts, corpus.vocabulary, ids=corpus.ids, vectors=corpus.vectors)
+    return locate(learner.identities, identities(corpus))
 
-    It knows only which words each document has. Those that share theirs are lost, unless no row has moved.
-    """
+
+def _locate_in_0_1(learner: Any, corpus: Corpus, columns: Corpus | None) -> np.ndarray:
+    """It knows only a document's words. Those that share theirs are lost, unless no row has moved."""
     words = corpus if columns is None else corpus.like(with_vectors(columns, None))
     tables = [words.counts, *(words.views[name].counts for name in learner.views)]
     features = learner.embedding.features, learner.embedding.weighting.apply(tables)
@@ -100,8 +128,6 @@ def _labeller(old: State) -> tuple[str, State]:
             uncertainty=old.pop("_doubt"),
             model=old.pop("_labelling", None),
             similarity=SAVED["Similarity"](sharpness=4.0, word_weight=0.5),
-            reads_collection=False,
-            stratifies=False,
             identities=None,
         )
         learner.themes = SAVED["Themes"].none(n_docs := learner.answers.n_docs)
@@ -122,7 +148,7 @@ def _mdc(old: State) -> tuple[str, State]:
     return "MDC", old
 
 
-_CHANGED: dict[str, Callable[[State], tuple[str, State]]] = {
+_CHANGED_SINCE_1: dict[str, Callable[[State], tuple[str, State]]] = {
     "Answers": _answers,
     "Atlas": _embedding,
     "Belief": lambda old: ("Gaussian", old),
@@ -142,20 +168,51 @@ _CHANGED: dict[str, Callable[[State], tuple[str, State]]] = {
 
 
 def _from_format_1(path: str, state: State) -> tuple[str, State]:
-    """It named a definition by its module. Those whose name or state has since changed are in `_CHANGED`."""
+    """It named a definition by its module."""
     name = path.rpartition(".")[2] if path.startswith("cotopic.") else path
-    return _CHANGED[name](state) if name in _CHANGED else (name, state)
+    return _CHANGED_SINCE_1[name](state) if name in _CHANGED_SINCE_1 else (name, state)
+
+
+def _posterior_of_2(old: State) -> State:
+    """The topics of two programs had other default priors."""
+    for program, prior in {"stm": 0.01, "labeled_lda": 0.05}.items():
+        if getattr(model := old["model"], "func", None) is SAVED[program]:
+            return old | {"model": partial(model, **{"topic_word_prior": prior} | model.keywords)}
+    return old
+
+
+def _mdc_of_2(old: State) -> State:
+    """It kept no identities, and had a second name for "bekkerman". Its schedule may hold plain tuples."""
+    new = old | {"_documents": None}
+    if old["algorithm"] == "slides":
+        new["algorithm"] = "bekkerman"
+    if old["schedule"] is not None:
+        steps = (SAVED["Step"](*step) for step in old["schedule"])
+        new["schedule"] = [step._replace(move=_move_of_2(step.move)) for step in steps]
+    return new
+
+
+def _move_of_2(move: str) -> str:
+    return "restart" if move == "deal" else move
+
+
+def _without(names: set[str], old: State) -> State:
+    return {name: value for name, value in old.items() if name not in names}
+
+
+_CHANGED_SINCE_2: dict[str, Callable[[State], State]] = {
+    "ActiveLearner": partial(_without, {"reads_collection", "stratifies"}),
+    "Batch": lambda old: _without({"blocks"}, old) | {"rows": np.zeros(1, np.int32)},
+    "Clusters": lambda old: _without({"voices"}, old) | {"weights": old["voices"]},
+    "MDC": _mdc_of_2,
+    "Posterior": _posterior_of_2,
+    "SLDAClassifier": lambda old: old | {"temperature_": 1.0},
+    "Step": lambda old: old | {"move": _move_of_2(old["move"])},
+}
 
 
 def _from_format_2(name: str, state: State) -> tuple[str, State]:
-    """Two programs had other default priors, and a batch had blocks in place of row numbers."""
-    if name == "Batch":
-        del state["blocks"]
-        state["rows"] = np.zeros(1, np.int32)
-    for program, prior in {"stm": 0.01, "labeled_lda": 0.05}.items():
-        if name == "Posterior" and getattr(model := state["model"], "func", None) is SAVED[program]:
-            state["model"] = partial(model, **{"topic_word_prior": prior} | model.keywords)
-    return name, state
+    return name, _CHANGED_SINCE_2[name](state) if name in _CHANGED_SINCE_2 else state
 
 
 _STEPS: list[Migration] = [_from_format_1, _from_format_2]

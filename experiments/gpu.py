@@ -119,10 +119,8 @@ class Proof:
 
     def __init__(self, folder: Path, seconds: float, *, quick: bool) -> None:
         self._folder, self._quick, self._deadline = folder, quick, time.monotonic() + seconds
-        self._small, self._devices = (
-            Data.planted(1500, 4, 200),
-            [*dict.fromkeys([jax.default_backend(), "cpu"])],
-        )
+        self._small = Data.planted(1500, 4, 200)
+        self._devices = list(dict.fromkeys([jax.default_backend(), "cpu"]))
         self._loaded = cache(self._load)
         self.checks = grid(engine=[*TIMED, "labeller"])
         sizes = COPIES[:1] if quick else COPIES

@@ -174,9 +174,10 @@ def _from_format_1(path: str, state: State) -> tuple[str, State]:
 
 
 def _posterior_of_2(old: State) -> State:
-    """The default prior of `stm`'s topics was 0.01."""
-    if getattr(model := old["model"], "func", None) is SAVED["stm"]:
-        return old | {"model": partial(model, **{"topic_word_prior": 0.01} | model.keywords)}
+    """The topics of two programs had other default priors."""
+    for program, prior in {"stm": 0.01, "labeled_lda": 0.05}.items():
+        if getattr(model := old["model"], "func", None) is SAVED[program]:
+            return old | {"model": partial(model, **{"topic_word_prior": prior} | model.keywords)}
     return old
 
 
@@ -201,6 +202,7 @@ def _without(names: set[str], old: State) -> State:
 
 _CHANGED_SINCE_2: dict[str, Callable[[State], State]] = {
     "ActiveLearner": partial(_without, {"reads_collection", "stratifies"}),
+    "Batch": lambda old: _without({"blocks"}, old) | {"rows": np.zeros(1, np.int32)},
     "Clusters": lambda old: _without({"voices"}, old) | {"weights": old["voices"]},
     "MDC": _mdc_of_2,
     "Posterior": _posterior_of_2,

@@ -19,13 +19,20 @@ from cotopic.inference._guided import Guided
 from cotopic.inference._method import Method
 from cotopic.inference._natural import NaturalGradient
 from cotopic.inference._objectives import Joint, PredictionWeighted
-from cotopic.inference._plan import Plan
 from cotopic.inference._posterior import Posterior
 from cotopic.inference._program import Model, Program, data_of, named
 from cotopic.inference._start import InOrder
 from cotopic.inference._survey import survey
 from cotopic.models import Batches
-from cotopic.runtime import Checkpoint, Devices, PathLike, check_count, check_hosts_agree, progress
+from cotopic.runtime import (
+    Checkpoint,
+    Devices,
+    PathLike,
+    advising_on_memory,
+    check_count,
+    check_hosts_agree,
+    progress,
+)
 
 TOL = 0.01
 
@@ -34,6 +41,7 @@ class ConvergenceWarning(UserWarning):
     """A fit ended while its objective was still rising, or a site had not come to rest."""
 
 
+@advising_on_memory("Lower batch_size, the number of topics, or the size of the vocabulary.")
 def fit(
     key: Array,
     model: Model,
@@ -94,45 +102,19 @@ def fit(
         if (steps := _prepared(make, model, batches, callable(guide))).whole:
             batches = Batches(data, whole=True, devices=batches.devices)
             steps = _prepared(make, model, batches, callable(guide))
-        driver, program = Driver(key, steps, batches), steps.program
-        run = driver.start(max_epochs, init)
-        kind = type(steps).__name__, isinstance(guide, str) and guide, is_sampled
-        settings = repr((*kind, _described(objective), tol, run.last_stage))
-        file = Checkpoint(checkpoint, batches.devices, *_inputs(key, steps, batches, run), settings, init)
-        if file.leaves:
-            run = jax.tree.unflatten(jax.tree.structure(run), file.leaves)
-            run = run._replace(last_stage=int(run.last_stage), converged=bool(run.converged))
         with progress("compiling", shown=verbose and batches.devices.is_first_host) as show:
-            has_chain = is_sampled and bool(program.sites.shared)
-            chain = chain_for(driver.key, program, batches, optimizer) if has_chain else None
+            driver = Driver(key, steps, batches)
+            has_chain = is_sampled and bool(steps.program.sites.shared)
+            chain = chain_for(driver.key, steps.program, batches, optimizer) if has_chain else None
+            run = driver.start(max_epochs, init)
+            kind = type(steps).__name__, isinstance(guide, str) and guide, is_sampled
+            settings = repr((*kind, _described(objective), tol, run.last_stage))
+            file = Checkpoint(checkpoint, batches.devices, *_inputs(key, steps, batches, run), settings, init)
+            run = _resumed(run, file)
             for run in driver.stages(run, tol, waits=not is_sampled):  # noqa: B020
                 file.keep(run)
-                done = len(run.history)
-                news = f"epoch {round(done / driver.per_epoch, 2):g}, objective {run.history[-1]:.3f} a token"
-                is_known = run.converged or done == run.last_stage
-                show(completed=done, total=run.last_stage if is_known else None, description=news)
-            state = jax.device_get(run.state)
-            means, deviations = driver.moments(state)
-            if method is not None:
-                state = named(steps.kept(state))
-            elif steps.whole:  # Its guide knows only these documents, so the default one answers for others.
-                guide, state = "collapsed", None
-            posterior = Posterior(
-                model,
-                means,
-                deviations,
-                run.history,
-                run.converged,
-                batches.n_documents,
-                len(run.history) / driver.per_epoch,
-                guide,
-                program.sites,
-                state,
-                isinstance(objective, PredictionWeighted) and guide == "collapsed",
-                batches.blank(),
-                plan=Plan.of(program, type(steps), getattr(steps, "kernels", None)),
-                _method=method,
-            )
+                show(**driver.progress(run))
+            posterior = _posterior(model, driver, run, method, guide, objective)
             unsettled: list[str] = []
             if chain and tol is not None and run.converged:
                 posterior, unsettled = finished(posterior, chain, tol, show)
@@ -193,10 +175,44 @@ def partial_fit(
         "n_documents": n_documents,
         "n_epochs": posterior.n_epochs + 1,
         "n_sweeps": 0,
-        "plan": Plan.of(method.program, type(method)),
+        "plan": method.plan(),
         "_summary": None,
     }
     return replace(posterior, means=means, deviations=deviations, _state=state, **news)  # type: ignore[arg-type]
+
+
+def _resumed(start: Run, file: Checkpoint) -> Run:
+    if not file.leaves:
+        return start
+    run = jax.tree.unflatten(jax.tree.structure(start), file.leaves)
+    return run._replace(last_stage=int(run.last_stage), converged=bool(run.converged))
+
+
+def _posterior(model: Model, driver: Driver, run: Run, method: Any, guide: Any, objective: Any) -> Posterior:
+    """Return the posterior at the end of a run. The last three arguments are those of `fit`."""
+    steps, state = driver.method, jax.device_get(run.state)
+    means, deviations = driver.moments(state)
+    state = steps.kept(state)
+    if method is not None:
+        state = named(state)
+    elif steps.whole:  # Its guide knows only these documents, so the default one answers for others.
+        guide, state = "collapsed", None
+    return Posterior(
+        model,
+        means,
+        deviations,
+        run.history,
+        run.converged,
+        driver.batches.n_documents,
+        len(run.history) / driver.per_epoch,
+        guide,
+        steps.program.sites,
+        state,
+        isinstance(objective, PredictionWeighted) and guide == "collapsed",
+        driver.batches.blank(),
+        plan=steps.plan(),
+        _method=method,
+    )
 
 
 def _inputs(key: Array, method: Method, batches: Batches, start: Run) -> tuple[Any, ...]:

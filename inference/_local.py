@@ -1,13 +1,14 @@
 """The per-document sites, solved inside each step and never stored for the corpus.
 
+A document starts from nothing at every visit. From its last solution it would need only two updates, but a
+sparse prior then holds it to its first topics: on 20 Newsgroups that cost 1% of perplexity and 0.008 of NPMI.
+
 Conjugate sites take their updates. The other continuous sites together get Laplace's approximation. Discrete
 sites are summed out: each of their joint values is a *branch*, which is solved by itself and weighed by its
 evidence.
 """
 
 from collections.abc import Callable, Collection
-from dataclasses import replace
-from itertools import product
 from typing import Any, NamedTuple
 
 import jax
@@ -19,9 +20,17 @@ from jaxtyping import Array, Float
 from cotopic.inference._conjugate import Conjugate, curvatures, updates
 from cotopic.inference._density import Density, Point
 from cotopic.inference._normal import Normal, laplace
-from cotopic.inference._program import Arrays, Site, by_document, documents_axis, to_support, unwrapped
+from cotopic.inference._program import (
+    Arrays,
+    Site,
+    by_document,
+    documents_axis,
+    joint_values,
+    to_support,
+    unwrapped,
+)
 from cotopic.inference._tracing import scan
-from cotopic.models import Batch, Runs
+from cotopic.models import Batch
 
 _ROUNDS = 3  # of the updates, where a curvature or a second kind of site must follow them
 
@@ -50,15 +59,8 @@ class Documents:
         self.density, self.shared, self.batch, self._n_updates = density, shared, batch, n_updates
         self._sites = sites = density.sites
         self.trace = density.trace(shared, batch)
-        if batch.blocks > 1:
-            self._branches, self.weights = self._by_blocks()
-        elif sites.discrete:
-            with jax.ensure_compile_time_eval():
-                supports = [
-                    np.ravel(self.trace[name]["fn"].enumerate_support(False)) for name in sites.discrete
-                ]
-            choices = dict(zip(sites.discrete, np.array([*product(*supports)]).T, strict=True))
-            self._branches = jax.vmap(self._solved)(choices)
+        if sites.discrete:
+            self._branches = jax.vmap(self._solved)(joint_values(self.trace, sites.discrete))
             self.weights = jax.nn.softmax(self.each(self._evidence), axis=0)
         else:
             self._branches, self.weights = self._solved({}), jnp.ones((1, batch.size))
@@ -127,27 +129,6 @@ class Documents:
             part = rows[:, start : (start := start + int(np.prod(shape)))]
             free[name] = jnp.moveaxis(part.reshape(len(rows), *shape), 0, documents_axis(site))
         return free
-
-    def _by_blocks(self) -> tuple[Branch, Array]:
-        """A block stays in the cache through all its updates, and they are several times as fast."""
-
-        def solve(_: None, part: tuple[Batch, dict[str, Runs]]) -> Any:
-            block = Documents(
-                replace(self.density, observations=part[1]), self.shared, part[0], self._n_updates
-            )
-            return None, (block._branches, block.weights)
-
-        def joined(blocks: Array, axis: int) -> Array:
-            return jax.lax.collapse(jnp.moveaxis(blocks, 0, axis), axis, axis + 2)
-
-        def by_name(sites: Arrays) -> Arrays:
-            return {name: joined(x, first + documents_axis(self.trace[name])) for name, x in sites.items()}
-
-        seen = {name: runs.in_blocks(self.batch.blocks) for name, runs in self.density.observations.items()}
-        (point, normal, curvature), weights = scan(solve, None, (self.batch.in_blocks(), seen))[1]
-        first = int(bool(self._sites.discrete))  # after the axis of the branches
-        normal = jax.tree.map(lambda blocks: joined(blocks, first), normal)
-        return Branch(Point(*map(by_name, point)), normal, by_name(curvature)), joined(weights, 1)
 
     def _solved(self, choices: Arrays) -> Branch:
         density, batch, sites = self.density, self.batch, self._sites

@@ -20,6 +20,7 @@ from cotopic.inference._conjugate import GUIDES, Conjugate, Guide, mean
 from cotopic.inference._density import Density, Point
 from cotopic.inference._local import Branch, Documents
 from cotopic.inference._objectives import UPDATES, Joint, Objective, conjugate_updates
+from cotopic.inference._plan import Plan
 from cotopic.inference._program import (
     Arrays,
     Program,
@@ -36,6 +37,7 @@ from cotopic.models import Batch
 from cotopic.runtime import saved
 
 _FIRST_RATE = 0.7  # of the natural gradient, for a full batch
+_STEADY_RENEWALS = 10  # of the counts in an epoch, at which the rate stops falling
 _FEWEST_RENEWALS = 16  # of a rare word's counts in an epoch
 _MEMBERS = 1000  # documents that the counts remember for each value of a document's discrete sites
 _FIRST_ADAM_RATE = 0.1
@@ -102,6 +104,9 @@ class NaturalGradient:
     def prepared(self, batch: Batch) -> Self:
         self.objective._check(self.program)
         return self
+
+    def plan(self) -> Plan:
+        return Plan.of_conjugate_steps(self.program)
 
     def kept(self, state: State) -> State:
         return state
@@ -183,7 +188,9 @@ class NaturalGradient:
             )
 
         settled = settling * (state.settled + batch.fill)
-        full_rate = _FIRST_RATE * decay(state.steps)
+        # A falling rate lowers the noise, and so raises the objective long after the topics have been found.
+        steady = jnp.minimum(_FIRST_RATE / 2, _STEADY_RENEWALS * batch.share / batch.fill)
+        full_rate = jnp.maximum(_FIRST_RATE * decay(state.steps), steady)
         damping = 1 / (1 + full_rate * settled)
         # A half-empty batch takes half a step, and a batch that is the whole corpus takes a full one.
         rate = jnp.maximum(batch.share, batch.fill * full_rate) * damping
@@ -226,7 +233,7 @@ class NaturalGradient:
             while isinstance(base, IndependentTransform):
                 base = base.base_transform
             if base.domain.event_dim:
-                noise = partial(_noise, log_scales=state.log_scales, factors=state.factors)
+                noise = partial(_noise, log_scales=state.log_scales)
                 noises = jax.vmap(noise)(jax.random.split(key, _DRAWS // 2))[name]
                 noises, weights = jnp.concatenate([noises, -noises]), np.full(_DRAWS, 1 / _DRAWS)
             else:

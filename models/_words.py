@@ -10,6 +10,7 @@ from jaxtyping import Array, Float, Int
 from numpyro.distributions import Distribution, constraints
 
 from cotopic.models._batches import Runs
+from cotopic.models._sparse import sampled_product
 
 _TINY = 1e-30  # keeps 0 * log(0) at 0 in a padded cell
 
@@ -52,18 +53,19 @@ class WordLikelihood(Distribution):
         return value.sum_by_document(value.values * jnp.log(self._at(value) + _TINY)) + self._strays()
 
     def _at(self, cells: Runs) -> Float[Array, "runs run"]:
-        return jnp.einsum("rt,rct->rc", *self._factors(cells), precision="highest")
-
-    def _factors(self, cells: Runs) -> tuple[Float[Array, "runs topics"], Float[Array, "runs run topics"]]:
-        at = (cells.words,) if self.groups is None else (cells.words, self.groups[cells.documents, None])
-        weights = jnp.broadcast_to(self.weights, (cells.shape[0], self.topics.shape[-2]))
-        return weights[cells.documents], jnp.moveaxis(self.topics, -1, 0)[at]
+        """Return these cells of `weights @ topics`."""
+        n_topics, rows = self.topics.shape[-2], cells.words
+        if self.groups is not None:
+            groups = jnp.clip(self.groups, 0, len(self.topics) - 1)
+            rows = rows * len(self.topics) + groups[cells.documents, None]
+        weights = jnp.broadcast_to(self.weights, (cells.shape[0], n_topics))[cells.documents]
+        return sampled_product(weights, jnp.moveaxis(self.topics, -1, 0).reshape(-1, n_topics), rows)
 
     def _dense(self) -> Float[Array, "docs words"]:
         if self.groups is None:
-            return jnp.matmul(self.weights, self.topics, precision="highest")
+            return jnp.matmul(self.weights, self.topics)
         member = jax.nn.one_hot(self.groups, len(self.topics))
-        return jnp.einsum("dg,dt,gtw->dw", member, self.weights, self.topics, precision="highest")
+        return jnp.einsum("dg,dt,gtw->dw", member, self.weights, self.topics)
 
     def totals(self) -> Float[Array, " docs"]:
         """The sum over the words of `weights @ topics`."""
@@ -165,7 +167,7 @@ class ProductWords(WordLikelihood):
         )
 
     def _logs(self) -> Float[Array, "docs words"]:
-        return jax.nn.log_softmax(jnp.matmul(self.weights, self.logits, precision="highest"))
+        return jax.nn.log_softmax(jnp.matmul(self.weights, self.logits))
 
 
 def _multinomial(key: jax.Array | None, lengths: Array | None, chances: Array) -> Array:

@@ -27,7 +27,7 @@ MODULES = [
     ".mdc.schedules",
     ".clustered",
 ]
-FOR_THE_ENGINE = {"totals", "in_blocks", "of", "none", "put"}  # methods that only other packages call
+FOR_THE_ENGINE = {"totals", "of", "none", "put"}  # methods that only other packages call
 PASSED_ON = {"Guided", "NaturalGradient", "Program", "Sampler"}  # classes that users name, and never call
 ALIASES = {"collections.abc", "typing"}  # whose docstrings are not ours
 COMMANDS = ["topics", "cluster", "predict", "label", "demo"]

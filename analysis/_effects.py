@@ -12,7 +12,7 @@ from cotopic.analysis._factors import Factor
 from cotopic.analysis._formulas import Design, covariates
 from cotopic.analysis._parsing import Terms, parse
 from cotopic.analysis._shares import Shares
-from cotopic.corpus import option, Column
+from cotopic.corpus import Column, option
 
 _POOLED = 4  # The pooled variance counts as this many rows, like the four that Agresti and Coull add.
 _TINY = 1e-9

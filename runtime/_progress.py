@@ -32,13 +32,14 @@ def progress_if_slow(caption: str) -> Iterator[Update]:
     Nothing shows unless the step is slow. A terminal then has a bar, which leaves no trace. A notebook or a
     log has a line now and then, as long as the count is rising.
     """
-    due = time.monotonic() + SLOW
+    due: float | None = None
 
     def counted(completed: float, total: int | None) -> str:
         return f"{caption}: {completed:,.0f}{'' if total is None else f' of {total:,}'} documents"
 
     def write_line(completed: float, total: int | None = None) -> None:
         nonlocal due
+        due = due or time.monotonic() + SLOW  # The time before the first document is spent on loading.
         if time.monotonic() >= due:
             print(counted(completed, total), file=sys.stderr, flush=True)
             due = time.monotonic() + _BETWEEN_LINES

@@ -2,14 +2,17 @@
 
 import csv
 import mailbox
+import os
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import jax
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 from cotopic import Corpus, datasets
 from cotopic.cli import main
@@ -21,7 +24,21 @@ PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(r"(?s)```(python|sh)\n(.*?)```")
 # The pages that `make test` runs, and what each must print on the inputs below.
 QUICK = {
-    "README.md": [r"'tea'", r"'parcel'", r"rating", r"8 clusters in tickets.csv", r"30 questions"],
+    "README.md": [
+        r"8 clusters in the data",
+        r"'tea'",
+        r"'parcel'",
+        r"rating",
+        r"8 clusters in tickets.csv",
+        r"30 questions",
+    ],
+    "cells.md": [r"Purity: (8[5-9]|9[0-8])%", "CD79A", "GNLY"],
+    "survey.md": [
+        r"3 topics in the data",
+        r"Costs +0\.(1[5-9]|2\d|3[0-5]) +0\.[0-2]\d +0\.\d",
+        "The border",
+        "People",
+    ],
     "data.md": [r"\(10, \d\d\) \['box'"],
     "few-answers.md": [r"Accuracy: 100%", r"prediction\nage_limit +20\n"],
     "labelling.md": [r"value=0\.[6-9]", r"\['signal'\]"],
@@ -72,6 +89,16 @@ def write_tables():
     pd.DataFrame(survey).to_excel("survey.xlsx", index=False)
 
 
+def write_cells():
+    """Every third cell."""
+    if not (source := Path(os.environ.get("COTOPIC_DATA", "none"), "pbmc")).is_dir():
+        pytest.skip("pbmc is not in the folder that COTOPIC_DATA names")
+    Path("pbmc").mkdir()
+    sparse.save_npz("pbmc/pbmc.npz", sparse.load_npz(source / "pbmc.npz").tocsr()[::3], compressed=False)
+    pd.read_csv(source / "pbmc.labels.csv")[::3].to_csv("pbmc/pbmc.labels.csv", index=False)
+    shutil.copy(source / "pbmc.columns.txt", "pbmc")
+
+
 @pytest.fixture(autouse=True)
 def _a_small_bank(monkeypatch):
     """In place of banking77, on which tests/cli/test_rounds.py runs the same month."""
@@ -101,10 +128,14 @@ def assert_keeps_the_subjects_apart(documents):
 
 @pytest.mark.parametrize("page", WITH_CODE)
 def test_the_code_of_a_page_runs(page, capsys, tmp_path, monkeypatch):
+    if folder := os.environ.get("COTOPIC_DATA"):
+        monkeypatch.setenv("COTOPIC_DATA", str(Path(folder).resolve()))
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(jax.distributed, "initialize", lambda: None)  # tests/scale starts real hosts
     write_mail("Inbox.mbox")
     write_tables()
+    if page.name == "cells.md":
+        write_cells()
     names = {}
     for language, code in BLOCK.findall(page.read_text(encoding="utf-8")):
         if language == "python":
@@ -116,5 +147,5 @@ def test_the_code_of_a_page_runs(page, capsys, tmp_path, monkeypatch):
     printed = capsys.readouterr().out
     assert printed and not re.search(r"\bnan\b", printed)
     assert all(re.search(pattern, printed) for pattern in QUICK.get(page.name, ())), printed
-    for file in tmp_path.glob("*/documents.csv"):
+    for file in tmp_path.glob("*/documents.csv") if page.name != "survey.md" else ():  # That one is real.
         assert_keeps_the_subjects_apart(pd.read_csv(file))

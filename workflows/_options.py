@@ -155,8 +155,8 @@ class Options:
         values.types,
         "COLUMN=TYPE",
         "what a column is, where its cells leave it open: category, number, date, several, decimal-point, "
-        "decimal-comma, day-first, month-first, year-first, excel-date, or a date's pattern such as %d%m%Y; verbatim "
-        "keeps the HTML in the texts",
+        "decimal-comma, day-first, month-first, year-first, excel-date, or a date's pattern such as "
+        "%d%m%Y; verbatim keeps the HTML in the texts",
         form="pairs",
         **_COLUMNS,
     )

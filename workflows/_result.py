@@ -181,11 +181,7 @@ class Result(Plots):
 
     def _as_saved(self) -> Saved:
         run = self._run
-        rows = (
-            np.flatnonzero(run.is_fitted)
-            if run.options.command not in ("label", "demo")
-            else np.zeros(0, int)
-        )
+        rows = np.flatnonzero(run.is_fitted) if not run.options.asks else np.zeros(0, int)
         sample = Sample.draw(run.rng(), run.corpus, run.input.documents, rows) if len(rows) else None
         return Saved(self.model, self._notes(), sample=sample)
 

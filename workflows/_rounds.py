@@ -80,6 +80,7 @@ class Rounds:
     def play(self, lines: Lines, task: Task | None, this_round: Round, *, skips: bool) -> None:
         """Spread the round's answers, and give each new question a line. `skips` is as for `Round.run`."""
         self._tell(task, this_round)
+        self.lines = lines  # The answers are kept, even if the round is stopped.
         if self.labeller is None:
             self.labeller = self._first_fit(task)
         elif task not in (None, self.labeller.task):

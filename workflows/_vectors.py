@@ -16,6 +16,7 @@ from cotopic.corpus import (
     MINILM,
     Corpus,
     Encoder,
+    checked_vectors,
     embedded,
     indicator,
     locate,
@@ -121,7 +122,11 @@ class Embedding:
         """The digest of the vectors themselves, if `embed` is a .npy file or an array; otherwise None."""
         if is_file(self.embed):
             return file_digest(Path(self.embed).expanduser())
-        return _digest(np.ascontiguousarray(self.embed)) if np.ndim(self.embed) else None
+        return (
+            _digest(checked_vectors(self.embed, len(self.documents), "embed"))
+            if _is_array(self.embed)
+            else None
+        )
 
     def _kept(self, saved: Saved | None) -> Kept | None:
         """Return the vectors of the saved model's run or, for a new fit, of the last run in the folder."""
@@ -133,7 +138,7 @@ class Embedding:
         """Return the fit's encoder. `embed` may repeat it, or say where it has moved to."""
         if self.embed is None or self.embed is True:
             return columns.encoder
-        is_given = is_file(self.embed) or np.ndim(self.embed)
+        is_given = is_file(self.embed) or _is_array(self.embed)
         if (asked := None if is_given else _encoder(self.embed)) != columns.encoder:
             encoder = columns.encoder
             source = repr(encoder.source if isinstance(encoder, Encoder) else encoder)
@@ -225,6 +230,10 @@ def hint(corpus: Corpus) -> str | None:
 
 def is_file(embed: Any) -> bool:
     return isinstance(embed, str) and embed.lower().endswith(".npy")
+
+
+def _is_array(embed: Any) -> bool:
+    return isinstance(embed, list) or hasattr(embed, "shape")
 
 
 def _encoder(embed: Any) -> Any:

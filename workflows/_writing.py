@@ -67,7 +67,11 @@ def write(folder: Folder, run: Run, outcome: Outcome, saved: Saved, sheet: Sheet
 def page(run: Run, outcome: Outcome, **changes: Any) -> bytes:
     """Return report.html, which names no folder."""
     notes = list(map(run.request.without_folders, (*outcome.report.notes, *outcome.warnings)))
-    about: dict[str, Any] = {"notes": notes, "settings": run.request.settings(), "headers": run.input.source.headers}
+    about: dict[str, Any] = {
+        "notes": notes,
+        "settings": run.request.settings(),
+        "headers": run.input.source.headers,
+    }
     about["columns"] = run.input.own_columns
     return replace(outcome.report, **about | changes).html(run.corpus)
 

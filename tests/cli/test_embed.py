@@ -39,8 +39,15 @@ def test_rounds_embed_once_and_the_model_embeds_new_text(survey, tmp_path, encod
     assert f"The fit took its vectors from {str(folder)!r}" in other.printed
 
 
-@pytest.mark.parametrize("source", ["encoder", "file"])
-@pytest.mark.parametrize("command", ["cluster", "topics"])
+@pytest.mark.parametrize(
+    ("command", "source"),
+    [
+        ("cluster", "encoder"),
+        ("cluster", "file"),
+        ("topics", "file"),
+        pytest.param("topics", "encoder", marks=pytest.mark.exhaustive),
+    ],
+)
 def test_a_fit_with_vectors_is_checked_and_applied(survey, tmp_path, command, source):
     np.save(file := tmp_path / "v.npy", np.eye(4)[np.arange(60) % 2])
     embed = "--embed", file if source == "file" else tiny_model(tmp_path / "encoder")

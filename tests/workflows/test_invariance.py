@@ -159,6 +159,7 @@ def test_vectors_are_informative_only_if_they_tell_of_the_words(survey, kind):
     assert has_informative_vectors(rng, with_vectors(corpus, telling))
 
 
+@pytest.mark.exhaustive
 def test_topics_pass_over_vectors_that_say_nothing(survey, tmp_path):
     np.save(file := tmp_path / "v.npy", useless_vectors("other groups"))
     words = "topics", survey, "-k", 2, "--hold-out", 0

@@ -24,8 +24,8 @@ def latent_vectors(counts: sparse.csr_array) -> np.ndarray:
 def layout(vectors: np.ndarray) -> np.ndarray:
     """Return documents x 2 coordinates, in which vectors of a like direction lie together. Zeros get NaN.
 
-    t-SNE places a sample of the documents, and each other one goes beside the nearest of those. So the time
-    is a few seconds at most. Only nearness has a meaning.
+    t-SNE places a sample of the documents, and each other one goes beside the nearest of those.
+    Only nearness has a meaning.
     """
     from sklearn.manifold import TSNE
 

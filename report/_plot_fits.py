@@ -15,7 +15,7 @@ from cotopic.report._panels import diagonal_order
 
 # What `selection.sweep` and `selection.choose` measure. The other columns of a sweep are its settings.
 _MEASURES = {
-    "perplexity": "held-out perplexity (lower is better)",
+    "perplexity": "held-out perplexity",
     "coherence": "coherence (NPMI)",
     "exclusivity": "exclusivity",
     "stability": "stability",

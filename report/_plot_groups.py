@@ -159,7 +159,7 @@ def _sorted_by(
     column: Column | None, proportions: np.ndarray
 ) -> tuple[np.ndarray, list[int], dict[float, str]]:
     """Return the documents' order, the places at which a new category starts, and the ticks' labels."""
-    n_documents, by_topic = len(proportions), (-proportions.max(axis=1), proportions.argmax(axis=1))
+    n_documents, by_topic = len(proportions), (1 - proportions.max(axis=1), proportions.argmax(axis=1))
     if column is None:
         return np.lexsort(by_topic), [], {}
     if len(column.rows) != n_documents:

@@ -121,6 +121,8 @@ def test_a_grouping_is_drawn_under_its_titles_or_suggested_names():
     groups = pages.of_texts(["not tea", "teas, tea", "parcel"], [0, 0, 1]).groupings[0]
     [axes] = replace(groups, titles=["", "Post"]).plot_shares().axes
     assert written(axes.get_yticklabels()) == ["0: tea", "1: Post"]
+    legend = groups.plot_structure(["a", "b", "b"]).axes[0].get_legend()
+    assert written(legend.get_texts()) == ["1: parcel", "0: tea"]
 
 
 @pytest.mark.exhaustive

@@ -239,9 +239,8 @@ def _frame_and_counts(data: Any, reader: Reader, options: Options) -> "tuple[Dat
         counted = _counted(data, None, reader, options)
         return pd.DataFrame(index=range(len(counted))), counted
     frame = (texts := pd.Series(data)).to_frame("text" if texts.name is None else texts.name)
-    if (
-        len(texts) and not isinstance(texts.iloc[0], str) and np.ndim(texts.iloc[0])
-    ):  # Tokens are not cut again.
+    are_tokens = len(texts) > 0 and np.ndim(texts.iloc[0]) > 0
+    if are_tokens:  # They are not cut again.
         return frame, Corpus.from_texts(texts, tokeniser=reader.tokeniser, min_count=1)
     return frame, None
 

@@ -102,7 +102,7 @@ class Options:
     task: Any = _flag(
         values.one_of("classification", "regression"),
         "TASK",
-        "classification or regression: whether the labels are classes or quantities (default: told)",
+        "classification or regression: whether the labels are classes or quantities (default: judged)",
         commands=("predict", "label"),
     )
     hold_out: float = _flag(
@@ -200,7 +200,7 @@ class Options:
     )
 
     language: str | None = _flag(
-        name, "CODE", "such as de, or de,fr: for stop words and letter case (default: told)", **_WORDS
+        name, "CODE", "such as de, or de,fr: for stop words and letter case (default: detected)", **_WORDS
     )
     stop_words: Any = _flag(
         text_or(name, listed),

@@ -158,7 +158,8 @@ class Result(Plots):
 
     def _finish(self) -> None:
         """End the run: derive the results, and write them to its folder if it has one."""
-        run, _ = self._run, self._outcome
+        run = self._run
+        _ = self._outcome  # now, so that its warnings come with the call
         if (folder := run.folder) is not None and run.is_idle:
             folder.files.tidy()
             self._written[folder.model_digest] = self._in_sheet()
@@ -167,11 +168,9 @@ class Result(Plots):
         run.folder = None
 
     def _write(self, folder: Folder) -> None:
-        sheet = self._sheet(folder)
-        saved = self._as_saved()
-        _writing.write(
-            folder, self._run, self._outcome, replace(saved, notes={**saved.notes, **sheet.notes}), sheet
-        )
+        sheet, saved = self._sheet(folder), self._as_saved()
+        saved = replace(saved, notes={**saved.notes, **sheet.notes})
+        _writing.write(folder, self._run, self._outcome, saved, sheet)
         self._written[folder.model_digest] = self._in_sheet()
         self._after_writing(folder)
 
@@ -180,8 +179,9 @@ class Result(Plots):
         return None
 
     def _as_saved(self) -> Saved:
+        """Return the model with its notes and a sample of its fit. A labeller holds its own documents."""
         run = self._run
-        rows = np.flatnonzero(run.is_fitted) if not run.options.asks else np.zeros(0, int)
+        rows = np.flatnonzero(run.is_fitted & (not run.options.asks))
         sample = Sample.draw(run.rng(), run.corpus, run.input.documents, rows) if len(rows) else None
         return Saved(self.model, self._notes(), sample=sample)
 

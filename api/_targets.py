@@ -9,6 +9,7 @@ from sklearn.utils.validation import column_or_1d
 
 from cotopic import models
 from cotopic.corpus import checked_labels, labelled, listing, unlabelled
+from cotopic.labelling import label_sets
 from cotopic.runtime import saved
 
 _FAMILIES = {"gaussian": models.gaussian, "bernoulli": models.bernoulli, "poisson": models.poisson}
@@ -104,6 +105,17 @@ def labelled_score(metric: Callable[..., float], y: Any, predicted: np.ndarray, 
     rows, known = labelled(y, len(predicted))
     weights = None if weights is None else np.asarray(weights)[rows]
     return float(metric(known, predicted[rows], sample_weight=weights))
+
+
+def label_set_score(y: Any, predicted: np.ndarray, weights: Any = None) -> float:
+    """Return the micro-averaged F1 of lists of labels, over the rows that have an answer in `y`."""
+    truth = checked_labels(label_sets(y), len(predicted))
+    if not len(rows := np.flatnonzero(~unlabelled(truth))):
+        raise ValueError("y has no label: every entry is None or NaN.")
+    pairs = [(set(truth[row]), set(predicted[row])) for row in rows]
+    counts = np.array([(2 * len(given & found), len(given) + len(found)) for given, found in pairs])
+    shared, total = np.average(counts, axis=0, weights=None if weights is None else np.asarray(weights)[rows])
+    return float(shared / total) if total else 1.0
 
 
 def _names(y: Any) -> tuple[str, ...]:

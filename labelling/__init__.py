@@ -1,4 +1,4 @@
-"""A label for every document, from the answers to a few questions."""
+"""A label for every document, from a codebook and from the answers to a few questions."""
 
 from cotopic.labelling._answers import check_size as check_size
 from cotopic.labelling._arrivals import (
@@ -7,13 +7,28 @@ from cotopic.labelling._arrivals import (
     unknown_words as unknown_words,
 )
 from cotopic.labelling._assessment import Assessment as Assessment
-from cotopic.labelling._doubts import doubts as doubts
-from cotopic.labelling._embedding import mdc_ensemble as mdc_ensemble
+from cotopic.labelling._codebook import class_corpus as class_corpus, class_texts as class_texts
+from cotopic.labelling._embedding import Embedding as Embedding, mdc_ensemble as mdc_ensemble
 from cotopic.labelling._features import VIEW_LENGTH as VIEW_LENGTH
+from cotopic.labelling._label_sets import (
+    NONE as NONE,
+    as_indicators as as_indicators,
+    as_label_sets as as_label_sets,
+    classes_in as classes_in,
+    has_many_lists as has_many_lists,
+    is_none as is_none,
+    label_set as label_set,
+    label_sets as label_sets,
+    written as written,
+)
 from cotopic.labelling._learner import ActiveLearner as ActiveLearner
-from cotopic.labelling._process import SCALES as SCALES
+from cotopic.labelling._linear import LinearClassifier as LinearClassifier
+from cotopic.labelling._models import Prediction as Prediction
+from cotopic.labelling._novelty import Themes as Themes
+from cotopic.labelling._process import SCALES as SCALES, Process as Process
 from cotopic.labelling._round import Round as Round, answers_of as answers_of
+from cotopic.labelling._selection import Pool as Pool
 from cotopic.labelling._sentences import has_informative_vectors as has_informative_vectors
-from cotopic.labelling._themes import Themes as Themes
+from cotopic.labelling._typos import likely_mistakes as likely_mistakes
 
 __all__: list[str] = []

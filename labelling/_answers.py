@@ -3,12 +3,15 @@
 import warnings
 from collections.abc import Iterable, Mapping
 from numbers import Real
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from cotopic.corpus import unlabelled
+from cotopic.labelling._label_sets import NONE, classes_in, is_none, label_set
 from cotopic.runtime import is_count, saved
+
+Kind = Literal["class", "labels", "number"]  # what an answer is
 
 MOST_ANSWERS = 10_000  # Memory grows with their square, and time with their cube.
 
@@ -17,12 +20,12 @@ MOST_ANSWERS = 10_000  # Memory grows with their square, and time with their cub
 class Answers:
     """Every question in the order of asking. A question is pending, skipped or answered.
 
-    An audit's question has a weight: the size of its audit, over the chance that it had to be drawn.
+    An audit's question has a weight: the size of its audit, over the probability that it had to be drawn.
     Its wave is that of the latest documents among which it was drawn.
     """
 
-    def __init__(self, n_docs: int, *, numeric: bool) -> None:
-        self.n_docs, self.numeric = n_docs, numeric
+    def __init__(self, n_docs: int, kind: Kind) -> None:
+        self.n_docs, self.kind = n_docs, kind
         self.rows = np.zeros(0, np.intp)
         self.values = np.zeros(0, object)
         self.pending = np.zeros(0, bool)
@@ -38,6 +41,12 @@ class Answers:
         return np.array([value is not None for value in self.values], bool)
 
     @property
+    def skipped(self) -> np.ndarray:
+        """Which questions were passed over: skipped, or left pending while a later audit question was answered."""
+        last = np.flatnonzero(self.audited & self.answered).max(initial=-1)
+        return ~self.answered & (~self.pending | (np.arange(len(self.rows)) < last))
+
+    @property
     def unasked(self) -> np.ndarray:
         return np.delete(np.arange(self.n_docs), self.rows)
 
@@ -47,9 +56,9 @@ class Answers:
         return self.rows[self.answered | self.pending]
 
     def given(self, among: np.ndarray | bool = True) -> tuple[np.ndarray, np.ndarray]:
-        """The answered rows, and their answers in the dtype that they would have had by themselves."""
+        """Return the answered rows, and their answers in the dtype that they would have had by themselves."""
         kept = self.answered & among
-        return self.rows[kept], np.array(self.values[kept].tolist())
+        return self.rows[kept], self.values[kept] if self.kind == "labels" else np.array(self.values[kept].tolist())
 
     def pose(self, rows: np.ndarray, weights: np.ndarray | float = 0.0, waves: np.ndarray | int = 0) -> None:
         self.rows = np.append(self.rows, rows.astype(np.intp))
@@ -59,14 +68,14 @@ class Answers:
         self.waves = np.append(self.waves, np.full(len(rows), waves, np.int32))
 
     def moved(self, new_rows: np.ndarray, n_docs: int) -> Self:
-        """About the same documents in other rows, without those whose new row is -1."""
-        moved, kept = type(self)(n_docs, numeric=self.numeric), new_rows[self.rows] >= 0
+        """Return the record of the same documents in other rows, without those whose new row is -1."""
+        moved, kept = type(self)(n_docs, self.kind), new_rows[self.rows] >= 0
         moved.pose(new_rows[self.rows[kept]], self.weights[kept], self.waves[kept])
         moved.values, moved.pending = self.values[kept], self.pending[kept]
         return moved
 
     def by_row(self, answers: Any) -> Mapping[Any, Any]:
-        """A mapping as it is; a sequence is about all the questions, or about the pending ones."""
+        """Return the answers by row. A sequence is about all the questions, or about the pending ones."""
         if isinstance(answers, Mapping):
             return answers
         if hasattr(answers, "iloc") and answers.ndim == 1 and self._is_by_index(answers.index.tolist()):
@@ -84,22 +93,27 @@ class Answers:
         )
 
     def checked(self, answers: Mapping[Any, Any]) -> dict[int, Any]:
-        return {self._row(row): self._value(row, answer) for row, answer in answers.items()}
+        """Return the answers as they are kept, with None for a skip."""
+        value = self._labels if self.kind == "labels" else self._value
+        return {self._row(row): value(row, answer) for row, answer in answers.items()}
 
-    def record(self, checked: Mapping[int, Any]) -> None:
+    def record(self, checked: Mapping[int, Any], classes: Iterable[Any] = ()) -> None:
         """Keep all of the answers or, if they do not agree, none. A skip never erases an earlier answer."""
         known = zip(self.rows.tolist(), self.values, strict=True)
         merged = {row: value for row, value in [*known, *checked.items()] if value is not None}
         check_size(len(merged), "answers")
-        if len(kinds := {isinstance(value, str): row for row, value in merged.items()}) > 1:
-            text, number = (f"{merged[kinds[kind]]!r} for row {kinds[kind]}" for kind in (True, False))
+        given = {isinstance(name, str): f"{name!r} in classes" for name in classes}
+        for row, value in merged.items():
+            given |= {isinstance(label, str): f"{label!r} for row {row}" for label in classes_in([value])}
+        if len(given) > 1:
+            text, number = given[True], given[False]
             raise ValueError(f"answers mixes text and numbers: {text}, and {number}.")
         self.pose(np.setdiff1d(np.array([row for row in checked if row in merged], np.intp), self.rows))
-        self.values = np.array([merged.get(row) for row in self.rows.tolist()], object)
+        self.values = np.fromiter(map(merged.get, self.rows.tolist()), object)
         self.pending = self.pending & ~np.isin(self.rows, list(checked))
 
     def withdraw(self, rows: Iterable[Any]) -> None:
-        """Their questions then count as skipped."""
+        """Take back the answers to these rows, whose questions then count as skipped."""
         among = np.isin(self.rows, list(map(self._row, rows)))
         self.values[among], self.pending[among] = None, False
 
@@ -125,19 +139,26 @@ class Answers:
             raise ValueError(f"answers names the row {row!r}, but the rows are 0 to {self.n_docs - 1}.")
         return int(row)
 
+    def _labels(self, row: int, answer: Any) -> list[Any] | None:
+        labels = label_set(answer)
+        for label in labels or ():
+            if self._value(row, label) is None:
+                raise ValueError(f"The answer for row {row} has the empty label {label!r}.")
+        return labels
+
     def _value(self, row: int, answer: Any) -> Any:
         if isinstance(answer, np.generic | np.ndarray) and answer.size == 1:
             answer = answer.item()  # as from predict on one document
         about = f"The answer for row {row} is {answer!r:.60}"
         if isinstance(answer, Iterable) and not isinstance(answer, str):
-            raise ValueError(f"{about}, but must be a single class or number.")
+            raise ValueError(f"{about}, but must be a single class or number. See multilabel=True.")
         if unlabelled([answer])[0] or (isinstance(answer, str) and not answer.strip()):
             return None
         if not isinstance(answer, str | Real) or answer in (np.inf, -np.inf):
             raise ValueError(f"{about}, but must be text or a finite number.")
-        if self.numeric and isinstance(answer, str):
+        if self.kind == "number" and isinstance(answer, str):
             raise ValueError(f"{about}, but task='regression' needs a number.")
-        return float(answer) if self.numeric else answer
+        return float(answer) if self.kind == "number" else NONE if is_none(answer) else answer
 
 
 def check_size(n_answers: int, name: str) -> None:

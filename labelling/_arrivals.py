@@ -3,13 +3,13 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, stats
 
-from cotopic.corpus import Corpus, View, row_sums
+from cotopic.corpus import MIN_COUNT, Corpus, View, row_sums
 from cotopic.labelling._embedding import MOST_LANDMARKS
 from cotopic.labelling._features import Weighting
+from cotopic.labelling._novelty import NEIGHBOURS, Themes, by_size, find_themes
 from cotopic.labelling._sentences import Projection
-from cotopic.labelling._themes import NEIGHBOURS, Themes, by_size, find_themes
 from cotopic.runtime import Points
 
 
@@ -25,19 +25,24 @@ def themes_of_arrivals(
     if known is None and not is_new.all():
         known = corpus[np.sort(rng.permutation(np.flatnonzero(~is_new))[:MOST_LANDMARKS])]
     if known is not None and len(rows):
-        themes.put(rows, _compared(rng, corpus[rows], whole[rows], known))
+        return themes.including(rows, _compared(rng, corpus[rows], whole[rows], known))
     return themes
 
 
-def themes_by_vocabulary(rng: np.random.Generator, corpus: Corpus, whole: Corpus) -> Themes:
-    """Return the themes of documents with mostly new words, for a fit whose own documents are not at hand.
+def themes_by_vocabulary(rng: np.random.Generator, corpus: Corpus, whole: Corpus, n_fitted: int) -> Themes:
+    """Return the themes of documents with new words, for a fit whose `n_fitted` documents are not at hand.
 
-    The other documents stand in for those of the fit, if there are enough to compare with.
+    A word is new if it is too common here to have been too rare for the fit's vocabulary, by a binomial test
+    with Bonferroni's correction. The documents without such a word stand in for those of the fit.
     """
-    known, unknown = row_sums(corpus.counts), row_sums(unknown_words(whole, corpus))
-    is_strange = unknown > known
+    lost = unknown_words(whole, corpus)
+    uses, here = np.bincount(lost.indices, minlength=lost.shape[1]), len(corpus) / (len(corpus) + n_fitted)
+    is_new = stats.binom.sf(uses - 1, uses + MIN_COUNT - 1, here) * np.sum(uses > 1) < 1
+    known, unknown = row_sums(corpus.counts), row_sums(lost)
+    is_strange = (unknown > known) | (lost @ (is_new & (uses > 1)) > 0)
     if np.sum(~is_strange & (known > 0)) > NEIGHBOURS:
         return themes_of_arrivals(rng, corpus, whole, is_strange)
+    is_strange = unknown > known
     strength = is_strange * unknown / np.maximum(known + unknown, 1)
     return Themes(is_strange, by_size(np.where(is_strange, 0, -1)), strength)
 
@@ -61,7 +66,7 @@ def _compared(rng: np.random.Generator, new: Corpus, whole: Corpus, known: Corpu
 
 
 def unknown_words(X: Any, fitted: Corpus) -> sparse.csr_array:
-    """The counts of those that were lost when `X` was put in the fit's columns."""
+    """Return the counts of the words that were lost when `X` was put in the fit's columns."""
     if fitted.texts is not None and fitted.tokeniser is not None:
         X = View.from_texts(fitted.texts, tokeniser=fitted.tokeniser)
     elif not isinstance(X, Corpus):

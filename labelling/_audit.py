@@ -1,7 +1,7 @@
 """What a small random sample says about all the labels.
 
 An answered document is right by definition, so the sample has to speak only for the unanswered ones. An
-audit of classes is stratified by confidence, and tests that confidence: see `Calibration`. One of numbers
+audit of classes is stratified by confidence, and tests that confidence: see `Reliability`. One of numbers
 is a simple random sample. The mean of the `n_unanswered` then differs from the sample's by the chance in
 both, as a sample of `_effective` size would.
 """
@@ -17,30 +17,31 @@ from cotopic.clustered import Estimate
 SUREST = 0.97  # No document is taken to be surer, or less sure than its complement.
 BINS = 64
 # How the log odds of being right may differ from those of the confidence: in their mean, and in their slope.
-SHIFT, SLOPE, TAILS = 0.4, 0.3, 4
-LONE_SHIFT = 2.0
+# A shift of 0.6 is 0.1 of accuracy at a confidence of 0.8: the most that the calibration is meant to be off.
+SHIFT, SLOPE, TAILS = 0.6, 0.3, 4
+UNSEEN_SHIFT = 2.0
 
 
 def stratified_sample(
     rng: np.random.Generator, confidence: Float[np.ndarray, " docs"], n: int
 ) -> tuple[Int[np.ndarray, " n"], Float[np.ndarray, " n"]]:
-    """One document from each of `n` strata of confidence, in random order; and the chance that each had.
+    """Return a document from each of `n` strata of confidence, in random order, and its probability.
 
-    The chances follow the standard deviation of being right, which is Neyman's allocation.
+    The probabilities follow the standard deviation of being right, which is Neyman's allocation.
     """
     order = np.lexsort((rng.random(len(confidence)), confidence))
     sure = confidence[order].clip(1 - SUREST, SUREST)
     sizes, n = np.sqrt(sure * (1 - sure)), min(n, len(order))
-    chances = np.zeros(len(order))
-    while chances.sum() < n - 1e-6:  # What a chance would have above 1 goes to the others.
-        certain = chances == 1
-        chances = np.where(certain, 1, sizes * (n - certain.sum()) / sizes[~certain].sum()).clip(max=1)
-    places = rng.permutation(np.searchsorted(chances.cumsum(), rng.random() + np.arange(n)))
-    return order[places], chances[places]
+    probabilities = np.zeros(len(order))
+    while probabilities.sum() < n - 1e-6:  # What a probability would have above 1 goes to the others.
+        certain = probabilities == 1
+        probabilities = np.where(certain, 1, sizes * (n - certain.sum()) / sizes[~certain].sum()).clip(max=1)
+    places = rng.permutation(np.searchsorted(probabilities.cumsum(), rng.random() + np.arange(n)))
+    return order[places], probabilities[places]
 
 
-class Calibration(NamedTuple):
-    """The posterior of the curve from a label's confidence to its chance of being right, on a grid.
+class Reliability(NamedTuple):
+    """The posterior of the curve from a label's confidence to its probability of being right, on a grid.
 
     The curve is a line in log odds. Its prior is that the confidence is about right, with heavy tails, so
     that an audit which disagrees prevails. The likelihood has the sample's weights, with Rao and Scott's
@@ -60,13 +61,13 @@ class Calibration(NamedTuple):
         confidence: Float[np.ndarray, " n"],
         right: Bool[np.ndarray, " n"],
         weights: Float[np.ndarray, " n"],
-        lone: float,
+        unseen: float,
     ) -> Self:
-        """`lone` is the share of all answers that are alone in their class, and so calibrate little."""
+        """`unseen` is the share of the answers that are alone in their class, and so calibrate nothing."""
         shifts, slopes = map(
             np.ravel, np.meshgrid(np.sinh(np.linspace(-3, 3, 151)), np.linspace(-0.5, 2, 11))
         )
-        prior = stats.t.pdf(shifts, TAILS, 0, SHIFT + LONE_SHIFT * lone) * stats.t.pdf(
+        prior = stats.t.pdf(shifts, TAILS, 0, SHIFT + UNSEEN_SHIFT * unseen) * stats.t.pdf(
             slopes, TAILS, 1, SLOPE
         )
         prior *= np.hypot(1, shifts)  # The shifts are not evenly spaced.
@@ -79,12 +80,12 @@ class Calibration(NamedTuple):
         correction = (weights @ variances) / (weights**2 @ variances)
         return curves._replace(posterior=special.softmax(correction * fit + np.log(prior)))
 
-    def chances(self, confidence: np.ndarray) -> np.ndarray:
+    def probabilities(self, confidence: np.ndarray) -> np.ndarray:
         knots = np.linspace(0, 1, BINS + 1)
         return np.interp(confidence, knots, self.posterior @ special.expit(self._lines(knots)))
 
     def accuracy(self, audited: np.ndarray, later: np.ndarray, n_docs: int, level: float) -> Estimate:
-        """From the confidence of the unanswered documents that an audit could draw, and of those since."""
+        """Return the accuracy, from the confidence of the documents that were there to audit and of later ones."""
         (means, variances), (theirs, noise) = self._mistakes(audited), self._mistakes(later)
         means += (expected := self.prior @ theirs)
         spreads = np.sqrt(variances + self.prior @ (noise + (theirs - expected) ** 2) + 1e-12)
@@ -101,7 +102,7 @@ class Calibration(NamedTuple):
         return Estimate(value, low, high, self.n)
 
     def _mistakes(self, confidence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The mean and the variance of their number, under each curve."""
+        """Return the mean and the variance of the number of wrong labels, under each curve."""
         bins = [each for each in np.array_split(np.sort(confidence), BINS) if len(each)]
         wrong, sizes = special.expit(-self._lines(np.array(list(map(np.mean, bins))))), list(map(len, bins))
         return wrong @ sizes, (wrong * (1 - wrong)) @ sizes
@@ -111,7 +112,7 @@ class Calibration(NamedTuple):
 
 
 def absolute_error(errors: np.ndarray, n_unanswered: int, n_docs: int, level: float) -> Estimate:
-    """With Student's interval."""
+    """Return the mean absolute error of all the labels, with Student's interval."""
     n, sizes = len(errors), np.abs(errors) * n_unanswered / n_docs
     mean, reach = float(sizes.mean()), np.inf
     if n > 1:

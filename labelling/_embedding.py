@@ -7,9 +7,10 @@ the result by their share, and it moves again among its neighbours by that joint
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from math import isqrt
-from typing import NamedTuple, Self
+from typing import Self
 
 import jax
 import numpy as np
@@ -28,14 +29,14 @@ MOST_LANDMARKS = 30_000  # Their neighbours take quadratic time to find.
 PIECE = 2**18  # documents that are placed in one stage
 LINK_POWER = 2
 CLUSTER_COUNTS = (24, 24, 32, 32)  # Clusters mark out broad regions; neighbours and words give the grain.
-JOINT_STEPS = 4
-LEADING = 0.5  # the share above which the sentence vectors count for more than the words
+JOINT_NEIGHBOURS, JOINT_SHARPNESS, JOINT_STEPS = 20, 10.0, 4  # of the walk among the joined vectors
 
 Memberships = Callable[[np.random.Generator, np.ndarray], Sequence[Sequence[np.ndarray]]]
 
 
 @saved("Embedding")
-class Embedding(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Embedding:
     """The documents' features, and their vectors under each of some candidate clusterers.
 
     Only the landmarks are clustered. The rest of a large collection is interpolated, as new documents are,
@@ -50,7 +51,7 @@ class Embedding(NamedTuple):
     vectors: list[Float[np.ndarray, "docs dimensions"]]
     projection: Projection | None = None
     sentences: Float[np.ndarray, "docs components"] | None = None
-    by_words: list[Float[np.ndarray, "landmarks dimensions"]] | None = None  # kept where the sentences lead
+    by_words: list[Float[np.ndarray, "landmarks dimensions"]] | None = None  # before the sentences joined
 
     @classmethod
     def fit(
@@ -70,24 +71,19 @@ class Embedding(NamedTuple):
         vectors = stages.run(lambda: _embed(for_latent, features[landmarks], clusters))
         core = cls(weighting, SEARCH, LINK_POWER, features[landmarks], np.arange(len(landmarks)), vectors)
         if dense is not None and (projection := Projection.fit(rng, dense[landmarks], core.features)):
-            core = core._replace(projection=projection, sentences=projection.apply(dense[landmarks]))
-            by_words = vectors if core.sentences_lead else None
-            core = core._replace(vectors=stages.run(core._joined), by_words=by_words)
+            core = replace(core, projection=projection, sentences=projection.apply(dense[landmarks]))
+            core = replace(core, vectors=stages.run(core._joined), by_words=vectors if core.share else None)
         if len(landmarks) == features.shape[0]:
             return core
         whole = core._placed(features, dense, stages)
         for everywhere, own in zip(whole.vectors, core.vectors, strict=True):
             everywhere[landmarks] = own
-        return whole._replace(landmarks=landmarks)
+        return replace(whole, landmarks=landmarks)
 
     @property
     def share(self) -> float:
-        """That of the sentence vectors in the similarity between documents."""
+        """The share of the sentence vectors in the similarity between documents."""
         return self.projection.share if self.projection else 0.0
-
-    @property
-    def sentences_lead(self) -> bool:
-        return self.share > LEADING
 
     @property
     def blank(self) -> Bool[np.ndarray, " docs"]:
@@ -95,25 +91,35 @@ class Embedding(NamedTuple):
         return ~say_something(Points.of_features(self.features, self.sentences))
 
     def points(self, candidate: int | None = None) -> Points:
-        """The collection under one candidate, or under all of them at once."""
+        """Return the collection under one candidate, or under all of them at once."""
         if candidate is not None or len(self.vectors) == 1:
             return Points(self.features, self.vectors[candidate or 0], self.sentences)
         vectors = np.hstack(self.vectors) / np.float32(np.sqrt(len(self.vectors)))
         return Points(self.features, vectors, self.sentences)
 
     def take(self, rows: np.ndarray) -> Self:
-        """The embedding of some of these documents."""
+        """Return the embedding of some of these documents."""
         sentences = None if self.sentences is None else widened(self.sentences[rows])
         return self._of(self.features[rows], [widened(each[rows]) for each in self.vectors], sentences)
 
     def reordered(self, order: Int[np.ndarray, " docs"]) -> Self:
         sentences = None if self.sentences is None else self.sentences[order]
         moved = self._of(self.features[order], [each[order] for each in self.vectors], sentences)
-        return moved._replace(landmarks=np.argsort(order)[self.landmarks])
+        return replace(moved, landmarks=np.argsort(order)[self.landmarks])
 
     def transform(self, tables: Sequence[sparse.csr_array], dense: np.ndarray | None) -> Self:
-        """The embedding of some new documents."""
+        """Return the embedding of some new documents."""
         return self.take(self.landmarks)._placed(self.weighting.apply(tables), dense, Stages())
+
+    def transform_names(self, tables: Sequence[sparse.csr_array], dense: np.ndarray | None) -> tuple[Self, np.ndarray]:
+        """Return the embedding of the classes' names, and how far each one's sentence vector is from the rest.
+
+        Names are written in another style than documents, so their vectors are centred on their own mean.
+        """
+        if dense is None or self.projection is None:
+            return self.transform(tables, dense), np.ones((tables[0].shape[0], 1), np.float32)
+        projection, contrasts = self.projection.centred_on(dense)
+        return replace(self, projection=projection).transform(tables, dense), contrasts
 
     def sentences_of(self, dense: np.ndarray | None) -> np.ndarray | None:
         if dense is None or self.projection is None:
@@ -126,8 +132,8 @@ class Embedding(NamedTuple):
     def _of(
         self, features: sparse.csr_array, vectors: list[np.ndarray], sentences: np.ndarray | None
     ) -> Self:
-        return self._replace(
-            features=features, landmarks=self.landmarks[:0], vectors=vectors, sentences=sentences
+        return replace(
+            self, features=features, landmarks=self.landmarks[:0], vectors=vectors, sentences=sentences
         )
 
     def _joined(self) -> list[np.ndarray]:
@@ -136,14 +142,16 @@ class Embedding(NamedTuple):
         joined = []
         for words in self.vectors:
             around = own = self.projection.join(self.sentences, words)
-            walk = _walk(neighbours(own, self.search.n))
+            links = neighbours(own, JOINT_NEIGHBOURS)
+            links.data = np.exp(JOINT_SHARPNESS * (links.data - links.max(axis=1).toarray()[links.tocoo().row]))
+            walk = _walk(links)
             for _ in range(JOINT_STEPS):
                 around = walk @ around
             joined.append(self.projection.move(own, around))
         return joined
 
     def _placed(self, features: sparse.csr_array, dense: np.ndarray | None, stages: Stages) -> Self:
-        """Other documents among these, which are the landmarks."""
+        """Return other documents placed among these, which are the landmarks."""
         n_docs, documents = features.shape[0], Points.of_features(features, self.sentences_of(dense))
         vectors = [_room(n_docs, known.shape[1]) for known in self.vectors]
         for start in range(0, n_docs, PIECE):
@@ -153,40 +161,29 @@ class Embedding(NamedTuple):
         return self._of(features, vectors, documents.sentences)
 
     def _place(self, documents: Points, rows: np.ndarray, vectors: list[np.ndarray]) -> None:
-        place = self._fold_in if self.by_words and documents.sentences is not None else self._interpolate
         for run in blocks(len(rows), vectors[0].shape[1]):
-            for everywhere, part in zip(vectors, place(documents.take(rows[run])), strict=True):
+            for everywhere, part in zip(vectors, self.place(documents.take(rows[run])), strict=True):
                 everywhere[rows[run]] = part
 
-    def _fold_in(self, documents: Points) -> list[np.ndarray]:
-        """A word lies where the landmarks that have it lie, and a document's words' part where its words do.
+    def place(self, documents: Points) -> list[np.ndarray]:
+        """Return the vectors of new documents among these landmarks, under each candidate.
 
-        Taken from its neighbours, that part would only repeat what the sentence vector says.
+        A document lies among its nearest neighbours. The more its sentence vector chooses those, the less
+        they say about its words. So by that share its words' part is the mean of where its words are used.
         """
-        assert self.by_words and self.projection and self.sentences is not None
-        assert documents.sentences is not None
+        links = self.search.links(documents, self.points(0), self.share).power(self.link_power)
+        if not (self.by_words and self.projection) or (sentences := documents.sentences) is None:
+            return [unit(links @ known) for known in self.vectors]
         having, placed = normalize(self.features.T, "l1"), []
         for words, known in zip(self.by_words, self.vectors, strict=True):
             folded = unit(documents.features @ (having @ (words - words.mean(axis=0))))
-            own = self.projection.join(documents.sentences, folded)
-            links = neighbours(own, self.search.n, self.projection.join(self.sentences, words))
-            placed.append(self.projection.move(own, links @ known))
+            own = unit(self.share * folded + (1 - self.share) * unit(links @ words))
+            placed.append(self.projection.move(self.projection.join(sentences, own), links @ known))
         return placed
-
-    def _interpolate(self, documents: Points) -> list[np.ndarray]:
-        links = self.search.links(documents, self.points(0), self.share).power(self.link_power)
-
-        def placed(around: np.ndarray) -> np.ndarray:
-            if (sentences := documents.sentences) is None or not (self.projection and self.share):
-                return unit(around)
-            own = self.projection.join(sentences, unit(around[:, sentences.shape[1] :]))
-            return self.projection.move(own, around)
-
-        return [placed(links @ known) for known in self.vectors]
 
 
 def mdc_ensemble(rng: np.random.Generator, corpus: Corpus) -> list[np.ndarray]:
-    """Memberships from a few quick runs of MDC, whose errors differ. The first weighs the views for all."""
+    """Return memberships from a few quick runs of MDC, whose errors differ. The first weighs the views for all."""
     graph, memberships, weights = InteractionGraph.from_corpus(with_vectors(corpus, None)), [], None
     for count in CLUSTER_COUNTS:
         key = jax.random.key(rng.integers(2**31))
@@ -198,7 +195,7 @@ def mdc_ensemble(rng: np.random.Generator, corpus: Corpus) -> list[np.ndarray]:
 
 
 def _overlaps(ensemble: Sequence[np.ndarray]) -> Float[np.ndarray, "docs clusters"]:
-    """Memberships enter by their square roots, so that an inner product is two distributions' overlap."""
+    """Return vectors whose inner product is the mean Bhattacharyya coefficient of two documents' memberships."""
     return unit(np.hstack([unit(np.sqrt(memberships)) for memberships in ensemble]))
 
 
@@ -212,7 +209,7 @@ def _embed(
 
 
 def _walk(links: sparse.csr_array) -> sparse.csr_array:
-    """The steps of a random walk that follows the links both ways."""
+    """Return the steps of a random walk that follows the links both ways."""
     links = links + links.T
     return sparse.diags_array(1 / np.maximum(links.sum(axis=1), np.float32(1e-12))) @ links
 

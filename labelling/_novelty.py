@@ -1,34 +1,142 @@
-"""How unlike a collection some new documents are."""
+"""How unlike a collection some new documents are, which of them are novel, and what those have in common."""
+
+from typing import NamedTuple, Self
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float, Int
+from scipy import sparse, stats
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.spatial.distance import squareform
 
-from cotopic.runtime import Kernel, Points
+from cotopic.corpus import unit
+from cotopic.labelling._features import say_something
+from cotopic.runtime import Kernel, Points, saved
 
-NEAREST = 2
-AROUND = 10
-LEAST_SPACING = 0.02  # Copies of one text have none.
-SHARPNESS = 5.0
+NEAREST, NEIGHBOURS = 3, 10  # documents that give a distance, and that share their evidence
+# At 0 the score is a plain distance, which misses a tight group near a known one. At 1 it is a ratio of
+# densities, which cannot rank documents that arrive alone.
+DENSITY_POWER = 0.7
+SHARPNESS = 5.0  # of a neighbour's weight
+LEAST_DISTANCE = 0.02  # Copies of one text have none.
+FALSE_DISCOVERIES = 0.08  # the expected share of the flagged documents that are not novel
+NULL_SIZE = 1500  # known documents that are scored as if they were new
+MOST_COMPARED = 10_000  # documents at once, since the time grows with their square
+WALK, LEAST_OVERLAP = 4, 0.1
+SMALLEST = 4  # documents in a theme
 
 
-def novelty(new: Points, known: Points, share: float) -> Float[np.ndarray, " new"]:
-    """The distance to the nearest known documents, against the root of the spacing among those around them.
+@saved("Themes")
+class Themes(NamedTuple):
+    """The documents that are unlike anything seen before, in candidate themes.
 
-    A new theme arrives as a group, so each score is then averaged with those of the new documents that are
-    most like it. `share` is that of the sentence vectors in the similarity.
+    Attributes:
+        novel: Whether each document is such a one.
+        labels: Its theme, from 0 for the largest; -1 if it is not novel, or has too few like it.
+        strength: The probability that a novel document really is one; 0 for the others.
     """
-    around, alike = _nearest(new, known, share, AROUND)
-    rows, places = np.unique(around, return_inverse=True)
-    _, their_own = _nearest(known.take(rows), known, share, 1 + NEAREST)  # The first is itself.
-    spacing = 1 - their_own[:, -NEAREST:].mean(axis=1)
-    distance = (1 - alike[:, :NEAREST].mean(axis=1)).clip(0)
-    scores = distance / np.sqrt(spacing[places].mean(axis=1) + LEAST_SPACING)
 
-    companions, alike = _nearest(new, new, share, 1 + AROUND)
-    weights = np.exp(SHARPNESS * (alike - 1)) * (alike > 0) * (companions != np.arange(len(scores))[:, None])
-    return (scores + np.sum(weights * scores[companions], axis=1)) / (1 + weights.sum(axis=1))
+    novel: Bool[np.ndarray, " docs"]
+    labels: Int[np.ndarray, " docs"]
+    strength: Float[np.ndarray, " docs"]
+
+    @classmethod
+    def none(cls, n_docs: int) -> Self:
+        """Return the themes of documents of which none is novel."""
+        return cls(np.zeros(n_docs, bool), np.full(n_docs, -1, np.int32), np.zeros(n_docs, np.float32))
+
+    def take(self, rows: np.ndarray) -> Self:
+        """Return the entries of some documents."""
+        return type(self)(*(part[rows] for part in self))
+
+    def including(self, rows: np.ndarray, others: "Themes") -> Self:
+        """Return these themes with the `others` in `rows`, all numbered again by size."""
+        novel, labels, strength = (part.copy() for part in self)
+        novel[rows], strength[rows] = others.novel, others.strength
+        labels[rows] = np.where(others.labels < 0, -1, others.labels + labels.max(initial=-1) + 1)
+        return type(self)(novel, by_size(labels), strength)
 
 
-def _nearest(some: Points, others: Points, share: float, n: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each document, the `n` most similar others, the closest first; and their similarities."""
-    return Kernel(words=1 - share, sentences=share).nearest(some, others, n)
+def novelty(new: Points, known: Points, vector_share: float) -> Float[np.ndarray, " new"]:
+    """Return each new document's distance to the known ones, relative to its distance to all others.
+
+    A new theme arrives as a group, whose members are far nearer to one another than to the known documents.
+    Each score is then averaged with those of the new documents that are most like it.
+    """
+    kernel = _kernel(vector_share)
+    to_known, to_new = kernel.nearest(new, known, NEAREST)[1], kernel.links(new, new, NEIGHBOURS, but_self=True)
+    links = to_new.tocoo()  # Each row's cells are in order, the most similar first.
+    nearest_new = np.zeros((len(to_known), NEIGHBOURS))
+    nearest_new[links.row, np.arange(links.nnz) - to_new.indptr[links.row]] = links.data
+    to_any = np.sort(np.hstack([to_known, nearest_new]))[:, -to_known.shape[1] :]
+    far, near = ((1 - alike.mean(axis=1)).clip(0) + LEAST_DISTANCE for alike in (to_known, to_any))
+    scores = own = far / near**DENSITY_POWER
+    to_new.data = np.exp(SHARPNESS * (to_new.data - 1))
+    for _ in range(2):
+        scores = (own + to_new @ scores) / (1 + to_new.sum(axis=1))
+    return scores
+
+
+def find_themes(rng: np.random.Generator, new: Points, known: Points, vector_share: float) -> Themes:
+    """Return the themes of the documents whose `novelty` is too high for documents like the known ones.
+
+    Known documents that are set apart, in the same proportion, give the scores that chance would. Each new
+    document gets a conformal p-value from those, and Benjamini and Hochberg's rule flags it.
+    """
+    n_known, rows = len(known.vectors), np.flatnonzero(say_something(new))
+    known = known.take(np.flatnonzero(say_something(known)))
+    strength = np.zeros(len(new.vectors), np.float32)
+    if len(rows) and len(known.vectors) > NEAREST:
+        # No batch outnumbers the known documents, so that new neighbours are never the rule.
+        batches = np.array_split(rng.permutation(rows), -(-len(rows) // min(MOST_COMPARED, n_known)))
+        null = np.sort(_null_scores(rng, known, len(batches[0]), vector_share))
+        scores = np.concatenate([novelty(new.take(batch), known, vector_share) for batch in batches])
+        p_values = (1 + len(null) - np.searchsorted(null, scores)) / (1 + len(null))
+        q_values = stats.false_discovery_control(p_values)
+        strength[np.concatenate(batches)] = np.where(q_values <= FALSE_DISCOVERIES, 1 - q_values, 0)
+    return grouped(rng, new, strength, vector_share)
+
+
+def grouped(
+    rng: np.random.Generator, documents: Points, strength: Float[np.ndarray, " docs"], vector_share: float
+) -> Themes:
+    """Return the themes of the documents whose `strength` is above zero."""
+    labels, rows, kernel = np.full(len(strength), -1), np.flatnonzero(strength), _kernel(vector_share)
+    if len(rows) >= SMALLEST:
+        sample, others = np.split(rng.permutation(rows), [MOST_COMPARED // 2])
+        some = documents.take(sample)
+        links = kernel.links(some, some, NEIGHBOURS, but_self=True)
+        labels[sample] = _communities(links.multiply(links.T > 0))
+        labels[others] = labels[sample][kernel.closest(documents.take(others), some)]
+    return Themes(strength > 0, by_size(labels), strength.astype(np.float32))
+
+
+def by_size(labels: Int[np.ndarray, " docs"]) -> Int[np.ndarray, " docs"]:
+    """Return the groups numbered from the largest, with -1 for those that are too small."""
+    sizes = np.bincount(labels[labels >= 0])
+    numbers = np.where(sizes >= SMALLEST, np.argsort(np.argsort(-sizes, kind="stable")), -1)
+    return np.append(numbers, -1).astype(np.int32)[labels]
+
+
+def _kernel(vector_share: float) -> Kernel:
+    return Kernel(words=1 - vector_share, sentences=vector_share)
+
+
+def _null_scores(rng: np.random.Generator, known: Points, n_new: int, vector_share: float) -> np.ndarray:
+    """Return the novelty of known documents, a part at a time, against the rest of them."""
+    order = rng.permutation(n_known := len(known.vectors))
+    size = max(n_known * n_new // (n_known + n_new), min(n_known, NULL_SIZE) // 5, 1)
+    parts = np.array_split(order, n_known // size)[: -(-NULL_SIZE // size)]
+    return np.concatenate(
+        [novelty(known.take(part), known.take(np.setdiff1d(order, part)), vector_share) for part in parts]
+    )
+
+
+def _communities(links: sparse.csr_array) -> Int[np.ndarray, " docs"]:
+    """Return groups by average linkage, on how much the short random walks from two documents overlap."""
+    links = sparse.csr_array(links + sparse.eye_array(links.shape[0], dtype=np.float32))
+    step, reached = sparse.diags_array(1 / links.sum(axis=1)) @ links, np.eye(links.shape[0], dtype=np.float32)
+    for _ in range(WALK):
+        reached = step @ reached
+    reached = unit(reached)
+    distances = squareform(1 - reached @ reached.T, checks=False).clip(0)
+    return fcluster(linkage(distances, "average"), 1 - LEAST_OVERLAP, "distance") - 1

@@ -16,7 +16,7 @@ from cotopic.runtime import Kernel, Points, blocks, saved
 
 SCALES = ("constant", "region", "neighbourhood")
 MOST_WEIGHED = 500  # answers, which is plenty for half a dozen weights
-LOG_WEIGHT_SPREAD = 1.5  # of the prior
+LOG_WEIGHT_SPREAD = 1.5  # of the prior: one weight may well be ten times another
 SHARPNESS = 3.0  # of the kernel for neighbourhoods
 TINY = 1e-12
 
@@ -45,21 +45,21 @@ class Process(NamedTuple):
         cls,
         known: Points,
         table_of: Int[np.ndarray, " features"],
+        weights: Float[np.ndarray, " parts"],
         targets: Float[np.ndarray, "answers outputs"],
+        noise: Float[np.ndarray, " answers"],
     ) -> Self:
-        """`table_of` says which table each feature comes from."""
-        some = np.linspace(0, len(targets) - 1, min(len(targets), MOST_WEIGHED)).astype(int)
-        weights = _likeliest_weights(_parts(known.take(some), table_of), targets[some])
+        """`table_of` says which table each feature comes from, and `noise` adds to that of the `weights`."""
         by_feature = weights[len(SCALES) + table_of].astype(np.float32)
         scaled = known._replace(features=known.features @ sparse.diags_array(by_feature))
 
         identity = np.eye(len(targets))
-        covariance = _covariance(weights, SHARPNESS).table(known, scaled) + weights[-1] * identity
+        covariance = _covariance(weights, SHARPNESS).table(known, scaled) + np.diag(weights[-1] + noise)
         factor = linalg.cholesky(covariance, lower=True)
         whitener = linalg.solve_triangular(factor, identity, lower=True)
         white = whitener @ targets
         coefficients, precision = whitener.T @ white, np.sum(whitener**2, axis=0)
-        scale = float(np.mean(white**2)) or 1.0  # Targets that are all zero say nothing of it.
+        scale = float(np.mean(white**2)) if white.any() else 1.0  # Targets that are all zero say nothing of it.
         # Rasmussen and Williams, "Gaussian Processes for Machine Learning", equation 5.12.
         held_out = Gaussian(targets - coefficients / precision[:, None], scale / precision)
         whitener = whitener.astype(np.float32)
@@ -67,6 +67,15 @@ class Process(NamedTuple):
 
     def mean(self, documents: Points) -> Float[np.ndarray, "docs outputs"]:
         return _covariance(self.weights, self.sharpness).times(documents, self.known, self.coefficients)
+
+    def means_without(self, documents: Points, folds: list[np.ndarray]) -> list[np.ndarray]:
+        """Return the mean as it would be without each fold of the answers, by the inverse of a block matrix."""
+        coefficients = []
+        for fold in folds:
+            columns = (self.whitener.T @ self.whitener[:, fold]).astype(float)
+            coefficients.append(self.coefficients - columns @ np.linalg.solve(columns[fold], self.coefficients[fold]))
+        stacked = np.hstack(coefficients, dtype=np.float32)
+        return np.hsplit(_covariance(self.weights, self.sharpness).times(documents, self.known, stacked), len(folds))
 
     def predict(self, documents: Points) -> Gaussian:
         means, variances, n_outputs = [], [], self.coefficients.shape[1]
@@ -84,8 +93,23 @@ class Process(NamedTuple):
         return Gaussian(np.vstack(means), np.concatenate(variances))
 
 
+def kernel_weights(
+    known: Points, table_of: Int[np.ndarray, " features"], targets: np.ndarray, n_labels: int = 1
+) -> Float[np.ndarray, " parts"]:
+    """Return the weights under which the targets are most probable, with a prior that they are about equal.
+
+    An answer holds `n_labels` observations: one, however many columns encode its class; or one for each label.
+    """
+    some = np.linspace(0, len(targets) - 1, min(len(targets), MOST_WEIGHED)).astype(int)
+    logs = np.zeros(len(parts := _parts(known.take(some), table_of)))
+    if targets.any():
+        arguments, limits = (parts, targets[some], n_labels), [(-4, 4)] * len(parts)
+        logs = optimize.minimize(_objective, logs, arguments, "L-BFGS-B", jac=True, bounds=limits, tol=1e-4).x
+    return np.exp(logs) / np.exp(logs).sum()
+
+
 def _covariance(weights: np.ndarray, sharpness: float) -> Kernel:
-    """The tables' weights are in the known documents' features."""
+    """Return the kernel but for the tables' weights, which are in the known documents' features."""
     scales = dict(zip(SCALES, weights.tolist(), strict=False))
     return Kernel(words=1.0, sentences=float(weights[-2]), sharpness=sharpness, **scales)
 
@@ -99,19 +123,9 @@ def _parts(known: Points, table_of: np.ndarray) -> Float[np.ndarray, "parts answ
     return np.array([*scales, *products, np.eye(len(overlap))])
 
 
-def _likeliest_weights(parts: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """The weights under which the targets are most probable, with a prior that they are about equal."""
-    start, limits = np.zeros(len(parts)), [(-4, 4)] * len(parts)
-    best = optimize.minimize(
-        _objective, start, (parts, targets), "L-BFGS-B", jac=True, bounds=limits, tol=1e-4
-    )
-    return np.exp(best.x) / np.exp(best.x).sum()
+def _objective(logs: np.ndarray, parts: np.ndarray, targets: np.ndarray, n_labels: int) -> tuple[float, np.ndarray]:
+    """Return the negative log posterior of the log weights, at the best overall scale, and its gradient.
 
-
-def _objective(logs: np.ndarray, parts: np.ndarray, targets: np.ndarray) -> tuple[float, np.ndarray]:
-    """The negative log posterior of the log weights, at the best overall scale; and its gradient.
-
-    A class is one observation however many columns encode it, so the columns' likelihoods are averaged.
     The gradient is written out, since JAX would compile again for every number of answers.
     """
     weights, n = np.exp(logs), len(targets)
@@ -121,4 +135,5 @@ def _objective(logs: np.ndarray, parts: np.ndarray, targets: np.ndarray) -> tupl
     misfit = np.sum(coefficients * targets) + TINY
     value = n * np.log(misfit) / 2 + np.log(np.diag(factor[0])).sum()
     slopes = weights * np.tensordot(parts, precision - n * coefficients @ coefficients.T / misfit, 2) / 2
-    return value + logs @ logs / (2 * LOG_WEIGHT_SPREAD**2), slopes + logs / LOG_WEIGHT_SPREAD**2
+    prior, of_prior = logs @ logs / (2 * LOG_WEIGHT_SPREAD**2), logs / LOG_WEIGHT_SPREAD**2
+    return n_labels * value + prior, n_labels * slopes + of_prior

@@ -1,66 +1,95 @@
-"""The questions that leave no document far from an answer.
-
-Each document counts its similarity to the nearest question, times the uncertainty about its label. The sum is
-submodular (facility location), so choosing greedily comes within 1 - 1/e of the best, and the first
-questions of a large budget are those of a small one.
-"""
+"""Two ways to choose questions. Each is a function of a random generator, a `Pool` and a count."""
 
 import heapq
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
 
 from cotopic.corpus import closest, indicator, unit
-from cotopic.runtime import Kernel, Points, saved, widened
+from cotopic.runtime import Kernel, Points, widened
 
-SAMPLE = 4096
+SAMPLE = 4096  # documents whose similarities to one another are held in memory
 CENTRING_STEPS, CENTRING_SAMPLE = 6, 2**17
+SHARPNESS = 4.0  # of the similarity by neighbourhood
+WORD_WEIGHT = 0.5  # The embedding decides among few questions, and words once every region has its own.
+NOISE = 0.1  # the variance of an answer, beside about 1 for a document
 
 
-@saved("Similarity")
-class Similarity(NamedTuple):
-    """Vectors decide among few questions, and words once every region has its own."""
+class Pool(NamedTuple):
+    """The documents among which questions are to be chosen.
 
-    sharpness: float
-    word_weight: float
-
-    def __call__(self, some: Points, others: Points) -> Float[np.ndarray, "some others"]:
-        return self.kernel.table(some, others)
-
-    @property
-    def kernel(self) -> Kernel:
-        return Kernel(words=self.word_weight, neighbourhood=1.0, sharpness=self.sharpness)
-
-
-SIMILARITY = Similarity(sharpness=4.0, word_weight=0.5)
-
-
-def facility_location(
-    rng: np.random.Generator,
-    documents: Points,
-    n: int,
-    *,
-    similarity: Similarity,
-    uncertainty: Float[np.ndarray, " docs"],
-    opened: np.ndarray,
-    barred: np.ndarray,
-) -> Int[np.ndarray, " n"]:
-    """The next `n` rows to ask about, the most useful first; fewer if no more are left.
-
-    `uncertainty` is how much each document needs an answer near it. `opened` are the rows that have an
-    answer, or will; `barred` are those that cannot be chosen, `opened` among them.
+    Attributes:
+        documents: Their tf-idf `features`, their embedding `vectors`, and their `sentences` vectors or None.
+        uncertainty: How much each needs an answer nearby. It is the same for all until there is a model.
+        opened: The rows that have an answer, or are waiting for one.
+        barred: The rows that cannot be chosen: those that were asked about, and the blank ones.
+        vector_share: How much the sentence vectors count in this collection, from 0 to 1.
     """
-    if n == 0:
-        return barred[:0]
-    n_barred = int(np.count_nonzero(uncertainty[barred]))  # that can take up room in the sample
-    rows, weights = _priority_sample(rng, uncertainty, max(SAMPLE, 2 * (n_barred + n)))
-    table = similarity(sample := documents.take(rows), sample)
+
+    documents: Points
+    uncertainty: Float[np.ndarray, " docs"]
+    opened: np.ndarray
+    barred: np.ndarray
+    vector_share: float
+
+    def among(self, rows: np.ndarray) -> "Pool":
+        """Return the pool of these sorted rows alone, all of which need an answer equally."""
+        opened, barred = (np.flatnonzero(np.isin(rows, some)) for some in (self.opened, self.barred))
+        return Pool(self.documents.take(rows), np.ones(len(rows)), opened, barred, self.vector_share)
+
+
+Query = Callable[[np.random.Generator, Pool, int], np.ndarray]
+
+
+def similarity_for(vector_share: float) -> Kernel:
+    """Return the similarity by which a question stands for other documents."""
+    return Kernel(words=WORD_WEIGHT * (1 - vector_share) ** 2, neighbourhood=1.0, sharpness=SHARPNESS)
+
+
+def cover(rng: np.random.Generator, pool: Pool, n: int) -> Int[np.ndarray, " n"]:
+    """Return the questions that leave no uncertain document far from an answer, the most useful first."""
+    return _centred(rng, pool, _facility_location(rng, pool, n))
+
+
+def reduce_variance(rng: np.random.Generator, pool: Pool, n: int) -> Int[np.ndarray, " n"]:
+    """Return the questions that most reduce the variance of a linear model's predictions, chosen greedily.
+
+    This suits labels that combine freely, where every document may have its own combination. The best
+    questions then span the documents' features, and need not be typical (Cohn, Ghahramani and Jordan, 1996).
+    """
+    rows, weights = _candidates(rng, pool, n)
+    share, sample, known = pool.vector_share, pool.documents.take(rows), pool.documents.take(pool.opened)
+    kernel = Kernel(words=WORD_WEIGHT, sentences=share, region=1 - share, constant=0.2)
+    covariance, cross = kernel.table(sample, sample), kernel.table(known, sample)
+    covariance -= cross.T @ np.linalg.solve(kernel.table(known, known) + NOISE * np.eye(len(cross)), cross)
+    # An answer subtracts the outer product of one factor from the covariance, which is never formed again.
+    is_free, variances, gains = ~np.isin(rows, pool.barred), covariance.diagonal().copy(), covariance**2 @ weights
+    factors, chosen = np.zeros((min(n, is_free.sum()), len(rows)), np.float32), []
+    for step, earlier in enumerate(factors[:step] for step in range(len(factors))):
+        chosen.append(best := int(np.where(is_free, gains / (variances + NOISE), -np.inf).argmax()))
+        factor = factors[step] = (covariance[best] - earlier[:, best] @ earlier) / np.sqrt(variances[best] + NOISE)
+        weighted = weights * factor
+        gains += factor * (factor * (weighted @ factor) - 2 * (covariance @ weighted - earlier @ weighted @ earlier))
+        variances -= factor**2
+        is_free[best] = False
+    return rows[chosen]
+
+
+def _facility_location(rng: np.random.Generator, pool: Pool, n: int) -> Int[np.ndarray, " n"]:
+    """Return the greedy choice of `n` rows, or of all that are left.
+
+    Each document counts its similarity to the nearest question, times its uncertainty. The sum is
+    submodular, so the greedy choice comes within 1 - 1/e of the best.
+    """
+    (rows, weights), similarity = _candidates(rng, pool, n), similarity_for(pool.vector_share)
+    table = similarity.table(sample := pool.documents.take(rows), sample)
     table *= weights
-    reached = similarity(documents.take(opened), sample).max(axis=0, initial=0) * weights
+    reached = similarity.table(pool.documents.take(pool.opened), sample).max(axis=0, initial=0) * weights
 
     # A gain can only shrink, so an old one is a bound, and most are never computed again.
-    bounds = [(-np.inf, int(index)) for index in np.flatnonzero(~np.isin(rows, barred))]
+    bounds = [(-np.inf, int(index)) for index in np.flatnonzero(~np.isin(rows, pool.barred))]
     chosen: list[int] = []
     while bounds and len(chosen) < n:
         _, index = heapq.heappop(bounds)
@@ -73,36 +102,35 @@ def facility_location(
     return rows[chosen]
 
 
-def centred(
-    rng: np.random.Generator,
-    vectors: Float[np.ndarray, "docs dimensions"],
-    chosen: Int[np.ndarray, " n"],
-    *,
-    uncertainty: Float[np.ndarray, " docs"],
-    opened: np.ndarray,
-    barred: np.ndarray,
-) -> Int[np.ndarray, " n"]:
-    """Move each chosen row to the middle of the documents that are nearest to it, by spherical k-means.
+def _centred(rng: np.random.Generator, pool: Pool, chosen: Int[np.ndarray, " n"]) -> Int[np.ndarray, " n"]:
+    """Return the `chosen` rows, moved toward the middles of their groups by spherical k-means.
 
-    An early greedy choice falls between two groups, to serve both. The `opened` rows stay where they are.
+    An early greedy choice falls between two groups, to serve both. But it was chosen for its words too, which
+    k-means does not see, so it moves only by the sentence vectors' share. The opened rows stay as they are.
     """
-    n, centres = len(chosen), widened(vectors[np.append(chosen, opened)])
-    if n == 0:
+    if not (n := len(chosen)) or not (share := pool.vector_share):
         return chosen
-    sample, weights = _priority_sample(rng, uncertainty, CENTRING_SAMPLE)
-    rows = np.union1d(sample, chosen)
-    vectors, masses = widened(vectors[rows]), np.bincount(rows.searchsorted(sample), weights, len(rows))
+    sample, weights = _priority_sample(rng, pool.uncertainty, CENTRING_SAMPLE)
+    rows, centres = np.union1d(sample, chosen), widened(pool.documents.vectors[np.append(chosen, pool.opened)])
+    vectors, masses = widened(pool.documents.vectors[rows]), np.bincount(rows.searchsorted(sample), weights, len(rows))
+    places, is_free = rows.searchsorted(chosen), ~np.isin(rows, pool.barred)
     for _ in range(CENTRING_STEPS):
         nearest = closest(vectors, centres)
-        nearest[rows.searchsorted(chosen)] = np.arange(n)
+        nearest[places] = np.arange(n)
         centres[:n] = unit((indicator(nearest, n).T * masses).astype(np.float32) @ vectors)
-    is_free = ~np.isin(rows, barred)
+    aims = centres[:n] + (1 - share) ** 2 * vectors[places]
     groups = (np.flatnonzero(is_free & (nearest == group)) for group in range(n))
-    return rows[[group[(vectors[group] @ at).argmax()] for at, group in zip(centres, groups, strict=False)]]
+    return rows[[group[(vectors[group] @ aim).argmax()] for aim, group in zip(aims, groups, strict=True)]]
+
+
+def _candidates(rng: np.random.Generator, pool: Pool, n: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return a weighted sample of the rows that has room for `n` questions beside the barred ones."""
+    n_barred = int(np.count_nonzero(pool.uncertainty[pool.barred]))
+    return _priority_sample(rng, pool.uncertainty, max(SAMPLE, 2 * (n_barred + n)))
 
 
 def _priority_sample(rng: np.random.Generator, weights: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
-    """At most `n` rows in random order, with weights that keep sums unbiased (Duffield, Lund and Thorup)."""
+    """Return at most `n` rows in random order, with weights that keep sums unbiased (Duffield et al., 2007)."""
     priorities = weights / (1 - rng.random(len(weights)))
     order = np.argsort(-priorities, kind="stable")
     threshold = priorities[order[n]] if n < len(weights) else 0.0

@@ -33,7 +33,7 @@ class Projection(NamedTuple):
 
     @classmethod
     def fit(cls, rng: np.random.Generator, vectors: np.ndarray, features: sparse.csr_array) -> Self | None:
-        """None for noise: vectors that say nothing about the words, nor one half about the other."""
+        """Return None for noise: vectors that say nothing about the words, nor one half about the other."""
         order = rng.permutation(len(vectors))
         vectors, features = unit(vectors[order]), features[order]
         centre = vectors.sum(axis=0) / max(int(vectors.any(axis=1).sum()), 1)
@@ -52,12 +52,22 @@ class Projection(NamedTuple):
     def apply(self, vectors: np.ndarray) -> Float[np.ndarray, "docs dimensions"]:
         return unit(_centred(unit(vectors), self.centre) @ self.axes)
 
+    def centred_on(self, vectors: np.ndarray) -> tuple[Self, Float[np.ndarray, "docs 1"]]:
+        """Return the projection for vectors of another kind, and their lengths beside the collection's.
+
+        The collection's centre counts as one of them, so that a single vector keeps a direction.
+        """
+        vectors = unit(vectors)
+        centre = (vectors.sum(axis=0) + self.centre) / np.float32(vectors.any(axis=1).sum() + 1)
+        lengths = np.linalg.norm(_centred(vectors, centre) @ self.axes, axis=1, keepdims=True)
+        return self._replace(centre=centre), lengths / np.sqrt(max(1 - self.centre @ self.centre, 1e-6))
+
     def join(self, sentences: np.ndarray, words: np.ndarray) -> np.ndarray:
-        """A document that lacks one part stays short, or it would find only others that lack it."""
+        """Return both parts side by side. A document that lacks one stays short, or it would find only its like."""
         return np.hstack([self.share**0.5 * sentences, (1 - self.share) ** 0.5 * words])
 
     def move(self, joined: np.ndarray, around: np.ndarray) -> np.ndarray:
-        """Toward the vectors around them, by the sentences' share: the words' part has had its move."""
+        """Return the vectors moved toward those around them, by the sentences' share: the rest has had its move."""
         return unit(joined + self.pull * self.share * unit(around))
 
 
@@ -77,7 +87,7 @@ def has_informative_vectors(rng: np.random.Generator, corpus: Corpus) -> bool:
 
 
 def _centred(vectors: np.ndarray, centre: np.ndarray) -> np.ndarray:
-    """A row of zeros is a document with no vector, and stays so."""
+    """Return the vectors less the centre. A row of zeros is a document with no vector, and stays so."""
     return (vectors - centre) * vectors.any(axis=1, keepdims=True)
 
 
@@ -86,7 +96,7 @@ def _links(vectors: np.ndarray) -> sparse.csr_array:
 
 
 def _gain(links: sparse.csr_array, unseen: sparse.csr_array) -> float:
-    """How much more alike in `unseen` linked documents are than any two; zero if chance could explain it."""
+    """Return how much more alike linked documents are in `unseen` than any two; 0 if it may be chance."""
     chosen, probes, n_docs = (links > 0).astype(np.float32), unseen[: links.shape[0]], unseen.shape[0]
     to_linked = probes.multiply(chosen @ unseen).sum(axis=1)
     to_others = (probes @ unseen.sum(axis=0) - probes.power(2).sum(axis=1)) / max(n_docs - 1, 1)

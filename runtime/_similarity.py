@@ -45,7 +45,18 @@ class Points(NamedTuple):
         sentences = None if self.sentences is None else widened(self.sentences[rows])
         return type(self)(self.features[rows], widened(self.vectors[rows]), sentences)
 
+    def followed_by(self, others: "Points") -> Self:
+        """Return these documents and then the others."""
+        dense = (None if a is None else np.vstack([a, b]) for a, b in zip(self[1:], others[1:], strict=True))
+        return type(self)(sparse.vstack([self.features, others.features], format="csr"), *dense)
 
+    def combined(self, weights: Float[np.ndarray, "sums docs"]) -> Self:
+        """Return a weighted sum of the documents for each row of `weights`."""
+        matrix = sparse.csr_array(weights, dtype=np.float32)
+        return type(self)(*(None if part is None else matrix @ part for part in self))
+
+
+@saved("Kernel")
 class Kernel(NamedTuple):
     """A weighted sum of the ways in which two documents are alike.
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import cotopic
 from cotopic.corpus import Labels, Task, as_text, is_filled, listing, reading
-from cotopic.labelling import Round, answers_of, check_size, doubts
+from cotopic.labelling import Round, answers_of, check_size, likely_mistakes
 from cotopic.report import counted, shown
 from cotopic.workflows._interface import bare, option, say, warn, working
 from cotopic.workflows._run import Run, check_classes
@@ -126,7 +126,7 @@ def _beyond_doubt(given: Mapping[int, Answer], classes: Collection[Any]) -> dict
     with warnings.catch_warnings(action="ignore"):  # They may yet turn out to be quantities.
         names = Labels([cell for cell, _ in given.values()], [""] * len(given)).classes().tolist()
     trusted = {as_text(name).strip().casefold() for name in classes}
-    found = doubts(names, {name for name in names if name.casefold() in trusted})
+    found = likely_mistakes(names, {name for name in names if name.casefold() in trusted})
     places = dict(zip(names[::-1], [place for _, place in given.values()][::-1], strict=True))
     for name in list(found)[:_MOST_NAMED]:
         warn(

@@ -16,10 +16,10 @@ _MEANT = 3  # times that an odd spelling is given
 _SHORTEST = 5  # Shorter words, such as "cat" and "car", differ in one letter by design.
 
 
-def doubts(answers: Iterable[Any], classes: Collection[Any] = ()) -> dict[str, str]:
-    """Each doubtful answer, and why. Those among `classes` are beyond doubt.
+def likely_mistakes(answers: Iterable[Any], classes: Collection[Any] = ()) -> dict[str, str]:
+    """Return each answer that is probably a mistake, and why. One of the `classes` never is.
 
-    Of two new spellings, the rarer is doubted; or both, if they are equally common. But "timer" beside "time"
+    Of two new spellings, the rarer is suspected; or both, if they are equally common. But "timer" beside "time"
     is meant if it recurs. So is a name with a question mark, unless it is also given without one.
     """
     uses = Counter(answer for answer in answers if isinstance(answer, str))
@@ -62,7 +62,7 @@ class _Spellings:
 
 
 def _are_classes(parts: list[str], names: Collection[str]) -> bool:
-    """But 4,5 is one number."""
+    """Return whether all the parts are names of classes. But 4,5 is one number."""
     return all(part in names for part in parts) and not all(map(str.isdigit, parts))
 
 
@@ -72,7 +72,7 @@ def _stems(name: str) -> Iterator[str]:
 
 
 def _is_slip(one: str, other: str) -> bool:
-    """Whether they differ only in their spaces, or in a long word by one letter or one swap."""
+    """Return whether they differ only in their spaces, or in a long word by one letter or one swap."""
     if re.findall(r"\d+", one) != re.findall(r"\d+", other):
         return False
     if one.replace(" ", "") == other.replace(" ", ""):
@@ -98,5 +98,5 @@ def _letters(name: str) -> str:
 
 
 def _spaced(name: str) -> str:
-    """Without the ways to join words, a last question mark, or the zeros of a whole number."""
+    """Return the name without the ways to join words, a last question mark, or the zeros of a whole number."""
     return re.sub(r"(?<=\w)[\s_-]+(?=\w)", " ", re.sub(r"(?<=\d)\.0+$|\?$", "", _folded(name)))

@@ -1,0 +1,110 @@
+"""From scores to probabilities: the last step of every model of classes, fitted to held-out answers.
+
+Each map has a prior, since a first round has few answers. `python -m experiments.few_labels_ablation` measures
+what the priors are worth.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+from scipy import optimize, special
+
+from cotopic.runtime import saved
+
+# Fitted to all the true labels, the inverse temperature lay between 4 and 7 on most corpora and budgets.
+INVERSE_TEMPERATURE, SPREAD = 4.8, 0.15  # the prior's centre, and its scale in logarithms
+WITHOUT_PROTOTYPES = 8.0  # in nats: how much better the held-out answers must be fitted for those to go
+# Holding a chosen question out leaves a gap in the coverage, so its error overstates that of other documents
+# however many there are. Together they count for at most so many random documents.
+CHOSEN_WORTH = 25
+# A score that is an unbiased estimate of a probability crosses 1/2 at 1/2, and is all but certain at 0 and 1.
+SLOPE, THRESHOLD = 10.0, 0.5
+
+Scores = Float[np.ndarray, "docs classes"]
+
+
+@saved("Softmax")
+class Softmax(NamedTuple):
+    """Temperature scaling of the sum of two scores: that of the answers, and that of the prototypes.
+
+    The prototypes' weight falls below 1 if the classes do not follow the documents' subjects. The `offsets`
+    are zero but for "none", whose share of the collection only the answers can tell.
+    """
+
+    inverse_temperature: float
+    prototype_weight: float
+    offsets: Float[np.ndarray, " classes"]
+
+    @classmethod
+    def fit(
+        cls,
+        scores: tuple[Scores, Scores],
+        codes: Int[np.ndarray, " docs"],
+        weights: Float[np.ndarray, " docs"],
+        is_none: Bool[np.ndarray, " classes"],
+        centre: float,
+    ) -> Self:
+        """Return the most probable map, under a prior whose inverse temperature is `centre`."""
+
+        def of(x: np.ndarray) -> Self:
+            return cls(centre * float(np.exp(x[0])), float(x[1]), x[2] * is_none)
+
+        def loss(x: np.ndarray) -> float:
+            fit = weights @ special.log_softmax(of(x).logits(scores), axis=1)[np.arange(len(codes)), codes]
+            return _student(x[0] / SPREAD) + WITHOUT_PROTOTYPES * (1 - x[1]) + x[2] ** 2 / 2 - fit
+
+        return of(optimize.minimize(loss, [0, 1, 0], bounds=[(-8, 2), (0, 1), (-3, 3)], tol=1e-5).x)
+
+    def logits(self, scores: tuple[Scores, Scores]) -> Scores:
+        of_answers, of_prototypes = scores
+        return self.inverse_temperature * (of_answers + self.prototype_weight * of_prototypes + self.offsets)
+
+    def __call__(self, scores: tuple[Scores, Scores]) -> Scores:
+        return special.softmax(self.logits(scores), axis=1)
+
+
+@saved("Sigmoid")
+class Sigmoid(NamedTuple):
+    """Platt scaling, which all the labels share: most of them have too few answers for a curve of their own."""
+
+    slope: float
+    threshold: float
+
+    @classmethod
+    def fit(cls, scores: Scores, truth: Bool[np.ndarray, "docs classes"], prior: "Sigmoid") -> Self:
+        def of(x: np.ndarray) -> Self:
+            return cls(prior.slope * float(np.exp(x[0])), prior.threshold + x[1] / prior.slope)
+
+        def loss(x: np.ndarray) -> float:
+            odds = of(x).log_odds(scores)
+            return _student(x[0]) + _student(x[1]) - special.log_expit(np.where(truth, odds, -odds)).sum()
+
+        return of(optimize.minimize(loss, [0, 0], bounds=[(-8, 2), (-1e4, 1e4)], tol=1e-7).x)
+
+    def log_odds(self, scores: Scores) -> Scores:
+        return self.slope * (scores - self.threshold)
+
+    def __call__(self, scores: Scores) -> Scores:
+        return special.expit(self.log_odds(scores))
+
+
+def answer_weights(is_random: Bool[np.ndarray, " answers"]) -> Float[np.ndarray, " answers"]:
+    """Return how much each held-out answer counts in a calibration. One of an audit counts in full."""
+    return np.where(is_random, 1, CHOSEN_WORTH / (CHOSEN_WORTH + np.sum(~is_random)))
+
+
+def inverse_temperature_for(scores: Scores, accuracy: float) -> float:
+    """Return the inverse temperature at which the mean confidence is nearest to `accuracy`."""
+    return _best_factor(lambda x: abs(special.softmax(x * scores, axis=1).max(axis=1).mean() - accuracy))
+
+
+def _best_factor(loss: Callable[[float], float]) -> float:
+    best = optimize.minimize_scalar(lambda x: loss(np.exp(x)), bounds=(-4, 3), options={"xatol": 0.01})
+    return float(np.exp(best.x))
+
+
+def _student(x: float) -> float:
+    """Return minus the log density of Student's t with 4 degrees of freedom, whose tails yield to the data."""
+    return 2.5 * float(np.log1p(x**2 / 4))

@@ -1,0 +1,127 @@
+"""A codebook: what the classes' names, descriptions and examples say before there is any answer."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Float
+from scipy import sparse, special
+
+from cotopic.corpus import Corpus, View, indicator, is_filled, is_missing, listing, spelling, unit, with_vectors
+from cotopic.labelling._features import say_something
+from cotopic.labelling._label_sets import NONE, is_none
+from cotopic.labelling._prototypes import Prototypes, Similarity, offsets_for
+from cotopic.runtime import Kernel, Points, saved
+
+NAMES_SIMILARITY = Similarity(weight=1.7, embedding_share=0.6)
+PULL = 0.5  # of a name on its prototype, beside the centroid's 1
+# A document's nearest name is all but a hard choice. Only names that hardly differ, such as "class 7" and
+# "class 8", are left undecided at this inverse temperature of their cosines.
+NEAREST_NAME = 65.0
+PRIOR_ANSWERS = 3  # that the names' estimated accuracy counts for, beside their real accuracy on the answers
+
+
+@saved("Codebook")
+class Codebook(NamedTuple):
+    """The classes in sorted order, and where they lie among the documents.
+
+    Attributes:
+        names: The embedding of each class's texts. It is zero if they say nothing that the collection knows.
+        prototypes: Those that self-training finds from the names alone, and last the background's.
+        accuracy: How often the nearest name and the nearest prototype agree. The two err in different ways,
+            so this is about as often as the prototype is right.
+    """
+
+    classes: np.ndarray
+    names: Points
+    prototypes: Prototypes
+    accuracy: float
+
+    @classmethod
+    def fit(
+        cls, collection: Points, vector_share: float, classes: np.ndarray, names: Points, contrasts: np.ndarray
+    ) -> Self:
+        """`contrasts` are how far each name's sentence vector is from the others', where a document's is 1."""
+        padded = names.combined(np.eye(len(classes) + 1, len(classes)))
+        prototypes = Prototypes.fit(
+            collection,
+            vector_share,
+            NAMES_SIMILARITY,
+            Kernel(region=1.0).table(collection, padded),
+            evidence=0.0,
+            offsets=offsets_for(say_something(padded)),
+            answers=np.full(len(collection.vectors), -1),
+            names=padded.combined(PULL * np.eye(len(classes) + 1)),
+            background=len(classes),
+        )
+        literal = names if names.sentences is None else names._replace(sentences=contrasts * names.sentences)
+        cosines = Kernel(words=1 - vector_share, sentences=vector_share).table(collection, literal)
+        nearest = special.softmax(NEAREST_NAME * cosines, axis=1)
+        labels = prototypes.scores(collection)[:, :-1].argmax(axis=1)
+        return cls(classes, names, prototypes, float(nearest[np.arange(len(labels)), labels].mean()))
+
+    def trust(self, known: Points, answers: np.ndarray) -> Float[np.ndarray, " classes"]:
+        """Return each name's weight as evidence: the names' accuracy, from 0 for chance to 1 for no error."""
+        guesses = self.classes[self.prototypes.scores(known)[:, :-1].argmax(axis=1)]
+        right = (guesses == answers)[np.isin(answers, self.classes)] if len(answers) else np.zeros(0)
+        accuracy = (right.sum() + PRIOR_ANSWERS * self.accuracy) / (len(right) + PRIOR_ANSWERS)
+        chance = 1 / max(len(self.classes), 2)
+        return np.clip((accuracy - chance) / (1 - chance), 1e-3, 1) * say_something(self.names)
+
+
+def class_texts(classes: Any) -> dict[Any, list[str]]:
+    """Return the texts about each class, in sorted order: its name, and any descriptions and examples.
+
+    `classes` is a list of names, a mapping from a name to a text or a list of texts, or a frame with the
+    column "name" and optionally "description" and "example". The class "none" has no texts.
+    """
+    texts: dict[Any, list[str]] = {}
+    for name, about in _entries(classes):
+        name = name.item() if isinstance(name, np.generic) else name
+        if not isinstance(name, str | int | float) or is_missing(name) or not str(name).strip():
+            raise ValueError(f"classes has the name {name!r:.60}, but a name must be text or a number.")
+        name = NONE if is_none(name) else name
+        given = list(about) if isinstance(about, list | tuple | np.ndarray) else [about]
+        spelled = [re.sub(r"[_-]+", " ", name)] if isinstance(name, str) else []
+        texts.setdefault(name, spelled).extend(str(text) for text in given if is_filled(text))
+    if len({isinstance(name, str) for name in texts}) > 1:
+        raise ValueError(f"classes mixes text and numbers: {listing(texts)}.")
+    if all(map(is_none, texts)):
+        raise ValueError("classes names no class.")
+    first: dict[str, Any] = {}
+    for name in texts:
+        if (other := first.setdefault(spelling(str(name)), name)) != name:
+            raise ValueError(f"classes has both {other!r} and {name!r}. Spell a class in one way.")
+    return {name: [] if is_none(name) else texts[name] for name in sorted(texts)}
+
+
+def class_corpus(texts: Mapping[Any, list[str]], columns: Corpus | None, n_words: int) -> Corpus:
+    """Return a row for each class in the fit's `columns`: the sum of its texts' counts, and of their vectors.
+
+    After a bare matrix of `n_words` columns, the texts say nothing. Their vectors need the fit's encoder.
+    """
+    if columns is None:
+        return Corpus(sparse.csr_array((len(texts), n_words)))
+    owners = np.repeat(np.arange(len(texts)), list(map(len, texts.values())))
+    totals, every = indicator(owners, len(texts)).T, [text for about in texts.values() for text in about]
+    words = View.from_texts(every or [""], tokeniser=columns.tokeniser, min_count=1)
+    each = Corpus(words.counts, words.vocabulary, texts=words.texts, tokeniser=words.tokeniser)
+    each = each.like(columns if columns.encoder else with_vectors(columns, None))[: len(every)]
+    views = {name: View(totals @ view.counts) for name, view in each.views.items()}
+    vectors = None if columns.vectors is None else np.zeros((len(texts), columns.vectors.shape[1]))
+    vectors = vectors if each.vectors is None else totals @ unit(each.vectors)
+    return Corpus(totals @ each.counts, views=views, vectors=vectors)
+
+
+def _entries(classes: Any) -> Iterable[tuple[Any, Any]]:
+    if hasattr(classes, "columns"):
+        if "name" not in classes.columns:
+            raise ValueError(f"classes needs the column 'name', but has {listing(classes.columns)}.")
+        about = classes.filter(["description", "example"]).to_numpy().tolist()
+        return zip(classes["name"].tolist(), about, strict=True)
+    if isinstance(classes, Mapping):
+        return classes.items()
+    if isinstance(classes, str | bytes) or not isinstance(classes, Iterable):
+        raise TypeError(f"classes must be a list of names, a mapping or a frame, got {classes!r:.60}.")
+    return ((name, None) for name in classes)

@@ -1,0 +1,115 @@
+"""Self-training: a prototype for each class, estimated from the whole collection.
+
+A few answers say where a class is, and the unanswered documents say what it is like. A document's score for
+a class is what the answers give it, plus its similarity to the class's prototype. Expectation-maximisation
+alternates between the documents' classes and the prototypes, which are their centroids.
+
+`python -m experiments.few_labels_ablation` measures what each constant is worth.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy import sparse, special
+from sklearn.preprocessing import normalize
+
+from cotopic.corpus import indicator, unit
+from cotopic.runtime import Kernel, Points, saved
+
+ITERATIONS = 4
+INVERSE_TEMPERATURE = 10.0  # of the memberships
+
+Scores = Float[np.ndarray, "docs classes"]
+
+
+class Similarity(NamedTuple):
+    """How a document is compared with a prototype.
+
+    Attributes:
+        weight: The similarity of a typical document to its prototype, where an answer's own score is 1.
+        embedding_share: How much of that is by the embedding. The rest is by the document's own words and
+            sentence vector, which are noisier, but do not follow its neighbours across a class's edge.
+    """
+
+    weight: float
+    embedding_share: float
+
+    def kernel(self, vector_share: float) -> Kernel:
+        own = 1 - self.embedding_share
+        return Kernel(words=own * (1 - vector_share), sentences=own * vector_share, region=self.embedding_share)
+
+    def scale(self, similarities: Scores) -> float:
+        """Return the factor that brings the mean of the documents' best similarities to `weight`."""
+        best = float(similarities.max(axis=1).mean())
+        return self.weight / best if best > 0 else 1.0
+
+
+@saved("Prototypes")
+class Prototypes(NamedTuple):
+    """The classes' centroids. A class without one, such as "none", has only its `offsets` for a score."""
+
+    centroids: Points
+    kernel: Kernel
+    offsets: Float[np.ndarray, " classes"]
+
+    @classmethod
+    def fit(
+        cls,
+        collection: Points,
+        vector_share: float,
+        similarity: Similarity,
+        start: Scores,
+        *,
+        evidence: Scores | float,
+        offsets: Float[np.ndarray, " classes"],
+        answers: Int[np.ndarray, " docs"],
+        names: Points | None,
+        background: int,
+    ) -> Self:
+        """Return the prototypes that the collection settles on.
+
+        Args:
+            start: The scores that stand in for the similarities until there are prototypes.
+            evidence: The part of the scores that does not depend on the prototypes.
+            answers: Each document's class, or -1 if it has no answer.
+            names: Where each class's name lies. The longer it is, the nearer the prototype stays to it.
+            background: The class that gets no prototype.
+        """
+        kernel, answered, similarities = similarity.kernel(vector_share), np.flatnonzero(answers >= 0), start
+        for iteration in range(ITERATIONS):
+            scores = evidence + similarity.scale(similarities) * similarities + offsets
+            memberships = special.softmax(INVERSE_TEMPERATURE * scores.astype(np.float32), axis=1)
+            memberships[answered] = np.arange(len(offsets)) == answers[answered, None]
+            memberships[:, background] = 0
+            centroids = _centroids(collection, memberships)
+            centroids = centroids if names is None else _directions(_sum(centroids, names))
+            # The last similarities only set the scale, for which a sample will do.
+            some = collection.take(slice(None, None, 8)) if iteration == ITERATIONS - 1 else collection
+            similarities = kernel.table(some, centroids)
+        return cls(centroids, Kernel(*(similarity.scale(similarities) * weight for weight in kernel)), offsets)
+
+    def scores(self, documents: Points) -> Scores:
+        return self.kernel.table(documents, self.centroids) + self.offsets
+
+
+def offsets_for(prior: Float[np.ndarray, " classes"]) -> Float[np.ndarray, " classes"]:
+    """Return the scores that multiply each class's memberships by its `prior`, which may be zero."""
+    return (np.log(prior + np.finfo(np.float32).tiny) / INVERSE_TEMPERATURE).astype(np.float32)
+
+
+def _centroids(collection: Points, memberships: Scores) -> Points:
+    """Return each class's mean direction. Words go to a document's likeliest class alone, to stay sparse."""
+    likeliest = indicator(memberships.argmax(axis=1), memberships.shape[1]).T * memberships.max(axis=1)
+    features = likeliest.astype(np.float32) @ collection.features
+    dense = (None if part is None else memberships.T @ part for part in collection[1:])
+    return _directions(Points(features, *dense))
+
+
+def _sum(one: Points, other: Points) -> Points:
+    return Points(*(None if a is None else a + b for a, b in zip(one, other, strict=True)))
+
+
+def _directions(points: Points) -> Points:
+    dense = (None if part is None else unit(part) for part in points[1:])
+    return Points(sparse.csr_array(normalize(points.features)), *dense)

@@ -1,7 +1,7 @@
 """Drawing each token's topic, given the mixture that it came from."""
 
-import math
-from typing import NamedTuple, Self
+from functools import reduce
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -9,9 +9,9 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from cotopic.models import Runs, WordLikelihood
-from cotopic.runtime import power_of_two
+from cotopic.runtime import power_of_two, slice_width
 
-_BLOCK = 2048  # tokens whose probabilities a CPU holds in its cache
+_BLOCK = 2048  # tokens whose topics a CPU holds in its cache
 _ACCELERATOR_BLOCK = 2**20
 _MOST_REPEATS = 256  # A word that a document repeats more often is cheaper to draw as one multinomial.
 
@@ -79,8 +79,11 @@ def _one_by_one(
     cells, total = jnp.repeat(jnp.arange(len(values)), repeats, total_repeat_length=room), repeats.sum()
     amounts = jnp.where(jnp.arange(room) < total, (values / jnp.maximum(repeats, 1))[cells], 0)
     tokens = [part.reshape(-1, size) for part in (rows[cells], words[cells], amounts)]
-    width = math.ceil(math.sqrt(n_topics))
-    padded = [jnp.pad(table, ((0, 0), (0, -n_topics % width))) for table in (weights, topics)]
+    width = slice_width(n_topics)
+    sliced = [
+        jnp.pad(table, ((0, 0), (0, -n_topics % width))).reshape(len(table), -1, width)
+        for table in (weights, topics)
+    ]
 
     def added(table: Array, places: Array, amounts: Array) -> Array:
         """A flat index is twice as fast as a pair."""
@@ -88,8 +91,7 @@ def _one_by_one(
 
     def block(number: Array, sums: Assignments) -> Assignments:
         row, word, amount = (part[number] for part in tokens)
-        uniforms = jax.random.uniform(keys[number], (size,))
-        topic, probability = categorical(uniforms, padded[0][row] * padded[1][word], width)
+        topic, probability = _drawn(keys[number], *sliced, row, word)
         topic = jnp.minimum(topic, n_topics - 1)
         return Assignments(
             added(sums.by_document, row * n_topics + topic, amount),
@@ -102,23 +104,35 @@ def _one_by_one(
     return jax.lax.fori_loop(0, -(-total // size), block, nothing)
 
 
+def _drawn(
+    key: Array,
+    weights: Float[Array, "docs slices lanes"],
+    topics: Float[Array, "words slices lanes"],
+    rows: Int[Array, " tokens"],
+    words: Int[Array, " tokens"],
+) -> tuple[Int[Array, " tokens"], Float[Array, " tokens"]]:
+    """Return a topic for each token, and the token's probability.
+
+    It draws the topic's lane first, and then its slice. No array then has a number for each token and topic.
+    """
+    (n_slices, width), uniforms = weights.shape[1:], jax.random.uniform(key, (2, len(rows)))
+
+    def joint(*place: Array) -> Array:
+        unchecked: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
+        return weights.at[rows, *place].get(**unchecked) * topics.at[words, *place].get(**unchecked)
+
+    slices = [jnp.full_like(rows, number) for number in range(n_slices)]
+    lane, probability = categorical(uniforms[0], reduce(jnp.add, map(joint, slices)))
+    within = jnp.stack([joint(number, lane) for number in slices], 1)
+    return categorical(uniforms[1], within)[0] * width + lane, probability
+
+
 def categorical(
-    uniforms: Float[Array, " rows"], weights: Float[Array, "rows choices"], width: int
+    uniforms: Float[Array, " rows"], weights: Float[Array, "rows choices"]
 ) -> tuple[Int[Array, " rows"], Float[Array, " rows"]]:
     """Return a choice for each row, in proportion to its weights, and the sum of those weights.
 
-    It chooses a group of `width` first and then a member, which takes far fewer running sums. These are
-    matrix products, since XLA's `cumsum` is several times as slow.
+    The running sums are a matrix product, since XLA's `cumsum` is several times as slow.
     """
-
-    def running_sums(parts: Array, step: int) -> Array:
-        ends = np.arange(parts.shape[1])[:, None] // step <= np.arange(parts.shape[1] // step)
-        return jnp.matmul(parts, ends.astype(parts.dtype))
-
-    ends = running_sums(weights, width)
-    target = uniforms[:, None] * ends[:, -1:]
-    group = jnp.minimum((ends <= target).sum(1), ends.shape[1] - 1)
-    target -= jnp.where(ends <= target, ends, 0).max(1, keepdims=True)
-    within = running_sums(weights.reshape(-1, width)[jnp.arange(len(group)) * ends.shape[1] + group], 1)
-    member = (within <= jnp.minimum(target, within[:, -1:] * (1 - 1e-6))).sum(1)
-    return group * width + member, ends[:, -1]
+    ends = weights @ np.triu(np.ones((weights.shape[1],) * 2, weights.dtype))
+    return (ends[:, :-1] <= (1 - 1e-6) * uniforms[:, None] * ends[:, -1:]).sum(1), ends[:, -1]

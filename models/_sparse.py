@@ -19,11 +19,9 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 from jaxtyping import Array, Float, Int
 
-from cotopic.runtime import RUN
+from cotopic.runtime import RUN, slice_width
 
 _OPERANDS = "cells", "weights", "table"
-_LANES = 8  # numbers in a vector register
-_MOST_SLICES = 8  # each is compiled apart
 _WIDEST_SCATTER = 56  # On a CPU, XLA compiles a scatter of narrow rows, and interprets one of wide rows.
 
 Rows = Int[Array, "runs run"]
@@ -68,7 +66,7 @@ def _fused(first: Array, second: Array, rows: Rows, *, result: str, n_rows: int)
     if result == "weights":
         parts = [first[:, c, None] * _lookup(second, rows[:, c], 0, second.shape[1]) for c in range(RUN)]
         return sum(parts[1:], parts[0])
-    slices = _slices(first, _LANES * math.ceil(first.shape[1] / _LANES / _MOST_SLICES))
+    slices = _slices(first, slice_width(first.shape[1]))
     parts = [part[:, None] * _lookup(second, rows, start, part.shape[1]) for start, part in slices.items()]
     return jnp.matmul(sum(parts[1:], parts[0]), jnp.ones(parts[0].shape[2], first.dtype), precision="highest")
 

@@ -27,6 +27,7 @@ from cotopic.runtime._ragged import (
     cut_into_runs as cut_into_runs,
     power_of_two as power_of_two,
     ranges as ranges,
+    slice_width as slice_width,
 )
 
 if TYPE_CHECKING:

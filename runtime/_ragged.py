@@ -5,6 +5,8 @@ from jaxtyping import Float, Int
 from scipy import sparse
 
 RUN = 16
+_LANES = 8  # numbers in a vector register
+_MOST_SLICES = 8  # each is compiled apart
 
 
 def count_runs(n_cells: np.ndarray) -> np.ndarray:
@@ -33,6 +35,11 @@ def cut_into_runs(
 def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """`arange(start, start + length)` for each pair, end to end."""
     return np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+
+
+def slice_width(n_columns: int) -> int:
+    """Return the width of the few slices in which a kernel reads a table's row: whole vector registers."""
+    return _LANES * -(-n_columns // (_LANES * _MOST_SLICES))
 
 
 def power_of_two(at_least: float) -> int:

@@ -19,6 +19,7 @@ KERNELS, ENGINE, NUMERICS = "mdc/test_kernels.py", "inference/test_kernels.py", 
 # The file, the right code, the wrong code, and the tests that must notice.
 FAULTS = [
     ("models/_words.py", "value.values * jnp.log(self._at", "jnp.log(self._at", "models"),
+    ("models/_sparse.py", "np.arange(width) >= first_new", "np.arange(width) >= 0", "models/test_sparse.py"),
     ("models/_words.py", "self.totals() - value.sum_by", "value.sum_by", "models"),
     (
         "runtime/_ragged.py",
@@ -34,7 +35,7 @@ FAULTS = [
     ("inference/_density.py", "jnp.where(batch.present, terms, 0)", "terms", ENGINE),
     ("inference/_normal.py", "lower=True, trans=1", "lower=True", "inference"),
     ("inference/_random.py", "jnp.log(lowering[0]) / (shape + 1)", "0", "inference/test_random.py"),
-    ("inference/_tokens.py", "group * width + member", "group + member", "inference/test_random.py"),
+    ("inference/_tokens.py", "[0] * width + lane", "[0] + lane", "inference/test_random.py"),
     (
         "inference/_hamiltonian.py",
         "at + scale * tree.z_proposal",

@@ -31,9 +31,19 @@ def gibbs(counts: Any, start: Any, seed: int, length: float) -> Draws:
 
 
 def nuts(counts: Any, start: Any, seed: int, length: float) -> Draws:
-    kernel = NUTS(MODEL, init_strategy=init_to_value(values=start.means | start.infer(counts)))
-    chain = MCMC(kernel, num_warmup=int(100 * length), num_samples=int(100 * length), progress_bar=False)
-    chain.run(jax.random.key(seed), models.as_batch(counts))
+    """In 32 bits a sparse Dirichlet's smallest shares round to zero, and most trajectories diverge."""
+    values = start.means | start.infer(counts)
+    with jax.enable_x64(True):
+        values = {
+            name: np.float64(rows) / np.float64(rows).sum(1, keepdims=True) for name, rows in values.items()
+        }
+        kernel = NUTS(MODEL, init_strategy=init_to_value(values=values))
+        chain = MCMC(kernel, num_warmup=int(150 * length), num_samples=int(100 * length), progress_bar=False)
+        chain.run(jax.random.key(seed), models.as_batch(counts), extra_fields=["num_steps"])
+    fields = chain.get_extra_fields()
+    print(
+        f"NUTS took {fields['num_steps'].mean():.0f} steps a draw, and {fields['diverging'].mean():.0%} diverged."
+    )
     return some(chain.get_samples(group_by_chain=True))
 
 
@@ -45,6 +55,7 @@ def speed(sampler: str, seed: int, length: float) -> list[Row]:
         {
             "site": name,
             "seconds": seconds,
+            "median effective size": np.nanmedian(sizes),
             "median a second": np.nanmedian(sizes) / seconds,
             "lowest tenth a second": np.nanquantile(sizes, 0.1) / seconds,
         }

@@ -212,7 +212,10 @@ class Driver:
             )
         if not (np.isfinite(weights).all() and np.isfinite(topics).all()):
             raise explained(self.method.program, self.batches)
-        return _start.proposal(rng, counts, weights, topics, order_like) * np.float32(n_documents / len(rows))
+        # Several hosts must find the very same start, and a GPU's sums do not repeat exactly.
+        on_host = self._devices.are_cpus or self._devices.span_hosts
+        found = _start.proposal(rng, counts, weights, topics, order_like, on_host=on_host)
+        return found * np.float32(n_documents / len(rows))
 
     def _on_devices(self, run: Run) -> Run:
         """With a copy of the state, since a step writes over its input."""

@@ -6,17 +6,29 @@ The leading singular vectors of the counts span the topics, and the rotation tha
 (varimax) comes close to the topics themselves (Rohe and Zeng 2023). It costs about as much as one epoch.
 """
 
+from typing import Any
+
+import jax
 import numpy as np
 from scipy import sparse
 
+from cotopic.models import as_batch
+from cotopic.runtime import jit
+
 _MOST_POWER_STEPS = 24
 _SETTLED = 0.01  # the least relative gain of a power step
+_WORTH_COMPILING = 2**25  # multiplications in a power step
 _ROTATIONS = 20
 _WORDS_A_TOPIC = 100  # that the rotation looks at
 
 
-def spectral_topics(rng: np.random.Generator, counts: sparse.csr_array, n_topics: int) -> np.ndarray:
-    """At most `n_topics` distributions over the words."""
+def spectral_topics(
+    rng: np.random.Generator, counts: sparse.csr_array, n_topics: int, *, on_host: bool = True
+) -> np.ndarray:
+    """Return at most `n_topics` distributions over the words.
+
+    The products of a large table run on JAX's device, unless they must be `on_host`.
+    """
     if counts.nnz == 0:
         return np.zeros((0, counts.shape[1]), np.float32)
     # Damping repeats and adding the mean to each margin keep a few odd documents from taking the vectors.
@@ -28,25 +40,37 @@ def spectral_topics(rng: np.random.Generator, counts: sparse.csr_array, n_topics
     # is the part of each squared cell that its tokens give one by one.
     repeats, alone = np.maximum(counts.data, 1), damped.copy()
     alone.data = repeats * (damped.data - np.log(repeats)) ** 2
-    with_itself = (alone.T @ by_document**-2 / by_word**2)[:, None]
-    image, captured = rng.standard_normal((counts.shape[1], n_topics + 10), np.float32), -np.inf
+    with_itself = (alone.T @ by_document**-2 / by_word**2)[:, None].astype(np.float32)
+    image = rng.standard_normal((counts.shape[1], n_topics + 10), np.float32)
+    step, operands = _power_step, (table, table.T, with_itself)
+    if table.nnz * image.shape[1] > _WORTH_COMPILING and not on_host:
+        step = jit(_power_step)
+        operands = as_batch(table).counts, as_batch(table.T.tocsr()).counts, jax.device_put(with_itself)
+    gram, captured = image.T @ image, -np.inf
     for _ in range(_MOST_POWER_STEPS):
-        basis = _orthonormal(image)
-        image = table.T @ (table @ basis) - with_itself * basis
-        values, directions = np.linalg.eigh(basis.T @ image)
+        basis, image, *small = step(*operands, image, _orthonormaliser(gram))
+        projected, gram = jax.device_get(small)
+        values, directions = np.linalg.eigh(projected)
         before, captured = captured, values[-n_topics:].sum()
-        if captured - before <= _SETTLED * abs(captured) or not image.any():
+        if captured - before <= _SETTLED * abs(captured) or not gram.any():
             break
-    vectors = _varimax(basis @ directions[:, -n_topics:])
+    vectors = _varimax(np.asarray(basis) @ directions[:, -n_topics:])
     topics = np.maximum(vectors * np.copysign(1, (vectors**3).sum(axis=0)), 0).T * by_word
     return topics / topics.sum(axis=1, keepdims=True)
 
 
-def _orthonormal(columns: np.ndarray) -> np.ndarray:
-    """A basis of the columns' span, without the directions that are only rounding."""
-    values, vectors = np.linalg.eigh((columns.T @ columns).astype(np.float64))
+def _power_step(table: Any, transposed: Any, with_itself: Any, last: Any, orthonormaliser: Any) -> Any:
+    """Return a basis of the `last` image, its own image, and the two small products of those."""
+    basis = last @ orthonormaliser
+    image = transposed @ (table @ basis) - with_itself * basis
+    return basis, image, basis.T @ image, image.T @ image
+
+
+def _orthonormaliser(gram: np.ndarray) -> np.ndarray:
+    """Return what makes columns with these inner products orthonormal, less those that are only rounding."""
+    values, vectors = np.linalg.eigh(gram.astype(np.float64))
     kept = values > 1e-6 * values[-1]
-    return columns @ (vectors[:, kept] / np.sqrt(values[kept])).astype(np.float32)
+    return (vectors[:, kept] / np.sqrt(values[kept])).astype(np.float32)
 
 
 def _varimax(vectors: np.ndarray) -> np.ndarray:

@@ -64,6 +64,7 @@ def proposal(
     weights: Float[np.ndarray, "docs topics"],
     topics: Float[np.ndarray, "topics words"],
     order_like: np.ndarray | None = None,
+    on_host: bool = True,
 ) -> Float[np.ndarray, "topics words"]:
     """Counts for each topic: half from a spectral topic, and half from what the program expects of it.
 
@@ -75,7 +76,7 @@ def proposal(
     # The noise tells apart the topics that the spectrum cannot supply.
     start = expected * rng.uniform(0.5, 1.5, expected.shape).astype(np.float32)
     with threadpool_limits(1):  # Thin products gain little from more, and crawl if the cores are busy.
-        found = spectral_topics(rng, counts, len(topics))
+        found = spectral_topics(rng, counts, len(topics), on_host=on_host)
     sizes = (counts @ found.T) ** 2
     sizes = counts.sum(axis=1) @ (sizes / (sizes.sum(axis=1, keepdims=True) + 1e-30)) / (counts.sum() or 1)
     # A prior that stresses a few words says little of its topic's size. The documents' weights say that.

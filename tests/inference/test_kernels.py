@@ -188,3 +188,16 @@ def test_a_topic_starts_at_its_keywords_even_if_they_are_rare_and_another_is_sma
     expected[2] = 0.5 / 300 + 0.5 * (np.arange(300) < 2) / 2
     start = proposal(rng, counts, np.ones((500, 5)), expected)
     assert (topics @ start[2]).argmax() == 0
+
+
+def test_the_device_proposes_the_topics_that_the_host_does(monkeypatch):
+    counts = sparse.csr_array(
+        np.float32(RNG.poisson(20 * RNG.dirichlet([0.2] * 3, 200) @ np.eye(3).repeat(9, 1)))
+    )
+    monkeypatch.setattr(_spectral, "_WORTH_COMPILING", 0)
+    on_device, on_host = (
+        _spectral.spectral_topics(np.random.default_rng(0), counts, 3, on_host=on_host)
+        for on_host in (False, True)
+    )
+    np.testing.assert_allclose(on_device, on_host, atol=1e-3)
+    assert sorted(on_device.argmax(axis=1) // 9) == [0, 1, 2]

@@ -38,7 +38,7 @@ def test_log_rising_keeps_its_digits_where_a_difference_would_not():
 def test_tokens_take_topics_in_proportion_to_their_probabilities():
     """The counts include one that is not whole, and one large enough to be drawn at once."""
     rng, counts = np.random.default_rng(0), np.array([[3, 0, 2.5, 1], [0, 900, 1, 40]])
-    weights, topics = rng.dirichlet(np.ones(5), 2), rng.dirichlet(np.ones(4), 5)
+    weights, topics = rng.dirichlet(np.ones(11), 2), rng.dirichlet(np.ones(4), 11)
     cells = as_batch(sparse.csr_array(counts)).counts
     mixture, room = (
         Words(jnp.array(weights), jnp.array(topics), cells.lengths),

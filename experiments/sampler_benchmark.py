@@ -31,19 +31,15 @@ def gibbs(counts: Any, start: Any, seed: int, length: float) -> Draws:
 
 
 def nuts(counts: Any, start: Any, seed: int, length: float) -> Draws:
-    """In 32 bits a sparse Dirichlet's smallest shares round to zero, and most trajectories diverge."""
-    values = start.means | start.infer(counts)
-    with jax.enable_x64(True):
-        values = {
-            name: np.float64(rows) / np.float64(rows).sum(1, keepdims=True) for name, rows in values.items()
-        }
-        kernel = NUTS(MODEL, init_strategy=init_to_value(values=values))
-        chain = MCMC(kernel, num_warmup=int(150 * length), num_samples=int(100 * length), progress_bar=False)
-        chain.run(jax.random.key(seed), models.as_batch(counts), extra_fields=["num_steps"])
-    fields = chain.get_extra_fields()
-    print(
-        f"NUTS took {fields['num_steps'].mean():.0f} steps a draw, and {fields['diverging'].mean():.0%} diverged."
-    )
+    """It gets 64 bits: with 32, the smallest shares of a sparse Dirichlet are lost, and it hardly moves."""
+    values = {name: np.float64(rows) for name, rows in (start.means | start.infer(counts)).items()}
+    values = {name: rows / rows.sum(axis=1, keepdims=True) for name, rows in values.items()}
+    jax.config.update("jax_enable_x64", True)
+    kernel, n = NUTS(MODEL, init_strategy=init_to_value(values=values)), int(50 * length)
+    chain = MCMC(kernel, num_warmup=n, num_samples=n, progress_bar=False)
+    chain.run(jax.random.key(seed), models.as_batch(counts), extra_fields=["num_steps"])
+    steps, diverged = (chain.get_extra_fields()[name].mean() for name in ("num_steps", "diverging"))
+    print(f"NUTS took {steps:.0f} steps a draw, and {diverged:.0%} of its trajectories diverged.")
     return some(chain.get_samples(group_by_chain=True))
 
 

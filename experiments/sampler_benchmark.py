@@ -31,9 +31,15 @@ def gibbs(counts: Any, start: Any, seed: int, length: float) -> Draws:
 
 
 def nuts(counts: Any, start: Any, seed: int, length: float) -> Draws:
-    kernel = NUTS(MODEL, init_strategy=init_to_value(values=start.means | start.infer(counts)))
-    chain = MCMC(kernel, num_warmup=int(100 * length), num_samples=int(100 * length), progress_bar=False)
-    chain.run(jax.random.key(seed), models.as_batch(counts))
+    """It gets 64 bits: with 32, the smallest shares of a sparse Dirichlet are lost, and it hardly moves."""
+    values = {name: np.float64(rows) for name, rows in (start.means | start.infer(counts)).items()}
+    values = {name: rows / rows.sum(axis=1, keepdims=True) for name, rows in values.items()}
+    jax.config.update("jax_enable_x64", True)
+    kernel, n = NUTS(MODEL, init_strategy=init_to_value(values=values)), int(50 * length)
+    chain = MCMC(kernel, num_warmup=n, num_samples=n, progress_bar=False)
+    chain.run(jax.random.key(seed), models.as_batch(counts), extra_fields=["num_steps"])
+    steps, diverged = (chain.get_extra_fields()[name].mean() for name in ("num_steps", "diverging"))
+    print(f"NUTS took {steps:.0f} steps a draw, and {diverged:.0%} of its trajectories diverged.")
     return some(chain.get_samples(group_by_chain=True))
 
 
@@ -45,6 +51,7 @@ def speed(sampler: str, seed: int, length: float) -> list[Row]:
         {
             "site": name,
             "seconds": seconds,
+            "median effective size": np.nanmedian(sizes),
             "median a second": np.nanmedian(sizes) / seconds,
             "lowest tenth a second": np.nanquantile(sizes, 0.1) / seconds,
         }

@@ -1,12 +1,10 @@
 """What one does with a fit: judge it, and describe what it found."""
 
 from cotopic.analysis._calibration import (
-    FOLDS as FOLDS,
     central_intervals as central_intervals,
     conformal_margin as conformal_margin,
     fit_temperature as fit_temperature,
     prediction_sets as prediction_sets,
-    random_folds as random_folds,
     tempered as tempered,
 )
 from cotopic.analysis._comparison import Comparison as Comparison

@@ -6,9 +6,6 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import softmax
 
-FOLDS = 5
-ENOUGH_HELD = 400  # labels, at which the standard error of an accuracy is at most 0.025
-
 # At these ends the probabilities are all but certain and all but even. Classes keep their order.
 _LOG_TEMPERATURES = (-5.0, 10.0)
 
@@ -35,16 +32,6 @@ def fit_temperature(probabilities: np.ndarray, is_right: np.ndarray) -> float:
     if excess(hottest) >= 0:
         return float(np.exp(hottest))
     return float(np.exp(coldest if excess(coldest) <= 0 else brentq(excess, coldest, hottest)))
-
-
-def random_folds(rng: np.random.Generator, rows: np.ndarray, size: int) -> list[np.ndarray]:
-    """Return up to `FOLDS` disjoint sets of about `size` of `rows`, stopping once they hold `ENOUGH_HELD`.
-
-    They are not stratified. That would always leave a rare class an example to learn from, which a new
-    document's class may lack, and the accuracy would come out too high.
-    """
-    n_folds = min(FOLDS, round(len(rows) / size), -(-ENOUGH_HELD // size))
-    return list(map(np.sort, np.array_split(rng.permutation(rows)[: n_folds * size], n_folds)))
 
 
 def central_intervals(draws: np.ndarray, level: float) -> np.ndarray:

@@ -19,6 +19,9 @@ class Shares(NamedTuple):
     def of_labels(cls, labels: np.ndarray, *, are_quantities: bool = False) -> Self:
         if are_quantities:
             return cls(["prediction"], labels.astype(float).reshape(len(labels), 1), True)
+        if any(isinstance(label, list) for label in labels[:1]):  # A document may have several.
+            every = sorted({name for label in labels for name in label})
+            return cls(every, np.array([[name in label for name in every] for label in labels], float))
         has_label = ~unlabelled(labels)
         names, members = np.unique(np.asarray(labels)[has_label], return_inverse=True)
         table = np.full((len(labels), len(names)), np.nan)

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from cotopic._saving import load, model_file as model_file, notes_in as notes_in, save
     from cotopic._slda import Intervals, SLDAClassifier, SLDARegressor
     from cotopic._stm import STM, covariate_names as covariate_names
+    from cotopic._topic_svm import TopicSVM
     from cotopic.analysis import Contributions
     from cotopic.corpus import Corpus, read_corpus, write_corpus
     from cotopic.labelling import Themes
@@ -39,6 +40,7 @@ __all__ = [
     "SLDAClassifier",
     "SLDARegressor",
     "Themes",
+    "TopicSVM",
     "cluster",
     "curate",
     "effects",
@@ -65,6 +67,7 @@ _NAMES = {
     "_saving": ["load", "model_file", "notes_in", "save"],
     "_slda": ["Intervals", "SLDAClassifier", "SLDARegressor"],
     "_stm": ["STM", "covariate_names"],
+    "_topic_svm": ["TopicSVM"],
     "analysis": ["Contributions"],
     "corpus": ["Corpus", "read_corpus", "write_corpus"],
     "labelling": ["Themes"],

@@ -21,6 +21,7 @@ from cotopic.analysis import (
     with_types,
 )
 from cotopic.corpus import Corpus, checked_labels, identities, locate, rows_in_step, unlabelled
+from cotopic.labelling import label_sets
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -96,7 +97,7 @@ def shares_of(model: Any, X: Any, y: Any = None) -> Shares:
     else:
         labels = labels_of(model, X, corpus).astype(object)
         if y is not None:
-            known = checked_labels(y, len(corpus))
+            known = checked_labels(label_sets(y) if getattr(fitted, "multilabel", False) else y, len(corpus))
             labels = np.where(unlabelled(known), labels, known)
         if isinstance(fitted, MDC):
             labels[labels == NOWHERE] = None

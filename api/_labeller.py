@@ -277,7 +277,10 @@ class ClusterLabeller(Plots, Estimator):
         """
         check_is_fitted(self)
         rows, answers, classes = np.asarray(rows, int), self._learner.answers, self.classes_.tolist()
-        table, audited = self._model.outputs(self._learner.embedding.take(rows)), answers.rows[answers.audited]
+        table, audited = (
+            self._model.outputs(self._learner.embedding.take(rows)),
+            answers.rows[answers.audited],
+        )
         best = np.argsort(-table[:, : len(classes)], axis=1, kind="stable")[:, : check_count(n, "n")]
         return [
             {} if row in audited else {classes[column]: float(line[column]) for column in columns}

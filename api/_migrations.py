@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
+from cotopic._released import EarlierClassModel
 from cotopic.corpus import CONTENT, Corpus, as_formerly_read, identities, locate, with_vectors
 from cotopic.runtime import SAVED
 
@@ -127,7 +128,7 @@ def _labeller(old: State) -> tuple[str, State]:
             embedding=old.pop("_atlas"),
             uncertainty=old.pop("_doubt"),
             model=old.pop("_labelling", None),
-            similarity=SAVED["Similarity"](sharpness=4.0, word_weight=0.5),
+            similarity=SAVED["Kernel"](words=0.5, neighbourhood=1.0, sharpness=4.0),
             identities=None,
         )
         learner.themes = SAVED["Themes"].none(n_docs := learner.answers.n_docs)
@@ -200,10 +201,37 @@ def _without(names: set[str], old: State) -> State:
     return {name: value for name, value in old.items() if name not in names}
 
 
+def _labeller_of_2(old: State) -> State:
+    """It had no codebook."""
+    if "_learner" in old:
+        learner = old["_learner"]
+        learner.codebooks, learner.misfits = [], SAVED["Themes"].none(learner.answers.n_docs)
+    return old | {"_codebook": {}}
+
+
+def _embedding_of_2(old: State) -> tuple[str, State]:
+    has_share = old.get("projection") is not None and old["projection"].share > 0
+    return "EmbeddingOf0.2" if has_share else "Embedding", old
+
+
+_RENAMED_SINCE_2: dict[str, Callable[[State], tuple[str, State]]] = {
+    "ClassCentroids": lambda old: ("dict", old),
+    "ClassSpreader": lambda old: ("ClassModelOf0.2", _without(old.keys() - EarlierClassModel._fields, old)),
+    "Embedding": _embedding_of_2,
+    "NumberSpreader": lambda old: ("NumberModel", old),
+    "Similarity": lambda old: (
+        "Kernel",
+        {"words": old["word_weight"], "neighbourhood": 1.0, "sharpness": old["sharpness"]},
+    ),
+    "WordClasses": lambda old: ("dict", old),
+}
 _CHANGED_SINCE_2: dict[str, Callable[[State], State]] = {
     "ActiveLearner": partial(_without, {"reads_collection", "stratifies"}),
+    "Answers": lambda old: _without({"numeric"}, old) | {"kind": "number" if old["numeric"] else "class"},
     "Batch": lambda old: _without({"blocks"}, old) | {"rows": np.zeros(1, np.int32)},
+    "ClusterLabeller": _labeller_of_2,
     "Clusters": lambda old: _without({"voices"}, old) | {"weights": old["voices"]},
+    "LabelModel": lambda old: _without({"spreader"}, old) | {"predictor": old["spreader"]},
     "MDC": _mdc_of_2,
     "Posterior": _posterior_of_2,
     "SLDAClassifier": lambda old: old | {"temperature_": 1.0},
@@ -212,6 +240,8 @@ _CHANGED_SINCE_2: dict[str, Callable[[State], State]] = {
 
 
 def _from_format_2(name: str, state: State) -> tuple[str, State]:
+    if name in _RENAMED_SINCE_2:
+        return _RENAMED_SINCE_2[name](state)
     return name, _CHANGED_SINCE_2[name](state) if name in _CHANGED_SINCE_2 else state
 
 

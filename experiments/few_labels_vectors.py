@@ -1,6 +1,7 @@
-"""`ClusterLabeller` with MiniLM's vectors: accuracy, calibration, audits and novelty.
+"""`ClusterLabeller` with MiniLM's vectors: accuracy with and without a codebook, calibration, audits and novelty.
 
-The budget is three answers for each class, and at least 40. Needs the extra `cotopic[embeddings]`.
+The budget is three answers for each class, and at least 40. A class's name is its label. Needs the extra
+`cotopic[embeddings]`.
 """
 
 from copy import deepcopy
@@ -18,26 +19,67 @@ from experiments.few_labels_audits import audit, summary
 from experiments.few_labels_corpora import QUICK_ROWS, SEEDS, Job
 
 WORDS, MINILM, RANDOM = "words", "MiniLM", "random"
-AUDITS = 2  # of each fit
+NAMES, MEANINGLESS, NO_NAMES = "names", "class 1, class 2, ...", "none"
+# Stack Overflow's labels are numbers. These are their tags, from the data set's description.
+TAGS = (
+    "wordpress oracle svn apache excel matlab visual-studio cocoa osx bash spring hibernate scala sharepoint"
+)
+TAGS += " ajax qt drupal linq haskell magento"
 
 
 def load(name: str, vectors: str, seed: int, quick: bool) -> Corpus:
     corpus = short_texts.load(name, seed, vectors=vectors == MINILM)[: 4 * QUICK_ROWS if quick else None]
+    if name == "stackoverflow":
+        corpus.labels = np.array(TAGS.split())[np.asarray(corpus.labels).astype(int) - 1]
     noise = np.random.default_rng(seed).normal(size=(len(corpus), 384))
     return with_vectors(corpus, noise) if vectors == RANDOM else corpus
 
 
-def labels(corpus: str, vectors: str, seed: int, quick: bool) -> list[Row]:
-    documents = load(corpus, vectors, seed, quick)
+def job_of(name: str, vectors: str, seed: int, quick: bool) -> Job:
+    documents = load(name, vectors, seed, quick)
     truth, documents.labels = np.asarray(documents.labels), None
-    job = Job(documents, truth, np.arange(len(truth)), [max(40, 3 * len(set(truth)))], False)
-    labeller = ClusterLabeller(job.budgets[0], random_state=seed).fit(documents)
-    score = job.score(labeller.spread(truth[labeller.queries_]))
-    error = calibration(job, labeller)["calibration error"]
-    rows: list[Row] = [{"accuracy": score, "calibration error": error, "share": labeller.vector_share_}]
-    for extra in range(AUDITS * (vectors != RANDOM)):  # With one more answer, an audit draws other rows.
-        (audited := deepcopy(labeller)).spread({row: truth[row] for row in range(extra)})
-        rows.append(audit(job, audited))
+    return Job(documents, truth, np.arange(len(truth)), [max(40, 3 * len(set(truth)))], False)
+
+
+def scored(job: Job, labeller: ClusterLabeller) -> Row:
+    """Answer the waiting questions, and return the accuracy and how far the confidence is from it."""
+    if len(labeller.pending_):
+        labeller.spread(job.truth[labeller.pending_], doubtful="accept")
+    found = calibration(job, labeller)
+    gap = np.mean(found["claimed"] - found["found"])
+    return {
+        "accuracy": job.score(labeller.labels_),
+        "gap": gap,
+        "calibration error": found["calibration error"],
+    }
+
+
+def labels(corpus: str, vectors: str, seed: int, quick: bool) -> Row:
+    job = job_of(corpus, vectors, seed, quick)
+    labeller = ClusterLabeller(job.budgets[0], random_state=seed).fit(job.documents)
+    return {**scored(job, labeller), **(audit(job, labeller) if vectors != RANDOM else {})}
+
+
+def codebook(corpus: str, seed: int, quick: bool) -> list[Row]:
+    """One fit serves every setting, since `update` takes up another codebook without a new embedding."""
+    job = job_of(corpus, MINILM, seed, quick)
+    names, codes = np.unique(job.truth, return_inverse=True)
+    numbered = np.array([f"class {number}" for number in np.random.default_rng(seed).permutation(len(names))])
+    fitted = ClusterLabeller(0, classes=names, random_state=seed).fit(job.documents)
+    settings = [(NAMES, 0), (NAMES, 3)] + [(NO_NAMES, 3), (NAMES, 1), (NO_NAMES, 1)] * (seed in SEEDS)
+    rows: list[Row] = []
+    for given, each in settings + [(MEANINGLESS, 0), (MEANINGLESS, 3)] * (seed == SEEDS[0]):
+        labeller, task = (
+            deepcopy(fitted),
+            job._replace(truth=numbered[codes]) if given == MEANINGLESS else job,
+        )
+        if given != NAMES:
+            labeller.set_params(budget=1, classes=None if given == NO_NAMES else numbered).update(
+                job.documents
+            )
+        if each:
+            labeller.ask(each * len(names))
+        rows.append({"codebook": given, "answers a class": each, **scored(task, labeller)})
     return rows
 
 
@@ -57,18 +99,20 @@ def novelty(vectors: str, seed: int, quick: bool) -> Row:
 
 def main(argv: list[str] | None = None) -> None:
     run = Run.from_arguments("few_labels_vectors", __doc__, argv)
-    short, long, seeds = (
-        (["tweets"], [], SEEDS[:1]) if run.quick else (short_texts.SHORT, short_texts.LONG, SEEDS)
+    named, seeds = (["stackoverflow"], SEEDS[:1]) if run.quick else (short_texts.HEADLINE, SEEDS)
+    columns = {name: (name, "mean") for name in ("accuracy", "gap", "calibration error")}
+    columns |= {"deviation": ("accuracy", "std"), "seeds": ("accuracy", "size")}
+    rows = run.jobs(codebook, grid(seed=seeds if run.quick else range(10), corpus=named, quick=[run.quick]))
+    run.table(
+        "codebook", rows.groupby(["corpus", "codebook", "answers a class"]).agg(**columns).reset_index()
     )
-    jobs = grid(corpus=[*short, *long], vectors=[MINILM], seed=seeds, quick=[run.quick])
-    if not run.quick:
-        jobs += grid(corpus=short_texts.HEADLINE, vectors=[MINILM], seed=range(len(SEEDS), 10), quick=[False])
-    jobs += grid(corpus=long, vectors=[WORDS], seed=seeds, quick=[run.quick])
-    jobs += grid(corpus=short, vectors=[WORDS], seed=seeds[:1], quick=[run.quick])
-    jobs += grid(corpus=["tweets", *long], vectors=[RANDOM], seed=seeds[:1], quick=[run.quick])
-    columns = {name: (name, "mean") for name in ("accuracy", "calibration error", "share")}
-    groups = (found := run.jobs(labels, jobs)).groupby(["vectors", "corpus"], sort=False)
-    run.table("labels", groups.agg(**columns, deviation=("accuracy", "std")).reset_index())
+
+    others = ["tweets"] if run.quick else ["tweets", "agnews", *short_texts.LONG]
+    jobs = grid(corpus=others, vectors=[MINILM], seed=seeds, quick=[run.quick])
+    jobs += grid(corpus=[*named, *others], vectors=[WORDS], seed=seeds[:1], quick=[run.quick])
+    jobs += grid(corpus=["tweets"], vectors=[RANDOM], seed=seeds[:1], quick=[run.quick])
+    found = run.jobs(labels, jobs)
+    run.table("labels", found.groupby(["vectors", "corpus"], sort=False).agg(**columns).reset_index())
     run.table("audits", summary(found, "vectors"))
     rows = run.jobs(novelty, grid(vectors=[MINILM, WORDS], seed=seeds, quick=[run.quick]))
     run.table("novelty", rows[["vectors", "seed", "in one batch", "ten at a time"]])

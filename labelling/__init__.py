@@ -7,11 +7,16 @@ from cotopic.labelling._arrivals import (
     unknown_words as unknown_words,
 )
 from cotopic.labelling._assessment import Assessment as Assessment
-from cotopic.labelling._codebook import class_corpus as class_corpus, class_texts as class_texts
+from cotopic.labelling._codebook import (
+    class_corpus as class_corpus,
+    class_entries as class_entries,
+    class_texts as class_texts,
+)
 from cotopic.labelling._embedding import Embedding as Embedding, mdc_ensemble as mdc_ensemble
 from cotopic.labelling._features import VIEW_LENGTH as VIEW_LENGTH
 from cotopic.labelling._label_sets import (
     NONE as NONE,
+    as_cell as as_cell,
     as_indicators as as_indicators,
     as_label_sets as as_label_sets,
     classes_in as classes_in,

@@ -58,7 +58,9 @@ class Answers:
     def given(self, among: np.ndarray | bool = True) -> tuple[np.ndarray, np.ndarray]:
         """Return the answered rows, and their answers in the dtype that they would have had by themselves."""
         kept = self.answered & among
-        return self.rows[kept], self.values[kept] if self.kind == "labels" else np.array(self.values[kept].tolist())
+        return self.rows[kept], self.values[kept] if self.kind == "labels" else np.array(
+            self.values[kept].tolist()
+        )
 
     def pose(self, rows: np.ndarray, weights: np.ndarray | float = 0.0, waves: np.ndarray | int = 0) -> None:
         self.rows = np.append(self.rows, rows.astype(np.intp))

@@ -25,7 +25,11 @@ class Assessment:
     """
 
     def __init__(
-        self, learner: ActiveLearner, pooling: Representatives | None, labels: np.ndarray, confidence: np.ndarray
+        self,
+        learner: ActiveLearner,
+        pooling: Representatives | None,
+        labels: np.ndarray,
+        confidence: np.ndarray,
     ) -> None:
         assert learner.model is not None
         answers, (rows, given) = learner.answers, learner.answers.given()
@@ -54,7 +58,11 @@ class Assessment:
     def shares(self, level: float) -> Table:
         """Return a row for each class. Without an audit, all but its counts are NaN."""
         has = self._indicators(self._labels)
-        counts = {"class": self._classes, "documents": has.sum(axis=0), "answers": ~self._unanswered * 1 @ has}
+        counts = {
+            "class": self._classes,
+            "documents": has.sum(axis=0),
+            "answers": ~self._unanswered * 1 @ has,
+        }
         if not len(self._truth):
             names = "share", "low", "high", "accuracy", "accuracy_low", "accuracy_high"
             return counts | {name: np.full(len(self._classes), np.nan) for name in names}
@@ -87,7 +95,9 @@ class Assessment:
         worth[len(self._truth) :] *= are_right is not None
         if self._learner.answers.kind == "labels":
             model, audit = (predicted, probabilities), (guesses, truth, worth)
-            return label_shares(answered, guessed, int(unanswered.sum()), len(unanswered), model, audit, level)
+            return label_shares(
+                answered, guessed, int(unanswered.sum()), len(unanswered), model, audit, level
+            )
         curves = self._curves.values() if are_right is None else [self._curves[are_right]]
         right = np.mean([curve.probabilities(self._confidence) for curve in curves], axis=0) * unanswered
         expected = _confusions(predicted, probabilities, right @ has / np.maximum(guessed, 1))

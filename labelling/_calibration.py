@@ -1,10 +1,8 @@
 """From scores to probabilities: the last step of every model of classes, fitted to held-out answers.
 
-Each map has a prior, since a first round has few answers. `python -m experiments.few_labels_ablation` measures
-what the priors are worth.
+Each map has a prior, since a first round has few answers.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -97,12 +95,18 @@ def answer_weights(is_random: Bool[np.ndarray, " answers"]) -> Float[np.ndarray,
 
 def inverse_temperature_for(scores: Scores, accuracy: float) -> float:
     """Return the inverse temperature at which the mean confidence is nearest to `accuracy`."""
-    return _best_factor(lambda x: abs(special.softmax(x * scores, axis=1).max(axis=1).mean() - accuracy))
+
+    def gap(logarithm: float) -> float:
+        return abs(special.softmax(np.exp(logarithm) * scores, axis=1).max(axis=1).mean() - accuracy)
+
+    return float(np.exp(optimize.minimize_scalar(gap, bounds=(-4, 3), options={"xatol": 0.01}).x))
 
 
-def _best_factor(loss: Callable[[float], float]) -> float:
-    best = optimize.minimize_scalar(lambda x: loss(np.exp(x)), bounds=(-4, 3), options={"xatol": 0.01})
-    return float(np.exp(best.x))
+def count_preserving_threshold(probabilities: Scores) -> float:
+    """Return the probability above which there are as many labels as expected. At 1/2 there would be too few."""
+    return (
+        min(float(np.quantile(probabilities, 1 - probabilities.mean())), 0.5) if probabilities.size else 0.5
+    )
 
 
 def _student(x: float) -> float:

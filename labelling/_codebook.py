@@ -1,14 +1,14 @@
 """A codebook: what the classes' names, descriptions and examples say before there is any answer."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Float
 from scipy import sparse, special
 
-from cotopic.corpus import Corpus, View, indicator, is_filled, is_missing, listing, spelling, unit, with_vectors
+from cotopic.corpus import Corpus, View, indicator, is_filled, listing, spelling, unit, with_vectors
 from cotopic.labelling._features import say_something
 from cotopic.labelling._label_sets import NONE, is_none
 from cotopic.labelling._prototypes import Prototypes, Similarity, offsets_for
@@ -40,7 +40,12 @@ class Codebook(NamedTuple):
 
     @classmethod
     def fit(
-        cls, collection: Points, vector_share: float, classes: np.ndarray, names: Points, contrasts: np.ndarray
+        cls,
+        collection: Points,
+        vector_share: float,
+        classes: np.ndarray,
+        names: Points,
+        contrasts: np.ndarray,
     ) -> Self:
         """`contrasts` are how far each name's sentence vector is from the others', where a document's is 1."""
         padded = names.combined(np.eye(len(classes) + 1, len(classes)))
@@ -77,14 +82,8 @@ def class_texts(classes: Any) -> dict[Any, list[str]]:
     column "name" and optionally "description" and "example". The class "none" has no texts.
     """
     texts: dict[Any, list[str]] = {}
-    for name, about in _entries(classes):
-        name = name.item() if isinstance(name, np.generic) else name
-        if not isinstance(name, str | int | float) or is_missing(name) or not str(name).strip():
-            raise ValueError(f"classes has the name {name!r:.60}, but a name must be text or a number.")
-        name = NONE if is_none(name) else name
-        given = list(about) if isinstance(about, list | tuple | np.ndarray) else [about]
-        spelled = [re.sub(r"[_-]+", " ", name)] if isinstance(name, str) else []
-        texts.setdefault(name, spelled).extend(str(text) for text in given if is_filled(text))
+    for name, about in class_entries(classes):
+        texts.setdefault(name, [re.sub(r"[_-]+", " ", name)] if isinstance(name, str) else []).extend(about)
     if len({isinstance(name, str) for name in texts}) > 1:
         raise ValueError(f"classes mixes text and numbers: {listing(texts)}.")
     if all(map(is_none, texts)):
@@ -114,7 +113,17 @@ def class_corpus(texts: Mapping[Any, list[str]], columns: Corpus | None, n_words
     return Corpus(totals @ each.counts, views=views, vectors=vectors)
 
 
-def _entries(classes: Any) -> Iterable[tuple[Any, Any]]:
+def class_entries(classes: Any) -> Iterator[tuple[Any, list[str]]]:
+    """Yield each name that `classes` gives, with its descriptions and examples."""
+    for name, about in _pairs(classes):
+        name = name.item() if isinstance(name, np.generic) else name
+        if not isinstance(name, str | int | float) or not is_filled(name):
+            raise ValueError(f"classes has the name {name!r:.60}, but a name must be text or a number.")
+        given = about if isinstance(about, list | tuple | np.ndarray) else [about]
+        yield NONE if is_none(name) else name, [str(text) for text in given if is_filled(text)]
+
+
+def _pairs(classes: Any) -> Iterable[tuple[Any, Any]]:
     if hasattr(classes, "columns"):
         if "name" not in classes.columns:
             raise ValueError(f"classes needs the column 'name', but has {listing(classes.columns)}.")

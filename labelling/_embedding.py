@@ -111,7 +111,9 @@ class Embedding:
         """Return the embedding of some new documents."""
         return self.take(self.landmarks)._placed(self.weighting.apply(tables), dense, Stages())
 
-    def transform_names(self, tables: Sequence[sparse.csr_array], dense: np.ndarray | None) -> tuple[Self, np.ndarray]:
+    def transform_names(
+        self, tables: Sequence[sparse.csr_array], dense: np.ndarray | None
+    ) -> tuple[Self, np.ndarray]:
         """Return the embedding of the classes' names, and how far each one's sentence vector is from the rest.
 
         Names are written in another style than documents, so their vectors are centred on their own mean.
@@ -143,7 +145,9 @@ class Embedding:
         for words in self.vectors:
             around = own = self.projection.join(self.sentences, words)
             links = neighbours(own, JOINT_NEIGHBOURS)
-            links.data = np.exp(JOINT_SHARPNESS * (links.data - links.max(axis=1).toarray()[links.tocoo().row]))
+            links.data = np.exp(
+                JOINT_SHARPNESS * (links.data - links.max(axis=1).toarray()[links.tocoo().row])
+            )
             walk = _walk(links)
             for _ in range(JOINT_STEPS):
                 around = walk @ around

@@ -46,6 +46,11 @@ def written(label: Any) -> str:
     return "; ".join(map(as_text, label)) or NONE if isinstance(label, list) else as_text(label)
 
 
+def as_cell(answer: Any) -> Any:
+    """Return a collection of labels as it is `written`, and any other answer as it is."""
+    return written(label_set(answer)) if isinstance(answer, list | tuple | set | np.ndarray) else answer
+
+
 def classes_in(answers: Iterable[Any]) -> list[Any]:
     """Return every label in the answers, as often as it is given."""
     lists = (answer if isinstance(answer, list) else [answer] for answer in answers if answer is not None)

@@ -44,7 +44,12 @@ class ActiveLearner:
     """
 
     def __init__(
-        self, seed: int, corpus: Corpus, clusterers: list[Clusterer], kind: Kind, checkpoint: Checkpoint | None
+        self,
+        seed: int,
+        corpus: Corpus,
+        clusterers: list[Clusterer],
+        kind: Kind,
+        checkpoint: Checkpoint | None,
     ) -> None:
         self.seed, self.views, self.identities = seed, list(corpus.views), identities(corpus)
         self.answers, self.codebooks = Answers(len(corpus), kind), list[Codebook]()
@@ -182,8 +187,13 @@ class ActiveLearner:
         self.answers, stayed = earlier.answers.moved(moved, self.answers.n_docs), np.flatnonzero(moved >= 0)
         self.waves[:] = max(earlier.waves.max(), earlier.answers.waves.max(initial=0)) + 1
         self.waves[moved[stayed]] = earlier.waves[stayed]
-        waiting, arrivals = stayed[earlier._unexplored()[stayed]], np.delete(np.arange(len(self.waves)), moved[stayed])
-        self.themes = self.themes.including(moved[waiting], earlier.themes.take(waiting)).including(arrivals, themes)
+        waiting, arrivals = (
+            stayed[earlier._unexplored()[stayed]],
+            np.delete(np.arange(len(self.waves)), moved[stayed]),
+        )
+        self.themes = self.themes.including(moved[waiting], earlier.themes.take(waiting)).including(
+            arrivals, themes
+        )
 
     def clusters_of(self, embedding: Embedding) -> np.ndarray:
         return self.similarity.closest(embedding.points(), self.embedding.take(self.centres).points())
@@ -210,12 +220,16 @@ class ActiveLearner:
     def _sample(self) -> np.ndarray:
         """Return the rows to self-train on. They follow the documents through any change of their order."""
         landmarks = self.embedding.landmarks[~self._passed_over()[self.embedding.landmarks]]
-        return landmarks[np.linspace(0, len(landmarks) - 1, min(len(landmarks), MOST_SELF_TRAINED)).astype(int)]
+        return landmarks[
+            np.linspace(0, len(landmarks) - 1, min(len(landmarks), MOST_SELF_TRAINED)).astype(int)
+        ]
 
     def _select(self, n: int, query: Query | None, among: np.ndarray | None = None) -> np.ndarray:
         blank, embedding = self._passed_over(), self.embedding
         barred = np.union1d(self.answers.rows, np.flatnonzero(blank))
-        pool = Pool(embedding.points(), self.uncertainty * ~blank, self.answers.opened, barred, embedding.share)
+        pool = Pool(
+            embedding.points(), self.uncertainty * ~blank, self.answers.opened, barred, embedding.share
+        )
         pool = pool if among is None else pool.among(among)
         free = np.delete(np.arange(len(pool.uncertainty)), pool.barred)
         if not (n := min(n, len(free))):

@@ -9,33 +9,41 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
-from cotopic.labelling._calibration import Scores, Sigmoid, Softmax
+from cotopic.labelling._calibration import Scores, Sigmoid, Softmax, count_preserving_threshold
 from cotopic.labelling._models import FOLDS
 from cotopic.runtime import saved
 
-COST = 0.5  # of an error, for rows of unit length. `python -m experiments.predict_classes` compares others.
-# The margins of a class's documents are near 1 and the others' near -1, so their scale is the same on any
-# corpus. These are the centres of the calibrations' priors.
-INVERSE_TEMPERATURE, SLOPE = 5.0, 5.0
+COST = 1.0  # of an error, which is the usual value for rows of unit length
+TOPIC_LENGTH = 0.3  # of a document that is wholly about one topic, beside 1 for its words
+LEAST_PROPORTION = 0.01  # Smaller ones are mostly the prior's, and would make every row dense.
+# A class's own documents have margins near 1 and the others near -1, on any corpus. This is the centre of
+# the calibration's prior.
+INVERSE_TEMPERATURE = 5.0
+
+Topics = Float[np.ndarray, "docs topics"]
 
 
 @saved("LinearClassifier")
 class LinearClassifier(NamedTuple):
-    """Weights for some features and then an intercept, and the map from their margins to probabilities.
+    """Weights for the topics, which hold the intercepts too, and for the words; and the map to probabilities.
 
     Attributes:
         unseen: The Good-Turing estimate of the share of documents whose class has no label yet.
+        threshold: Where a document may have several labels, the probability above which it gets one.
     """
 
-    weights: Float[np.ndarray, "features classes"]
+    topics: Float[np.ndarray, "topics classes"]
+    words: Float[np.ndarray, "words classes"]
     calibration: Softmax | Sigmoid
-    unseen: float
+    unseen: float = 0.0
+    threshold: float = 0.5
 
     @classmethod
     def fit(
         cls,
         rng: np.random.Generator,
-        features: sparse.csr_array,
+        topics: Topics,
+        words: sparse.csr_array,
         truth: Bool[np.ndarray, "docs classes"],
         *,
         multilabel: bool,
@@ -44,20 +52,32 @@ class LinearClassifier(NamedTuple):
         fold_of, margins = rng.permutation(len(truth)) % FOLDS, np.zeros(truth.shape)
         is_fair = np.zeros(len(truth), bool)  # Nothing could predict a class that was held out whole.
         for held in (fold_of == fold for fold in range(min(FOLDS, len(truth)))):
-            margins[held] = _margins(features[held], _weights(rng, features[~held], truth[~held], multilabel))
+            of_topics, of_words = _weights(rng, topics[~held], words[~held], truth[~held])
+            margins[held] = topics[held] @ of_topics + words[held] @ of_words
             is_fair[held] = truth[held] @ truth[~held].any(axis=0)
-        calibration: Softmax | Sigmoid
+        weights = _weights(rng, topics, words, truth)
         if multilabel:
-            calibration, unseen = Sigmoid.fit(margins, truth, Sigmoid(SLOPE, 0.0)), 0.0
+            sigmoid = Sigmoid.fit(margins, truth, Sigmoid(INVERSE_TEMPERATURE, 0.0))
+            fitted = cls(*weights, sigmoid, threshold=count_preserving_threshold(sigmoid(margins)))
         else:
             scores, no_class = (margins, 0 * margins), np.zeros(truth.shape[1], bool)
-            calibration = Softmax.fit(scores, truth.argmax(axis=1), 1.0 * is_fair, no_class, INVERSE_TEMPERATURE)
-            unseen = np.sum(truth.sum(axis=0) == 1) / (len(truth) + 1)
-        fitted = cls(_weights(rng, features, truth, multilabel), calibration, float(unseen))
+            softmax = Softmax.fit(scores, truth.argmax(axis=1), 1.0 * is_fair, no_class, INVERSE_TEMPERATURE)
+            fitted = cls(*weights, softmax, unseen=float(np.sum(truth.sum(axis=0) == 1) / (len(truth) + 1)))
         return fitted, fitted._calibrated(margins)
 
-    def probabilities(self, features: sparse.csr_array) -> Scores:
-        return self._calibrated(_margins(features, self.weights))
+    def margins(self, topics: Topics, words: sparse.csr_array) -> Scores:
+        return topics @ self.topics + words @ self.words
+
+    def margins_by_topic(
+        self, topics: Topics, words: sparse.csr_array
+    ) -> Float[np.ndarray, "topics classes"]:
+        """Return the documents' mean margins, weighted by the squares of their proportions of each topic."""
+        weights = topics**2 / np.sum(topics**2, axis=0)
+        middle = self.calibration.threshold if isinstance(self.calibration, Sigmoid) else 0
+        return weights.T @ self.margins(topics, words) - middle
+
+    def probabilities(self, topics: Topics, words: sparse.csr_array) -> Scores:
+        return self._calibrated(self.margins(topics, words).astype(float))
 
     def _calibrated(self, margins: Scores) -> Scores:
         """Return the probabilities. Those of the unseen classes are shared evenly, so that a row sums to 1."""
@@ -66,27 +86,23 @@ class LinearClassifier(NamedTuple):
         return (1 - self.unseen) * self.calibration((margins, 0 * margins)) + self.unseen / margins.shape[1]
 
 
-def _weights(rng: np.random.Generator, features: sparse.csr_array, truth: np.ndarray, multilabel: bool) -> np.ndarray:
-    """Return the weights that tell each class from the rest.
+def _weights(
+    rng: np.random.Generator, topics: Topics, words: sparse.csr_array, truth: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the topics' and the words' weights that tell each class from the rest.
 
     The penalty on the weights is the same for every class, while the loss grows with its documents. A rare
     class would get margins too small to win, so its documents count for more, in inverse proportion.
     """
-    counts, (n_docs, n_features) = truth.sum(axis=0), features.shape
-    weights, seed = np.zeros((n_features + 1, len(counts)), np.float32), int(rng.integers(2**31))
-    weights[-1] = np.where(counts > 0, 1, -1)
-    rows = sparse.csr_array(features, dtype=np.float64)
-    rows.indices, rows.indptr = rows.indices.astype(np.int32), rows.indptr.astype(np.int32)
-    typical = counts.sum() / max(np.count_nonzero(counts), 1)
-    for column in np.flatnonzero((counts > 0) & (counts < n_docs)):
-        # Labels that are decided one by one need no common scale, and have fewer documents to spare.
-        balance = {True: typical / counts[column], False: 1.0}
-        machine = LinearSVC(C=COST * (1 + multilabel), class_weight=balance, dual=True, tol=0.02, random_state=seed)
+    kept = sparse.csr_array(TOPIC_LENGTH * topics * (topics > LEAST_PROPORTION))
+    rows = sparse.hstack([kept, words], format="csr", dtype=np.float64)
+    rows.indices, rows.indptr = rows.indices.astype(np.int32), rows.indptr.astype(np.int32)  # for liblinear
+    counts, seed = truth.sum(axis=0), int(rng.integers(2**31))
+    weights, intercepts = np.zeros((rows.shape[1], len(counts)), np.float32), np.where(counts > 0, 1.0, -1.0)
+    for column in np.flatnonzero((counts > 0) & (counts < len(truth))):
+        balance = {True: counts[counts > 0].mean() / counts[column], False: 1.0}
+        machine = LinearSVC(C=COST, class_weight=balance, dual=True, tol=0.02, random_state=seed)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             machine.fit(rows, truth[:, column])
-        weights[:, column] = np.append(machine.coef_, machine.intercept_)
-    return weights
-
-
-def _margins(features: sparse.csr_array, weights: np.ndarray) -> Scores:
-    return features @ weights[:-1] + weights[-1]
+        weights[:, column], intercepts[column] = machine.coef_[0], machine.intercept_[0]
+    return TOPIC_LENGTH * weights[: topics.shape[1]] + intercepts, weights[topics.shape[1] :]

@@ -66,7 +66,11 @@ class Evidence(NamedTuple):
         return np.unique([*named, *classes_in(self.answers.tolist())])
 
     def regression(
-        self, targets: np.ndarray, names: Points | None = None, trust: np.ndarray | None = None, n_labels: int = 1
+        self,
+        targets: np.ndarray,
+        names: Points | None = None,
+        trust: np.ndarray | None = None,
+        n_labels: int = 1,
     ) -> "Process | OwnRegression":
         """Return the regression of the `targets`. There is a name for each of their columns, with its `trust`.
 
@@ -78,7 +82,10 @@ class Evidence(NamedTuple):
         weights = kernel_weights(known, self.table_of, targets, n_labels)
         if names is not None and trust is not None:
             named = np.flatnonzero(trust)
-            known, targets = known.followed_by(names.take(named)), np.vstack([targets, np.eye(len(trust))[named]])
+            known, targets = (
+                known.followed_by(names.take(named)),
+                np.vstack([targets, np.eye(len(trust))[named]]),
+            )
             noise = np.append(noise, NAME_NOISE * (1 - trust[named]) / trust[named])
         return Process.fit(known, self.table_of, weights, targets, noise)
 
@@ -147,8 +154,13 @@ class ClassModel(NamedTuple):
         process = evidence.regression(targets, centroids if len(codes) else None, trust)
         prototypes: Prototypes | None
         if codebook is not None and centroids is not None and not len(codes):
-            offsets = np.where(columns == background, BACKGROUND * NAMES_SIMILARITY.weight, offsets_for(trust > 0))
-            prototypes, scores = Prototypes(centroids, codebook.prototypes.kernel, offsets), (targets, targets)
+            offsets = np.where(
+                columns == background, BACKGROUND * NAMES_SIMILARITY.weight, offsets_for(trust > 0)
+            )
+            prototypes, scores = (
+                Prototypes(centroids, codebook.prototypes.kernel, offsets),
+                (targets, targets),
+            )
         elif isinstance(process, Process):
             prototypes, scores = _cross_fitted(evidence, process, codes, names, trust, background)
         else:
@@ -185,7 +197,9 @@ class ClassModel(NamedTuple):
         named = outputs[:, : len(self.classes)]
         codes = named.argmax(axis=1) if labels is None else np.searchsorted(self.classes, labels)
         confidence = self.coverage * named[np.arange(len(codes)), codes]
-        return Prediction(self.classes[codes], confidence, 1 - confidence, outputs[:, _background(self.classes)])
+        return Prediction(
+            self.classes[codes], confidence, 1 - confidence, outputs[:, _background(self.classes)]
+        )
 
 
 @saved("LabelSetModel")
@@ -195,8 +209,7 @@ class LabelSetModel(NamedTuple):
     Attributes:
         word_value: A word may bring its label whatever else the document says. So beside its tf-idf weight,
             which other words dilute, it has this value in a further table.
-        threshold: The probability above which a document gets a label. It is where the collection gets as
-            many labels as it is expected to have. At 1/2, every label would be undercounted.
+        threshold: The probability above which a document gets a label.
     """
 
     classes: np.ndarray
@@ -225,9 +238,9 @@ class LabelSetModel(NamedTuple):
             prior = Sigmoid(prior.slope * prior.threshold / max(middle, 0.1), middle)
         calibration = Sigmoid.fit(process.held_out.mean[:n_answers], truth, prior)
         probabilities, held_out = calibration(scores), calibration(process.held_out.mean[:n_answers])
-        threshold = min(np.quantile(probabilities, 1 - probabilities.mean()), 0.5) if len(classes) else 0.5
+        threshold = _calibration.count_preserving_threshold(probabilities)
         loss = -np.log(np.where(truth, held_out, 1 - held_out) + 1e-12).sum() / max(n_answers, 1)
-        return cls(classes, value, process, calibration, float(threshold), held_out, float(loss))
+        return cls(classes, value, process, calibration, threshold, held_out, float(loss))
 
     def outputs(self, documents: Points) -> Scores:
         return self.calibration(self.process.mean(_with_presence(documents, self.word_value)))
@@ -339,8 +352,13 @@ def _as_scores(probabilities: np.ndarray) -> tuple[Scores, Scores]:
     return scores, np.zeros_like(scores)
 
 
-def _checked_call(spreading: Spreading, documents: Points, rows: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    outputs, shape = np.asarray(spreading(documents, rows, targets), float), (len(documents.vectors), targets.shape[1])
+def _checked_call(
+    spreading: Spreading, documents: Points, rows: np.ndarray, targets: np.ndarray
+) -> np.ndarray:
+    outputs, shape = (
+        np.asarray(spreading(documents, rows, targets), float),
+        (len(documents.vectors), targets.shape[1]),
+    )
     if outputs.shape != shape or not np.isfinite(outputs).all():
         raise ValueError(f"spreading must return finite numbers of shape {shape}, got shape {outputs.shape}.")
     return outputs

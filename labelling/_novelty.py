@@ -63,7 +63,10 @@ def novelty(new: Points, known: Points, vector_share: float) -> Float[np.ndarray
     Each score is then averaged with those of the new documents that are most like it.
     """
     kernel = _kernel(vector_share)
-    to_known, to_new = kernel.nearest(new, known, NEAREST)[1], kernel.links(new, new, NEIGHBOURS, but_self=True)
+    to_known, to_new = (
+        kernel.nearest(new, known, NEAREST)[1],
+        kernel.links(new, new, NEIGHBOURS, but_self=True),
+    )
     links = to_new.tocoo()  # Each row's cells are in order, the most similar first.
     nearest_new = np.zeros((len(to_known), NEIGHBOURS))
     nearest_new[links.row, np.arange(links.nnz) - to_new.indptr[links.row]] = links.data
@@ -134,7 +137,10 @@ def _null_scores(rng: np.random.Generator, known: Points, n_new: int, vector_sha
 def _communities(links: sparse.csr_array) -> Int[np.ndarray, " docs"]:
     """Return groups by average linkage, on how much the short random walks from two documents overlap."""
     links = sparse.csr_array(links + sparse.eye_array(links.shape[0], dtype=np.float32))
-    step, reached = sparse.diags_array(1 / links.sum(axis=1)) @ links, np.eye(links.shape[0], dtype=np.float32)
+    step, reached = (
+        sparse.diags_array(1 / links.sum(axis=1)) @ links,
+        np.eye(links.shape[0], dtype=np.float32),
+    )
     for _ in range(WALK):
         reached = step @ reached
     reached = unit(reached)

@@ -59,7 +59,9 @@ class Process(NamedTuple):
         whitener = linalg.solve_triangular(factor, identity, lower=True)
         white = whitener @ targets
         coefficients, precision = whitener.T @ white, np.sum(whitener**2, axis=0)
-        scale = float(np.mean(white**2)) if white.any() else 1.0  # Targets that are all zero say nothing of it.
+        scale = (
+            float(np.mean(white**2)) if white.any() else 1.0
+        )  # Targets that are all zero say nothing of it.
         # Rasmussen and Williams, "Gaussian Processes for Machine Learning", equation 5.12.
         held_out = Gaussian(targets - coefficients / precision[:, None], scale / precision)
         whitener = whitener.astype(np.float32)
@@ -73,9 +75,13 @@ class Process(NamedTuple):
         coefficients = []
         for fold in folds:
             columns = (self.whitener.T @ self.whitener[:, fold]).astype(float)
-            coefficients.append(self.coefficients - columns @ np.linalg.solve(columns[fold], self.coefficients[fold]))
+            coefficients.append(
+                self.coefficients - columns @ np.linalg.solve(columns[fold], self.coefficients[fold])
+            )
         stacked = np.hstack(coefficients, dtype=np.float32)
-        return np.hsplit(_covariance(self.weights, self.sharpness).times(documents, self.known, stacked), len(folds))
+        return np.hsplit(
+            _covariance(self.weights, self.sharpness).times(documents, self.known, stacked), len(folds)
+        )
 
     def predict(self, documents: Points) -> Gaussian:
         means, variances, n_outputs = [], [], self.coefficients.shape[1]
@@ -123,7 +129,9 @@ def _parts(known: Points, table_of: np.ndarray) -> Float[np.ndarray, "parts answ
     return np.array([*scales, *products, np.eye(len(overlap))])
 
 
-def _objective(logs: np.ndarray, parts: np.ndarray, targets: np.ndarray, n_labels: int) -> tuple[float, np.ndarray]:
+def _objective(
+    logs: np.ndarray, parts: np.ndarray, targets: np.ndarray, n_labels: int
+) -> tuple[float, np.ndarray]:
     """Return the negative log posterior of the log weights, at the best overall scale, and its gradient.
 
     The gradient is written out, since JAX would compile again for every number of answers.

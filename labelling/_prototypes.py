@@ -3,8 +3,6 @@
 A few answers say where a class is, and the unanswered documents say what it is like. A document's score for
 a class is what the answers give it, plus its similarity to the class's prototype. Expectation-maximisation
 alternates between the documents' classes and the prototypes, which are their centroids.
-
-`python -m experiments.few_labels_ablation` measures what each constant is worth.
 """
 
 from typing import NamedTuple, Self
@@ -37,7 +35,9 @@ class Similarity(NamedTuple):
 
     def kernel(self, vector_share: float) -> Kernel:
         own = 1 - self.embedding_share
-        return Kernel(words=own * (1 - vector_share), sentences=own * vector_share, region=self.embedding_share)
+        return Kernel(
+            words=own * (1 - vector_share), sentences=own * vector_share, region=self.embedding_share
+        )
 
     def scale(self, similarities: Scores) -> float:
         """Return the factor that brings the mean of the documents' best similarities to `weight`."""
@@ -87,7 +87,9 @@ class Prototypes(NamedTuple):
             # The last similarities only set the scale, for which a sample will do.
             some = collection.take(slice(None, None, 8)) if iteration == ITERATIONS - 1 else collection
             similarities = kernel.table(some, centroids)
-        return cls(centroids, Kernel(*(similarity.scale(similarities) * weight for weight in kernel)), offsets)
+        return cls(
+            centroids, Kernel(*(similarity.scale(similarities) * weight for weight in kernel)), offsets
+        )
 
     def scores(self, documents: Points) -> Scores:
         return self.kernel.table(documents, self.centroids) + self.offsets

@@ -15,9 +15,10 @@ class Round(NamedTuple):
     shown: Collection[int] = ()  # The rows that were put to the person. An earlier answer to one is replaced.
     budget: int = 0  # how many questions should then be waiting
     audit: int = 0  # how many random ones to add to those
+    has_arrivals: bool = False  # whether documents were added, whose themes get questions in any case
 
     def withdrawn(self, known: Mapping[int, Any]) -> list[int]:
-        """Of the `known` answers, those that were shown and are no longer given."""
+        """Return the rows of the `known` answers that were shown and are no longer given."""
         return [row for row in dict.fromkeys(self.shown) if row in known and row not in self.answers]
 
     def has_news(self, known: Mapping[int, Any]) -> bool:
@@ -30,8 +31,9 @@ class Round(NamedTuple):
         if self.answers:
             labeller.spread({**dict.fromkeys(self.shown if skips else ()), **self.answers}, doubtful="accept")
         themes = labeller.themes_.labels
-        unasked = len(np.setdiff1d(themes[themes >= 0], themes[labeller.queries_]))
-        room = self.budget - len(labeller.pending_) if self.answers or withdrawn else 0
+        unasked = len(np.setdiff1d(themes[themes >= 0], themes[labeller.queries_])) * self.has_arrivals
+        n_waiting = len(labeller.pending_)
+        room = self.budget - n_waiting if self.answers or withdrawn or not n_waiting else 0
         if (n := max(room, min(self.budget, FOR_EACH_THEME * unasked))) > 0:
             labeller.ask(n)
         if self.audit:

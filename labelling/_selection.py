@@ -48,6 +48,11 @@ def similarity_for(vector_share: float) -> Kernel:
     return Kernel(words=WORD_WEIGHT * (1 - vector_share) ** 2, neighbourhood=1.0, sharpness=SHARPNESS)
 
 
+def linear_kernel(vector_share: float) -> Kernel:
+    """Return the covariance of a label that is linear in the words and the vectors, with a small intercept."""
+    return Kernel(words=WORD_WEIGHT, sentences=vector_share, region=1 - vector_share, constant=0.2)
+
+
 def cover(rng: np.random.Generator, pool: Pool, n: int) -> Int[np.ndarray, " n"]:
     """Return the questions that leave no uncertain document far from an answer, the most useful first."""
     return _centred(rng, pool, _facility_location(rng, pool, n))
@@ -60,18 +65,29 @@ def reduce_variance(rng: np.random.Generator, pool: Pool, n: int) -> Int[np.ndar
     questions then span the documents' features, and need not be typical (Cohn, Ghahramani and Jordan, 1996).
     """
     rows, weights = _candidates(rng, pool, n)
-    share, sample, known = pool.vector_share, pool.documents.take(rows), pool.documents.take(pool.opened)
-    kernel = Kernel(words=WORD_WEIGHT, sentences=share, region=1 - share, constant=0.2)
+    kernel, sample, known = (
+        linear_kernel(pool.vector_share),
+        pool.documents.take(rows),
+        pool.documents.take(pool.opened),
+    )
     covariance, cross = kernel.table(sample, sample), kernel.table(known, sample)
     covariance -= cross.T @ np.linalg.solve(kernel.table(known, known) + NOISE * np.eye(len(cross)), cross)
     # An answer subtracts the outer product of one factor from the covariance, which is never formed again.
-    is_free, variances, gains = ~np.isin(rows, pool.barred), covariance.diagonal().copy(), covariance**2 @ weights
+    is_free, variances, gains = (
+        ~np.isin(rows, pool.barred),
+        covariance.diagonal().copy(),
+        covariance**2 @ weights,
+    )
     factors, chosen = np.zeros((min(n, is_free.sum()), len(rows)), np.float32), []
     for step, earlier in enumerate(factors[:step] for step in range(len(factors))):
         chosen.append(best := int(np.where(is_free, gains / (variances + NOISE), -np.inf).argmax()))
-        factor = factors[step] = (covariance[best] - earlier[:, best] @ earlier) / np.sqrt(variances[best] + NOISE)
+        factor = factors[step] = (covariance[best] - earlier[:, best] @ earlier) / np.sqrt(
+            variances[best] + NOISE
+        )
         weighted = weights * factor
-        gains += factor * (factor * (weighted @ factor) - 2 * (covariance @ weighted - earlier @ weighted @ earlier))
+        gains += factor * (
+            factor * (weighted @ factor) - 2 * (covariance @ weighted - earlier @ weighted @ earlier)
+        )
         variances -= factor**2
         is_free[best] = False
     return rows[chosen]
@@ -111,8 +127,14 @@ def _centred(rng: np.random.Generator, pool: Pool, chosen: Int[np.ndarray, " n"]
     if not (n := len(chosen)) or not (share := pool.vector_share):
         return chosen
     sample, weights = _priority_sample(rng, pool.uncertainty, CENTRING_SAMPLE)
-    rows, centres = np.union1d(sample, chosen), widened(pool.documents.vectors[np.append(chosen, pool.opened)])
-    vectors, masses = widened(pool.documents.vectors[rows]), np.bincount(rows.searchsorted(sample), weights, len(rows))
+    rows, centres = (
+        np.union1d(sample, chosen),
+        widened(pool.documents.vectors[np.append(chosen, pool.opened)]),
+    )
+    vectors, masses = (
+        widened(pool.documents.vectors[rows]),
+        np.bincount(rows.searchsorted(sample), weights, len(rows)),
+    )
     places, is_free = rows.searchsorted(chosen), ~np.isin(rows, pool.barred)
     for _ in range(CENTRING_STEPS):
         nearest = closest(vectors, centres)

@@ -14,7 +14,9 @@ from scipy import stats
 PRIOR_SIZE = 4.0
 
 # The audited documents' predicted classes and true classes, as indicators, and how much each document counts.
-Audit = tuple[Float[np.ndarray, "docs classes"], Float[np.ndarray, "docs classes"], Float[np.ndarray, " docs"]]
+Audit = tuple[
+    Float[np.ndarray, "docs classes"], Float[np.ndarray, "docs classes"], Float[np.ndarray, " docs"]
+]
 
 
 def class_shares(

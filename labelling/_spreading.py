@@ -50,12 +50,18 @@ class LabelModel(NamedTuple):
     def predict(self, embedding: Embedding, clusters: Int[np.ndarray, " docs"]) -> Prediction:
         return _joined([self._decide(outputs, clusters[run]) for run, outputs in self._in_blocks(embedding)])
 
-    def held_out(self, clusters: Clusters, rows: np.ndarray, answers: np.ndarray, *, weighted: bool) -> Prediction:
+    def held_out(
+        self, clusters: Clusters, rows: np.ndarray, answers: np.ndarray, *, weighted: bool
+    ) -> Prediction:
         """Return the prediction for each answered row that was made without its answer."""
         parts, predictions = folds(len(rows)), []
         for fold in parts:
             others = np.delete(np.arange(len(rows)), fold)
-            model = self.copying(clusters, rows[others], answers[others], weighted=weighted) if self.copies else self
+            model = (
+                self.copying(clusters, rows[others], answers[others], weighted=weighted)
+                if self.copies
+                else self
+            )
             predictions.append(model._decide(self.predictor.held_out[fold], clusters.labels[rows[fold]]))
         order = np.argsort(np.concatenate(parts))
         return Prediction(*(part[order] for part in _joined(predictions)))
@@ -63,7 +69,9 @@ class LabelModel(NamedTuple):
     def _in_blocks(self, embedding: Embedding) -> Iterator[tuple[slice, np.ndarray]]:
         """A block at a time, since every document has an output for each class."""
         documents = embedding.points(self.candidate)
-        for run in blocks(len(documents.vectors), documents.vectors.shape[1] + self.predictor.held_out.shape[1]):
+        for run in blocks(
+            len(documents.vectors), documents.vectors.shape[1] + self.predictor.held_out.shape[1]
+        ):
             yield run, self.predictor.outputs(documents.take(run))
 
     def _decide(self, outputs: np.ndarray, clusters: Int[np.ndarray, " docs"]) -> Prediction:

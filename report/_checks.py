@@ -1,12 +1,14 @@
 """What a report says of a fit: how it does on new documents, whether it converged, and what it found."""
 
+import warnings
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.special import softmax
+from scipy.special import expit, softmax
 from sklearn.base import is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import adjusted_rand_score, confusion_matrix, normalized_mutual_info_score, r2_score
@@ -24,6 +26,7 @@ from cotopic.report._panels import (
     Panel,
     Plot,
     Scale,
+    Table,
     diagonal_order,
     number,
 )
@@ -95,6 +98,8 @@ def prediction_quality(
     """Predictions against the given labels. `known` are those that the fit learned from."""
     if given.dtype.kind == "f":
         return _errors(given, predicted, name)
+    if isinstance(given[0], list):
+        return _label_errors(given, predicted, name)
     names, sizes = np.unique(known, return_counts=True)
     right, plain = np.mean(given == predicted), np.mean(given == names[sizes.argmax()])
     meaning = f"of {counted(len(given), 'label')}; {plain:.0%} by always answering the commonest"
@@ -107,6 +112,27 @@ def prediction_quality(
     )
     reading = "Rows are the given labels, and columns the predictions. The diagonal is right."
     return Findings([figure], [_counts_by_row(f"{name} predictions", reading, classes, classes, table)])
+
+
+def _label_errors(given: np.ndarray, predicted: np.ndarray, name: str) -> Findings:
+    right = Counter(
+        label for ours, theirs in zip(given, predicted, strict=True) for label in ours if label in theirs
+    )
+    true, guessed = (Counter(label for labels in each for label in labels) for each in (given, predicted))
+    f1 = 2 * right.total() / max(true.total() + guessed.total(), 1)
+    meaning = f"micro-averaged over the labels of {counted(len(given), 'document')}; 1 is perfect"
+    rows = [
+        [
+            as_text(label),
+            f"{n:,}",
+            f"{right[label] / guessed[label]:.0%}" if guessed[label] else "",
+            f"{right[label] / n:.0%}",
+        ]
+        for label, n in true.most_common()
+    ]
+    reading = "Precision is how often a predicted label is right, and recall how often a given one is found."
+    table = Table(f"{name} predictions", reading, ["label", "given", "precision", "recall"], rows)
+    return Findings([Figure(f"{name} F1", f"{f1:.2f}", meaning, amount=f1)], [table])
 
 
 def _errors(given: np.ndarray, predicted: np.ndarray, name: str) -> Findings:
@@ -129,11 +155,18 @@ def audit(labeller: Any) -> Figure:
     is_numeric = labeller.task == "regression"
     name, style = ("Mean error", number) if is_numeric else ("Accuracy", "{:.0%}".format)
     try:
-        value, low, high, n = labeller.estimate()
+        with warnings.catch_warnings(action="ignore"):  # The figure tells of the skipped questions.
+            value, low, high, n = labeller.estimate()
     except NotFittedError:
         return Figure(name, "not measured", "an audit adds random questions, whose answers measure it")
     meaning = f"95% interval {style(low)} to {style(high)}, from {counted(n, 'random question')}"
-    return Figure(name, style(value), meaning, amount=value)
+    meaning += "; a list is right only if all of it is" * labeller.multilabel
+    if n_skipped := len(labeller.skipped_audit_):
+        meaning += (
+            f"; {n_skipped:,} skipped, which may all be wrong"
+            + ". Answer none where no class fits" * (not is_numeric)
+        )
+    return Figure(name, style(value), meaning, is_warning=n_skipped > n / 10, amount=value)
 
 
 def uncertainty(task: str, confidence: np.ndarray) -> Findings:
@@ -229,10 +262,8 @@ def with_effects(topics: Grouping, model: Any) -> tuple[Grouping, Panel]:
         panel: Panel = Bars("Each topic's effect", reading, list(map(topics.caption, rows)), effects[rows])
         remarks = [f"Effect on the prediction: {number(effect, signed=True)}" for effect in effects]
         return replace(topics, remarks=remarks), panel
-    classes, odds = (
-        list(map(as_text, model.classes_.tolist())),
-        softmax(model.coef_ / model.temperature_, axis=0).T,
-    )
+    classes, logits = list(map(as_text, model.classes_.tolist())), model.coef_.T / model.temperature_
+    odds = expit(logits) if getattr(model, "multilabel", False) else softmax(logits, axis=1)
     rows.sort(key=lambda topic: (odds[topic].argmax(), -odds[topic].max()))
     reading = (
         "The probability of each class for a document wholly about the topic; below 5% it has no number."

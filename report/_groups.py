@@ -37,6 +37,7 @@ class Grouping:
         titles: What a person calls each group, or "".
         other_counts: Each word's count in the documents that are in no group.
         proportions: Documents x groups, for topics.
+        memberships: Documents x groups, where a document may be in several. `members` then has its rarest.
     """
 
     corpus: Corpus
@@ -51,6 +52,7 @@ class Grouping:
     titles: Sequence[str] = ()
     other_counts: np.ndarray | float = 0.0
     proportions: np.ndarray | None = None
+    memberships: np.ndarray | None = None
 
     @classmethod
     def of_topics(cls, corpus: Corpus, model: Any, proportions: np.ndarray) -> Self:
@@ -88,6 +90,9 @@ class Grouping:
     @classmethod
     def of_labels(cls, corpus: Corpus, task: str, labels: np.ndarray, confidence: np.ndarray | None) -> Self:
         """By class; or, for quantities, by fifths."""
+        if isinstance(labels[0], list):
+            listed, has, *_ = analysis.Shares.of_labels(labels)
+            return cls.of_label_sets(corpus, listed, has > 0, has)
         if task == "classification":
             classes, members = np.unique(labels, return_inverse=True)
             return cls.of_partition(corpus, "class", classes.tolist(), members, confidence)
@@ -95,6 +100,21 @@ class Grouping:
         used, members = np.unique(fifths, return_inverse=True)
         names = [f"{number(labels[fifths == f].min())} to {number(labels[fifths == f].max())}" for f in used]
         return cls.of_partition(corpus, "range", names, members, None)
+
+    @classmethod
+    def of_label_sets(cls, corpus: Corpus, names: Any, has: np.ndarray, probabilities: np.ndarray) -> Self:
+        """`has` says which labels each document has."""
+        sizes, counts = has.mean(axis=0), (corpus.counts.T @ has.astype(np.float32)).T
+        members = np.column_stack([np.full(len(has), 2), np.where(has, sizes, 3)]).argmin(axis=1) - 1
+        strengths = np.pad(probabilities, [(0, 0), (0, 1)])[np.arange(len(has)), members]
+        more = {"other_counts": column_sums(corpus.counts) - counts.sum(axis=0), "memberships": has}
+        return cls(corpus, "class", list(map(str, names)), members, strengths, "sure", sizes, counts, **more)
+
+    @property
+    def n_members(self) -> np.ndarray:
+        if self.memberships is not None:
+            return self.memberships.sum(axis=0)
+        return np.bincount(self.members[self.members >= 0], minlength=len(self.names))
 
     @cached_property
     def by_size(self) -> list[int]:
@@ -159,7 +179,7 @@ class Grouping:
         `points` are the places of the documents `rows` on the map.
         """
         mapped, n_groups = np.where(np.isnan(points[:, 0]), -1, self.members[rows]), len(self.names)
-        n_members = np.bincount(self.members[self.members >= 0], minlength=n_groups)
+        n_members = self.n_members
         are_short = max(map(len, self.names), default=0) <= _BADGE
         views = {
             name: (view.vocabulary, totals(self.members, n_groups, view.counts), view.counts.sum(axis=0))

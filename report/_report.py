@@ -104,6 +104,9 @@ class Report:
                     "measure": grouping.measure,
                     "groups": grouping.as_json(rows, points),
                     "members": grouping.members[rows].tolist(),
+                    "memberships": None
+                    if grouping.memberships is None
+                    else [np.flatnonzero(row).tolist() for row in grouping.memberships[rows]],
                     "strengths": np.round(100 * grouping.strengths[rows]).astype(int).tolist(),
                 }
                 for grouping in groupings

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from cotopic.corpus import is_filled
+from cotopic.labelling import as_cell
 
 if TYPE_CHECKING:
     from pandas import DataFrame, Index
@@ -42,6 +43,7 @@ def by_row(answers: Any, questions: "DataFrame", index: "Index") -> dict[int, An
         )
     found: dict[int, Any] = {}
     for row, cell in zip(rows, cells, strict=True):
+        cell = as_cell(cell)
         if found.setdefault(row, cell := cell if is_filled(cell) else None) != cell:
             raise ValueError(f"answers has two answers for the index {index[[row]].tolist()[0]!r:.60}.")
     return found

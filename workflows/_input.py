@@ -30,6 +30,7 @@ from cotopic.corpus import (
     name_key,
     reading,
 )
+from cotopic.labelling import as_cell
 from cotopic.workflows import _words
 from cotopic.workflows._interface import bare, option, warn
 from cotopic.workflows._options import Options
@@ -189,6 +190,8 @@ def _from_memory(data: Any, reader: Reader, options: Options) -> Input:
     if counted is None and not options.text and frame.shape[1] == 1:
         reader = replace(reader, text=[as_text(frame.columns[0])])
     labels = None if isinstance(options.label, str) else options.label
+    if options.multilabel and isinstance(labels, list):
+        labels = np.fromiter(labels, object)
     frame, label = _joined(frame, options.columns, labels)
     check_indexes({"data": frame, "embed": options.embed})
     if not len(frame):
@@ -197,6 +200,10 @@ def _from_memory(data: Any, reader: Reader, options: Options) -> Input:
     if counted is not None:
         reader = replace(reader, text=[blank := _new_name("text", frame)], tokeniser=None)
         table = frame.assign(**{blank: ""})
+    if options.multilabel:
+        table = table.copy()
+        for name in (name for name in table if name_key(as_text(name)) == name_key(reader.label or "")):
+            table[name] = list(map(as_cell, table[name]))
     source = reader.read(table)
 
     has_ids = bool(options.id) or "id" in (name_key(as_text(name)) for name in frame.columns)

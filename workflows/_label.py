@@ -1,27 +1,30 @@
 """`label`."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from cotopic.labelling import Round
+from cotopic.labelling import Round, class_entries
 from cotopic.report import counted
 from cotopic.workflows import _answers, _asking
 from cotopic.workflows._interface import recording, say
-from cotopic.workflows._labelled import AppliedLabeller, outcome_of
+from cotopic.workflows._labelled import AppliedLabeller, class_table, outcome_of
 from cotopic.workflows._options import Options
 from cotopic.workflows._outcome import Outcome
 from cotopic.workflows._result import Result
 from cotopic.workflows._rounds import Lines, Rounds
 from cotopic.workflows._run import Run
 from cotopic.workflows._writing import marks
+from cotopic.workflows.folder._classes import ClassNames, ClassSheet
 from cotopic.workflows.folder._editable import Answer
-from cotopic.workflows.folder._files import QUESTIONS, SheetUpdate, workbook_of
+from cotopic.workflows.folder._files import CLASSES, QUESTIONS, SheetUpdate, workbook_of
 from cotopic.workflows.folder._folder import Folder
 from cotopic.workflows.folder._matching import Matcher
+from cotopic.workflows.folder._questions import HINTS
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -40,12 +43,17 @@ class LabelResult(Result):
 
     @cached_property
     def questions(self) -> "DataFrame":
-        """The questions that are waiting, under the input's index: their `row`, `id`, `answer` and `text`."""
+        """The questions that are waiting, under the input's index, with the columns of questions.csv."""
         import pandas as pd
 
         rows, texts = self.model.pending_, self.corpus.texts
         shown = self._matcher.texts(rows) if texts is None else texts[rows]
-        columns = {"row": rows + 1, "id": self.corpus.ids[rows], "answer": None, "text": list(shown)}
+        hints, columns = (
+            _asking.hints(self.model),
+            {"row": rows + 1, "id": self.corpus.ids[rows], "answer": None},
+        )
+        columns |= {name: [hints.get(row, {}).get(name) for row in rows.tolist()] for name in HINTS}
+        columns["text"] = list(shown)
         return pd.DataFrame(columns, self._run.input.index[rows])
 
     def answer(
@@ -57,6 +65,7 @@ class LabelResult(Result):
             answers: A list with one for each of `questions`; that frame, with its column `answer` filled in;
                 or a Series or a mapping by the input's index, which may also correct an answer or give one
                 that was not asked for. An empty answer skips a question, or withdraws the earlier answer.
+                "none" says that no class fits. With `multilabel`, an answer is a list, or "a; b".
             budget: How many questions should then be waiting; by default, as many as at first.
             audit: Add so many random questions, whose answers measure how good the labels are.
             accept: Answers that may become classes, though they look like slips or like no answer.
@@ -87,6 +96,7 @@ class LabelResult(Result):
         return {
             "task": rounds.stated,
             "guessed_task": rounds.guessed,
+            "classes": asdict(rounds.classes),
             "ids_hold": matcher.ids_hold,
             "lines": [[row, self.corpus.ids[row]] for row in sorted(rounds.lines)],
             "former_texts": list(matcher.former_texts.items()),
@@ -103,7 +113,15 @@ class LabelResult(Result):
             )
 
     def _sheet(self, folder: Folder) -> SheetUpdate:
-        return SheetUpdate(leave=[QUESTIONS, workbook_of(QUESTIONS)])
+        leave, (separator, decimal) = [QUESTIONS, workbook_of(QUESTIONS)], marks(self._run)
+        if self.model.task == "regression" or not hasattr(self.model, "labels_"):
+            return SheetUpdate(leave=leave)
+        notes = folder.notes if folder.goes_on else {}
+        sheet = ClassSheet.read(
+            folder.path / CLASSES, ClassNames(**notes.get("classes", {})), notes, separator
+        )
+        update = sheet.updated(self._rounds.classes, class_table(self.model), decimal)
+        return update._replace(leave=[*leave, *update.leave])
 
     def _in_sheet(self) -> Lines:
         return dict(self._rounds.lines)
@@ -117,12 +135,19 @@ class LabelResult(Result):
                 count = counted(len(pending), "question")
                 say(
                     f"Fill in the column 'answer' of {folder.path / QUESTIONS} ({count}), and run this again."
+                    + " Write none where no class fits." * (self.model.task == "classification")
                 )
 
     def _given_labels(self) -> Iterable[Any]:
-        if self.model.task != "classification":
+        if self.model.task != "classification" or self.model.multilabel:
             return ()
-        return (*self._run.typed_labels(), *(answer.cell for answer in self._rounds.lines.values() if answer))
+        named = self._run.options.classes
+        names = [name for name, _ in class_entries(named)] if not isinstance(named, Path | None) else []
+        return (
+            *names,
+            *self._run.typed_labels(),
+            *(answer.cell for answer in self._rounds.lines.values() if answer),
+        )
 
 
 def result_of(run: Run) -> Result:

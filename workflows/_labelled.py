@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,17 +11,18 @@ from cotopic.analysis import Shares
 from cotopic.corpus import as_text, unlabelled
 from cotopic.labelling import answers_of
 from cotopic.report import Figure, Findings, Grouping, Report, Share, Table, counted, shown
-from cotopic.workflows._interface import working
+from cotopic.workflows._interface import option, warn, working
+from cotopic.workflows._labelling import Labelling
 from cotopic.workflows._novel import with_themes
 from cotopic.workflows._outcome import Outcome, described, numbered
 from cotopic.workflows._result import Result
 from cotopic.workflows._run import Run
 from cotopic.workflows._tables import rounded
-from cotopic.workflows.folder._files import CLASSES, QUESTIONS
+from cotopic.workflows.folder._files import QUESTIONS
 
 
 def outcome_of(run: Run, model: Any) -> Outcome:
-    """Return the results of a labeller on its own documents. Before any answer, they are its clusters."""
+    """Return the results of a labeller on its own documents. Until there are labels, they are its clusters."""
     corpus, given, n_waiting = run.corpus, list(answers_of(model)), len(model.pending_)
     names, members = np.unique(model.clusters_, return_inverse=True)
     clusters = Grouping.of_partition(corpus, "cluster", names.tolist(), members, None)
@@ -35,17 +35,18 @@ def outcome_of(run: Run, model: Any) -> Outcome:
         [clusters],
         shortlists={"question": model.pending_},
     )
-    if given:
-        outcome = _of_answers(run, model, given, page)
+    if has_labels := hasattr(model, "labels_"):
+        outcome = _of_labels(run, model, given, page)
     else:
         columns: dict[str, Any] = dict.fromkeys(("prediction", "source", "confidence"), [None] * len(corpus))
         shares = Shares.of_labels(model.clusters_)._replace(noun="cluster")
         outcome = Outcome(columns, page, clusters, numbered(clusters), lambda: shares)
-    is_measured = not given or report.audit(model).amount is not None
+    is_measured = not has_labels or report.audit(model).amount is not None
     page = replace(outcome.report, next_step=_next_step(n_waiting, is_measured))
-    novel, page = with_themes(corpus, model.themes_, page)
-    named = {"name": model.labels_} if outcome.grouping.noun == "class" else {}
-    columns = {**outcome.columns, "cluster": model.clusters_, **novel, **named}
+    what = "new rows unlike the earlier ones" if model.classes is None else "rows that fit no known class"
+    novel, page = with_themes(corpus, model.themes_, page, what)
+    first = {name: outcome.columns[name] for name in ("prediction", "source", "confidence")}
+    columns = {**first, "cluster": model.clusters_, **novel, **outcome.columns}
     return outcome._replace(columns=columns, report=page)
 
 
@@ -56,7 +57,8 @@ class AppliedLabeller(Result):
         super().__init__(run)
         self._model = model
         run.check_task(run.saved_task(model.task))
-        if not answers_of(model):
+        run.check_multilabel(model)
+        if not hasattr(model, "labels_"):
             raise ValueError("The saved model has no answers yet: answer its questions, and run that round.")
 
     @property
@@ -65,61 +67,89 @@ class AppliedLabeller(Result):
 
     def _describe(self) -> Outcome:
         run, corpus, model, task = self._run, self.corpus, self._model, self._model.task
-        given = run.labels(task)
+        given = run.label_lists() if model.multilabel else run.labels(task)
         with working("Labelling"):
             (labels, confidence), themes = model.predict(corpus, return_confidence=True), model.themes(corpus)
         confidence = confidence * (1 - themes.strength)
-        if task == "classification":
-            labels = np.array(list(map(as_text, labels.tolist())), dtype=object)
+        if model.multilabel:
+            found = Labelling.of_lists(corpus, model.classes_, labels, model.predict_proba(corpus))
+        else:
+            found = Labelling.of(corpus, task, labels, confidence)
+        labels, grouping = found.mailboxes, found.grouping
         findings = report.uncertainty(task, confidence)
         if (rows := ~unlabelled(given)).any():
             findings = (
                 report.prediction_quality(given[rows], labels[rows], given[rows], "This input's") + findings
             )
         title = f"{task.title()}: {counted(len(corpus), 'label')} predicted in {run.input.name}"
-        grouping = Grouping.of_labels(corpus, task, labels, confidence)
         advice = "To be asked about the novel rows, append them to the labelled input, and run its command."
-        tags = list(map(shown, labels))
+        tags = list(map(shown, found.cells))
         page = Report(title, findings, [grouping], tags, next_step=advice * bool(themes.novel.any()))
         novel, page = with_themes(run.input.source.corpus, themes, page)
-        columns = {"prediction": labels, "confidence": rounded(confidence)} | novel
-        columns |= {"name": labels} if task == "classification" else {}
-        shares = partial(Shares.of_labels, labels, are_quantities=task == "regression")
+        columns = {"prediction": found.cells, "confidence": rounded(confidence)} | novel | found.columns
         return Outcome(
-            columns, page, grouping, {"name": grouping.names, **described(grouping)}, shares, labels
+            columns, page, grouping, {"name": grouping.names, **described(grouping)}, found.shares, labels
         )
 
     def _given_labels(self) -> Iterable[Any]:
-        is_classifier = self._model.task == "classification"
+        is_classifier = self._model.task == "classification" and not self._model.multilabel
         return (*self._model.classes_.tolist(), *self._run.typed_labels()) if is_classifier else ()
 
 
-def _of_answers(run: Run, model: Any, given: list[int], asking: Report) -> Outcome:
-    corpus, labels, confidence = run.corpus, model.labels_, model.confidence_
+def class_table(model: Any) -> dict[str, np.ndarray]:
+    """Return the classes' shares, as classes.csv has them."""
+    table = model.shares()
+    table = {"name": table.pop("class"), **table}
+    return {name: column.round(4) if column.dtype.kind == "f" else column for name, column in table.items()}
+
+
+def _of_labels(run: Run, model: Any, given: list[int], asking: Report) -> Outcome:
+    corpus, confidence = run.corpus, model.confidence_
     sources = np.full(len(corpus), "predicted", object)
     sources[given] = "given"
-    grouping = Grouping.of_labels(corpus, model.task, labels, confidence)
+    if model.multilabel:
+        found = Labelling.of_lists(corpus, model.classes_, model.labels_, model.probabilities_)
+    else:
+        found = Labelling.of(corpus, model.task, model.labels_, confidence)
     findings = asking.findings + Findings([report.audit(model)]) + report.uncertainty(model.task, confidence)
-    groups, tables = {"name": grouping.names, **described(grouping)}, {}
+    groups = {"name": found.grouping.names, **described(found.grouping)}
     if model.task == "classification":
         table = model.shares()
-        findings += Findings(panels=[_shares(table)])
+        findings += Findings(panels=[_shares(table, len(corpus))])
         table = {"name": table.pop("class"), **table}
-        tables[CLASSES] = {name: c.round(4) if c.dtype.kind == "f" else c for name, c in table.items()}
-        sizes = np.where(
-            np.isnan(table["share"]), grouping.sizes, table["share"]
-        )  # as labelled, until an audit
-        groups = {**table, "share": sizes, "words": groups["words"], "typical_text": groups["typical_text"]}
+        places = {
+            name: place for place, name in enumerate(found.grouping.names)
+        }  # A class may have no document.
+        texts = {
+            column: [groups[column][places[name]] if name in places else "" for name in table["name"]]
+            for column in ("words", "typical_text")
+        }
+        as_labelled = table["documents"] / len(corpus)  # until an audit
+        groups = {**table, "share": np.where(np.isnan(table["share"]), as_labelled, table["share"]), **texts}
+        _warn_of_unseen_classes(model, table["answers"])
+    basis = [counted(len(given), "answer")] * bool(given) + ["the codebook"] * (model.classes is not None)
     page = replace(
         asking,
-        title=f"{model.task.title()}: {run.input.name} labelled from {counted(len(given), 'answer')}",
+        title=f"{model.task.title()}: {run.input.name} labelled from {' and '.join(basis)}",
         findings=findings,
-        groupings=[grouping, *asking.groupings],
-        tags=[f"{source} {shown(label)}" for source, label in zip(sources, labels, strict=True)],
+        groupings=[found.grouping, *asking.groupings] if found.grouping.names else asking.groupings,
+        tags=[f"{source} {shown(label)}" for source, label in zip(sources, found.cells, strict=True)],
     )
-    columns = {"prediction": labels, "source": sources, "confidence": rounded(confidence)}
-    shares = partial(Shares.of_labels, labels, are_quantities=model.task == "regression")
-    return Outcome(columns, page, grouping, groups, shares, labels, tables)
+    columns = {
+        "prediction": found.cells,
+        "source": sources,
+        "confidence": rounded(confidence),
+        **found.columns,
+    }
+    return Outcome(columns, page, found.grouping, groups, found.shares, found.mailboxes)
+
+
+def _warn_of_unseen_classes(model: Any, n_answers: np.ndarray) -> None:
+    if model.classes is None and not model.multilabel and np.sum(n_answers == 1) > 0.9 * n_answers.sum():
+        warn(
+            "Nearly every answer names another class, so more classes may be missing than the confidence "
+            f"allows for. Answer more questions, or list the classes with {option('classes')}."
+        )
 
 
 def _next_step(n_waiting: int, is_measured: bool) -> str:
@@ -134,15 +164,18 @@ def _next_step(n_waiting: int, is_measured: bool) -> str:
     )
 
 
-def _shares(table: dict[str, np.ndarray]) -> Table:
-    is_audited, n_docs = not np.isnan(table["share"]).any(), table["documents"].sum()
+def _shares(table: dict[str, np.ndarray], n_docs: int) -> Table:
+    is_audited = not np.isnan(table["share"]).any()
     intervals = [("share", "low", "high"), ("accuracy", "accuracy_low", "accuracy_high")] * is_audited
     rows: list[list[Any]] = [
         [
             as_text(table["class"][row].item()),
             *(f"{table[name][row]:,}" for name in ("answers", "documents")),
             f"{table['documents'][row] / n_docs:.1%}",
-            *(Share(*(table[name][row] for name in names)) for names in intervals),
+            *(
+                "" if np.isnan(table[names[0]][row]) else Share(*(table[name][row] for name in names))
+                for names in intervals
+            ),
         ]
         for row in np.argsort(-table["documents"], kind="stable")
     ]

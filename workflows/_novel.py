@@ -27,15 +27,17 @@ def novel_themes(run: Run) -> Themes | None:
         if sample := saved.sample_for(corpus):
             is_new = locate(run.input.documents, sample.fitted) < 0
             return themes_of_arrivals(rng, corpus, whole, is_new, sample.some)
-        themes = themes_by_vocabulary(rng, corpus, whole)
+        themes = themes_by_vocabulary(rng, corpus, whole, len(saved.notes.get("documents", corpus)))
     say(
-        "The model has none of its documents beside it, so a row counts as novel only if most of its words "
+        "The model has none of its documents beside it, so a row counts as novel only if it has words that "
         "are new. A model that is applied from the folder of its fit finds more."
     )
     return themes
 
 
-def with_themes(corpus: Corpus, themes: Themes | None, page: Report) -> tuple[dict[str, Any], Report]:
+def with_themes(
+    corpus: Corpus, themes: Themes | None, page: Report, what: str = "new rows unlike the earlier ones"
+) -> tuple[dict[str, Any], Report]:
     """Return the columns that flag novel rows, and the report with their themes.
 
     `corpus` should have the words that the model lacks, which say most about a new theme.
@@ -52,7 +54,7 @@ def with_themes(corpus: Corpus, themes: Themes | None, page: Report) -> tuple[di
         corpus, "candidate theme", range(themes.labels.max() + 1), themes.labels, None
     )
     words = "; ".join(" ".join(grouping.words(theme, 3)) for theme in grouping.by_size[:3])
-    meaning = f"new rows unlike the earlier ones, in {counted(len(grouping.names), 'candidate theme')}"
+    meaning = f"{what}, in {counted(len(grouping.names), 'candidate theme')}"
     meaning += f": {words}" if words else ""
     figure = Figure("Novel", f"{themes.novel.sum():,}", meaning, is_warning=True)
     rows = np.argsort(-themes.strength, kind="stable")[: themes.novel.sum()]

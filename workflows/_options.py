@@ -82,7 +82,7 @@ class Options:
     budget: Any = _flag(
         values.whole(0, MOST_GROUPS),
         "N",
-        "the number of questions in a round; 0 spreads the answers and asks no more",
+        "the number of questions in a round; 0 labels the documents and asks no more",
         **_ROUND,
     )
     audit: int = _flag(
@@ -98,6 +98,17 @@ class Options:
         "let this answer become a class, though it looks like a slip or like no answer",
         form="many",
         **_ROUND,
+    )
+    classes: Any = _flag(
+        text_or(path, lambda value: value if hasattr(value, "columns") else listed(value)),
+        "FILE",
+        "a codebook, which labels every document before any answer: a table with the column name, and "
+        "optionally description and example; or one name a line",
+        in_python="a list of names, a mapping from names to descriptions, or such a frame",
+        **_ROUND,
+    )
+    multilabel: bool = _switch(
+        "a document may have several labels, written 'a; b', or 'none'", commands=("predict", "label")
     )
     task: Any = _flag(
         values.one_of("classification", "regression"),
@@ -277,6 +288,8 @@ class Options:
             raise ValueError(
                 f"{bare('group')} needs {bare('by')} or {bare('time')}: it widens their intervals."
             )
+        for key in self.given.keys() & {"classes", "multilabel"} if self.task == "regression" else ():
+            raise ValueError(f"{bare(key)} is for classes, but {bare('task')} is regression.")
         if self.command == "predict" and self.k == "auto":
             raise ValueError(f"Leave out {bare('k')}, and predict takes it from the data.")
         if self.model is None:

@@ -23,7 +23,6 @@ class Outcome(NamedTuple):
         groups: Their table.
         shares: Returns what the effects are measured on.
         mailboxes: Where each message is to be filed, or None if there is nothing to file by.
-        tables: Further files, by name.
         warnings: Those that were given on the way, which the page repeats.
     """
 
@@ -33,7 +32,6 @@ class Outcome(NamedTuple):
     groups: Mapping[str, Any]
     shares: Callable[[], Shares]
     mailboxes: Iterable[Any] | None = None
-    tables: Mapping[str, Columns] = {}
     differences: Differences | None = None
     warnings: Sequence[str] = ()
 
@@ -46,7 +44,7 @@ def described(grouping: Grouping) -> dict[str, Any]:
     texts = dict(zip(found.tolist(), excerpts(grouping.corpus, ranked[first], _TYPICAL), strict=True))
     return {
         "share": grouping.sizes.tolist(),
-        "documents": np.bincount(members[members >= 0], minlength=len(groups)).tolist(),
+        "documents": grouping.n_members.tolist(),
         "words": [", ".join(grouping.words(group, _WORDS)) for group in groups],
         "typical_text": [" ".join(texts.get(group, "").split()) for group in groups],
     }

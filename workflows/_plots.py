@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any
 
-import cotopic
 from cotopic import report
 from cotopic.corpus import Wanted, check_indexes
 from cotopic.workflows._outcome import Outcome
@@ -67,6 +66,6 @@ class Plots(ABC):
     def plot_trace(self, *, ax: Any = None) -> "Figure":
         """Return a figure of a topic model's objective, which levels off in a fit that has converged."""
         fitted = Saved(self.model).fitted
-        if not isinstance(fitted, cotopic.LDA | cotopic.STM | cotopic.SLDAClassifier | cotopic.SLDARegressor):
+        if not hasattr(fitted, "plot_trace"):
             raise ValueError(f"Only a topic model has a trace, and this model is a {type(fitted).__name__}.")
         return fitted.plot_trace(ax=ax)

@@ -1,18 +1,19 @@
 """`predict`."""
 
 from collections.abc import Iterable
-from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier
 
 import cotopic
-from cotopic import models, report
-from cotopic.analysis import FOLDS, Shares, conformal_margin, fit_temperature, random_folds
-from cotopic.corpus import Corpus, Task, as_text, is_blank, unlabelled
+from cotopic import inference, models, report
+from cotopic.analysis import conformal_margin
+from cotopic.corpus import Corpus, Task, as_text, is_blank, is_filled, unlabelled
+from cotopic.labelling import as_indicators, as_label_sets, classes_in, has_many_lists
 from cotopic.report import Figure, Findings, Grouping, Report, counted, number, shown
 from cotopic.workflows._interface import option, say, warn, working
+from cotopic.workflows._labelling import Labelling
 from cotopic.workflows._novel import novel_themes, with_themes
 from cotopic.workflows._outcome import Outcome, described, numbered
 from cotopic.workflows._result import Result
@@ -21,9 +22,6 @@ from cotopic.workflows._tables import rounded
 
 _LEVEL = 0.9  # of a quantity's interval
 _REASONS = 5  # topics, and words, that a row names
-# With few labels, a classifier's weights go on growing long after its accuracy has levelled off. Calibration
-# undoes that growth, so its fits stop sooner than the default.
-_TOL = 0.03
 
 
 class PredictResult(Result):
@@ -36,9 +34,12 @@ class PredictResult(Result):
 
     def __init__(self, run: Run, task: Task) -> None:
         super().__init__(run)
-        self._task, self._labels, self._held_out = task, run.labels(task), Findings()
+        self._multilabel = run.check_multilabel(run.saved.model) if run.saved else run.options.multilabel
+        self._labels = run.label_lists() if self._multilabel else run.labels(task)
+        self._task, self._held_out = task, Findings()
         if run.saved is None:
-            self._model, self._held_out, self.margin = _fit(run, task, self._labels)
+            fit = _fit_quantities if task == "regression" else _fit_classes
+            self._model, self._held_out, self.margin = fit(run, self._labels)
         else:
             self._model, self.margin = run.saved.model, run.saved.notes.get("margin")
 
@@ -50,7 +51,7 @@ class PredictResult(Result):
         run, corpus, model, labels = self._run, self.corpus, self._model, self._labels
         is_given = ~unlabelled(labels)
         with working("Predicting"):
-            predicted, confidence = _predictions(model, corpus)
+            predicted, confidence, probabilities = _predictions(model, corpus)
             topic_model = model.predictor_ if isinstance(model, cotopic.ClusteredPredictor) else model
             topics = Grouping.of_topics(corpus, topic_model, topic_model.transform(corpus.counts))
             reasons = _reasons(model, topics, is_given) if model is topic_model else {}
@@ -63,24 +64,31 @@ class PredictResult(Result):
         findings = Findings(panels=[effects]) + quality + report.convergence(topic_model)
 
         filled, sources = np.where(is_given, labels, predicted), np.where(is_given, "given", "predicted")
-        columns: dict[str, Any] = {"prediction": filled, "source": sources}
+        if confidence is not None and themes is not None:
+            confidence = confidence * (1 - themes.strength)
+        if self._multilabel:
+            names, rows = np.array(list(map(as_text, model.classes_.tolist()))), np.flatnonzero(is_given)
+            probabilities[rows] = as_indicators([np.intersect1d(labels[row], names) for row in rows], names)
+            found = Labelling.of_lists(corpus, names, filled, probabilities)
+        else:
+            sure = None if confidence is None else np.where(is_given, 1, confidence)
+            found = Labelling.of(corpus, self._task, filled, sure)
+        columns: dict[str, Any] = {"prediction": found.cells, "source": sources}
         if confidence is None:
             ends, interval = self._intervals(np.where(is_given, np.nan, predicted))
             columns |= ends | {"topic": topics.members, **reasons}
             groupings, groups, findings = [topics], numbered(topics), findings + interval
         else:
-            confidence = confidence if themes is None else confidence * (1 - themes.strength)
             columns["confidence"] = rounded(np.where(is_given, np.nan, confidence))
-            columns |= {"topic": topics.members, **reasons, "name": filled}
-            classes = Grouping.of_labels(corpus, self._task, filled, np.where(is_given, 1, confidence))
+            columns |= {"topic": topics.members, **reasons, **found.columns}
+            classes = found.grouping
             groupings, groups = [topics, classes], {"name": classes.names, **described(classes)}
-        tags = [f"{source} {shown(label)}" for source, label in zip(sources, filled, strict=True)]
+        tags = [f"{source} {shown(label)}" for source, label in zip(sources, found.cells, strict=True)]
         title = (
             f"{self._task.title()}: {counted(int(np.sum(~is_given)), 'label')} predicted in {run.input.name}"
         )
         novel, page = with_themes(run.input.source.corpus, themes, Report(title, findings, groupings, tags))
-        shares = partial(Shares.of_labels, filled, are_quantities=confidence is None)
-        return Outcome(columns | novel, page, groupings[-1], groups, shares, filled)
+        return Outcome(columns | novel, page, groupings[-1], groups, found.shares, found.mailboxes)
 
     def _intervals(self, predicted: np.ndarray) -> tuple[dict[str, Any], Findings]:
         if self.margin is None:
@@ -93,9 +101,8 @@ class PredictResult(Result):
         return {"margin": self.margin}
 
     def _given_labels(self) -> Iterable[Any]:
-        return (
-            (*self._model.classes_.tolist(), *self._run.typed_labels()) if is_classifier(self._model) else ()
-        )
+        has_classes = is_classifier(self._model) and not self._multilabel
+        return (*self._model.classes_.tolist(), *self._run.typed_labels()) if has_classes else ()
 
 
 def result_of(run: Run) -> PredictResult:
@@ -103,15 +110,23 @@ def result_of(run: Run) -> PredictResult:
     return PredictResult(run, task)
 
 
-def _predictions(model: Any, corpus: Corpus) -> tuple[np.ndarray, np.ndarray | None]:
-    """Return quantities; or classes as text, with their probabilities."""
+def _predictions(model: Any, corpus: Corpus) -> tuple[np.ndarray, np.ndarray | None, Any]:
+    """Return quantities; or classes or lists as text, with their confidence and every class's probability."""
     if not is_classifier(model):
         if (predicted := model.predict(corpus)).ndim > 1:
             raise ValueError("The model predicts several responses at once; apply it from Python.")
-        return predicted, None
+        return predicted, None, None
     probabilities = model.predict_proba(corpus)
     names = np.array(list(map(as_text, model.classes_.tolist())), dtype=object)
-    return names[probabilities.argmax(axis=1)], probabilities.max(axis=1) * ~is_blank(corpus)
+    if getattr(model, "multilabel", False):
+        has = as_indicators(model.predict(corpus), model.classes_)
+        predicted, confidence = (
+            as_label_sets(has, names),
+            np.where(has, probabilities, 1 - probabilities).prod(axis=1),
+        )
+    else:
+        predicted, confidence = names[probabilities.argmax(axis=1)], probabilities.max(axis=1)
+    return predicted, confidence * ~is_blank(corpus), probabilities
 
 
 def _reasons(model: Any, grouping: Grouping, is_given: np.ndarray) -> dict[str, list[str]]:
@@ -137,6 +152,13 @@ def _task(run: Run) -> Task:
     if (labels := run.input.source.labels) is None:
         advice = f"name their column with {option('label')}"
         raise ValueError(f"There are no labels to learn from in {run.input.cited}: {advice}.")
+    if run.options.multilabel:
+        return "classification"
+    if has_many_lists(list(filter(is_filled, labels.cells))):
+        warn(
+            "Many labels look like 'a; b', and each such list is taken for a class of its own. "
+            f"If a document may have several labels, pass {option('multilabel', True)}."
+        )
     with run.input.reading():
         task = run.options.task or labels.likely_task()
     how = "as asked" if run.options.task else f"told from the labels; {option('task')} changes it"
@@ -144,13 +166,27 @@ def _task(run: Run) -> Task:
     return task
 
 
-def _fit(run: Run, task: Task, labels: np.ndarray) -> tuple[Any, Findings, float | None]:
-    """Return the model, what held-out labels showed, and for quantities the margin that held their errors.
+def _fit_classes(run: Run, labels: np.ndarray) -> tuple[Any, Findings, None]:
+    """Return the classifier, and how it did on the labels that its cross-validation held out."""
+    given = labels[_labelled_rows(run, labels)]
+    k = _n_topics(run, len(set(classes_in(given))))
+    # The sampler that ends a default fit gives the topics intervals, which a classifier has no use for.
+    settings: dict[str, Any] = {"method": inference.NaturalGradient, "random_state": run.options.seed}
+    estimator = cotopic.TopicSVM(k, multilabel=run.options.multilabel, **settings)
+    model = run.fit(
+        f"Fitting {counted(k, 'topic')} and {counted(len(given), 'label')}", estimator, run.corpus, labels
+    )
+    if run.options.hold_out == 0 or len(given) < 2:
+        return model, Findings([run.not_measured("Held-out quality")]), None
+    return model, report.prediction_quality(given, model.held_out_.astype(object), given), None
 
-    A classifier is calibrated on those labels.
-    """
-    corpus, given = run.corpus, np.flatnonzero(~unlabelled(labels))
-    estimator = _estimator(run, task, labels[given])
+
+def _fit_quantities(run: Run, labels: np.ndarray) -> tuple[Any, Findings, float | None]:
+    """Return the regressor, what held-out labels showed, and the margin that held their errors."""
+    corpus, given = run.corpus, _labelled_rows(run, labels)
+    estimator = cotopic.SLDARegressor(
+        _n_topics(run, 0), model=models.lexical_slda, random_state=run.options.seed
+    )
 
     def fit(which: str, held: np.ndarray) -> Any:
         known = labels.copy()
@@ -158,54 +194,26 @@ def _fit(run: Run, task: Task, labels: np.ndarray) -> tuple[Any, Findings, float
         step = f"Fitting {counted(estimator.n_components, 'topic')} {which}"
         return run.fit(step, clone(estimator), corpus, known)
 
-    folds, outputs = _folds(run, task, given), []
-    for place, fold in enumerate(folds, 1):
-        model = fit(f"with {counted(len(fold), 'label')} held out ({place} of {len(folds)})", fold)
-        outputs.append((model.predict_proba if task == "classification" else model.predict)(corpus[fold]))
-    if not folds or is_worth_refitting(folds[-1], len(given)):
-        model = fit(f"to {counted(len(given), 'label')}", given[:0])
-    if not folds:
-        figures = [run.not_measured("Held-out quality")]
-        if task == "classification":
-            meaning = "no label was held out, so `confidence` may be much too high"
-            figures.append(Figure("Confidence", "not calibrated", meaning, is_warning=True))
-        return model, Findings(figures), None
-
-    truth, output = labels[np.concatenate(folds)], np.concatenate(outputs)
-    learned = labels[np.setdiff1d(given, folds[0])]
-    if task == "regression":
-        return (
-            model,
-            report.prediction_quality(truth, output, learned),
-            conformal_margin(truth - output, _LEVEL),
-        )
-    predicted = model.classes_.astype(object)[output.argmax(axis=1)]
-    model.temperature_ = fit_temperature(output, predicted == truth)
-    return model, report.prediction_quality(truth, predicted, learned), None
+    whole = f"to {counted(len(given), 'label')}"
+    if not len(held := run.hold_out(given)):
+        return fit(whole, held), Findings([run.not_measured("Held-out quality")]), None
+    model = fit(f"with {counted(len(held), 'label')} held out", held)
+    truth, predicted = labels[held], model.predict(corpus[held])
+    if is_worth_refitting(held, len(given)):
+        model = fit(whole, held[:0])
+    quality = report.prediction_quality(truth, predicted, labels[np.setdiff1d(given, held)])
+    return model, quality, conformal_margin(truth - predicted, _LEVEL)
 
 
-def _estimator(run: Run, task: Task, given: np.ndarray) -> Any:
-    if not len(given):
+def _labelled_rows(run: Run, labels: np.ndarray) -> np.ndarray:
+    if not len(rows := np.flatnonzero(~unlabelled(labels))):
         raise ValueError(
             f"In {run.input.cited} every label is empty. To choose some to fill in, use `cotopic label`."
         )
-    if len(set(given)) == 1:
-        warn(f"Every label is {shown(given[0])!r}, so every prediction is too.")
-    classes = sorted(set(given)) if task == "classification" else []
-    k = run.options.k or min(max(min(20, len(run.corpus) // 10), 2 * len(classes), 2), 200)
-    settings: dict[str, Any] = {"model": models.lexical_slda, "random_state": run.options.seed}
-    if task == "regression":
-        return cotopic.SLDARegressor(k, **settings)
-    return cotopic.SLDAClassifier(k, classes=classes, tol=_TOL, **settings)
+    if not run.options.multilabel and len(set(labels[rows])) == 1:
+        warn(f"Every label is {shown(labels[rows[0]])!r}, so every prediction is too.")
+    return rows
 
 
-def _folds(run: Run, task: Task, given: np.ndarray) -> list[np.ndarray]:
-    """Return the rows whose labels each checking fit goes without.
-
-    One fold of a few labels cannot measure accuracy well enough to calibrate by, so classes get several.
-    """
-    held = run.hold_out(given)
-    if task == "regression" or run.options.hold_out == 0 or len(given) < 2:
-        return [held] if len(held) else []
-    size = len(held) or -(-len(given) // FOLDS)
-    return random_folds(run.rng(), given, size)
+def _n_topics(run: Run, n_classes: int) -> int:
+    return run.options.k or min(max(min(20, len(run.corpus) // 10), n_classes, 2), 200)

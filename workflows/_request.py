@@ -122,6 +122,7 @@ def _value_digest(value: Any) -> str:
     if isinstance(value, Saved):
         content = cotopic.model_file(value.model)
         return _digest(content if isinstance(content, bytes) else b"".join(content))
+    value = value.to_dict("list") if hasattr(value, "columns") else value  # A frame's repr leaves rows out.
     is_numeric = isinstance(value, np.ndarray) and value.dtype != object
     return _digest(value.tobytes() if is_numeric else repr(value).encode())
 

@@ -8,11 +8,24 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import cotopic
-from cotopic.corpus import Labels, Task, as_text, is_filled, listing, reading
-from cotopic.labelling import Round, answers_of, check_size, likely_mistakes
+from cotopic.corpus import Labels, Task, as_text, is_filled, listing, reading, spelling
+from cotopic.labelling import (
+    Round,
+    answers_of,
+    as_cell,
+    check_size,
+    classes_in,
+    has_many_lists,
+    label_set,
+    likely_mistakes,
+    written,
+)
 from cotopic.report import counted, shown
+from cotopic.workflows._codebook import read_codebook
 from cotopic.workflows._interface import bare, option, say, warn, working
+from cotopic.workflows._labelling import read_lists
 from cotopic.workflows._run import Run, check_classes
+from cotopic.workflows.folder._classes import ClassNames
 from cotopic.workflows.folder._editable import Answer
 
 Lines = dict[int, Answer | None]  # by row, in a sheet's order: each question that was put, and its answer
@@ -38,6 +51,8 @@ class Rounds:
         stated: The task that the user gave. Without one, it is guessed anew from all the answers.
         guessed: The last such guess.
         expects_commas: Whether the sheet's other habits are those of a decimal comma.
+        classes: The codebook, and the classes' new names and merges.
+        multilabel: Whether an answer is a list of labels.
     """
 
     run: Run
@@ -48,6 +63,26 @@ class Rounds:
     stated: Task | None = None
     guessed: Task | None = None
     expects_commas: bool = False
+    classes: ClassNames = field(default_factory=ClassNames)
+    multilabel: bool = False
+
+    def __post_init__(self) -> None:
+        """A codebook and `multilabel` hold for later rounds too, and say that the answers are classes."""
+        options = self.run.options
+        if options.classes is not None:
+            self.classes = replace(self.classes, codebook=read_codebook(options.classes, options.encoding))
+        self.multilabel |= options.multilabel
+        if (self.multilabel or self.classes.codebook) and options.task is None:
+            self.stated = "classification"
+        if self.multilabel and (joined := [name for name in self.classes.spellings if ";" in name]):
+            raise ValueError(
+                f"The class {joined[0]!r:.60} has a semicolon, which separates labels. Rename it."
+            )
+
+    @property
+    def has_new_settings(self) -> bool:
+        """Whether the labeller has yet to hear of the classes, or that there may be several labels."""
+        return any(getattr(self.labeller, name) != value for name, value in self._settings.items())
 
     def read(self, lines: Lines, source: Path | str, accept: Collection[Any]) -> Answers:
         """Return the answers on the `lines` of `source`, over those of the option `label` and the `kept`."""
@@ -64,9 +99,12 @@ class Rounds:
         typed = {row: answer for row, answer in lines.items() if answer}
         check_size(len(given := given | typed), "The labels")
         with reading(source) if typed else run.input.reading():
-            if not (given := _beyond_doubt(given, [*self.known.values(), *accept])):
-                return Answers({}, self.stated)
+            trusted = [*classes_in(self.known.values()), *self.classes.spellings, *accept]
+            if not (given := _without_slips(given, trusted, multilabel=self.multilabel)):
+                return self._renamed({})
             cells, places = zip(*given.values(), strict=True)
+            if self.multilabel:
+                return self._renamed(dict(zip(given, read_lists(cells, places), strict=True)))
             labels = Labels(cells, places, run.options.decimal, self.expects_commas or own.separator == ";")
             if own.labels is not None and own.labels.stated:
                 labels = replace(labels, stated=own.labels.stated)
@@ -75,7 +113,8 @@ class Rounds:
             check_classes(values := labels.values(task := self.stated or labels.likely_task()))
             say(labels.description(task))
         run.check_task(task)
-        return Answers(dict(zip(given, values.tolist(), strict=True)), task)
+        by_row = dict(zip(given, values.tolist(), strict=True))
+        return Answers(by_row, task) if task == "regression" else self._renamed(by_row)._replace(task=task)
 
     def play(self, lines: Lines, task: Task | None, this_round: Round, *, skips: bool) -> None:
         """Spread the round's answers, and give each new question a line. `skips` is as for `Round.run`."""
@@ -83,8 +122,10 @@ class Rounds:
         self.lines = lines  # The answers are kept, even if the round is stopped.
         if self.labeller is None:
             self.labeller = self._first_fit(task)
-        elif task not in (None, self.labeller.task):
-            self.labeller.set_params(task=task).update(self.run.corpus)
+        elif task not in (None, self.labeller.task) or self.has_new_settings:
+            self.labeller.set_params(task=task or self.labeller.task, **self._settings).update(
+                self.run.corpus
+            )
         answers = counted(len(this_round.answers), "answer")
         with working(f"Spreading {answers}") if this_round.answers else nullcontext():
             this_round.run(self.labeller, skips=skips)
@@ -94,19 +135,35 @@ class Rounds:
     def listed(self, rows: Collection[int]) -> str:
         """Return the words that tell of some `known` answers."""
         named = [
-            f"{shown(self.known[row])!r:.60} for {self.run.input.named(row)}"
+            f"{shown(as_cell(self.known[row]))!r:.60} for {self.run.input.named(row)}"
             for row in list(rows)[:_MOST_NAMED]
         ]
         return f"{counted(len(rows), 'answer')} ({', '.join(named)}{', ...' * (len(rows) > _MOST_NAMED)})"
 
+    @property
+    def _settings(self) -> dict[str, Any]:
+        if self.stated == "regression":
+            return {"classes": None, "multilabel": False}
+        return {"classes": self.classes.edited_codebook, "multilabel": self.multilabel}
+
+    def _renamed(self, typed: dict[int, Any]) -> Answers:
+        """Return the answers after the classes' merges and renamings, and note which classes they name."""
+        classes = self.classes = self.classes.with_answers(classes_in(typed.values()))
+        final = (lambda labels: label_set(map(classes.final, labels))) if self.multilabel else classes.final
+        return Answers({row: final(answer) for row, answer in typed.items()}, self.stated)
+
     def _first_fit(self, task: Task | None) -> Any:
         run, asked = self.run, self.run.options.budget
-        if asked == 0:
-            raise ValueError(f"{bare('budget')} must be at least 1 in the first round.")
+        if asked == 0 and not self.classes.codebook:
+            raise ValueError(
+                f"{bare('budget')} must be at least 1 in the first round, unless {bare('classes')} is given."
+            )
         if (budget := min(asked, len(run.corpus))) < asked:
             warn(f"{bare('budget')} is {asked}, but there are only {budget:,} documents to ask about.")
         model = cotopic.ClusterLabeller(budget, task=task or "classification", random_state=run.options.seed)
-        return run.fit("Choosing the questions", model, run.corpus, can_be_verbose=False)
+        return run.fit(
+            "Choosing the questions", model.set_params(**self._settings), run.corpus, can_be_verbose=False
+        )
 
     def _tell(self, task: Task | None, this_round: Round) -> None:
         if task is None:
@@ -117,24 +174,49 @@ class Rounds:
         if withdrawn := this_round.withdrawn(self.known):
             warn(f"Withdrew {self.listed(withdrawn)}, as no longer given.")
         changed = [row for row, answer in this_round.answers.items() if self.known.get(row, answer) != answer]
-        if changed and task == self.labeller.task:
+        if changed and task == self.labeller.task and self.multilabel == self.labeller.multilabel:
             say(f"Replaced {self.listed(changed)}.")
 
 
-def _beyond_doubt(given: Mapping[int, Answer], classes: Collection[Any]) -> dict[int, Answer]:
-    """Return the answers without the likely slips, unless those are among the `classes`."""
+def as_typed(answer: Any, classes: ClassNames) -> Any:
+    """Return a labeller's answer as a cell that would give it, whatever its classes are called later."""
+    if isinstance(answer, list):
+        return written(list(map(classes.original, answer)))
+    return classes.original(answer) if isinstance(answer, str) else answer
+
+
+def _without_slips(
+    given: Mapping[int, Answer], classes: Collection[Any], *, multilabel: bool
+) -> dict[int, Answer]:
+    """Return the answers that have no likely mistake. None of the `classes` is one."""
+    cells, trusted = [cell for cell, _ in given.values()], {spelling(as_text(name)) for name in classes}
     with warnings.catch_warnings(action="ignore"):  # They may yet turn out to be quantities.
-        names = Labels([cell for cell, _ in given.values()], [""] * len(given)).classes().tolist()
-    trusted = {as_text(name).strip().casefold() for name in classes}
-    found = likely_mistakes(names, {name for name in names if name.casefold() in trusted})
-    places = dict(zip(names[::-1], [place for _, place in given.values()][::-1], strict=True))
+        answers = read_lists(cells, ()) if multilabel else Labels(cells, [""] * len(given)).classes()
+    names = classes_in(answers)
+    found = likely_mistakes(
+        names, {*map(as_text, classes), *(name for name in names if spelling(name) in trusted)}
+    )
+    if not multilabel and has_many_lists([name if name in found else "" for name in names]):
+        first = next(place for name, (_, place) in zip(answers, given.values(), strict=True) if ";" in name)
+        raise ValueError(
+            f"many answers look like 'a; b', first that in {first}. "
+            f"If a document may have several labels, pass {option('multilabel', True)}"
+        )
+    places = {
+        name: place
+        for answer, (_, place) in zip(answers[::-1], [*given.values()][::-1], strict=True)
+        for name in classes_in([answer])
+    }
     for name in list(found)[:_MOST_NAMED]:
         warn(
             f"The answer {name!r:.60} in {places[name]} {found[name]}, and is left out. "
             f"Correct it, or make it a class with {option('accept')}."
         )
     if len(found) > _MOST_NAMED:
-        warn(f"Also left out, as doubtful: {listing(list(found)[_MOST_NAMED:])}.")
+        warn(f"Also left out, as likely mistakes: {listing(list(found)[_MOST_NAMED:])}.")
+    pairs = zip(given.items(), answers, strict=True)
     return {
-        row: answer for (row, answer), name in zip(given.items(), names, strict=True) if name not in found
+        row: line
+        for (row, line), answer in pairs
+        if answer is not None and not found.keys() & classes_in([answer])
     }

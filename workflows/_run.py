@@ -13,12 +13,14 @@ import numpy as np
 
 import cotopic
 from cotopic.corpus import Corpus, Task, listing, locate, why_empty, with_vectors
+from cotopic.labelling import classes_in
 from cotopic.report import Figure, counted
 from cotopic.workflows import _vectors, _words
 from cotopic.workflows._effects import comparing
 from cotopic.workflows._input import Input, read_input, typed_cells
 from cotopic.workflows._interface import bare, interface, option, say, warn, working
 from cotopic.workflows._keywords import with_phrases
+from cotopic.workflows._labelling import read_lists
 from cotopic.workflows._options import MOST_GROUPS, NOUNS
 from cotopic.workflows._request import Request
 from cotopic.workflows._saved import Saved
@@ -120,6 +122,21 @@ class Run:
                 return np.full(len(labels), None)  # Subfolders, which nobody asked to compare with.
             check_classes(labels)
         return labels
+
+    def label_lists(self) -> np.ndarray:
+        """Return each document's list of labels, or None where it has no answer."""
+        if (typed := self.input.source.labels) is None:
+            return np.full(len(self.corpus), None)
+        with self.input.reading():
+            lists = read_lists(typed.cells, typed.places)
+            check_classes(np.array(classes_in(lists), object))
+        return lists
+
+    def check_multilabel(self, model: Any) -> bool:
+        """Return whether a saved model gives lists of labels, as it must if the option says so."""
+        if not (multilabel := getattr(model, "multilabel", False)) and self.options.multilabel:
+            raise ValueError(f"{bare('multilabel')} is given, but the saved model has one label a document.")
+        return multilabel
 
     def typed_labels(self) -> Iterable[Any]:
         """Return the labels as the input's frame has them, where plain numbers in a file are numbers."""

@@ -81,7 +81,7 @@ class Saved:
         return self.model.fitted if is_curated else self.model
 
     def check_suits(self, command: str) -> None:
-        supervised = cotopic.SLDARegressor | cotopic.SLDAClassifier
+        supervised = cotopic.SLDARegressor | cotopic.SLDAClassifier | cotopic.TopicSVM
         kinds = {
             "topics": cotopic.LDA | cotopic.STM | supervised,
             "cluster": cotopic.MDC,

@@ -4,7 +4,7 @@ import codecs
 import io
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, time
 from itertools import chain, islice
@@ -14,8 +14,10 @@ import numpy as np
 
 Columns = Mapping[str, Iterable[Any]]
 
+CHOICES = "cotopic choices"  # the hidden sheet behind a drop-down list
+
 _ROWS_AT_ONCE = 1024
-_LONGEST_CELL = 32_767  # in a workbook
+_LONGEST_CELL, _MOST_ROWS = 32_767, 2**20  # in a workbook
 _SEPARATORS = ",;\t"  # that a spreadsheet program may split on, whichever the file has
 _SIGNS = "=+\\-@\uff1d\uff0b\uff0d\uff20"
 _FORMULA = re.compile(rf"[\t\r]|\s*[{_SIGNS}]")
@@ -75,10 +77,20 @@ def plain(text: str) -> str:
     return _LINE_BREAK.sub("\n", _ESCAPES.sub("", text))
 
 
-def as_workbook(columns: Columns, title: str) -> bytes:
-    """One sheet. A cell has a type here, so a text needs no apostrophe."""
+def as_workbook(
+    columns: Columns,
+    title: str,
+    choices: tuple[int, Sequence[str]] | None = None,
+    identifier: str | None = None,
+) -> bytes:
+    """Return a workbook of one sheet. A cell has a type here, so a text needs no apostrophe.
+
+    `choices` are the place of a column, and what its drop-down list offers. Other values may still be typed.
+    """
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
+    from openpyxl.utils import get_column_letter
+    from openpyxl.worksheet.datavalidation import DataValidation
 
     def cell(value: Any) -> Any:
         value = value.item() if isinstance(value, np.generic) else value
@@ -95,7 +107,16 @@ def as_workbook(columns: Columns, title: str) -> bytes:
 
     book = Workbook(write_only=True)
     sheet = book.create_sheet(title)
-    sheet.freeze_panes = "A2"
+    sheet.freeze_panes, book.properties.identifier = "A2", identifier
+    if choices:
+        letter, listed = get_column_letter(choices[0] + 1), book.create_sheet(CHOICES)
+        listed.sheet_state = "hidden"
+        for choice in choices[1]:
+            listed.append([cell(choice)])
+        cells, source = f"{letter}2:{letter}{_MOST_ROWS}", f"'{CHOICES}'!$A$1:$A${len(choices[1])}"
+        sheet.data_validations.append(DataValidation("list", source, allow_blank=True, sqref=cells))
+        for at in range(choices[0], len(columns)):
+            sheet.column_dimensions[get_column_letter(at + 1)].width = 30
     for row in _rows(columns):
         sheet.append(list(map(cell, row)))
     book.save(buffer := io.BytesIO())

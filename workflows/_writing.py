@@ -44,9 +44,8 @@ def write(folder: Folder, run: Run, outcome: Outcome, saved: Saved, sheet: Sheet
     with working("Writing the results"):
         tables, mail = _tables(run, outcome), _mail(folder, run, outcome)
         files = {**tables, REPORT: page(run, outcome), **mail, **_for_next_run(run, saved)}
-        more = {name: _table(run, table) for name, table in outcome.tables.items()}
         folder.files.commit(
-            {**files, **more, **sheet.files},
+            {**files, **sheet.files},
             revised=sheet.revised,
             leave=sheet.leave,
             set_aside=sheet.set_aside,

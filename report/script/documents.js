@@ -86,8 +86,8 @@ function documentsName(n, selected) {
 }
 
 function drawDocuments({ matches, selected }) {
-  const { members, strengths } = state.grouping;
-  const docs = matches.filter((doc) => !selected || members[doc] === selected.number);
+  const { strengths } = state.grouping;
+  const docs = matches.filter((doc) => !selected || groupsOf(doc).includes(selected.number));
   const rank = (doc) => strengths[doc] * (data.lengths[doc] / (data.lengths[doc] + 3)); // Two words prove little.
   const cutOff = new Set(docs.filter(isMatchCutOff));
   if (!state.shortlist) docs.sort((a, b) => cutOff.has(a) - cutOff.has(b) || rank(b) - rank(a));

@@ -10,14 +10,15 @@ const state = {
 };
 
 const isFiltering = () => state.search.terms.length > 0 || state.shortlist !== null;
+const groupsOf = (doc) => state.grouping.memberships?.[doc] ?? [state.grouping.members[doc]];
 const groupOf = (doc) => state.grouping.groups.find(({ number }) => number === state.grouping.members[doc]);
 
 /** What the choices come to: all that the parts of the page draw from. */
 function currentView() {
-  const { groups, members } = state.grouping;
+  const { groups } = state.grouping;
   const matches = (state.shortlist?.docs ?? everyDoc).filter(state.search.holds);
   const hits = new Map();
-  for (const doc of matches) hits.set(members[doc], (hits.get(members[doc]) ?? 0) + 1);
+  for (const group of matches.flatMap(groupsOf)) hits.set(group, (hits.get(group) ?? 0) + 1);
 
   const byHits = (a, b) => hits.get(b.number) - hits.get(a.number);
   const listed = isFiltering() ? groups.filter(({ number }) => hits.has(number)).sort(byHits) : groups;

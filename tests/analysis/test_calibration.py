@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from cotopic.analysis import fit_temperature, random_folds, tempered
+from cotopic.analysis import fit_temperature, tempered
 
 
 def test_a_planted_temperature_is_found():
@@ -24,14 +24,3 @@ def test_few_labels_claim_neither_certainty_nor_less_than_chance(n_right, confid
 
 def test_one_class_stays_certain():
     assert tempered(np.ones((3, 1)), fit_temperature(np.ones((3, 1)), np.ones(3, bool))).tolist() == [[1]] * 3
-
-
-def test_folds_hold_out_each_of_a_few_labels_once():
-    folds = random_folds(np.random.default_rng(0), np.arange(100, 160), 12)
-    assert sorted(np.concatenate(folds)) == list(range(100, 160))
-    assert list(map(len, folds)) == [12] * 5 and np.ptp(folds[0]) > 30
-
-
-@pytest.mark.parametrize(("n_labels", "size", "sizes"), [(1000, 200, [200] * 2), (10_600, 1000, [1000])])
-def test_many_labels_need_fewer_folds(n_labels, size, sizes):
-    assert list(map(len, random_folds(np.random.default_rng(0), np.arange(n_labels), size))) == sizes

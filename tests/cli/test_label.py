@@ -51,7 +51,7 @@ def test_label_starts_from_the_labels_that_exist(survey, tmp_path):
 @pytest.mark.parametrize(
     ("sheet", "cause"),
     [
-        (b"row,answer\n1,a\n1,b\n", "row 2 and row 3 give two answers"),
+        (b"row,answer\n1,a\n1,b\n", r"row 1 \(line 2\) gets another answer in line 3"),
         (b"row,answer\nx,a\n", "row 2 has 'x' in the column 'row'"),
         (b"row,answer\n61,a\n", "asks about row 61, but there are 60"),
         (b"row,answer\n1,caf\xe9\n", "save it as 'CSV UTF-8'"),

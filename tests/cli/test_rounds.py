@@ -97,10 +97,13 @@ def desk(_asked, tmp_path):
 
 
 def test_doubtful_answers_are_queried_and_a_cleared_one_is_withdrawn(desk):
-    desk.answer("?", "n/a", "billing; login", "shiping", "shipping", "shipping")
+    rows = desk.answer("?", "n/a", "billing; login", "shiping", "shipping", "shipping").row
     printed = desk.run(0).printed
     assert set(desk.results.prediction) <= set(WORDS) and len(desk.given) == 5
-    assert "'shiping' in row 5 may be a slip for 'shipping'" in printed and printed.count("left out") == 4
+    assert (
+        f"'shiping' in row {rows[3]} (line 5) may be a slip for 'shipping'" in printed
+        and printed.count("left out") == 4
+    )
 
     sheet = desk.answer("", "n/a")
     desk.run(0, "--accept", "N/A")
@@ -154,7 +157,7 @@ def test_a_sheet_that_is_locked_overwritten_or_deleted_gets_its_lines_back(desk,
     whole = table(desk.sheet).sort_values("id", ignore_index=True)
     assert len(whole) == 12
     for spoil in (lambda: stale[1:].to_csv(desk.sheet, index=False), desk.sheet.unlink):
-        spoil()
+        spoil(), (desk.out / "questions.xlsx").unlink()
         assert "To withdraw an answer, clear its cell" in desk.run(3).printed
         assert table(desk.sheet).sort_values("id", ignore_index=True).equals(whole)
 
@@ -257,7 +260,7 @@ def test_the_task_is_guessed_from_all_the_answers_unless_it_was_stated(desk):
     assert "Task: regression" in printed and "Replaced" not in printed
     assert not (desk.out / "classes.csv").exists()
     desk.answer(*["cheap"] * 15, *prices[15:])
-    assert "'cheap' in row 2 is not a number" in desk.run(0, status=1).printed
+    assert "(line 2) is not a number" in desk.run(0, status=1).printed
     desk.answer(*prices)
     desk.run(0, "--task", "classification")
     assert "Task: classification." in desk.run(0).printed

@@ -14,7 +14,7 @@ def audits(right, n, repeats, confidence=CONFIDENCE):
     rng = np.random.default_rng(1)
     for _ in range(repeats):
         rows, chances = _audit.stratified_sample(rng, confidence, n)
-        calibration = _audit.Calibration.fit(confidence[rows], right[rows], 1 / chances, lone=0)
+        calibration = _audit.Reliability.fit(confidence[rows], right[rows], 1 / chances, unseen=0)
         yield calibration.accuracy(confidence, confidence[:0], len(right), 0.95)
 
 
@@ -50,9 +50,10 @@ def test_a_large_audit_overrules_a_confidence_that_is_nonsense():
 def test_two_classes_shares_against_draws_from_the_dirichlet():
     rng, answered, guessed = np.random.default_rng(0), np.array([5, 5]), np.array([700, 290])
     expected, audited = np.array([[0.9, 0.1], [0.3, 0.7]]), np.array([[15.0, 5], [2, 8]])
-    prior = _shares.TRUST * expected + audited
+    prior = _shares.PRIOR_SIZE * expected + audited
     first = stats.betabinom(guessed, *prior.T).rvs((40_000, 2), rng)
-    table = _shares.class_shares(answered, guessed, expected, audited, 0.9)
+    audit = np.eye(2)[[0, 0, 1, 1]], np.eye(2)[[0, 1, 0, 1]], audited.ravel()
+    table = _shares.class_shares(answered, guessed, expected, audit, 0.9)
     for names, draws in [
         (("share", "low", "high"), (5 + first.sum(axis=1)) / 1000),
         (("accuracy", "accuracy_low", "accuracy_high"), (5 + first[:, 0]) / 705),

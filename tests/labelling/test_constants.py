@@ -6,38 +6,24 @@ import numpy as np
 import pytest
 
 import cotopic
-from cotopic.labelling import (
-    _embedding,
-    _evidence,
-    _features,
-    _learner,
-    _process,
-    _selection,
-    _sentences,
-    _spreading,
-)
+from cotopic.labelling import _calibration, _embedding, _features, _models, _process, _prototypes, _sentences
+from tests.labelling.test_labeller import quick, spread
+from tests.labelling.test_vectors import BRIEF, BRIEF_Y, LATER
 from tests.saving import released
 
 OTHER_DEFAULTS = [
     (_features, "VIEW_LENGTH", 2.0),
     (_embedding, "SEARCH", _features.NeighbourSearch(2, 1)),
     (_embedding, "LINK_POWER", 7),
-    (_learner, "SIMILARITY", _selection.Similarity(-1.0, -1.0)),
-    (_process, "SHARPNESS", 9.0),
-    (_spreading, "LEAST_SCORE", 0.3),
-    (_spreading, "TOLERANCE", 0.1),
-    (_spreading, "UNDERSTATEMENT", 5.0),
-    (_spreading, "LEADING", 0.99),
-    (_embedding, "LEADING", 0.99),
     (_embedding, "JOINT_STEPS", 1),
-    (_evidence, "RELABELLINGS", 1),
-    (_evidence, "FADING", 1),
-    (_evidence, "SENTENCE_SHARPNESS", 1.0),
-    (_evidence, "WORD_SHARPNESS", 1.0),
+    (_process, "SHARPNESS", 9.0),
+    (_models, "SIMILARITY", _prototypes.Similarity(9.0, 0.9)),
+    (_models, "BACKGROUND", 3.0),
+    (_models, "TOLERANCE", 0.1),
+    (_prototypes, "INVERSE_TEMPERATURE", 0.1),
+    (_calibration, "INVERSE_TEMPERATURE", 0.1),
     (_sentences, "DIMENSIONS", 2),
     (_sentences, "MOST_SHARE", 0.1),
-    (_sentences, "HEAD_START", 9.0),
-    (_sentences, "DECISIVENESS", 1),
     (_sentences, "PULL", 0.1),
 ]
 FILES = sorted(Path(released.__file__).parent.glob("format-*/*labeller*.safetensors"))
@@ -51,3 +37,12 @@ def test_other_defaults_do_not_change_what_a_file_predicts(monkeypatch, tmp_path
         monkeypatch.setattr(*change)
     for file in (old, again):
         np.testing.assert_equal(cotopic.load(file).predict(new, return_confidence=True), expected)
+
+
+def test_nor_what_a_file_of_this_version_predicts(monkeypatch, tmp_path):
+    spread(labeller := quick(12, BRIEF[:300]), BRIEF_Y)
+    cotopic.save(labeller.set_params(clusterer=None), tmp_path / "model")
+    expected = labeller.predict_proba(LATER)
+    for change in OTHER_DEFAULTS:
+        monkeypatch.setattr(*change)
+    np.testing.assert_equal(cotopic.load(tmp_path / "model").predict_proba(LATER), expected)

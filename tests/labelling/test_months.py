@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 
 import cotopic
-from cotopic.labelling import _themes, doubts
+from cotopic.labelling import _novelty, likely_mistakes
 from tests.labelling.test_labeller import NEW, NEW_Y, X, Y, quick, spread
 from tests.labelling.test_vectors import BRIEF, BRIEF_Y, LATER, LATER_Y
 
@@ -47,8 +47,10 @@ def test_a_series_as_long_as_the_questions_with_another_index_is_never_silently_
     ],
 )
 def test_a_doubtful_answer(answer):
-    assert list(doubts([answer, "login", "login", "billing"], {"billing", "top_up", "7"})) == [answer]
-    assert not doubts([answer], {answer})
+    assert list(likely_mistakes([answer, "login", "login", "billing"], {"billing", "top_up", "7"})) == [
+        answer
+    ]
+    assert not likely_mistakes([answer], {answer})
 
 
 @pytest.mark.parametrize(
@@ -66,17 +68,17 @@ def test_a_doubtful_answer(answer):
     ],
 )
 def test_classes_that_are_merely_alike(answers):
-    assert not doubts(answers.split("|"))
+    assert not likely_mistakes(answers.split("|"))
 
 
 def test_an_odd_name_that_recurs_is_meant_unless_it_is_another_one():
     answers = ["time", "timer", "login", "login?", "top_up", "top up"]
-    assert doubts(3 * answers).keys() == {"login?", "top_up", "top up"}
-    assert doubts(["refund"], {"refund?"}) == {"refund": "may be a slip for 'refund?'"}
+    assert likely_mistakes(3 * answers).keys() == {"login?", "top_up", "top up"}
+    assert likely_mistakes(["refund"], {"refund?"}) == {"refund": "may be a slip for 'refund?'"}
 
 
 def test_of_two_new_spellings_that_are_equally_common_neither_is_trusted():
-    assert doubts(["shiping", "login", "shipping"]).keys() == {"shiping", "shipping"}
+    assert likely_mistakes(["shiping", "login", "shipping"]).keys() == {"shiping", "shipping"}
 
 
 def test_spread_queries_a_slip_and_withdraw_takes_it_back():
@@ -126,7 +128,7 @@ def test_new_themes_are_flagged_doubted_and_asked_about_until_they_have_an_answe
 
 @pytest.mark.parametrize("compared", [10_000, 120])
 def test_themes_by_vectors_however_many_documents_arrive(monkeypatch, compared):
-    monkeypatch.setattr(_themes, "MOST_COMPARED", compared)
+    monkeypatch.setattr(_novelty, "MOST_COMPARED", compared)
     novel = quick(5, BRIEF[BRIEF_Y != "film"]).themes(LATER).novel
     assert novel[LATER_Y == "film"].mean() > 0.75 and novel[LATER_Y != "film"].mean() < 0.03
 

@@ -10,7 +10,6 @@ from sklearn.preprocessing import normalize
 
 from cotopic.labelling import _audit, _features, _process, _selection
 from cotopic.labelling._process import Process
-from cotopic.labelling._selection import SIMILARITY
 from cotopic.runtime import Points, _similarity
 
 TABLE_OF = np.repeat([0, 1], [20, 5])
@@ -53,7 +52,8 @@ class Given(kernels.Kernel):
 
 def test_the_process_and_its_held_out_predictions_are_scikit_learns():
     documents, targets = points(40), np.random.default_rng(1).normal(size=(25, 1))
-    process = Process.fit(documents.take(slice(25)), TABLE_OF, targets)
+    known = documents.take(slice(25))
+    process = Process.fit(known, TABLE_OF, _process.kernel_weights(known, TABLE_OF, targets), targets, 0)
     kernel = Given(process.scale * covariance(documents, process.weights))
 
     def theirs(known, asked):
@@ -67,6 +67,8 @@ def test_the_process_and_its_held_out_predictions_are_scikit_learns():
     np.testing.assert_allclose(process.mean(documents.take(rows[25:])), mean)
     refits = np.hstack([theirs(np.delete(rows[:25], row), rows[[row]]) for row in range(25)])
     np.testing.assert_allclose([process.held_out.mean[:, 0], process.held_out.variance], refits, atol=1e-4)
+    [without] = process.means_without(documents, [rows[:5]])
+    np.testing.assert_allclose(without[25:, 0], theirs(rows[5:25], rows[25:])[0], atol=1e-4)
 
 
 def test_the_objective_is_a_gaussian_density_and_has_its_gradient():
@@ -84,28 +86,34 @@ def test_the_objective_is_a_gaussian_density_and_has_its_gradient():
         )
 
     here, there = rng.normal(size=(2, 6))
-    (value, gradient), (other, _) = (_process._objective(logs, parts, targets) for logs in (here, there))
+    (value, gradient), (other, _) = (_process._objective(logs, parts, targets, 1) for logs in (here, there))
     assert value - other == pytest.approx(by_scipy(here) - by_scipy(there))
     np.testing.assert_allclose(gradient, optimize.approx_fprime(here, by_scipy, 1e-6), atol=1e-4)
 
 
 def test_facility_location_is_the_plain_greedy_choice():
     rng, documents = np.random.default_rng(0), points(60)
-    uncertainty, table = rng.random(60), SIMILARITY(documents, documents)
+    uncertainty, table = rng.random(60), _selection.similarity_for(0).table(documents, documents)
     chosen = [3, 4]
     for _ in range(15):
         free = [row for row in range(60) if row not in [*chosen, 5]]
         chosen.append(max(free, key=lambda row: table[[*chosen, row]].max(axis=0) @ uncertainty))
-    rows = _selection.facility_location(
-        rng,
-        documents,
-        15,
-        similarity=SIMILARITY,
-        uncertainty=uncertainty,
-        opened=np.array([3, 4]),
-        barred=np.array([3, 4, 5]),
-    )
-    assert list(rows) == chosen[2:]
+    pool = _selection.Pool(documents, uncertainty, np.array([3, 4]), np.array([3, 4, 5]), 0)
+    assert list(_selection.cover(rng, pool, 15)) == chosen[2:]
+
+
+def test_variance_reduction_is_the_plain_greedy_choice():
+    rng, documents, chosen = np.random.default_rng(0), points(40), [3]
+    uncertainty, table = rng.random(40), _selection.linear_kernel(0).table(documents, documents)
+
+    def explained(rows):
+        known = table[np.ix_(rows, rows)] + _selection.NOISE * np.eye(len(rows))
+        return np.sum(table[rows] * np.linalg.solve(known, table[rows]), axis=0) @ uncertainty
+
+    for _ in range(10):
+        chosen.append(max(sorted({*range(40)} - {*chosen}), key=lambda row: explained([*chosen, row])))
+    pool = _selection.Pool(documents, uncertainty, np.array([3]), np.array([3]), 0)
+    assert list(_selection.reduce_variance(rng, pool, 10)) == chosen[1:]
 
 
 def test_a_priority_sample_keeps_sums_unbiased():

@@ -8,6 +8,7 @@ from sklearn.metrics import roc_auc_score
 import cotopic
 from cotopic import Corpus
 from cotopic.labelling import _embedding, _selection
+from cotopic.runtime import Points
 from experiments.few_labels_scale import tickets
 from tests.labelling.test_labeller import HARD, HARD_Y, NAMES, NEW, NEW_Y, X, Y, planted, quick, spread
 
@@ -86,12 +87,10 @@ def test_regression_on_vectors():
 
 def test_a_question_moves_to_the_middle_of_its_group():
     angles = np.array([0.0, 0.1, 0.2, 0.3, 0.4, 2.0, 2.1, 2.2])
-    vectors, state = np.column_stack([np.cos(angles), np.sin(angles)]), {"uncertainty": np.ones(8)}
+    documents = Points.of_vectors(np.column_stack([np.cos(angles), np.sin(angles)]))
     for barred, expected in (([5], 2), ([5, 2, 1], 3)):
-        moved = _selection.centred(
-            np.random.default_rng(0), vectors, np.array([4]), opened=np.array([5]), barred=barred, **state
-        )
-        assert list(moved) == [expected]
+        pool = _selection.Pool(documents, np.ones(8), np.array([5]), np.array(barred), 1.0)
+        assert list(_selection._centred(np.random.default_rng(0), pool, np.array([4]))) == [expected]
 
 
 def test_one_word_that_every_class_uses_is_not_sure():

@@ -48,10 +48,11 @@ def test_an_old_model_goes_on_as_it_would_have_even_when_saved_again(tmp_path, f
     recorded = dict(NEXT_STEPS[folder][name])
     if "moves" in recorded:
         recorded["moves"] = [move.replace("deal", "restart") for move in recorded["moves"]]
-    if folder == "format-1" and name in ("labeller", "copying labeller"):  # It now audits by confidence.
+    if "estimate" in recorded:  # A labeller predicts as it did. It audits, asks and learns as today's does.
         (value, *_, n), (_, low, high, its_n) = found["estimate"], recorded.pop("estimate")
         assert low <= value <= high and n == its_n
-        del recorded["audit"], recorded["confidence_"]
+        for step in ("ask", "audit", "confidence_", *["spread"] * ("regression" in name)):
+            assert len(found[step]) == len(recorded.pop(step))
     for step, expected in recorded.items():
         # Learning, and the search for a document's mode, follow today's engine.
         assert_alike(
@@ -93,7 +94,8 @@ def test_a_half_answered_folder_takes_its_next_round(tmp_path, folder):
     before = released.rows_of(tmp_path / "label/questions.csv")
     released.label(tmp_path, "--budget", "5")
     after, results = (released.rows_of(tmp_path / f"label/{name}.csv") for name in ("questions", "documents"))
-    assert after[:12] == before and len(after) == 12 + 5
+    assert all(old.items() <= new.items() for old, new in zip(before, after, strict=False))
+    assert len(after) == 12 + 5
     assert sum(row["source"] == "given" for row in results) == 9
     assert [row["prediction"] for row in results] == released.documents().labels.tolist()
 

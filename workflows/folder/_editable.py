@@ -1,7 +1,7 @@
 """A sheet that the user edits: as a CSV file, as a workbook of the same name beside it, or as both.
 
-The CSV file is the record. The workbook is never written: each of its cells that has changed since it was
-last read is copied into the record. Where both files changed one cell, the newer has the say.
+The CSV file is the record. Each cell of the workbook that has changed since it was last read is
+copied into the record. Where both files changed one cell, the newer has the say.
 
 A kind of sheet says what each line is about, and what we write on it.
 """
@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from cotopic.corpus import as_text, reading
 from cotopic.workflows._interface import warn
+from cotopic.workflows._tables import plain
 from cotopic.workflows.folder._sheet import Layout, Line, Sheet, is_superseded
 
 Cells = dict[str, Any]  # by column, with "" for an empty one
@@ -138,3 +139,21 @@ def same(one: Any, other: Any) -> bool:
     """Return whether two cells are the same, as a spreadsheet would show them."""
     texts = (f"{cell:.15g}" if isinstance(cell, float) else as_text(cell).strip() for cell in (one, other))
     return len(set(texts)) == 1
+
+
+def why_not_written(sheet: Sheet) -> str | None:
+    """Return why the sheet has to stay as it is, or None if it can be written again."""
+    try:
+        with sheet.file.open("r+b") as file:
+            if file.read() != sheet.found:
+                return "was saved during this run. Run this again to apply it"
+    except PermissionError:  # Excel locks the files that it has open.
+        return "is open in another program. Its edits count, but the rest of it may be old"
+    except FileNotFoundError:
+        return "was removed during this run. Run this again to get it back"
+    return None
+
+
+def one_line(cell: Any) -> str:
+    """Return a cell as plain text with single spaces."""
+    return " ".join(plain(as_text(cell)).split())

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cotopic.corpus import mbox_entries
+from cotopic.labelling import NONE
 
 _DEVICE = re.compile(r"(?i)con|prn|aux|nul|(com|lpt)\d")  # No file on Windows can have such a name.
 
@@ -18,7 +19,8 @@ def filed(
     messages = mbox_entries(source, is_mbox, ids)
     rows: dict[str, list[int]] = {}
     for row, label in enumerate(labels):
-        rows.setdefault(str(label), []).append(row)
+        for name in (label or [NONE]) if isinstance(label, list) else [label]:
+            rows.setdefault(str(name), []).append(row)
     files: dict[str, Iterator[bytes]] = {}
     for label in sorted(rows):
         entries = (messages[row].encode("latin-1") for row in rows[label])

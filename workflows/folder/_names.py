@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from cotopic.analysis import Curation, find_part
-from cotopic.corpus import as_text, reading
+from cotopic.corpus import reading
 from cotopic.workflows._interface import warn
-from cotopic.workflows._tables import plain
-from cotopic.workflows.folder._editable import Cells, Editable, Entry
+from cotopic.workflows.folder._editable import Cells, Editable, Entry, one_line, why_not_written
 from cotopic.workflows.folder._files import SheetUpdate, workbook_of
 from cotopic.workflows.folder._sheet import Layout, Sheet
 
@@ -82,7 +81,7 @@ class Names(Editable):
     def updated(self, lines: Sequence[Cells], decimal: str) -> SheetUpdate:
         """Return the sheet with these cells of ours, and with all else as the user left it."""
         sheet, workbook = self.sheet, workbook_of(name := self.sheet.file.name)
-        if why := self._is_users and _why_not_written(sheet):  # It is the record, so nothing is lost.
+        if why := self._is_users and why_not_written(sheet):  # It is the record, so nothing is lost.
             warn(f"{name} {why}.")
             seen = {name: _as_noted(self.as_read), workbook: _as_noted(self.seen)}
             return SheetUpdate({"seen": seen}, leave=[name, workbook])
@@ -101,7 +100,7 @@ class Names(Editable):
         return {self.noun: key, "words": ", ".join(self._shown[key]["words"])}
 
     def _read(self, sheet: Sheet) -> list[Entry]:
-        records = [{name: _text(cell) for name, cell in record.items()} for record in sheet.records()]
+        records = [{name: one_line(cell) for name, cell in record.items()} for record in sheet.records()]
         numbers = [_number(record.get(self.noun, "")) for record in records]
         names = {number: row["name"] for number, row in self._shown.items()}
         names |= {
@@ -135,7 +134,7 @@ class Names(Editable):
 
     def _check_words(self, entries: Sequence[Entry], typed: Sequence[str]) -> None:
         """The words tell which topic a name was meant for."""
-        words = {number: _text(self._about(number)["words"]) for number in self._shown}
+        words = {number: one_line(self._about(number)["words"]) for number in self._shown}
         filled = [(e, cell) for e, cell in zip(entries, typed, strict=True) if cell and e.key is not None]
         wrong = [(entry, cell) for entry, cell in filled if cell != words.get(entry.key)]
         for entry, cell in wrong:
@@ -177,7 +176,7 @@ def _fill(sheet: Sheet, lines: Sequence[Cells]) -> None:
 
 def _cells(name: str, merge_into: int | str | None, drop: bool | str) -> Cells:
     return {
-        "name": _text(name),
+        "name": one_line(name),
         "merge_into": "" if merge_into is None else merge_into,
         "drop": "yes" * bool(drop),
     }
@@ -187,22 +186,5 @@ def _as_noted(seen: Mapping[str, Cells]) -> list[Any]:
     return [[int(number), list(cells.values())] for number, cells in seen.items()]
 
 
-def _why_not_written(sheet: Sheet) -> str | None:
-    """Return why the sheet has to stay as it is, or None if it can be written again."""
-    try:
-        with sheet.file.open("r+b") as file:
-            if file.read() != sheet.found:
-                return "was saved during this run. Run this again to apply it"
-    except PermissionError:  # Excel locks the files that it has open.
-        return "is open in another program. Its edits count, but the rest of it may be old"
-    except FileNotFoundError:
-        return "was removed during this run. Run this again to get it back"
-    return None
-
-
 def _number(cell: str) -> int | None:
     return int(found[1]) if (found := _NUMBER.fullmatch(cell)) else None
-
-
-def _text(cell: Any) -> str:
-    return " ".join(plain(as_text(cell)).split())

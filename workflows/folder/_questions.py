@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,8 @@ from cotopic.workflows.folder._editable import Answer, Cells, Editable, Entry, s
 from cotopic.workflows.folder._matching import Matcher, id_key
 from cotopic.workflows.folder._sheet import Layout, Sheet, column_key
 
-LAYOUT = Layout(columns=("row", "id", "answer", "text"), edited=("answer",), keys=("row", "id", "text"))
+HINTS = ("suggestion", "alternatives")
+LAYOUT = Layout(("row", "id", "answer", *HINTS, "text"), edited=("answer",), keys=("row", "id", "text"))
 
 _SEEN = ".cotopic-workbook.json"
 
@@ -44,8 +45,8 @@ class Questions(Editable):
         )
         self.answers = self._answers()
 
-    def save(self, rows: Iterable[int], answers: Mapping[int, Any]) -> bool:
-        """Give each of `rows` a line, and fill in the `answers`. Return False if the file has changed."""
+    def save(self, rows: Mapping[int, Cells], answers: Mapping[int, Any]) -> bool:
+        """Give each of `rows` a line with its hints, and fill in the `answers`. Return False if the file has changed."""
         for entry, record in zip(self.entries, self.sheet.records(), strict=True):
             number, id, text = (record.get(name, "") for name in LAYOUT.keys)
             if entry.key is None:
@@ -58,7 +59,9 @@ class Questions(Editable):
                 if not is_right:
                     self.sheet.put(entry.line, name, ours[name])
         for row in (*rows, *answers):
-            self.entry(row)
+            line = self.entry(row).line
+            for name, hint in rows.get(row, {}).items():
+                self.sheet.put(line, name, hint)
         for entry in self.entries:
             if entry.key is not None and entry.key in answers:
                 self.put(entry, "answer", answers[entry.key])
@@ -74,7 +77,7 @@ class Questions(Editable):
         records, entries = sheet.records(), []
         for line, record, (row, fault) in zip(sheet.lines, records, self._matcher(records), strict=True):
             ours = [record[name] for name in LAYOUT.keys if name in record]
-            cells = {name: cell for name, cell in record.items() if name not in LAYOUT.keys}
+            cells = {name: cell for name, cell in record.items() if name not in (*LAYOUT.keys, *HINTS)}
             mark = hashlib.sha256(repr(ours).encode()).hexdigest()[:16]
             entries.append(Entry(line, line.place, row, cells, mark, fault))
         return entries
@@ -93,16 +96,20 @@ class Questions(Editable):
                 if entry.key is None:
                     self._note_stray(entry, entry.place)
                 elif (other := answers[entry.key]) is None:
-                    answers[entry.key] = Answer(cell, entry.place)
+                    answers[entry.key] = Answer(
+                        cell, f"row {entry.key + 1} ({entry.place.replace('row', 'line', 1)})"
+                    )
                 elif not same(other.cell, cell):
-                    raise ValueError(f"{other.place} and {entry.place} give two answers for one document")
+                    raise ValueError(
+                        f"{other.place} gets another answer in {entry.place.replace('row', 'line', 1)}"
+                    )
         return answers
 
 
 def has_answers(file: Path) -> bool:
     """Return whether the sheet may hold anything that the user typed."""
     sheet = Sheet.read(file, LAYOUT)
-    ours = {at for at, name in enumerate(sheet.names) if name in LAYOUT.keys}
+    ours = {at for at, name in enumerate(sheet.names) if name in (*LAYOUT.keys, *HINTS)}
     typed = (cell for line in sheet.lines for at, cell in enumerate(line.cells) if at not in ours)
     has_own_columns = not set(sheet.names) <= set(LAYOUT.columns)
     return has_own_columns or any(map(is_filled, typed)) or file.with_suffix(".xlsx").exists()

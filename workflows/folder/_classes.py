@@ -1,0 +1,161 @@
+"""classes.csv: each class's share, and the sheet in which a user renames and merges classes."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from cotopic.corpus import listing, reading, spelling
+from cotopic.labelling import NONE
+from cotopic.workflows._interface import warn
+from cotopic.workflows.folder._editable import Cells, Editable, Entry, one_line, why_not_written
+from cotopic.workflows.folder._files import SheetUpdate, workbook_of
+from cotopic.workflows.folder._sheet import Layout, Sheet
+
+_MEASURES = ("documents", "answers", "share", "low", "high", "accuracy", "accuracy_low", "accuracy_high")
+_LAYOUT = Layout(("class", "name", "merge_into", *_MEASURES), edited=("name", "merge_into"), keys=("class",))
+
+
+@dataclass(frozen=True)
+class ClassNames:
+    """The classes as they were first typed, and what has become of them. The answers are never changed.
+
+    Attributes:
+        codebook: The descriptions and examples of those that the option `classes` gave.
+        typed: The classes that only the answers have named.
+        names: A class's new name.
+        merges: The class that it joins, or "none".
+    """
+
+    codebook: dict[str, list[str]] = field(default_factory=dict)
+    typed: list[str] = field(default_factory=list)
+    names: dict[str, str] = field(default_factory=dict)
+    merges: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def classes(self) -> list[str]:
+        return sorted({*self.codebook, *self.typed, *self.names, *self.merges, *self.merges.values()})
+
+    @property
+    def spellings(self) -> list[str]:
+        """What an answer may be without looking like a slip."""
+        return [*self.codebook, *self.names, *self.names.values(), *self.merges]
+
+    @property
+    def edited_codebook(self) -> dict[str, list[str]] | None:
+        """The codebook after the edits. A class's former names go on describing it."""
+        edited: dict[str, list[str]] = {}
+        for name, about in self.codebook.items():
+            edited.setdefault(self.final(name), []).extend([name] * (self.final(name) != name) + about)
+        return edited if edited.keys() - {NONE} else None
+
+    def original(self, label: str) -> str:
+        """Return the class that has this name or once had it, in any spelling; or else the label itself."""
+        return self._by_spelling.get(spelling(label), label)
+
+    def final(self, label: str) -> str:
+        """Return what a label is called after the merges and the renamings."""
+        path = [self.original(label)]
+        while path[-1] in self.merges:
+            if (home := self.merges[path[-1]]) in path:
+                raise ValueError(f"the merges go in a circle: {' into '.join(map(repr, [*path, home]))}")
+            path.append(home)
+        return self.names.get(path[-1], path[-1])
+
+    def with_answers(self, labels: Iterable[str]) -> Self:
+        return replace(self, typed=sorted(set(map(self.original, labels))))
+
+    @cached_property
+    def _by_spelling(self) -> dict[str, str]:
+        renamed = {spelling(new): old for old, new in self.names.items()}
+        return (
+            {NONE: NONE}
+            | renamed
+            | {spelling(name): name for name in (*self.names, *self.merges, *self.codebook)}
+        )
+
+
+class ClassSheet(Editable):
+    """Each line is about one of the `known` classes. `seen` has the workbook's cells, as for any sheet."""
+
+    layout = _LAYOUT
+
+    def __init__(self, sheet: Sheet, known: ClassNames, seen: Mapping[str, Cells]) -> None:
+        self._known, self._classes, self._is_users = known, known.classes, sheet.header.source is not None
+        super().__init__(sheet, seen)
+
+    @classmethod
+    def read(cls, file: Path, known: ClassNames, notes: Mapping[str, Any], separator: str) -> Self:
+        """Return the folder's sheet. The file of a run that noted none was no sheet, and is not read."""
+        seen = notes.get("class_cells")
+        return cls((Sheet.new if seen is None else Sheet.read)(file, _LAYOUT, separator), known, seen or {})
+
+    def edited(self) -> ClassNames:
+        """Return the classes with the sheet's edits. One that has lost its line keeps those that it had."""
+        lines = {self._classes[key]: entry for key, entry in self.first.items()}
+        names = self._known.names | {name: entry.cells["name"] for name, entry in lines.items()}
+        names = {name: new for name, new in names.items() if new not in ("", name)}
+        homes = {spelling(names.get(name, name)): name for name in self._classes}
+        homes |= {spelling(name): name for name in (*self._classes, NONE)}
+        merges = {name: home for name, home in self._known.merges.items() if name not in lines}
+        with reading(self.sheet.file):
+            for name, entry in lines.items():
+                if (typed := entry.cells["merge_into"]) and spelling(typed) not in homes:
+                    known = listing(names.get(each, each) for each in self._classes)
+                    raise ValueError(f"{entry.place} merges into {typed!r:.60}, but the classes are {known}")
+                if typed and homes[spelling(typed)] != name:
+                    merges[name] = homes[spelling(typed)]
+            edited = replace(self._known, names=names, merges=merges)
+            list(map(edited.final, merges))  # It refuses a circle.
+        return edited
+
+    def updated(self, classes: ClassNames, table: Mapping[str, Any], decimal: str) -> SheetUpdate:
+        """Return the sheet with the measures in `table`, and with all else as the user left it."""
+        sheet, workbook = self.sheet, workbook_of(name := self.sheet.file.name)
+        notes = {"class_cells": self.seen}
+        if why := self._is_users and why_not_written(sheet):
+            warn(f"{name} {why}.")
+            return SheetUpdate(notes, leave=[name, workbook])
+        sheet.decimal, self._known = decimal if sheet.separator == ";" else ".", classes
+        self._classes += [each for each in classes.classes if each not in self._classes]
+        rows = {final: row for row, final in enumerate(table["name"])}
+        for key, each in enumerate(self._classes):
+            line, row = (
+                self.entry(key).line,
+                None if each in classes.merges else rows.pop(classes.final(each), None),
+            )
+            for column in _MEASURES:
+                sheet.put(line, column, "" if row is None else table[column][row])
+            if each not in classes.classes and self._says_nothing(self.entry(key), each):
+                sheet.lines.remove(line)
+        revised = {name: sheet.found} if self._is_users and sheet.found is not None else {}
+        return SheetUpdate(notes, {name: sheet.content()}, revised, [workbook])
+
+    def _says_nothing(self, entry: Entry, name: str) -> bool:
+        has_only_ours = set(self.sheet.names) <= set(_LAYOUT.columns)
+        return has_only_ours and entry.cells["name"] in ("", name) and not entry.cells["merge_into"]
+
+    def _about(self, key: int) -> Cells:
+        known, name = self._known, self._classes[key]
+        return {"class": name, "name": known.names.get(name, name), "merge_into": known.merges.get(name, "")}
+
+    def _read(self, sheet: Sheet) -> list[Entry]:
+        keys = {spelling(one_line(name)): key for key, name in enumerate(self._classes)}
+        entries, first = [], dict[int | None, Cells]()
+        for line, record in zip(sheet.lines, sheet.records(), strict=True):
+            name, cells = (
+                one_line(record["class"]),
+                {column: one_line(record[column]) for column in _LAYOUT.edited},
+            )
+            if (key := keys.get(spelling(name))) is not None:
+                cells["name"] = "" if cells["name"] == one_line(self._classes[key]) else cells["name"]
+                if first.setdefault(key, cells) != cells:
+                    raise ValueError(f"{line.place} is a second line for {name!r}, and the two disagree")
+            elif cells["merge_into"] or cells["name"] not in ("", name):
+                raise ValueError(
+                    f"{line.place} has {name!r:.60} in the column 'class', but there is no such class. "
+                    "To rename one, leave that column as it was, and change 'name'"
+                )
+            entries.append(Entry(line, line.place, key, dict(cells), name))
+        return entries

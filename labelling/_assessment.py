@@ -70,19 +70,26 @@ class Assessment:
         middle = self._shares(has, level, are_right=None) if len(self.skipped) else worst
         ends = {name: worst[name] for name in ("low", "accuracy_low")}
         ends |= {name: best[name] for name in ("high", "accuracy_high")}
+        own = has[self.skipped].sum(axis=0)  # The skipped rows themselves may be of any class.
+        ends["low"] = np.maximum(ends["low"] - own / has.shape[0], 0)
+        ends["high"] = np.minimum(ends["high"] + (len(self.skipped) - own) / has.shape[0], 1)
         return counts | middle | ends
 
     def _bound(self, level: float, *, are_right: bool) -> Estimate:
         """Return the estimate if the labels of the skipped questions are all right, or all wrong."""
-        learner, n_docs = self._learner, len(self._labels)
+        learner, n_docs, others = self._learner, len(self._labels), self._unanswered.copy()
+        others[self.skipped] = False  # The sample speaks for these. The skipped rows speak for themselves.
         if learner.answers.kind == "number":
             given, guesses = learner.answers.given()[1], self._labels[self.skipped]
-            largest = np.maximum(given.max() - guesses, guesses - given.min())
-            errors = np.append(self._held_out.labels - self._truth, largest * (not are_right))
-            return _audit.absolute_error(errors, int(self._unanswered.sum()), n_docs, level)
-        is_later = learner.waves > learner.answers.waves[self._questions].max()
-        drawable, later = (self._confidence[self._unanswered & each] for each in (~is_later, is_later))
-        return self._curves[are_right].accuracy(drawable, later, n_docs, level)
+            worst = np.maximum(given.max() - guesses, guesses - given.min()) * (not are_right)
+            errors = np.append(self._held_out.labels - self._truth, worst)
+            found, own = _audit.absolute_error(errors, int(others.sum()), n_docs, level), worst.sum()
+        else:
+            is_later = learner.waves > learner.answers.waves[self._questions].max()
+            drawable, later = (self._confidence[others & each] for each in (~is_later, is_later))
+            found = self._curves[are_right].accuracy(drawable, later, n_docs, level)
+            own = 0 if are_right else -len(self.skipped)
+        return Estimate(*(float(end + own / n_docs) for end in found[:3]), found.n)
 
     def _shares(self, has: sparse.csr_array, level: float, *, are_right: bool | None) -> Table:
         """Return the shares if each skipped question is of every class, or of none. None leaves them out."""

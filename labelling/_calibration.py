@@ -11,8 +11,10 @@ from scipy import optimize, special
 
 from cotopic.runtime import saved
 
-# Fitted to all the true labels, the inverse temperature lay between 4 and 7 on most corpora and budgets.
-INVERSE_TEMPERATURE, SPREAD = 4.8, 0.15  # the prior's centre, and its scale in logarithms
+# A typical document's best score is about `USUAL_SCORE`, and its odds against all the rivals together are
+# about exp(`LOG_ODDS`). Both were read off fits to all the true labels, on corpora of 4 to 150 classes.
+USUAL_SCORE, LOG_ODDS = 1.4, 3.3
+SPREAD = 0.18  # of the prior on the logarithm of the inverse temperature
 WITHOUT_PROTOTYPES = 8.0  # in nats: how much better the held-out answers must be fitted for those to go
 # Holding a chosen question out leaves a gap in the coverage, so its error overstates that of other documents
 # however many there are. Together they count for at most so many random documents.
@@ -86,6 +88,15 @@ class Sigmoid(NamedTuple):
 
     def __call__(self, scores: Scores) -> Scores:
         return special.expit(self.log_odds(scores))
+
+
+def usual_inverse_temperature(n_classes: int, best_score: float = USUAL_SCORE) -> float:
+    """Return the centre of the prior. It grows with the number of rivals, whose probabilities add up.
+
+    `best_score` is the mean in this collection. A low one says in part that the labels are uncertain, and in part
+    only that a regression on few answers is shrunk, so it counts for a half.
+    """
+    return (LOG_ODDS + float(np.log(n_classes))) / ((USUAL_SCORE + best_score) / 2)
 
 
 def answer_weights(is_random: Bool[np.ndarray, " answers"]) -> Float[np.ndarray, " answers"]:

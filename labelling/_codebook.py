@@ -11,10 +11,10 @@ from scipy import sparse, special
 from cotopic.corpus import Corpus, View, indicator, is_filled, listing, spelling, unit, with_vectors
 from cotopic.labelling._features import say_something
 from cotopic.labelling._label_sets import NONE, is_none
-from cotopic.labelling._prototypes import Prototypes, Similarity, offsets_for
+from cotopic.labelling._prototypes import Prototypes, Similarity
 from cotopic.runtime import Kernel, Points, saved
 
-NAMES_SIMILARITY = Similarity(weight=1.7, embedding_share=0.6)
+SIMILARITY = Similarity(weight=1.7, embedding_share=0.6)
 PULL = 0.5  # of a name on its prototype, beside the centroid's 1
 # A document's nearest name is all but a hard choice. Only names that hardly differ, such as "class 7" and
 # "class 8", are left undecided at this inverse temperature of their cosines.
@@ -52,10 +52,10 @@ class Codebook(NamedTuple):
         prototypes = Prototypes.fit(
             collection,
             vector_share,
-            NAMES_SIMILARITY,
+            SIMILARITY,
             Kernel(region=1.0).table(collection, padded),
             evidence=0.0,
-            offsets=offsets_for(say_something(padded)),
+            prior=say_something(padded).astype(float),
             answers=np.full(len(collection.vectors), -1),
             names=padded.combined(PULL * np.eye(len(classes) + 1)),
             background=len(classes),

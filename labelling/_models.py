@@ -13,15 +13,14 @@ from scipy import sparse, special
 
 from cotopic.labelling import _calibration
 from cotopic.labelling._calibration import Scores, Sigmoid, Softmax
-from cotopic.labelling._codebook import NAMES_SIMILARITY, Codebook
+from cotopic.labelling._codebook import Codebook
 from cotopic.labelling._label_sets import as_indicators, as_label_sets, classes_in, is_none
 from cotopic.labelling._process import Gaussian, Process, kernel_weights
-from cotopic.labelling._prototypes import Prototypes, Similarity, offsets_for
+from cotopic.labelling._prototypes import Prototypes, Similarity
 from cotopic.runtime import Points, saved
 
 FOLDS = 5
 SIMILARITY = Similarity(weight=0.8, embedding_share=0.2)  # The regression has most of the embedding's part.
-BACKGROUND = 0.6  # A document fits no class below this share of a typical similarity to the best prototype.
 NAME_NOISE = 0.1  # the variance that a name has beyond an answer's, if the names are right half of the time
 TOLERANCE = 0.5  # in standard deviations of the answers: a definition of "right" for numbers
 
@@ -150,12 +149,14 @@ class ClassModel(NamedTuple):
             trust = places @ codebook.trust(evidence.known, evidence.answers)
             names = codebook.names.combined(places * trust[:, None])
             centroids = codebook.prototypes.centroids.take(slice(-1)).combined(places)
-        targets, centre = (codes[:, None] == columns).astype(float), _calibration.INVERSE_TEMPERATURE
+        targets = (codes[:, None] == columns).astype(float)
         process = evidence.regression(targets, centroids if len(codes) else None, trust)
         prototypes: Prototypes | None
         if codebook is not None and centroids is not None and not len(codes):
             offsets = np.where(
-                columns == background, BACKGROUND * NAMES_SIMILARITY.weight, offsets_for(trust > 0)
+                columns == background,
+                codebook.prototypes.offsets[-1],
+                places @ codebook.prototypes.offsets[:-1],
             )
             prototypes, scores = (
                 Prototypes(centroids, codebook.prototypes.kernel, offsets),
@@ -166,13 +167,16 @@ class ClassModel(NamedTuple):
         else:
             prototypes, scores = None, _as_scores(process.held_out.mean)
 
-        counts = np.bincount(codes, minlength=len(columns))
-        if codebook is not None and prototypes is not None:
-            some = evidence.collection.take(slice(None, None, 4))
-            by_names = _calibration.inverse_temperature_for(
-                (process.mean(some) + prototypes.scores(some))[:, columns != background], codebook.accuracy
+        counts, centre = (
+            np.bincount(codes, minlength=len(columns)),
+            _calibration.usual_inverse_temperature(len(columns)),
+        )
+        if prototypes is not None:
+            some = evidence.collection.take(slice(len(codes) // 2, None, 4))
+            typical = (process.mean(some) + prototypes.scores(some))[:, columns != background]
+            centre = _prior_centre(
+                typical, codebook, trust.sum() / (len(trust) + len(codes)) if len(codes) else 1
             )
-            centre *= (by_names / centre) ** (trust.sum() / (len(trust) + len(codes)) if len(codes) else 1)
         # Nothing could have predicted an answer whose class was held out with it.
         is_fair = (trust[codes] > 0) | (codes == background) | _has_classmate_in_another_fold(codes)
         weights = _calibration.answer_weights(evidence.is_random) * is_fair
@@ -312,8 +316,6 @@ def _cross_fitted(
     for fold, mean in zip(left_out, process.means_without(collection, left_out), strict=True):
         answers = np.pad(codes, (0, len(mean) - n_answers), constant_values=-1)
         answers[fold] = -1
-        offsets = offsets_for(np.maximum(trust, np.isin(np.arange(n_columns), answers)))
-        offsets[background] = BACKGROUND * SIMILARITY.weight
         start = mean * (np.arange(n_columns) != background)
         fits.append(
             Prototypes.fit(
@@ -322,7 +324,7 @@ def _cross_fitted(
                 SIMILARITY,
                 start,
                 evidence=mean,
-                offsets=offsets,
+                prior=np.maximum(trust, np.isin(np.arange(n_columns), answers)),
                 answers=answers,
                 names=names,
                 background=background,
@@ -330,6 +332,19 @@ def _cross_fitted(
         )
         held_out[:, fold] = mean[fold], fits[-1].scores(collection.take(fold))
     return fits[0], (held_out[0], held_out[1])
+
+
+def _prior_centre(scores: Scores, codebook: Codebook | None, say: float) -> float:
+    """Return the inverse temperature that is expected of these scores before any answer is held out.
+
+    With a codebook, it moves by `say` toward that at which the confidence is the names' accuracy.
+    """
+    usual = _calibration.usual_inverse_temperature(
+        scores.shape[1] + 1, float(scores.max(axis=1, initial=0).mean())
+    )
+    if codebook is None:
+        return usual
+    return usual ** (1 - say) * _calibration.inverse_temperature_for(scores, codebook.accuracy) ** say
 
 
 def _has_classmate_in_another_fold(codes: np.ndarray) -> Bool[np.ndarray, " answers"]:
@@ -348,7 +363,7 @@ def _background(classes: np.ndarray) -> int:
 
 def _as_scores(probabilities: np.ndarray) -> tuple[Scores, Scores]:
     """Return the scores that the calibration's prior turns back into these probabilities."""
-    scores = np.log(probabilities.clip(1e-3)) / _calibration.INVERSE_TEMPERATURE
+    scores = np.log(probabilities.clip(1e-3)) / _calibration.usual_inverse_temperature(probabilities.shape[1])
     return scores, np.zeros_like(scores)
 
 

@@ -16,6 +16,7 @@ from cotopic.corpus import indicator, unit
 from cotopic.runtime import Kernel, Points, saved
 
 ITERATIONS = 4
+BACKGROUND = 0.6  # A document fits no class below this share of a typical similarity to the best prototype.
 INVERSE_TEMPERATURE = 10.0  # of the memberships
 
 Scores = Float[np.ndarray, "docs classes"]
@@ -62,7 +63,7 @@ class Prototypes(NamedTuple):
         start: Scores,
         *,
         evidence: Scores | float,
-        offsets: Float[np.ndarray, " classes"],
+        prior: Float[np.ndarray, " classes"],
         answers: Int[np.ndarray, " docs"],
         names: Points | None,
         background: int,
@@ -72,11 +73,14 @@ class Prototypes(NamedTuple):
         Args:
             start: The scores that stand in for the similarities until there are prototypes.
             evidence: The part of the scores that does not depend on the prototypes.
+            prior: What each class's memberships are multiplied by. At zero, the class is never predicted.
             answers: Each document's class, or -1 if it has no answer.
             names: Where each class's name lies. The longer it is, the nearer the prototype stays to it.
             background: The class that gets no prototype.
         """
         kernel, answered, similarities = similarity.kernel(vector_share), np.flatnonzero(answers >= 0), start
+        offsets = np.log(prior + np.finfo(np.float32).tiny, dtype=np.float32) / INVERSE_TEMPERATURE
+        offsets[background] = BACKGROUND * similarity.weight
         for iteration in range(ITERATIONS):
             scores = evidence + similarity.scale(similarities) * similarities + offsets
             memberships = special.softmax(INVERSE_TEMPERATURE * scores.astype(np.float32), axis=1)
@@ -93,11 +97,6 @@ class Prototypes(NamedTuple):
 
     def scores(self, documents: Points) -> Scores:
         return self.kernel.table(documents, self.centroids) + self.offsets
-
-
-def offsets_for(prior: Float[np.ndarray, " classes"]) -> Float[np.ndarray, " classes"]:
-    """Return the scores that multiply each class's memberships by its `prior`, which may be zero."""
-    return (np.log(prior + np.finfo(np.float32).tiny) / INVERSE_TEMPERATURE).astype(np.float32)
 
 
 def _centroids(collection: Points, memberships: Scores) -> Points:

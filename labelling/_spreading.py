@@ -70,7 +70,7 @@ class LabelModel(NamedTuple):
         """A block at a time, since every document has an output for each class."""
         documents = embedding.points(self.candidate)
         for run in blocks(
-            len(documents.vectors), documents.vectors.shape[1] + self.predictor.held_out.shape[1]
+            max(len(documents.vectors), 1), documents.vectors.shape[1] + self.predictor.held_out.shape[1]
         ):
             yield run, self.predictor.outputs(documents.take(run))
 

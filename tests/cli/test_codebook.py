@@ -31,7 +31,7 @@ TABLE = 'name,description,example\nbilling,"invoice, refund",\nshipping,parcel,\
             "Our classes\n\n" + TABLE.replace(",", ";").replace("; r", ", r").replace("name", " Name"),
             CODEBOOK,
         ),
-        ("billing\r\n\r\nname\r\nlate, or lost\r\n", {"billing": [], "name": [], "late, or lost": []}),
+        ("billing\r\nname\r\n\r\nlate, or lost\r\n", {"billing": [], "name": [], "late, or lost": []}),
         ('Class\n"late, or lost"\nlogin,\n', {"late, or lost": [], "login": []}),
         ("class,meaning\nbilling,money\n", "no column 'name'"),
         ("name,example\nbilling,a\n,b\n", "row 3 has no name"),

@@ -53,7 +53,9 @@ class Given(kernels.Kernel):
 def test_the_process_and_its_held_out_predictions_are_scikit_learns():
     documents, targets = points(40), np.random.default_rng(1).normal(size=(25, 1))
     known = documents.take(slice(25))
-    process = Process.fit(known, TABLE_OF, _process.kernel_weights(known, TABLE_OF, targets), targets, 0)
+    process = Process.fit(
+        known, TABLE_OF, _process.kernel_weights(known, TABLE_OF, targets), targets, np.zeros(25)
+    )
     kernel = Given(process.scale * covariance(documents, process.weights))
 
     def theirs(known, asked):

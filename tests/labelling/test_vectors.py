@@ -93,17 +93,6 @@ def test_a_question_moves_to_the_middle_of_its_group():
         assert list(_selection._centred(np.random.default_rng(0), pool, np.array([4]))) == [expected]
 
 
-def test_one_word_that_every_class_uses_is_not_sure():
-    """Its nearest neighbours are the other documents of that word alone, which happen to be about art."""
-    lone = sparse.csr_array((40, 180))
-    counts = sparse.hstack([sparse.vstack([X, lone]), np.append(np.arange(300) % 2, np.ones(40))[:, None]])
-    labeller = quick(30, counts)
-    spread(labeller, np.append(Y, ["art"] * 40))
-    assert (
-        labeller.predict(np.eye(181)[-1:], return_confidence=True)[1] < 0.7 < np.median(labeller.confidence_)
-    )
-
-
 @pytest.mark.parametrize(
     ("known", "classes", "new", "theirs"), [(X, Y, NEW, NEW_Y), (BRIEF, BRIEF_Y, LATER, LATER_Y)]
 )

@@ -37,7 +37,7 @@ MEDOID_SEEDS = 1  # These peers need a new k-means for each budget, with up to 1
 
 
 def ours(corpus: str, seed: int, quick: bool) -> list[Row]:
-    """One fit serves every budget: before any answer, `ask` goes on as a larger first round would have."""
+    """One fit serves every budget: without vectors, `ask` goes on as a larger first round would have."""
     job, rng = load(corpus, seed, quick), np.random.default_rng(seed)
     unanswered = ClusterLabeller(job.budgets[0], task=job.task, random_state=seed).fit(job.documents)
     rows: list[Row] = []

@@ -1,7 +1,7 @@
 """Whether the mean confidence of `cotopic predict` is the share of its predictions that are right.
 
 Each job labels a few of 1,000 random queries of banking77 and predicts the rest. With "random" labels, every
-query has one of three classes drawn by chance. "Uncalibrated" is the same model at a temperature of 1.
+query has one of three classes drawn by chance.
 """
 
 import tempfile
@@ -26,14 +26,12 @@ def confidence(labels: str, n_labels: int, n_documents: int, seed: int) -> Row:
         rows.assign(truth=rows.truth[:n_labels]).to_csv(file, index=False)
         if cli.main(["predict", str(file), "--label", "truth", "--seed", str(seed), "--out", str(out)]):
             raise RuntimeError(said.getvalue())
-        found, model = pd.read_csv(out / "documents.csv")[n_labels:], cotopic.load(out / "model.safetensors")
+        found = pd.read_csv(out / "documents.csv")[n_labels:]
     accuracy = np.mean(found.prediction.str.casefold() == rows.truth[n_labels:].str.casefold())
-    model.temperature_ = 1.0
     return {
         "accuracy": accuracy,
         "confidence": found.confidence.mean(),
         "absolute gap": abs(found.confidence.mean() - accuracy),
-        "uncalibrated": model.predict_proba(rows.text[n_labels:]).max(axis=1).mean(),
     }
 
 

@@ -13,7 +13,7 @@ from cotopic.runtime import saved
 
 # A typical document's best score is about `USUAL_SCORE`, and its odds against all the rivals together are
 # about exp(`LOG_ODDS`). Both were read off fits to all the true labels, on corpora of 4 to 150 classes.
-USUAL_SCORE, LOG_ODDS = 1.4, 3.3
+USUAL_SCORE, LOG_ODDS = 1.6, 3.3
 SPREAD = 0.18  # of the prior on the logarithm of the inverse temperature
 WITHOUT_PROTOTYPES = 8.0  # in nats: how much better the held-out answers must be fitted for those to go
 # Holding a chosen question out leaves a gap in the coverage, so its error overstates that of other documents

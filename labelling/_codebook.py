@@ -14,11 +14,15 @@ from cotopic.labelling._label_sets import NONE, is_none
 from cotopic.labelling._prototypes import Prototypes, Similarity
 from cotopic.runtime import Kernel, Points, saved
 
-SIMILARITY = Similarity(weight=1.7, embedding_share=0.6)
+SIMILARITY = Similarity(weight=1.7, embedding_share=0.7)
+ITERATIONS = 8
 PULL = 0.5  # of a name on its prototype, beside the centroid's 1
 # A document's nearest name is all but a hard choice. Only names that hardly differ, such as "class 7" and
 # "class 8", are left undecided at this inverse temperature of their cosines.
 NEAREST_NAME = 65.0
+# If two labellings of accuracy p erred independently, they would agree p**2 of the time. If the worse one only
+# added errors to the other's, p would be above their agreement too. Shared errors pull the power back toward 1.
+AGREEMENT_POWER = 0.9
 PRIOR_ANSWERS = 3  # that the names' estimated accuracy counts for, beside their real accuracy on the answers
 
 
@@ -29,8 +33,7 @@ class Codebook(NamedTuple):
     Attributes:
         names: The embedding of each class's texts. It is zero if they say nothing that the collection knows.
         prototypes: Those that self-training finds from the names alone, and last the background's.
-        accuracy: How often the nearest name and the nearest prototype agree. The two err in different ways,
-            so this is about as often as the prototype is right.
+        accuracy: That of the nearest prototype, as estimated from how often the nearest name agrees with it.
     """
 
     classes: np.ndarray
@@ -59,12 +62,13 @@ class Codebook(NamedTuple):
             answers=np.full(len(collection.vectors), -1),
             names=padded.combined(PULL * np.eye(len(classes) + 1)),
             background=len(classes),
+            n_iterations=ITERATIONS,
         )
         literal = names if names.sentences is None else names._replace(sentences=contrasts * names.sentences)
         cosines = Kernel(words=1 - vector_share, sentences=vector_share).table(collection, literal)
         nearest = special.softmax(NEAREST_NAME * cosines, axis=1)
         labels = prototypes.scores(collection)[:, :-1].argmax(axis=1)
-        return cls(classes, names, prototypes, float(nearest[np.arange(len(labels)), labels].mean()))
+        return cls(classes, names, prototypes, float(nearest[np.arange(len(labels)), labels].mean()) ** AGREEMENT_POWER)
 
     def trust(self, known: Points, answers: np.ndarray) -> Float[np.ndarray, " classes"]:
         """Return each name's weight as evidence: the names' accuracy, from 0 for chance to 1 for no error."""

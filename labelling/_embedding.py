@@ -29,7 +29,7 @@ MOST_LANDMARKS = 30_000  # Their neighbours take quadratic time to find.
 PIECE = 2**18  # documents that are placed in one stage
 LINK_POWER = 2
 CLUSTER_COUNTS = (24, 24, 32, 32)  # Clusters mark out broad regions; neighbours and words give the grain.
-JOINT_NEIGHBOURS, JOINT_SHARPNESS, JOINT_STEPS = 20, 10.0, 4  # of the walk among the joined vectors
+JOINT_STEPS = 4  # of the walk among the joined vectors
 
 Memberships = Callable[[np.random.Generator, np.ndarray], Sequence[Sequence[np.ndarray]]]
 
@@ -144,11 +144,7 @@ class Embedding:
         joined = []
         for words in self.vectors:
             around = own = self.projection.join(self.sentences, words)
-            links = neighbours(own, JOINT_NEIGHBOURS)
-            links.data = np.exp(
-                JOINT_SHARPNESS * (links.data - links.max(axis=1).toarray()[links.tocoo().row])
-            )
-            walk = _walk(links)
+            walk = _walk(neighbours(own, self.search.n))
             for _ in range(JOINT_STEPS):
                 around = walk @ around
             joined.append(self.projection.move(own, around))

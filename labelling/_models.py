@@ -20,7 +20,8 @@ from cotopic.labelling._prototypes import Prototypes, Similarity
 from cotopic.runtime import Points, saved
 
 FOLDS = 5
-SIMILARITY = Similarity(weight=0.8, embedding_share=0.2)  # The regression has most of the embedding's part.
+ITERATIONS = 3  # of self-training. The answers hold the prototypes in place, so more change nothing.
+SIMILARITY = Similarity(weight=1.0, embedding_share=0.12)  # The regression has most of the embedding's part.
 NAME_NOISE = 0.1  # the variance that a name has beyond an answer's, if the names are right half of the time
 TOLERANCE = 0.5  # in standard deviations of the answers: a definition of "right" for numbers
 
@@ -328,6 +329,7 @@ def _cross_fitted(
                 answers=answers,
                 names=names,
                 background=background,
+                n_iterations=ITERATIONS,
             )
         )
         held_out[:, fold] = mean[fold], fits[-1].scores(collection.take(fold))

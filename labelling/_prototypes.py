@@ -15,8 +15,9 @@ from sklearn.preprocessing import normalize
 from cotopic.corpus import indicator, unit
 from cotopic.runtime import Kernel, Points, saved
 
-ITERATIONS = 4
-BACKGROUND = 0.6  # A document fits no class below this share of a typical similarity to the best prototype.
+# As shares of a typical similarity to the best prototype. Below the first, a document fits no class. Only below
+# the second is it left out of the prototypes, which must be able to move toward documents that fit poorly at first.
+BACKGROUND, OUTLIER = 0.6, 0.45
 INVERSE_TEMPERATURE = 10.0  # of the memberships
 
 Scores = Float[np.ndarray, "docs classes"]
@@ -35,9 +36,10 @@ class Similarity(NamedTuple):
     embedding_share: float
 
     def kernel(self, vector_share: float) -> Kernel:
+        """Return the kernel. Words get more than their share, since a class's own terms are few but telling."""
         own = 1 - self.embedding_share
         return Kernel(
-            words=own * (1 - vector_share), sentences=own * vector_share, region=self.embedding_share
+            words=own * (1 - vector_share) ** 0.5, sentences=own * vector_share, region=self.embedding_share
         )
 
     def scale(self, similarities: Scores) -> float:
@@ -67,6 +69,7 @@ class Prototypes(NamedTuple):
         answers: Int[np.ndarray, " docs"],
         names: Points | None,
         background: int,
+        n_iterations: int,
     ) -> Self:
         """Return the prototypes that the collection settles on.
 
@@ -80,8 +83,8 @@ class Prototypes(NamedTuple):
         """
         kernel, answered, similarities = similarity.kernel(vector_share), np.flatnonzero(answers >= 0), start
         offsets = np.log(prior + np.finfo(np.float32).tiny, dtype=np.float32) / INVERSE_TEMPERATURE
-        offsets[background] = BACKGROUND * similarity.weight
-        for iteration in range(ITERATIONS):
+        offsets[background] = OUTLIER * similarity.weight
+        for iteration in range(n_iterations):
             scores = evidence + similarity.scale(similarities) * similarities + offsets
             memberships = special.softmax(INVERSE_TEMPERATURE * scores.astype(np.float32), axis=1)
             memberships[answered] = np.arange(len(offsets)) == answers[answered, None]
@@ -89,7 +92,7 @@ class Prototypes(NamedTuple):
             centroids = _centroids(collection, memberships)
             centroids = centroids if names is None else _directions(_sum(centroids, names))
             # The last similarities only set the scale, for which a sample will do.
-            some = collection.take(slice(None, None, 8)) if iteration == ITERATIONS - 1 else collection
+            some = collection.take(slice(None, None, 8)) if iteration == n_iterations - 1 else collection
             similarities = kernel.table(some, centroids)
         return cls(
             centroids, Kernel(*(similarity.scale(similarities) * weight for weight in kernel)), offsets

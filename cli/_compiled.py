@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib.util import find_spec
 from pathlib import Path
 
 MOST_BYTES = 256 * 2**20
@@ -19,12 +20,14 @@ def keeping_compiled_code() -> Iterator[None]:
     JAX could bound the cache itself, but then it writes on every read, and stops for good at a missing file.
     """
     import jax
-    import platformdirs
     from jax.experimental.compilation_cache.compilation_cache import reset_cache
 
-    if jax.config.jax_compilation_cache_dir is not None:  # type: ignore[attr-defined]
+    has_own = jax.config.jax_compilation_cache_dir is not None  # type: ignore[attr-defined]
+    if has_own or find_spec("platformdirs") is None:  # A bare node may have only the numerical libraries.
         yield
         return
+    import platformdirs
+
     folder = platformdirs.user_cache_path("cotopic", appauthor=False) / "compiled"
     with suppress(OSError):
         folder.mkdir(0o700, parents=True, exist_ok=True)  # Whoever can write there can run code.

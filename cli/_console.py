@@ -1,7 +1,8 @@
 """The terminal: results on standard output; progress, warnings and errors on standard error."""
 
 import sys
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, TextIO
 
 from cotopic.cli._compiled import keeping_compiled_code
@@ -23,8 +24,12 @@ class CommandLine(Interface):
     def idle(self, reason: str) -> None:
         raise ValueError(reason)
 
-    def computing(self) -> AbstractContextManager[None]:
-        return keeping_compiled_code()
+    @contextmanager
+    def computing(self) -> Iterator[None]:
+        from cotopic.runtime import advising_on_memory
+
+        with keeping_compiled_code(), advising_on_memory("Try a smaller -k."):
+            yield
 
 
 def flag(keyword: str) -> str:

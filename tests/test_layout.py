@@ -23,7 +23,7 @@ BELOW = {
     "api": KERNELS,
     "report": ["api", *KERNELS],
     "workflows": ["report", "api", *KERNELS],
-    "cli": ["workflows", "api"],
+    "cli": ["workflows", "api", "runtime"],
 }
 NEVER = {
     "models": {"pandas", "sklearn", "matplotlib"},

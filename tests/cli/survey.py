@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import warnings
 from contextlib import redirect_stderr, redirect_stdout
 from functools import cache, partial
 from io import StringIO
@@ -68,7 +69,8 @@ def _survey(base):
 
 @cache
 def _on_survey(base, line):
-    return run(*line.split(), _survey(base), out=Path(mkdtemp(dir=base)) / "results")
+    with warnings.catch_warnings(action="default", category=UserWarning):  # whichever test asks first
+        return run(*line.split(), _survey(base), out=Path(mkdtemp(dir=base)) / "results")
 
 
 @pytest.fixture(scope="module")

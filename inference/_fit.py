@@ -178,7 +178,7 @@ def partial_fit(
         "plan": method.plan(),
         "_summary": None,
     }
-    return replace(posterior, means=means, deviations=deviations, _state=state, **news)  # type: ignore[arg-type]
+    return replace(posterior, means=means, deviations=deviations, _state=state, **news)
 
 
 def _resumed(start: Run, file: Checkpoint) -> Run:

@@ -207,7 +207,7 @@ def typical(site: Site) -> Array | None:
     return jnp.where(jnp.isfinite(mean).all(), mean, middle)
 
 
-def joint_values(trace: Trace, names: Sequence[str]) -> dict[str, np.ndarray]:
+def joint_values(trace: Trace, names: Sequence[str]) -> dict[str, Any]:
     """Return every combination of these discrete sites' values, as a column for each site."""
     with jax.ensure_compile_time_eval():
         supports = [np.ravel(trace[name]["fn"].enumerate_support(False)) for name in names]

@@ -80,10 +80,10 @@ def _one_by_one(
     amounts = jnp.where(jnp.arange(room) < total, (values / jnp.maximum(repeats, 1))[cells], 0)
     tokens = [part.reshape(-1, size) for part in (rows[cells], words[cells], amounts)]
     width = slice_width(n_topics)
-    sliced = [
+    of_documents, of_words = (
         jnp.pad(table, ((0, 0), (0, -n_topics % width))).reshape(len(table), -1, width)
         for table in (weights, topics)
-    ]
+    )
 
     def added(table: Array, places: Array, amounts: Array) -> Array:
         """A flat index is twice as fast as a pair."""
@@ -91,7 +91,7 @@ def _one_by_one(
 
     def block(number: Array, sums: Assignments) -> Assignments:
         row, word, amount = (part[number] for part in tokens)
-        topic, probability = _drawn(keys[number], *sliced, row, word)
+        topic, probability = _drawn(keys[number], of_documents, of_words, row, word)
         topic = jnp.minimum(topic, n_topics - 1)
         return Assignments(
             added(sums.by_document, row * n_topics + topic, amount),

@@ -13,7 +13,6 @@ from io import BytesIO
 from pathlib import Path
 
 import numpy as np
-import pooch
 from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 from sklearn.metrics.cluster import contingency_matrix
@@ -48,6 +47,8 @@ def installed() -> bool:
 
 def embed(texts: Sequence[str]) -> np.ndarray:
     """The MiniLM vectors of these texts, computed once."""
+    import pooch
+
     folder = Path(os.environ.get("COTOPIC_VECTORS") or pooch.os_cache("cotopic") / "vectors")
     encoder = Encoder.named(MINILM)
     key = repr([encoder.sha256, encoder.window, encoder.max_windows, *map(str, texts)])

@@ -37,7 +37,7 @@ from cotopic.inference._program import (
 from cotopic.inference._survey import survey
 from cotopic.inference._tracing import compiled
 from cotopic.models import Batch, Batches, as_columns
-from cotopic.runtime import check_count, fetched, saved
+from cotopic.runtime import advising_on_memory, check_count, fetched, saved
 
 MOST_NUMBERS = 2**30  # numbers in one call of `sample`: 4 GB
 _HELD_OUT = "held out"
@@ -161,6 +161,7 @@ class Posterior:
     def _values(self, program: Program) -> dict[str, Any]:
         return {name: restored(program.layouts[name], self.means[name]) for name in program.sites.shared}
 
+    @advising_on_memory("Pass fewer documents at a time, or ask for fewer draws.")
     def _rows(
         self,
         function: Callable[..., Arrays],

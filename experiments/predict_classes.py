@@ -12,7 +12,7 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.svm import LinearSVC
 
 import cotopic
-from cotopic import datasets, inference, models
+from cotopic import datasets, models
 from experiments._harness import Row, Run, shuffled
 
 MAILBOXES, TEXTS = ["beck-s", "lokay-m"], ["r8", "thucnews"]
@@ -23,10 +23,15 @@ def accuracy(corpus: str, seed: int, with_slda: bool, size: int) -> Row:
     documents = shuffled(whole, seed)[:size].prune(min_count=4)
     truth, n_given = np.asarray(documents.labels), len(documents) // 2
     given, k = np.where(np.arange(len(truth)) < n_given, truth, None), max(20, len(set(truth[:n_given])))
-    ours = {"TopicSVM": cotopic.TopicSVM(k, method=inference.NaturalGradient, random_state=seed)}
+    ours = {"TopicSVM": cotopic.TopicSVM(k, random_state=seed)}
     if with_slda:
-        ours["lexical sLDA"] = cotopic.SLDAClassifier(2 * k, model=models.lexical_slda, tol=0.03, random_state=seed)
-    scores = {name: model.fit(documents, given).score(documents[n_given:], truth[n_given:]) for name, model in ours.items()}
+        ours["lexical sLDA"] = cotopic.SLDAClassifier(
+            2 * k, model=models.lexical_slda, tol=0.03, random_state=seed
+        )
+    scores = {
+        name: model.fit(documents, given).score(documents[n_given:], truth[n_given:])
+        for name, model in ours.items()
+    }
     rows = TfidfTransformer(sublinear_tf=True).fit_transform(documents.counts)
     for name, peer in {"ridge": RidgeClassifier(), "linear SVM": LinearSVC()}.items():
         with warnings.catch_warnings(action="ignore"):

@@ -68,7 +68,12 @@ class Codebook(NamedTuple):
         cosines = Kernel(words=1 - vector_share, sentences=vector_share).table(collection, literal)
         nearest = special.softmax(NEAREST_NAME * cosines, axis=1)
         labels = prototypes.scores(collection)[:, :-1].argmax(axis=1)
-        return cls(classes, names, prototypes, float(nearest[np.arange(len(labels)), labels].mean()) ** AGREEMENT_POWER)
+        return cls(
+            classes,
+            names,
+            prototypes,
+            float(nearest[np.arange(len(labels)), labels].mean()) ** AGREEMENT_POWER,
+        )
 
     def trust(self, known: Points, answers: np.ndarray) -> Float[np.ndarray, " classes"]:
         """Return each name's weight as evidence: the names' accuracy, from 0 for chance to 1 for no error."""

@@ -94,6 +94,7 @@ class Prototypes(NamedTuple):
             # The last similarities only set the scale, for which a sample will do.
             some = collection.take(slice(None, None, 8)) if iteration == n_iterations - 1 else collection
             similarities = kernel.table(some, centroids)
+        offsets[background] = BACKGROUND * similarity.weight
         return cls(
             centroids, Kernel(*(similarity.scale(similarities) * weight for weight in kernel)), offsets
         )

@@ -86,7 +86,7 @@ def put_answers(file: Path, matcher: Matcher, lines: Lines, earlier: Lines) -> N
             raise ValueError(
                 f"{str(file)!r} and this result disagree on {typed.place}. Change one of the two."
             )
-    if not now.save({}, changed):
+    if not now.save([], changed):
         raise OSError(f"{str(file)!r} was saved while the answers were being written. Write them again.")
 
 
@@ -102,9 +102,7 @@ def add_questions(folder: Folder, matcher: Matcher, rounds: Rounds, separator: s
             now = Questions(sheet, replace(matcher, asked={*matcher.asked, *ours}))
             lacking = [row for row in ours if row not in now.answers]
             lacking = [row for row in lacking if row in pending or ours[row] != "" or not folder.goes_on]
-            if now.save(
-                {row: suggested.get(row, {}) for row in lacking}, {row: ours[row] for row in lacking}
-            ):
+            if now.save(lacking, {row: ours[row] for row in lacking}, suggested):
                 _offer_classes(
                     now.sheet, replace(matcher, moved=np.arange(len(matcher.corpus)), asked=set(ours)), rounds
                 )
@@ -143,7 +141,7 @@ def _offer_classes(sheet: Sheet, matcher: Matcher, rounds: Rounds) -> None:
     classes = [written(name) for name in labeller.classes_.tolist() if name != NONE]
     try:
         if write_workbook(sheet, [*classes, NONE]):
-            Questions(Sheet.read(sheet.file, LAYOUT), matcher).save({}, {})
+            Questions(Sheet.read(sheet.file, LAYOUT), matcher).save([], {})
     except (OSError, BadZipFile):
         warn(
             f"{workbook_of(QUESTIONS)} lacks the new questions. If it is open, close it; then run this again."

@@ -100,7 +100,12 @@ def class_table(model: Any) -> dict[str, np.ndarray]:
     """Return the classes' shares, as classes.csv has them."""
     table = model.shares()
     table = {"name": table.pop("class"), **table}
-    for name, outward in {"low": np.floor, "high": np.ceil, "accuracy_low": np.floor, "accuracy_high": np.ceil}.items():
+    for name, outward in {
+        "low": np.floor,
+        "high": np.ceil,
+        "accuracy_low": np.floor,
+        "accuracy_high": np.ceil,
+    }.items():
         table[name] = outward(1e4 * table[name]) / 1e4
     return {name: column.round(4) if column.dtype.kind == "f" else column for name, column in table.items()}
 

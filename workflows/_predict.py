@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 
 import cotopic
-from cotopic import inference, models, report
+from cotopic import models, report
 from cotopic.analysis import conformal_margin
 from cotopic.corpus import Corpus, Task, as_text, is_blank, is_filled, unlabelled
 from cotopic.labelling import as_indicators, as_label_sets, classes_in, has_many_lists
@@ -170,9 +170,7 @@ def _fit_classes(run: Run, labels: np.ndarray) -> tuple[Any, Findings, None]:
     """Return the classifier, and how it did on the labels that its cross-validation held out."""
     given = labels[_labelled_rows(run, labels)]
     k = _n_topics(run, len(set(classes_in(given))))
-    # The sampler that ends a default fit gives the topics intervals, which a classifier has no use for.
-    settings: dict[str, Any] = {"method": inference.NaturalGradient, "random_state": run.options.seed}
-    estimator = cotopic.TopicSVM(k, multilabel=run.options.multilabel, **settings)
+    estimator = cotopic.TopicSVM(k, multilabel=run.options.multilabel, random_state=run.options.seed)
     model = run.fit(
         f"Fitting {counted(k, 'topic')} and {counted(len(given), 'label')}", estimator, run.corpus, labels
     )

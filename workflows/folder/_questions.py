@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -45,8 +45,8 @@ class Questions(Editable):
         )
         self.answers = self._answers()
 
-    def save(self, rows: Mapping[int, Cells], answers: Mapping[int, Any]) -> bool:
-        """Give each of `rows` a line with its hints, and fill in the `answers`. Return False if the file has changed."""
+    def save(self, rows: Iterable[int], answers: Mapping[int, Any], hints: Mapping[int, Cells] = {}) -> bool:
+        """Give each of `rows` a line, and fill in the `answers`. Return False if the file has changed."""
         for entry, record in zip(self.entries, self.sheet.records(), strict=True):
             number, id, text = (record.get(name, "") for name in LAYOUT.keys)
             if entry.key is None:
@@ -60,7 +60,7 @@ class Questions(Editable):
                     self.sheet.put(entry.line, name, ours[name])
         for row in (*rows, *answers):
             line = self.entry(row).line
-            for name, hint in rows.get(row, {}).items():
+            for name, hint in hints.get(row, {}).items():
                 self.sheet.put(line, name, hint)
         for entry in self.entries:
             if entry.key is not None and entry.key in answers:

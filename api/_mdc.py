@@ -12,7 +12,16 @@ import cotopic
 from cotopic._inputs import Estimator, as_key, fit_input, new_input, reusable
 from cotopic._plots import Plots
 from cotopic.corpus import identities
-from cotopic.mdc import WEIGHED, InteractionGraph, Pieces, Step, cluster, clustered_table
+from cotopic.mdc import (
+    WEIGHED,
+    InteractionGraph,
+    MutualInformation,
+    Objective,
+    Step,
+    cluster,
+    clustered_table,
+    other_counts,
+)
 from cotopic.runtime import check_count, saved
 
 
@@ -26,11 +35,12 @@ class MDC(Plots, ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
     of a `Corpus` adds a variable. Its vectors add the edge `("documents", "vectors")`.
 
     Args:
-        n_clusters: A count or "auto" for the first variable, or a mapping by name. The algorithm chooses
-            the counts that are left out.
-        algorithm: "annealed" rescales the tables, chooses the edges' weights and anneals. "adaptive" also
-            learns whether the clusters differ in size, and how far to trust them. "bekkerman" is the
-            published algorithm, and "sib" and "itcc" are its baselines; these three use no vectors.
+        n_clusters: A count or "auto" for the first variable, or a mapping by name. A pair such as
+            `(10, 150)` asks for 150 clusters, nested in 10 parents.
+        algorithm: "adaptive" rescales the tables, chooses the edges' weights, anneals, and learns whether
+            the clusters differ in size. "annealed" always prefers even sizes. "bekkerman" is the published
+            algorithm, and "sib" and "itcc" are its baselines; these three use no vectors.
+        objective: A `cotopic.mdc.Objective`, in place of mutual information.
         weights: The weights of some edges, such as `{("documents", "people"): 0.5}`.
         schedule: A list of `cotopic.mdc.Step`, in place of `n_clusters` and the algorithm's own schedule.
         tries: How often each random move is tried. By default 10 for "bekkerman" and "sib", and otherwise
@@ -40,9 +50,12 @@ class MDC(Plots, ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
 
     Attributes:
         labels_: The cluster of each element of the first variable.
-        clusters_: The same for each variable, by name.
+        parents_: The parent of each cluster, or None. There are parents if a pair of counts was given, or if
+            "auto" found 16 clusters or more.
+        scores_: After "auto", the score of each count. It took the largest within 6% of the best score.
+        clusters_: The same as `labels_` for each variable, by name.
         n_clusters_: Each variable's count of clusters.
-        objective_: In nats, on the tables as the algorithm rescaled them.
+        objective_: The mutual information in nats, on the tables as the algorithm rescaled them.
         weights_: The weight of each edge.
         schedule_: The steps that ran.
         levels_: The first variable's labels at each count of clusters that the run passed through.
@@ -53,9 +66,10 @@ class MDC(Plots, ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         vocabulary_: The word of each column, or None after a bare matrix or a graph.
     """
 
-    n_clusters: int | str | Mapping[str, int | str] = 8
+    n_clusters: int | str | Sequence[int] | Mapping[str, int | str] = 8
     _: KW_ONLY
     algorithm: str = "adaptive"
+    objective: Objective | None = None
     weights: Mapping[tuple[str, str], float] | None = None
     schedule: Sequence[Step] | None = None
     tries: int | None = None
@@ -75,46 +89,74 @@ class MDC(Plots, ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         `cotopic.mdc.fit`.
         """
         counts, vectors = self._input(X)
-        names = "n_clusters", "algorithm", "weights", "schedule", "tries", "verbose"
-        settings = {name: getattr(self, name) for name in names} | {"checkpoint": checkpoint, "mesh": mesh}
-        result = cluster(
-            as_key(self.random_state), counts, vectors=vectors, known_labels=known_labels, **settings
-        )
-        graph, first = result.graph, counts.variables[0]
+        settings = {
+            name: getattr(self, name) for name in ("algorithm", "weights", "schedule", "tries", "verbose")
+        }
+        settings |= {
+            "objective": self.objective or MutualInformation(),
+            "checkpoint": checkpoint,
+            "mesh": mesh,
+        }
+        key = as_key(self.random_state)
+        result = cluster(key, counts, self.n_clusters, vectors=vectors, known_labels=known_labels, **settings)
+
+        graph, (first, *others) = result.graph, counts.variables
         self.objective_, self.schedule_, self.weights_ = result.objective, result.schedule, graph.weights
         self.labels_, self.levels_, self.classes_ = result.labels[first], result.levels[first], result.classes
-        self.clusters_, self.elements_ = (
-            {name: result.labels[name] for name in counts.variables},
-            counts.elements,
-        )
+        self.clusters_ = {name: result.labels[name] for name in counts.variables}
         self.n_clusters_ = {name: int(labels.max()) + 1 for name, labels in self.clusters_.items()}
-        self.uninformed_ = {name: graph.uninformed(name) for name in counts.variables}
-        self._pieces: Pieces = Pieces.of(graph, self.labels_, self.levels_)
+        self.elements_, self.scores_ = counts.elements, result.scores
+        self.uninformed_ = {first: np.isnan(result.typicality)} | {
+            name: graph.uninformed(name) for name in others
+        }
         self.tables_ = {edge.pair: clustered_table(edge, result.labels) for edge in counts.edges}
-        self._centroids, self._typicality = result.centroids, result.centroids.typicality(graph, self.labels_)
+        self._tree, self._centroids, self._typicality = (
+            result.tree,
+            result.centroids,
+            np.nan_to_num(result.typicality),
+        )
+        firsts = np.unique(self.labels_, return_index=True)[1]
+        self.parents_ = None if result.n_parents is None else self.cut(result.n_parents)[firsts]
         return self
 
+    @property
+    def other_counts_(self) -> list[int]:
+        """The counts that score best among those far from the one that "auto" chose."""
+        return other_counts(self.scores_, self._n_features_out)
+
+    @property
+    def outlier_scores_(self) -> np.ndarray:
+        """`outlier_scores` of the fitted documents, each compared with the rest of its cluster."""
+        return self._fence - self._typicality
+
     def predict(self, X: Any) -> np.ndarray:
-        """The likeliest cluster of each new document."""
+        """Return the likeliest cluster of each new document."""
         return self.predict_proba(X).argmax(axis=1)
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Documents x clusters. The largest entry of a row is the confidence of `predict`.
+        """Return documents x clusters. The largest entry of a row is the confidence of `predict`.
 
-        By default, that is the chance that a fit on another seed and a resample would put the document in the
-        matching cluster.
+        That is the chance that the same fit, with another seed and on a resample, would put the document in
+        the matching cluster.
 
         After a fit on a graph, `X` is a graph with the same first variable, whose neighbours' elements are
         matched by name, or a matrix for the first edge. Edges and views may be missing.
         """
-        check_is_fitted(self)
-        if isinstance(X, InteractionGraph):
-            return self._centroids.probabilities(self._centroids.matched(X, self.elements_))
-        corpus = new_input(self, X)
-        tables = {next(iter(self.weights_))[1]: corpus.counts}
-        if self.vocabulary_ is not None:
-            tables |= {name: view.counts for name, view in corpus.views.items() if name in self.elements_}
-        return self._centroids.probabilities(tables, corpus.vectors)
+        rows = self._new_rows(X)
+        return self._centroids.probabilities(*rows)
+
+    def outlier_scores(self, X: Any) -> np.ndarray:
+        """Return how far each new document lies from its cluster. One with a positive score is an outlier.
+
+        A document is an outlier if it is much less close to its cluster than the fitted documents are to
+        theirs, or if it shares nothing with it.
+        """
+        rows, centroids = self._new_rows(X), self._centroids
+        closeness = [
+            centroids.typicality(some, centroids.profiles.scores(some).argmax(axis=1))
+            for some in centroids.features(*rows)
+        ]
+        return self._fence - np.concatenate(closeness)
 
     def transform(self, X: Any) -> np.ndarray:
         """Return `predict_proba(X)`, as the features for a later step of a pipeline."""
@@ -125,31 +167,33 @@ class MDC(Plots, ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         return self.fit(X := reusable(X), **more).transform(X)
 
     def cut(self, n_clusters: int) -> np.ndarray:
-        """`labels_` at another count, from 1 to about twice the fit's, with no new fit. Cuts are nested."""
+        """Return `labels_` at another level of the tree, from 1 to about twice the fit's. Cuts are nested."""
         check_is_fitted(self)
-        return self._pieces.cut(self.linkage(), self.labels_, check_count(n_clusters, "n_clusters"))
+        count = check_count(n_clusters, "n_clusters")
+        return self.labels_.copy() if count == self._n_features_out else self._tree.cut(count)
 
-    def describe(self, n: int = 10) -> list[dict[str, list[Any]]]:
-        """For each cluster, by variable: its `n` most typical members, and its most telling neighbours."""
+    def describe(self, n: int = 10, *, parents: bool = False) -> list[dict[str, list[Any]]]:
+        """Return for each cluster, by variable, its `n` most typical members and most telling neighbours.
+
+        With `parents`, it describes those in place of the clusters.
+        """
         check_is_fitted(self)
-        n = check_count(n, "n")
-        first = next(iter(self.clusters_))
-        ranked = np.argsort(-self._typicality, kind="stable")
-        tops = {first: [ranked[self.labels_[ranked] == c][:n] for c in range(self.n_clusters_[first])]}
-        tops |= {
-            name: self._centroids.telling(name, n)
-            for name in self._centroids.neighbours
-            if name in self.elements_
-        }
-        return [
-            {name: self.elements_[name][top[c]].tolist() for name, top in tops.items()}
-            for c in range(self.n_clusters_[first])
-        ]
+        if parents and self.parents_ is None:
+            raise ValueError("This fit has no parents. To get some, pass two counts, such as (10, 150).")
+        groups = self.parents_ if parents and self.parents_ is not None else np.arange(self._n_features_out)
+        n, centroids = (
+            check_count(n, "n"),
+            self._centroids._replace(profiles=self._centroids.profiles.merged(groups)),
+        )
+        ranked, numbers = np.argsort(-self._typicality, kind="stable"), range(groups.max() + 1)
+        tops = {next(iter(self.clusters_)): [ranked[groups[self.labels_[ranked]] == c][:n] for c in numbers]}
+        tops |= {name: centroids.telling(name, n) for name in centroids.neighbours if name in self.elements_}
+        return [{name: self.elements_[name][top[c]].tolist() for name, top in tops.items()} for c in numbers]
 
     def linkage(self) -> np.ndarray:
-        """The tree above the clusters, for `scipy.cluster.hierarchy`. Its heights are the nats lost."""
+        """Return the tree above the clusters, for `scipy.cluster.hierarchy`. Heights are the nats lost."""
         check_is_fitted(self)
-        return self._centroids.linkage()
+        return self._tree.linkage(self.labels_)
 
     def plot_tables(self, figure: Any = None) -> Any:
         """Draw `tables_` as heat maps in a Matplotlib figure, a new one by default, and return it."""
@@ -158,14 +202,32 @@ class MDC(Plots, ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         return cotopic.report.plot_tables(self.tables_, ax=axes)
 
     def plot_counts(self, *, ax: Any = None) -> Any:
-        """Return a figure of the information that each `cut` keeps, from one cluster to the fit's count."""
+        """Return a figure of `scores_` or, if the count was given, of the information that each `cut` keeps."""
         lost = np.append(0, self.linkage()[:, 2])
         kept = dict(enumerate(lost[-1] - lost[::-1], 1))
-        return cotopic.report.plot_counts(kept, measure="information kept (nats)", ax=ax)
+        measure = "score (nats)" if self.scores_ else "information kept (nats)"
+        return cotopic.report.plot_counts(self.scores_ or kept, measure=measure, ax=ax)
 
     @property
     def _n_features_out(self) -> int:
         return len(self._centroids.sizes)
+
+    @property
+    def _fence(self) -> float:
+        """Tukey's lower fence for the fitted documents' typicality, or just above none at all."""
+        low, high = np.quantile(self._typicality, [0.25, 0.75])
+        return max(min(low - 1.5 * (high - low), 0.9 * low), 1e-4)  # Equal values differ by rounding.
+
+    def _new_rows(self, X: Any) -> tuple[Mapping[str, Any], np.ndarray | None]:
+        """Return the table of each neighbour that `X` has, and its vectors."""
+        check_is_fitted(self)
+        if isinstance(X, InteractionGraph):
+            return self._centroids.matched(X, self.elements_), None
+        corpus = new_input(self, X)
+        tables = {next(iter(self.weights_))[1]: corpus.counts}
+        if self.vocabulary_ is not None:
+            tables |= {name: view.counts for name, view in corpus.views.items() if name in self.elements_}
+        return tables, corpus.vectors
 
     def _input(self, X: Any) -> tuple[InteractionGraph, np.ndarray | None]:
         if isinstance(X, InteractionGraph):

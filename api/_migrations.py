@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
+from cotopic import _earlier_clusters as earlier_clusters
 from cotopic.corpus import CONTENT, Corpus, as_formerly_read, identities, locate, with_vectors
 from cotopic.runtime import SAVED
 
@@ -141,13 +142,6 @@ def _state(old: State) -> tuple[str, State]:
     return "State", old | {"counts": counts}
 
 
-def _mdc(old: State) -> tuple[str, State]:
-    """It kept no pieces of its clusters."""
-    if "labels_" in old:
-        old["_pieces"] = SAVED["Pieces"](labels=old["labels_"], merges=np.zeros((0, 2), int))
-    return "MDC", old
-
-
 _CHANGED_SINCE_1: dict[str, Callable[[State], tuple[str, State]]] = {
     "Answers": _answers,
     "Atlas": _embedding,
@@ -156,7 +150,6 @@ _CHANGED_SINCE_1: dict[str, Callable[[State], tuple[str, State]]] = {
     "ClusterLabeller": _labeller,
     "Labelling": lambda old: ("LabelModel", old),
     "Located": lambda old: ("Points", {"features": old["features"], "vectors": old["places"]}),
-    "MDC": _mdc,
     "NumberSpreader": lambda old: ("NumberSpreader", old | {"margin": 0.5}),
     "Posterior": lambda old: ("Posterior", old | {"_reports_plug_in": old["_guide"] == "collapsed"}),
     "Process": lambda old: ("Process", old | {"sharpness": 3.0}),
@@ -181,21 +174,6 @@ def _posterior_of_2(old: State) -> State:
     return old
 
 
-def _mdc_of_2(old: State) -> State:
-    """It kept no identities, and had a second name for "bekkerman". Its schedule may hold plain tuples."""
-    new = old | {"_documents": None}
-    if old["algorithm"] == "slides":
-        new["algorithm"] = "bekkerman"
-    if old["schedule"] is not None:
-        steps = (SAVED["Step"](*step) for step in old["schedule"])
-        new["schedule"] = [step._replace(move=_move_of_2(step.move)) for step in steps]
-    return new
-
-
-def _move_of_2(move: str) -> str:
-    return "restart" if move == "deal" else move
-
-
 def _without(names: set[str], old: State) -> State:
     return {name: value for name, value in old.items() if name not in names}
 
@@ -203,15 +181,20 @@ def _without(names: set[str], old: State) -> State:
 _CHANGED_SINCE_2: dict[str, Callable[[State], State]] = {
     "ActiveLearner": partial(_without, {"reads_collection", "stratifies"}),
     "Batch": lambda old: _without({"blocks"}, old) | {"rows": np.zeros(1, np.int32)},
+    "Centroids": earlier_clusters.centroids,
     "Clusters": lambda old: _without({"voices"}, old) | {"weights": old["voices"]},
-    "MDC": _mdc_of_2,
+    "Curation": lambda old: old | {"parents": {}},
+    "MDC": earlier_clusters.estimator,
     "Posterior": _posterior_of_2,
     "SLDAClassifier": lambda old: old | {"temperature_": 1.0},
-    "Step": lambda old: old | {"move": _move_of_2(old["move"])},
+    "Solution": earlier_clusters.solution,
+    "Step": earlier_clusters.step,
 }
 
 
 def _from_format_2(name: str, state: State) -> tuple[str, State]:
+    if name in ("Neighbour", "Pieces"):
+        return "dict", state
     return name, _CHANGED_SINCE_2[name](state) if name in _CHANGED_SINCE_2 else state
 
 

@@ -191,7 +191,7 @@ def mdc_ensemble(rng: np.random.Generator, corpus: Corpus) -> list[np.ndarray]:
     for count in CLUSTER_COUNTS:
         key = jax.random.key(rng.integers(2**31))
         step = pilot_step(graph.variables[0], min(count, isqrt(len(corpus))))
-        solution = cluster(key, graph, schedule=[step], weights=weights)
+        solution = cluster(key, graph, schedule=[step], weights=weights, resamples=0)
         memberships.append(solution.probabilities(graph))
         weights = solution.graph.weights
     return memberships

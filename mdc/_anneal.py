@@ -1,155 +1,144 @@
-"""Annealed correction: the correction loop with soft memberships that harden from pass to pass.
+"""Annealed reassignment: the rule of `Profiles.scores`, with soft memberships that harden from pass to pass.
 
-An element is taken out of the table, scored against every cluster, and put back in the shares
-`softmax(sharpness * scores)`. Taking it out first matters: in a sparse table, its own counts would otherwise
-hold it wherever it began. The useful sharpness differs tenfold between tables, so the schedule is stated in
-*softness*, the share of an element that lies outside its best cluster, and the sharpness is solved for.
-
-The smaller a cluster, the better any stranger fits it. One at a time, the first few to join would end that.
-But a block's scores all see the cluster as it was, so the whole block would join, make it a mixture that
-suits nobody, and leave it empty in the next pass. Hence a block may at most double a cluster.
+An element is taken out of the table, scored against every cluster, and put back in the proportions
+`softmax(scores / temperature)`. Taking it out first matters: in a sparse table, its own counts would hold it
+wherever it began. The useful temperature differs tenfold between tables, so a step states its *softness*, the
+mean part of an element that lies outside its best cluster. Each block corrects the temperature by the
+softness that it has just seen.
 """
 
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from cotopic.mdc._correct import last_members
+from cotopic.mdc._features import ABSENT, TINY
 from cotopic.mdc._kernel import kernel
-from cotopic.mdc._layout import ABSENT, TINY, Block, Layout
+from cotopic.mdc._layout import Block, Layout, cluster_table
+from cotopic.mdc._objective import Objective
 from cotopic.runtime import RUN
 
-LAST_SOFTNESS = 0.1
-LOG_SHARPNESS = (-3.0, 9.0)  # the range that is searched, for scores in nats
-NEGLIGIBLE = -30.0  # a lower log-share would lead to denormal numbers, which are slow
-_BEND = -0.04515188, 0.14842883, -0.26717947, 0.44191695  # minimax, of (log2(1 + t) - t) / (t - t * t)
+LAST_SOFTNESS = 0.1  # The labels are each element's best cluster, so the memberships need never be hard.
+LOG_TEMPERATURES = -9.0, 3.0  # for scores in nats: from hard to even, on any table
+NEGLIGIBLE = -30.0  # a lower log-membership would lead to denormal numbers, which are slow
+LANES, WIDEST_SCATTER = 8, 56  # On a CPU, XLA compiles a scatter of narrow rows, and interprets a wide one.
 
 
-class _Soft(NamedTuple):
-    table: Float[Array, "features clusters"]
-    shares: Float[Array, "elements clusters"]
-    scores: Float[Array, "elements clusters"]  # less each row's largest
-    labels: Int[Array, " elements"]  # the best cluster at each element's last move
-    sizes: Int[Array, " clusters"]  # by those labels
+class Cooling(NamedTuple):
+    passes: Int[Array, ""]
+    softness: Float[Array, ""]  # in the first pass; 1 spreads every element evenly
+    size_weight: Float[Array, ""]
 
 
-@kernel()
+class State(NamedTuple):
+    memberships: Float[Array, "elements clusters"]
+    table: Float[Array, "rows width"]  # features x clusters, with each feature's row cut into slices
+    directions: Float[Array, "dimensions clusters"]  # the sums of the members' vectors
+    sizes: Float[Array, " clusters"]  # by mass
+    best: Float[Array, " elements"]  # each element's highest score at its last visit
+    log_temperature: Float[Array, ""]
+
+
+def capacity_for(n_clusters: int) -> int:
+    """Return the least number of clusters, from `n_clusters` up, that cuts into equal and narrow slices."""
+    step = LANES * -(-n_clusters // WIDEST_SCATTER)
+    return -(-n_clusters // step) * step
+
+
+@kernel("capacity", "objective")
 def anneal(
     layout: Layout,
     labels: Int[Array, " elements"],
-    table: Float[Array, "features clusters"],
     pinned: Bool[Array, " elements"],
-    passes: int | Int[Array, ""],
-    softness: float | Float[Array, ""],
-) -> Int[Array, " elements"]:
-    """One hard pass, then soft ones from `softness` down to `LAST_SOFTNESS`; return the best clusters.
+    cooling: Cooling,
+    capacity: int,
+    objective: Objective,
+) -> tuple[Int[Array, " elements"], Float[Array, " elements"]]:
+    """Return each element's best cluster after the passes, and its score there. `pinned` elements stay."""
+    present = labels != ABSENT
+    memberships = jax.nn.one_hot(labels, capacity, dtype=layout.mass.dtype)
+    used, unit = memberships.any(axis=0), layout.mass.sum() / present.sum()
+    smoothing = layout.prior * used.sum() / layout.mass.sum()
+    slices = jnp.arange(-(-capacity // WIDEST_SCATTER))
 
-    Softness is 1 when every element is spread evenly. `pinned` elements stay, and no cluster is emptied.
-    """
-    capacity = table.shape[1]
-    sizes = jnp.bincount(labels, length=capacity)
-    used = sizes > 0
-    free = (labels != ABSENT) & ~pinned
-    mean_mass = layout.mass.sum() / jnp.sum(labels != ABSENT)
+    def one_pass(done: Array, state: State) -> State:
+        fall = jnp.maximum(cooling.softness - LAST_SOFTNESS, 0) * done / jnp.maximum(cooling.passes - 1, 1)
+        wanted = (cooling.softness - fall) * (1 - 1 / used.sum())
+        cells = jnp.maximum(state.table.reshape(-1, capacity), 0)
+        shares = cells / (jnp.maximum(state.sizes, 0) + unit)[None, :] + smoothing[:, None]
+        intercepts = layout.weights @ objective.intercept(shares)
 
-    def one_pass(done: Array, carry: tuple[_Soft, Array]) -> tuple[_Soft, Array]:
-        state, sharpness = carry
-
-        def visit(index: Array, state: _Soft) -> _Soft:
-            block = layout.block(index)
-            before = state.shares.at[block.elements].get(mode="clip")
-            scores = held_out_scores(block, layout.weights, state.table, before) / mean_mass
+        def visit(index: Array, state: State) -> State:
+            block, table = layout.block(index), state.table.reshape(-1, capacity)
+            before, mass, vectors, free = (
+                each.at[block.elements].get(mode="fill", fill_value=0)
+                for each in (state.memberships, layout.mass, layout.vectors, present & ~pinned)
+            )
+            sizes = jnp.maximum(state.sizes[None, :] - mass[:, None] * before, 0) + unit
+            fits = _slopes(block, layout.weights, smoothing, table, before, sizes, objective)
+            scores = (fits + mass[:, None] * intercepts[None, :]) / unit + cooling.size_weight * jnp.log(
+                sizes
+            )
+            if vectors.size:
+                scores += layout.vector_weight * _cosines(vectors, state.directions, before)
             scores = jnp.where(used[None, :], scores, -jnp.inf)
-            scores -= scores.max(axis=1, keepdims=True)
-            moves = free.at[block.elements].get(mode="fill", fill_value=False)
-            homes = state.labels.at[block.elements].get(mode="fill", fill_value=0)
-            best = scores.argmax(axis=1)
-            moves &= ~_surplus(state.sizes, scores, homes, moves & (best != homes))
-            moves &= ~last_members(state.sizes, homes, moves & (best != homes))
-            ends = jnp.where(moves, best, homes)
-            after = jnp.where(moves[:, None], _shares(scores, sharpness) * used[None, :], before)
-            shifts = block.values[:, :, None] * (after - before)[block.slots, None, :]
-            return _Soft(
-                state.table.at[block.features].add(shifts, mode="promise_in_bounds"),
-                state.shares.at[block.elements].set(after, mode="drop"),
-                state.scores.at[block.elements].set(scores, mode="drop"),
-                state.labels.at[block.elements].set(ends, mode="drop"),
-                state.sizes.at[ends].add(1).at[homes].add(-1),
+
+            best = scores.max(axis=1)
+            logits = (scores - best[:, None]) * jnp.exp(-state.log_temperature)
+            odds = jnp.exp(jnp.maximum(logits, NEGLIGIBLE))
+            inside = 1 / odds.sum(axis=1)
+            excess = jnp.sum((1 - inside - wanted) * free) / (free.sum() + TINY)
+            after = jnp.where(free[:, None], odds * inside[:, None], before)
+            shifts = block.values[:, :, None] * (after - before)[block.slots, None]
+            rows = (block.features[:, :, None] * len(slices) + slices[None, None]).ravel()
+            return State(
+                state.memberships.at[block.elements].set(after, mode="drop"),
+                state.table.at[rows].add(shifts.reshape(len(rows), -1), mode="promise_in_bounds"),
+                state.directions + vectors.T @ (after - before),
+                state.sizes + mass @ (after - before),
+                state.best.at[block.elements].set(best, mode="drop"),
+                jnp.clip(state.log_temperature - 2 * excess, *LOG_TEMPERATURES),
             )
 
-        state = lax.fori_loop(0, layout.n_blocks, visit, state)
-        fall = jnp.minimum(softness, LAST_SOFTNESS) - softness
-        wanted = softness + fall * done / jnp.maximum(passes - 2, 1)
-        return state, _sharpness(state.scores, free, wanted * (1 - 1 / used.sum()))
+        return lax.fori_loop(0, layout.n_blocks, visit, state)
 
-    shares = jax.nn.one_hot(labels, capacity, dtype=table.dtype)
-    start = _Soft(table, shares, shares - 1, labels, sizes), jnp.exp(jnp.float32(LOG_SHARPNESS[1]))
-    end, _ = lax.fori_loop(0, passes, one_pass, start)
-    return end.labels
+    table = cluster_table(layout, labels, capacity).reshape(len(layout.weights) * len(slices), -1)
+    sums = layout.vectors.T @ memberships, layout.mass @ memberships
+    start = State(memberships, table, *sums, 0 * layout.mass, jnp.float32(LOG_TEMPERATURES[0] / 2))
+    end = lax.fori_loop(0, cooling.passes, one_pass, start)
+    return jnp.where(present, end.memberships.argmax(axis=1), ABSENT), end.best
 
 
-def held_out_scores(
+def _slopes(
     block: Block,
     weights: Float[Array, " features"],
+    smoothing: Float[Array, " features"],
     table: Float[Array, "features clusters"],
-    shares: Float[Array, "slots clusters"],
+    memberships: Float[Array, "slots clusters"],
+    sizes: Float[Array, "slots clusters"],
+    objective: Objective,
 ) -> Float[Array, "slots clusters"]:
-    """The log-likelihood of each element in each cluster, were it moved there whole from its `shares`."""
-    outside = 1 - shares[block.slots]
-    weighted = weights[block.features] * block.values
+    """Return each element's counts times the objective's slopes, in clusters from which it is taken out."""
+    own, scale = memberships[block.slots], (1 / sizes)[block.slots]
+    weighted, priors = weights[block.features] * block.values, smoothing[block.features]
 
     def term(i: int) -> Array:
         cells = table.at[block.features[:, i]].get(mode="promise_in_bounds")
-        values = block.values[:, i, None]
-        return weighted[:, i, None] * quick_log(cells + values * outside, values + TINY)
+        shares = jnp.maximum(cells - block.values[:, i, None] * own, 0) * scale + priors[:, i, None]
+        return weighted[:, i, None] * objective.slope(shares)
 
     # Unrolled, this compiles to one loop that never stores the gathered rows.
-    return jax.ops.segment_sum(sum(map(term, range(RUN))), block.slots, len(shares))
+    return jax.ops.segment_sum(sum(map(term, range(RUN))), block.slots, len(memberships))
 
 
-@jax.jit  # for one trace, where a run would have sixteen
-def quick_log(x: Array, least: Array) -> Array:
-    """`log(maximum(x, least))` to within 2e-5, from the bits of a float32. It halves the time of a score."""
-    bits = jnp.maximum(x.view(jnp.int32), least.view(jnp.int32))  # Positive floats sort as their bits do.
-    exponent, fraction = (bits >> 23) - 127, (bits & 2**23 - 1) * 2.0**-23
-    bend = fraction * (1 - fraction) * jnp.polyval(jnp.array(_BEND), fraction)
-    return (exponent + fraction + bend) * np.log(2).item()
-
-
-def _surplus(
-    sizes: Int[Array, " clusters"],
-    scores: Float[Array, "slots clusters"],
-    homes: Int[Array, " slots"],
-    leaving: Bool[Array, " slots"],
-) -> Bool[Array, " slots"]:
-    """Those who would more than double their best cluster, when those who gain most go first."""
-    slots, best = jnp.arange(len(homes)), scores.argmax(axis=1)
-    loss = scores[slots, homes]
-    earlier = jnp.tri(len(homes), k=-1, dtype=bool)
-    first = (loss[None, :] < loss[:, None]) | (loss[None, :] == loss[:, None]) & earlier
-    ahead = first & leaving[None, :] & (best[None, :] == best[:, None])
-    return leaving & (ahead.sum(axis=1) >= sizes[best])
-
-
-def _shares(scores: Float[Array, "n clusters"], sharpness: Float[Array, ""]) -> Float[Array, "n clusters"]:
-    odds = jnp.exp(jnp.maximum(sharpness * scores, NEGLIGIBLE))
-    return odds / odds.sum(axis=1, keepdims=True)
-
-
-def _sharpness(
-    scores: Float[Array, "elements clusters"], counted: Bool[Array, " elements"], outside: Float[Array, ""]
-) -> Float[Array, ""]:
-    """The sharpness that leaves a mean share of `outside` out of the best cluster, by bisection."""
-
-    def halve(_: int, bounds: tuple[Array, Array]) -> tuple[Array, Array]:
-        middle = (bounds[0] + bounds[1]) / 2
-        best = 1 / jnp.exp(jnp.maximum(jnp.exp(middle) * scores, NEGLIGIBLE)).sum(axis=1)
-        too_soft = jnp.sum(1 - best, where=counted) > outside * counted.sum()
-        return jnp.where(too_soft, middle, bounds[0]), jnp.where(too_soft, bounds[1], middle)
-
-    low, high = lax.fori_loop(0, 10, halve, (jnp.float32(LOG_SHARPNESS[0]), jnp.float32(LOG_SHARPNESS[1])))
-    return jnp.exp((low + high) / 2)
+def _cosines(
+    vectors: Float[Array, "slots dimensions"],
+    directions: Float[Array, "dimensions clusters"],
+    memberships: Float[Array, "slots clusters"],
+) -> Float[Array, "slots clusters"]:
+    """Return each vector's cosine with the sum of a cluster's other vectors and one unrelated vector."""
+    products, own = vectors @ directions, memberships * jnp.sum(vectors**2, axis=1, keepdims=True)
+    squares = jnp.sum(directions**2, axis=0, keepdims=True) - memberships * (2 * products - own)
+    return (products - own) * lax.rsqrt(jnp.maximum(squares, 0) + 1)

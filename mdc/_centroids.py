@@ -1,31 +1,21 @@
-"""The first variable's clusters as distributions over its neighbours: enough to place and describe rows."""
+"""The first variable's finished clusters: enough to place new rows, and to describe the clusters."""
 
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-import jax
 import numpy as np
 from scipy import sparse, special
 
-from cotopic.corpus import matching, overlaps
+from cotopic.corpus import matching
+from cotopic.mdc._confidence import Confidence
+from cotopic.mdc._features import TINY, Features
 from cotopic.mdc._graph import InteractionGraph
-from cotopic.mdc._landmarks import VECTORS, Landmarks
-from cotopic.mdc._layout import bucket
-from cotopic.mdc._merge import merge
-from cotopic.mdc._objective import memberships
-from cotopic.mdc._resamples import Resamples
+from cotopic.mdc._landmarks import VECTORS, Landmarks, with_vectors
+from cotopic.mdc._profiles import Profiles
 from cotopic.mdc._scaling import Scaling
-from cotopic.mdc._scores import (
-    calibrate,
-    calibrate_confidence,
-    confident,
-    predictive_scores,
-    pseudo_counts,
-    sample,
-    scores,
-)
-from cotopic.runtime import jax_defaults, saved
+from cotopic.runtime import blocks, saved
+
+Tables = Mapping[str, sparse.csr_array]  # rows of raw counts, by the name of the neighbour
 
 
 @saved("Neighbour")
@@ -33,82 +23,48 @@ class Neighbour(NamedTuple):
     """One edge of the first variable."""
 
     scaling: Scaling
-    table: np.ndarray  # the neighbour's elements x clusters, after scaling
-    weight: float
-    prior: np.ndarray | None = None  # pseudo-counts; without, a row is scored as if it had joined the cluster
+    total: float  # of the fitted table, after scaling
+    weight: float  # its share of the edges' weights
 
 
 @saved("Centroids")
 class Centroids(NamedTuple):
     neighbours: dict[str, Neighbour]
-    sizes: np.ndarray  # of the clusters
-    sharpness: float
-    firmness: np.ndarray | None = None  # how far other fits kept each cluster; None if there were none
+    profiles: Profiles
+    sizes: np.ndarray  # how many members each cluster has
+    confidence: Confidence
     landmarks: Landmarks | None = None
 
-    @classmethod
-    def fit(
-        cls,
-        rng: np.random.Generator,
-        graph: InteractionGraph,
-        scalings: Mapping[str, Scaling],
-        labels: np.ndarray,
-        *,
-        smoothed: bool,
-    ) -> "Centroids":
-        """`graph` is already scaled, by `scalings`.
+    def probabilities(self, tables: Tables, vectors: np.ndarray | None = None) -> np.ndarray:
+        """Return rows x clusters. A row with no evidence gets the clusters' sizes."""
+        parts = []
+        for some in self.features(tables, vectors):
+            found = self.confidence.probabilities(self.profiles.scores(some))
+            parts.append(np.where(some.mass()[:, None] > 0, found, self.sizes / self.sizes.sum()))
+        return np.vstack(parts)
 
-        The sharpness is that at which a random half of a row's counts predicts its cluster. Whole rows would
-        seem infallible, because they chose the clusters.
-        """
-        variable = graph.variables[0]
-        edges, members = graph.edges_of(variable), memberships(labels)
-        neighbours = {
-            edge.columns: Neighbour(
-                scalings[edge.columns],
-                (edge.table.T @ members).astype(np.float32).toarray(),
-                edge.weight,
-                pseudo_counts(edge.table) if smoothed else None,
-            )
-            for edge in edges
-        }
-        centroids = cls(neighbours, np.bincount(labels), 0.0)
-        rows = sample(rng, ~graph.uninformed(variable))
-        if len(rows) == 0:
-            return centroids
-        halves = centroids._scores({edge.columns: edge.table[rows] for edge in edges}, labels[rows], rng)
-        return centroids._replace(sharpness=calibrate(halves, labels[rows])[0])
+    def features(self, tables: Tables, vectors: np.ndarray | None = None) -> Iterator[Features]:
+        """Yield the rows in blocks, rescaled as the fitted ones were. Some tables may be missing."""
+        size, (scalings, totals, weights) = (
+            next(iter(tables.values())).shape[0],
+            zip(*self.neighbours.values(), strict=True),
+        )
+        for rows in blocks(max(size, 1), max(len(self.sizes), len(self.profiles.directions))):
+            some, height = {name: table[rows] for name, table in tables.items()}, len(range(size)[rows])
+            centred = np.zeros((height, len(self.profiles.directions)), np.float32)
+            if self.landmarks is not None and vectors is not None:
+                some[VECTORS] = self.landmarks.table(centred := self.landmarks.centred(vectors[rows]))
+            scaled = [
+                scaling.apply(some.get(name, sparse.csr_array((height, len(scaling.specificity)))))
+                for name, scaling in zip(self.neighbours, scalings, strict=True)
+            ]
+            yield with_vectors(Features.of(scaled, weights, totals), list(self.neighbours), centred)
 
-    def compared(
-        self, rng: np.random.Generator, graph: InteractionGraph, labels: np.ndarray, others: Resamples
-    ) -> "Centroids":
-        """These centroids, with probabilities that are the chance that one of the `others` would agree."""
-        held, kept = others.agreement(labels)
-        rows = sample(rng, held > 0)
-        fits = self._scores({edge.columns: edge.table[rows] for edge in graph.edges_of(graph.variables[0])})
-        sharpness, firmness = calibrate_confidence(fits, held[rows], kept[rows], self.sharpness)
-        return self._replace(sharpness=sharpness, firmness=firmness)
-
-    def probabilities(
-        self, tables: Mapping[str, sparse.csr_array], vectors: np.ndarray | None = None
-    ) -> np.ndarray:
-        """Rows x clusters, for new rows that have raw counts in the `tables` of some neighbours."""
-        if self.landmarks is not None and vectors is not None:
-            tables = {**tables, VECTORS: self.landmarks.table(vectors)}
-        scaled = {name: self.neighbours[name].scaling.apply(table) for name, table in tables.items()}
-        fits = self._scores(scaled)
-        firmness = np.ones(len(self.sizes)) if self.firmness is None else self.firmness
-        # The sizes decide only for a row with no evidence.
-        informed = fits.any(axis=1, keepdims=True)
-        return np.where(informed, confident(fits, self.sharpness, firmness), self.sizes / self.sizes.sum())
-
-    def matched(
-        self, new: InteractionGraph, elements: Mapping[str, np.ndarray]
-    ) -> dict[str, sparse.csr_array]:
-        """The tables of `new`, with the columns that the fitted graph's `elements` name."""
+    def matched(self, new: InteractionGraph, elements: Mapping[str, np.ndarray]) -> Tables:
+        """Return the tables of `new`, with the columns that the fitted graph's `elements` name."""
         variable = next(iter(elements))
         tables = {
-            name: table.astype(np.float64) @ matching(new.elements[name], elements[name])
+            name: table @ matching(new.elements[name], elements[name])
             for _, name, table, _ in new.edges_of(variable)
             if name in self.neighbours
         }
@@ -116,55 +72,34 @@ class Centroids(NamedTuple):
             raise ValueError(f"The graph links {variable!r} to none of {list(self.neighbours)}.")
         return tables
 
+    def table(self, neighbour: str) -> np.ndarray:
+        """Return clusters x the elements of `neighbour`: their rescaled counts."""
+        widths = [len(each.scaling.specificity) for each in self.neighbours.values()]
+        tables = np.split(self.profiles.table[len(widths) :], np.cumsum(widths)[:-1])
+        return tables[list(self.neighbours).index(neighbour)].T
+
     def telling(self, neighbour: str, n: int) -> list[np.ndarray]:
-        """For each cluster, at most `n` elements of `neighbour` that add most to the mutual information."""
-        table = self.neighbours[neighbour].table.T.astype(np.float64)
+        """Return for each cluster at most `n` elements of `neighbour` that add most mutual information."""
+        table = self.table(neighbour).astype(np.float64)
         worth = special.rel_entr(table, np.outer(table.sum(axis=1), table.sum(axis=0)) / (table.sum() or 1))
         ranked = np.argsort(-worth, kind="stable")[:, :n]
         return [top[row[top] > 0] for row, top in zip(worth, ranked, strict=True)]
 
-    def typicality(self, graph: InteractionGraph, labels: np.ndarray) -> np.ndarray:
-        """For each row of the scaled `graph`, how much of its own cluster's distribution it covers."""
-        result = np.zeros(len(labels))
-        for edge in graph.edges_of(graph.variables[0]):
-            result += edge.weight * overlaps(edge.table, labels, self.neighbours[edge.columns].table.T)
-        return result
+    def typicality(self, features: Features, labels: np.ndarray, are_members: bool = False) -> np.ndarray:
+        """Return how close each row is to its cluster, up to 1. Members are compared with the other members.
 
-    @jax_defaults()
-    def linkage(self) -> np.ndarray:
-        """The cheapest merges down to one cluster, as a SciPy linkage. Heights are nats lost so far."""
-        count = len(self.sizes)
-        parts = [(n.table / n.table.sum(), n.weight) for n in self.neighbours.values() if n.table.any()]
-        parts += [(table.sum(axis=0, keepdims=True), -weight) for table, weight in parts]
-        parts += [(np.zeros((1, count), np.float32), 0.0)]
-        capacity = bucket(count, 16, 16)
-        table = np.pad(np.vstack([table for table, _ in parts]), ((0, 0), (0, capacity - count)))
-        weights = np.concatenate([np.full(len(table), weight, np.float32) for table, weight in parts])
-        ids = np.arange(capacity, dtype=np.int32)
-        _, merges = merge(ids, weights, ids[:count], table, np.zeros(count, bool), 1, "agglomerate")
-
-        nodes, members, lost, rows = list(range(count)), [1] * count, 0.0, []
-        for kept, absorbed, loss in zip(*(part[: count - 1] for part in jax.device_get(merges)), strict=True):
-            lost += max(float(loss), 0)
-            members[kept] += members[absorbed]
-            rows.append([nodes[kept], nodes[absorbed], lost, members[kept]])
-            nodes[kept] = count + len(rows) - 1
-        return np.array(rows, float).reshape(-1, 4)
-
-    def _scores(
-        self,
-        tables: Mapping[str, sparse.csr_array],
-        homes: np.ndarray | None = None,
-        halving: np.random.Generator | None = None,
-    ) -> np.ndarray:
-        total = np.zeros((next(iter(tables.values())).shape[0], len(self.sizes)))
-        for name, rows in tables.items():
-            _, table, weight, prior = self.neighbours[name]
-            if weight and table.any():
-                score = (
-                    partial(scores, rows, table)
-                    if prior is None
-                    else partial(predictive_scores, rows, table, prior)
-                )
-                total += weight / table.sum() * score(homes, halving=halving)
-        return total
+        That is the overlap of their distributions (the Bhattacharyya coefficient). A vector measures it
+        better: half by its cosine with the cluster's, and half by those with its nearest landmarks.
+        """
+        owners, columns, values = features.owners, features.rows.indices, features.rows.data
+        profiles, mass = self.profiles, features.mass()
+        rest = np.maximum(profiles.table[columns, labels[owners]] - are_members * values, 0)
+        sizes = np.maximum(profiles.sizes[labels] - are_members * mass, profiles.unit)
+        roots = np.maximum(features.weights, 0)[columns] * np.sqrt(values * rest)
+        overlaps = np.bincount(owners, roots, len(labels)) / np.sqrt(mass * sizes + TINY)
+        if self.landmarks is None or not (features.vector_weight and profiles.directions.size):
+            return overlaps
+        others = profiles.directions.T[labels] - are_members * features.vectors
+        cosines = np.sum(features.vectors * others, axis=1) / np.sqrt(np.sum(others**2, axis=1) + 1)
+        closeness = (cosines + self.landmarks.density(features.vectors)) / 2
+        return np.where(features.vectors.any(axis=1), closeness, overlaps)

@@ -1,4 +1,4 @@
-"""The correction loop: pull each element out of its cluster, and put it where the objective gains most.
+"""The published correction loop: pull each element out of its cluster, and put it where the objective gains most.
 
 Bekkerman et al. move one element at a time and try every cluster. Here a whole block is scored at once. A
 matrix product shortlists a few rival clusters for each, the exact gain decides between those, and the
@@ -13,9 +13,10 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
+from cotopic.mdc._features import ABSENT
 from cotopic.mdc._kernel import kernel
-from cotopic.mdc._layout import ABSENT, Block, Layout
-from cotopic.mdc._objective import change, growth
+from cotopic.mdc._layout import Block, Layout, cluster_table
+from cotopic.mdc._objective import change, growth, information
 from cotopic.runtime import RUN
 
 RIVALS = 3  # the other clusters whose exact gain is computed
@@ -31,15 +32,15 @@ class _Progress(NamedTuple):
     passes_left: Int[Array, ""]
 
 
-@kernel()
+@kernel("capacity")
 def correct(
     layout: Layout,
     labels: Int[Array, " elements"],
-    table: Float[Array, "features clusters"],
     pinned: Bool[Array, " elements"],
     passes: int | Int[Array, ""],
-) -> tuple[Int[Array, " elements"], Float[Array, "features clusters"]]:
-    """Run at most `passes` passes from `labels` and their `cluster_table`, and return both as they end.
+    capacity: int,
+) -> tuple[Int[Array, " elements"], Float[Array, ""]]:
+    """Return the labels after at most `passes` passes, and their mutual information.
 
     The objective never falls, no cluster is emptied, and `pinned` elements stay.
     """
@@ -56,9 +57,11 @@ def correct(
             jnp.where(settled, 0, state.passes_left - 1),
         )
 
-    start = _Progress(labels, table, jnp.int32(1), jnp.asarray(passes, jnp.int32))
+    start = _Progress(
+        labels, cluster_table(layout, labels, capacity), jnp.int32(1), jnp.asarray(passes, jnp.int32)
+    )
     end = lax.while_loop(lambda state: state.passes_left > 0, one_pass, start)
-    return end.labels, end.table
+    return end.labels, information(layout.weights, end.table)
 
 
 def move_gains(
@@ -68,7 +71,7 @@ def move_gains(
     homes: Int[Array, " slots"],
     targets: Int[Array, "slots rivals"],
 ) -> Float[Array, "slots rivals"]:
-    """The exact change in the objective if one element alone left its home for one of its targets."""
+    """Return the exact change in the objective if one element alone left its home for one of its targets."""
     clusters = jnp.concatenate([homes[:, None], targets], axis=1)[block.slots]
     cells = table[block.features[:, None, :], clusters[:, :, None]]
     values = block.values[:, None, :]
@@ -79,10 +82,10 @@ def move_gains(
     return joining[:, 1:] - joining[:, :1]
 
 
-def last_members(
+def _last_members(
     sizes: Int[Array, " clusters"], homes: Int[Array, " slots"], leaving: Bool[Array, " slots"]
 ) -> Bool[Array, " slots"]:
-    """One member of each cluster that would be empty if all who are `leaving` left."""
+    """Return one member of each cluster that would be empty if all who are `leaving` left."""
     slots = jnp.arange(len(homes))
     deserted = sizes.at[homes].add(-leaving.astype(sizes.dtype)) == 0
     last = jnp.zeros_like(sizes).at[homes].max(jnp.where(leaving, slots, 0))
@@ -109,7 +112,7 @@ def _sweep(layout: Layout, state: _Progress, pinned: Bool[Array, " elements"]) -
 
         least = threshold.at[block.elements].get(mode="fill", fill_value=jnp.inf)
         moves = allowed & (gains.max(axis=1) > least)
-        moves &= ~last_members(sizes, homes, moves)
+        moves &= ~_last_members(sizes, homes, moves)
         best = jnp.take_along_axis(targets, gains.argmax(axis=1)[:, None], axis=1)[:, 0]
         ends = jnp.stack([homes, jnp.where(moves, best, homes)])
         flow = jnp.array([[-1], [1]], sizes.dtype) * moves[None, :]
@@ -123,7 +126,7 @@ def _sweep(layout: Layout, state: _Progress, pinned: Bool[Array, " elements"]) -
 
 
 def _product(block: Block, matrix: Float[Array, "features clusters"]) -> Float[Array, "slots clusters"]:
-    """The block's rows times `matrix`."""
+    """Return the block's rows times `matrix`."""
     shape = len(block.elements), len(matrix)
     if shape[0] * shape[1] <= DENSE_ADVANTAGE * block.values.size:
         rows = jnp.zeros(shape, matrix.dtype).at[block.slots[:, None], block.features].add(block.values)

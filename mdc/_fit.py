@@ -1,7 +1,6 @@
 """The driver: run a schedule on a graph."""
 
-import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import jax
@@ -11,13 +10,19 @@ from jaxtyping import PRNGKeyArray
 from numpy.typing import ArrayLike
 
 from cotopic.corpus import labelled
-from cotopic.mdc._coarsening import Coarse
+from cotopic.mdc._features import ABSENT, Features, compacted, count_clusters
 from cotopic.mdc._graph import InteractionGraph
-from cotopic.mdc._layout import ABSENT, COMMON, NO_SHAPE, build_layout
-from cotopic.mdc._objective import count_clusters, memberships, objective
+from cotopic.mdc._landmarks import with_vectors
+from cotopic.mdc._layout import COMMON, NO_SHAPE, build_layout
+from cotopic.mdc._moves import Problem
+from cotopic.mdc._objective import MutualInformation, Objective, memberships, objective as information
+from cotopic.mdc._scaling import relevance, reweighed
 from cotopic.mdc._schedule import Step, checked_schedule, first_moves
-from cotopic.mdc._step import Problem, compacted, run_step
-from cotopic.runtime import Checkpoint, Devices, PathLike, jax_defaults, progress, saved
+from cotopic.mdc._step import run_step
+from cotopic.mdc._tree import choose_count, learned_balance, link
+from cotopic.runtime import Checkpoint, Devices, PathLike, advising_on_memory, jax_defaults, progress, saved
+
+MUTUAL_INFORMATION = MutualInformation()
 
 
 @saved("Clustering")
@@ -45,12 +50,13 @@ def fit(
     schedule: Iterable[Step],
     *,
     known_labels: Mapping[str, ArrayLike] | None = None,
+    objective: Objective = MUTUAL_INFORMATION,
     parallel_tries: int | None = None,
     verbose: bool = False,
     checkpoint: PathLike | None = None,
     mesh: Mesh | None = None,
 ) -> Clustering:
-    """Cluster the variables of `graph`, with its tables and weights as they are.
+    """Return the clusters of the variables of `graph`, with its tables and weights as they are.
 
     An element with no counts takes no part, and ends in the largest cluster.
 
@@ -60,6 +66,7 @@ def fit(
         schedule: The steps, written by hand or by a function of `cotopic.mdc.schedules`.
         known_labels: For some variables, each element's class from 0 up, or None or NaN. The members of
             class `c` stay in cluster `c`.
+        objective: What reassigning the elements maximises.
         parallel_tries: How many of a step's tries run together on each device, under `vmap`. By default all
             of them on an accelerator, and one on a CPU, where there is nothing to gain. Lower it to save
             memory.
@@ -67,113 +74,164 @@ def fit(
         checkpoint: A file that holds the finished steps. After a kill, the same call resumes.
         mesh: The devices that share each step's tries. If they span hosts, every host makes this same call.
     """
-    steps, devices = checked_schedule(schedule, graph), Devices.of(mesh)
-    classes = _checked_classes(known_labels or {}, graph, steps)
-    if parallel_tries is None:
-        parallel_tries = 1 if devices.are_cpus else max(step.tries for step in steps)
-    elif parallel_tries < 1:
+    if parallel_tries is not None and parallel_tries < 1:
         raise ValueError(f"parallel_tries must be at least 1, got {parallel_tries!r}.")
-    rng = as_generator(key)
-    file = Checkpoint(checkpoint, devices, jax.random.key_data(key), graph.edges, repr(steps), classes)
-    # For each finished step: its labels, and the generator's state after it.
-    done = list(zip(file.leaves[0::2], file.leaves[1::2], strict=True))
+    settings = Settings(known_labels or {}, objective, Devices.of(mesh), parallel_tries)
+    search = Search(as_generator(key), graph, schedule, settings)
+    run([search], verbose, checkpoint)
+    return search.clustering()
 
-    starts = first_moves(steps)
-    labels = {name: first_labels(graph, name, starts.get(name), classes[name]) for name in graph.variables}
-    levels: dict[str, dict[int, np.ndarray]] = {name: {} for name in graph.variables}
-    wanted = dict(graph.sizes)
-    for place, step in enumerate(_tracked(steps, verbose and devices.is_first_host)):
-        name = step.variable
-        moves = not graph.uninformed(name).all()
-        if moves and (place == 0 or steps[place - 1].variable != name):
-            problem = problem_of(rng, graph, name, labels, classes[name], devices, step.move == "restart")
-            if step.coarse:
-                most = max(
-                    int(each.n_clusters or 0) for each in steps if each.coarse and each.variable == name
-                )
-                coarse = Coarse.of(rng, problem, most)
-        if place < len(done):
-            labels[name], rng.bit_generator.state = done[place][0], json.loads(done[place][1].tobytes())
-        else:
-            if step.move == "revert":
-                earlier = [end[0] for end, past in zip(done, steps, strict=False) if past.variable == name]
-                labels[name] = _best(graph, labels, name, earlier)
-            elif moves and step.coarse:
-                labels[name] = coarse.run(rng, labels[name], step, parallel_tries)
-            elif moves:
-                labels[name] = run_step(rng, problem, labels[name], step, parallel_tries)
-            done.append((labels[name], np.frombuffer(json.dumps(rng.bit_generator.state).encode(), np.uint8)))
-            file.keep(done)
+
+class Settings(NamedTuple):
+    known: Mapping[str, ArrayLike]
+    objective: Objective
+    devices: Devices
+    parallel_tries: int | None = None
+    vectors: np.ndarray | None = None  # of the first variable, centred and of unit length
+
+
+class Search:
+    """The state of one fit, which takes its steps one at a time.
+
+    Attributes:
+        graph: The graph, as the steps so far have reweighed it.
+        relevance: The factors that they gave to the columns of an edge.
+        scores: For a variable whose count a step chose, the score of each count.
+        history: The labels that each step left.
+    """
+
+    def __init__(
+        self,
+        rng: np.random.Generator,
+        graph: InteractionGraph,
+        schedule: Iterable[Step],
+        settings: Settings,
+        among: np.ndarray | bool = True,
+    ) -> None:
+        """`among` says which elements of the first variable take part, beside those of known classes."""
+        self.graph, self.settings, self.steps = graph, settings, checked_schedule(schedule, graph)
+        self.seed = rng.integers(2**32, size=2).tolist()
+        self.known = _checked_classes(settings.known, graph, self.steps)
+        self.labels: dict[str, np.ndarray] = {}
+        for name, known in self.known.items():
+            free = 0 if first_moves(self.steps).get(name) == "split" else len(known) + np.arange(len(known))
+            takes_part = ~graph.uninformed(name) & (among if name == graph.variables[0] else True)
+            self.labels[name] = compacted(
+                np.where(known != ABSENT, known, np.where(takes_part, free, ABSENT))
+            )
+        self.relevance: dict[tuple[str, str], np.ndarray] = {}
+        self.scores: dict[str, dict[int, float]] = {}
+        self.history: list[np.ndarray] = []
+        self._balances: dict[str, float] = {}
+        self._problem: Problem
+
+    def take_step(self, finished: np.ndarray | None = None) -> None:
+        """Take the next step, or adopt the labels with which an earlier run `finished` it."""
+        step, labels = self.steps[place := len(self.history)], self.labels[self.steps[place].variable]
+        name, rng = step.variable, np.random.default_rng([*self.seed, place])
+        if not np.any((labels != ABSENT) & ~self.graph.uninformed(name)):
+            self.steps[place] = step._replace(n_clusters=1) if step.n_clusters == "auto" else step
+            self.history.append(labels)
+            return
+        if step.move == "reweigh":
+            self._reweigh(name)
+        if place == 0 or step.move == "reweigh" or self.steps[place - 1].variable != name:
+            self._problem = self._laid_out(rng, step)
+        self.steps[place] = step = self._decided(rng.spawn(1)[0], step)
+        if finished is None:
+            problem = self._problem._replace(balance=float(step.balance))
+            move = step._replace(move="correct") if step.move == "reweigh" else step
+            each = self.settings.parallel_tries or (1 if problem.devices.are_cpus else step.tries)
+            counts = [each.n_clusters for each in self.steps if each.variable == name and each.doubt]
+            most = max((int(count) for count in counts if count not in (None, "auto")), default=1)  # type: ignore[arg-type]
+            finished = run_step(rng, problem, labels, move, each, max(most, 32))
+        self.labels[name] = finished
+        self.history.append(finished)
+
+    def clustering(self) -> Clustering:
+        levels: dict[str, dict[int, np.ndarray]] = {name: {} for name in self.labels}
+        labels, wanted = (
+            {name: np.arange(size) for name, size in self.graph.sizes.items()},
+            dict.fromkeys(self.labels, 1),
+        )
+        for step, found in zip(self.steps, self.history, strict=True):
+            name = step.variable
+            wanted[name] = int(step.n_clusters or wanted[name])
+            labels[name] = _numbered(found, self.known[name], wanted[name])
+            levels[name][count_clusters(labels[name])] = labels[name]
+        return Clustering(labels, information(self.graph, labels), self.steps, levels)
+
+    def _reweigh(self, name: str) -> None:
+        tables = {}
+        for edge in self.graph.edges_of(name):
+            factors = relevance(edge.table, self.labels[name])
+            self.relevance[edge.pair] = factors * self.relevance.get(edge.pair, 1)
+            tables[edge.pair] = reweighed(edge.table, factors)
+        self.graph = self.graph.replace(tables=tables)
+
+    def _laid_out(self, rng: np.random.Generator, step: Step) -> Problem:
+        name, (_, objective, devices, _, vectors) = step.variable, self.settings
+        moved = {past.variable for past in self.steps[: len(self.history)]}
+        moved |= {other for other, move in first_moves(self.steps).items() if move == "split"}
+        features = features_of(self.graph, name, {other: self.labels[other] for other in moved}, vectors)
+        like = COMMON if step.doubt else NO_SHAPE  # With few clusters, padding the features is cheap.
+        layout = build_layout(
+            rng, features, self.labels[name] != ABSENT, wide=not devices.are_cpus, like=like
+        )
+        return Problem(features, devices.put(layout), self.known[name], objective, devices)
+
+    def _decided(self, rng: np.random.Generator, step: Step) -> Step:
+        """Return the step with a number in place of each "auto"."""
+        name, problem, labels = step.variable, self._problem, self.labels[step.variable]
         if step.n_clusters == "auto":
-            steps[place] = step = step._replace(n_clusters=max(count_clusters(labels[name]), 1))
-        if isinstance(step.n_clusters, int | np.integer):
-            wanted[name] = int(step.n_clusters)
-        level = _finished(labels[name], classes[name], wanted[name])
-        levels[name][count_clusters(level)] = level
+            merges = link(problem.features, labels, 1.0, [problem.owners(labels)])
+            fewest = count_clusters(problem.known)
+            count, self.scores[name] = choose_count(rng, problem.features, labels, merges, problem.objective, fewest)
+            step = step._replace(n_clusters=count)
+        if step.balance == "auto" and name not in self._balances:
+            count = int(step.n_clusters or count_clusters(labels))
+            self._balances[name] = learned_balance(rng, problem.features, labels, count, problem.objective)
+        return step._replace(balance=self._balances[name]) if step.balance == "auto" else step
 
+
+@advising_on_memory("Lower the number of clusters, tries or parallel_tries.")
+def run(searches: Sequence[Search], verbose: bool = False, checkpoint: PathLike | None = None) -> None:
+    """Take every step of the first search, and beside it those of the others, which have no more."""
+    first, devices = searches[0], searches[0].settings.devices
+    named = [step._replace(move=getattr(step.move, "__name__", step.move)) for step in first.steps]
+    inputs = first.graph.edges, repr((named, first.settings.objective)), first.known, first.settings.vectors
+    file = Checkpoint(checkpoint, devices, [search.seed for search in searches], *inputs)
+    earlier, done = iter(file.leaves), []
+    with progress("steps", shown=verbose and devices.is_first_host) as show:
+        for place in range(len(first.steps)):
+            going = [search for search in searches if place < len(search.steps)]
+            devices.side_by_side(Search.take_step, going, [next(earlier, None) for _ in going])
+            done += [search.history[-1] for search in going]
+            file.keep(done)
+            show(completed=place + 1, total=len(first.steps))
     file.discard()
-    final = {
-        name: _finished(labels[name], classes[name], wanted[name]) if name in starts else np.arange(size)
-        for name, size in graph.sizes.items()
-    }
-    return Clustering(final, objective(graph, final), steps, levels)
+
+
+def features_of(
+    graph: InteractionGraph,
+    variable: str,
+    labels: Mapping[str, np.ndarray],
+    vectors: np.ndarray | None = None,
+) -> Features:
+    """Return the edges of `variable` that count, against the clusters of those neighbours that have `labels`."""
+    edges = [edge for edge in graph.edges_of(variable) if edge.weight and edge.table.nnz]
+    tables = [e.table @ memberships(labels[e.columns]) if e.columns in labels else e.table for e in edges]
+    # Only the weights' ratios matter to a move, and scores are in nats when they sum to 1.
+    weights = np.array([edge.weight for edge in edges]) / sum(edge.weight for edge in edges)
+    return with_vectors(Features.of(tables, weights), [edge.columns for edge in edges], vectors)
 
 
 def as_generator(key: PRNGKeyArray) -> np.random.Generator:
     return np.random.default_rng(jax.device_get(jax.random.key_data(key)))
 
 
-def as_key(rng: np.random.Generator) -> PRNGKeyArray:
-    """A new key. `jax.random.split` would be one more function to compile."""
-    return jax.random.wrap_key_data(
-        jax.device_put(rng.integers(2**32, size=2, dtype=np.uint32)), impl="threefry2x32"
-    )
-
-
-def _tracked(steps: list[Step], shown: bool) -> Iterator[Step]:
-    with progress("steps", shown=shown) as show:
-        for n_done, step in enumerate(steps, 1):
-            yield step
-            show(completed=n_done, total=len(steps))
-
-
-def first_labels(
-    graph: InteractionGraph, variable: str, first_move: str | None, classes: np.ndarray
-) -> np.ndarray:
-    free = 0 if first_move == "split" else len(classes) + np.arange(len(classes))
-    return compacted(np.where(classes != ABSENT, classes, np.where(graph.uninformed(variable), ABSENT, free)))
-
-
-def problem_of(
-    rng: np.random.Generator,
-    graph: InteractionGraph,
-    variable: str,
-    labels: Mapping[str, np.ndarray],
-    classes: np.ndarray,
-    devices: Devices,
-    few_clusters: bool = True,
-) -> Problem:
-    """With `few_clusters`, padding the features is cheap, and small problems all take one shape."""
-    edges = [edge for edge in graph.edges_of(variable) if edge.weight and edge.table.nnz]
-    joints = [edge.table @ memberships(labels[edge.columns]) for edge in edges]
-    largest = max(edge.weight for edge in edges)  # Only the weights' ratios matter to a move.
-    joints, weights = [joint / joint.sum() for joint in joints], [edge.weight / largest for edge in edges]
-    layout = build_layout(
-        joints, weights, rng, wide=not devices.are_cpus, like=COMMON if few_clusters else NO_SHAPE
-    )
-    return Problem(edges, joints, weights, devices.put(layout), classes, devices)
-
-
-def _best(
-    graph: InteractionGraph, labels: dict[str, np.ndarray], variable: str, earlier: list[np.ndarray]
-) -> np.ndarray:
-    """Of the variable's `earlier` labels with its present count, those with the highest objective."""
-    rivals = [each for each in earlier if count_clusters(each) == count_clusters(labels[variable])]
-    return max(rivals, key=lambda each: objective(graph, labels | {variable: each}))
-
-
-def _finished(labels: np.ndarray, classes: np.ndarray, n_clusters: int) -> np.ndarray:
-    """Number the clusters. Elements with no counts fill any that is still empty, then join the largest."""
+def _numbered(labels: np.ndarray, classes: np.ndarray, n_clusters: int) -> np.ndarray:
+    """Return the final numbers. Elements with no counts fill any empty cluster, and then join the largest."""
     absent, pinned = labels == ABSENT, classes != ABSENT
     sizes = np.bincount(labels[~absent], minlength=1)
     rank = -sizes

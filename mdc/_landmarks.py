@@ -1,9 +1,12 @@
-"""Dense vectors as one more table of counts: each element "contains" the landmarks that are nearest to it.
+"""Dense vectors as evidence, at two scales.
 
-Two elements then share columns as far as they lie close together. Landmarks are a sample of the elements, so
-the search is linear in their number.
+Near by, they are one more table of counts: each element "contains" the landmarks that are nearest to it.
+Landmarks are a sample of the elements, so the search is linear in their number. From afar, an element scores
+its cosine with the sum of a cluster's vectors, in which the noise of single vectors has cancelled.
 """
 
+from collections.abc import Sequence
+from math import isqrt
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,13 +14,13 @@ from jaxtyping import Float
 from scipy import sparse
 
 from cotopic.corpus import neighbours, unit
-from cotopic.mdc._objective import memberships
+from cotopic.mdc._features import Features
 from cotopic.runtime import saved
 
 VECTORS = "vectors"  # the landmarks' name, as a variable of the graph
-PER_CLUSTER, MOST_LANDMARKS = 100, 2**14
-NEAREST, REACH = 40, 0.6  # An element has that many landmarks, but at most that share of a cluster's.
-ROWS_AT_ONCE = 2**15
+MOST_LANDMARKS = 2**13
+FEW = 5  # landmarks that tell an outlier. With 30, its AUC on clinc150 falls from 0.973 to 0.967.
+COSINE_WEIGHT = 4.0  # nats for a cosine of 1, where the landmarks' table weighs 1
 
 
 @saved("Landmarks")
@@ -27,46 +30,42 @@ class Landmarks(NamedTuple):
     n_nearest: int
 
     @classmethod
-    def fit(cls, rng: np.random.Generator, vectors: np.ndarray, n_clusters: int) -> Self:
-        """The fewer the clusters, the fewer the landmarks, so that the table is of the clusters' scale."""
-        usable = rng.permutation(np.flatnonzero(vectors.any(axis=1)))[:MOST_LANDMARKS]
-        directions = unit(vectors[usable])
+    def fit(cls, rng: np.random.Generator, vectors: np.ndarray) -> Self:
+        """Choose the landmarks. Of n, an element contains √n / 3: a third of each of √n equal clusters."""
+        directions = unit(vectors[rng.permutation(np.flatnonzero(vectors.any(axis=1)))[:MOST_LANDMARKS]])
         centre = directions.mean(axis=0)
-        points = unit(directions[: PER_CLUSTER * n_clusters] - centre)
-        return cls(centre, points, int(np.clip(REACH * len(points) / n_clusters, 3, NEAREST)))
+        return cls(centre, unit(directions - centre), max(isqrt(len(directions)) // 3, 3))
 
-    def table(self, vectors: np.ndarray) -> sparse.csr_array:
-        """Elements x landmarks, of zeros and ones. A vector of zeros has an empty row."""
-        parts = []
-        for start in range(0, len(vectors), ROWS_AT_ONCE):
-            some = unit(vectors[start : start + ROWS_AT_ONCE])
-            centred = (some - self.centre) * some.any(axis=1, keepdims=True)
-            parts.append(neighbours(centred, self.n_nearest, self.points).sign().sorted_indices())
-        return sparse.vstack(parts, format="csr")
+    def centred(self, vectors: np.ndarray) -> Float[np.ndarray, "elements dimensions"]:
+        """Return the vectors less the centre, at unit length. A vector of zeros stays so."""
+        return unit((unit(vectors) - self.centre) * vectors.any(axis=1, keepdims=True))
+
+    def table(self, centred: np.ndarray) -> sparse.csr_array:
+        """Return elements x landmarks, of zeros and ones."""
+        return neighbours(centred, self.n_nearest, self.points).sign().sorted_indices()
+
+    def density(self, centred: np.ndarray) -> np.ndarray:
+        """Return each vector's mean cosine with a few near landmarks. The nearest may be itself."""
+        cosines = neighbours(centred, FEW + 1, self.points)
+        return (cosines.sum(axis=1) - cosines.max(axis=1).toarray().ravel()) / FEW
+
+
+def with_vectors(features: Features, neighbours: Sequence[str], vectors: np.ndarray | None) -> Features:
+    """Return the features with the centred vectors, if the landmarks are among their edges' `neighbours`."""
+    if vectors is None or VECTORS not in neighbours:
+        return features
+    weight = -features.weights[neighbours.index(VECTORS)]
+    return features._replace(vectors=vectors, vector_weight=COSINE_WEIGHT * float(weight))
 
 
 def like_noise(vectors: np.ndarray, n_clusters: int) -> bool:
-    """Whether no direction varies more than among independent numbers (Johnstone, 2001).
+    """Return whether no direction varies more than among independent numbers (Johnstone, 2001).
 
     Clusters can fill few dimensions evenly, so there the test says nothing.
     """
-    some = vectors[:: -(-len(vectors) // MOST_LANDMARKS)].astype(np.float64)
-    if some.shape[1] <= 2 * n_clusters or len(some) < 2:
+    if vectors.shape[1] <= 2 * n_clusters or len(vectors) < 2:
         return False
-    variances = np.linalg.eigvalsh(np.cov(some.T))
-    roots = np.sqrt(some.shape)
+    variances = np.linalg.eigvalsh(np.cov(vectors.T))
+    roots = np.sqrt(vectors.shape)
     edge, spread = roots.sum() ** 2, roots.sum() * np.cbrt(np.sum(1 / roots))
-    return bool(variances[-1] / variances.mean() * (len(some) - 1) < edge + 5 * spread)
-
-
-def silhouette(vectors: np.ndarray, labels: np.ndarray) -> float:
-    """The mean silhouette (Rousseeuw, 1987) by the cosine of centred vectors, in linear time."""
-    rows = np.flatnonzero(vectors.any(axis=1))
-    rows = rows[:: -(-len(rows) // MOST_LANDMARKS)]
-    _, labels, sizes = np.unique(labels[rows], return_inverse=True, return_counts=True)
-    directions = unit(vectors[rows])
-    directions = unit(directions - directions.mean(axis=0))
-    sums, own = directions @ (memberships(labels).T @ directions).T, np.eye(len(sizes), dtype=bool)[labels]
-    within = 1 - (sums[own] - 1) / np.maximum(sizes[labels] - 1, 1)
-    between = 1 - np.where(own, -1, sums / sizes).max(axis=1)
-    return float(np.mean((sizes[labels] > 1) * (between - within) / np.maximum(between, within).clip(1e-6)))
+    return bool(variances[-1] / variances.mean() * (len(vectors) - 1) < edge + 5 * spread)

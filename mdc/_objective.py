@@ -1,7 +1,8 @@
-"""The objective: whole, on the host in float64, and as changes of `x log x` that keep float32's digits."""
+"""Objectives, and mutual information in the forms that the kernels need."""
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -10,13 +11,57 @@ from jaxtyping import Array, Float, Int
 from scipy import sparse
 
 from cotopic.corpus import indicator
+from cotopic.mdc._features import TINY, count_clusters
 from cotopic.mdc._graph import Edge, InteractionGraph
-from cotopic.mdc._kernel import is_traced, kernel
-from cotopic.mdc._layout import ABSENT, TINY
+from cotopic.mdc._kernel import is_traced
+from cotopic.runtime import saved
+
+_BEND = -0.04515188, 0.14842883, -0.26717947, 0.44191695  # minimax, of (log2(1 + t) - t) / (t - t * t)
+
+
+class Objective(Protocol):
+    """A convex function `f`, given by its tangents. The clusters maximise the mean of `f` over their shares.
+
+    A cluster's shares on an edge are its counts divided by their sum. An element whose own shares are `x`
+    scores `sum(x * slope(shares) + intercept(shares))` in a cluster, which is a constant less their Bregman
+    divergence (Banerjee et al., 2005). Both methods work cell by cell, on NumPy's arrays and on JAX's. The
+    object must be hashable.
+    """
+
+    def slope(self, shares: Any) -> Any:
+        """Return the derivative of `f`."""
+
+    def intercept(self, shares: Any) -> Any:
+        """Return `f(shares) - shares * slope(shares)`."""
+
+
+@saved("MutualInformation")
+@dataclass(frozen=True)
+class MutualInformation:
+    """The default `Objective`: `f(x) = x log x - x`. An element's score is its log-likelihood."""
+
+    def slope(self, shares: Any) -> Any:
+        return np.log(shares) if isinstance(shares, np.ndarray) else quick_log(shares)
+
+    def intercept(self, shares: Any) -> Any:
+        return -shares
+
+
+@jax.jit  # for one trace, where a run would have sixteen
+def quick_log(x: Array) -> Array:
+    """Return `log(x)` to within 2e-5, from the bits of a positive float32. It halves the time of a score."""
+    bits = x.view(jnp.int32)
+    exponent, fraction = (bits >> 23) - 127, (bits & 2**23 - 1) * 2.0**-23
+    bend = (
+        fraction
+        * (1 - fraction)
+        * (((_BEND[0] * fraction + _BEND[1]) * fraction + _BEND[2]) * fraction + _BEND[3])
+    )
+    return (exponent + fraction + bend) * np.log(2).item()
 
 
 def objective(graph: InteractionGraph, labels: Mapping[str, Any]) -> Any:
-    """The weighted sum, over the edges, of the mutual information between two variables' clusters, in nats.
+    """Return the weighted sum, over the edges, of the mutual information between clusters, in nats.
 
     A variable that `labels` leaves out is taken as unclustered. Under `jax.jit` or `jax.vmap`, over
     candidate labels, the result is a JAX scalar in float32; otherwise it is a float, exact to float64.
@@ -27,7 +72,7 @@ def objective(graph: InteractionGraph, labels: Mapping[str, Any]) -> Any:
 
 
 def clustered_table(edge: Edge, labels: Mapping[str, np.ndarray]) -> sparse.csr_array:
-    """The edge's counts, summed over the clusters of those of its variables that are in `labels`."""
+    """Return the edge's counts, summed over the clusters of those of its variables that are in `labels`."""
     table = edge.table.astype(np.float64)
     if edge.rows in labels:
         table = memberships(labels[edge.rows]).T.tocsr() @ table
@@ -55,7 +100,7 @@ def _traced_information(edge: Edge, labels: Mapping[str, Any]) -> Float[Array, "
 
 @jax.jit
 def _entropy(shares: Float[Array, " cells"], *keys: Int[Array, " cells"]) -> Float[Array, ""]:
-    """Of the shares, summed where all keys are equal. A sort needs no count of clusters."""
+    """Return the entropy of the shares, summed where all keys are equal."""
     *ordered, shares = jax.lax.sort((*keys, shares), num_keys=len(keys))
     starts = jnp.stack([key != jnp.roll(key, 1) for key in ordered]).any(axis=0).at[0].set(False)
     sums = jax.ops.segment_sum(shares, jnp.cumsum(starts), len(shares), indices_are_sorted=True)
@@ -63,33 +108,28 @@ def _entropy(shares: Float[Array, " cells"], *keys: Int[Array, " cells"]) -> Flo
 
 
 def memberships(labels: np.ndarray) -> sparse.csr_array:
-    """The elements x clusters matrix with a 1 for each member. An `ABSENT` element's row is empty."""
+    """Return elements x clusters, with a 1 for each member. An `ABSENT` element's row is empty."""
     return indicator(labels, max(count_clusters(np.asarray(labels)), 1))
 
 
-def count_clusters(labels: np.ndarray) -> int:
-    return int(labels[labels != ABSENT].max(initial=-1)) + 1
-
-
-@kernel()
 def information(
     weights: Float[Array, " features"], table: Float[Array, "features clusters"]
 ) -> Float[Array, ""]:
-    """The variable's share of the objective: the weighted mutual information on its own edges."""
+    """Return the variable's share of the objective: the weighted mutual information on its own edges."""
     shares = table / (table.sum(axis=1, keepdims=True) + TINY)
     return jnp.sum(weights[:, None] * table * jnp.log(shares + TINY))
 
 
 def growth(base: Float[Array, "..."], added: Float[Array, "..."]) -> Float[Array, "..."]:
-    """`f(base + added) - f(base)` for `f(x) = x log x`, without subtracting two large numbers."""
+    """Return `f(base + added) - f(base)` for `f(x) = x log x`, without subtracting two large numbers."""
     return added * jnp.log(base + added + TINY) + base * jnp.log1p(added / (base + TINY))
 
 
 def change(before: Float[Array, "..."], after: Float[Array, "..."]) -> Float[Array, "..."]:
-    """`f(after) - f(before)`: exactly zero in a cell that did not change."""
+    """Return `f(after) - f(before)`, which is exactly zero in a cell that did not change."""
     return jnp.sign(after - before) * growth(jnp.minimum(before, after), jnp.abs(after - before))
 
 
 def pooling_loss(a: Float[Array, "..."], b: Float[Array, "..."]) -> Float[Array, "..."]:
-    """`f(a) + f(b) - f(a + b)`."""
+    """Return `f(a) + f(b) - f(a + b)`."""
     return -a * jnp.log1p(b / (a + TINY)) - b * jnp.log1p(a / (b + TINY))

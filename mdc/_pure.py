@@ -7,13 +7,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from cotopic.mdc._anneal import anneal
+from cotopic.mdc._anneal import Cooling, anneal, capacity_for
 from cotopic.mdc._correct import RIVALS, correct
-from cotopic.mdc._fit import as_generator, problem_of
+from cotopic.mdc._features import ABSENT
+from cotopic.mdc._fit import MUTUAL_INFORMATION, as_generator, features_of
 from cotopic.mdc._graph import InteractionGraph
-from cotopic.mdc._layout import ABSENT, Layout, cluster_table
-from cotopic.mdc._objective import information
-from cotopic.mdc._split import split
+from cotopic.mdc._layout import COMMON, Layout, build_layout, cluster_table
+from cotopic.mdc._objective import Objective, information
 from cotopic.runtime import Devices, jax_defaults
 
 
@@ -21,21 +21,19 @@ from cotopic.runtime import Devices, jax_defaults
 def arrays(
     key: PRNGKeyArray, graph: InteractionGraph, variable: str, labels: Mapping[str, np.ndarray] | None = None
 ) -> Layout:
-    """The edges of `variable` as a pytree for `step`, made on the host. The key orders its elements.
+    """Return the edges of `variable` as a pytree for `step`, made on the host. The key orders its elements.
 
     Its neighbours are in the clusters that `labels` gives, or else unclustered.
     """
     if graph.uninformed(variable).all():
         raise ValueError(f"{variable!r} has no counts on any edge that has weight.")
-    others = {name: np.arange(size) for name, size in graph.sizes.items()} | dict(labels or {})
-    problem = problem_of(as_generator(key), graph, variable, others, np.zeros(0), Devices())
-    largest = np.float32(max(edge.weight for edge in problem.edges))
-    return problem.layout._replace(
-        weights=largest * problem.layout.weights, mass=largest * problem.layout.mass
-    )
+    features = features_of(graph, variable, labels or {})
+    layout = build_layout(as_generator(key), features, wide=not Devices().are_cpus, like=COMMON)
+    total = np.float32(sum(edge.weight for edge in graph.edges_of(variable) if edge.table.nnz))
+    return jax.device_put(layout._replace(weights=total * layout.weights))
 
 
-@jax.jit(static_argnames=("n_clusters", "doubt"))
+@jax.jit(static_argnames=("n_clusters", "doubt", "objective"))
 def step(
     key: PRNGKeyArray,
     arrays: Layout,
@@ -44,21 +42,29 @@ def step(
     *,
     passes: int = 10,
     doubt: float = 0.0,
+    objective: Objective = MUTUAL_INFORMATION,
 ) -> tuple[Int[Array, " elements"], Float[Array, ""]]:
-    """Split clusters at random until there are `n_clusters`, then correct them. It is jitted, and vmaps.
+    """Return new labels, and their mutual information on the variable's own edges. It is jitted, and vmaps.
 
+    The largest clusters are halved at random until there are `n_clusters`, and the elements are reassigned.
     `labels` run from zero with no gap, and stay below `n_clusters`; all zeros is a fresh start. `passes` and
-    `doubt` are those of a `Step`. Returns the new labels, and the objective on the variable's own edges.
+    `doubt` are those of a `Step`.
     """
     with jax.enable_x64(False):
-        size, capacity = len(labels), max(n_clusters, RIVALS)
-        found = jnp.pad(labels.astype(jnp.int32), (0, len(arrays.mass) - size), constant_values=ABSENT)
+        size, order = len(labels), jax.random.permutation(key, len(labels))
+
+        def halve(twin: Array, shuffled: Array) -> Array:
+            sizes = jnp.bincount(shuffled, length=n_clusters)
+            members = shuffled == sizes.argmax()
+            return jnp.where(members & (2 * members.cumsum() <= sizes.max()), twin, shuffled)
+
+        found = labels.astype(jnp.int32)
+        found = found.at[order].set(jax.lax.fori_loop(found.max() + 1, n_clusters, halve, found[order]))
+        found = jnp.pad(found, (0, len(arrays.mass) - size), constant_values=ABSENT)
         pinned = jnp.zeros(len(found), bool)
-        found = split(jax.random.permutation(key, len(found)), found, pinned, n_clusters)
-        table, passes = cluster_table(arrays, found, capacity), jnp.int32(passes)
-        if doubt:
-            found = anneal(arrays, found, table, pinned, passes, doubt)
-            table = cluster_table(arrays, found, capacity)
+        if doubt or objective != MUTUAL_INFORMATION:
+            cooling = Cooling(jnp.int32(passes), jnp.float32(doubt), jnp.float32(0))
+            found, _ = anneal(arrays, found, pinned, cooling, capacity_for(n_clusters), objective)
         else:
-            found, table = correct(arrays, found, table, pinned, passes)
-        return found[:size], information(arrays.weights, table)
+            found, _ = correct(arrays, found, pinned, passes, max(n_clusters, RIVALS))
+        return found[:size], information(arrays.weights, cluster_table(arrays, found, n_clusters))

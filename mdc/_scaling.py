@@ -1,14 +1,15 @@
 """Rescaling a table, so that its mutual information is about what tells its rows apart."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
-from cotopic.mdc._layout import TINY
+from cotopic.mdc._features import TINY, cluster_sums
 from cotopic.runtime import saved
 
-LEAST_SPECIFICITY = 1e-6  # keeps a row informed though all its columns are spread evenly
+LEAST_NATS = 1e-6  # keeps a row informed though all its columns are spread evenly
+SHRINKAGE = 3  # occurrences that are spread like the clusters' sizes, so that one alone is no evidence
 
 
 @saved("Scaling")
@@ -20,44 +21,58 @@ class Scaling(NamedTuple):
     row_power: float | None  # a row of n non-zeros gets the mass n ** row_power; None leaves it its own
 
     @classmethod
-    def fit(
-        cls,
-        table: sparse.csr_array,
-        *,
-        damp: bool = False,
-        specific: bool = False,
-        row_power: float | None = None,
-    ) -> "Scaling":
-        """Choose the rescaling.
+    def none(cls, table: sparse.csr_array) -> Self:
+        return cls(0.0, np.ones(table.shape[1], np.float32), None)
 
-        Args:
-            table: Canonical counts.
-            damp: Take logarithms, since a word that has occurred once tends to recur. The unit is the
-                median count, so that the table's scale does not matter.
-            specific: Weigh a column by how far it is from an even spread over the rows, in nats. For a
-                table of zeros and ones, this is about the inverse document frequency.
-            row_power: 0 gives each row the same mass, so that long documents do not decide the clusters.
-                At 0.5, mass grows with a row's length as its precision does.
+    @classmethod
+    def equal_rows(cls, table: sparse.csr_array) -> Self:
+        return cls.none(table)._replace(row_power=0)
+
+    @classmethod
+    def fit(cls, table: sparse.csr_array) -> Self:
+        """Return the default rescaling, which gives every row the same mass.
+
+        It takes logarithms, since a word that has occurred once tends to recur. Their unit is the median
+        count, so that the table's scale does not matter. A column is weighed by the root of the nats by which
+        it departs from an even spread over the rows, which is about its inverse document frequency.
         """
-        unit = float(np.median(table.data)) if damp and table.nnz else 0.0
-        scaling = cls(unit, np.ones(table.shape[1], np.float32), row_power)
-        if not specific:
-            return scaling
-        scaled = scaling._replace(row_power=0).apply(table)
-        shares = scaled.data / scaled.sum(axis=0)[scaled.indices]
-        n_rows = np.count_nonzero(np.diff(scaled.indptr))
+        scaling = cls.equal_rows(table)._replace(unit=float(np.median(table.data)) if table.nnz else 0.0)
+        scaled, n_rows = scaling.apply(table), np.count_nonzero(np.diff(table.indptr))
+        sums = scaled.sum(axis=0)
+        shares = scaled.data / sums[scaled.indices]
         nats = np.bincount(scaled.indices, shares * np.log(shares * n_rows + TINY), table.shape[1])
-        seen = np.bincount(scaled.indices, minlength=table.shape[1]) > 0
-        return scaling._replace(specificity=(seen * np.maximum(nats, LEAST_SPECIFICITY)).astype(np.float32))
+        return scaling._replace(specificity=np.float32((sums > 0) * np.sqrt(np.maximum(nats, LEAST_NATS))))
+
+    def times(self, factors: np.ndarray | float) -> Self:
+        return self._replace(specificity=self.specificity * factors)
 
     def apply(self, table: sparse.csr_array) -> sparse.csr_array:
-        scaled = table.astype(np.float64)
-        if self.unit:
-            scaled.data = np.log1p(scaled.data / self.unit)
-        scaled.data *= self.specificity[scaled.indices]
+        values = np.log1p(table.data / np.float32(self.unit)) if self.unit else table.data
+        scaled = sparse.csr_array(
+            (values * self.specificity[table.indices], table.indices, table.indptr), table.shape, copy=True
+        )
         scaled.eliminate_zeros()
-        if self.row_power is not None:
-            lengths = np.diff(scaled.indptr)
-            wanted, mass = np.repeat([lengths**self.row_power, scaled.sum(axis=1)], lengths, axis=1)
-            scaled.data *= wanted / mass
-        return scaled
+        if self.row_power is None:
+            return scaled
+        return _with_masses(scaled, np.diff(scaled.indptr) ** self.row_power)
+
+
+def relevance(table: sparse.csr_array, labels: np.ndarray) -> np.ndarray:
+    """Return for each column the root of the nats by which its spread over the clusters departs from all's."""
+    sums = cluster_sums(table, labels).astype(np.float32)
+    totals, sizes = sums.sum(axis=1, keepdims=True), sums.sum(axis=0) / (sums.sum() + TINY) + TINY
+    n_rows = np.float32(np.bincount(table.indices, minlength=table.shape[1]))[:, None]
+    shares = (sums / (totals + TINY) * n_rows + SHRINKAGE * sizes) / (n_rows + SHRINKAGE)
+    return np.sqrt(np.maximum(np.sum(shares * np.log(shares / sizes + TINY), axis=1), LEAST_NATS))
+
+
+def reweighed(table: sparse.csr_array, factors: np.ndarray) -> sparse.csr_array:
+    """Return the table with its columns multiplied by `factors`. Each row keeps its mass."""
+    scaled = sparse.csr_array((table.data * factors[table.indices], table.indices, table.indptr), table.shape)
+    return _with_masses(scaled, table.sum(axis=1))
+
+
+def _with_masses(table: sparse.csr_array, masses: np.ndarray) -> sparse.csr_array:
+    sums = table.sum(axis=1)
+    table.data *= np.repeat(masses / np.where(sums > 0, sums, 1), np.diff(table.indptr))
+    return table

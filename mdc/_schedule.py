@@ -6,59 +6,58 @@ from typing import Any, Literal, NamedTuple
 
 from cotopic.mdc._graph import InteractionGraph
 from cotopic.mdc._merge import RULES
+from cotopic.mdc._moves import MOVES, Move
 from cotopic.runtime import is_count, saved
 
-IN_PLACE = ("correct", "revert")  # These keep the count.
-MOVES = ("restart", "split", *RULES, "link", *IN_PLACE)
+IN_PLACE = ("correct", "reweigh")  # These keep the count.
+MERGING = ("link", *RULES)
 MOST_CELLS = 2**29  # of one dense table: 2 GB, and a step holds a few
 
 
 @saved("Step")
 class Step(NamedTuple):
-    """Bring one variable to `n_clusters` clusters by a move, then correct them while the others stay fixed.
+    """Bring one variable to `n_clusters` clusters by a move, then reassign its elements.
 
     A variable starts as one cluster if its first move is "split", and otherwise unclustered.
 
     Attributes:
         variable: The variable's name.
-        move: "restart" begins from random clusters. "split" cuts clusters into random halves. "merge"
-            pairs clusters off in random order, "absorb" merges the smallest first, and "agglomerate" makes
-            the merge that loses least each time. "link" merges the most alike, whatever their sizes, and
-            corrects with no preference for even sizes. "correct" makes no move. "revert" goes back to the
-            best clusters that any earlier step left at the present count, and corrects nothing.
-        n_clusters: The count after the move. "agglomerate" also takes "auto". "correct" and "revert" need
-            none.
+        move: A `Move`, or a name. "restart" begins from random clusters. "split" cuts clusters into random
+            halves. "link" cuts the tree of the clusters. "follow" groups the elements by the neighbours'
+            cluster in which each has the largest share. Of the published merges, "merge" pairs clusters off
+            in random order, "absorb" merges the smallest first, and "agglomerate" makes the merge that loses
+            least each time. "correct" makes no move. "reweigh" makes none either, but first weighs the
+            columns of the variable's tables by how well they tell the clusters apart.
+        n_clusters: The count after the move. A move that merges also takes "auto". "follow", "correct" and
+            "reweigh" need none.
         tries: How often the step is tried. The best objective is kept.
-        passes: The most correction passes in a try.
-        doubt: The annealing level: memberships start this soft. 0 is plain correction.
-        coarse: Whether each element moves as one with its nearest neighbour. Only a variable's first steps
-            can be coarse.
+        passes: How often the elements are reassigned in a try.
+        doubt: The annealing level: the part of an element that lies outside its best cluster at first. At 0
+            the step uses the published correction loop.
+        balance: How strongly even sizes are preferred, from 0 to 1. "auto" learns it, once for a variable.
     """
 
     variable: str
-    move: str
+    move: str | Move
     n_clusters: int | Literal["auto"] | None = None
     tries: int = 1
     passes: int = 2
     doubt: float = 0.0
-    coarse: bool = False
+    balance: float | Literal["auto"] = 1.0
 
 
 def checked_schedule(schedule: Iterable[Any], graph: InteractionGraph) -> list[Step]:
-    """The schedule as steps, each of which can follow those before it. Plain tuples are accepted."""
+    """Return the schedule as steps, each of which can follow those before it. Plain tuples are accepted."""
     steps: list[Step] = []
     counts: dict[str, Any] = {}
     for place, given in enumerate(schedule):
         try:
             step = Step(*given)
             _check(step, graph, counts.get(step.variable))
-            follows_fine = any(past.variable == step.variable and not past.coarse for past in steps)
-            if step.coarse and (follows_fine or step.n_clusters == "auto"):
-                raise ValueError("a coarse step needs a count, and can follow only other coarse steps.")
         except (TypeError, ValueError) as error:
             raise ValueError(f"schedule[{place}] is {given!r}: {error}") from None
         if step.move not in IN_PLACE:
-            counts[step.variable] = step.n_clusters
+            counts[step.variable] = step.n_clusters or "auto"
         steps.append(step)
     if not steps:
         raise ValueError("schedule has no step.")
@@ -66,8 +65,8 @@ def checked_schedule(schedule: Iterable[Any], graph: InteractionGraph) -> list[S
     return steps
 
 
-def first_moves(steps: list[Step]) -> dict[str, str]:
-    """The move that each clustered variable starts with."""
+def first_moves(steps: list[Step]) -> dict[str, Any]:
+    """Return the move that each clustered variable starts with."""
     return {step.variable: step.move for step in reversed(steps)}
 
 
@@ -81,22 +80,24 @@ def check_n_clusters(n_clusters: Any, variable: str, graph: InteractionGraph) ->
 
 def _check(step: Step, graph: InteractionGraph, before: Any) -> None:
     graph._check_variable(step.variable)
-    if step.move not in MOVES:
-        raise ValueError(f"move must be one of {', '.join(MOVES)}.")
+    if not callable(step.move) and step.move not in (*MOVES, *IN_PLACE):
+        raise ValueError(f"move must be one of {', '.join((*MOVES, *IN_PLACE))}, or a function.")
     if not is_count(step.tries) or not is_count(step.passes, 0):
         raise ValueError("tries must be an integer of at least 1, and passes one of at least 0.")
     if not isinstance(step.doubt, Real) or not 0 <= step.doubt < 1:
         raise ValueError("doubt must be at least 0 and below 1.")
-    if step.move == "link" and (before is None or step.doubt):
-        raise ValueError("a link needs the clusters of an earlier step, and is not annealed.")
+    if step.balance != "auto" and not (isinstance(step.balance, Real) and 0 <= step.balance <= 1):
+        raise ValueError("balance must be 'auto', or from 0 to 1.")
+    if before is None and "auto" in (step.n_clusters, step.balance) and step.move in MERGING:
+        raise ValueError("'auto' needs the clusters of an earlier step.")
     if step.move in IN_PLACE:
         if before is None:
             raise ValueError(f"{step.variable!r} has no clusters to correct yet.")
         if before != "auto" and step.n_clusters not in (None, before):
             raise ValueError(f"a correction cannot change the count of {before} clusters.")
-    elif (step.move, step.n_clusters) != ("agglomerate", "auto"):
+    elif step.move != "follow" and (step.n_clusters != "auto" or step.move not in MERGING):
         check_n_clusters(step.n_clusters, step.variable, graph)
-        if is_count(before) and step.move != "restart":
+        if is_count(before) and step.move in ("split", *MERGING):
             change = step.n_clusters - before
             if change < 0 if step.move == "split" else change > 0:
                 raise ValueError(f"this move cannot turn {before} clusters into {step.n_clusters}.")
@@ -112,11 +113,12 @@ def _check_memory(steps: list[Step], graph: InteractionGraph) -> None:
     for place, step in enumerate(steps):
         name = step.variable
         after: Any = step.n_clusters if is_count(step.n_clusters) else counts[name]
-        most = counts[name] if step.move in (*RULES, "link") else after
         pairs = [edge.pair for edge in graph.edges if name in edge.pair and edge.weight]
         others = sum(counts[other] for pair in pairs for other in pair if other != name)
-        others = max(others, graph.sizes[name] if step.doubt else 0)
-        others = max(others, most if step.move == "link" else 0)
+        if step.move == "follow":
+            after = min(after, others)
+        most = counts[name] if step.move in MERGING else after
+        others = max(others, graph.sizes[name] if step.doubt else 0, most if step.move == "link" else 0)
         if most * others > MOST_CELLS:
             raise ValueError(
                 f"schedule[{place}] needs a table of {most:,} clusters of {name!r} x {others:,}; the limit "

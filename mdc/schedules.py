@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 from cotopic.mdc._graph import InteractionGraph
 from cotopic.mdc._schedule import Step, check_n_clusters
@@ -13,51 +13,64 @@ __all__ = ["annealed", "bekkerman", "itcc", "sib"]
 
 Counts = int | Mapping[str, int]
 
-_ROUND_BUDGET = 128  # clusters x rounds: with many clusters, one that is misplaced matters little
-_MOST_DOUBLED = 256  # clusters that still get one round
-_MOST_CHOSEN = 64  # the other variables' counts are chosen among at most this many
+FEWEST_LEAVES = 40  # Doubling a few clusters would leave a small group inside a large one.
+HOT, WARM = 0.5, 0.4  # the annealing levels of a random start, and of clusters that are worth keeping
 _ITCC_COLUMNS = 128
 
 
 def annealed(
-    graph: InteractionGraph, n_clusters: Counts, *, most_rounds: int = 4, tries: int = 1
+    graph: InteractionGraph,
+    n_clusters: Counts,
+    *,
+    most_rounds: int = 3,
+    tries: int = 1,
+    balance: float | Literal["auto"] = 1.0,
 ) -> list[Step]:
-    """Rounds of doubling the first variable's clusters and merging them back, all annealed.
+    """The default algorithm: find twice as many clusters as are wanted, and cut their tree, in rounds.
+
+    Each further round splits the clusters again, which can part two groups that shared one.
 
     In a star, the other variables stay unclustered meanwhile, since their clusters could only hold less
     information about the first. They follow, and those with no count get one from the data. In any other
     graph they go first, to bring in the distant edges. Then, and also when another variable has a count, the
-    first is clustered against their clusters, and all are corrected in turn.
+    first is clustered against their clusters, and all are reassigned in turn.
     """
     counts = _counts(graph, n_clusters)
     first, *others = graph.variables
 
-    def rounds(variable: str) -> list[Step]:
+    def rounds(variable: str, reweigh: bool = False) -> list[Step]:
         count = counts[variable]
-        doubled = min(2 * count, graph.sizes[variable])
-        n_rounds = min(most_rounds, max(1, _ROUND_BUDGET // count))
-        if n_rounds <= 0 or not 1 < count < min(doubled, _MOST_DOUBLED + 1):
-            return [Step(variable, "restart", count, tries, passes=16, doubt=0.5)]
-        start = Step(variable, "restart", doubled, tries, passes=16, doubt=0.5)
-        up = Step(variable, "split", doubled, tries, passes=10, doubt=0.4)
-        down = Step(variable, "agglomerate", count, passes=10, doubt=0.4)
-        return [start, down, *[up, down] * (n_rounds - 1)]
-
-    def chosen(variable: str) -> list[Step]:
-        most = min(_MOST_CHOSEN, graph.sizes[variable])
+        n_leaves = min(max(2 * count, FEWEST_LEAVES), graph.sizes[variable] // 2)
+        if most_rounds < 1 or not 1 < count < n_leaves:
+            return leaves(variable, count, tries, reweigh and count > 1)
+        down = Step(variable, "link", count, passes=3, doubt=WARM, balance=balance)
+        up = Step(variable, "split", n_leaves, tries, passes=4, doubt=WARM)
         return [
-            Step(variable, "restart", most, tries, passes=8, doubt=0.2),
-            Step(variable, "agglomerate", "auto", passes=0),
+            *leaves(variable, n_leaves, tries, reweigh),
+            *[down, up] * (most_rounds - 1),
+            down._replace(passes=12),
         ]
 
+    def chosen(variable: str) -> list[Step]:
+        if star and len(counts) == 1:
+            return [Step(variable, "follow", passes=0)]
+        start = leaves(variable, min(FEWEST_LEAVES, graph.sizes[variable]), tries, reweigh=False)
+        return [*start, Step(variable, "link", "auto", passes=2, doubt=0.1)]
+
     star = all(first in edge.pair for edge in graph.edges)
-    steps = rounds(first) if star else []
+    steps = rounds(first, reweigh=True) if star else []
     for variable in others:
         steps += rounds(variable) if variable in counts else chosen(variable)
     if len(counts) > 1 or not star:
         steps += rounds(first)
-        steps += [Step(variable, "correct", passes=5) for variable in [*others, first] * 2]
+        steps += [Step(name, "correct", passes=3, doubt=0.1, balance=balance) for name in [*others, first]]
     return steps
+
+
+def leaves(variable: str, n_clusters: int, tries: int = 1, reweigh: bool = True) -> list[Step]:
+    """Return the steps that anneal random clusters, and then go on with columns weighed by those clusters."""
+    start = Step(variable, "restart", n_clusters, tries, passes=8, doubt=HOT)
+    return [start, Step(variable, "reweigh" if reweigh else "correct", passes=4, doubt=WARM)]
 
 
 def bekkerman(

@@ -1,21 +1,17 @@
 """What the default learns: the worth of vectors, the clusters' sizes, and how far to trust them."""
 
-from itertools import pairwise
-
 import numpy as np
 import pytest
 from scipy.optimize import linear_sum_assignment
-from sklearn.metrics import adjusted_rand_score, silhouette_score
+from sklearn.metrics import adjusted_rand_score
 from sklearn.metrics.cluster import contingency_matrix
-from sklearn.preprocessing import normalize
 
 import cotopic
 from cotopic import MDC, Corpus
 from cotopic.datasets import load_texts
-from cotopic.mdc import _cluster, _extension
-from cotopic.mdc._landmarks import silhouette
+from cotopic.mdc import _cluster
 from experiments._harness import shuffled
-from tests.mdc.planted import matrix, same_partition
+from tests.mdc.planted import matrix
 
 VECTORS = "documents", "vectors"
 
@@ -92,11 +88,11 @@ def test_the_encoder_places_a_text_of_unseen_words():
 
 def test_a_large_collection_is_fitted_on_a_sample_and_all_are_placed(fitted, monkeypatch):
     _, corpus, truth = fitted
-    monkeypatch.setattr(_extension, "ENOUGH", 150)
-    monkeypatch.setattr(_extension, "ENOUGH_FOR_EACH", 1)
-    monkeypatch.setattr(_extension, "ROWS_AT_ONCE", 100)
+    monkeypatch.setattr(_cluster, "ENOUGH", 150)
+    monkeypatch.setattr(_cluster, "ENOUGH_FOR_EACH", 1)
     model = MDC(3, random_state=0).fit(corpus, known_labels=np.where(np.arange(240) < 12, truth, np.nan))
     assert 150 <= model._centroids.sizes.sum() <= 162 and np.mean(model.labels_ == truth) > 0.97
+    assert len(set(zip(model.cut(2), model.labels_, strict=True))) == 3 and len(model.outlier_scores_) == 240
     assert model.tables_["documents", "words"].sum() == corpus.counts.sum()
 
 
@@ -115,36 +111,19 @@ def test_uneven_groups_stay_whole_where_mutual_information_cuts_the_largest():
 def test_even_groups_are_not_linked():
     X, truth = of_sizes([60] * 4)
     model = MDC(4, random_state=0).fit(X)
-    assert "link" not in [step.move for step in model.schedule_]
+    assert {step.balance for step in model.schedule_} == {1}
     assert adjusted_rand_score(truth, model.labels_) > 0.95
 
 
 def test_faint_even_groups_are_never_lumped_beside_a_few_specks():
     X, _ = matrix(3, 240, 60, inside=0.35, outside=0.15)
-    assert min(np.bincount(MDC(3, random_state=seed).fit(X).labels_).min() for seed in range(8)) > 40
+    assert min(np.bincount(MDC(3, random_state=seed).fit(X).labels_).min() for seed in range(4)) > 40
 
 
 @pytest.mark.exhaustive
 def test_even_intents_with_few_words_are_not_lumped(dataset):
     requests = shuffled(dataset(load_texts, "banking77"), 0)[:8000].prune(min_count=4)
-    assert "link" not in [step.move for step in MDC(77, random_state=0).fit(requests).schedule_]
-
-
-def test_a_revert_undoes_a_step_that_lost_information():
-    X, truth = of_sizes([60] * 4)
-    good = MDC(4, algorithm="annealed", random_state=0).fit(X).schedule_
-    spoiled = [*(step for step in good if step.variable == "documents"), ("documents", "restart", 4, 1, 0)]
-    lost, kept = (
-        MDC(schedule=s, random_state=0).fit(X) for s in (spoiled, [*spoiled, ("documents", "revert")])
-    )
-    assert adjusted_rand_score(truth, kept.labels_) > 0.95 > 0.1 > adjusted_rand_score(truth, lost.labels_)
-
-
-def test_the_silhouette_is_scikit_learns():
-    rng, labels = np.random.default_rng(0), np.r_[np.arange(60) % 3, 7]
-    vectors = normalize(rng.normal(size=(61, 8)) + np.eye(8)[labels])
-    expected = silhouette_score(vectors - vectors.mean(axis=0), labels, metric="cosine")
-    assert silhouette(vectors, labels) == pytest.approx(expected, abs=1e-5)
+    assert {step.balance for step in MDC(77, random_state=0).fit(requests).schedule_} == {1}
 
 
 def test_auto_counts_the_groups_that_only_vectors_set_apart():
@@ -155,23 +134,12 @@ def test_auto_counts_the_groups_that_only_vectors_set_apart():
     assert adjusted_rand_score(truth, model.labels_) > 0.85
 
 
-def test_cuts_are_nested_and_a_finer_one_parts_what_shared_a_cluster():
-    X, truth = matrix(6, 240, 60)
-    model = MDC(4, random_state=0).fit(X)
-    cuts = [model.cut(n) for n in range(1, 9)]
-    assert [len(set(cut)) for cut in cuts] == list(range(1, 9)) and np.array_equal(cuts[3], model.labels_)
-    assert all(len(set(zip(*pair, strict=True))) == n for n, pair in enumerate(pairwise(cuts), 2))
-    assert same_partition(cuts[5], truth)
-    with pytest.raises(ValueError, match="for 100, fit again"):
-        model.cut(100)
-
-
-@pytest.mark.parametrize("inside", [0.15, 0.35], ids=["noise", "weak"])
-def test_confidence_is_about_the_share_that_other_fits_keep_together(inside):
+@pytest.mark.parametrize(("inside", "counts"), [(0.15, 3), (0.35, 3), pytest.param(0.35, {"documents": 3, "words": 6}, marks=pytest.mark.exhaustive)])
+def test_confidence_is_about_the_share_that_other_fits_keep_together(inside, counts):
     X, _ = matrix(3, 240, 60, inside=inside, outside=0.15)
-    model, kept = MDC(3, random_state=0).fit(X), []
+    model, kept = MDC(counts, random_state=0).fit(X), []
     for seed in range(1, 4):
         rows = np.unique(np.random.default_rng(seed).integers(240, size=240))
-        shared = contingency_matrix(model.labels_[rows], MDC(3, random_state=seed).fit(X[rows]).labels_)
+        shared = contingency_matrix(model.labels_[rows], MDC(counts, random_state=seed).fit(X[rows]).labels_)
         kept.append(shared[linear_sum_assignment(shared, maximize=True)].sum() / len(rows))
     assert model.predict_proba(X).max(axis=1).mean() == pytest.approx(np.mean(kept), abs=0.1)

@@ -104,7 +104,7 @@ def test_the_callers_jax_settings_change_nothing(setting):
 
 def test_the_best_try_is_kept():
     graph, _ = planted("2-way", inside=0.4)
-    values = [mdc.fit(KEY, graph, [Step("a", "restart", 5, tries)]).objective for tries in range(1, 9)]
+    values = [mdc.fit(KEY, graph, [Step("a", "restart", 5, tries)]).objective for tries in (1, 2, 4, 40)]
     assert np.all(np.diff(values) >= 0) and values[-1] > values[0]
 
 
@@ -149,6 +149,9 @@ def test_levels_hold_each_count_that_the_run_passed_through():
         ([("a", "correct")], "no clusters to correct"),
         ([Step("a", "restart", 2, tries=0)], "tries"),
         ([Step("a", "restart", 2, doubt=1)], "doubt"),
+        ([Step("a", "restart", 2, balance=2)], "balance"),
+        ([("a", "link", "auto")], "needs the clusters of an earlier step"),
+        ([("a", lambda rng, problem, labels, n: labels, 2)], "a label below 2 for each of 60"),
         ([3], r"schedule\[0\] is 3"),
     ],
 )

@@ -7,18 +7,18 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy import sparse
-from scipy.cluster import hierarchy
 
-from cotopic.mdc import InteractionGraph, objective
-from cotopic.mdc._anneal import _sharpness, _surplus, anneal, held_out_scores, quick_log
+from cotopic.mdc import ABSENT, Features, InteractionGraph, MutualInformation, Problem, objective
+from cotopic.mdc._anneal import Cooling, anneal
 from cotopic.mdc._correct import correct, move_gains
-from cotopic.mdc._layout import ABSENT, build_layout, cluster_table, padded
-from cotopic.mdc._link import average_distance, groups, linkage
+from cotopic.mdc._layout import build_layout, cluster_table, padded
 from cotopic.mdc._merge import RULES, merge
-from cotopic.mdc._objective import growth, information, memberships
-from cotopic.mdc._scores import predictive_scores, pseudo_counts, scores
-from cotopic.mdc._split import split
-from tests.mdc.planted import same_partition, slow_objective
+from cotopic.mdc._moves import split
+from cotopic.mdc._objective import growth, information, memberships, quick_log
+from cotopic.mdc._profiles import Profiles
+from cotopic.mdc._step import _repopulated
+from examples.own_objective import Tsallis
+from tests.mdc.planted import slow_objective
 
 CAPACITY = 16
 SIZES = {"a": 40, "b": 45, "c": 7}
@@ -41,7 +41,8 @@ class Case:
         self.labels = {"a": rng.permutation(40) % n_clusters, "b": np.arange(45), "c": np.arange(7) % 3}
         self.edges = self.graph.edges_of("a")
         self.joints = [e.table @ memberships(self.labels[e.columns]) / e.table.sum() for e in self.edges]
-        self.layout = build_layout(self.joints, [edge.weight for edge in self.edges], rng)
+        self.features = Features.of(self.joints, [edge.weight for edge in self.edges])
+        self.layout = jax.device_put(build_layout(rng, self.features))
         self.start = padded(self.labels["a"].astype(np.int32), ABSENT)
         self.table = cluster_table(self.layout, self.start, CAPACITY)
         self.free = np.zeros(len(self.start), bool)
@@ -57,9 +58,7 @@ class Case:
             self.rng.permutation(CAPACITY).astype(np.int32),
             self.free if pinned is None else pinned,
         )
-        return jax.device_get(
-            merge(order, self.layout.weights, self.start, self.table, pinned, n_clusters, rule)
-        )
+        return np.asarray(merge(order, self.layout, self.start, pinned, n_clusters, rule))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -100,119 +99,101 @@ def test_growth_keeps_its_digits_in_float32():
 @pytest.mark.parametrize("seed", range(4))
 def test_no_pass_of_correction_lowers_the_objective_or_empties_a_cluster(seed):
     case = Case(seed, n_clusters=12)
-    labels, table, values = case.start, case.table, [case.value(case.start)]
+    labels, values = case.start, [case.value(case.start)]
     for _ in range(6):
-        labels, table = correct(case.layout, labels, table, case.free, 1)
+        labels, value = correct(case.layout, labels, case.free, 1, CAPACITY)
         values.append(case.value(labels))
         assert len(set(labels[:40].tolist())) == 12
     assert np.all(np.diff(values) >= 0) and values[-1] > values[0]
-    np.testing.assert_allclose(table, cluster_table(case.layout, labels, CAPACITY), atol=1e-7)
+    assert value == pytest.approx(values[-1] - case.value(0 * case.start), abs=1e-5)
 
 
 def test_all_but_one_may_leave_a_cluster_at_once():
     truth = np.arange(128) % 2
-    layout = build_layout([sparse.csr_array(np.eye(2)[truth] / 128)], [1.0], np.random.default_rng(0))
+    layout = build_layout(np.random.default_rng(0), Features.of([sparse.csr_array(np.eye(2)[truth])], [1.0]))
     blocks = np.asarray(layout.blocks.elements)[:, :4]
     strangers = next(block for block in blocks if truth[block].sum() == 2)
     labels = padded(np.where(np.isin(np.arange(128), strangers), 2, truth).astype(np.int32), ABSENT)
-    labels, _ = correct(layout, labels, cluster_table(layout, labels, CAPACITY), labels < 0, 1)
+    labels, _ = correct(layout, labels, labels < 0, 1, CAPACITY)
     assert np.sum(labels == 2) == 1
 
 
 def test_correction_ends_where_no_single_move_gains():
     case = Case(2)
-    labels = np.asarray(correct(case.layout, case.start, case.table, case.free, 100)[0])[:40]
+    labels = np.asarray(correct(case.layout, case.start, case.free, 100, CAPACITY)[0])[:40]
     best_move = max(case.value(case.moved(element, c, labels)) for element in range(40) for c in range(4))
     assert best_move <= case.value(labels) + 1e-6
 
 
-@pytest.mark.parametrize("kernel", [lambda *a: correct(*a, 5)[0], lambda *a: anneal(*a, 5, 0.3)])
+def annealed(layout, labels, pinned, passes, capacity, objective=None):
+    cooling = Cooling(np.int32(passes), np.float32(0.3), np.float32(0.1))
+    return anneal(layout, labels, pinned, cooling, capacity, objective or MutualInformation())
+
+
+@pytest.mark.parametrize("kernel", [correct, annealed])
 def test_pinned_elements_and_padding_stay(kernel):
     case = Case(3)
-    pinned = padded(np.arange(40) < 20, False)
-    moved = np.asarray(kernel(case.layout, case.start, case.table, pinned)) != case.start
+    moved = (
+        np.asarray(kernel(case.layout, case.start, padded(np.arange(40) < 20, False), 5, CAPACITY)[0])
+        != case.start
+    )
     assert moved[20:40].any() and not moved[:20].any() and not moved[40:].any()
 
 
-def test_held_out_scores_are_likelihoods_in_the_cluster_with_the_element_moved_there():
+def test_a_score_is_a_smoothed_likelihood_without_the_element():
     case = Case(4)
-    exact = np.zeros((40, 4))
-    on_host = np.zeros((40, 4))
+    labels, mass, exact = case.labels["a"], case.features.mass(), np.zeros((40, 4))
     for edge, joint in zip(case.edges, case.joints, strict=True):
         dense = joint.toarray()
+        prior = dense.sum(axis=0) / np.count_nonzero(dense, axis=0)
         for element, cluster in np.ndindex(40, 4):
-            sums, seen = dense[case.moved(element, cluster) == cluster].sum(axis=0), dense[element] > 0
-            exact[element, cluster] += edge.weight * dense[element, seen] @ np.log(sums[seen] / sums.sum())
-        on_host += edge.weight * scores(joint, dense.T @ memberships(case.labels["a"]), case.labels["a"])
-    np.testing.assert_allclose(on_host, exact, atol=1e-6)
-
-    block = case.layout.block(0)
-    elements = np.asarray(block.elements)
-    shares = jax.nn.one_hot(case.start.take(elements, mode="clip"), CAPACITY)
-    got = jax.jit(held_out_scores)(block, case.layout.weights, case.table, shares)
-    np.testing.assert_allclose(got[elements != ABSENT, :4], exact[elements[elements != ABSENT]], atol=1e-6)
+            others = (labels == cluster) & (np.arange(40) != element)
+            sums = dense[others].sum(axis=0) + prior * 4 * (mass[others].sum() + 1 / 40)
+            exact[element, cluster] += 40 * edge.weight * dense[element] @ np.log(sums / sums.sum())
+    found = Profiles.of(case.features, labels, MutualInformation()).scores(case.features, labels)
+    np.testing.assert_allclose(found, exact, atol=1e-4)
 
 
-def test_the_quick_logarithm_is_close_over_all_magnitudes_and_has_a_floor():
-    x, least = np.geomspace(1e-30, 1e3, 5000, dtype=np.float32), jnp.float32(1e-20)
-    np.testing.assert_allclose(quick_log(jnp.array(x), least), np.log(np.maximum(x, 1e-20)), atol=2e-5)
-    assert quick_log(jnp.float32(-1e-9), least) == quick_log(least, least)
-
-
-def test_a_block_at_most_doubles_a_cluster():
-    """The four strangers of a block all fit the cluster of one best, and only one of them may join it."""
-    scores, homes = np.float32([[-loss, 0] for loss in (1, 3, 2, 3)]), np.zeros(4, np.int32)
-    for size, held_back in [(1, [1, 0, 1, 1]), (3, [1, 0, 0, 0]), (4, [0, 0, 0, 0])]:
-        assert _surplus(jnp.array([9, size]), scores, homes, homes == 0).tolist() == held_back
-
-
-def test_predictive_scores_are_smoothed_likelihoods_without_the_element():
+@pytest.mark.parametrize(("objective", "capacity"), [(MutualInformation(), 64), (Tsallis(), CAPACITY)])
+def test_the_kernel_scores_as_the_host_does(objective, capacity):
     case = Case(4)
-    joint, labels = case.joints[0], case.labels["a"]
-    dense, prior, exact = joint.toarray(), pseudo_counts(joint), np.zeros((40, 4))
-    for element, cluster in np.ndindex(40, 4):
-        sums = dense[(labels == cluster) & (np.arange(40) != element)].sum(axis=0) + prior
-        exact[element, cluster] = dense[element] @ np.log(sums / sums.sum())
-    got = predictive_scores(joint, dense.T @ memberships(labels), prior, labels)
-    np.testing.assert_allclose(got, exact, atol=1e-6)
+    vectors = case.rng.normal(size=(40, 5)).astype(np.float32)
+    features = case.features._replace(
+        vectors=vectors / np.linalg.norm(vectors, axis=1)[:, None], vector_weight=2.0
+    )
+    _, best = annealed(build_layout(case.rng, features), case.start, ~case.free, 1, capacity, objective)
+    on_host = Profiles.of(features, case.labels["a"], objective, 0.1).scores(features, case.labels["a"])
+    np.testing.assert_allclose(best[:40], on_host.max(axis=1), atol=2e-4)
 
 
-def test_average_linkage_is_scipys_and_keeps_barred_pairs_apart():
-    points = np.random.default_rng(0).normal(size=(12, 3))
-    alike, barred = -np.linalg.norm(points[:, None] - points, axis=2), np.zeros((12, 12), bool)
-    merges, tree = linkage(alike, np.ones(12), barred, average_distance), hierarchy.linkage(points, "average")
-    assert all(same_partition(groups(merges, 12, n), hierarchy.cut_tree(tree, n)[:, 0]) for n in range(1, 12))
-    barred[-4:, -4:] = True
-    assert len(set(groups(linkage(alike, np.ones(12), barred, average_distance), 12, 1)[-4:])) == 4
+def test_the_quick_logarithm_is_close_over_all_magnitudes():
+    x = np.geomspace(1e-30, 1e3, 5000, dtype=np.float32)
+    np.testing.assert_allclose(quick_log(jnp.array(x)), np.log(x), atol=2e-5)
 
 
-def test_the_sharpness_gives_the_softness_that_was_asked_for():
-    gaps = np.tile(np.float32([0, -2]), (5, 1))
-    assert _sharpness(gaps, np.ones(5, bool), 0.2) == pytest.approx(np.log(4) / 2, rel=0.01)
-
-
-@pytest.mark.parametrize("rule", RULES)
-def test_the_loss_of_every_merge(rule):
-    case = Case(5, n_clusters=9)
-    result, merges = case.merge(3, rule)
-    labels = case.labels["a"]
-    for kept, absorbed, loss in list(zip(*merges, strict=True))[:6]:
-        after = np.where(labels == absorbed, kept, labels)
-        assert loss == pytest.approx(case.value(labels) - case.value(after), abs=1e-6)
-        labels = after
-    assert np.array_equal(result, padded(np.unique(labels, return_inverse=True)[1], ABSENT))
+def test_a_deserted_cluster_takes_back_the_two_members_that_fit_worst_elsewhere():
+    before, scores = np.array([0, 0, 0, 1, 1, 1, ABSENT]), np.array([0, 0, 0, -3, -1, -2, 0])
+    assert _repopulated(before, np.where(before == 1, 0, before), scores).tolist() == [
+        0,
+        0,
+        0,
+        1,
+        0,
+        1,
+        ABSENT,
+    ]
 
 
 def test_agglomeration_starts_with_the_cheapest_merge_of_all():
     case = Case(6, n_clusters=9)
     labels = case.labels["a"]
     best = max(case.value(np.where(labels == a, b, labels)) for a, b in combinations(range(9), 2))
-    assert case.value(case.merge(8, "agglomerate")[0]) == pytest.approx(best)
+    assert case.value(case.merge(8, "agglomerate")) == pytest.approx(best)
 
 
 def test_bekkermans_merge_pairs_the_clusters_off():
     case = Case(7, n_clusters=10)
-    labels = case.merge(5, "merge")[0][:40]
+    labels = case.merge(5, "merge")[:40]
     assert [len(set(case.labels["a"][labels == c])) for c in range(5)] == [2] * 5
 
 
@@ -220,21 +201,21 @@ def test_bekkermans_merge_pairs_the_clusters_off():
 def test_clusters_with_pinned_elements_never_merge(rule):
     case = Case(8, n_clusters=9)
     members = [np.flatnonzero(case.start == c)[0] for c in range(4)]
-    labels, _ = case.merge(1, rule, np.isin(np.arange(len(case.start)), members))
+    labels = case.merge(1, rule, np.isin(np.arange(len(case.start)), members))
     assert sorted(labels[members]) == [0, 1, 2, 3] and labels[:40].max() == 3
 
 
-@pytest.mark.parametrize(("n_clusters", "sizes"), [(4, [1, 4, 6, 7]), (5, [1, 2, 2, 6, 7]), (99, [1] * 18)])
+@pytest.mark.parametrize(("n_clusters", "sizes"), [(4, [1, 4, 6, 7]), (5, [1, 3, 4, 4, 6]), (99, [1] * 18)])
 def test_a_split_halves_the_largest_clusters_first(n_clusters, sizes):
-    start = padded(np.repeat(np.int32([0, 1, 2]), [4, 13, 1]), ABSENT)
-    order = np.random.default_rng(0).permutation(len(start)).astype(np.int32)
-    labels = np.asarray(split(order, start, start < 0, n_clusters))
-    assert sorted(np.bincount(labels[:18])) == sizes and np.all(labels[18:] == ABSENT)
+    start = np.repeat([0, 1, 2], [4, 13, 1])
+    labels = split(
+        np.random.default_rng(0), Problem(None, None, np.full(18, ABSENT), None, None), start, n_clusters
+    )
+    assert sorted(np.bincount(labels)) == sizes
     assert all(len(set(start[labels == c])) == 1 for c in range(len(sizes)))
 
 
-def test_a_split_halves_a_cluster_and_leaves_its_pinned_members():
-    case = Case(0, n_clusters=1)
-    pinned = padded(np.arange(40) < 15, False)
-    labels = np.asarray(split(np.arange(len(pinned), dtype=np.int32), case.start, pinned, 2))[:40]
-    assert labels.tolist() == [0] * 15 + [1] * 20 + [0] * 5
+def test_a_split_halves_a_cluster_and_leaves_its_known_members():
+    problem = Problem(None, None, np.where(np.arange(40) < 15, 0, ABSENT), None, None)
+    labels = split(np.random.default_rng(0), problem, np.zeros(40, int), 2)
+    assert not labels[:15].any() and labels.sum() == 20

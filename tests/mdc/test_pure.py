@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
-from cotopic import MDC, mdc
+from cotopic import mdc
 from cotopic.mdc import _step
 from cotopic.runtime import Devices
 from tests.mdc.planted import blocks, same_partition, slow_objective
@@ -44,12 +44,12 @@ def test_on_an_accelerator_a_large_table_takes_few_sequential_steps(monkeypatch)
     X = sparse.csr_array((np.ones(words.size), (np.arange(words.size) // 8, words.ravel())))
     anneal = _step.anneal
 
-    def counted(layout, labels, table, pinned, passes, softness):
-        visits.append(int(layout.n_blocks * (passes + 1)))  # One more pass made the table.
-        return anneal(layout, labels, table, pinned, passes, softness)
+    def counted(layout, labels, pinned, cooling, *static):
+        visits.append(int(layout.n_blocks))
+        return anneal(layout, labels, pinned, cooling, *static)
 
     monkeypatch.setattr(Devices, "are_cpus", False)
     monkeypatch.setattr(_step, "anneal", counted)
-    schedule = mdc.schedules.annealed(mdc.InteractionGraph({("documents", "words"): X}), 4)
-    labels = MDC(schedule=schedule[:2], random_state=0).fit(X).labels_
-    assert visits == [6 * 17, 6 * 11] and adjusted_rand_score(truth, labels) > 0.9
+    schedule = mdc.schedules.annealed(graph := mdc.InteractionGraph({("documents", "words"): X}), 4)
+    labels = mdc.fit(KEY, graph, schedule[:3]).labels["documents"]
+    assert visits == [6] * 3 and adjusted_rand_score(truth, labels) > 0.9

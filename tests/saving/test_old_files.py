@@ -46,6 +46,9 @@ def test_an_old_model_goes_on_as_it_would_have_even_when_saved_again(tmp_path, f
     cotopic.save(old, tmp_path / "again.safetensors")
     found = dict(released.next_steps(name, cotopic.load(tmp_path / "again.safetensors", **parts)))
     recorded = dict(NEXT_STEPS[folder][name])
+    if "linkage" in recorded:  # The two sides of a merge are in no order.
+        for steps in (found, recorded):
+            steps["linkage"] = [[*sorted(row[:2]), *row[2:]] for row in steps["linkage"]]
     if "moves" in recorded:
         recorded["moves"] = [move.replace("deal", "restart") for move in recorded["moves"]]
     if folder == "format-1" and name in ("labeller", "copying labeller"):  # It now audits by confidence.

@@ -14,7 +14,7 @@ from jax.extend.core import jaxprs_in_params
 import cotopic
 from cotopic import inference, mdc, models
 from cotopic.inference import _driver, _posterior, _tracing
-from cotopic.mdc import _step
+from cotopic.mdc import _moves, _step
 from cotopic.models import _batches
 from cotopic.runtime import Devices
 from tests.mdc.planted import matrix
@@ -28,7 +28,7 @@ STEPS = [
     mdc.Step("a", "split", 8, tries=2, passes=50),
     mdc.Step("a", "agglomerate", 3),
 ]
-KERNELS = ["anneal", "cluster_table", "correct", "information", "merge", "split"]
+KERNELS = {"anneal": _step, "correct": _step, "merge": _moves}
 
 
 class Sealed:
@@ -55,8 +55,8 @@ class Watch:
 
         for module in (_driver, _posterior):
             patch.setattr(module, "compiled", compiled)
-        for name in KERNELS:
-            patch.setattr(_step, name, self.sealing(name, getattr(_step, name)))
+        for name, module in KERNELS.items():
+            patch.setattr(module, name, self.sealing(name, getattr(module, name)))
 
     def sealing(self, name, function):
         def call(*args, **more):
@@ -146,13 +146,8 @@ def test_an_mdc_step_returns_to_the_host_once_however_many_passes_it_makes(watch
     graph = mdc.InteractionGraph({("a", "b"): matrix()[0]})
     with jax.transfer_guard_host_to_device("disallow"):
         mdc.fit(KEY, graph, STEPS, parallel_tries=1)
-    calls = " ".join(event for event in watch.between("cluster_table", "get") if event != "put")
-    assert calls.split(" get") == [
-        "cluster_table anneal",
-        " split cluster_table correct cluster_table information" * 2,
-        " cluster_table merge cluster_table correct",
-        "",
-    ]
+    calls = " ".join(event for event in watch.between("anneal", "get") if event != "put")
+    assert calls.split(" get") == ["anneal", " correct correct", " merge", " correct", ""]
     check_programs(watch.programs)
 
 

@@ -12,7 +12,7 @@ import cotopic
 from cotopic import inference, mdc, models
 from cotopic.corpus import _rows, _spool
 from cotopic.inference import _driver, _start
-from cotopic.mdc import _coarsening, _fit
+from cotopic.mdc import _fit
 from cotopic.models._batches import Batches
 from cotopic.runtime import _checkpoint
 from tests.mdc.planted import matrix
@@ -83,8 +83,8 @@ def test_mdcs_tables_grow_in_step_with_the_elements(preset, monkeypatch):
     def largest(n_elements):
         sizes = []
 
-        def run_step(rng, problem, labels, step, parallel_tries):
-            count = 8 if step.n_clusters == "auto" else step.n_clusters
+        def run_step(rng, problem, labels, step, *_):
+            count = step.n_clusters or 10
             before = labels.max() + 1 if step.move in ("merge", "absorb", "agglomerate") else 0
             sizes.append(len(problem.layout.weights) * max(before, count))
             return np.arange(len(labels), dtype=np.int32) % count
@@ -105,18 +105,17 @@ def test_a_killed_clustering_resumes_to_the_same_result(tmp_path, monkeypatch):
 
     def dying_once(*args):
         ran.append(args[3])
-        if len(ran) == 4:
+        if len(ran) == 12:  # the last of the third step, with its three resamples
             raise KeyboardInterrupt
         return run_step(*args)
 
     monkeypatch.setattr(_checkpoint, "_EVERY", 0)
-    for module in (_fit, _coarsening):
-        monkeypatch.setattr(module, "run_step", dying_once)
+    monkeypatch.setattr(_fit, "run_step", dying_once)
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, checkpoint=file)
     with pytest.raises(ValueError, match="from a fit with other data"):
         model.fit(X[::-1], checkpoint=file)
     model.fit(X, checkpoint=file)
-    assert len(ran) == sum(step.move != "revert" for step in schedule) + 1
+    assert len(ran) == 4 * (len(schedule) - 1) + 1 + 4
     assert model.schedule_ == schedule and not file.exists()
     np.testing.assert_equal((model.clusters_, model.levels_), (whole, levels))

@@ -107,7 +107,8 @@ def test_mdc_gives_each_device_its_own_tries(mesh, monkeypatch):
     alone, get, shards = mdc.fit(KEY, graph, steps), Devices.get, []
 
     def watched(devices, results):
-        shards.extend(labels.addressable_shards[0].data.shape[0] for labels, _ in results)
+        if isinstance(results, list):  # of the tries, and not of a merge
+            shards.extend(labels.addressable_shards[0].data.shape[0] for labels, _ in results)
         return get(devices, results)
 
     with monkeypatch.context() as patch:

@@ -1,0 +1,157 @@
+"""What is kept of a finished search: its clusters, their tree and centroids, and how each element fits."""
+
+from collections.abc import Mapping, Sequence
+from math import isqrt
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cotopic.mdc._centroids import Centroids, Neighbour
+from cotopic.mdc._confidence import Confidence, agreement, calibrate
+from cotopic.mdc._features import ABSENT, Features, compacted, count_clusters
+from cotopic.mdc._fit import Search
+from cotopic.mdc._graph import InteractionGraph, Pair
+from cotopic.mdc._landmarks import Landmarks, with_vectors
+from cotopic.mdc._objective import memberships
+from cotopic.mdc._profiles import Profiles, sample
+from cotopic.mdc._scaling import Scaling
+from cotopic.mdc._schedule import Step
+from cotopic.mdc._step import size_weight
+from cotopic.mdc._tree import Tree
+from cotopic.runtime import blocks, saved
+
+MOST_LEAVES = 512  # or twice the count. The published schedule passes through far more than the data support.
+
+
+@saved("Solution")
+class Solution(NamedTuple):
+    """The result of `cluster`. It starts with the fields of a `Clustering`.
+
+    Attributes:
+        graph: What was clustered: the rescaled tables, with the chosen weights.
+        classes: The known labels: cluster `i` of the first variable is the class `classes[i]`.
+        centroids: The first variable's clusters, as distributions over its neighbours.
+        tree: The first variable's finer and coarser clusters.
+        scores: The score of each count of clusters, if the count was "auto".
+        n_parents: The count of the themes in which the clusters are nested, or None.
+        typicality: How close each element of the first variable is to its cluster; NaN if it has no counts.
+    """
+
+    labels: dict[str, np.ndarray]
+    objective: float
+    schedule: list[Step]
+    levels: dict[str, dict[int, np.ndarray]]
+    graph: InteractionGraph
+    classes: np.ndarray
+    centroids: Centroids
+    tree: Tree
+    scores: dict[int, float]
+    n_parents: int | None
+    typicality: np.ndarray
+
+    def probabilities(self, new: InteractionGraph, vectors: np.ndarray | None = None) -> np.ndarray:
+        """Return new elements of the first variable x clusters. Their neighbours are matched by name."""
+        return self.centroids.probabilities(self.centroids.matched(new, self.graph.elements), vectors)
+
+
+def summed_up(
+    rng: np.random.Generator,
+    searches: Sequence[Search],
+    scalings: Mapping[Pair, Scaling],
+    landmarks: Landmarks | None,
+    classes: np.ndarray,
+    scores: dict[int, float],
+    n_parents: int | None,
+) -> Solution:
+    """Return the solution of the first search. The others calibrate its confidence."""
+    search, *others = searches
+    result, graph, objective = search.clustering(), search.graph, search.settings.objective
+    edges = graph.edges_of(first := graph.variables[0])
+    labels, total_weight = result.labels[first], sum(edge.weight for edge in edges)
+    neighbours = {
+        edge.columns: Neighbour(
+            scalings[edge.pair].times(search.relevance.get(edge.pair, 1)),
+            float(edge.table.data.sum(dtype=np.float64)),
+            edge.weight / total_weight,
+        )
+        for edge in edges
+    }
+    features = Features.of([edge.table for edge in edges], [each.weight for each in neighbours.values()])
+    features = with_vectors(features, list(neighbours), search.settings.vectors)
+    balance = next(step.balance for step in reversed(result.schedule) if step.variable == first)
+    profiles = Profiles.of(features, labels, objective, size_weight(1 if balance == "auto" else balance))
+
+    informed = features.mass() > 0
+    free = informed & (search.known[first] == ABSENT)
+    confidence = _confidence(rng, features, profiles, labels, free, [other.labels[first] for other in others])
+    centroids = Centroids(neighbours, profiles, np.bincount(labels), confidence, landmarks)
+    typicality = np.where(informed, centroids.typicality(features, labels, are_members=True), np.nan)
+    leaves = _leaves(features, labels, result.levels[first], profiles)
+    tree = Tree.through(features, leaves, labels, n_parents or isqrt(len(profiles.sizes)))
+    return Solution(*result, graph, classes, centroids, tree, scores, n_parents, typicality)
+
+
+def extended(solution: Solution, graph: InteractionGraph, vectors: Any, rows: np.ndarray) -> Solution:
+    """Return the solution for a whole star, from that for some `rows` of its first variable.
+
+    Each further element joins the cluster that fits it best, and the best of that cluster's leaves.
+    """
+    first, centroids, tree = graph.variables[0], solution.centroids, solution.tree
+    tables = {edge.columns: edge.table for edge in graph.edges_of(first)}
+    owners, parts = np.zeros(len(tree.merges) + 1, int), []
+    owners[tree.leaves] = solution.labels[first]
+    assert centroids.landmarks is not None
+    fitted = [edge.table for edge in solution.graph.edges_of(first)]
+    fitted = Features.of(fitted, [each.weight for each in centroids.neighbours.values()])
+    fitted = with_vectors(fitted, list(centroids.neighbours), centroids.landmarks.centred(vectors[rows]))
+    of_leaves = Profiles.of(fitted, tree.leaves, centroids.profiles.objective)
+    for some in centroids.features(tables, vectors):
+        informed = some.mass() > 0
+        found = np.where(informed, centroids.profiles.scores(some).argmax(axis=1), centroids.sizes.argmax())
+        typicality = np.where(informed, centroids.typicality(some, found), np.nan)
+        parts.append((_best_leaves(of_leaves.scores(some), owners, found), typicality))
+    leaves, typicality = map(np.concatenate, zip(*parts, strict=True))
+    leaves[rows], typicality[rows] = tree.leaves, solution.typicality
+    levels = {len(owners): leaves, len(centroids.sizes): owners[leaves]}
+    return solution._replace(
+        labels=solution.labels | {first: owners[leaves]},
+        levels=solution.levels | {first: levels},
+        tree=tree._replace(leaves=leaves),
+        typicality=typicality,
+    )
+
+
+def _confidence(
+    rng: np.random.Generator,
+    features: Features,
+    profiles: Profiles,
+    labels: np.ndarray,
+    free: np.ndarray,
+    others: Sequence[np.ndarray],
+) -> Confidence:
+    held, kept = agreement(labels, others)
+    if len(profiles.sizes) > 1 and len(rows := sample(rng, free & (held > 0))):
+        return Confidence.fit(profiles.scores(features.take(rows), labels[rows]), held[rows], kept[rows])
+    # Whole rows would seem infallible, because they chose the clusters.
+    some = features.take(rows := sample(rng, features.mass() > 0))
+    sharpness = (
+        calibrate(profiles.scores(some, labels[rows], some.half(rng)), labels[rows])[0] if len(rows) else 0
+    )
+    return Confidence(sharpness, np.ones(len(profiles.sizes)))
+
+
+def _leaves(
+    features: Features, labels: np.ndarray, levels: Mapping[int, np.ndarray], profiles: Profiles
+) -> np.ndarray:
+    """Return each element's best leaf within its cluster, from the finest level that the search passed."""
+    count = count_clusters(labels)
+    found = levels[max(level for level in levels if level <= max(MOST_LEAVES, 2 * count))].copy()
+    owners = (memberships(found).T @ memberships(labels)).toarray().argmax(axis=1)
+    finer, parts = Profiles.of(features, found, profiles.objective), blocks(len(found), len(owners))
+    for rows in parts if len(owners) > count else ():
+        found[rows] = _best_leaves(finer.scores(features.take(rows), found[rows]), owners, labels[rows])
+    return compacted(labels * np.int64(len(owners)) + found)  # A cluster that owns no leaf becomes one.
+
+
+def _best_leaves(scores: np.ndarray, owners: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return np.where(owners == labels[:, None], scores, -np.inf).argmax(axis=1)

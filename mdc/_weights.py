@@ -1,0 +1,75 @@
+"""The weights of the first variable's edges, which a short pilot fit chooses."""
+
+import numpy as np
+from scipy import sparse
+
+from cotopic.corpus import halves
+from cotopic.mdc._confidence import calibrate
+from cotopic.mdc._features import ABSENT, Features
+from cotopic.mdc._fit import Search, Settings, run
+from cotopic.mdc._graph import Edge, InteractionGraph, Pair
+from cotopic.mdc._landmarks import VECTORS, like_noise
+from cotopic.mdc._profiles import Profiles, sample
+from cotopic.mdc._schedule import Step
+from cotopic.mdc.schedules import WARM
+
+MOST_PILOT_CLUSTERS = 64  # Half of the words cannot place the members of more.
+LEAST_GAIN = 0.02  # nats a row, above what one fitted number can gain by chance
+USUAL_SIZE, MOST_FOR_VECTORS = 100, 2.0
+
+
+def pilot_step(variable: str, n_clusters: int) -> Step:
+    """Return a quick, rough clustering: one annealed step from a random start."""
+    return Step(variable, "restart", n_clusters, passes=12, doubt=WARM)
+
+
+def choose_weights(
+    rng: np.random.Generator, graph: InteractionGraph, n_clusters: int, settings: Settings
+) -> dict[Pair, float]:
+    """Return a weight for each edge of the first variable that has no stated one, relative to its first edge.
+
+    A sparse table can be fitted by chance, so its mutual information says little about its worth. The pilot
+    clusters the variable by half of the non-zeros of its first edge. Every table that the pilot has not seen,
+    the other half included, then predicts those clusters, each row from the other rows. The inverse
+    temperature at which a table's scores are calibrated is how far it can be trusted. One that predicts no
+    better than with its rows shuffled gets zero.
+
+    What words say has to be learned from a cluster's members, with an error that falls as the root of their
+    number, while vectors come with their meaning. So vectors count for more in clusters below `USUAL_SIZE`.
+    """
+    variable = graph.variables[0]
+    edges = [edge for edge in graph.edges_of(variable) if edge.weight and edge.table.nnz]
+    stated = [set(pair) for pair in graph.stated_weights]
+    if not (open_edges := [edge for edge in edges[1:] if set(edge.pair) not in stated]):
+        return {}
+
+    seen, unseen = halves(rng, edges[0].table, whole_cells=True)
+    step = pilot_step(variable, min(max(n_clusters, 2), MOST_PILOT_CLUSTERS, graph.sizes[variable]))
+    pilot = Search(rng, InteractionGraph({edges[0].pair: seen}), [step], settings._replace(known={}))
+    run([pilot])
+    labels, seed = pilot.labels[variable], rng.integers(2**32)
+
+    def predicts(features: Features, rows: np.ndarray) -> tuple[float, float]:
+        scores = Profiles.of(features, labels, settings.objective).scores(features.take(rows), labels[rows])
+        return calibrate(scores, labels[rows])
+
+    def trust(table: sparse.csr_array) -> float:
+        own_rng, features = np.random.default_rng(seed), Features.of([table], [1.0])
+        if not len(rows := sample(own_rng, (labels != ABSENT) & (np.diff(table.indptr) > 0))):
+            return 0.0
+        sharpness, gain = predicts(features, rows)
+        # Leaving a row out makes its own cluster smaller, which alone gives a tiny cluster away.
+        gain -= predicts(features.take(own_rng.permutation(len(labels))), rows)[1]
+        return sharpness if gain > np.log(len(rows)) + LEAST_GAIN * len(rows) else 0.0
+
+    if not (reference := trust(unseen)):  # The first edge is too thin to judge the others by.
+        useless = settings.vectors is not None and like_noise(settings.vectors, n_clusters)
+        return {edge.pair: 0.0 for edge in open_edges if useless and edge.columns == VECTORS}
+
+    def weight(edge: Edge) -> float:
+        ratio = trust(edge.table) / reference
+        if edge.columns != VECTORS:
+            return min(ratio, 1.0)
+        return min(ratio, MOST_FOR_VECTORS) * min(USUAL_SIZE * n_clusters / graph.sizes[variable], 1) ** 0.5
+
+    return {edge.pair: edges[0].weight * weight(edge) for edge in open_edges}

@@ -1,0 +1,95 @@
+"""The tree: its merges against SciPy's, its levels, the count that it chooses, and the outliers."""
+
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from scipy.cluster import hierarchy
+
+import cotopic
+from cotopic import MDC, Corpus, curate
+from cotopic.mdc._tree import agglomerate, groups, other_counts, parent_count
+from tests.mdc.planted import matrix, same_partition
+
+TRUTH = np.arange(240) % 6
+
+
+def ward(products, squares, pooled):
+    return pooled * (squares[0].sum(axis=0) - 2 * products[0])
+
+
+@pytest.fixture(scope="module")
+def nested():
+    """Two themes of three groups each."""
+    rates = np.hstack([np.eye(6)[TRUTH], np.eye(2)[TRUTH // 3]]).repeat(8, axis=1)
+    X = np.random.default_rng(0).poisson(2 * rates + 0.02)
+    return MDC((2, 6), random_state=0).fit(X), X
+
+
+def test_the_merges_are_wards_and_owners_stay_apart():
+    points = np.random.default_rng(0).normal(size=(12, 3))
+    products, tree = (points @ points.T)[None], hierarchy.linkage(points, "ward")
+    merges = agglomerate(products, np.ones(12), (), ward)
+    assert all(same_partition(groups(merges, n), hierarchy.cut_tree(tree, n)[:, 0]) for n in range(1, 12))
+    owners = np.r_[np.full(8, -1), np.arange(4)]
+    assert len(set(groups(agglomerate(products, np.ones(12), [owners], ward), 4)[-4:])) == 4
+
+
+def test_two_levels_are_nested_and_both_right(nested):
+    model, _ = nested
+    assert same_partition(model.labels_, TRUTH) and same_partition(model.parents_[model.labels_], TRUTH // 3)
+    assert np.array_equal(model.cut(2), model.parents_[model.labels_])
+    for about in model.describe(8, parents=True):
+        assert {int(word) // 8 for word in about["words"]} in ({6}, {7})
+
+
+def test_cuts_are_nested_and_a_finer_one_parts_what_shared_a_cluster():
+    X, truth = matrix(6, 240, 60)
+    model = MDC(4, random_state=0).fit(X)
+    cuts = [model.cut(n) for n in range(1, 9)]
+    assert [len(set(cut)) for cut in cuts] == list(range(1, 9)) and np.array_equal(cuts[3], model.labels_)
+    assert all(len(set(zip(*pair, strict=True))) == n for n, pair in enumerate(pairwise(cuts), 2))
+    assert same_partition(cuts[5], truth) and model.parents_ is None
+    with pytest.raises(ValueError, match="for 100, fit again"):
+        model.cut(100)
+
+
+def test_parents_are_named_merged_and_dropped_with_their_clusters(nested, tmp_path):
+    model, X = nested
+    curated = curate(model).rename({6: "first theme"})
+    assert curated.parents_ == dict(enumerate(6 + model.parents_))
+    assert [row["level"] for row in curated.table()] == ["cluster"] * 6 + ["parent"] * 2
+    assert set(curate(model).merge(7, into=6).parents_.values()) == {6}
+    with pytest.raises(ValueError, match="only one of them is a parent"):
+        curated.merge(0, into=6)
+    kept = curated.drop("first theme").numbers_
+    assert np.array_equal(curated.predict(X) < 0, model.parents_[model.labels_] == 0) and len(kept) == 3
+    cotopic.save(curated.split(kept[0], X), tmp_path / "model")
+    again = cotopic.load(tmp_path / "model")
+    assert again.parents_ == dict.fromkeys([*kept[1:], 8, 9], 7) and again.predict_proba(X).shape == (240, 4)
+
+
+@pytest.mark.exhaustive
+def test_auto_has_no_ceiling_and_gives_many_clusters_parents():
+    X, truth = matrix(150, 1500, 900, inside=1.5, outside=0.002)
+    model = MDC("auto", random_state=0).fit(X)
+    assert 145 <= model.n_clusters_["documents"] <= 165 and 8 <= model.parents_.max() + 1 <= 19
+    assert len(set(zip(model.labels_, truth, strict=True))) < 175
+
+
+def test_other_counts_are_far_from_the_chosen_one_and_parents_are_at_a_bend():
+    scores = {1: 0.0, 2: 0.5, 4: 1.0, 6: 0.97, 8: 0.8, 9: 0.95, 12: 0.7, 20: 0.6}
+    assert other_counts(scores, 9) == [4, 20]
+    assert parent_count({count: min(count, 7) for count in range(1, 81)}, 80) == 7
+
+
+@pytest.mark.parametrize("with_vectors", [False, True])
+def test_strays_are_flagged_and_make_no_cluster(with_vectors):
+    rng, (X, truth) = np.random.default_rng(0), matrix(3, 240, 60, outside=0.02)
+    vectors = np.eye(3, 8)[truth] + rng.normal(0, 0.1, (240, 8))
+    X[:6], vectors[:6] = rng.poisson(0.1, (6, 60)), np.eye(8)[3:][np.arange(6) % 5]
+    corpus = Corpus(X, vectors=vectors if with_vectors else None)
+    model = MDC(3, random_state=0).fit(corpus)
+    for scores in (model.outlier_scores_, model.outlier_scores(corpus)):
+        assert scores[:6].min() > max(scores[6:].max(), 0) and np.mean(scores[6:] > 0) < 0.03
+    assert same_partition(model.labels_[6:], truth[6:])

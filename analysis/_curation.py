@@ -26,7 +26,8 @@ class Curation:
         parts: The numbers that can be edited: the fit's, less those that were split, and their pieces.
         names: Those that a person gave.
         merges: For a part, the one that it joins.
-        drops: Each takes along whatever was merged into it.
+        drops: Each takes along whatever was merged into it, or lies beneath it.
+        parents: For a part of the finer of two levels, the part above it.
     """
 
     noun: str
@@ -34,8 +35,14 @@ class Curation:
     names: dict[int, str] = field(default_factory=dict)
     merges: dict[int, int] = field(default_factory=dict)
     drops: frozenset[int] = frozenset()
+    parents: dict[int, int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        for part, into in self.merges.items():
+            if (part in self.parents) != (into in self.parents):
+                raise ValueError(
+                    f"{part} cannot be merged into {into}, because only one of them is a parent."
+                )
         if not self.kept:
             raise ValueError(f"Every {self.noun} would be dropped. Keep at least one.")
 
@@ -54,11 +61,21 @@ class Curation:
                     circle = " into ".join(map(str, path[path.index(path[-1]) :]))
                     raise ValueError(f"The merges go in a circle: {circle}. Leave one of them out.")
             homes[part] = NOWHERE if path[-1] in self.drops else path[-1]
+        for part in self.parents:
+            if homes[part] != NOWHERE and homes[self.parents[homes[part]]] == NOWHERE:
+                homes[part] = NOWHERE
         return homes
 
     @cached_property
     def kept(self) -> list[int]:
-        return [part for part in self.parts if self.homes[part] == part]
+        """The parts of the finer level that remain."""
+        above = set(self.parents.values())
+        return [part for part in self.parts if self.homes[part] == part and part not in above]
+
+    @cached_property
+    def kept_parents(self) -> dict[int, int]:
+        """For each of `kept`, the part that its parent ends up in. Empty if there is one level."""
+        return {part: int(self.homes[self.parents[part]]) for part in self.kept if self.parents}
 
     def members(self, kept: int) -> list[int]:
         return np.flatnonzero(self.homes == kept).tolist()
@@ -77,6 +94,7 @@ class Curation:
             parts=(*(part for part in self.parts if part not in gone), *range(first, first + n)),
             names={part: name for part, name in self.names.items() if part not in gone},
             merges={part: into for part, into in self.merges.items() if not gone & {part, into}},
+            parents=self.parents | {first + piece: self.parents[kept] for piece in range(n) if self.parents},
         )
 
     def carried(self, onto: Self, partners: Mapping[int, int]) -> Self:

@@ -44,7 +44,7 @@ class Curated(ABC):
         self.fitted = copy(model)  # Fitting `model` again must not change what the names refer to.
         self._splits: list[Split] = []
         words = self._words()
-        self.edits_ = Curation(self._noun, tuple(range(len(words))))
+        self.edits_ = Curation(self._noun, tuple(range(len(words))), parents=self._parents())
         self._suggested = suggested_names(dict(enumerate(words)), self._noun)
 
     @property
@@ -91,6 +91,8 @@ class Curated(ABC):
         For clusters, `X` must be the documents that were clustered. `how` is for `transform`.
         """
         if (number := self._part(one)) not in self.edits_.kept:
+            if number in self.edits_.parents.values():
+                raise ValueError(f"{one!r} is a parent. Split one of its {self._noun}s.")
             raise ValueError(f"The {self._noun} {one!r} is merged or dropped: restore it first.")
         n = check_count(n, "n", minimum=2)
         sources = self.edits_.members(number)
@@ -139,6 +141,10 @@ class Curated(ABC):
                 "To name only some, pass a mapping such as {0: 'delivery'}."
             )
         return zip(kept, names, strict=True)
+
+    def _parents(self) -> dict[int, int]:
+        """Return the number of each fitted part's parent, if the fit has two levels."""
+        return {}
 
     def _part(self, key: Key) -> int:
         return find_part(key, self._names, self._noun)

@@ -18,6 +18,8 @@ from cotopic.runtime import saved
 class CuratedClusters(Plots, Curated):
     """An `MDC` as `curate` returns it. The documents of a dropped cluster are in none, which is -1.
 
+    If the fit has parents, they take the numbers after the clusters', and can be named, merged and dropped too.
+
     Attributes:
         fitted: The model beneath, with its clusters as they were fitted.
     """
@@ -29,6 +31,24 @@ class CuratedClusters(Plots, Curated):
         """The number of each fitted document's cluster."""
         return self.edits_.homes[self._labels()]
 
+    @property
+    def parents_(self) -> dict[int, int]:
+        """For each of `numbers_`, the number of its parent. Empty if the fit has one level."""
+        return self.edits_.kept_parents
+
+    def table(self) -> list[dict[str, Any]]:
+        """Return a row for each cluster, as for topics. Any parents follow, and the rows say which is which."""
+        if not (parents := self.edits_.parents | self.parents_):
+            return super().table()
+        return [
+            row
+            | {
+                "level": "cluster" if row["cluster"] in parents else "parent",
+                "parent": parents.get(row["cluster"]),
+            }
+            for row in super().table()
+        ]
+
     def predict(self, X: Any) -> np.ndarray:
         """The number of each new document's cluster. An edit moves no document of another cluster."""
         return self.edits_.homes[self._labels(reusable(X))]
@@ -36,14 +56,23 @@ class CuratedClusters(Plots, Curated):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Documents x `numbers_`. What a row lacks of 1 belongs to dropped clusters."""
         table = self.fitted.predict_proba(X := reusable(X))
+        table = np.pad(table, [(0, 0), (0, self._n_parents)])
         for split in self._splits:
             table = split.shared_out(table, split.model.predict_proba(self._input(X)))
         return self.edits_.summed(table)
 
+    @property
+    def _n_parents(self) -> int:
+        return len(set(self._parents().values()))
+
+    def _parents(self) -> dict[int, int]:
+        parents = self.fitted.parents_
+        return {} if parents is None else dict(enumerate((len(parents) + parents).tolist()))
+
     def _labels(self, X: Any = None) -> np.ndarray:
         """Before merges and drops: of `X`, or of the fitted documents."""
         labels = self.fitted.labels_.copy() if X is None else self.fitted.predict(X)
-        first = self.fitted.labels_.max() + 1
+        first = self.fitted.labels_.max() + 1 + self._n_parents
         for sources, model in self._splits:
             if len(rows := np.flatnonzero(np.isin(labels, sources))):
                 labels[rows] = first + (model.labels_ if X is None else model.predict(self._input(X)[rows]))
@@ -68,11 +97,9 @@ class CuratedClusters(Plots, Curated):
         return model
 
     def _words(self) -> list[list[str]]:
-        described = (
-            each
-            for model in (self.fitted, *(s.model for s in self._splits))
-            for each in model.describe(N_WORDS)
-        )
+        described = self.fitted.describe(N_WORDS)
+        described += self.fitted.describe(N_WORDS, parents=True) if self._n_parents else []
+        described += [each for split in self._splits for each in split.model.describe(N_WORDS)]
         return [list(map(str, [*each.values(), []][1])) for each in described]  # The first are its members.
 
     def _portraits(self, X: Any, n: int, **how: Any) -> list[tuple[list[str], np.ndarray]]:

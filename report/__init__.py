@@ -10,6 +10,7 @@ from cotopic.report._checks import (
     convergence as convergence,
     count_choice as count_choice,
     label_agreement as label_agreement,
+    level_choice as level_choice,
     perplexity as perplexity,
     prediction_quality as prediction_quality,
     stability as stability,

@@ -1,6 +1,6 @@
 """What a report says of a fit: how it does on new documents, whether it converged, and what it found."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -24,6 +24,8 @@ from cotopic.report._panels import (
     Panel,
     Plot,
     Scale,
+    Share,
+    Table,
     diagonal_order,
     number,
 )
@@ -31,6 +33,7 @@ from cotopic.report._wording import counted
 
 _MOST_POINTS = 1000
 _UNSURE = 0.5
+_RUNGS = 10  # counts whose scores are shown
 _MOST_COLUMNS = 40
 
 
@@ -50,6 +53,31 @@ def coherence(model: Any, grouping: Grouping) -> Findings:
     mean = float(model.coherence(grouping.corpus.counts) @ grouping.sizes)
     meaning = "NPMI of each topic's top words; 0 is chance"
     return Findings([Figure("Coherence", f"{mean:.2f}", meaning, is_warning=mean <= 0, amount=mean)])
+
+
+def level_choice(scores: Mapping[int, float], count: int, others: Sequence[int]) -> Findings:
+    """Return why MDC chose `count` clusters: the scores of a ladder of counts, and `others` worth a look."""
+    top, counts = max(scores.values()) or 1, np.array(list(scores))
+    rungs = np.geomspace(min(2, counts.max()), counts.max(), _RUNGS)
+    ladder = {
+        *counts[np.abs(counts[:, None] - rungs).argmin(axis=0)].tolist(),
+        *others,
+        max(scores, key=scores.__getitem__),
+    }
+    shares = {each: scores.get(each, 0) / top for each in sorted(ladder | {count})}
+    meaning = "the largest count that scores nearly as well as any"
+    meaning += f"; also worth a look: {' and '.join(map(str, others))}" if others else ""
+    meaning += f"; scores: {', '.join(f'{share:.0%} at {each}' for each, share in shares.items())}"
+    reading = (
+        "A count scores by how much better a document fits its cluster than it fits the whole collection, "
+        "and than it fits the next best cluster. The score falls once clusters are only slices of a theme."
+    )
+    remarks = dict.fromkeys(others, "worth a look") | {count: "chosen"}
+    rows: list[list[str | Share]] = [
+        [str(each), Share(share, np.nan, np.nan), remarks.get(each, "")] for each, share in shares.items()
+    ]
+    table = Table("How many clusters", reading, ["clusters", "score, of the best", ""], rows)
+    return Findings([Figure("Clusters", str(count), meaning)], [table])
 
 
 def count_choice(tried: Sequence[analysis.Count]) -> Findings:

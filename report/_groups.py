@@ -37,6 +37,7 @@ class Grouping:
         titles: What a person calls each group, or "".
         other_counts: Each word's count in the documents that are in no group.
         proportions: Documents x groups, for topics.
+        children: For each parent, the groups beneath it in the report's next grouping, the largest first.
     """
 
     corpus: Corpus
@@ -51,6 +52,7 @@ class Grouping:
     titles: Sequence[str] = ()
     other_counts: np.ndarray | float = 0.0
     proportions: np.ndarray | None = None
+    children: Sequence[Sequence[int]] = ()
 
     @classmethod
     def of_topics(cls, corpus: Corpus, model: Any, proportions: np.ndarray) -> Self:
@@ -183,6 +185,7 @@ class Grouping:
                 "size": float(self.sizes[group]),
                 "documents": int(n_members[group]),
                 "remark": self.remarks[group] if self.remarks else "",
+                "children": list(self.children[group]) if self.children else [],
                 "place": analysis.densest(points[mapped == group]).tolist() if group in mapped else None,
                 "words": list(words),
                 "views": [[name, found.tolist()] for name, found in items.items() if len(found)],

@@ -19,7 +19,7 @@ from cotopic.report._wording import counted, plural
 
 # The parts of the page's script, each of which needs only those before it to load.
 _SCRIPT = ("page", "search", "state", "toolbar", "map", "groups", "words", "documents", "keyboard", "main")
-_MOST_PRINTED = 30  # groups
+_MOST_PRINTED, _MOST_CHILDREN = 30, 3  # groups, and those beneath each
 
 
 @dataclass(frozen=True)
@@ -51,10 +51,12 @@ class Report:
         """The lines for a terminal."""
         yield self.title
         first = self.groupings[0]
-        width = max(len(name[:30]) for name in first.names)
         for group in first.by_size[:_MOST_PRINTED]:
-            words = ": ".join(filter(None, [first.title(group), " ".join(first.words(group, 8))]))
-            yield f"  {first.noun} {first.names[group][:30]:<{width}} {first.sizes[group]:>4.0%}  {words}"
+            yield f"  {_line(first, group)}"
+            children = first.children[group] if first.children else []
+            yield from (f"    {_line(self.groupings[1], child)}" for child in children[:_MOST_CHILDREN])
+            if len(children) > _MOST_CHILDREN:
+                yield f"    and {len(children) - _MOST_CHILDREN:,} more"
         if len(first.names) > _MOST_PRINTED:
             yield f"  and {len(first.names) - _MOST_PRINTED:,} smaller ones"
         for figure in self.findings.figures:
@@ -109,6 +111,12 @@ class Report:
                 for grouping in groupings
             ],
         }
+
+
+def _line(grouping: Grouping, group: int) -> str:
+    width = max(len(name[:30]) for name in grouping.names)
+    words = ": ".join(filter(None, [grouping.title(group), " ".join(grouping.words(group, 8))]))
+    return f"{grouping.noun} {grouping.names[group][:30]:<{width}} {grouping.sizes[group]:>4.0%}  {words}"
 
 
 def _framed(points: np.ndarray) -> np.ndarray:

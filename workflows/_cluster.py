@@ -1,5 +1,7 @@
 """`cluster`."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,11 +14,14 @@ from cotopic.corpus import Corpus, is_blank, locate, with_vectors
 from cotopic.report import Figure, Findings, Grouping, counted
 from cotopic.workflows._groups import GroupsResult, noted_checks
 from cotopic.workflows._interface import bare, working
+from cotopic.workflows._outcome import Outcome, described
 from cotopic.workflows._run import Run
-from cotopic.workflows._tables import Columns, rounded
+from cotopic.workflows._tables import Columns, rounded, ticked
 
 
 class Clusters(GroupsResult):
+    _outliers: np.ndarray  # their rows, the most remote first
+
     def plot_counts(self, *, ax: Any = None) -> Any:
         return self._curated.fitted.plot_counts(ax=ax)
 
@@ -34,11 +39,54 @@ class Clusters(GroupsResult):
         if self._themes is not None:
             confidence = confidence * (1 - self._themes.strength)
         clusters = Grouping.of_partition(corpus, "cluster", curated.numbers_, members, None)
-        return clusters, {"confidence": rounded(confidence)}
+        remoteness = curated.fitted.outlier_scores_[places]
+        if len(new):
+            remoteness[new] = curated.fitted.outlier_scores(corpus[new])
+        outliers = {"outlier": ticked(remoteness > 0), "outlier_score": rounded(remoteness)}
+        self._outliers = np.argsort(-remoteness, kind="stable")[: np.sum(remoteness > 0)]
+        return clusters, {"confidence": rounded(confidence), **outliers}
+
+    def _describe(self) -> Outcome:
+        outcome = super()._describe()
+        page = replace(outcome.report, shortlists={**outcome.report.shortlists, "outlier": self._outliers})
+        if not self._curated.parents_:
+            return outcome._replace(report=page)
+        parents, numbers = self._parents(outcome.grouping), list(self._curated.parents_.values())
+        names = dict(zip(map(int, parents.names), parents.titles, strict=True))
+        of_clusters = {"parent": numbers, "parent_name": [names[number] for number in numbers]}
+        members = outcome.grouping.members  # -1 takes the last.
+        of_documents = {
+            name: np.array([*cells, None], object)[members] for name, cells in of_clusters.items()
+        }
+        title = f"{counted(len(numbers), 'cluster')} under {counted(len(names), 'parent')} in {self._run.input.name}"
+        return outcome._replace(
+            columns=_after_name(outcome.columns, of_documents),
+            groups=_after_name(outcome.groups, of_clusters),
+            report=replace(page, title=title, groupings=[parents, *page.groupings]),
+        )
+
+    def _parents(self, clusters: Grouping) -> Grouping:
+        numbers, places = np.unique(list(self._curated.parents_.values()), return_inverse=True)
+        parents = Grouping.of_partition(
+            self.corpus, "parent", numbers, np.append(places, -1)[clusters.members], None
+        )
+        names = {row["cluster"]: row["name"] for row in self._rows}
+        children = [[c for c in clusters.by_size if places[c] == place] for place in range(len(numbers))]
+        return replace(parents, titles=[names[number] for number in numbers], children=children)
+
+    def _levels(self) -> list[Mapping[str, Any]]:
+        parents = [each for each in self._outcome.report.groupings if each.children]
+        return [*super()._levels(), *({"cluster": list(map(int, p.names)), **described(p)} for p in parents)]
 
     def _findings(self, grouping: Grouping) -> Findings:
-        tables = Findings(panels=list(report.clustered_tables(self._curated.fitted, grouping)))
-        return self._of_the_fit() + report.label_agreement(grouping, self._run.known_labels) + tables
+        model, findings = self._curated.fitted, Findings()
+        if model.scores_:
+            findings += report.level_choice(model.scores_, int(model.labels_.max()) + 1, model.other_counts_)
+        if len(self._outliers):
+            meaning = "documents that are far from every cluster; the column outlier marks them"
+            findings += Findings([Figure("Outliers", f"{len(self._outliers):,}", meaning)])
+        findings += self._of_the_fit() + report.label_agreement(grouping, self._run.known_labels)
+        return findings + Findings(panels=list(report.clustered_tables(model, grouping)))
 
     def _shares(self, members: np.ndarray) -> Shares:
         return Shares.of_labels(members)._replace(noun="cluster")
@@ -49,10 +97,15 @@ def result_of(run: Run) -> Clusters:
         return Clusters(run, run.saved.model, noted_checks(run))
     corpus, k = run.corpus, run.options.k
     documents = counted(len(corpus), "document")
-    if k != "auto" and k > len(corpus):
-        raise ValueError(f"{bare('k')} is {k}, but {run.input.cited} has {documents}.")
+    if k != "auto" and np.max(k) > len(corpus):
+        raise ValueError(f"{bare('k')} is {np.max(k)}, but {run.input.cited} has {documents}.")
     model = run.fit(f"Clustering {documents}", cotopic.MDC(k, random_state=run.options.seed), corpus)
     return Clusters(run, model, [*_held_out(run, model.labels_), _convergence(model, corpus)])
+
+
+def _after_name(table: Mapping[str, Any], more: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a table of clusters with more columns, which follow their number and their name."""
+    return {"cluster": table["cluster"], "name": table["name"], **more, **table}
 
 
 def _convergence(model: Any, corpus: Corpus) -> Figure:

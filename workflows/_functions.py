@@ -46,8 +46,8 @@ def topics(data: Any, k: int | str | None = None, **options: Any) -> "GroupsResu
 
 
 @_with_options
-def cluster(data: Any, k: int | str | None = None, **options: Any) -> "GroupsResult":
-    """Return each document's cluster, as `cotopic cluster` finds it."""
+def cluster(data: Any, k: int | str | tuple[int, int] | None = None, **options: Any) -> "GroupsResult":
+    """Return each document's cluster, as `cotopic cluster` finds it. `k=(10, 150)` asks for two levels."""
     return _call("cluster", data, k=k, **options)
 
 

@@ -142,15 +142,22 @@ class GroupsResult(Result):
             self._edited(curated)
 
     def _sheet(self, folder: Folder) -> SheetUpdate:
-        noun, groups, name = self._noun, self._outcome.groups, f"{self._noun}s.csv"
-        kept = zip(groups[noun], groups["share"], groups["typical_text"], strict=True)
-        about = {number: {"share": round(share, 4), "typical_text": text} for number, share, text in kept}
+        noun, name = self._noun, f"{self._noun}s.csv"
+        about = {
+            number: {"share": round(share, 4), "typical_text": text}
+            for groups in self._levels()
+            for number, share, text in zip(groups[noun], groups["share"], groups["typical_text"], strict=True)
+        }
         lines, (separator, decimal) = lines_of(self._rows, noun, about), marks(self._run)
         if folder.goes_on and folder.names is not None:
             return folder.names.updated(lines, self._run.options.decimal or ".")
         has_edits = folder.edited is not None and bool(folder.edited.edits_)  # They are about other groups.
         content = new_sheet(folder.path / name, noun, lines, separator, decimal)
         return SheetUpdate(files={name: content}, set_aside=[workbook_of(name), *[name] * has_edits])
+
+    def _levels(self) -> list[Mapping[str, Any]]:
+        """Return the table of the groups, and that of their parents if they have any."""
+        return [self._outcome.groups]
 
     def _after_writing(self, folder: Folder) -> None:
         sheet = folder.path / f"{self._noun}s.csv"

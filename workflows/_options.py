@@ -65,9 +65,9 @@ class Options:
     command: str
     _: KW_ONLY
     k: Any = _flag(
-        values.or_auto(values.whole(1, MOST_GROUPS)),
+        values.or_auto(values.one_or_two(values.whole(1, MOST_GROUPS))),
         "N",
-        "the number of topics or clusters, or auto; predict takes it from the data by default",
+        "the number of topics or clusters, or auto; cluster also takes two levels, as in 10,150; predict takes it from the data by default",
         commands=("topics", "cluster", "predict"),
         role="fit",
     )
@@ -277,6 +277,8 @@ class Options:
             raise ValueError(
                 f"{bare('group')} needs {bare('by')} or {bare('time')}: it widens their intervals."
             )
+        if self.command != "cluster" and isinstance(self.k, tuple):
+            raise ValueError(f"{bare('k')} must be one number. Only cluster finds two levels.")
         if self.command == "predict" and self.k == "auto":
             raise ValueError(f"Leave out {bare('k')}, and predict takes it from the data.")
         if self.model is None:

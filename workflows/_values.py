@@ -4,6 +4,7 @@ A check's `ValueError` says what the value is not.
 """
 
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from numbers import Integral, Real
@@ -23,6 +24,24 @@ def share(low: float, high: float) -> Check:
 
 def or_auto(check: Check) -> Check:
     return lambda value: "auto" if isinstance(value, str) and value.lower() == "auto" else check(value)
+
+
+def one_or_two(check: Check) -> Check:
+    """Return the check for one value, or for two different ones, typed as `10,150`, the smaller first."""
+
+    def checked(value: Any) -> Any:
+        some = value.split(",") if isinstance(value, str) and "," in value else value
+        if not isinstance(some, list | tuple):
+            return check(value)
+        if (
+            len(some) != 2
+            or len(pair := sorted(set(map(check, some)))) != 2
+            or re.search(r",0\d", str(value))
+        ):
+            raise ValueError("one count, or two different ones such as 10,150")
+        return tuple(pair)
+
+    return checked
 
 
 def one_of(*choices: str) -> Check:

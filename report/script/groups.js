@@ -1,16 +1,10 @@
 // The list of groups.
 
 function drawGroups({ listed, hits, selected }) {
-  const line = (group) =>
+  const line = (group, attributes, amount) =>
     element(
       "button",
-      {
-        class: "group",
-        style: tint(group),
-        "data-key": `group ${group.number}`,
-        "aria-pressed": group === selected,
-        click: () => chooseGroup(group),
-      },
+      { style: tint(group), ...attributes },
       element("b", { class: "badge" }, group.badge),
       element(
         "span",
@@ -18,10 +12,29 @@ function drawGroups({ listed, hits, selected }) {
         group.title && element("strong", { dir: "auto" }, ...wrapping(group.title)),
         element("span", {}, ...marked(group.headline.join(", "), state.search.pattern)),
       ),
-      quiet(isFiltering() ? `${commas(hits.get(group.number))} found` : percent(group.size)),
+      quiet(amount),
     );
+  const own = (group) =>
+    line(
+      group,
+      {
+        class: "group",
+        "data-key": `group ${group.number}`,
+        "aria-pressed": group === selected,
+        ...(group.children.length && { "aria-expanded": group === selected }),
+        click: () => chooseGroup(group),
+      },
+      isFiltering() ? `${commas(hits.get(group.number))} found` : percent(group.size),
+    );
+  // The selected parent unfolds into its groups, which belong to the next grouping.
+  const finer = data.groupings[data.groupings.indexOf(state.grouping) + 1];
+  const beneath = (number) => {
+    const child = finer.groups.find((group) => group.number === number);
+    const attributes = { class: "group child", "data-key": `child ${number}`, click: () => openChild(finer, child) };
+    return line(child, attributes, percent(child.size));
+  };
   const list = byId("groups");
-  list.replaceChildren(...listed.map(line));
+  list.replaceChildren(...listed.flatMap((group) => [own(group), ...(group === selected ? group.children.map(beneath) : [])]));
   scrollWithin(list, list.querySelector('[aria-pressed="true"]') ?? list.firstChild);
 }
 

@@ -74,6 +74,12 @@ function chooseGroup(group) {
   reveal(isFiltering() ? "documents-column" : "words-column");
 }
 
+function openChild(grouping, group) {
+  state.chosen.set(grouping, group);
+  change({ grouping, isNarrowed: isFiltering() });
+  reveal("words-column");
+}
+
 function openDocument(doc) {
   const group = groupOf(doc);
   if (group) state.chosen.set(state.grouping, group);

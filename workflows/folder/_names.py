@@ -152,6 +152,7 @@ def lines_of(rows: Sequence[Row], noun: str, described: Mapping[int, Cells]) -> 
     """Return our cells for each line. One that is merged or dropped is not `described`, and has no share."""
     return [
         {noun: row[noun], **_cells(*(row[name] for name in EDITED))}
+        | {name: "" if row[name] is None else row[name] for name in ("level", "parent") if name in row}
         | {"share": 0, "words": ", ".join(row["words"]), "typical_text": ""}
         | described.get(row[noun], {})
         for row in rows

@@ -1,72 +1,61 @@
-"""From Bekkerman's algorithm to "annealed", one departure at a time. Each row keeps those above it."""
+"""What each part of the default MDC is worth: ACC with that one part left out, or one constant made neutral."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import partial
+from typing import Any
+from unittest.mock import patch
 
-import jax
-import pandas as pd
+from cotopic import MDC
+from cotopic.mdc import InteractionGraph, Step, schedules
+from experiments._harness import Row, Run, grid
+from experiments.mdc_corpora import SEEDS, load, summary
+from experiments.short_texts import accuracy
 
-from cotopic import MDC, mdc
-from cotopic.mdc import InteractionGraph, Scaling, schedules
-from experiments._harness import Row, Run, grid, purity
-from experiments.mdc_bekkerman import accuracy
-from experiments.mdc_corpora import NEWS, SEEDS, load, summary
-
-
-class Stage(NamedTuple):
-    damp: bool = False
-    specific: bool = False
-    annealed: bool = False
-    rounds: bool = False
-    views: bool = False
+CORPORA = ["r8", "tweets", "sanders-r", "stackoverflow"]
+Edit = Callable[[list[Step]], list[Step]]
 
 
-BEKKERMAN, DEFAULT = "Bekkerman's 2-way MDC", '+ chosen weights: "annealed"'
-STAGES = {
-    "merge from twice the count, against unclustered words": Stage(),
-    "+ logarithms, and rows of mass √length": Stage(True),
-    "+ specificity of columns": Stage(True, True),
-    "+ annealing": Stage(True, True, True),
-    "+ further rounds": Stage(True, True, True, True),
-    "+ views, all of weight 1": Stage(True, True, True, True, True),
+def _every(**fields: Any) -> Edit:
+    return lambda steps: [step._replace(**fields) for step in steps]
+
+
+def _without_reweighing(steps: list[Step]) -> list[Step]:
+    return [step._replace(move="correct") if step.move == "reweigh" else step for step in steps]
+
+
+def _with_balance(balance: float, steps: list[Step]) -> list[Step]:
+    return [step._replace(balance=balance) if step.move == "link" else step for step in steps]
+
+
+EDITS: dict[str, Edit] = {
+    "the default": list,
+    "no annealing": _every(doubt=1e-6),
+    "no reweighing": _without_reweighing,
+    "one round": lambda steps: [*steps[:2], steps[-1]],
+    "always even sizes": partial(_with_balance, 1.0),
+    "never even sizes": partial(_with_balance, 0.05),
+}
+CONSTANTS: dict[str, tuple[str, Any]] = {
+    "no prior on sizes": ("_step.SIZE_WEIGHT", 0.0),
+    "no shrinkage of relevance": ("_scaling.SHRINKAGE", 1e-3),
 }
 
 
-def departure(corpus: str, stage: str, seed: int, quick: bool) -> Row:
+def without(corpus: str, part: str, seed: int, quick: bool) -> Row:
     documents, classes, n_classes = load(corpus, seed, quick)
-    if stage == DEFAULT:
-        return {
-            "purity": purity(
-                classes, MDC(n_classes, algorithm="annealed", random_state=seed).fit(documents).labels_
-            )
-        }
-    damp, specific, annealed, rounds, views = STAGES[stage]
-    tables = list(InteractionGraph.from_corpus(documents).tables.items())[: None if views else 1]
-    scaled = {}
-    for place, (pair, table) in enumerate(tables):
-        row_power = None if not damp else 0 if place else 0.5
-        scaled[pair] = Scaling.fit(table, damp=damp, specific=specific, row_power=row_power).apply(table)
-    graph = InteractionGraph(scaled)
-    steps = [step for step in schedules.annealed(graph, n_classes) if step.variable == "documents"]
-    steps = [step._replace(doubt=step.doubt * annealed) for step in steps[: None if rounds else 2]]
-    return {"purity": purity(classes, mdc.fit(jax.random.key(seed), graph, steps).labels["documents"])}
+    steps = schedules.annealed(InteractionGraph.from_corpus(documents), n_classes, balance="auto")
+    steps = EDITS.get(part, list)([step for step in steps if step.variable == "documents"])
+    name, value = CONSTANTS.get(part, ("", None))
+    with patch(f"cotopic.mdc.{name}", value) if name else nullcontext():
+        return {"ACC": accuracy(classes, MDC(schedule=steps, random_state=seed).fit(documents).labels_)}
 
 
 def main(argv: list[str] | None = None) -> None:
     run = Run.from_arguments("mdc_ablation", __doc__, argv)
-    quick = [run.quick]
-    if run.quick:
-        corpora, seeds = ["Classic3"], SEEDS[:1]
-        jobs = grid(corpus=corpora, stage=[*STAGES, DEFAULT], seed=seeds, quick=quick)
-    else:
-        corpora, seeds = [NEWS, "sanders-r"], SEEDS[:1]
-        jobs = grid(corpus=corpora[1:], stage=[*STAGES, DEFAULT], seed=SEEDS, quick=quick)
-        jobs += grid(corpus=[NEWS], stage=list(STAGES)[:-1], seed=SEEDS[:2], quick=quick)  # It has no views.
-
-    published = run.jobs(accuracy, grid(corpus=corpora, method=["2-way MDC"], seed=seeds, quick=quick))
-    rows = pd.concat(
-        [published.assign(stage=BEKKERMAN, purity=published.accuracy), run.jobs(departure, jobs)]
-    )
-    run.table("ablation", summary(rows, "stage", "corpus"))
+    corpora, seeds = (["Classic3"], SEEDS[:1]) if run.quick else (CORPORA, SEEDS[:2])
+    rows = run.jobs(without, grid(corpus=corpora, part=[*EDITS, *CONSTANTS], seed=seeds, quick=[run.quick]))
+    run.table("ablation", summary(rows, "part", "corpus", "ACC"))
 
 
 if __name__ == "__main__":

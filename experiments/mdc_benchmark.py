@@ -21,7 +21,7 @@ def main(argv: list[str] | None = None) -> None:
     corpora, seeds = (["Classic3"], SEEDS[:2]) if run.quick else (CORPORA, SEEDS)
     jobs = grid(method=["MDC"], corpus=corpora, seed=seeds, quick=[run.quick])
     if not run.quick:
-        jobs += grid(method=["MDC"], corpus=[NEWS], seed=range(len(SEEDS), 10), quick=[False])
+        jobs += grid(method=["MDC"], corpus=[NEWS, "r8"], seed=range(len(SEEDS), 10), quick=[False])
     # One fit of a peer is already the best of ten starts, and one of sIB takes minutes.
     jobs += grid(method=["LSA + k-means"], corpus=corpora, seed=seeds[:2], quick=[run.quick])
     if importlib.util.find_spec("sib"):

@@ -1,16 +1,15 @@
-"""What MDC does by itself: it ignores a view of noise, finds a count, follows known labels, and doubts."""
+"""What MDC does by itself: it ignores a view of noise, follows known labels, and states its confidence."""
 
 from functools import cache
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 
 from cotopic import MDC, Corpus
 from cotopic.corpus import View
 from experiments._harness import Row, Run, grid, purity, shuffled
-from experiments.mdc_corpora import CORPORA, NEWS, SEEDS, load, mean_and_spread, summary
+from experiments.mdc_corpora import NEWS, SEEDS, load, mean_and_spread, summary
 
 NOISES = ["20 random items", "one random category", "the words, shuffled"]
 KNOWN_SHARE = 0.05
@@ -43,16 +42,6 @@ def noise(corpus: str, kind: str, seed: int, quick: bool) -> Row:
         "chosen weight": chosen.weights_["documents", "noise"],
         "change in purity": purity(classes, chosen.labels_) - clean,
         "change at weight 1": purity(classes, forced.labels_) - clean,
-    }
-
-
-def automatic(corpus: str, seed: int, quick: bool) -> Row:
-    documents, classes, n_classes = load(corpus, seed, quick)
-    model = MDC("auto", random_state=seed).fit(documents)
-    return {
-        "classes": n_classes,
-        "chosen": model.n_clusters_["documents"],
-        "purity": purity(classes, model.labels_),
     }
 
 
@@ -96,12 +85,9 @@ def main(argv: list[str] | None = None) -> None:
         "guided", summary(run.jobs(guided, jobs([NEWS], 3)).assign(known="5%"), "corpus", "known", "accuracy")
     )
 
-    rows = run.jobs(noise, jobs(["sanders-r", "ACM"], 2, kind=NOISES))
+    rows = run.jobs(noise, jobs(["sanders-r", "ACM"], 1, kind=NOISES))
     worst = {"chosen weight": "max", "change in purity": "min", "change at weight 1": mean_and_spread}
     run.table("noise", rows.groupby(["corpus", "kind"], sort=False).agg(worst).reset_index())
-
-    rows = run.jobs(automatic, jobs(CORPORA, 1))
-    run.table("auto", pd.DataFrame(rows[["corpus", "classes", "chosen", "purity"]]))
 
     rows = run.jobs(confidence, jobs(["r8", "tweets", "lokay-m"], 1))
     run.table("confidence", rows.drop(columns=["seed", "quick"]))

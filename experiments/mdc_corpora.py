@@ -15,7 +15,7 @@ from sklearn.preprocessing import Normalizer
 
 from cotopic import MDC, Corpus, datasets
 from experiments._harness import purity, shuffled
-from experiments.short_texts import accuracy
+from experiments.short_texts import _sample as sample, accuracy
 
 NEWS = "20 Newsgroups"
 MAILBOXES = ["sanders-r", "kitchen-l", "beck-s", "lokay-m"]
@@ -78,7 +78,9 @@ def summary(rows: pd.DataFrame, index: str, columns: str, value: str = "purity")
 
 @cache
 def _corpus(name: str) -> Corpus:
-    if name in ("r8", "tweets"):
+    if name in ("agnews", "banking77", "stackoverflow"):
+        return sample(name)
+    if name in ("gnad", "r8", "thucnews", "tweets"):
         return datasets.load_texts(name).prune(min_count=4)
     loaders = {NEWS: datasets.load_20newsgroups, "Classic3": datasets.load_classic3, "ACM": datasets.load_acm}
     loaders |= {"Freebase": datasets.load_freebase, "poliblog": datasets.load_poliblog}

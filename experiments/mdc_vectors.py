@@ -1,4 +1,4 @@
-"""MDC with sentence vectors, by ACC: against words alone, with random vectors, and choosing its own count.
+"""MDC with sentence vectors, by ACC: against words alone, with random vectors, and beside k-means.
 
 Needs the extra `cotopic[embeddings]`.
 """
@@ -12,22 +12,19 @@ from experiments._harness import Row, Run, grid
 from experiments.mdc_corpora import QUICK_ROWS, summary
 
 K_MEANS = "k-means"
-WORDS, VECTORS, RANDOM, AUTO = "words", "with vectors", "random vectors", '"auto"'
+WORDS, VECTORS, RANDOM = "words", "with vectors", "random vectors"
 
 
 def quality(corpus: str, setting: str, seed: int, quick: bool) -> Row:
-    whole = short_texts.load(corpus, seed, vectors=setting in (VECTORS, AUTO))[
-        : QUICK_ROWS if quick else None
-    ]
+    whole = short_texts.load(corpus, seed, vectors=setting == VECTORS)[: QUICK_ROWS if quick else None]
     assert whole.labels is not None
     vectors = (
         np.random.default_rng(seed).normal(size=(len(whole), 384)) if setting == RANDOM else whole.vectors
     )
     documents = Corpus(whole.counts, views={} if corpus == "20newsgroups" else whole.views, vectors=vectors)
-    model = MDC("auto" if setting == AUTO else len(set(whole.labels)), random_state=seed).fit(documents)
+    model = MDC(len(set(whole.labels)), random_state=seed).fit(documents)
     return {
         "ACC": short_texts.accuracy(whole.labels, model.labels_),
-        "clusters": model.n_clusters_["documents"],
         "weight": model.weights_.get(("documents", "vectors"), 0.0),
     }
 
@@ -46,13 +43,12 @@ def main(argv: list[str] | None = None) -> None:
     else:
         corpora = [*short_texts.SHORT, *short_texts.LONG]
         jobs = grid(seed=range(3), corpus=corpora, setting=[VECTORS, WORDS], quick=[False])
-        jobs += grid(corpus=short_texts.SHORT, setting=[AUTO, RANDOM], seed=[0], quick=[False])
-        jobs += grid(corpus=short_texts.HEADLINE, setting=[VECTORS], seed=range(3, 10), quick=[False])
+        jobs += grid(corpus=short_texts.SHORT, setting=[RANDOM], seed=[0], quick=[False])
     rows = run.jobs(quality, jobs)
     if not run.quick:
         peers = run.jobs(peer, grid(corpus=short_texts.SHORT, setting=[K_MEANS], seed=range(3)))
         run.table("peer", summary(peers, "corpus", "setting", "ACC"))
-    for value in ("ACC", "clusters", "weight"):
+    for value in ("ACC", "weight"):
         run.table(value.lower(), summary(rows, "corpus", "setting", value))
 
 

@@ -15,20 +15,13 @@ from experiments.mdc_corpora import NEWS, SEEDS, load
 
 def wide(seed: int, quick: bool) -> Row:
     corpus, classes, n_classes = load("Classic3" if quick else NEWS, seed, quick)
-    anneal, cluster_table, visits = _step.anneal, _step.cluster_table, []
+    anneal, visits = _step.anneal, []
 
-    def counted_anneal(layout: Any, labels: Any, table: Any, pinned: Any, passes: Any, softness: Any) -> Any:
-        visits.append(int(layout.n_blocks * passes))
-        return anneal(layout, labels, table, pinned, passes, softness)
+    def counted(layout: Any, labels: Any, pinned: Any, cooling: Any, *static: Any) -> Any:
+        visits.append(int(layout.n_blocks * (cooling.passes + 1)))  # One more pass makes the table.
+        return anneal(layout, labels, pinned, cooling, *static)
 
-    def counted_table(layout: Any, *more: Any) -> Any:
-        visits.append(int(layout.n_blocks))
-        return cluster_table(layout, *more)
-
-    with (
-        patch.object(Devices, "are_cpus", False),
-        patch.multiple(_step, anneal=counted_anneal, cluster_table=counted_table),
-    ):
+    with patch.object(Devices, "are_cpus", False), patch.object(_step, "anneal", counted):
         found = MDC(n_classes, random_state=seed).fit_predict(corpus)
     return {"purity": purity(classes, found), "blocks": sum(visits)}
 

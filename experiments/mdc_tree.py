@@ -1,0 +1,77 @@
+"""MDC's tree: the count that "auto" chooses, the themes above 150 intents, and the queries that fit none.
+
+Needs the extra `cotopic[embeddings]`.
+"""
+
+import json
+
+import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.metrics import normalized_mutual_info_score, roc_auc_score
+
+from cotopic import MDC, Corpus
+from cotopic.datasets._files import WORDS, locate
+from experiments import short_texts
+from experiments._harness import Row, Run, grid
+from experiments.mdc_corpora import NEWS, SEEDS, load, mean_and_spread
+from experiments.short_texts import accuracy
+
+BY_WORDS = ["tweets", "r8", "agnews", NEWS]
+WITH_VECTORS = ["agnews", "banking77", "stackoverflow"]
+NOT_TUNED_ON = ["gnad", "thucnews", "beck-s", "kitchen-l"]
+
+
+def automatic(corpus: str, vectors: bool, seed: int, quick: bool) -> Row:
+    documents, classes, n_classes = load(corpus, seed, quick)
+    if vectors:
+        documents = Corpus(documents.counts, vectors=short_texts.load(corpus, seed).vectors)
+    chosen, told = (MDC(count, random_state=seed).fit(documents) for count in ("auto", n_classes))
+    found, best = (accuracy(classes, model.labels_) for model in (chosen, told))
+    counts = {"classes": n_classes, "chosen": chosen.n_clusters_["documents"]}
+    return counts | {"ACC": found, "ACC at the true count": best, "kept": found / best}
+
+
+def intents(seed: int) -> Row:
+    """A third of clinc150's out-of-scope queries join the sample, which is a third of the others."""
+    sample, splits = (
+        short_texts.load("clinc150", seed),
+        json.loads(locate("clinc150/data_full.json").read_bytes()),
+    )
+    assert sample.texts is not None and sample.vectors is not None and sample.labels is not None
+    strays = [text for split in ("oos_train", "oos_val", "oos_test") for text, _ in splits[split]][::3]
+    vectors = np.vstack([sample.vectors, short_texts.embed(strays)])
+    counts = Corpus.from_texts([*sample.texts, *strays], tokeniser=WORDS).prune(min_count=4).counts
+    model = MDC((10, 150), random_state=seed).fit(Corpus(counts, vectors=vectors))
+
+    domains = json.loads(locate("clinc150/domains.json").read_bytes())
+    domain_of = {intent: domain for domain, some in domains.items() for intent in some}
+    is_stray, flagged = np.arange(len(vectors)) >= len(sample), model.outlier_scores_ > 0
+    distances = KMeans(150, n_init=1, random_state=seed).fit_transform(vectors).min(axis=1)
+    return {
+        "NMI of 10 parents": normalized_mutual_info_score(
+            [*map(domain_of.get, sample.labels)], model.cut(10)[~is_stray]
+        ),
+        "NMI of 150 clusters": normalized_mutual_info_score(sample.labels, model.labels_[~is_stray]),
+        "smallest cluster": np.bincount(model.labels_).min(),
+        "AUC": roc_auc_score(is_stray, model.outlier_scores_),
+        "AUC of k-means": roc_auc_score(is_stray, distances),
+        "flagged, out of scope": flagged[is_stray].mean(),
+        "flagged, in scope": flagged[~is_stray].mean(),
+    }
+
+
+def main(argv: list[str] | None = None) -> None:
+    run = Run.from_arguments("mdc_tree", __doc__, argv)
+    common: dict[str, list] = {"seed": SEEDS[:1], "quick": [run.quick]}
+    jobs = grid(corpus=["Classic3"] if run.quick else BY_WORDS, vectors=[False], **common)
+    if not run.quick:
+        jobs += grid(corpus=WITH_VECTORS, vectors=[True], **common)
+        jobs += grid(corpus=NOT_TUNED_ON, vectors=[False], **common)
+    run.table("auto", run.jobs(automatic, jobs).drop(columns=["seed", "quick"]))
+    if not run.quick:
+        rows = run.jobs(intents, grid(seed=SEEDS)).drop(columns="seed")
+        run.table("intents", rows.agg(mean_and_spread).rename_axis("measure").reset_index(name="value"))
+
+
+if __name__ == "__main__":
+    main()

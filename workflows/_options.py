@@ -65,9 +65,9 @@ class Options:
     command: str
     _: KW_ONLY
     k: Any = _flag(
-        values.or_auto(values.whole(1, MOST_GROUPS)),
+        values.or_auto(values.one_or_two(values.whole(1, MOST_GROUPS))),
         "N",
-        "the number of topics or clusters, or auto; predict takes it from the data by default",
+        "the number of topics or clusters, or auto; cluster also takes two levels, as in 10,150; predict takes it from the data by default",
         commands=("topics", "cluster", "predict"),
         role="fit",
     )
@@ -290,6 +290,8 @@ class Options:
             )
         for key in self.given.keys() & {"classes", "multilabel"} if self.task == "regression" else ():
             raise ValueError(f"{bare(key)} is for classes, but {bare('task')} is regression.")
+        if self.command != "cluster" and isinstance(self.k, tuple):
+            raise ValueError(f"{bare('k')} must be one number. Only cluster finds two levels.")
         if self.command == "predict" and self.k == "auto":
             raise ValueError(f"Leave out {bare('k')}, and predict takes it from the data.")
         if self.model is None:

@@ -24,15 +24,12 @@ class EarlierEmbedding(Embedding):
         for candidate, known in enumerate(self.vectors):
             if self.by_words:
                 words = self.by_words[candidate]
-                folded = documents.features @ (
-                    normalize(self.features.T, "l1") @ (words - words.mean(axis=0))
-                )
-                own = projection.join(sentences, unit(folded))
+                of_each_word = normalize(self.features.T, "l1") @ (words - words.mean(axis=0))
+                own = projection.join(sentences, unit(documents.features @ of_each_word))
                 around = neighbours(own, self.search.n, projection.join(self.sentences, words)) @ known
             else:
-                around = (
-                    self.search.links(documents, self.points(0), self.share).power(self.link_power) @ known
-                )
+                links = self.search.links(documents, self.points(0), self.share)
+                around = links.power(self.link_power) @ known
                 own = projection.join(sentences, unit(around[:, sentences.shape[1] :]))
             placed.append(projection.move(own, around))
         return placed
@@ -59,13 +56,11 @@ class EarlierClassModel(NamedTuple):
             if "shares" in opinion:
                 n_words = np.diff(features.indptr)[:, None].astype(float)
                 by_words = (normalize(features, "l1") @ opinion["shares"]).toarray()
-                table = table + weight * (n_words > 0) / (1 + n_words ** opinion["fading"]) * (
-                    by_words - table
-                )
+                step = weight * (n_words > 0) / (1 + n_words ** opinion["fading"])
+                table = table + step * (by_words - table)
             else:
-                scores = (features @ opinion["features"].T).toarray() + documents.sentences @ opinion[
-                    "sentences"
-                ].T
+                scores = (features @ opinion["features"].T).toarray()
+                scores = scores + documents.sentences @ opinion["sentences"].T
                 pooled = special.softmax((1 - weight) * np.log(table) + weight * scores, axis=1)
                 table = pooled * table.sum(axis=1, keepdims=True)
         return table
@@ -73,7 +68,7 @@ class EarlierClassModel(NamedTuple):
     def decide(self, outputs: np.ndarray, labels: np.ndarray | None = None) -> Prediction:
         codes = outputs.argmax(axis=1) if labels is None else np.searchsorted(self.classes, labels)
         confidence = outputs[np.arange(len(codes)), codes]
-        return Prediction(self.classes[codes], confidence, 1 - confidence, np.zeros(len(codes)))
+        return Prediction(self.classes[codes], confidence, 1 - confidence)
 
     def _calibrated(self, scores: np.ndarray) -> np.ndarray:
         log_power, log_unseen = self.calibration

@@ -214,12 +214,12 @@ class ClusterLabeller(Plots, Estimator):
         self._relabel()
 
     def ask(self, n: int) -> np.ndarray:
-        """Add `n` questions, or all that are left, where many labels are uncertain. Returns their rows."""
+        """Add `n` questions, or all that are left, where many labels are uncertain. Return their rows."""
         check_is_fitted(self)
         return self._learner.ask(self._checked_count(n), self.query)
 
     def audit(self, n: int) -> np.ndarray:
-        """Add `n` random questions, or all that are left, for `estimate` and `shares`. Returns their rows.
+        """Add `n` random questions, or all that are left, for `estimate` and `shares`. Return their rows.
 
         After a `spread` of classes they are stratified by confidence, with more of the unsure ones.
         """
@@ -259,7 +259,7 @@ class ClusterLabeller(Plots, Estimator):
         """Return the labels of new documents; or their labels and confidences."""
         corpus = new_input(self, X)
         embedding = self._learner.embed(corpus)
-        labels, confidence, *_ = self._model.predict(embedding, self._learner.clusters_of(embedding))
+        labels, confidence, _ = self._model.predict(embedding, self._learner.clusters_of(embedding))
         return (labels, confidence * ~embedding.blank) if return_confidence else labels
 
     @available_if(lambda self: self.task == "classification" and self.spreading != "copy")
@@ -288,7 +288,7 @@ class ClusterLabeller(Plots, Estimator):
         ]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy of `predict`, its micro-averaged F1 or its R², over the rows that have a label."""
+        """Return the accuracy, micro-averaged F1 or R² of `predict`, over the rows that have a label."""
         if self.multilabel:
             return label_set_score(y, self.predict(X), sample_weight)
         metric = r2_score if self.task == "regression" else accuracy_score
@@ -416,9 +416,9 @@ class ClusterLabeller(Plots, Estimator):
         self._drop(*_RESULTS)
         own = self.spreading if callable(self.spreading) else None
         if self._learner.answers.answered.any():
-            self.labels_, self.confidence_, *_ = self._learner.spread(own, self._pooling)
+            self.labels_, self.confidence_, _ = self._learner.spread(own, self._pooling)
         elif self._learner.codebooks:
-            self.labels_, self.confidence_, *_ = self._learner.spread(None, None)
+            self.labels_, self.confidence_, _ = self._learner.spread(None, None)
         else:
             self._learner.forget()
 
@@ -450,8 +450,8 @@ class ClusterLabeller(Plots, Estimator):
         self._codebook = texts
         if silent := [name for name in silent if name != NONE]:
             warnings.warn(
-                f"The documents have no word of the class(es) {listing(silent)}, which are not predicted until "
-                "they have an answer. Describe them in the documents' words, or use an encoder's vectors.",
+                f"The documents have no word of the class(es) {listing(silent)}, which are not predicted "
+                "until they have an answer. Describe them in the documents' words, or use an encoder.",
                 stacklevel=3,
             )
 

@@ -24,12 +24,12 @@ from cotopic.runtime import saved
 class TopicSVM(ClassifierMixin, TopicModel):
     """LDA's topics and the words' tf-idf weights, under a linear support vector machine for each class.
 
-    It is what `cotopic predict` fits to classes. A document whose label is None or NaN informs the topics only.
-    The probabilities are calibrated by five-fold cross-validation.
+    It is what `cotopic predict` fits to classes. A document whose label is None or NaN informs the topics
+    only. The probabilities are calibrated by five-fold cross-validation.
 
     Args:
         n_components: The number of topics.
-        multilabel: Whether a document may have several labels. Labels are then lists, or texts such as "a; b".
+        multilabel: Whether a document may have several labels. Labels are then lists, or written "a; b".
         doc_topic_prior, topic_word_prior, model, method, guide, optimizer, batch_size, max_epochs, tol, init,
             verbose, random_state: As for `LDA`, whose attributes and methods this estimator shares.
 
@@ -74,7 +74,7 @@ class TopicSVM(ClassifierMixin, TopicModel):
         return self._decide(self.predict_proba(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy, or with `multilabel` the micro-averaged F1, over the rows that have a label."""
+        """Return the accuracy, or with `multilabel` the micro-averaged F1, over the labelled rows."""
         if self.multilabel:
             return label_set_score(y, self.predict(X), sample_weight)
         return labelled_score(accuracy_score, y, self.predict(X), sample_weight)

@@ -30,9 +30,8 @@ ANSWERS, AUDITS = 200, 25  # about NLU++; and of each fit
 
 
 def read(name: str, seed: int) -> Job:
-    table = (
-        pd.read_csv(Path(os.environ["COTOPIC_DATA"], FILES[name])).fillna(NONE).replace("out of scope", NONE)
-    )
+    table = pd.read_csv(Path(os.environ["COTOPIC_DATA"], FILES[name]))
+    table = table.fillna(NONE).replace("out of scope", NONE)
     texts, rows = table.text.tolist(), np.random.default_rng(seed).permutation(len(table))
     corpus = with_vectors(Corpus.from_texts(texts), short_texts.embed(texts), Encoder.named(MINILM))
     return Job(corpus[rows], table.label.to_numpy(str)[rows], rows, [], False)
@@ -65,19 +64,14 @@ def out_of_scope(seed: int) -> list[Row]:
     for way, name in {"none": NONE, "one more class": "out of scope", "skipped": None}.items():
         labeller, answers = deepcopy(fitted), np.where(job.truth == NONE, name, job.truth.astype(object))
         right = labeller.spread(answers[labeller.queries_], doubtful="accept") == answers
-        rows.append(
-            {
-                "way": way,
-                "accuracy": right.mean(),
-                "of those that fit no class": right[job.truth == NONE].mean(),
-            }
-        )
-        for _ in range(AUDITS // 2 * (name is None)):
+        gap = labeller.confidence_.mean() - right.mean()
+        of_none = right[job.truth == NONE].mean()
+        rows.append({"way": way, "accuracy": right.mean(), "of those that fit no class": of_none, "gap": gap})
+        for _ in range(AUDITS if name is None else 0):
             labeller.ask(1)  # After one more question, an audit draws other rows.
             audited = deepcopy(labeller)
-            accuracy = np.mean(
-                audited.spread({row: answers[row] for row in audited.audit(30)}, doubtful="accept") == answers
-            )
+            labels = audited.spread({row: answers[row] for row in audited.audit(30)}, doubtful="accept")
+            accuracy = np.mean(labels == answers)
             with warnings.catch_warnings(action="ignore"):
                 _, low, high, _ = audited.estimate()
             rows.append({"way": way, "covered": float(low <= accuracy <= high), "width": high - low})

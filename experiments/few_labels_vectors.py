@@ -1,12 +1,14 @@
-"""`ClusterLabeller` with MiniLM's vectors: accuracy with and without a codebook, calibration, audits and novelty.
+"""`ClusterLabeller` with MiniLM's vectors: with and without a codebook; calibration, audits and novelty.
 
 The budget is three answers for each class, and at least 40. A class's name is its label. Needs the extra
 `cotopic[embeddings]`.
 """
 
+from collections import Counter
 from copy import deepcopy
 
 import numpy as np
+import pandas as pd
 from sklearn.cluster import KMeans
 from sklearn.metrics import roc_auc_score
 
@@ -19,12 +21,10 @@ from experiments.few_labels_audits import audit, summary
 from experiments.few_labels_corpora import QUICK_ROWS, SEEDS, Job
 
 WORDS, MINILM, RANDOM = "words", "MiniLM", "random"
-NAMES, MEANINGLESS, NO_NAMES = "names", "class 1, class 2, ...", "none"
+NAMES, MEANINGLESS, INCOMPLETE, NO_NAMES = "names", "class 1, class 2, ...", "six names in seven", "none"
 # Stack Overflow's labels are numbers. These are their tags, from the data set's description.
-TAGS = (
-    "wordpress oracle svn apache excel matlab visual-studio cocoa osx bash spring hibernate scala sharepoint"
-)
-TAGS += " ajax qt drupal linq haskell magento"
+TAGS = """wordpress oracle svn apache excel matlab visual-studio cocoa osx bash spring hibernate scala sharepoint
+ajax qt drupal linq haskell magento"""
 
 
 def load(name: str, vectors: str, seed: int, quick: bool) -> Corpus:
@@ -54,33 +54,56 @@ def scored(job: Job, labeller: ClusterLabeller) -> Row:
     }
 
 
-def labels(corpus: str, vectors: str, seed: int, quick: bool) -> Row:
+def labels(corpus: str, vectors: str, seed: int, quick: bool, audited: bool = True) -> Row:
     job = job_of(corpus, vectors, seed, quick)
     labeller = ClusterLabeller(job.budgets[0], random_state=seed).fit(job.documents)
-    return {**scored(job, labeller), **(audit(job, labeller) if vectors != RANDOM else {})}
+    return {**scored(job, labeller), **(audit(job, labeller) if audited else {})}
 
 
 def codebook(corpus: str, seed: int, quick: bool) -> list[Row]:
     """One fit serves every setting, since `update` takes up another codebook without a new embedding."""
     job = job_of(corpus, MINILM, seed, quick)
     names, codes = np.unique(job.truth, return_inverse=True)
-    numbered = np.array([f"class {number}" for number in np.random.default_rng(seed).permutation(len(names))])
+    shuffled = np.random.default_rng(seed).permutation(names)
+    numbered = np.array([f"class {number}" for number in np.argsort(shuffled)])
     fitted = ClusterLabeller(0, classes=names, random_state=seed).fit(job.documents)
-    settings = [(NAMES, 0), (NAMES, 3)] + [(NO_NAMES, 3), (NAMES, 1), (NO_NAMES, 1)] * (seed in SEEDS)
-    rows: list[Row] = []
-    for given, each in settings + [(MEANINGLESS, 0), (MEANINGLESS, 3)] * (seed == SEEDS[0]):
-        labeller, task = (
-            deepcopy(fitted),
-            job._replace(truth=numbered[codes]) if given == MEANINGLESS else job,
+
+    def with_classes(classes: np.ndarray | None) -> ClusterLabeller:
+        return deepcopy(fitted).set_params(budget=1, classes=classes).update(job.documents)
+
+    def asked(labeller: ClusterLabeller, each: int) -> ClusterLabeller:
+        labeller.ask(each * len(names))
+        return labeller
+
+    plain = asked(with_classes(None), 3)
+    found = {
+        (NAMES, "0"): scored(job, fitted),
+        (NAMES, "3"): scored(job, asked(deepcopy(fitted), 3)),
+        (NO_NAMES, "3"): {**scored(job, plain), **audit(job, plain)},
+    }
+    if seed in SEEDS:
+        in_rounds = deepcopy(fitted)
+        rounds = [scored(job, asked(in_rounds, 1)) for _ in range(3)]
+        found[NAMES, "1"], found[NAMES, "3, in three rounds"] = rounds[0], rounds[-1]
+        found[NO_NAMES, "1"] = scored(job, asked(with_classes(None), 1))
+        found[MEANINGLESS, "3"] = scored(
+            job._replace(truth=numbered[codes]), asked(with_classes(numbered), 3)
         )
-        if given != NAMES:
-            labeller.set_params(budget=1, classes=None if given == NO_NAMES else numbered).update(
-                job.documents
-            )
-        if each:
-            labeller.ask(each * len(names))
-        rows.append({"codebook": given, "answers a class": each, **scored(task, labeller)})
-    return rows
+        found[INCOMPLETE, "0"] = misfits(job, with_classes(shuffled[round(len(names) / 7) :]))
+    return [{"codebook": given, "answers a class": each, **row} for (given, each), row in found.items()]
+
+
+def misfits(job: Job, labeller: ClusterLabeller) -> Row:
+    """Return the shares of the documents that are flagged, and of the missing classes that lead a theme."""
+    is_missing, themes = ~np.isin(job.truth, labeller.classes_), labeller.themes_
+    leaders = {
+        Counter(job.truth[themes.labels == theme]).most_common(1)[0][0] for theme in {*themes.labels} - {-1}
+    }
+    return {
+        "flagged, of a missing class": themes.novel[is_missing].mean(),
+        "flagged, of the others": themes.novel[~is_missing].mean(),
+        "missing classes with a theme": np.isin(np.unique(job.truth[is_missing]), list(leaders)).mean(),
+    }
 
 
 def novelty(vectors: str, seed: int, quick: bool) -> Row:
@@ -103,17 +126,19 @@ def main(argv: list[str] | None = None) -> None:
     columns = {name: (name, "mean") for name in ("accuracy", "gap", "calibration error")}
     columns |= {"deviation": ("accuracy", "std"), "seeds": ("accuracy", "size")}
     rows = run.jobs(codebook, grid(seed=seeds if run.quick else range(10), corpus=named, quick=[run.quick]))
-    run.table(
-        "codebook", rows.groupby(["corpus", "codebook", "answers a class"]).agg(**columns).reset_index()
-    )
+    is_incomplete = rows.codebook == INCOMPLETE
+    by_setting = rows[~is_incomplete].groupby(["corpus", "codebook", "answers a class"])
+    run.table("codebook", by_setting.agg(**columns).reset_index())
+    flagged = rows[is_incomplete].set_index("corpus").filter(regex="flagged|missing")
+    run.table("misfits", flagged.groupby("corpus").mean().reset_index())
 
     others = ["tweets"] if run.quick else ["tweets", "agnews", *short_texts.LONG]
     jobs = grid(corpus=others, vectors=[MINILM], seed=seeds, quick=[run.quick])
-    jobs += grid(corpus=[*named, *others], vectors=[WORDS], seed=seeds[:1], quick=[run.quick])
-    jobs += grid(corpus=["tweets"], vectors=[RANDOM], seed=seeds[:1], quick=[run.quick])
+    jobs += grid(corpus=[*named, *others], vectors=[WORDS], seed=seeds, quick=[run.quick], audited=[False])
+    jobs += grid(corpus=["tweets"], vectors=[RANDOM], seed=seeds[:1], quick=[run.quick], audited=[False])
     found = run.jobs(labels, jobs)
     run.table("labels", found.groupby(["vectors", "corpus"], sort=False).agg(**columns).reset_index())
-    run.table("audits", summary(found, "vectors"))
+    run.table("audits", summary(pd.concat([rows, found]), "corpus"))
     rows = run.jobs(novelty, grid(vectors=[MINILM, WORDS], seed=seeds, quick=[run.quick]))
     run.table("novelty", rows[["vectors", "seed", "in one batch", "ten at a time"]])
 

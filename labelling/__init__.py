@@ -13,6 +13,7 @@ from cotopic.labelling._codebook import (
     class_texts as class_texts,
 )
 from cotopic.labelling._embedding import Embedding as Embedding, mdc_ensemble as mdc_ensemble
+from cotopic.labelling._evidence import Prediction as Prediction
 from cotopic.labelling._features import VIEW_LENGTH as VIEW_LENGTH
 from cotopic.labelling._label_sets import (
     NONE as NONE,
@@ -28,7 +29,6 @@ from cotopic.labelling._label_sets import (
 )
 from cotopic.labelling._learner import ActiveLearner as ActiveLearner
 from cotopic.labelling._linear import LinearClassifier as LinearClassifier
-from cotopic.labelling._models import Prediction as Prediction
 from cotopic.labelling._novelty import Themes as Themes
 from cotopic.labelling._process import SCALES as SCALES, Process as Process
 from cotopic.labelling._round import Round as Round, answers_of as answers_of

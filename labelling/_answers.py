@@ -42,7 +42,7 @@ class Answers:
 
     @property
     def skipped(self) -> np.ndarray:
-        """Which questions were passed over: skipped, or left pending while a later audit question was answered."""
+        """Which questions were skipped, or were left pending while a later audit question was answered."""
         last = np.flatnonzero(self.audited & self.answered).max(initial=-1)
         return ~self.answered & (~self.pending | (np.arange(len(self.rows)) < last))
 
@@ -58,9 +58,8 @@ class Answers:
     def given(self, among: np.ndarray | bool = True) -> tuple[np.ndarray, np.ndarray]:
         """Return the answered rows, and their answers in the dtype that they would have had by themselves."""
         kept = self.answered & among
-        return self.rows[kept], self.values[kept] if self.kind == "labels" else np.array(
-            self.values[kept].tolist()
-        )
+        values = self.values[kept]
+        return self.rows[kept], values if self.kind == "labels" else np.array(values.tolist())
 
     def pose(self, rows: np.ndarray, weights: np.ndarray | float = 0.0, waves: np.ndarray | int = 0) -> None:
         self.rows = np.append(self.rows, rows.astype(np.intp))

@@ -8,9 +8,9 @@ from scipy import sparse
 from cotopic.clustered import Estimate, Representatives
 from cotopic.corpus import indicator
 from cotopic.labelling import _audit
+from cotopic.labelling._evidence import Prediction
 from cotopic.labelling._label_sets import as_indicators
 from cotopic.labelling._learner import ActiveLearner
-from cotopic.labelling._models import Prediction
 from cotopic.labelling._shares import class_shares, label_shares
 
 Table = dict[str, np.ndarray]
@@ -144,11 +144,12 @@ class Assessment:
     def _curves(self) -> dict[bool, _audit.Reliability]:
         """Return the reliability of the confidence, by whether the skipped questions are taken as right."""
         confidence = np.append(self._held_out.confidence, self._confidence[self.skipped])
-        right, unseen = self._held_out.labels == self._truth, getattr(self._model.predictor, "unseen", 0.0)
+        right, skipped = self._held_out.labels == self._truth, len(self.skipped) / len(self._questions)
+        uncalibrated = getattr(self._model.predictor, "unseen", 0.0) + skipped
 
         def fit(are_right: bool) -> _audit.Reliability:
             outcomes = np.append(right, np.full(len(self.skipped), are_right))
-            return _audit.Reliability.fit(confidence, outcomes, self._weights, unseen)
+            return _audit.Reliability.fit(confidence, outcomes, self._weights, uncalibrated)
 
         return {False: (worst := fit(False)), True: fit(True) if len(self.skipped) else worst}
 

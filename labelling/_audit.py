@@ -17,9 +17,9 @@ from cotopic.clustered import Estimate
 SUREST = 0.97  # No document is taken to be surer, or less sure than its complement.
 BINS = 64
 # How the log odds of being right may differ from those of the confidence: in their mean, and in their slope.
-# A shift of 0.6 is 0.1 of accuracy at a confidence of 0.8: the most that the calibration is meant to be off.
+# A shift of 0.6 is 0.1 of accuracy at a confidence of 0.8, which is how far the calibration may well be off.
 SHIFT, SLOPE, TAILS = 0.6, 0.3, 4
-UNSEEN_SHIFT = 2.0
+UNCALIBRATED_SHIFT = 4.0  # If a third of the labels are wrong unawares, 0.8 falls to 0.53, a shift of 4/3.
 
 
 def stratified_sample(
@@ -61,15 +61,18 @@ class Reliability(NamedTuple):
         confidence: Float[np.ndarray, " n"],
         right: Bool[np.ndarray, " n"],
         weights: Float[np.ndarray, " n"],
-        unseen: float,
+        uncalibrated: float,
     ) -> Self:
-        """`unseen` is the share of the answers that are alone in their class, and so calibrate nothing."""
+        """Return the posterior, given whether each audited label was `right`.
+
+        `uncalibrated` is the share of the questions that could not calibrate the confidence, because they
+        were skipped or are alone in their class. It widens the prior.
+        """
         shifts, slopes = map(
             np.ravel, np.meshgrid(np.sinh(np.linspace(-3, 3, 151)), np.linspace(-0.5, 2, 11))
         )
-        prior = stats.t.pdf(shifts, TAILS, 0, SHIFT + UNSEEN_SHIFT * unseen) * stats.t.pdf(
-            slopes, TAILS, 1, SLOPE
-        )
+        scale = SHIFT + UNCALIBRATED_SHIFT * uncalibrated
+        prior = stats.t.pdf(shifts, TAILS, 0, scale) * stats.t.pdf(slopes, TAILS, 1, SLOPE)
         prior *= np.hypot(1, shifts)  # The shifts are not evenly spaced.
         centre = float(np.average(_log_odds(confidence), weights=weights))
         curves = cls(centre, shifts, slopes, prior / prior.sum(), prior, len(right))

@@ -14,13 +14,11 @@ from cotopic.runtime import saved
 # A typical document's best score is about `USUAL_SCORE`, and its odds against all the rivals together are
 # about exp(`LOG_ODDS`). Both were read off fits to all the true labels, on corpora of 4 to 150 classes.
 USUAL_SCORE, LOG_ODDS = 1.6, 3.3
-SPREAD = 0.18  # of the prior on the logarithm of the inverse temperature
+SPREAD = 0.18  # of the prior on the log inverse temperature: about how much the best one differs by corpus
 WITHOUT_PROTOTYPES = 8.0  # in nats: how much better the held-out answers must be fitted for those to go
 # Holding a chosen question out leaves a gap in the coverage, so its error overstates that of other documents
 # however many there are. Together they count for at most so many random documents.
 CHOSEN_WORTH = 25
-# A score that is an unbiased estimate of a probability crosses 1/2 at 1/2, and is all but certain at 0 and 1.
-SLOPE, THRESHOLD = 10.0, 0.5
 
 Scores = Float[np.ndarray, "docs classes"]
 
@@ -29,13 +27,16 @@ Scores = Float[np.ndarray, "docs classes"]
 class Softmax(NamedTuple):
     """Temperature scaling of the sum of two scores: that of the answers, and that of the prototypes.
 
-    The prototypes' weight falls below 1 if the classes do not follow the documents' subjects. The `offsets`
-    are zero but for "none", whose share of the collection only the answers can tell.
+    Attributes:
+        prototype_weight: It falls below 1 if the classes do not follow the documents' subjects.
+        offsets: They are zero but for "none", whose share of the collection only the answers can tell.
+        mass: The sum of a document's probabilities. The rest is for the classes that nobody has named.
     """
 
     inverse_temperature: float
     prototype_weight: float
     offsets: Float[np.ndarray, " classes"]
+    mass: float = 1.0
 
     @classmethod
     def fit(
@@ -43,13 +44,13 @@ class Softmax(NamedTuple):
         scores: tuple[Scores, Scores],
         codes: Int[np.ndarray, " docs"],
         weights: Float[np.ndarray, " docs"],
-        is_none: Bool[np.ndarray, " classes"],
         centre: float,
+        has_offset: Bool[np.ndarray, " classes"] | bool = False,
     ) -> Self:
         """Return the most probable map, under a prior whose inverse temperature is `centre`."""
 
         def of(x: np.ndarray) -> Self:
-            return cls(centre * float(np.exp(x[0])), float(x[1]), x[2] * is_none)
+            return cls(centre * float(np.exp(x[0])), float(x[1]), x[2] * np.asarray(has_offset))
 
         def loss(x: np.ndarray) -> float:
             fit = weights @ special.log_softmax(of(x).logits(scores), axis=1)[np.arange(len(codes)), codes]
@@ -62,12 +63,12 @@ class Softmax(NamedTuple):
         return self.inverse_temperature * (of_answers + self.prototype_weight * of_prototypes + self.offsets)
 
     def __call__(self, scores: tuple[Scores, Scores]) -> Scores:
-        return special.softmax(self.logits(scores), axis=1)
+        return self.mass * special.softmax(self.logits(scores), axis=1)
 
 
 @saved("Sigmoid")
 class Sigmoid(NamedTuple):
-    """Platt scaling, which all the labels share: most of them have too few answers for a curve of their own."""
+    """Platt scaling, which all the labels share: most have too few answers for a curve of their own."""
 
     slope: float
     threshold: float
@@ -93,8 +94,8 @@ class Sigmoid(NamedTuple):
 def usual_inverse_temperature(n_classes: int, best_score: float = USUAL_SCORE) -> float:
     """Return the centre of the prior. It grows with the number of rivals, whose probabilities add up.
 
-    `best_score` is the mean in this collection. A low one says in part that the labels are uncertain, and in part
-    only that a regression on few answers is shrunk, so it counts for a half.
+    `best_score` is the mean in this collection. A low one says in part that the labels are uncertain, and in
+    part only that a regression on few answers is shrunk, so it counts for a half.
     """
     return (LOG_ODDS + float(np.log(n_classes))) / ((USUAL_SCORE + best_score) / 2)
 
@@ -114,10 +115,10 @@ def inverse_temperature_for(scores: Scores, accuracy: float) -> float:
 
 
 def count_preserving_threshold(probabilities: Scores) -> float:
-    """Return the probability above which there are as many labels as expected. At 1/2 there would be too few."""
-    return (
-        min(float(np.quantile(probabilities, 1 - probabilities.mean())), 0.5) if probabilities.size else 0.5
-    )
+    """Return the probability above which there are as many labels as expected. 1/2 would give too few."""
+    if not probabilities.size:
+        return 0.5
+    return min(float(np.quantile(probabilities, 1 - probabilities.mean())), 0.5)
 
 
 def _student(x: float) -> float:

@@ -9,19 +9,21 @@ from jaxtyping import Float
 from scipy import sparse, special
 
 from cotopic.corpus import Corpus, View, indicator, is_filled, listing, spelling, unit, with_vectors
-from cotopic.labelling._features import say_something
+from cotopic.labelling._features import has_content
 from cotopic.labelling._label_sets import NONE, is_none
-from cotopic.labelling._prototypes import Prototypes, Similarity
+from cotopic.labelling._prototypes import BACKGROUND, Prototypes, Similarity
 from cotopic.runtime import Kernel, Points, saved
 
-SIMILARITY = Similarity(weight=1.7, embedding_share=0.7)
-ITERATIONS = 8
-PULL = 0.5  # of a name on its prototype, beside the centroid's 1
+# With no regression beside them, these prototypes need the whole score, and mostly the embedding. A weight of
+# 1.2, or a share of 0.9, costs 0.01 on clinc150.
+SIMILARITY = Similarity(weight=2.2, embedding_share=0.7)
+ITERATIONS = 4  # Eight do no better: the prototypes only drift from their names.
+NAME_WEIGHT = 0.5  # in its prototype, beside the centroid's 1. At 0.3, banking77 loses 0.01.
 # A document's nearest name is all but a hard choice. Only names that hardly differ, such as "class 7" and
 # "class 8", are left undecided at this inverse temperature of their cosines.
 NEAREST_NAME = 65.0
-# If two labellings of accuracy p erred independently, they would agree p**2 of the time. If the worse one only
-# added errors to the other's, p would be above their agreement too. Shared errors pull the power back toward 1.
+# Two labellings of accuracy p that erred independently would agree p**2 of the time, which gives a power of 1/2.
+# These two share most of their errors, so the power is near 1.
 AGREEMENT_POWER = 0.9
 PRIOR_ANSWERS = 3  # that the names' estimated accuracy counts for, beside their real accuracy on the answers
 
@@ -50,17 +52,20 @@ class Codebook(NamedTuple):
         names: Points,
         contrasts: np.ndarray,
     ) -> Self:
-        """`contrasts` are how far each name's sentence vector is from the others', where a document's is 1."""
+        """Return the codebook with the prototypes that its names find in the collection.
+
+        `contrasts` are how far each name's sentence vector is from the others', where a document's is 1.
+        """
         padded = names.combined(np.eye(len(classes) + 1, len(classes)))
         prototypes = Prototypes.fit(
             collection,
             vector_share,
             SIMILARITY,
-            Kernel(region=1.0).table(collection, padded),
-            evidence=0.0,
-            prior=say_something(padded).astype(float),
+            start=Kernel(region=1.0).table(collection, padded),
+            regression=0.0,
+            prior=has_content(padded).astype(float),
             answers=np.full(len(collection.vectors), -1),
-            names=padded.combined(PULL * np.eye(len(classes) + 1)),
+            names=padded.combined(NAME_WEIGHT * np.eye(len(classes) + 1)),
             background=len(classes),
             n_iterations=ITERATIONS,
         )
@@ -68,12 +73,19 @@ class Codebook(NamedTuple):
         cosines = Kernel(words=1 - vector_share, sentences=vector_share).table(collection, literal)
         nearest = special.softmax(NEAREST_NAME * cosines, axis=1)
         labels = prototypes.scores(collection)[:, :-1].argmax(axis=1)
-        return cls(
-            classes,
-            names,
-            prototypes,
-            float(nearest[np.arange(len(labels)), labels].mean()) ** AGREEMENT_POWER,
-        )
+        agreement = float(nearest[np.arange(len(labels)), labels].mean())
+        return cls(classes, names, prototypes, agreement**AGREEMENT_POWER)
+
+    def misfit(self, documents: Points, answered: Points) -> Float[np.ndarray, " docs"]:
+        """Return how far each document lies from every name and answer, up to 1; or 0 if it is near enough.
+
+        The prototypes would not do, since they drift toward the documents of a class that the codebook lacks.
+        """
+        _, nearest = Kernel(region=1.0).nearest(documents, self.names.followed_by(answered), 1)
+        similarity, is_placed = nearest[:, 0].clip(0), has_content(documents)
+        typical = float(np.median(similarity[is_placed])) if is_placed.any() else 0.0
+        is_far = is_placed & (similarity < BACKGROUND * typical)
+        return np.where(is_far, 1 - similarity / (typical or 1), 0)
 
     def trust(self, known: Points, answers: np.ndarray) -> Float[np.ndarray, " classes"]:
         """Return each name's weight as evidence: the names' accuracy, from 0 for chance to 1 for no error."""
@@ -81,7 +93,7 @@ class Codebook(NamedTuple):
         right = (guesses == answers)[np.isin(answers, self.classes)] if len(answers) else np.zeros(0)
         accuracy = (right.sum() + PRIOR_ANSWERS * self.accuracy) / (len(right) + PRIOR_ANSWERS)
         chance = 1 / max(len(self.classes), 2)
-        return np.clip((accuracy - chance) / (1 - chance), 1e-3, 1) * say_something(self.names)
+        return np.clip((accuracy - chance) / (1 - chance), 1e-3, 1) * has_content(self.names)
 
 
 def class_texts(classes: Any) -> dict[Any, list[str]]:

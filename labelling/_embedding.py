@@ -1,8 +1,8 @@
 """All that a labeller knows about a collection before the first answer: a unit vector for each document.
 
-Documents of one class tend to lie close together. A vector joins two accounts that err in different ways,
+Documents of one class tend to lie close together. A vector joins two representations that err in different ways,
 the document's clusters and its latent semantic coordinates, and then moves halfway to the vectors around it
-in the graph of nearest neighbours. Sentence vectors, if the corpus has any, are a third account: they join
+in the graph of nearest neighbours. Sentence vectors, if the corpus has any, are a third one: they join
 the result by their share, and it moves again among its neighbours by that joint similarity.
 """
 
@@ -19,7 +19,7 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from cotopic.corpus import Corpus, neighbours, unit, with_vectors
-from cotopic.labelling._features import SEARCH, NeighbourSearch, Weighting, latent_axes, say_something
+from cotopic.labelling._features import SEARCH, NeighbourSearch, Weighting, has_content, latent_axes
 from cotopic.labelling._sentences import Projection
 from cotopic.labelling._stages import Stages
 from cotopic.mdc import InteractionGraph, cluster, pilot_step
@@ -62,7 +62,10 @@ class Embedding:
         memberships: Memberships,
         stages: Stages,
     ) -> Self:
-        """`memberships(rng, rows)` gives, for each candidate, one or more rows x clusters memberships."""
+        """Return the embedding of a collection.
+
+        `memberships(rng, rows)` gives, for each candidate, one or more rows x clusters memberships.
+        """
         weighting = Weighting.fit(tables)
         features = weighting.apply(tables)
         landmarks = np.sort(rng.permutation(features.shape[0])[:MOST_LANDMARKS])
@@ -88,7 +91,7 @@ class Embedding:
     @property
     def blank(self) -> Bool[np.ndarray, " docs"]:
         """The documents with nothing to go by: no answer says anything of them, nor theirs of any other."""
-        return ~say_something(Points.of_features(self.features, self.sentences))
+        return ~has_content(Points.of_features(self.features, self.sentences))
 
     def points(self, candidate: int | None = None) -> Points:
         """Return the collection under one candidate, or under all of them at once."""
@@ -183,7 +186,7 @@ class Embedding:
 
 
 def mdc_ensemble(rng: np.random.Generator, corpus: Corpus) -> list[np.ndarray]:
-    """Return memberships from a few quick runs of MDC, whose errors differ. The first weighs the views for all."""
+    """Return memberships from a few quick runs of MDC, to reduce variance. The first weighs the views."""
     graph, memberships, weights = InteractionGraph.from_corpus(with_vectors(corpus, None)), [], None
     for count in CLUSTER_COUNTS:
         key = jax.random.key(rng.integers(2**31))

@@ -28,7 +28,7 @@ class Weighting(NamedTuple):
 
     @classmethod
     def fit(cls, tables: Sequence[sparse.csr_array]) -> Self:
-        """An item of a single document links it to no other, so it gets no weight."""
+        """Return the weights. An item of a single document links it to no other, so it gets none."""
         frequencies = [np.bincount(table.indices, minlength=table.shape[1]) for table in tables]
         idf = [(df > 1) * np.log((tables[0].shape[0] + 2) / (df + 1)) for df in frequencies]
         return cls(idf, VIEW_LENGTH)
@@ -40,13 +40,13 @@ class Weighting(NamedTuple):
     def apply(
         self, tables: Sequence[sparse.csr_array], unknown: sparse.csr_array | None = None
     ) -> sparse.csr_array:
-        """The counts of any `unknown` words make further columns, after all the others."""
+        """Return rows of unit length. The counts of any `unknown` words make further, last columns."""
         words, *views = (table.log1p().multiply(idf) for table, idf in zip(tables, self.idf, strict=True))
         views = [self.view_length * _unit_rows(view) for view in views]
         if unknown is None:
             return _unit_rows(sparse.hstack([_unit_rows(words), *views]))
         frequencies, n_words = np.bincount(unknown.indices, minlength=unknown.shape[1]), words.shape[1]
-        # As rare as a known word can be, but for the new documents. A word of one still shows that it spoke.
+        # As rare as a known word can be, but for the new documents. A word of one still counts as content.
         idf = np.log1p(np.exp(self.idf[0].max()) * 3 / (frequencies + 1)) * np.where(frequencies > 1, 1, 0.01)
         words = _unit_rows(sparse.hstack([words, unknown.log1p().multiply(idf)]))
         return _unit_rows(sparse.hstack([words[:, :n_words], *views, words[:, n_words:]]))
@@ -62,13 +62,13 @@ class NeighbourSearch(NamedTuple):
     def __call__(
         self, features: sparse.csr_array, among: sparse.csr_array, *, but_self: bool = False
     ) -> sparse.csr_array:
-        """For each row of `features`, the similarity of the few rows of `among` that are most like it."""
+        """Return each row's similarity to the few rows of `among` that are most like it."""
         return self.links(Points.of_features(features), Points.of_features(among), but_self=but_self)
 
     def links(
         self, some: Points, others: Points, share: float = 0.0, *, but_self: bool = False
     ) -> sparse.csr_array:
-        """`share` is that of the sentence vectors in the similarity."""
+        """Return the same for documents whose sentence vectors have this `share` in the similarity."""
         terms = some.features.copy()
         if np.diff(terms.indptr).max(initial=0) > self.n_terms:
             terms.data[ranks(terms.tocoo().row, terms.data) >= self.n_terms] = 0
@@ -80,13 +80,14 @@ class NeighbourSearch(NamedTuple):
 SEARCH = NeighbourSearch(n=10, n_terms=32)  # Common words cost the most to look up, and decide the least.
 
 
-def say_something(documents: Points) -> Bool[np.ndarray, " docs"]:
+def has_content(documents: Points) -> Bool[np.ndarray, " docs"]:
+    """Return which documents have a feature or a sentence vector."""
     has_words = np.diff(documents.features.indptr) > 0
     return has_words if documents.sentences is None else has_words | documents.sentences.any(axis=1)
 
 
 def latent_axes(rng: np.random.Generator, features: sparse.csr_array) -> Float[np.ndarray, "features axes"]:
-    """Latent semantic analysis."""
+    """Return the axes of latent semantic analysis."""
     with threadpool_limits(1):  # Its thin factorisations gain nothing, and crawl if the cores are busy.
         return randomized_svd(features, DIMENSIONS, n_iter=4, random_state=rng.integers(2**31))[2].T.copy()
 

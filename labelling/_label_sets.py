@@ -16,6 +16,11 @@ def is_none(label: Any) -> bool:
     return isinstance(label, str) and label.strip().casefold() == NONE
 
 
+def fit_no_class(labels: np.ndarray) -> Bool[np.ndarray, " docs"]:
+    """Return which of these classes are "none", or which of these lists are empty."""
+    return np.array([label == [] or is_none(label) for label in labels.tolist()], bool)
+
+
 def label_set(answer: Any) -> list[Any] | None:
     """Return the sorted labels of a list or of a text such as "a; b". Return None if there is no answer."""
     if isinstance(answer, str):

@@ -11,10 +11,14 @@ from cotopic.clustered import Clusters, Representatives, choose_representatives,
 from cotopic.corpus import Corpus, identities
 from cotopic.labelling._answers import Answers, Kind
 from cotopic.labelling._audit import stratified_sample
+from cotopic.labelling._class_model import ClassModel
 from cotopic.labelling._codebook import Codebook
 from cotopic.labelling._embedding import Embedding
-from cotopic.labelling._models import ClassModel, Evidence, LabelSetModel, NumberModel, Prediction, Spreading
+from cotopic.labelling._evidence import Evidence, Prediction, Spreading
+from cotopic.labelling._label_sets import fit_no_class
+from cotopic.labelling._list_model import LabelSetModel
 from cotopic.labelling._novelty import Themes, find_themes, grouped, novelty
+from cotopic.labelling._number_model import NumberModel
 from cotopic.labelling._selection import Pool, Query, cover, reduce_variance, similarity_for
 from cotopic.labelling._spreading import LabelModel
 from cotopic.labelling._stages import Stages
@@ -133,21 +137,23 @@ class ActiveLearner:
         (rows, given), embedding = self.answers.given(), self.embedding
         sample, is_random = self._sample(), self.answers.audited[self.answers.answered]
         collection = embedding.take(np.append(rows, sample[~np.isin(sample, rows)]))
-        shared = given, embedding.weighting.table_of, embedding.share, is_random
-        self.model: LabelModel | None = LabelModel.best_of([
-            _MODELS[self.answers.kind].fit(Evidence(collection.points(candidate), *shared, codebook, spreading))
-            for candidate, codebook in enumerate(self.codebooks or [None] * len(embedding.vectors))
-        ])  # fmt: skip
+        shared, candidates = (given, embedding.weighting.table_of, embedding.share, is_random), []
+        for candidate, codebook in enumerate(self.codebooks or [None] * len(embedding.vectors)):
+            evidence = Evidence(collection.points(candidate), *shared, codebook, spreading)
+            candidates.append(_MODELS[self.answers.kind].fit(evidence))
+        self.model: LabelModel | None = LabelModel.best_of(candidates)
         if pooling and len(rows):
             self.model = self.model.copying(self.clusters, rows, given, weighted=pooling.weighted)
         clusters = self.clusters.labels if self.model.copies else np.zeros(self.answers.n_docs, int)
-        labels, confidence, self.uncertainty, misfit = self.model.predict(embedding, clusters)
+        labels, confidence, self.uncertainty = self.model.predict(embedding, clusters)
         confidence *= (1 - self.themes.strength * self._unexplored()) * ~embedding.blank
-        labels[rows], confidence[rows], misfit[rows] = given, 1.0, 0.0
+        labels[rows], confidence[rows] = given, 1.0
         if self.codebooks:
-            strength = np.where((misfit > confidence) | (misfit > 0.5), misfit, 0) * ~embedding.blank
-            self.misfits = grouped(self._rng(_THEMES), embedding.points(0), strength, embedding.share)
-        return Prediction(labels, confidence, self.uncertainty, misfit)
+            documents = embedding.points(0)
+            misfit = self.codebooks[0].misfit(documents, documents.take(rows[~fit_no_class(given)]))
+            strength = np.maximum(misfit, confidence * fit_no_class(labels))
+            self.misfits = grouped(self._rng(_THEMES), documents, strength, embedding.share)
+        return Prediction(labels, confidence, self.uncertainty)
 
     def forget(self) -> None:
         """Discard the fitted model."""
@@ -163,6 +169,7 @@ class ActiveLearner:
         self.forget()
 
     def embed(self, corpus: Corpus) -> Embedding:
+        """Return the embedding of new documents."""
         return self.embedding.transform(self._tables(corpus), corpus.vectors)
 
     def novelty(self, corpus: Corpus, unknown: sparse.csr_array) -> np.ndarray:
@@ -178,7 +185,8 @@ class ActiveLearner:
             return
         self.answers, self.embedding = self.answers.moved(moved, len(order)), self.embedding.reordered(order)
         self.uncertainty, self.waves = self.uncertainty[order], self.waves[order]
-        self.themes, self.centres = self.themes.take(order), moved[self.centres]
+        self.themes, self.misfits = self.themes.take(order), self.misfits.take(order)
+        self.centres = moved[self.centres]
         labels, representatives, centrality, weights = self.clusters
         self.clusters = Clusters(labels[order], moved[representatives], centrality[order], weights[:, order])
 
@@ -187,15 +195,13 @@ class ActiveLearner:
         self.answers, stayed = earlier.answers.moved(moved, self.answers.n_docs), np.flatnonzero(moved >= 0)
         self.waves[:] = max(earlier.waves.max(), earlier.answers.waves.max(initial=0)) + 1
         self.waves[moved[stayed]] = earlier.waves[stayed]
-        waiting, arrivals = (
-            stayed[earlier._unexplored()[stayed]],
-            np.delete(np.arange(len(self.waves)), moved[stayed]),
-        )
-        self.themes = self.themes.including(moved[waiting], earlier.themes.take(waiting)).including(
-            arrivals, themes
-        )
+        waiting = stayed[earlier._unexplored()[stayed]]
+        arrivals = np.delete(np.arange(len(self.waves)), moved[stayed])
+        self.themes = self.themes.including(moved[waiting], earlier.themes.take(waiting))
+        self.themes = self.themes.including(arrivals, themes)
 
     def clusters_of(self, embedding: Embedding) -> np.ndarray:
+        """Return each document's nearest question of the first round."""
         return self.similarity.closest(embedding.points(), self.embedding.take(self.centres).points())
 
     def _beside_known(self, corpus: Corpus, unknown: sparse.csr_array) -> tuple[Points, Points]:
@@ -220,9 +226,8 @@ class ActiveLearner:
     def _sample(self) -> np.ndarray:
         """Return the rows to self-train on. They follow the documents through any change of their order."""
         landmarks = self.embedding.landmarks[~self._passed_over()[self.embedding.landmarks]]
-        return landmarks[
-            np.linspace(0, len(landmarks) - 1, min(len(landmarks), MOST_SELF_TRAINED)).astype(int)
-        ]
+        places = np.linspace(0, len(landmarks) - 1, min(len(landmarks), MOST_SELF_TRAINED))
+        return landmarks[places.astype(int)]
 
     def _select(self, n: int, query: Query | None, among: np.ndarray | None = None) -> np.ndarray:
         blank, embedding = self._passed_over(), self.embedding

@@ -1,4 +1,4 @@
-"""A linear classifier for many labelled documents: a support vector machine for each class, then calibrated."""
+"""A linear classifier for many labelled documents: a calibrated support vector machine for each class."""
 
 import warnings
 from typing import NamedTuple, Self
@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
 from cotopic.labelling._calibration import Scores, Sigmoid, Softmax, count_preserving_threshold
-from cotopic.labelling._models import FOLDS
+from cotopic.labelling._evidence import FOLDS
 from cotopic.runtime import saved
 
 COST = 1.0  # of an error, which is the usual value for rows of unit length
@@ -28,14 +28,12 @@ class LinearClassifier(NamedTuple):
     """Weights for the topics, which hold the intercepts too, and for the words; and the map to probabilities.
 
     Attributes:
-        unseen: The Good-Turing estimate of the share of documents whose class has no label yet.
         threshold: Where a document may have several labels, the probability above which it gets one.
     """
 
     topics: Float[np.ndarray, "topics classes"]
     words: Float[np.ndarray, "words classes"]
     calibration: Softmax | Sigmoid
-    unseen: float = 0.0
     threshold: float = 0.5
 
     @classmethod
@@ -60,9 +58,10 @@ class LinearClassifier(NamedTuple):
             sigmoid = Sigmoid.fit(margins, truth, Sigmoid(INVERSE_TEMPERATURE, 0.0))
             fitted = cls(*weights, sigmoid, threshold=count_preserving_threshold(sigmoid(margins)))
         else:
-            scores, no_class = (margins, 0 * margins), np.zeros(truth.shape[1], bool)
-            softmax = Softmax.fit(scores, truth.argmax(axis=1), 1.0 * is_fair, no_class, INVERSE_TEMPERATURE)
-            fitted = cls(*weights, softmax, unseen=float(np.sum(truth.sum(axis=0) == 1) / (len(truth) + 1)))
+            scores, codes = (margins, 0 * margins), truth.argmax(axis=1)
+            softmax = Softmax.fit(scores, codes, 1.0 * is_fair, INVERSE_TEMPERATURE)
+            unseen = np.sum(truth.sum(axis=0) == 1) / (len(truth) + 1)  # by Good and Turing's estimate
+            fitted = cls(*weights, softmax._replace(mass=float(1 - unseen)))
         return fitted, fitted._calibrated(margins)
 
     def margins(self, topics: Topics, words: sparse.csr_array) -> Scores:
@@ -80,10 +79,10 @@ class LinearClassifier(NamedTuple):
         return self._calibrated(self.margins(topics, words).astype(float))
 
     def _calibrated(self, margins: Scores) -> Scores:
-        """Return the probabilities. Those of the unseen classes are shared evenly, so that a row sums to 1."""
+        """Return the probabilities. That of an unseen class is shared evenly, so that a row sums to 1."""
         if isinstance(self.calibration, Sigmoid):
             return self.calibration(margins)
-        return (1 - self.unseen) * self.calibration((margins, 0 * margins)) + self.unseen / margins.shape[1]
+        return self.calibration((margins, 0 * margins)) + (1 - self.calibration.mass) / margins.shape[1]
 
 
 def _weights(

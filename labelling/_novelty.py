@@ -9,19 +9,19 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
 from cotopic.corpus import unit
-from cotopic.labelling._features import say_something
+from cotopic.labelling._features import has_content
 from cotopic.runtime import Kernel, Points, saved
 
-NEAREST, NEIGHBOURS = 3, 10  # documents that give a distance, and that share their evidence
-# At 0 the score is a plain distance, which misses a tight group near a known one. At 1 it is a ratio of
-# densities, which cannot rank documents that arrive alone.
-DENSITY_POWER = 0.7
-SHARPNESS = 5.0  # of a neighbour's weight
+NEIGHBOURS = 10
+# In log distance, for a document whose neighbours are all new. Distance alone misses a group near a known one,
+# and the neighbours alone cannot rank documents that arrive singly.
+GROUP_WEIGHT = 2.0
+SHARPNESS = 5.0  # of a neighbour's weight in the average
 LEAST_DISTANCE = 0.02  # Copies of one text have none.
 FALSE_DISCOVERIES = 0.08  # the expected share of the flagged documents that are not novel
 NULL_SIZE = 1500  # known documents that are scored as if they were new
 MOST_COMPARED = 10_000  # documents at once, since the time grows with their square
-WALK, LEAST_OVERLAP = 4, 0.1
+WALK, LEAST_OVERLAP = 4, 0.1  # steps of a random walk, and the cosine of two walks within one theme
 SMALLEST = 4  # documents in a theme
 
 
@@ -32,7 +32,7 @@ class Themes(NamedTuple):
     Attributes:
         novel: Whether each document is such a one.
         labels: Its theme, from 0 for the largest; -1 if it is not novel, or has too few like it.
-        strength: The probability that a novel document really is one; 0 for the others.
+        strength: How sure it is that a novel document really is one, up to 1; 0 for the others.
     """
 
     novel: Bool[np.ndarray, " docs"]
@@ -57,26 +57,25 @@ class Themes(NamedTuple):
 
 
 def novelty(new: Points, known: Points, vector_share: float) -> Float[np.ndarray, " new"]:
-    """Return each new document's distance to the known ones, relative to its distance to all others.
+    """Return each new document's distance to the known ones, raised by the share of new among its neighbours.
 
-    A new theme arrives as a group, whose members are far nearer to one another than to the known documents.
-    Each score is then averaged with those of the new documents that are most like it.
+    A new theme arrives as a group, whose members are nearer to one another than to the known documents. For
+    that reason too, each score is averaged with those of the new documents that are most like it.
     """
     kernel = _kernel(vector_share)
-    to_known, to_new = (
-        kernel.nearest(new, known, NEAREST)[1],
-        kernel.links(new, new, NEIGHBOURS, but_self=True),
-    )
-    links = to_new.tocoo()  # Each row's cells are in order, the most similar first.
-    nearest_new = np.zeros((len(to_known), NEIGHBOURS))
-    nearest_new[links.row, np.arange(links.nnz) - to_new.indptr[links.row]] = links.data
-    to_any = np.sort(np.hstack([to_known, nearest_new]))[:, -to_known.shape[1] :]
-    far, near = ((1 - alike.mean(axis=1)).clip(0) + LEAST_DISTANCE for alike in (to_known, to_any))
-    scores = own = far / near**DENSITY_POWER
+    _, to_known = kernel.nearest(new, known, NEIGHBOURS)
+    to_new = kernel.links(new, new, NEIGHBOURS, but_self=True)
+    links = to_new.tocoo()
+    # The k-th nearest new document is among the nearest of all if it beats the k-th farthest of the known.
+    ranks = np.arange(links.nnz) - to_new.indptr[links.row]
+    rivals = np.pad(to_known, [(0, 0), (0, NEIGHBOURS - to_known.shape[1])])[links.row, -1 - ranks]
+    new_share = np.bincount(links.row, links.data > rivals, len(to_known)) / NEIGHBOURS
+    distance = (1 - to_known.mean(axis=1)).clip(0) + LEAST_DISTANCE
+    scores = own = np.log(distance) + GROUP_WEIGHT * new_share
     to_new.data = np.exp(SHARPNESS * (to_new.data - 1))
     for _ in range(2):
         scores = (own + to_new @ scores) / (1 + to_new.sum(axis=1))
-    return scores
+    return np.exp(scores)
 
 
 def find_themes(rng: np.random.Generator, new: Points, known: Points, vector_share: float) -> Themes:
@@ -85,10 +84,10 @@ def find_themes(rng: np.random.Generator, new: Points, known: Points, vector_sha
     Known documents that are set apart, in the same proportion, give the scores that chance would. Each new
     document gets a conformal p-value from those, and Benjamini and Hochberg's rule flags it.
     """
-    n_known, rows = len(known.vectors), np.flatnonzero(say_something(new))
-    known = known.take(np.flatnonzero(say_something(known)))
+    n_known, rows = len(known.vectors), np.flatnonzero(has_content(new))
+    known = known.take(np.flatnonzero(has_content(known)))
     strength = np.zeros(len(new.vectors), np.float32)
-    if len(rows) and len(known.vectors) > NEAREST:
+    if len(rows) and len(known.vectors) > SMALLEST:
         # No batch outnumbers the known documents, so that new neighbours are never the rule.
         batches = np.array_split(rng.permutation(rows), -(-len(rows) // min(MOST_COMPARED, n_known)))
         null = np.sort(_null_scores(rng, known, len(batches[0]), vector_share))
@@ -137,10 +136,8 @@ def _null_scores(rng: np.random.Generator, known: Points, n_new: int, vector_sha
 def _communities(links: sparse.csr_array) -> Int[np.ndarray, " docs"]:
     """Return groups by average linkage, on how much the short random walks from two documents overlap."""
     links = sparse.csr_array(links + sparse.eye_array(links.shape[0], dtype=np.float32))
-    step, reached = (
-        sparse.diags_array(1 / links.sum(axis=1)) @ links,
-        np.eye(links.shape[0], dtype=np.float32),
-    )
+    step = sparse.diags_array(1 / links.sum(axis=1)) @ links
+    reached = np.eye(links.shape[0], dtype=np.float32)
     for _ in range(WALK):
         reached = step @ reached
     reached = unit(reached)

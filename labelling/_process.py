@@ -17,6 +17,9 @@ from cotopic.runtime import Kernel, Points, blocks, saved
 SCALES = ("constant", "region", "neighbourhood")
 MOST_WEIGHED = 500  # answers, which is plenty for half a dozen weights
 LOG_WEIGHT_SPREAD = 1.5  # of the prior: one weight may well be ten times another
+# In log weight. Most classes follow the neighbourhoods, and a codebook alone has no answers to say so. Without
+# it, the names of banking77 lose 0.015.
+NEIGHBOURHOOD_LEAD = 2.0
 SHARPNESS = 3.0  # of the kernel for neighbourhoods
 TINY = 1e-12
 
@@ -31,6 +34,8 @@ class Gaussian(NamedTuple):
 
 @saved("Process")
 class Process(NamedTuple):
+    """The posterior of a Gaussian process, given the answers."""
+
     known: Points  # with each feature scaled by its weight
     weights: Float[np.ndarray, " parts"]  # of `SCALES`, each table, any sentences, and the noise; sum 1
     feature_weights: Float[np.ndarray, " features"]
@@ -49,7 +54,7 @@ class Process(NamedTuple):
         targets: Float[np.ndarray, "answers outputs"],
         noise: Float[np.ndarray, " answers"],
     ) -> Self:
-        """`table_of` says which table each feature comes from, and `noise` adds to that of the `weights`."""
+        """Return the posterior. `table_of` gives each feature's table, and `noise` adds to the `weights`'."""
         by_feature = weights[len(SCALES) + table_of].astype(np.float32)
         scaled = known._replace(features=known.features @ sparse.diags_array(by_feature))
 
@@ -59,9 +64,7 @@ class Process(NamedTuple):
         whitener = linalg.solve_triangular(factor, identity, lower=True)
         white = whitener @ targets
         coefficients, precision = whitener.T @ white, np.sum(whitener**2, axis=0)
-        scale = (
-            float(np.mean(white**2)) if white.any() else 1.0
-        )  # Targets that are all zero say nothing of it.
+        scale = float(np.mean(white**2)) if white.any() else 1.0  # Zero targets say nothing of it.
         # Rasmussen and Williams, "Gaussian Processes for Machine Learning", equation 5.12.
         held_out = Gaussian(targets - coefficients / precision[:, None], scale / precision)
         whitener = whitener.astype(np.float32)
@@ -71,17 +74,14 @@ class Process(NamedTuple):
         return _covariance(self.weights, self.sharpness).times(documents, self.known, self.coefficients)
 
     def means_without(self, documents: Points, folds: list[np.ndarray]) -> list[np.ndarray]:
-        """Return the mean as it would be without each fold of the answers, by the inverse of a block matrix."""
-        coefficients = []
+        """Return the mean without each fold of the answers, by the inverse of a block matrix."""
+        coefficients, kernel = [], _covariance(self.weights, self.sharpness)
         for fold in folds:
             columns = (self.whitener.T @ self.whitener[:, fold]).astype(float)
-            coefficients.append(
-                self.coefficients - columns @ np.linalg.solve(columns[fold], self.coefficients[fold])
-            )
+            correction = columns @ np.linalg.solve(columns[fold], self.coefficients[fold])
+            coefficients.append(self.coefficients - correction)
         stacked = np.hstack(coefficients, dtype=np.float32)
-        return np.hsplit(
-            _covariance(self.weights, self.sharpness).times(documents, self.known, stacked), len(folds)
-        )
+        return np.hsplit(kernel.times(documents, self.known, stacked), len(folds))
 
     def predict(self, documents: Points) -> Gaussian:
         means, variances, n_outputs = [], [], self.coefficients.shape[1]
@@ -102,14 +102,14 @@ class Process(NamedTuple):
 def kernel_weights(
     known: Points, table_of: Int[np.ndarray, " features"], targets: np.ndarray, n_labels: int = 1
 ) -> Float[np.ndarray, " parts"]:
-    """Return the weights under which the targets are most probable, with a prior that they are about equal.
+    """Return the weights under which the targets are most probable, under a weak prior.
 
-    An answer holds `n_labels` observations: one, however many columns encode its class; or one for each label.
+    An answer holds `n_labels` observations: one for a class, or one for each label of a list.
     """
     some = np.linspace(0, len(targets) - 1, min(len(targets), MOST_WEIGHED)).astype(int)
-    logs = np.zeros(len(parts := _parts(known.take(some), table_of)))
+    logs = _usual_logs(len(parts := _parts(known.take(some), table_of)))
     if targets.any():
-        arguments, limits = (parts, targets[some], n_labels), [(-4, 4)] * len(parts)
+        arguments, limits = (parts, targets[some], n_labels), [(log - 4, log + 4) for log in logs]
         logs = optimize.minimize(_objective, logs, arguments, "L-BFGS-B", jac=True, bounds=limits, tol=1e-4).x
     return np.exp(logs) / np.exp(logs).sum()
 
@@ -143,5 +143,10 @@ def _objective(
     misfit = np.sum(coefficients * targets) + TINY
     value = n * np.log(misfit) / 2 + np.log(np.diag(factor[0])).sum()
     slopes = weights * np.tensordot(parts, precision - n * coefficients @ coefficients.T / misfit, 2) / 2
-    prior, of_prior = logs @ logs / (2 * LOG_WEIGHT_SPREAD**2), logs / LOG_WEIGHT_SPREAD**2
-    return n_labels * value + prior, n_labels * slopes + of_prior
+    deviations = (logs - _usual_logs(len(logs))) / LOG_WEIGHT_SPREAD
+    return n_labels * value + deviations @ deviations / 2, n_labels * slopes + deviations / LOG_WEIGHT_SPREAD
+
+
+def _usual_logs(n_parts: int) -> np.ndarray:
+    """Return the centre of the prior on the log weights."""
+    return NEIGHBOURHOOD_LEAD * (np.arange(n_parts) == SCALES.index("neighbourhood"))

@@ -15,10 +15,10 @@ from sklearn.preprocessing import normalize
 from cotopic.corpus import indicator, unit
 from cotopic.runtime import Kernel, Points, saved
 
-# As shares of a typical similarity to the best prototype. Below the first, a document fits no class. Only below
-# the second is it left out of the prototypes, which must be able to move toward documents that fit poorly at first.
+# As shares of a typical document's similarity to its class. Below the first, a document fits no class. Only
+# below the second is it left out of the prototypes, which must be able to move toward what fits poorly at first.
 BACKGROUND, OUTLIER = 0.6, 0.45
-INVERSE_TEMPERATURE = 10.0  # of the memberships
+INVERSE_TEMPERATURE = 10.0  # of the memberships. At 20, accuracy is the same.
 
 Scores = Float[np.ndarray, "docs classes"]
 
@@ -36,7 +36,7 @@ class Similarity(NamedTuple):
     embedding_share: float
 
     def kernel(self, vector_share: float) -> Kernel:
-        """Return the kernel. Words get more than their share, since a class's own terms are few but telling."""
+        """Return the kernel. Words get more than their share, since a class's terms are few but telling."""
         own = 1 - self.embedding_share
         return Kernel(
             words=own * (1 - vector_share) ** 0.5, sentences=own * vector_share, region=self.embedding_share
@@ -62,20 +62,20 @@ class Prototypes(NamedTuple):
         collection: Points,
         vector_share: float,
         similarity: Similarity,
-        start: Scores,
         *,
-        evidence: Scores | float,
+        start: Scores,
+        regression: Scores | float,
         prior: Float[np.ndarray, " classes"],
         answers: Int[np.ndarray, " docs"],
         names: Points | None,
         background: int,
         n_iterations: int,
     ) -> Self:
-        """Return the prototypes that the collection settles on.
+        """Return the prototypes after some iterations of expectation-maximisation.
 
         Args:
             start: The scores that stand in for the similarities until there are prototypes.
-            evidence: The part of the scores that does not depend on the prototypes.
+            regression: The part of the scores that does not depend on the prototypes.
             prior: What each class's memberships are multiplied by. At zero, the class is never predicted.
             answers: Each document's class, or -1 if it has no answer.
             names: Where each class's name lies. The longer it is, the nearer the prototype stays to it.
@@ -85,7 +85,7 @@ class Prototypes(NamedTuple):
         offsets = np.log(prior + np.finfo(np.float32).tiny, dtype=np.float32) / INVERSE_TEMPERATURE
         offsets[background] = OUTLIER * similarity.weight
         for iteration in range(n_iterations):
-            scores = evidence + similarity.scale(similarities) * similarities + offsets
+            scores = regression + similarity.scale(similarities) * similarities + offsets
             memberships = special.softmax(INVERSE_TEMPERATURE * scores.astype(np.float32), axis=1)
             memberships[answered] = np.arange(len(offsets)) == answers[answered, None]
             memberships[:, background] = 0
@@ -95,11 +95,11 @@ class Prototypes(NamedTuple):
             some = collection.take(slice(None, None, 8)) if iteration == n_iterations - 1 else collection
             similarities = kernel.table(some, centroids)
         offsets[background] = BACKGROUND * similarity.weight
-        return cls(
-            centroids, Kernel(*(similarity.scale(similarities) * weight for weight in kernel)), offsets
-        )
+        scaled = Kernel(*(similarity.scale(similarities) * weight for weight in kernel))
+        return cls(centroids, scaled, offsets)
 
     def scores(self, documents: Points) -> Scores:
+        """Return each document's similarity to each prototype, plus the offsets."""
         return self.kernel.table(documents, self.centroids) + self.offsets
 
 

@@ -14,7 +14,9 @@ SAMPLE = 4096  # documents whose similarities to one another are held in memory
 CENTRING_STEPS, CENTRING_SAMPLE = 6, 2**17
 SHARPNESS = 4.0  # of the similarity by neighbourhood
 WORD_WEIGHT = 0.5  # The embedding decides among few questions, and words once every region has its own.
-NOISE = 0.1  # the variance of an answer, beside about 1 for a document
+# For lists of labels. The words count twice as much as the vectors, as they do in the fitted regression on NLU++;
+# at a quarter of that, its micro-F1 is 0.008 lower. The noise is a tenth of a document's variance.
+LINEAR_WORD_WEIGHT, INTERCEPT, NOISE = 2.0, 0.2, 0.3
 
 
 class Pool(NamedTuple):
@@ -49,8 +51,10 @@ def similarity_for(vector_share: float) -> Kernel:
 
 
 def linear_kernel(vector_share: float) -> Kernel:
-    """Return the covariance of a label that is linear in the words and the vectors, with a small intercept."""
-    return Kernel(words=WORD_WEIGHT, sentences=vector_share, region=1 - vector_share, constant=0.2)
+    """Return the covariance of a label that is linear in the words and the vectors."""
+    return Kernel(
+        words=LINEAR_WORD_WEIGHT, sentences=vector_share, region=1 - vector_share, constant=INTERCEPT
+    )
 
 
 def cover(rng: np.random.Generator, pool: Pool, n: int) -> Int[np.ndarray, " n"]:
@@ -65,29 +69,21 @@ def reduce_variance(rng: np.random.Generator, pool: Pool, n: int) -> Int[np.ndar
     questions then span the documents' features, and need not be typical (Cohn, Ghahramani and Jordan, 1996).
     """
     rows, weights = _candidates(rng, pool, n)
-    kernel, sample, known = (
-        linear_kernel(pool.vector_share),
-        pool.documents.take(rows),
-        pool.documents.take(pool.opened),
-    )
+    kernel = linear_kernel(pool.vector_share)
+    sample, known = pool.documents.take(rows), pool.documents.take(pool.opened)
     covariance, cross = kernel.table(sample, sample), kernel.table(known, sample)
     covariance -= cross.T @ np.linalg.solve(kernel.table(known, known) + NOISE * np.eye(len(cross)), cross)
     # An answer subtracts the outer product of one factor from the covariance, which is never formed again.
-    is_free, variances, gains = (
-        ~np.isin(rows, pool.barred),
-        covariance.diagonal().copy(),
-        covariance**2 @ weights,
-    )
+    variances, gains = covariance.diagonal().copy(), covariance**2 @ weights
+    is_free = ~np.isin(rows, pool.barred)
     factors, chosen = np.zeros((min(n, is_free.sum()), len(rows)), np.float32), []
     for step, earlier in enumerate(factors[:step] for step in range(len(factors))):
         chosen.append(best := int(np.where(is_free, gains / (variances + NOISE), -np.inf).argmax()))
-        factor = factors[step] = (covariance[best] - earlier[:, best] @ earlier) / np.sqrt(
-            variances[best] + NOISE
-        )
+        column = covariance[best] - earlier[:, best] @ earlier
+        factor = factors[step] = column / np.sqrt(variances[best] + NOISE)
         weighted = weights * factor
-        gains += factor * (
-            factor * (weighted @ factor) - 2 * (covariance @ weighted - earlier @ weighted @ earlier)
-        )
+        product = covariance @ weighted - earlier @ weighted @ earlier
+        gains += factor * (factor * (weighted @ factor) - 2 * product)
         variances -= factor**2
         is_free[best] = False
     return rows[chosen]
@@ -127,14 +123,10 @@ def _centred(rng: np.random.Generator, pool: Pool, chosen: Int[np.ndarray, " n"]
     if not (n := len(chosen)) or not (share := pool.vector_share):
         return chosen
     sample, weights = _priority_sample(rng, pool.uncertainty, CENTRING_SAMPLE)
-    rows, centres = (
-        np.union1d(sample, chosen),
-        widened(pool.documents.vectors[np.append(chosen, pool.opened)]),
-    )
-    vectors, masses = (
-        widened(pool.documents.vectors[rows]),
-        np.bincount(rows.searchsorted(sample), weights, len(rows)),
-    )
+    rows = np.union1d(sample, chosen)
+    vectors = widened(pool.documents.vectors[rows])
+    centres = widened(pool.documents.vectors[np.append(chosen, pool.opened)])
+    masses = np.bincount(rows.searchsorted(sample), weights, len(rows))
     places, is_free = rows.searchsorted(chosen), ~np.isin(rows, pool.barred)
     for _ in range(CENTRING_STEPS):
         nearest = closest(vectors, centres)

@@ -1,4 +1,4 @@
-"""What one set of answers says about any embedded document."""
+"""The model that labels any embedded document: a fitted regression, or copies of the clusters' answers."""
 
 from collections.abc import Iterator
 from typing import NamedTuple, Self
@@ -7,8 +7,11 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from cotopic.clustered import Clusters, pool_answers
+from cotopic.labelling._class_model import ClassModel
 from cotopic.labelling._embedding import Embedding
-from cotopic.labelling._models import ClassModel, LabelSetModel, NumberModel, Prediction, folds
+from cotopic.labelling._evidence import Prediction, folds
+from cotopic.labelling._list_model import LabelSetModel
+from cotopic.labelling._number_model import NumberModel
 from cotopic.runtime import blocks, saved
 
 Copies = tuple[Int[np.ndarray, " answered"], np.ndarray]  # some clusters, and their pooled answers
@@ -56,22 +59,18 @@ class LabelModel(NamedTuple):
         """Return the prediction for each answered row that was made without its answer."""
         parts, predictions = folds(len(rows)), []
         for fold in parts:
-            others = np.delete(np.arange(len(rows)), fold)
-            model = (
-                self.copying(clusters, rows[others], answers[others], weighted=weighted)
-                if self.copies
-                else self
-            )
+            model, others = self, np.delete(np.arange(len(rows)), fold)
+            if self.copies:
+                model = self.copying(clusters, rows[others], answers[others], weighted=weighted)
             predictions.append(model._decide(self.predictor.held_out[fold], clusters.labels[rows[fold]]))
         order = np.argsort(np.concatenate(parts))
         return Prediction(*(part[order] for part in _joined(predictions)))
 
     def _in_blocks(self, embedding: Embedding) -> Iterator[tuple[slice, np.ndarray]]:
-        """A block at a time, since every document has an output for each class."""
+        """Yield the outputs a block of rows at a time, since every document has one for each class."""
         documents = embedding.points(self.candidate)
-        for run in blocks(
-            max(len(documents.vectors), 1), documents.vectors.shape[1] + self.predictor.held_out.shape[1]
-        ):
+        width = documents.vectors.shape[1] + self.predictor.held_out.shape[1]
+        for run in blocks(max(len(documents.vectors), 1), width):
             yield run, self.predictor.outputs(documents.take(run))
 
     def _decide(self, outputs: np.ndarray, clusters: Int[np.ndarray, " docs"]) -> Prediction:

@@ -19,8 +19,8 @@ _SHORTEST = 5  # Shorter words, such as "cat" and "car", differ in one letter by
 def likely_mistakes(answers: Iterable[Any], classes: Collection[Any] = ()) -> dict[str, str]:
     """Return each answer that is probably a mistake, and why. One of the `classes` never is.
 
-    Of two new spellings, the rarer is suspected; or both, if they are equally common. But "timer" beside "time"
-    is meant if it recurs. So is a name with a question mark, unless it is also given without one.
+    Of two new spellings, the rarer is suspected; or both, if they are equally common. But "timer" beside
+    "time" is meant if it recurs. So is a name with a question mark, unless it is also given without one.
     """
     uses = Counter(answer for answer in answers if isinstance(answer, str))
     names = {_folded(name): name for name in chain(uses, classes) if isinstance(name, str)}

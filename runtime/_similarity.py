@@ -22,6 +22,7 @@ from cotopic.runtime._ragged import power_of_two
 
 BLOCK_CELLS = 2**23
 DEVICE_CELLS = 2**26
+CELLS_FOR_EACH_VALUE = 20  # up to which a sparse table is multiplied as a dense one
 WIDE = 100  # columns for each one that is wanted
 
 
@@ -106,9 +107,13 @@ class Kernel(NamedTuple):
         n_docs, n_others = len(some.vectors), len(others.vectors)
         if Devices().are_cpus or not n_docs:
             index = sparse.csr_array(self.words * others.features.T)
+            # A product with a few full rows, such as centroids, is several times faster if they are dense.
+            is_full = np.prod(index.shape) <= min(CELLS_FOR_EACH_VALUE * index.nnz, BLOCK_CELLS)
+            index = index.toarray() if is_full else index
             for run in blocks(max(n_docs, 1), n_others):
                 block = some.take(run)
-                words = (block.features @ index).toarray() if self.words else None
+                words = block.features @ index if self.words else None
+                words = words.toarray() if sparse.issparse(words) else words
                 yield on_host(_summed(np, self, words, block, others), *arrays)
             return
         width = max(*others.features.shape, others.features.nnz, 1)

@@ -121,7 +121,7 @@ def add_questions(folder: Folder, matcher: Matcher, rounds: Rounds, separator: s
 
 
 def hints(labeller: Any) -> dict[int, Cells]:
-    """Return the likeliest answer to each waiting question, and the next ones. An audit's question has neither."""
+    """Return the likeliest answer to each waiting question but an audit's, and the next likeliest."""
     if labeller.task == "regression" or not hasattr(labeller, "labels_"):
         return {}
     found, rows = {}, labeller.pending_.tolist()
@@ -135,7 +135,7 @@ def hints(labeller: Any) -> dict[int, Cells]:
 
 
 def _offer_classes(sheet: Sheet, matcher: Matcher, rounds: Rounds) -> None:
-    """Write the workbook with its drop-down list, and note its cells as the ones that edits will differ from."""
+    """Write the workbook with its drop-down list, and note its cells, against which edits are found."""
     if (labeller := rounds.labeller).task == "regression" or not hasattr(labeller, "labels_"):
         return
     classes = [written(name) for name in labeller.classes_.tolist() if name != NONE]

@@ -61,7 +61,7 @@ def _rows(file: Path, encoding: str | None) -> Iterator[tuple[Any, list[str]]]:
 def _is_table(file: Path, lines: list[str]) -> bool:
     """Return whether the lines have a header, or columns that need one.
 
-    A list may have a class called "name". That is a header only at the top, or below a title and an empty line.
+    A list may have a class called "name". That is a header only at the top, or below an empty line.
     """
     rows = [[name_key(cell.strip('" ')) for cell in _MARKS.split(line)] for line in lines]
     above = [[""], *rows]

@@ -1,4 +1,4 @@
-"""`label`."""
+"""The result of `label`: a collection that is labelled round by round."""
 
 from collections.abc import Iterable
 from dataclasses import asdict, replace
@@ -11,6 +11,7 @@ import numpy as np
 from cotopic.labelling import Round, class_entries
 from cotopic.report import counted
 from cotopic.workflows import _answers, _asking
+from cotopic.workflows._class_edits import ClassesResult
 from cotopic.workflows._interface import recording, say
 from cotopic.workflows._labelled import AppliedLabeller, class_table, outcome_of
 from cotopic.workflows._options import Options
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 
-class LabelResult(Result):
+class LabelResult(ClassesResult):
     """A collection that is being labelled. `groups` are its clusters at first, and then its classes."""
 
     def __init__(self, run: Run, rounds: Rounds, matcher: Matcher) -> None:
@@ -48,10 +49,8 @@ class LabelResult(Result):
 
         rows, texts = self.model.pending_, self.corpus.texts
         shown = self._matcher.texts(rows) if texts is None else texts[rows]
-        hints, columns = (
-            _asking.hints(self.model),
-            {"row": rows + 1, "id": self.corpus.ids[rows], "answer": None},
-        )
+        hints = _asking.hints(self.model)
+        columns = {"row": rows + 1, "id": self.corpus.ids[rows], "answer": None}
         columns |= {name: [hints.get(row, {}).get(name) for row in rows.tolist()] for name in HINTS}
         columns["text"] = list(shown)
         return pd.DataFrame(columns, self._run.input.index[rows])
@@ -88,6 +87,16 @@ class LabelResult(Result):
         run.warnings = warnings
         return self
 
+    def _class_names(self) -> ClassNames:
+        if self.model.task == "regression" or not hasattr(self.model, "labels_"):
+            raise ValueError("There are no classes to edit. They come from a codebook or from the answers.")
+        return self._rounds.classes
+
+    def _edit_classes(self, classes: ClassNames) -> None:
+        classes.check_names(multilabel=self.model.multilabel)
+        self._rounds.classes = classes
+        self.answer(budget=0)
+
     def _describe(self) -> Outcome:
         return outcome_of(self._run, self.model)
 
@@ -105,6 +114,7 @@ class LabelResult(Result):
     def _agree_with(self, folder: Folder) -> None:
         if folder.goes_on:
             written = self._written[folder.model_digest]
+            self._take_class_edits(folder)
             _asking.put_answers(folder.path / QUESTIONS, self._matcher, self._rounds.lines, written)
         elif folder.has_rounds():
             raise FileExistsError(
@@ -112,15 +122,28 @@ class LabelResult(Result):
                 f"folder, or go on with those: cotopic.label(data, budget, out={str(folder.path)!r})."
             )
 
+    def _take_class_edits(self, folder: Folder) -> None:
+        ours, noted = self._rounds.classes, ClassNames(**folder.notes.get("classes", {}))
+        theirs = self._class_sheet(folder).edited()
+        if theirs.edits in (noted.edits, ours.edits):
+            return
+        if ours.edits != noted.edits:
+            raise ValueError(
+                f"{str(folder.path / CLASSES)!r} and this result have both renamed or merged classes, and "
+                "differ. Change one of the two."
+            )
+        self._edit_classes(ours.with_edits(*theirs.edits))
+
+    def _class_sheet(self, folder: Folder) -> ClassSheet:
+        notes = folder.notes if folder.goes_on else {}
+        noted = ClassNames(**notes.get("classes", {}))
+        return ClassSheet.read(folder.path / CLASSES, noted, notes, marks(self._run)[0])
+
     def _sheet(self, folder: Folder) -> SheetUpdate:
-        leave, (separator, decimal) = [QUESTIONS, workbook_of(QUESTIONS)], marks(self._run)
+        leave, (_, decimal) = [QUESTIONS, workbook_of(QUESTIONS)], marks(self._run)
         if self.model.task == "regression" or not hasattr(self.model, "labels_"):
             return SheetUpdate(leave=leave)
-        notes = folder.notes if folder.goes_on else {}
-        sheet = ClassSheet.read(
-            folder.path / CLASSES, ClassNames(**notes.get("classes", {})), notes, separator
-        )
-        update = sheet.updated(self._rounds.classes, class_table(self.model), decimal)
+        update = self._class_sheet(folder).updated(self._rounds.classes, class_table(self.model), decimal)
         return update._replace(leave=[*leave, *update.leave])
 
     def _in_sheet(self) -> Lines:
@@ -151,6 +174,7 @@ class LabelResult(Result):
 
 
 def result_of(run: Run) -> Result:
+    """Return a saved labeller's predictions, the next round in a folder, or a first round."""
     if run.applied is not None:
         return AppliedLabeller(run, run.applied.model)
     if run.folder is not None and run.earlier is not None:

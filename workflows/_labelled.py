@@ -22,7 +22,7 @@ from cotopic.workflows.folder._files import QUESTIONS
 
 
 def outcome_of(run: Run, model: Any) -> Outcome:
-    """Return the results of a labeller on its own documents. Until there are labels, they are its clusters."""
+    """Return a labeller's results on its own documents. Until there are labels, they are its clusters."""
     corpus, given, n_waiting = run.corpus, list(answers_of(model)), len(model.pending_)
     names, members = np.unique(model.clusters_, return_inverse=True)
     clusters = Grouping.of_partition(corpus, "cluster", names.tolist(), members, None)
@@ -100,13 +100,9 @@ def class_table(model: Any) -> dict[str, np.ndarray]:
     """Return the classes' shares, as classes.csv has them."""
     table = model.shares()
     table = {"name": table.pop("class"), **table}
-    for name, outward in {
-        "low": np.floor,
-        "high": np.ceil,
-        "accuracy_low": np.floor,
-        "accuracy_high": np.ceil,
-    }.items():
-        table[name] = outward(1e4 * table[name]) / 1e4
+    for prefix in ("", "accuracy_"):  # An interval is rounded outward.
+        table[f"{prefix}low"] = np.floor(1e4 * table[f"{prefix}low"]) / 1e4
+        table[f"{prefix}high"] = np.ceil(1e4 * table[f"{prefix}high"]) / 1e4
     return {name: column.round(4) if column.dtype.kind == "f" else column for name, column in table.items()}
 
 
@@ -124,9 +120,7 @@ def _of_labels(run: Run, model: Any, given: list[int], asking: Report) -> Outcom
         table = model.shares()
         findings += Findings(panels=[_shares(table, len(corpus))])
         table = {"name": table.pop("class"), **table}
-        places = {
-            name: place for place, name in enumerate(found.grouping.names)
-        }  # A class may have no document.
+        places = {name: place for place, name in enumerate(found.grouping.names)}  # of those with documents
         texts = {
             column: [groups[column][places[name]] if name in places else "" for name in table["name"]]
             for column in ("words", "typical_text")

@@ -1,4 +1,4 @@
-"""`predict`."""
+"""The result of `predict`: the empty labels, filled in by a model of the given ones."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -10,21 +10,22 @@ import cotopic
 from cotopic import models, report
 from cotopic.analysis import conformal_margin
 from cotopic.corpus import Corpus, Task, as_text, is_blank, is_filled, unlabelled
-from cotopic.labelling import as_indicators, as_label_sets, classes_in, has_many_lists
+from cotopic.labelling import as_indicators, as_label_sets, classes_in, has_many_lists, label_set
 from cotopic.report import Figure, Findings, Grouping, Report, counted, number, shown
+from cotopic.workflows._class_edits import ClassesResult
 from cotopic.workflows._interface import option, say, warn, working
 from cotopic.workflows._labelling import Labelling
 from cotopic.workflows._novel import novel_themes, with_themes
 from cotopic.workflows._outcome import Outcome, described, numbered
-from cotopic.workflows._result import Result
 from cotopic.workflows._run import Run, is_worth_refitting
 from cotopic.workflows._tables import rounded
+from cotopic.workflows.folder._classes import ClassNames
 
 _LEVEL = 0.9  # of a quantity's interval
 _REASONS = 5  # topics, and words, that a row names
 
 
-class PredictResult(Result):
+class PredictResult(ClassesResult):
     """Labels that were filled in. `groups` are the classes or, for quantities, the topics.
 
     Attributes:
@@ -46,6 +47,21 @@ class PredictResult(Result):
     @property
     def model(self) -> Any:
         return self._model
+
+    def _class_names(self) -> ClassNames:
+        if self._task == "regression":
+            raise ValueError("The labels are quantities, which have no classes to edit.")
+        if self._run.saved is not None:
+            raise ValueError("A saved model keeps its classes. Edit the result that fitted it.")
+        return ClassNames().with_answers(classes_in(self._labels))
+
+    def _edit_classes(self, classes: ClassNames) -> None:
+        classes.check_names(multilabel=self._multilabel)
+        final = (lambda labels: label_set(map(classes.final, labels))) if self._multilabel else classes.final
+        labels = np.fromiter((None if label is None else final(label) for label in self._labels), object)
+        self._model, self._held_out, _ = _fit_classes(self._run, labels)
+        self._labels = labels
+        self._changed()
 
     def _describe(self) -> Outcome:
         run, corpus, model, labels = self._run, self.corpus, self._model, self._labels
@@ -120,10 +136,8 @@ def _predictions(model: Any, corpus: Corpus) -> tuple[np.ndarray, np.ndarray | N
     names = np.array(list(map(as_text, model.classes_.tolist())), dtype=object)
     if getattr(model, "multilabel", False):
         has = as_indicators(model.predict(corpus), model.classes_)
-        predicted, confidence = (
-            as_label_sets(has, names),
-            np.where(has, probabilities, 1 - probabilities).prod(axis=1),
-        )
+        predicted = as_label_sets(has, names)
+        confidence = np.where(has, probabilities, 1 - probabilities).prod(axis=1)
     else:
         predicted, confidence = names[probabilities.argmax(axis=1)], probabilities.max(axis=1)
     return predicted, confidence * ~is_blank(corpus), probabilities

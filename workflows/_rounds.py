@@ -74,10 +74,7 @@ class Rounds:
         self.multilabel |= options.multilabel
         if (self.multilabel or self.classes.codebook) and options.task is None:
             self.stated = "classification"
-        if self.multilabel and (joined := [name for name in self.classes.spellings if ";" in name]):
-            raise ValueError(
-                f"The class {joined[0]!r:.60} has a semicolon, which separates labels. Rename it."
-            )
+        self.classes.check_names(multilabel=self.multilabel)
 
     @property
     def has_new_settings(self) -> bool:
@@ -123,9 +120,8 @@ class Rounds:
         if self.labeller is None:
             self.labeller = self._first_fit(task)
         elif task not in (None, self.labeller.task) or self.has_new_settings:
-            self.labeller.set_params(task=task or self.labeller.task, **self._settings).update(
-                self.run.corpus
-            )
+            self.labeller.set_params(task=task or self.labeller.task, **self._settings)
+            self.labeller.update(self.run.corpus)
         answers = counted(len(this_round.answers), "answer")
         with working(f"Spreading {answers}") if this_round.answers else nullcontext():
             this_round.run(self.labeller, skips=skips)

@@ -14,7 +14,7 @@ def audits(right, n, repeats, confidence=CONFIDENCE):
     rng = np.random.default_rng(1)
     for _ in range(repeats):
         rows, chances = _audit.stratified_sample(rng, confidence, n)
-        calibration = _audit.Reliability.fit(confidence[rows], right[rows], 1 / chances, unseen=0)
+        calibration = _audit.Reliability.fit(confidence[rows], right[rows], 1 / chances, uncalibrated=0)
         yield calibration.accuracy(confidence, confidence[:0], len(right), 0.95)
 
 

@@ -6,7 +6,16 @@ import numpy as np
 import pytest
 
 import cotopic
-from cotopic.labelling import _calibration, _embedding, _features, _models, _process, _prototypes, _sentences
+from cotopic.labelling import (
+    _calibration,
+    _class_model,
+    _embedding,
+    _features,
+    _number_model,
+    _process,
+    _prototypes,
+    _sentences,
+)
 from tests.labelling.test_labeller import quick, spread
 from tests.labelling.test_vectors import BRIEF, BRIEF_Y, LATER
 from tests.saving import released
@@ -17,9 +26,9 @@ OTHER_DEFAULTS = [
     (_embedding, "LINK_POWER", 7),
     (_embedding, "JOINT_STEPS", 1),
     (_process, "SHARPNESS", 9.0),
-    (_models, "SIMILARITY", _prototypes.Similarity(9.0, 0.9)),
+    (_class_model, "SIMILARITY", _prototypes.Similarity(9.0, 0.9)),
     (_prototypes, "BACKGROUND", 3.0),
-    (_models, "TOLERANCE", 0.1),
+    (_number_model, "TOLERANCE", 0.1),
     (_prototypes, "INVERSE_TEMPERATURE", 0.1),
     (_calibration, "LOG_ODDS", 0.1),
     (_sentences, "DIMENSIONS", 2),

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from cotopic.corpus import listing, reading, spelling
-from cotopic.labelling import NONE
+from cotopic.labelling import NONE, is_none
 from cotopic.workflows._interface import warn
 from cotopic.workflows.folder._editable import Cells, Editable, Entry, one_line, why_not_written
 from cotopic.workflows.folder._files import SheetUpdate, workbook_of
@@ -26,12 +26,14 @@ class ClassNames:
         typed: The classes that only the answers have named.
         names: A class's new name.
         merges: The class that it joins, or "none".
+        former: The class of each name that was given and then replaced. An answer may still use it.
     """
 
     codebook: dict[str, list[str]] = field(default_factory=dict)
     typed: list[str] = field(default_factory=list)
     names: dict[str, str] = field(default_factory=dict)
     merges: dict[str, str] = field(default_factory=dict)
+    former: dict[str, str] = field(default_factory=dict)
 
     @property
     def classes(self) -> list[str]:
@@ -40,7 +42,7 @@ class ClassNames:
     @property
     def spellings(self) -> list[str]:
         """What an answer may be without looking like a slip."""
-        return [*self.codebook, *self.names, *self.names.values(), *self.merges]
+        return [*self.codebook, *self.names, *self.names.values(), *self.merges, *self.former]
 
     @property
     def edited_codebook(self) -> dict[str, list[str]] | None:
@@ -49,6 +51,10 @@ class ClassNames:
         for name, about in self.codebook.items():
             edited.setdefault(self.final(name), []).extend([name] * (self.final(name) != name) + about)
         return edited if edited.keys() - {NONE} else None
+
+    @property
+    def edits(self) -> tuple[dict[str, str], dict[str, str]]:
+        return self.names, self.merges
 
     def original(self, label: str) -> str:
         """Return the class that has this name or once had it, in any spelling; or else the label itself."""
@@ -63,17 +69,54 @@ class ClassNames:
             path.append(home)
         return self.names.get(path[-1], path[-1])
 
+    def renamed(self, names: Mapping[str, str]) -> Self:
+        """Return the classes with these new names, which are given by the present ones."""
+        edited = self
+        for old, new in names.items():
+            name, new = edited._kept(old), one_line(new)
+            if not new:
+                raise ValueError(f"The new name of {old!r:.60} is empty.")
+            if edited.original(new) in {*edited.classes, NONE} - {name}:
+                raise ValueError(f"{new!r:.60} is or was the name of another class. To join two, use merge.")
+            edited = edited.with_edits(edited.names | {name: new}, edited.merges)
+        return edited
+
+    def merged(self, some: Iterable[str], into: str) -> Self:
+        """Return the classes after `some` have joined another, or "none"."""
+        home = NONE if is_none(into) else self._kept(into)
+        joining = [name for name in map(self._kept, some) if name != home]
+        return replace(self, merges=self.merges | dict.fromkeys(joining, home))
+
+    def with_edits(self, names: Mapping[str, str], merges: dict[str, str]) -> Self:
+        """Return the classes with these names and merges in place of the present ones."""
+        names = {name: new for name, new in names.items() if new not in ("", name)}
+        former = {old: name for name, old in self.names.items() if names.get(name) != old}
+        return replace(self, names=names, merges=merges, former=self.former | former)
+
+    def check_names(self, *, multilabel: bool) -> None:
+        if multilabel and (joined := [name for name in self.spellings if ";" in name]):
+            raise ValueError(
+                f"The class {joined[0]!r:.60} has a semicolon, which separates labels. Rename it."
+            )
+
     def with_answers(self, labels: Iterable[str]) -> Self:
         return replace(self, typed=sorted(set(map(self.original, labels))))
 
+    def _kept(self, label: str) -> str:
+        """Return the original of a class that has not been merged, or raise an error that lists those."""
+        kept = [name for name in self.classes if name not in self.merges and name != NONE]
+        if (name := self.original(label)) not in kept:
+            raise ValueError(
+                f"There is no class {label!r:.60}. The classes are {listing(map(self.final, kept))}."
+            )
+        return name
+
     @cached_property
     def _by_spelling(self) -> dict[str, str]:
-        renamed = {spelling(new): old for old, new in self.names.items()}
-        return (
-            {NONE: NONE}
-            | renamed
-            | {spelling(name): name for name in (*self.names, *self.merges, *self.codebook)}
-        )
+        renamed = {spelling(old): name for old, name in self.former.items()}
+        renamed |= {spelling(new): name for name, new in self.names.items()}
+        originals = {spelling(name): name for name in (*self.names, *self.merges, *self.codebook)}
+        return {NONE: NONE} | renamed | originals
 
 
 class ClassSheet(Editable):
@@ -106,31 +149,39 @@ class ClassSheet(Editable):
                     raise ValueError(f"{entry.place} merges into {typed!r:.60}, but the classes are {known}")
                 if typed and homes[spelling(typed)] != name:
                     merges[name] = homes[spelling(typed)]
-            edited = replace(self._known, names=names, merges=merges)
+            edited = self._known.with_edits(names, merges)
             list(map(edited.final, merges))  # It refuses a circle.
         return edited
 
     def updated(self, classes: ClassNames, table: Mapping[str, Any], decimal: str) -> SheetUpdate:
-        """Return the sheet with the measures in `table`, and with all else as the user left it."""
+        """Return the sheet with the measures in `table` and the edits of `classes`. The user's cells stay."""
         sheet, workbook = self.sheet, workbook_of(name := self.sheet.file.name)
         notes = {"class_cells": self.seen}
         if why := self._is_users and why_not_written(sheet):
             warn(f"{name} {why}.")
             return SheetUpdate(notes, leave=[name, workbook])
+        noted = {key: self._about(key) for key in self.first}
         sheet.decimal, self._known = decimal if sheet.separator == ";" else ".", classes
         self._classes += [each for each in classes.classes if each not in self._classes]
         rows = {final: row for row, final in enumerate(table["name"])}
         for key, each in enumerate(self._classes):
-            line, row = (
-                self.entry(key).line,
-                None if each in classes.merges else rows.pop(classes.final(each), None),
-            )
+            line = self.entry(key).line
+            row = None if each in classes.merges else rows.pop(classes.final(each), None)
+            if key in noted:
+                self._put_edits(self.entry(key), noted[key], self._about(key))
             for column in _MEASURES:
                 sheet.put(line, column, "" if row is None else table[column][row])
             if each not in classes.classes and self._says_nothing(self.entry(key), each):
                 sheet.lines.remove(line)
         revised = {name: sheet.found} if self._is_users and sheet.found is not None else {}
         return SheetUpdate(notes, {name: sheet.content()}, revised, [workbook])
+
+    def _put_edits(self, entry: Entry, before: Cells, after: Cells) -> None:
+        """Write the edits that were made in Python, to the cells that the user has not changed."""
+        cells = entry.cells | {"name": entry.cells["name"] or before["class"]}
+        for column in _LAYOUT.edited:
+            if cells[column] == before[column] != after[column]:
+                self.put(entry, column, after[column])
 
     def _says_nothing(self, entry: Entry, name: str) -> bool:
         has_only_ours = set(self.sheet.names) <= set(_LAYOUT.columns)
@@ -144,10 +195,8 @@ class ClassSheet(Editable):
         keys = {spelling(one_line(name)): key for key, name in enumerate(self._classes)}
         entries, first = [], dict[int | None, Cells]()
         for line, record in zip(sheet.lines, sheet.records(), strict=True):
-            name, cells = (
-                one_line(record["class"]),
-                {column: one_line(record[column]) for column in _LAYOUT.edited},
-            )
+            name = one_line(record["class"])
+            cells = {column: one_line(record[column]) for column in _LAYOUT.edited}
             if (key := keys.get(spelling(name))) is not None:
                 cells["name"] = "" if cells["name"] == one_line(self._classes[key]) else cells["name"]
                 if first.setdefault(key, cells) != cells:

@@ -1,4 +1,4 @@
-"""questions.xlsx as we write it: a copy of questions.csv whose answers have a drop-down list of the classes."""
+"""questions.xlsx: a copy of questions.csv whose answers have a drop-down list of the classes."""
 
 import hashlib
 import os
@@ -17,7 +17,7 @@ _TITLE = "questions"
 def write_workbook(sheet: Sheet, classes: Sequence[str]) -> bool:
     """Write the workbook beside the `sheet`, which must hold all of its edits. Return whether it changed.
 
-    A workbook that the user made, or gave further sheets, is left as it is. Ours is copied before it is replaced.
+    A workbook that the user made, or gave further sheets, is left as it is. Any other is copied first.
     """
     file, records = sheet.file.with_suffix(".xlsx"), sheet.records()
     if not records or not find_spec("openpyxl"):
@@ -39,8 +39,6 @@ def write_workbook(sheet: Sheet, classes: Sequence[str]) -> bool:
     write_atomically(
         files | {file: as_workbook(columns, _TITLE, (sheet.names.index("answer"), classes), stamp)}
     )
-    earlier = (
-        sheet.file.stat().st_mtime - 2
-    )  # Of the two files, the one that a person saves next is the newer.
+    earlier = sheet.file.stat().st_mtime - 2  # The file that a person saves next must be the newer.
     os.utime(file, (earlier, earlier))
     return True

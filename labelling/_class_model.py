@@ -1,0 +1,198 @@
+"""The model of one class for each document.
+
+    probabilities = softmax(inverse temperature * (regression on the answers + similarity to the prototypes))
+
+The words, views and vectors are kernels of the regression, and a codebook's classes are noisy answers to it.
+The prototypes bring in the unanswered documents. The softmax is fitted last, and nothing changes its output.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from cotopic.labelling._calibration import (
+    Scores,
+    Softmax,
+    answer_weights,
+    inverse_temperature_for,
+    usual_inverse_temperature,
+)
+from cotopic.labelling._evidence import FOLDS, Evidence, OwnRegression, Prediction, folds
+from cotopic.labelling._label_sets import is_none
+from cotopic.labelling._process import Process
+from cotopic.labelling._prototypes import Prototypes, Similarity
+from cotopic.runtime import Points, saved
+
+ITERATIONS = 3  # of self-training. The answers hold the prototypes in place, so six do no better.
+# The regression already reads the embedding, so the prototypes hardly do. From 0.6 to 1.5, the weight moves
+# accuracy by about 0.003.
+SIMILARITY = Similarity(weight=1.0, embedding_share=0.12)
+
+
+@saved("ClassModel")
+class ClassModel(NamedTuple):
+    """A softmax over the classes and the background, which is whatever lies far from every class.
+
+    If "none" is a class, it is the background. Otherwise the background is a last, unnamed column.
+
+    Attributes:
+        prototypes: None under a user's regression, whose outputs are taken for probabilities.
+        unseen: The Good-Turing estimate of how often an answer names a new class.
+        held_out: Each answer's probabilities, from a model that was fitted without its fold.
+        loss: The mean negative log probability of a held-out answer.
+    """
+
+    classes: np.ndarray
+    process: Process | OwnRegression
+    prototypes: Prototypes | None
+    calibration: Softmax
+    unseen: float
+    held_out: Scores
+    loss: float
+
+    @classmethod
+    def fit(cls, evidence: Evidence) -> Self:
+        """Return the model of these answers and this codebook. One of the two may be missing."""
+        columns = _Columns.of(evidence)
+        codes, targets = columns.codes, np.eye(len(columns.trust))[columns.codes]
+        process = evidence.regression(targets, columns.centroids, columns.trust)
+        if isinstance(process, Process):
+            prototypes, scores = _cross_fitted(evidence, process, columns)
+            centre = _expected_inverse_temperature(evidence, process, prototypes, columns)
+        else:
+            prototypes, scores = None, _as_scores(process.held_out.mean)
+            centre = usual_inverse_temperature(len(columns.trust))
+
+        is_fair = columns.is_predictable
+        weights = answer_weights(evidence.is_random) * is_fair
+        calibration = Softmax.fit(
+            scores, codes, weights, centre, columns.is_background & (columns.counts > 0)
+        )
+        calibration = calibration._replace(mass=columns.known_mass)
+        held_out = calibration(scores)
+        losses = -np.log(held_out[np.arange(len(codes)), codes][is_fair] + 1e-12)
+        loss = float(losses.sum() / max(len(losses), 1))
+        return cls(evidence.classes, process, prototypes, calibration, columns.unseen, held_out, loss)
+
+    def outputs(self, documents: Points) -> Scores:
+        """Return the probabilities of the classes, and then of the background if that is not among them."""
+        mean = self.process.mean(documents)
+        if self.prototypes is None:
+            return self.calibration(_as_scores(mean))
+        return self.calibration((mean, self.prototypes.scores(documents)))
+
+    def decide(self, outputs: Scores, labels: np.ndarray | None = None) -> Prediction:
+        """Return the likeliest classes; or, with `labels`, the confidence in those."""
+        named = outputs[:, : len(self.classes)]
+        codes = named.argmax(axis=1) if labels is None else np.searchsorted(self.classes, labels)
+        confidence = named[np.arange(len(codes)), codes]
+        return Prediction(self.classes[codes], confidence, 1 - confidence)
+
+
+class _Columns(NamedTuple):
+    """The model's columns, which are the classes and the background, and what is known about each.
+
+    Attributes:
+        codes: Each answer's column.
+        trust: Each name's weight as evidence. It is 0 for a column that is not in the codebook.
+        names, centroids: Where each name lies, and the documents that it found. None without a codebook.
+    """
+
+    codes: Int[np.ndarray, " answers"]
+    is_background: Bool[np.ndarray, " columns"]
+    trust: Float[np.ndarray, " columns"]
+    names: Points | None = None
+    centroids: Points | None = None
+
+    @classmethod
+    def of(cls, evidence: Evidence) -> Self:
+        classes, codebook = evidence.classes, evidence.codebook
+        codes, nones = np.searchsorted(classes, evidence.answers), list(map(is_none, classes.tolist()))
+        is_background = np.array(nones if any(nones) else [*nones, True])
+        if codebook is None:
+            return cls(codes, is_background, np.zeros(len(is_background)))
+        places = np.arange(len(is_background))[:, None] == np.searchsorted(classes, codebook.classes)
+        trust = places @ codebook.trust(evidence.known, evidence.answers)
+        names = codebook.names.combined(places * trust[:, None])
+        centroids = codebook.prototypes.centroids.take(slice(-1)).combined(places)
+        return cls(codes, is_background, trust, names, centroids)
+
+    @property
+    def counts(self) -> Int[np.ndarray, " columns"]:
+        return np.bincount(self.codes, minlength=len(self.trust))
+
+    @property
+    def is_predictable(self) -> Bool[np.ndarray, " answers"]:
+        """Whether each answer's class is still known to the model when the answer's fold is held out."""
+        codes = self.codes
+        cells = codes * FOLDS + np.arange(len(codes)) % FOLDS
+        is_in_another_fold = self.counts[codes] > np.bincount(cells)[cells]
+        return is_in_another_fold | (self.trust[codes] > 0) | self.is_background[codes]
+
+    @property
+    def unseen(self) -> float:
+        """The share of the answers that are all that is known of their class."""
+        is_alone = (self.counts == 1) & (self.trust == 0) & ~self.is_background
+        return float(is_alone.sum() / max(len(self.codes), 1))
+
+    @property
+    def known_mass(self) -> float:
+        """The probability that the known classes are about all there are.
+
+        Well-spread questions start to repeat classes only then. So it is a half while every answer has named
+        another class, and soon nears 1. A name of the codebook counts as a repeat.
+        """
+        n_new = np.count_nonzero(self.counts * (self.trust == 0))
+        n_repeats = len(self.codes) - n_new + np.count_nonzero(self.trust)
+        return 1 - 0.5 / (1 + n_repeats) ** 2
+
+
+def _cross_fitted(
+    evidence: Evidence, process: Process, columns: _Columns
+) -> tuple[Prototypes, tuple[Scores, Scores]]:
+    """Return the prototypes, and each answer's two scores from a model that was trained without its fold."""
+    collection, n_answers, n_columns = evidence.collection, len(columns.codes), len(columns.trust)
+    left_out = [np.zeros(0, int), *folds(n_answers)]
+    fits, held_out = [], np.zeros((2, n_answers, n_columns))
+    for fold, mean in zip(left_out, process.means_without(collection, left_out), strict=True):
+        answers = np.pad(columns.codes, (0, len(mean) - n_answers), constant_values=-1)
+        answers[fold] = -1
+        prototypes = Prototypes.fit(
+            collection,
+            evidence.vector_share,
+            SIMILARITY,
+            start=mean * ~columns.is_background,
+            regression=mean,
+            prior=np.maximum(columns.trust, np.isin(np.arange(n_columns), answers)),
+            answers=answers,
+            names=columns.names,
+            background=int(columns.is_background.argmax()),
+            n_iterations=ITERATIONS,
+        )
+        fits.append(prototypes)
+        held_out[:, fold] = mean[fold], prototypes.scores(collection.take(fold))
+    return fits[0], (held_out[0], held_out[1])
+
+
+def _expected_inverse_temperature(
+    evidence: Evidence, process: Process, prototypes: Prototypes, columns: _Columns
+) -> float:
+    """Return the centre of the calibration's prior, from the scores of a quarter of the documents.
+
+    Before any answer, the mean confidence is the names' estimated accuracy. Their part fades as answers come.
+    """
+    n_answers, trust = len(columns.codes), columns.trust
+    some = evidence.collection.take(slice(n_answers // 2, None, 4))
+    scores = (process.mean(some) + prototypes.scores(some))[:, ~columns.is_background]
+    usual = usual_inverse_temperature(len(trust), float(scores.max(axis=1, initial=0).mean()))
+    if evidence.codebook is None:
+        return usual
+    of_names = trust.sum() / (len(trust) + n_answers) if n_answers else 1
+    return usual ** (1 - of_names) * inverse_temperature_for(scores, evidence.codebook.accuracy) ** of_names
+
+
+def _as_scores(probabilities: np.ndarray) -> tuple[Scores, Scores]:
+    """Return the scores that the calibration's prior turns back into these probabilities."""
+    scores = np.log(probabilities.clip(1e-3)) / usual_inverse_temperature(probabilities.shape[1])
+    return scores, np.zeros_like(scores)

@@ -1,9 +1,9 @@
 """Real traffic: several labels a document on NLU++, queries that fit no class on Curekart, and audits.
 
 It needs the extra `cotopic[embeddings]`, and two tables with the columns `text` and `label` under the folder
-that `COTOPIC_DATA` names. `nlupp/nlupp_banking.csv` holds the banking queries of NLU++ (Casanueva et al., 2022),
-with their intents joined by "; ". `curekart/curekart.csv` holds both splits of HINT3's Curekart, version 2
-(Arora et al., 2020), where a query without an intent is "out of scope".
+that `COTOPIC_DATA` names. `nlupp/nlupp_banking.csv` holds the banking queries of NLU++ (Casanueva et al.,
+2022), with their intents joined by "; ". `curekart/curekart.csv` holds both splits of HINT3's Curekart,
+version 2 (Arora et al., 2020), where a query without an intent is "out of scope".
 """
 
 import os
@@ -38,7 +38,7 @@ def read(name: str, seed: int) -> Job:
 
 
 def lists(seed: int) -> Row:
-    """Micro-F1 over all documents. The peer is a logistic regression for each label, on the same questions."""
+    """Return the micro-F1, and that of a logistic regression for each label on the same questions."""
     documents, truth, *_ = read("NLU++", seed)
     labeller = ClusterLabeller(ANSWERS, multilabel=True, random_state=seed).fit(documents)
     sets, rows = label_sets(truth), labeller.queries_

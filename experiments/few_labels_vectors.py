@@ -23,8 +23,8 @@ from experiments.few_labels_corpora import QUICK_ROWS, SEEDS, Job
 WORDS, MINILM, RANDOM = "words", "MiniLM", "random"
 NAMES, MEANINGLESS, INCOMPLETE, NO_NAMES = "names", "class 1, class 2, ...", "six names in seven", "none"
 # Stack Overflow's labels are numbers. These are their tags, from the data set's description.
-TAGS = """wordpress oracle svn apache excel matlab visual-studio cocoa osx bash spring hibernate scala sharepoint
-ajax qt drupal linq haskell magento"""
+TAGS = """wordpress oracle svn apache excel matlab visual-studio cocoa osx bash spring hibernate scala
+sharepoint ajax qt drupal linq haskell magento"""
 
 
 def load(name: str, vectors: str, seed: int, quick: bool) -> Corpus:

@@ -1,7 +1,7 @@
 """The classifier of `cotopic predict` against linear models on tf-idf, where classes are many and uneven.
 
-Half of a corpus has labels, up to 1,500, and the score is the accuracy on up to 1,500 others. The lexical sLDA
-is what the command fitted in version 0.2.
+Half of a corpus has labels, up to 1,500, and the score is the accuracy on up to 1,500 others. The lexical
+sLDA is what the command fitted in version 0.2.
 """
 
 import warnings

@@ -88,7 +88,7 @@ class Reliability(NamedTuple):
         return np.interp(confidence, knots, self.posterior @ special.expit(self._lines(knots)))
 
     def accuracy(self, audited: np.ndarray, later: np.ndarray, n_docs: int, level: float) -> Estimate:
-        """Return the accuracy, from the confidence of the documents that were there to audit and of later ones."""
+        """Return the accuracy, from the confidence of the documents that could be audited, and the later."""
         (means, variances), (theirs, noise) = self._mistakes(audited), self._mistakes(later)
         means += (expected := self.prior @ theirs)
         spreads = np.sqrt(variances + self.prior @ (noise + (theirs - expected) ** 2) + 1e-12)

@@ -122,5 +122,5 @@ def count_preserving_threshold(probabilities: Scores) -> float:
 
 
 def _student(x: float) -> float:
-    """Return minus the log density of Student's t with 4 degrees of freedom, whose tails yield to the data."""
+    """Return minus the log density of Student's t with 4 degrees of freedom, a prior with heavy tails."""
     return 2.5 * float(np.log1p(x**2 / 4))

@@ -22,7 +22,7 @@ NAME_WEIGHT = 0.5  # in its prototype, beside the centroid's 1. At 0.3, banking7
 # A document's nearest name is all but a hard choice. Only names that hardly differ, such as "class 7" and
 # "class 8", are left undecided at this inverse temperature of their cosines.
 NEAREST_NAME = 65.0
-# Two labellings of accuracy p that erred independently would agree p**2 of the time, which gives a power of 1/2.
+# Two labellings of accuracy p that erred independently would agree p**2 of the time: a power of 1/2.
 # These two share most of their errors, so the power is near 1.
 AGREEMENT_POWER = 0.9
 PRIOR_ANSWERS = 3  # that the names' estimated accuracy counts for, beside their real accuracy on the answers

@@ -1,6 +1,6 @@
 """All that a labeller knows about a collection before the first answer: a unit vector for each document.
 
-Documents of one class tend to lie close together. A vector joins two representations that err in different ways,
+Documents of one class tend to lie close together. A vector joins two representations whose errors differ,
 the document's clusters and its latent semantic coordinates, and then moves halfway to the vectors around it
 in the graph of nearest neighbours. Sentence vectors, if the corpus has any, are a third one: they join
 the result by their share, and it moves again among its neighbours by that joint similarity.
@@ -117,7 +117,7 @@ class Embedding:
     def transform_names(
         self, tables: Sequence[sparse.csr_array], dense: np.ndarray | None
     ) -> tuple[Self, np.ndarray]:
-        """Return the embedding of the classes' names, and how far each one's sentence vector is from the rest.
+        """Return the embedding of the classes' names, and each sentence vector's distance from the rest.
 
         Names are written in another style than documents, so their vectors are centred on their own mean.
         """
@@ -198,7 +198,7 @@ def mdc_ensemble(rng: np.random.Generator, corpus: Corpus) -> list[np.ndarray]:
 
 
 def _overlaps(ensemble: Sequence[np.ndarray]) -> Float[np.ndarray, "docs clusters"]:
-    """Return vectors whose inner product is the mean Bhattacharyya coefficient of two documents' memberships."""
+    """Return vectors whose inner product is the mean Bhattacharyya coefficient of two memberships."""
     return unit(np.hstack([unit(np.sqrt(memberships)) for memberships in ensemble]))
 
 

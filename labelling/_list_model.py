@@ -21,7 +21,7 @@ class LabelSetModel(NamedTuple):
 
     Attributes:
         word_value: A word may bring its label whatever else the document says. So beside its tf-idf weight,
-            which other words dilute, it has this value in a further table. It gives a typical row unit length.
+            which other words dilute, it has this value in a further table. A typical row's length is 1.
         threshold: The probability above which a document gets a label.
         held_out, loss: As for `ClassModel`, with each answer left out in turn.
     """
@@ -67,7 +67,7 @@ class LabelSetModel(NamedTuple):
 
 
 def _one_label_each(scores: Scores) -> Sigmoid:
-    """Return the sigmoid under which a document has one label on average. Names do not say how many it has."""
+    """Return the sigmoid under which a document has one label on average. Names do not give the number."""
     middle = float(np.quantile(scores, 1 - 1 / max(scores.shape[1], 2)))
     return Sigmoid(PRIOR.slope * PRIOR.threshold / max(middle, 0.1), middle)
 

@@ -13,8 +13,8 @@ from cotopic.labelling._features import has_content
 from cotopic.runtime import Kernel, Points, saved
 
 NEIGHBOURS = 10
-# In log distance, for a document whose neighbours are all new. Distance alone misses a group near a known one,
-# and the neighbours alone cannot rank documents that arrive singly.
+# In log distance, for a document whose neighbours are all new. Distance alone misses a group near a known
+# one, and the neighbours alone cannot rank documents that arrive singly.
 GROUP_WEIGHT = 2.0
 SHARPNESS = 5.0  # of a neighbour's weight in the average
 LEAST_DISTANCE = 0.02  # Copies of one text have none.

@@ -17,8 +17,8 @@ from cotopic.runtime import Kernel, Points, blocks, saved
 SCALES = ("constant", "region", "neighbourhood")
 MOST_WEIGHED = 500  # answers, which is plenty for half a dozen weights
 LOG_WEIGHT_SPREAD = 1.5  # of the prior: one weight may well be ten times another
-# In log weight. Most classes follow the neighbourhoods, and a codebook alone has no answers to say so. Without
-# it, the names of banking77 lose 0.015.
+# In log weight. Most classes follow the neighbourhoods, and a codebook alone has no answers to say so.
+# Without it, the names of banking77 lose 0.015.
 NEIGHBOURHOOD_LEAD = 2.0
 SHARPNESS = 3.0  # of the kernel for neighbourhoods
 TINY = 1e-12

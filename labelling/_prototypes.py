@@ -16,7 +16,7 @@ from cotopic.corpus import indicator, unit
 from cotopic.runtime import Kernel, Points, saved
 
 # As shares of a typical document's similarity to its class. Below the first, a document fits no class. Only
-# below the second is it left out of the prototypes, which must be able to move toward what fits poorly at first.
+# below the second is it left out of the prototypes, which must be able to move toward what fits poorly.
 BACKGROUND, OUTLIER = 0.6, 0.45
 INVERSE_TEMPERATURE = 10.0  # of the memberships. At 20, accuracy is the same.
 

@@ -14,8 +14,8 @@ SAMPLE = 4096  # documents whose similarities to one another are held in memory
 CENTRING_STEPS, CENTRING_SAMPLE = 6, 2**17
 SHARPNESS = 4.0  # of the similarity by neighbourhood
 WORD_WEIGHT = 0.5  # The embedding decides among few questions, and words once every region has its own.
-# For lists of labels. The words count twice as much as the vectors, as they do in the fitted regression on NLU++;
-# at a quarter of that, its micro-F1 is 0.008 lower. The noise is a tenth of a document's variance.
+# For lists of labels. The words count twice as much as the vectors, as in the fitted regression on NLU++.
+# The noise is a tenth of a document's variance. At 0.5 and 0.1, the micro-F1 there is 0.008 lower.
 LINEAR_WORD_WEIGHT, INTERCEPT, NOISE = 2.0, 0.2, 0.3
 
 
@@ -144,7 +144,7 @@ def _candidates(rng: np.random.Generator, pool: Pool, n: int) -> tuple[np.ndarra
 
 
 def _priority_sample(rng: np.random.Generator, weights: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return at most `n` rows in random order, with weights that keep sums unbiased (Duffield et al., 2007)."""
+    """Return at most `n` rows in random order, weighted to keep sums unbiased (Duffield et al., 2007)."""
     priorities = weights / (1 - rng.random(len(weights)))
     order = np.argsort(-priorities, kind="stable")
     threshold = priorities[order[n]] if n < len(weights) else 0.0

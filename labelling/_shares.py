@@ -9,8 +9,8 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import stats
 
-# How many audited documents of a label the model's own probabilities count for. The intervals' coverage, which
-# `python -m experiments.few_labels_vectors` reports, falls as this grows.
+# How many audited documents of a label the model's own probabilities count for. The intervals' coverage,
+# which `python -m experiments.few_labels_vectors` reports, falls as this grows.
 PRIOR_SIZE = 4.0
 
 # The audited documents' predicted classes and true classes, as indicators, and how much each document counts.
@@ -51,7 +51,7 @@ def label_shares(
     audit: Audit,
     level: float,
 ) -> dict[str, np.ndarray]:
-    """Return the same where a document may have several labels. Each label makes two classes: with and without.
+    """Return the same for lists of labels. Each label makes two classes: with it, and without.
 
     `model` has some unanswered documents' predicted labels as indicators, and their probabilities.
     """
@@ -68,7 +68,7 @@ def label_shares(
 
 
 def _interval(mean: np.ndarray, variance: np.ndarray, most: np.ndarray, level: float) -> np.ndarray:
-    """Return the mean, low and high of counts of at most `most`, by the beta distribution of these moments."""
+    """Return the mean, low and high of counts of at most `most`, by a beta distribution of these moments."""
     scale = np.maximum(most, 1)
     share = (mean / scale).clip(1e-9, 1 - 1e-9)
     size = np.maximum(share * (1 - share) * scale**2 / np.maximum(variance, 1e-12) - 1, 1e-3)

@@ -98,5 +98,5 @@ def _letters(name: str) -> str:
 
 
 def _spaced(name: str) -> str:
-    """Return the name without the ways to join words, a last question mark, or the zeros of a whole number."""
+    """Return the name with plain spaces, and without a last question mark or the zeros of a whole number."""
     return re.sub(r"(?<=\w)[\s_-]+(?=\w)", " ", re.sub(r"(?<=\d)\.0+$|\?$", "", _folded(name)))

@@ -20,7 +20,12 @@ from tests.cli.test_rounds import (
 pytestmark = pytest.mark.usefixtures("without_mdc")
 
 CODEBOOK = {"billing": ["invoice, refund"], "shipping": ["parcel", "a late courier"], "login": ["password"]}
-TABLE = 'name,description,example\nbilling,"invoice, refund",\nshipping,parcel,\nShipping,,a late courier\nlogin,password,\n'
+TABLE = """name,description,example
+billing,"invoice, refund",
+shipping,parcel,
+Shipping,,a late courier
+login,password,
+"""
 
 
 @pytest.mark.parametrize(
@@ -131,3 +136,34 @@ def test_the_functions_take_lists():
     for found in (result, filled):
         assert np.mean(found.documents.prediction == frame.kind) > 0.9 and "login" in found.report()
     assert filled.checks.value["Held-out F1"] > 0.9
+    assert list(filled.merge("login", into="none").rename({"billing": "money"}).model.classes_) == [
+        "money",
+        "shipping",
+    ]
+    assert (
+        np.mean(filled.documents.prediction.str.contains("money") == frame.kind.str.contains("billing")) > 0.9
+    )
+
+
+def test_a_result_renames_and_merges_classes_and_its_folder_goes_on_with_them(tmp_path):
+    def with_edits(changes):
+        return list(TICKETS.kind.replace(changes))
+
+    result = cotopic.label(TICKETS[["text"]], 9, out=(out := tmp_path / "out"))
+    result.answer(TICKETS.kind[result.questions.index], budget=2).write(out)
+    result.rename({"billing": "Money"}).answer({int(np.argmax(TICKETS.kind == "billing")): "money"}, budget=0)
+    result.rename({"Money": "Cash"}).merge("login", into="shipping").write(out)
+    expected = with_edits({"billing": "Cash", "login": "shipping"})
+    assert list(result.documents.prediction) == expected and len(result.questions) == 2
+    assert list(cotopic.label(TICKETS[["text"]], 0, out=out, force=True).documents.prediction) == expected
+
+    result = cotopic.label(TICKETS[["text"]], 0, out=out, force=True)
+    table(sheet := out / "classes.csv").assign(merge_into="").to_csv(sheet, index=False)
+    result.write(out)
+    assert list(result.documents.prediction) == with_edits({"billing": "Cash"})
+    table(sheet).assign(name=["Cash", "Access", "shipping"]).to_csv(sheet, index=False)
+    with pytest.raises(ValueError, match="have both renamed or merged"):
+        result.rename({"shipping": "Post"}).write(out)
+    for edit, message in [({"refunds": "a"}, "There is no class 'refunds'"), ({"Cash": "post"}, "use merge")]:
+        with pytest.raises(ValueError, match=message):
+            result.rename(edit)

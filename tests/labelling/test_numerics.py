@@ -84,7 +84,9 @@ def test_the_objective_is_a_gaussian_density_and_has_its_gradient():
 
         return (
             optimize.minimize_scalar(surprise).fun
-            - stats.norm(0, _process.LOG_WEIGHT_SPREAD).logpdf(logs).sum()
+            - stats.norm([0, 0, _process.NEIGHBOURHOOD_LEAD, 0, 0, 0], _process.LOG_WEIGHT_SPREAD)
+            .logpdf(logs)
+            .sum()
         )
 
     here, there = rng.normal(size=(2, 6))

@@ -18,7 +18,7 @@ from cotopic.runtime import saved
 class CuratedClusters(Plots, Curated):
     """An `MDC` as `curate` returns it. The documents of a dropped cluster are in none, which is -1.
 
-    If the fit has parents, they take the numbers after the clusters', and can be named, merged and dropped too.
+    Any parents take the numbers after the clusters', and can be named, merged and dropped too.
 
     Attributes:
         fitted: The model beneath, with its clusters as they were fitted.
@@ -37,7 +37,7 @@ class CuratedClusters(Plots, Curated):
         return self.edits_.kept_parents
 
     def table(self) -> list[dict[str, Any]]:
-        """Return a row for each cluster, as for topics. Any parents follow, and the rows say which is which."""
+        """Return a row for each cluster, as for topics. Any parents follow, and `level` tells them apart."""
         if not (parents := self.edits_.parents | self.parents_):
             return super().table()
         return [
@@ -50,11 +50,11 @@ class CuratedClusters(Plots, Curated):
         ]
 
     def predict(self, X: Any) -> np.ndarray:
-        """The number of each new document's cluster. An edit moves no document of another cluster."""
+        """Return the number of each new document's cluster. An edit moves no document of another cluster."""
         return self.edits_.homes[self._labels(reusable(X))]
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Documents x `numbers_`. What a row lacks of 1 belongs to dropped clusters."""
+        """Return documents x `numbers_`. What a row lacks of 1 belongs to dropped clusters."""
         table = self.fitted.predict_proba(X := reusable(X))
         table = np.pad(table, [(0, 0), (0, self._n_parents)])
         for split in self._splits:
@@ -70,7 +70,7 @@ class CuratedClusters(Plots, Curated):
         return {} if parents is None else dict(enumerate((len(parents) + parents).tolist()))
 
     def _labels(self, X: Any = None) -> np.ndarray:
-        """Before merges and drops: of `X`, or of the fitted documents."""
+        """Return the clusters of `X`, or of the fitted documents, before any merge or drop."""
         labels = self.fitted.labels_.copy() if X is None else self.fitted.predict(X)
         first = self.fitted.labels_.max() + 1 + self._n_parents
         for sources, model in self._splits:

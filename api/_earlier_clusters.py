@@ -17,7 +17,7 @@ _TINY = np.float32(1e-30)
 class EarlierProfiles(Profiles):
     """Every cluster has the same pseudo-counts. Where there are none, a row is scored as if it had joined."""
 
-    def scores(self, features: Features, homes: Any = None, part: Any = None) -> np.ndarray:
+    def scores(self, features: Features, assignments: Any = None, part: Any = None) -> np.ndarray:
         rows = features.rows
         weighted = features.with_values(rows.data * features.weights[rows.indices]).rows
         if self.prior.any():
@@ -29,7 +29,7 @@ class EarlierProfiles(Profiles):
 
 
 def centroids(old: State) -> State:
-    """Each neighbour held its own table."""
+    """Return centroids with one table for all neighbours, where each held its own."""
     edges, sizes = old["neighbours"], old["sizes"]
     totals = [float(edge["table"].sum(dtype=np.float64)) for edge in edges.values()]
     weights = [edge["weight"] * bool(total) for edge, total in zip(edges.values(), totals, strict=True)]
@@ -56,13 +56,11 @@ def centroids(old: State) -> State:
 
 
 def tree(centroids: Any, labels: np.ndarray, pieces: State | None = None) -> Any:
-    """Return one tree: the merges of the clusters' pieces, and above them the cheapest merge each time."""
+    """Return one tree: the merges of the subclusters, and above them the cheapest merge each time."""
     leaves, merges = (labels, []) if pieces is None else (pieces["labels"], pieces["merges"].tolist())
     is_root = ~np.isin(leaves, [absorbed for _, absorbed in merges])
-    roots, losses = (
-        dict(zip(labels[is_root].tolist(), leaves[is_root].tolist(), strict=True)),
-        [0.0] * len(merges),
-    )
+    roots = dict(zip(labels[is_root].tolist(), leaves[is_root].tolist(), strict=True))
+    losses = [0.0] * len(merges)
     edges = centroids.neighbours.values()
     weights = np.concatenate(
         [[-e.weight for e in edges], *([e.weight] * len(e.scaling.specificity) for e in edges)]
@@ -92,7 +90,7 @@ def solution(old: State) -> State:
 
 
 def estimator(old: State) -> State:
-    """It kept no identities, and had a second name for "bekkerman". Its schedule may hold plain tuples."""
+    """Return an `MDC` of today. The old one kept no identities, and had a second name for "bekkerman"."""
     new = old | {"_documents": None, "algorithm": old["algorithm"].replace("slides", "bekkerman")}
     if old["schedule"] is not None:
         given = (step(dict(zip(_STEP_FIELDS, each, strict=False))) for each in old["schedule"])
@@ -107,6 +105,6 @@ _STEP_FIELDS = "variable", "move", "n_clusters", "tries", "passes", "doubt"
 
 
 def step(old: State) -> State:
-    """A step could be coarse, "restart" had a second name, and "link" always kept uneven sizes."""
+    """Return a `Step` of today. "restart" had a second name, and "link" always kept uneven sizes."""
     new = {name: old[name] for name in _STEP_FIELDS if name in old}
     return new | {"deal": {"move": "restart"}, "link": {"balance": 0.05}}.get(old["move"], {})

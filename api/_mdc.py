@@ -50,10 +50,10 @@ class MDC(Plots, ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
 
     Attributes:
         labels_: The cluster of each element of the first variable.
+        clusters_: The same for each variable, by name.
         parents_: The parent of each cluster, or None. There are parents if a pair of counts was given, or if
             "auto" found 16 clusters or more.
         scores_: After "auto", the score of each count. It took the largest within 6% of the best score.
-        clusters_: The same as `labels_` for each variable, by name.
         n_clusters_: Each variable's count of clusters.
         objective_: The mutual information in nats, on the tables as the algorithm rescaled them.
         weights_: The weight of each edge.
@@ -89,16 +89,21 @@ class MDC(Plots, ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         `cotopic.mdc.fit`.
         """
         counts, vectors = self._input(X)
-        settings = {
-            name: getattr(self, name) for name in ("algorithm", "weights", "schedule", "tries", "verbose")
-        }
-        settings |= {
-            "objective": self.objective or MutualInformation(),
-            "checkpoint": checkpoint,
-            "mesh": mesh,
-        }
-        key = as_key(self.random_state)
-        result = cluster(key, counts, self.n_clusters, vectors=vectors, known_labels=known_labels, **settings)
+        result = cluster(
+            as_key(self.random_state),
+            counts,
+            self.n_clusters,
+            algorithm=self.algorithm,
+            objective=self.objective or MutualInformation(),
+            vectors=vectors,
+            weights=self.weights,
+            schedule=self.schedule,
+            tries=self.tries,
+            known_labels=known_labels,
+            verbose=self.verbose,
+            checkpoint=checkpoint,
+            mesh=mesh,
+        )
 
         graph, (first, *others) = result.graph, counts.variables
         self.objective_, self.schedule_, self.weights_ = result.objective, result.schedule, graph.weights
@@ -106,15 +111,11 @@ class MDC(Plots, ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         self.clusters_ = {name: result.labels[name] for name in counts.variables}
         self.n_clusters_ = {name: int(labels.max()) + 1 for name, labels in self.clusters_.items()}
         self.elements_, self.scores_ = counts.elements, result.scores
-        self.uninformed_ = {first: np.isnan(result.typicality)} | {
-            name: graph.uninformed(name) for name in others
-        }
+        self.uninformed_ = {first: np.isnan(result.typicality)}
+        self.uninformed_ |= {name: graph.uninformed(name) for name in others}
         self.tables_ = {edge.pair: clustered_table(edge, result.labels) for edge in counts.edges}
-        self._tree, self._centroids, self._typicality = (
-            result.tree,
-            result.centroids,
-            np.nan_to_num(result.typicality),
-        )
+        self._tree, self._centroids = result.tree, result.centroids
+        self._typicality = np.nan_to_num(result.typicality)
         firsts = np.unique(self.labels_, return_index=True)[1]
         self.parents_ = None if result.n_parents is None else self.cut(result.n_parents)[firsts]
         return self
@@ -136,8 +137,8 @@ class MDC(Plots, ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
     def predict_proba(self, X: Any) -> np.ndarray:
         """Return documents x clusters. The largest entry of a row is the confidence of `predict`.
 
-        That is the chance that the same fit, with another seed and on a resample, would put the document in
-        the matching cluster.
+        That is the probability that the same fit, with another seed and on a resample, would put the
+        document in the matching cluster.
 
         After a fit on a graph, `X` is a graph with the same first variable, whose neighbours' elements are
         matched by name, or a matrix for the first edge. Edges and views may be missing.
@@ -181,10 +182,8 @@ class MDC(Plots, ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         if parents and self.parents_ is None:
             raise ValueError("This fit has no parents. To get some, pass two counts, such as (10, 150).")
         groups = self.parents_ if parents and self.parents_ is not None else np.arange(self._n_features_out)
-        n, centroids = (
-            check_count(n, "n"),
-            self._centroids._replace(profiles=self._centroids.profiles.merged(groups)),
-        )
+        n = check_count(n, "n")
+        centroids = self._centroids._replace(profiles=self._centroids.profiles.merged(groups))
         ranked, numbers = np.argsort(-self._typicality, kind="stable"), range(groups.max() + 1)
         tops = {next(iter(self.clusters_)): [ranked[groups[self.labels_[ranked]] == c][:n] for c in numbers]}
         tops |= {name: centroids.telling(name, n) for name in centroids.neighbours if name in self.elements_}
@@ -202,7 +201,7 @@ class MDC(Plots, ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         return cotopic.report.plot_tables(self.tables_, ax=axes)
 
     def plot_counts(self, *, ax: Any = None) -> Any:
-        """Return a figure of `scores_` or, if the count was given, of the information that each `cut` keeps."""
+        """Return a figure of `scores_` or, for a given count, of the information that each `cut` keeps."""
         lost = np.append(0, self.linkage()[:, 2])
         kept = dict(enumerate(lost[-1] - lost[::-1], 1))
         measure = "score (nats)" if self.scores_ else "information kept (nats)"
@@ -214,9 +213,13 @@ class MDC(Plots, ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
 
     @property
     def _fence(self) -> float:
-        """Tukey's lower fence for the fitted documents' typicality, or just above none at all."""
+        """The typicality below which a document is an outlier: the lower quartile less the quartiles' range.
+
+        That is two standard deviations of a normal distribution. Tukey's 1.5 ranges find a ninth of
+        clinc150's out-of-scope queries, where this finds over half.
+        """
         low, high = np.quantile(self._typicality, [0.25, 0.75])
-        return max(min(low - 1.5 * (high - low), 0.9 * low), 1e-4)  # Equal values differ by rounding.
+        return max(min(low - (high - low), 0.9 * low), 1e-4)  # Equal values differ by rounding.
 
     def _new_rows(self, X: Any) -> tuple[Mapping[str, Any], np.ndarray | None]:
         """Return the table of each neighbour that `X` has, and its vectors."""

@@ -1,4 +1,4 @@
-"""What each part of the default MDC is worth: ACC with that one part left out, or one constant made neutral."""
+"""What each part of the default MDC is worth: ACC with one part left out, or one constant made neutral."""
 
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -24,6 +24,12 @@ def _without_reweighing(steps: list[Step]) -> list[Step]:
     return [step._replace(move="correct") if step.move == "reweigh" else step for step in steps]
 
 
+def _without_tree(steps: list[Step]) -> list[Step]:
+    """Return steps that anneal the final count directly, with as many passes in all."""
+    count, later = steps[-1].n_clusters, sum(step.passes for step in steps[2:])
+    return [steps[0]._replace(n_clusters=count), steps[1]._replace(passes=steps[1].passes + later)]
+
+
 def _with_balance(balance: float, steps: list[Step]) -> list[Step]:
     return [step._replace(balance=balance) if step.move == "link" else step for step in steps]
 
@@ -32,11 +38,14 @@ EDITS: dict[str, Edit] = {
     "the default": list,
     "no annealing": _every(doubt=1e-6),
     "no reweighing": _without_reweighing,
+    "no tree": _without_tree,
     "one round": lambda steps: [*steps[:2], steps[-1]],
     "always even sizes": partial(_with_balance, 1.0),
     "never even sizes": partial(_with_balance, 0.05),
 }
 CONSTANTS: dict[str, tuple[str, Any]] = {
+    "raw counts": ("_scaling.Scaling.apply", lambda scaling, table: table),
+    "every edge of weight 1": ("_prepared.choose_weights", lambda *arguments: {}),
     "no prior on sizes": ("_step.SIZE_WEIGHT", 0.0),
     "no shrinkage of relevance": ("_scaling.SHRINKAGE", 1e-3),
 }

@@ -2,9 +2,9 @@
 
 An element is taken out of the table, scored against every cluster, and put back in the proportions
 `softmax(scores / temperature)`. Taking it out first matters: in a sparse table, its own counts would hold it
-wherever it began. The useful temperature differs tenfold between tables, so a step states its *softness*, the
-mean part of an element that lies outside its best cluster. Each block corrects the temperature by the
-softness that it has just seen.
+wherever it began. The useful temperature differs tenfold between tables, so a step states an *annealing
+level*: the mean part of an element that lies outside its best cluster. Each block corrects the temperature by
+the level that it has just seen.
 """
 
 from typing import NamedTuple
@@ -20,7 +20,7 @@ from cotopic.mdc._layout import Block, Layout, cluster_table
 from cotopic.mdc._objective import Objective
 from cotopic.runtime import RUN
 
-LAST_SOFTNESS = 0.1  # The labels are each element's best cluster, so the memberships need never be hard.
+LAST_LEVEL = 0.1  # The labels are each element's best cluster, so the memberships need never be hard.
 LOG_TEMPERATURES = -9.0, 3.0  # for scores in nats: from hard to even, on any table
 NEGLIGIBLE = -30.0  # a lower log-membership would lead to denormal numbers, which are slow
 LANES, WIDEST_SCATTER = 8, 56  # On a CPU, XLA compiles a scatter of narrow rows, and interprets a wide one.
@@ -28,7 +28,7 @@ LANES, WIDEST_SCATTER = 8, 56  # On a CPU, XLA compiles a scatter of narrow rows
 
 class Cooling(NamedTuple):
     passes: Int[Array, ""]
-    softness: Float[Array, ""]  # in the first pass; 1 spreads every element evenly
+    level: Float[Array, ""]  # in the first pass; 1 spreads every element evenly
     size_weight: Float[Array, ""]
 
 
@@ -64,8 +64,8 @@ def anneal(
     slices = jnp.arange(-(-capacity // WIDEST_SCATTER))
 
     def one_pass(done: Array, state: State) -> State:
-        fall = jnp.maximum(cooling.softness - LAST_SOFTNESS, 0) * done / jnp.maximum(cooling.passes - 1, 1)
-        wanted = (cooling.softness - fall) * (1 - 1 / used.sum())
+        fall = jnp.maximum(cooling.level - LAST_LEVEL, 0) * done / jnp.maximum(cooling.passes - 1, 1)
+        wanted = (cooling.level - fall) * (1 - 1 / used.sum())
         cells = jnp.maximum(state.table.reshape(-1, capacity), 0)
         shares = cells / (jnp.maximum(state.sizes, 0) + unit)[None, :] + smoothing[:, None]
         intercepts = layout.weights @ objective.intercept(shares)
@@ -78,9 +78,8 @@ def anneal(
             )
             sizes = jnp.maximum(state.sizes[None, :] - mass[:, None] * before, 0) + unit
             fits = _slopes(block, layout.weights, smoothing, table, before, sizes, objective)
-            scores = (fits + mass[:, None] * intercepts[None, :]) / unit + cooling.size_weight * jnp.log(
-                sizes
-            )
+            scores = (fits + mass[:, None] * intercepts[None, :]) / unit
+            scores += cooling.size_weight * jnp.log(sizes)
             if vectors.size:
                 scores += layout.vector_weight * _cosines(vectors, state.directions, before)
             scores = jnp.where(used[None, :], scores, -jnp.inf)

@@ -45,10 +45,8 @@ class Centroids(NamedTuple):
 
     def features(self, tables: Tables, vectors: np.ndarray | None = None) -> Iterator[Features]:
         """Yield the rows in blocks, rescaled as the fitted ones were. Some tables may be missing."""
-        size, (scalings, totals, weights) = (
-            next(iter(tables.values())).shape[0],
-            zip(*self.neighbours.values(), strict=True),
-        )
+        size = next(iter(tables.values())).shape[0]
+        scalings, totals, weights = zip(*self.neighbours.values(), strict=True)
         for rows in blocks(max(size, 1), max(len(self.sizes), len(self.profiles.directions))):
             some, height = {name: table[rows] for name, table in tables.items()}, len(range(size)[rows])
             centred = np.zeros((height, len(self.profiles.directions)), np.float32)

@@ -13,19 +13,17 @@ from cotopic.corpus import checked_vectors, labelled
 from cotopic.mdc import schedules
 from cotopic.mdc._fit import MUTUAL_INFORMATION, Search, Settings, as_generator, run
 from cotopic.mdc._graph import InteractionGraph, Pair
-from cotopic.mdc._landmarks import VECTORS, Landmarks
+from cotopic.mdc._landmarks import VECTORS
 from cotopic.mdc._objective import Objective
+from cotopic.mdc._prepared import Prepared
 from cotopic.mdc._scaling import Scaling
 from cotopic.mdc._schedule import Step, checked_schedule
 from cotopic.mdc._solution import Solution, extended, summed_up
 from cotopic.mdc._tree import parent_count
-from cotopic.mdc._weights import choose_weights
-from cotopic.runtime import Devices, PathLike, check_count, is_count, jax_defaults
+from cotopic.runtime import Devices, PathLike, advising_on_memory, check_count, is_count, jax_defaults
 
-KNOWN_MASS = 4.0  # so that a few known members can hold their cluster against the many that are guessed
-FIRST_LEAVES = 64  # of the tree on which "auto" is chosen. They double until it lies well inside.
-MANY_CLUSTERS = 16  # From here on a list is too long to take in, so "auto" also gives themes.
-ENOUGH, ENOUGH_FOR_EACH = 30_000, 200  # elements with vectors that are fitted: in all, and for each cluster
+FIRST_LEAVES = 64  # of the tree on which "auto" is chosen. They double until the count is well below them.
+MANY_CLUSTERS = 16  # From here on a list is too long to take in, so "auto" also gives parents.
 BOOTSTRAP = 1 - 1 / np.e  # the share of the elements that a bootstrap sample holds
 RESAMPLED, MOST_RESAMPLES = 12_000, 3  # The resamples hold about so many elements together.
 WEIGHED = ("adaptive", "annealed")  # the algorithms that choose the edges' weights, and so can take vectors
@@ -47,6 +45,7 @@ _ALGORITHMS = {
 
 
 @jax_defaults()
+@advising_on_memory("Lower n_clusters or tries, or cluster fewer documents.")
 def cluster(
     key: PRNGKeyArray,
     graph: InteractionGraph,
@@ -64,7 +63,7 @@ def cluster(
     checkpoint: PathLike | None = None,
     mesh: Mesh | None = None,
 ) -> Solution:
-    """Return the clusters of a graph of raw counts. The arguments are those of `cotopic.MDC` and of its `fit`.
+    """Return the clusters of a graph of raw counts. The arguments are those of `cotopic.MDC` and its `fit`.
 
     `vectors` has a dense row for each element of the first variable. `resamples` is the number of further
     fits that calibrate the probabilities: by default one to three. With none, a probability is no longer a
@@ -89,73 +88,53 @@ def cluster(
     if steps is None and not undecided:
         steps = planned()  # What is wrong or too large is refused before any work.
 
-    # Vectors become one more table, and every table is rescaled.
-    whole, rows, landmarks = graph, np.arange(len(known)), None
-    settings = Settings({first: known}, objective, devices)
-    if vectors is not None:
-        if counts.keys() == {first} and all(first in edge.pair for edge in graph.edges):
-            graph, rows = _sampled(sample_rng, graph, known, counts[first])
-        landmarks = Landmarks.fit(sample_rng, vectors[rows])
-        centred = landmarks.centred(vectors[rows])
-        settings = settings._replace(known={first: known[rows]}, vectors=centred)
-    with_table = (
-        graph if landmarks is None else graph.replace(tables={(first, VECTORS): landmarks.table(centred)})
-    )
-    scaled, scalings = _rescaled(with_table.replace(weights=weights), recipe.scaling)
+    # 1. Vectors become one more table, and every table is rescaled.
+    given = Settings({first: known}, objective, devices, vectors=vectors)
+    prepared = Prepared.of(sample_rng, graph, counts, recipe.scaling, weights, given)
 
-    def weighed(count: int) -> InteractionGraph:
-        if algorithm not in WEIGHED:
-            return scaled
-        chosen = choose_weights(weights_rng, scaled, count, settings)
-        masses = sparse.diags_array(np.where(np.isnan(known[rows]), 1, KNOWN_MASS))
-        tables = {edge.pair: masses @ edge.table for edge in scaled.edges_of(first) if len(classes)}
-        return scaled.replace(tables=tables, weights=chosen) if tables or chosen else scaled
+    def weighted(count: int) -> InteractionGraph:
+        return prepared.weighted(weights_rng, count) if algorithm in WEIGHED else prepared.graph
 
-    # A count that is left open is the best level of a pilot's tree.
+    # 2. A count that is left open is the best level of a pilot fit's tree.
     scores: dict[str, dict[int, float]] = {}
     for name in undecided if steps is None else ():
-        counts[name], scores[name] = _count_scores(count_rng, weighed, graph, name, settings)
+        counts[name], scores[name] = _count_scores(count_rng, weighted, prepared, name)
     if first in scores and counts[first] >= MANY_CLUSTERS:
         n_parents = parent_count(scores[first], counts[first])
     steps = steps or planned()
 
-    # The fit, and beside it the same fit on resamples.
-    scaled = weighed(counts[first] if is_count(counts[first]) else FIRST_LEAVES)
+    # 3. The schedule runs on all elements, and beside that on resamples, which calibrate the confidence.
+    scaled, size = weighted(counts[first] if is_count(counts[first]) else FIRST_LEAVES), len(prepared.rows)
     if resamples is None:
-        resamples = int(np.clip(round(RESAMPLED / BOOTSTRAP / len(rows)), 1, MOST_RESAMPLES))
+        resamples = int(np.clip(round(RESAMPLED / BOOTSTRAP / size), 1, MOST_RESAMPLES))
     last = max(place for place, step in enumerate(steps) if step.variable == first)
-    searches = [Search(fit_rng, scaled, steps, settings)]
+    searches = [Search(fit_rng, scaled, steps, prepared.settings)]
     for _ in range(check_count(resamples, "resamples", minimum=0)):
-        searches.append(
-            Search(fit_rng, scaled, steps[: last + 1], settings, fit_rng.random(len(rows)) < BOOTSTRAP)
-        )
+        resample = fit_rng.random(size) < BOOTSTRAP
+        searches.append(Search(fit_rng, scaled, steps[: last + 1], prepared.settings, resample))
     run(searches, verbose, checkpoint)
 
-    solution = summed_up(
-        summary_rng, searches, scalings, landmarks, classes, scores.get(first, {}), n_parents
-    )
-    return solution if graph is whole else extended(solution, whole, vectors, rows)
+    # 4. The clusters get their tree, and any elements outside the sample join them.
+    solution = summed_up(summary_rng, searches, prepared, classes, scores.get(first, {}), n_parents)
+    return solution if size == len(known) else extended(solution, graph, vectors, prepared.rows)
 
 
 def _count_scores(
-    rng: np.random.Generator,
-    weighed: Callable[[int], InteractionGraph],
-    graph: InteractionGraph,
-    variable: str,
-    settings: Settings,
+    rng: np.random.Generator, weighted: Callable[[int], InteractionGraph], prepared: Prepared, variable: str
 ) -> tuple[int, dict[int, float]]:
-    """Return the best count of clusters, and the score of each."""
-    graph._check_variable(variable)
-    known = {name: classes for name, classes in settings.known.items() if name == variable}
-    most, leaves = max(graph.sizes[variable] // 2, 1), FIRST_LEAVES
+    """Return the best count of clusters, and the score of each count."""
+    prepared.graph._check_variable(variable)
+    known = {name: classes for name, classes in prepared.settings.known.items() if name == variable}
+    most_leaves = max(prepared.graph.sizes[variable] // 2, 1)
+    n_leaves = min(FIRST_LEAVES, most_leaves)
     while True:
-        steps = schedules.leaves(variable, min(leaves, most))
-        steps.append(Step(variable, "link", "auto", passes=0))
-        pilot = Search(rng, weighed(min(leaves, most) // 2), steps, settings._replace(known=known))
+        steps = [*schedules.leaves(variable, n_leaves), Step(variable, "link", "auto", passes=0)]
+        pilot = Search(rng, weighted(n_leaves // 2), steps, prepared.settings._replace(known=known))
         run([pilot])
-        if 1.5 * (count := int(pilot.steps[-1].n_clusters or 1)) < leaves or leaves >= most:
+        count = int(pilot.steps[-1].n_clusters or 1)
+        if 1.5 * count < n_leaves or n_leaves == most_leaves:
             return count, pilot.scores.get(variable, {1: 0.0})
-        leaves *= 2
+        n_leaves = min(2 * n_leaves, most_leaves)
 
 
 def _counts(n_clusters: Any, steps: list[Step] | None, first: str) -> tuple[int | None, dict[str, Any]]:
@@ -165,41 +144,15 @@ def _counts(n_clusters: Any, steps: list[Step] | None, first: str) -> tuple[int 
         if first not in counts:
             raise ValueError(f"schedule has no step for the first variable, {first!r}.")
         return None, counts
+    if isinstance(n_clusters, Mapping):
+        return None, {first: "auto", **n_clusters}
     if not isinstance(n_clusters, list | tuple):
-        return None, {
-            first: "auto",
-            **(n_clusters if isinstance(n_clusters, Mapping) else {first: n_clusters}),
-        }
+        return None, {first: n_clusters}
     if len(n_clusters) != 2 or not all(map(is_count, n_clusters)) or n_clusters[0] == n_clusters[1]:
         raise ValueError(
             f"n_clusters needs two different counts for two levels, such as (10, 150); got {n_clusters!r}."
         )
     return min(n_clusters), {first: max(n_clusters)}
-
-
-def _sampled(
-    rng: np.random.Generator, star: InteractionGraph, known: np.ndarray, count: Any
-) -> tuple[InteractionGraph, np.ndarray]:
-    """Return a star with enough of its first variable's rows and all whose class is known, and those rows."""
-    enough = max(ENOUGH, ENOUGH_FOR_EACH * count if is_count(count) else 0)
-    rows = np.flatnonzero((rng.permutation(len(known)) < enough) | ~np.isnan(known))
-    if len(rows) == len(known):
-        return star, rows
-    tables = {edge.pair: edge.table[rows] for edge in star.edges_of(star.variables[0])}
-    return InteractionGraph(tables, weights=star.stated_weights), rows
-
-
-def _rescaled(
-    graph: InteractionGraph, scaling: Callable[[sparse.csr_array], Scaling]
-) -> tuple[InteractionGraph, dict[Pair, Scaling]]:
-    first = graph.variables[0]
-    if not any(edge.weight for edge in graph.edges_of(first)):
-        raise ValueError(f"Every edge of {first!r} has the weight 0, which leaves nothing to cluster by.")
-    edges = [edge.seen_from(first) if first in edge.pair else edge for edge in graph.edges]
-    scalings = {edge.pair: scaling(edge.table) for edge in edges}
-    return graph.replace(
-        tables={edge.pair: scalings[edge.pair].apply(edge.table) for edge in edges}
-    ), scalings
 
 
 def _checked_vectors(vectors: Any, graph: InteractionGraph, algorithm: str) -> np.ndarray | None:

@@ -1,4 +1,4 @@
-"""From scores to probabilities: the chance that a fit on another seed and a resample would agree."""
+"""From scores to confidence: the probability that a fit on another seed and a resample would agree."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Self
@@ -10,52 +10,55 @@ from cotopic.mdc._features import ABSENT
 from cotopic.mdc._objective import memberships
 from cotopic.runtime import saved
 
-_NEVER_SURE = 1 - 1e-4
+_STABILITIES = 0.01, 1 - 1e-4  # The best cluster stays the likeliest, and is never certain.
 
 
 @saved("Confidence")
 class Confidence(NamedTuple):
-    """A softmax of the scores, flattened as far as other fits cut up or merge the best cluster."""
+    """A softmax of the scores, mixed with the uniform distribution as far as the best cluster is unstable.
 
-    sharpness: float  # the inverse temperature
-    stability: np.ndarray  # of each cluster, from 0 to 1
+    Attributes:
+        inverse_temperature: What multiplies the scores.
+        stability: For each cluster, from 0 to 1, how far other fits keep it together.
+    """
+
+    inverse_temperature: float
+    stability: np.ndarray
 
     @classmethod
-    def fit(cls, scores: np.ndarray, held: np.ndarray, kept: np.ndarray) -> Self:
-        """Each row of `scores` was in `held` other fits, of which `kept` put it in its cluster's match.
+    def fit(cls, scores: np.ndarray, n_fits: np.ndarray, n_agreeing: np.ndarray) -> Self:
+        """Return the confidence with the least Brier score for the counts that `agreement` gives.
 
         A cluster's stability is shrunk to the mean of all, which counts as one more fit.
         """
         n_clusters, best = scores.shape[1], scores.argmax(axis=1)
-        gaps, chance = scores - scores.max(axis=1, keepdims=True), 1 / n_clusters
-        gaps, spread = gaps.astype(np.float32), scores.std(axis=1).mean() + 1e-9
-        kept, held = (
-            kept + 0.5 / len(kept),
-            held + 1 / len(held),
-        )  # One imagined row keeps the chance below 1.
+        gaps = (scores - scores.max(axis=1, keepdims=True)).astype(np.float32)
+        spread, uniform = scores.std(axis=1).mean() + 1e-9, 1 / n_clusters
+        # One imagined row, on which half of the fits agree, keeps the confidence below 1.
+        n_fits, n_agreeing = n_fits + 1 / len(best), n_agreeing + 0.5 / len(best)
+        observed = np.bincount(best, n_agreeing - n_fits * uniform, n_clusters)
 
-        def excess(log_sharpness: float) -> np.ndarray:
-            return 1 / np.exp(np.float32(np.exp(log_sharpness) / spread) * gaps).sum(axis=1) - chance
+        def excess(log_scale: float) -> np.ndarray:
+            """Return by how much the softmax of each row's best cluster exceeds the uniform probability."""
+            return 1 / np.exp(np.float32(np.exp(log_scale) / spread) * gaps).sum(axis=1) - uniform
 
-        def stability(possible: np.ndarray) -> np.ndarray:
-            seen, most = (
-                np.bincount(best, each, n_clusters) for each in (kept - held * chance, held * possible)
-            )
-            prior = np.bincount(best, possible, n_clusters) + 1
-            return ((seen + prior * seen.sum() / (most.sum() + 1e-9)) / (most + prior)).clip(
-                0.01, _NEVER_SURE
-            )
+        def stability(excesses: np.ndarray) -> np.ndarray:
+            if_stable = np.bincount(best, n_fits * excesses, n_clusters)
+            prior = np.bincount(best, excesses, n_clusters) + 1
+            mean = observed.sum() / (if_stable.sum() + 1e-9)
+            return np.clip((observed + prior * mean) / (if_stable + prior), *_STABILITIES)
 
-        def loss(log_sharpness: float) -> float:
-            p = chance + stability(possible := excess(log_sharpness))[best] * possible
-            return float(np.sum(held * (p - kept / held) ** 2))
+        def brier_score(log_scale: float) -> float:
+            excesses = excess(log_scale)
+            predicted = uniform + stability(excesses)[best] * excesses
+            return float(np.sum(n_fits * (predicted - n_agreeing / n_fits) ** 2))
 
-        found = optimize.minimize_scalar(loss, bounds=(-2, 5), options={"xatol": 0.02}).x
+        found = optimize.minimize_scalar(brier_score, bounds=(-2, 5), options={"xatol": 0.02}).x
         return cls(float(np.exp(found) / spread), stability(excess(found)))
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         stable = self.stability[scores.argmax(axis=1), None]
-        soft = special.softmax(self.sharpness * scores.astype(np.float64), axis=1)
+        soft = special.softmax(self.inverse_temperature * scores.astype(np.float64), axis=1)
         return stable * soft + (1 - stable) / scores.shape[1]
 
 
@@ -64,15 +67,15 @@ def agreement(labels: np.ndarray, others: Sequence[np.ndarray]) -> tuple[np.ndar
 
     Clusters are matched one to one, so that they share the most members.
     """
-    held, kept = np.zeros((2, len(labels)))
+    n_fits, n_agreeing = np.zeros((2, len(labels)))
     for other in others:
         shared = (memberships(labels).T @ memberships(other)).toarray()
         ours, theirs = optimize.linear_sum_assignment(shared, maximize=True)
         match = np.full(len(shared), -1)
         match[ours] = theirs
-        held += other != ABSENT
-        kept += other == match[labels]
-    return held, kept
+        n_fits += other != ABSENT
+        n_agreeing += other == match[labels]
+    return n_fits, n_agreeing
 
 
 def calibrate(scores: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
@@ -86,8 +89,8 @@ def calibrate(scores: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
     # One imagined row with no pattern keeps the result finite when the scores are always right.
     targets = (np.eye(len(prior))[labels] * len(labels) + np.exp(prior)) / (len(labels) + 1)
 
-    def loss(sharpness: float) -> float:
-        return -np.sum(targets * special.log_softmax(prior + sharpness * scores, axis=1))
+    def loss(inverse_temperature: float) -> float:
+        return -np.sum(targets * special.log_softmax(prior + inverse_temperature * scores, axis=1))
 
     best = optimize.minimize_scalar(
         lambda x: loss(np.exp(x) / spread), bounds=(-7, 7), options={"xatol": 0.01}

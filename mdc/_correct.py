@@ -1,4 +1,4 @@
-"""The published correction loop: pull each element out of its cluster, and put it where the objective gains most.
+"""The published correction loop: move each element to the cluster where the objective gains most.
 
 Bekkerman et al. move one element at a time and try every cluster. Here a whole block is scored at once. A
 matrix product shortlists a few rival clusters for each, the exact gain decides between those, and the
@@ -68,28 +68,28 @@ def move_gains(
     block: Block,
     weights: Float[Array, " features"],
     table: Float[Array, "features clusters"],
-    homes: Int[Array, " slots"],
+    assignments: Int[Array, " slots"],
     targets: Int[Array, "slots rivals"],
 ) -> Float[Array, "slots rivals"]:
-    """Return the exact change in the objective if one element alone left its home for one of its targets."""
-    clusters = jnp.concatenate([homes[:, None], targets], axis=1)[block.slots]
+    """Return the exact change in the objective if one element alone moved to one of its targets."""
+    clusters = jnp.concatenate([assignments[:, None], targets], axis=1)[block.slots]
     cells = table[block.features[:, None, :], clusters[:, :, None]]
     values = block.values[:, None, :]
-    at_home = (clusters == clusters[:, :1])[:, :, None]
-    without = jnp.maximum(cells - at_home * values, 0)
+    is_own = (clusters == clusters[:, :1])[:, :, None]
+    without = jnp.maximum(cells - is_own * values, 0)
     terms = weights[block.features][:, None, :] * growth(without, values)
-    joining = jax.ops.segment_sum(terms.sum(axis=2), block.slots, len(homes))
+    joining = jax.ops.segment_sum(terms.sum(axis=2), block.slots, len(assignments))
     return joining[:, 1:] - joining[:, :1]
 
 
 def _last_members(
-    sizes: Int[Array, " clusters"], homes: Int[Array, " slots"], leaving: Bool[Array, " slots"]
+    sizes: Int[Array, " clusters"], assignments: Int[Array, " slots"], leaving: Bool[Array, " slots"]
 ) -> Bool[Array, " slots"]:
     """Return one member of each cluster that would be empty if all who are `leaving` left."""
-    slots = jnp.arange(len(homes))
-    deserted = sizes.at[homes].add(-leaving.astype(sizes.dtype)) == 0
-    last = jnp.zeros_like(sizes).at[homes].max(jnp.where(leaving, slots, 0))
-    return leaving & deserted[homes] & (slots == last[homes])
+    slots = jnp.arange(len(assignments))
+    deserted = sizes.at[assignments].add(-leaving.astype(sizes.dtype)) == 0
+    last = jnp.zeros_like(sizes).at[assignments].max(jnp.where(leaving, slots, 0))
+    return leaving & deserted[assignments] & (slots == last[assignments])
 
 
 def _sweep(layout: Layout, state: _Progress, pinned: Bool[Array, " elements"]) -> tuple[Array, Array]:
@@ -105,16 +105,18 @@ def _sweep(layout: Layout, state: _Progress, pinned: Bool[Array, " elements"]) -
     def visit(index: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         labels, table, sizes = carry
         block = layout.block(index)
-        homes = labels.at[block.elements].get(mode="fill", fill_value=0)
-        barred = unused[None, :] | (jnp.arange(capacity)[None, :] == homes[:, None])
+        assignments = labels.at[block.elements].get(mode="fill", fill_value=0)
+        barred = unused[None, :] | (jnp.arange(capacity)[None, :] == assignments[:, None])
         promise, targets = lax.top_k(jnp.where(barred, -jnp.inf, _product(block, slopes)), RIVALS)
-        gains = jnp.where(promise > -jnp.inf, move_gains(block, layout.weights, table, homes, targets), 0)
+        gains = jnp.where(
+            promise > -jnp.inf, move_gains(block, layout.weights, table, assignments, targets), 0
+        )
 
         least = threshold.at[block.elements].get(mode="fill", fill_value=jnp.inf)
         moves = allowed & (gains.max(axis=1) > least)
-        moves &= ~_last_members(sizes, homes, moves)
+        moves &= ~_last_members(sizes, assignments, moves)
         best = jnp.take_along_axis(targets, gains.argmax(axis=1)[:, None], axis=1)[:, 0]
-        ends = jnp.stack([homes, jnp.where(moves, best, homes)])
+        ends = jnp.stack([assignments, jnp.where(moves, best, assignments)])
         flow = jnp.array([[-1], [1]], sizes.dtype) * moves[None, :]
 
         shifts = flow[:, block.slots, None].astype(table.dtype) * block.values[None]

@@ -12,17 +12,18 @@ from numpy.typing import ArrayLike
 from cotopic.corpus import labelled
 from cotopic.mdc._features import ABSENT, Features, compacted, count_clusters
 from cotopic.mdc._graph import InteractionGraph
-from cotopic.mdc._landmarks import with_vectors
+from cotopic.mdc._landmarks import VECTORS, with_vectors
 from cotopic.mdc._layout import COMMON, NO_SHAPE, build_layout
 from cotopic.mdc._moves import Problem
 from cotopic.mdc._objective import MutualInformation, Objective, memberships, objective as information
 from cotopic.mdc._scaling import relevance, reweighed
 from cotopic.mdc._schedule import Step, checked_schedule, first_moves
 from cotopic.mdc._step import run_step
-from cotopic.mdc._tree import choose_count, learned_balance, link
+from cotopic.mdc._tree import LEAST_BALANCE, choose_count, learned_balance, link
 from cotopic.runtime import Checkpoint, Devices, PathLike, advising_on_memory, jax_defaults, progress, saved
 
 MUTUAL_INFORMATION = MutualInformation()
+LEAST_CAPACITY = 32  # clusters that a kernel has room for, so that all small fits share one compilation
 
 
 @saved("Clustering")
@@ -44,6 +45,7 @@ class Clustering(NamedTuple):
 
 
 @jax_defaults()
+@advising_on_memory("Lower the number of clusters, tries or parallel_tries.")
 def fit(
     key: PRNGKeyArray,
     graph: InteractionGraph,
@@ -83,11 +85,13 @@ def fit(
 
 
 class Settings(NamedTuple):
+    """What all the steps of a search share."""
+
     known: Mapping[str, ArrayLike]
     objective: Objective
     devices: Devices
     parallel_tries: int | None = None
-    vectors: np.ndarray | None = None  # of the first variable, centred and of unit length
+    vectors: np.ndarray | None = None  # of the first variable. A search needs them centred, at unit length.
 
 
 class Search:
@@ -122,13 +126,15 @@ class Search:
         self.relevance: dict[tuple[str, str], np.ndarray] = {}
         self.scores: dict[str, dict[int, float]] = {}
         self.history: list[np.ndarray] = []
+        self._given_graph = graph
         self._balances: dict[str, float] = {}
         self._problem: Problem
 
     def take_step(self, finished: np.ndarray | None = None) -> None:
         """Take the next step, or adopt the labels with which an earlier run `finished` it."""
-        step, labels = self.steps[place := len(self.history)], self.labels[self.steps[place].variable]
-        name, rng = step.variable, np.random.default_rng([*self.seed, place])
+        place = len(self.history)
+        step, rng = self.steps[place], np.random.default_rng([*self.seed, place])
+        name, labels = step.variable, self.labels[step.variable]
         if not np.any((labels != ABSENT) & ~self.graph.uninformed(name)):
             self.steps[place] = step._replace(n_clusters=1) if step.n_clusters == "auto" else step
             self.history.append(labels)
@@ -141,19 +147,18 @@ class Search:
         if finished is None:
             problem = self._problem._replace(balance=float(step.balance))
             move = step._replace(move="correct") if step.move == "reweigh" else step
-            each = self.settings.parallel_tries or (1 if problem.devices.are_cpus else step.tries)
+            parallel_tries = self.settings.parallel_tries or (1 if problem.devices.are_cpus else step.tries)
             counts = [each.n_clusters for each in self.steps if each.variable == name and each.doubt]
-            most = max((int(count) for count in counts if count not in (None, "auto")), default=1)  # type: ignore[arg-type]
-            finished = run_step(rng, problem, labels, move, each, max(most, 32))
+            most = max([LEAST_CAPACITY, *(int(each) for each in counts if each and each != "auto")])
+            finished = run_step(rng, problem, labels, move, parallel_tries, most)
         self.labels[name] = finished
         self.history.append(finished)
 
     def clustering(self) -> Clustering:
+        """Return the result of the finished search."""
         levels: dict[str, dict[int, np.ndarray]] = {name: {} for name in self.labels}
-        labels, wanted = (
-            {name: np.arange(size) for name, size in self.graph.sizes.items()},
-            dict.fromkeys(self.labels, 1),
-        )
+        labels = {name: np.arange(size) for name, size in self.graph.sizes.items()}
+        wanted = dict.fromkeys(self.labels, 1)
         for step, found in zip(self.steps, self.history, strict=True):
             name = step.variable
             wanted[name] = int(step.n_clusters or wanted[name])
@@ -186,15 +191,36 @@ class Search:
         if step.n_clusters == "auto":
             merges = link(problem.features, labels, 1.0, [problem.owners(labels)])
             fewest = count_clusters(problem.known)
-            count, self.scores[name] = choose_count(rng, problem.features, labels, merges, problem.objective, fewest)
+            count, self.scores[name] = choose_count(
+                rng, problem.features, labels, merges, problem.objective, fewest
+            )
             step = step._replace(n_clusters=count)
         if step.balance == "auto" and name not in self._balances:
             count = int(step.n_clusters or count_clusters(labels))
-            self._balances[name] = learned_balance(rng, problem.features, labels, count, problem.objective)
+            balance = learned_balance(rng, problem.features, labels, count, problem.objective)
+            if balance > LEAST_BALANCE and problem.features.vector_weight:
+                balance = min(balance, self._balance_without_vectors(rng, step))
+            self._balances[name] = balance
         return step._replace(balance=self._balances[name]) if step.balance == "auto" else step
 
+    def _balance_without_vectors(self, rng: np.random.Generator, step: Step) -> float:
+        """Return the balance that the same steps learn from the other edges, or 1 if there are none.
 
-@advising_on_memory("Lower the number of clusters, tries or parallel_tries.")
+        Nearest neighbours cut even a uniform group into patches that share no landmark, so vectors can hide
+        that it is one large group. Without this, they cost 0.15 of ACC on the mailbox sanders-r.
+        """
+        name, steps = step.variable, [*self.steps[: len(self.history)], step._replace(passes=0)]
+        graph = self._given_graph.replace(weights={(name, VECTORS): 0.0})
+        takes_part = self.labels[name] != ABSENT
+        if graph.uninformed(name)[takes_part].all():
+            return 1.0
+        settings = self.settings._replace(known={}, vectors=None)
+        pilot = Search(rng, graph, steps, settings, takes_part)
+        for _ in steps:
+            pilot.take_step()
+        return float(pilot.steps[-1].balance)
+
+
 def run(searches: Sequence[Search], verbose: bool = False, checkpoint: PathLike | None = None) -> None:
     """Take every step of the first search, and beside it those of the others, which have no more."""
     first, devices = searches[0], searches[0].settings.devices
@@ -218,7 +244,7 @@ def features_of(
     labels: Mapping[str, np.ndarray],
     vectors: np.ndarray | None = None,
 ) -> Features:
-    """Return the edges of `variable` that count, against the clusters of those neighbours that have `labels`."""
+    """Return the weighted edges of `variable`, against the clusters of the neighbours that have `labels`."""
     edges = [edge for edge in graph.edges_of(variable) if edge.weight and edge.table.nnz]
     tables = [e.table @ memberships(labels[e.columns]) if e.columns in labels else e.table for e in edges]
     # Only the weights' ratios matter to a move, and scores are in nats when they sum to 1.

@@ -30,7 +30,7 @@ class Edge(NamedTuple):
         return self.rows, self.columns
 
     def seen_from(self, variable: str) -> "Edge":
-        """The same edge with `variable` as its rows."""
+        """Return the same edge with `variable` as its rows."""
         if variable == self.rows:
             return self
         return Edge(self.columns, self.rows, self.table.T.tocsr(), self.weight)
@@ -82,7 +82,7 @@ class InteractionGraph:
 
     @classmethod
     def from_corpus(cls, corpus: Corpus) -> Self:
-        """A star: "documents" in the centre, linked to "words" and to each view that has a column."""
+        """Return a star: "documents" in the centre, linked to "words" and to each view that has a column."""
         if taken := {"documents", "words"} & corpus.views.keys():
             raise ValueError(f"A view cannot be called {taken.pop()!r}: the graph uses that name.")
         views: dict[str, Any] = {"words": corpus}
@@ -154,14 +154,14 @@ class InteractionGraph:
         return {edge.pair: edge.weight for edge in self.edges}
 
     def edges_of(self, variable: str) -> list[Edge]:
-        """The edges that touch `variable`, each with `variable` as its rows."""
+        """Return the edges that touch `variable`, each with `variable` as its rows."""
         self._check_variable(variable)
         return [edge.seen_from(variable) for edge in self.edges if variable in edge.pair]
 
     def replace(
         self, *, tables: Mapping[Pair, Any] | None = None, weights: Mapping[Pair, float] | None = None
     ) -> Self:
-        """A copy with some tables replaced or added, or some weights replaced."""
+        """Return a copy with some tables replaced or added, or some weights replaced."""
         merged = self.tables
         for pair in _checked_pairs(tables) if tables else []:
             table = as_counts((tables or {})[pair], f"the table of edge {pair}")
@@ -170,7 +170,7 @@ class InteractionGraph:
         return type(self)(merged, weights=weights, elements=self.elements)
 
     def uninformed(self, variable: str) -> np.ndarray:
-        """Which elements of `variable` have no count on any edge that has weight."""
+        """Return which elements of `variable` have no count on any edge that has weight."""
         counted = [np.diff(edge.table.indptr) * (edge.weight > 0) for edge in self.edges_of(variable)]
         return np.sum(counted, axis=0) == 0
 
@@ -206,7 +206,7 @@ def _checked_pairs(given: Iterable[Any]) -> list[Pair]:
 
 
 def _checked_weights(weights: Mapping[Pair, float], pairs: list[Pair]) -> dict[Pair, float]:
-    """The weights, each under its edge's own order of names."""
+    """Return the weights, each under its edge's own order of names."""
     if not isinstance(weights, Mapping):
         raise ValueError(f"weights must map edges, such as {pairs[0]}, to numbers; got {weights!r}.")
     edge_of = {pair[::step]: pair for pair in pairs for step in (1, -1)}

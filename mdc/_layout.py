@@ -88,10 +88,8 @@ def build_layout(
 
     size = max(shape.blocks, int(n_blocks)), shape.runs
     columns, values = np.zeros((*size, RUN), np.int32), np.zeros((*size, RUN), np.float32)
-    slots, elements = (
-        np.full(size, shape.slots - 1, np.int32),
-        np.full((size[0], shape.slots), ABSENT, np.int32),
-    )
+    slots = np.full(size, shape.slots - 1, np.int32)
+    elements = np.full((size[0], shape.slots), ABSENT, np.int32)
     at = np.divmod(ranges(block * shape.runs + start, lengths[order]), shape.runs)
     columns[at], values[at], owners = cut_into_runs(features.rows, order)
     slots[at], elements[block, slot] = slot[owners], order

@@ -44,7 +44,7 @@ def merge(
     n_clusters: int | Int[Array, ""],
     rule: str,
 ) -> Int[Array, " elements"]:
-    """Return the labels once `n_clusters` are left. Two clusters that both hold a `pinned` element stay apart."""
+    """Return the labels once `n_clusters` are left. Two clusters with `pinned` elements never merge."""
     weights, table = layout.weights, cluster_table(layout, labels, len(order))
 
     def describe(row: Array) -> tuple[Array, Array]:

@@ -65,17 +65,15 @@ def restart(rng: np.random.Generator, problem: Problem, labels: np.ndarray, n_cl
 
 def split(rng: np.random.Generator, problem: Problem, labels: np.ndarray, n_clusters: int) -> np.ndarray:
     """Return the labels with the largest clusters cut into random halves. Known members stay."""
-    labels, free = (
-        labels.copy(),
-        rng.permutation(np.flatnonzero((labels != ABSENT) & (problem.known == ABSENT))),
-    )
+    labels = labels.copy()
+    free = rng.permutation(np.flatnonzero((labels != ABSENT) & (problem.known == ABSENT)))
     while (count := count_clusters(labels)) < n_clusters:
         n_free = np.bincount(labels[free], minlength=count)
         n_leaving = np.minimum(np.bincount(labels[labels != ABSENT]) // 2, n_free)
         largest = np.argsort(-n_leaving, kind="stable")[: n_clusters - count]
         members, starts = free[np.argsort(labels[free], kind="stable")], np.cumsum(n_free) - n_free
-        for twin, cluster in enumerate(largest[2 * n_leaving[largest] > n_leaving.max()], count):
-            labels[members[starts[cluster] :][: n_leaving[cluster]]] = twin
+        for new, cluster in enumerate(largest[2 * n_leaving[largest] > n_leaving.max()], count):
+            labels[members[starts[cluster] :][: n_leaving[cluster]]] = new
         if not n_leaving.any():
             break
     return labels

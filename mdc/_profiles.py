@@ -39,7 +39,7 @@ class Profiles(NamedTuple):
         return self._replace(table=table, directions=directions, sizes=sizes)
 
     def scores(
-        self, features: Features, homes: np.ndarray | None = None, part: Features | None = None
+        self, features: Features, assignments: np.ndarray | None = None, part: Features | None = None
     ) -> Float[np.ndarray, "elements clusters"]:
         """Return how well each element fits each cluster: by default, its log-likelihood for each count.
 
@@ -47,7 +47,7 @@ class Profiles(NamedTuple):
 
         Args:
             features: The elements' rows.
-            homes: The cluster that holds each element, and from which it is left out.
+            assignments: The cluster that holds each element, and from which it is left out.
             part: What is scored, if that is only some of the cells.
         """
         part, objective = part or features, self.objective
@@ -57,13 +57,17 @@ class Profiles(NamedTuple):
         weighted = part.with_values(part.rows.data * part.weights[part.rows.indices]).rows
         fits, products = weighted @ objective.slope(shares), part.vectors @ self.directions
         squares = np.tile(np.sum(self.directions**2, axis=0), (len(fits), 1))
-        if homes is not None:
-            own, columns, owners = (np.arange(len(homes)), homes), features.rows.indices, features.owners
+        if assignments is not None:
+            own, columns, owners = (
+                (np.arange(len(assignments)), assignments),
+                features.rows.indices,
+                features.owners,
+            )
             sizes[own] = np.maximum(sizes[own] - features.mass(), self.unit)
-            rest = np.maximum(self.table[columns, homes[owners]] - features.rows.data, 0)
+            rest = np.maximum(self.table[columns, assignments[owners]] - features.rows.data, 0)
             slopes = objective.slope(rest / sizes[own][owners] + smoothing[columns])
-            fits[own] = np.bincount(owners, weighted.data * slopes, len(homes))
-            others = self.directions.T[homes] - features.vectors
+            fits[own] = np.bincount(owners, weighted.data * slopes, len(assignments))
+            others = self.directions.T[assignments] - features.vectors
             products[own], squares[own] = np.sum(part.vectors * others, axis=1), np.sum(others**2, axis=1)
         fits += np.outer(part.mass(), features.weights @ objective.intercept(shares))
         cosines = products / np.sqrt(squares + 1)

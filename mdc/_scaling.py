@@ -58,7 +58,7 @@ class Scaling(NamedTuple):
 
 
 def relevance(table: sparse.csr_array, labels: np.ndarray) -> np.ndarray:
-    """Return for each column the root of the nats by which its spread over the clusters departs from all's."""
+    """Return the root of the KL divergence of each column's spread over the clusters from their sizes."""
     sums = cluster_sums(table, labels).astype(np.float32)
     totals, sizes = sums.sum(axis=1, keepdims=True), sums.sum(axis=0) / (sums.sum() + TINY) + TINY
     n_rows = np.float32(np.bincount(table.indices, minlength=table.shape[1]))[:, None]

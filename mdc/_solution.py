@@ -10,11 +10,11 @@ from cotopic.mdc._centroids import Centroids, Neighbour
 from cotopic.mdc._confidence import Confidence, agreement, calibrate
 from cotopic.mdc._features import ABSENT, Features, compacted, count_clusters
 from cotopic.mdc._fit import Search
-from cotopic.mdc._graph import InteractionGraph, Pair
-from cotopic.mdc._landmarks import Landmarks, with_vectors
+from cotopic.mdc._graph import InteractionGraph
+from cotopic.mdc._landmarks import with_vectors
 from cotopic.mdc._objective import memberships
+from cotopic.mdc._prepared import Prepared
 from cotopic.mdc._profiles import Profiles, sample
-from cotopic.mdc._scaling import Scaling
 from cotopic.mdc._schedule import Step
 from cotopic.mdc._step import size_weight
 from cotopic.mdc._tree import Tree
@@ -57,8 +57,7 @@ class Solution(NamedTuple):
 def summed_up(
     rng: np.random.Generator,
     searches: Sequence[Search],
-    scalings: Mapping[Pair, Scaling],
-    landmarks: Landmarks | None,
+    prepared: Prepared,
     classes: np.ndarray,
     scores: dict[int, float],
     n_parents: int | None,
@@ -70,7 +69,7 @@ def summed_up(
     labels, total_weight = result.labels[first], sum(edge.weight for edge in edges)
     neighbours = {
         edge.columns: Neighbour(
-            scalings[edge.pair].times(search.relevance.get(edge.pair, 1)),
+            prepared.scalings[edge.pair].times(search.relevance.get(edge.pair, 1)),
             float(edge.table.data.sum(dtype=np.float64)),
             edge.weight / total_weight,
         )
@@ -84,7 +83,7 @@ def summed_up(
     informed = features.mass() > 0
     free = informed & (search.known[first] == ABSENT)
     confidence = _confidence(rng, features, profiles, labels, free, [other.labels[first] for other in others])
-    centroids = Centroids(neighbours, profiles, np.bincount(labels), confidence, landmarks)
+    centroids = Centroids(neighbours, profiles, np.bincount(labels), confidence, prepared.landmarks)
     typicality = np.where(informed, centroids.typicality(features, labels, are_members=True), np.nan)
     leaves = _leaves(features, labels, result.levels[first], profiles)
     tree = Tree.through(features, leaves, labels, n_parents or isqrt(len(profiles.sizes)))
@@ -101,8 +100,8 @@ def extended(solution: Solution, graph: InteractionGraph, vectors: Any, rows: np
     owners, parts = np.zeros(len(tree.merges) + 1, int), []
     owners[tree.leaves] = solution.labels[first]
     assert centroids.landmarks is not None
-    fitted = [edge.table for edge in solution.graph.edges_of(first)]
-    fitted = Features.of(fitted, [each.weight for each in centroids.neighbours.values()])
+    scaled = [edge.table for edge in solution.graph.edges_of(first)]
+    fitted = Features.of(scaled, [each.weight for each in centroids.neighbours.values()])
     fitted = with_vectors(fitted, list(centroids.neighbours), centroids.landmarks.centred(vectors[rows]))
     of_leaves = Profiles.of(fitted, tree.leaves, centroids.profiles.objective)
     for some in centroids.features(tables, vectors):
@@ -129,15 +128,17 @@ def _confidence(
     free: np.ndarray,
     others: Sequence[np.ndarray],
 ) -> Confidence:
-    held, kept = agreement(labels, others)
-    if len(profiles.sizes) > 1 and len(rows := sample(rng, free & (held > 0))):
-        return Confidence.fit(profiles.scores(features.take(rows), labels[rows]), held[rows], kept[rows])
-    # Whole rows would seem infallible, because they chose the clusters.
-    some = features.take(rows := sample(rng, features.mass() > 0))
-    sharpness = (
-        calibrate(profiles.scores(some, labels[rows], some.half(rng)), labels[rows])[0] if len(rows) else 0
-    )
-    return Confidence(sharpness, np.ones(len(profiles.sizes)))
+    """Return the confidence that predicts how often the `others` agree or, with none, half of a row does."""
+    n_fits, n_agreeing = agreement(labels, others)
+    if len(profiles.sizes) > 1 and len(rows := sample(rng, free & (n_fits > 0))):
+        scores = profiles.scores(features.take(rows), labels[rows])
+        return Confidence.fit(scores, n_fits[rows], n_agreeing[rows])
+    inverse_temperature = 0.0
+    if len(rows := sample(rng, features.mass() > 0)):
+        # Whole rows would seem infallible, because they chose the clusters.
+        some = features.take(rows)
+        inverse_temperature, _ = calibrate(profiles.scores(some, labels[rows], some.half(rng)), labels[rows])
+    return Confidence(inverse_temperature, np.ones(len(profiles.sizes)))
 
 
 def _leaves(

@@ -28,7 +28,7 @@ FEWEST_MEMBERS = 2  # One member alone is no evidence for a cluster, since it is
 def run_step(
     rng: np.random.Generator, problem: Problem, labels: np.ndarray, step: Step, parallel_tries: int, most: int
 ) -> np.ndarray:
-    """Return the labels after `step`, from zero with no gap. The variable's other steps reach `most` clusters."""
+    """Return the labels after `step`, from zero with no gap. Other steps reach `most` clusters."""
     layout, devices = problem.layout, problem.devices
     starts = [_moved(rng, problem, labels, step) for _ in range(step.tries)]
     if not step.passes and step.tries == 1:
@@ -40,17 +40,16 @@ def run_step(
         capacity = capacity_for(max(most, count))
     # Reassignment wears down a large, broad cluster, so it is as short and as cold as the balance is low.
     passes = np.int32(np.ceil(step.passes * problem.balance))
-    softness, weight = np.float32([step.doubt * problem.balance, size_weight(problem.balance)])
-    pinned, cooling = devices.put((problem.pinned, Cooling(passes, softness, weight)))  # type: ignore[arg-type]
+    level, weight = np.float32([step.doubt * problem.balance, size_weight(problem.balance)])
+    pinned, cooling = devices.put((problem.pinned, Cooling(passes, level, weight)))  # type: ignore[arg-type]
 
     def attempt(start: Any) -> tuple[Any, Any]:
         if is_published:
             return correct(layout, start, pinned, cooling.passes, capacity)
         return anneal(layout, start, pinned, cooling, capacity, problem.objective)
 
-    results = _results(
-        attempt, np.stack([padded(start, ABSENT) for start in starts]), devices, parallel_tries
-    )
+    stacked = np.stack([padded(start, ABSENT) for start in starts])
+    results = _results(attempt, stacked, devices, parallel_tries)
     best = int(np.argmax([np.sum(scores, dtype=np.float64) for _, scores in results]))
     found, scores = results[best]
     found = found[: len(labels)]
@@ -63,24 +62,21 @@ def size_weight(balance: float) -> float:
 
 
 def _moved(rng: np.random.Generator, problem: Problem, labels: np.ndarray, step: Step) -> np.ndarray:
+    """Return the labels after the step's move, which is checked because it may be a researcher's."""
     if step.move == "correct":
         return labels
     present, is_known = labels != ABSENT, problem.known != ABSENT
     n_classes = count_clusters(problem.known)
-    count = int(
-        np.clip(int(step.n_clusters or len(labels)), n_classes, n_classes + np.sum(present & ~is_known))
-    )
+    n_free = int(np.sum(present & ~is_known))
+    count = min(max(int(step.n_clusters or len(labels)), n_classes), n_classes + n_free)
     move = MOVES[step.move] if isinstance(step.move, str) else step.move
     moved = np.asarray(move(rng, problem, labels.copy(), count))
     if moved.shape != labels.shape or not np.isin(moved[present], np.arange(count)).all():
         raise ValueError(
             f"The move {move!r} must return a label below {count} for each of {len(labels)} elements."
         )
-    if (
-        not len(set(zip(moved[is_known], problem.known[is_known], strict=True)))
-        == len(set(moved[is_known]))
-        == n_classes
-    ):
+    pairs = set(zip(moved[is_known], problem.known[is_known], strict=True))
+    if not len(pairs) == len(set(moved[is_known])) == n_classes:
         raise ValueError(f"The move {move!r} must leave each known class in one cluster of its own.")
     return compacted(np.where(present, moved, ABSENT))
 

@@ -10,19 +10,18 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy import special, stats
 
-from cotopic.mdc._features import ABSENT, TINY, Features, cluster_sums, compacted, count_clusters, regrouped
+from cotopic.mdc._features import ABSENT, TINY, Features, cluster_sums, compacted, count_clusters
 from cotopic.mdc._objective import Objective, memberships
 from cotopic.mdc._profiles import Profiles, sample
 from cotopic.runtime import saved
 
 LEAST_BALANCE = 0.05  # At 0, sizes would not even break the ties between clusters that share nothing.
-TWINS = 0.45  # of the mean distance. Closer clusters are pieces of one group.
-# With twins joined, corpora of even classes keep an evenness of 0.8 or more, and the others have 0.6 to 0.76.
+SAME_GROUP = 0.45  # of the mean cosine distance. Clusters that are closer are subclusters of one group.
+# With those joined, corpora of even classes keep an evenness of 0.8 or more, and the others 0.64 to 0.76.
 UNEVEN, EVEN = 0.78, 0.80
-LEAST_KEPT = 0.5  # of the information in even clusters, below which uneven ones are only a lump
-TOLERANCE = (
-    0.06  # of the best score. Scores stay level while clusters are real, and the last level is wanted.
-)
+LEAST_KEPT = 0.5  # of the information in even clusters, which uneven ones must keep
+# Scores stay level for as long as the clusters are real, and the end of that plateau is wanted.
+TOLERANCE = 0.06  # of the best score
 _LATER = 1e4  # more than any cost
 _EVERY_COUNT, _LADDER = 16, 1.1  # Each count is scored up to the first, and then in steps of the second.
 
@@ -101,25 +100,27 @@ def link(features: Features, labels: np.ndarray, balance: float, owners: Sequenc
 def learned_balance(
     rng: np.random.Generator, features: Features, labels: np.ndarray, n_clusters: int, objective: Objective
 ) -> float:
-    """Return a balance that suits the sizes of `n_clusters` groups, judged from the finer `labels`.
+    """Return a balance that suits the sizes of `n_clusters` groups, scored from the finer `labels`.
 
-    Where a group is much larger than the others, several fine clusters are nearly the same. Such twins are
-    joined first, and the rest as evenly as they can be. The sizes that remain uneven are the data's own. But
-    faint clusters all look like twins, and then uneven sizes are one lump that holds little information.
+    Where a group is much larger than the others, several fine clusters are nearly the same. Those are joined
+    first, and the rest as evenly as they can be. The sizes that remain uneven are the data's own. Faint
+    clusters all look alike, so uneven sizes are refused if they lose most of the information.
     """
     cosines, sizes = _mean_cosines(features, labels), np.bincount(labels[labels != ABSENT])
     lengths, pairs = np.sqrt(np.diag(cosines)), np.outer(sizes, sizes) * (1 - np.eye(len(sizes)))
     usual = np.sum(pairs * (1 - cosines / (np.outer(lengths, lengths) + TINY))) / (pairs.sum() + TINY)
 
     def cost(products: np.ndarray, squares: np.ndarray, pooled: np.ndarray) -> np.ndarray:
-        return pooled * (1 - products[0] / np.sqrt(squares[0].prod(axis=0) + TINY) - TWINS * usual)
+        return pooled * (1 - products[0] / np.sqrt(squares[0].prod(axis=0) + TINY) - SAME_GROUP * usual)
 
     found = groups(agglomerate(cosines[None], sizes, (), cost), n_clusters)
     evenness = np.exp(stats.entropy(np.bincount(found, sizes))) / (found.max() + 1)
     if (balance := float(np.interp(evenness, [UNEVEN, EVEN], [LEAST_BALANCE, 1]))) == 1:
         return balance
-    judge = _Judge.of(rng, features, labels, objective)
-    uneven, even = (judge.gains(groups(link(features, labels, each), n_clusters))[0] for each in (balance, 1))
+    validation = _Validation.of(rng, features, labels, objective)
+    uneven, even = (
+        validation.gains(groups(link(features, labels, each), n_clusters))[0] for each in (balance, 1)
+    )
     return balance if uneven > LEAST_KEPT * abs(even) else 1.0
 
 
@@ -184,10 +185,10 @@ def choose_count(
     for as long as finer clusters hold more information. The second falls once they are only slices of a
     group. The best level is the most informative of those whose scores are about as good as any.
     """
-    judge, most = _Judge.of(rng, features, leaves, objective), len(merges) + 1
+    validation, most = _Validation.of(rng, features, leaves, objective), len(merges) + 1
 
-    def judged(counts: Iterable[int]) -> dict[int, tuple[float, float]]:
-        return {count: judge.gains(groups(merges, count)) for count in counts if 1 < count <= most}
+    def scored(counts: Iterable[int]) -> dict[int, tuple[float, float]]:
+        return {count: validation.gains(groups(merges, count)) for count in counts if 1 < count <= most}
 
     def best() -> int:
         scores = {count: sum(pair) for count, pair in gains.items() if count >= fewest and pair[0] > 0}
@@ -195,12 +196,12 @@ def choose_count(
         return max(good, key=gains.__getitem__, default=max(fewest, 1))
 
     ladder = _EVERY_COUNT * _LADDER ** np.arange(np.log(most / _EVERY_COUNT) / np.log(_LADDER))
-    gains = {1: (0.0, 0.0)} | judged({*range(_EVERY_COUNT), *ladder.round().astype(int).tolist(), most})
-    gains |= judged({*range(int(best() / _LADDER), int(best() * _LADDER) + 1)} - gains.keys())
+    gains = {1: (0.0, 0.0)} | scored({*range(_EVERY_COUNT), *ladder.round().astype(int).tolist(), most})
+    gains |= scored({*range(int(best() / _LADDER), int(best() * _LADDER) + 1)} - gains.keys())
     return best(), {count: sum(gains[count]) for count in sorted(gains)}
 
 
-class _Judge(NamedTuple):
+class _Validation(NamedTuple):
     """A sample of the elements, on which groups of the leaves are scored."""
 
     some: Features
@@ -209,7 +210,9 @@ class _Judge(NamedTuple):
     whole: float  # their mean score in a single cluster
 
     @classmethod
-    def of(cls, rng: np.random.Generator, features: Features, leaves: np.ndarray, objective: Objective) -> Self:
+    def of(
+        cls, rng: np.random.Generator, features: Features, leaves: np.ndarray, objective: Objective
+    ) -> Self:
         rows = sample(rng, (leaves != ABSENT) & (features.mass() > 0))
         some, profiles = features.take(rows), Profiles.of(features, leaves, objective)
         whole = profiles.merged(np.zeros(len(profiles.sizes), int)).scores(some, 0 * rows)
@@ -226,7 +229,7 @@ class _Judge(NamedTuple):
         n_counts = self.some.rows.nnz / len(self.leaves) - self.some.n_edges
         if count == 1 or gain * max(n_counts, 1) <= stats.entropy(level.sizes):
             return 0.0, 0.0
-        # This is the margin among equal clusters at equal distances. A few strays would fake a wider one.
+        # This is the margin among equal clusters at equal distances. A few outliers would fake a wider one.
         return gain, float(min(margin, 2 * count / (count - 1) * gain))
 
 

@@ -57,10 +57,10 @@ def choose_weights(
         own_rng, features = np.random.default_rng(seed), Features.of([table], [1.0])
         if not len(rows := sample(own_rng, (labels != ABSENT) & (np.diff(table.indptr) > 0))):
             return 0.0
-        sharpness, gain = predicts(features, rows)
+        inverse_temperature, gain = predicts(features, rows)
         # Leaving a row out makes its own cluster smaller, which alone gives a tiny cluster away.
         gain -= predicts(features.take(own_rng.permutation(len(labels))), rows)[1]
-        return sharpness if gain > np.log(len(rows)) + LEAST_GAIN * len(rows) else 0.0
+        return inverse_temperature if gain > np.log(len(rows)) + LEAST_GAIN * len(rows) else 0.0
 
     if not (reference := trust(unseen)):  # The first edge is too thin to judge the others by.
         useless = settings.vectors is not None and like_noise(settings.vectors, n_clusters)

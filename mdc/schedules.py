@@ -26,7 +26,7 @@ def annealed(
     tries: int = 1,
     balance: float | Literal["auto"] = 1.0,
 ) -> list[Step]:
-    """The default algorithm: find twice as many clusters as are wanted, and cut their tree, in rounds.
+    """Return the default schedule: find twice as many clusters as are wanted, and cut their tree, in rounds.
 
     Each further round splits the clusters again, which can part two groups that shared one.
 
@@ -82,7 +82,7 @@ def bekkerman(
     ratio: float = 1.0,
     tries: int = 10,
 ) -> list[Step]:
-    """The algorithm of Bekkerman, El-Yaniv and McCallum (2005): variables take turns to halve or to double.
+    """Return the schedule of Bekkerman, El-Yaniv and McCallum (2005): variables halve or double in turn.
 
     Args:
         graph: The variables. One with no count goes on for as long as the first variable does.
@@ -133,7 +133,7 @@ def bekkerman(
 
 
 def sib(graph: InteractionGraph, n_clusters: Counts, *, tries: int = 10) -> list[Step]:
-    """The sequential information bottleneck (Slonim, Friedman and Tishby, 2002): one flat variable."""
+    """Return the sequential information bottleneck (Slonim, Friedman and Tishby, 2002): one flat variable."""
     counts = _counts(graph, n_clusters)
     first = graph.variables[0]
     if len(counts) > 1:
@@ -142,7 +142,7 @@ def sib(graph: InteractionGraph, n_clusters: Counts, *, tries: int = 10) -> list
 
 
 def itcc(graph: InteractionGraph, n_clusters: Counts, *, tries: int = 1) -> list[Step]:
-    """Information-theoretic co-clustering (Dhillon, Mallela and Modha, 2003): flat variables in turn.
+    """Return information-theoretic co-clustering (Dhillon, Mallela and Modha, 2003).
 
     Elements move by their exact gain, where the original moves each to its nearest centroid. A variable with
     no count gets 128 clusters, or half its elements. `tries` applies to the random start.

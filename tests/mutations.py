@@ -58,7 +58,7 @@ FAULTS = [
     ("mdc/_objective.py", "+ base * jnp.log1p", "- base * jnp.log1p", KERNELS),
     ("mdc/_objective.py", "- b * jnp.log1p(a", "+ b * jnp.log1p(a", KERNELS),
     ("mdc/_features.py", "len(tables), -1, 1)", "len(tables), 1, 1)", KERNELS),
-    ("mdc/_correct.py", "cells - at_home * values", "cells", KERNELS),
+    ("mdc/_correct.py", "cells - is_own * values", "cells", KERNELS),
     (
         "mdc/_correct.py",
         "jnp.where(pinned, jnp.inf, ROUNDING * layout.mass)",
@@ -68,7 +68,7 @@ FAULTS = [
     ("mdc/_anneal.py", "cells - block.values[:, i, None] * own", "cells", KERNELS),
     ("mdc/_anneal.py", "(products - own) * lax", "products * lax", KERNELS),
     ("mdc/_objective.py", "- _entropy(shares, *ends)", "- _entropy(shares, ends[0])", "mdc/test_pure.py"),
-    ("mdc/_profiles.py", "homes[owners]] - features.rows.data", "homes[owners]]", KERNELS),
+    ("mdc/_profiles.py", "[owners]] - features.rows.data", "[owners]]", KERNELS),
     ("mdc/_tree.py", "costs += _LATER *", "costs += 0 *", "mdc/test_tree.py"),
     ("mdc/_merge.py", "losses, jnp.inf).argmin()", "-losses, jnp.inf).argmin()", KERNELS),
     ("clustered/_representatives.py", " * pooled.sum(axis=1)[labels]", "", "clustered/test_algorithm.py"),

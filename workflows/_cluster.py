@@ -1,4 +1,4 @@
-"""`cluster`."""
+"""The workflow `cluster`: fit MDC, check it on held-out documents, and describe its clusters."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -58,7 +58,8 @@ class Clusters(GroupsResult):
         of_documents = {
             name: np.array([*cells, None], object)[members] for name, cells in of_clusters.items()
         }
-        title = f"{counted(len(numbers), 'cluster')} under {counted(len(names), 'parent')} in {self._run.input.name}"
+        levels = f"{counted(len(numbers), 'cluster')} under {counted(len(names), 'parent')}"
+        title = f"{levels} in {self._run.input.name}"
         return outcome._replace(
             columns=_after_name(outcome.columns, of_documents),
             groups=_after_name(outcome.groups, of_clusters),
@@ -115,7 +116,7 @@ def _convergence(model: Any, corpus: Corpus) -> Figure:
 
 
 def _held_out(run: Run, members: np.ndarray) -> list[Figure]:
-    """Cluster again without some documents: do the clusters predict their words, and are they the same?"""
+    """Return the perplexity and the stability of a second fit, from which some documents are held out."""
     corpus, k = run.corpus, int(members.max()) + 1
     held = run.hold_out()
     if not len(held) or len(corpus) - len(held) < k:
@@ -127,7 +128,7 @@ def _held_out(run: Run, members: np.ndarray) -> list[Figure]:
     again[rest], again[held] = model.labels_, model.predict(corpus[held])
 
     def by_words(half: sparse.csr_array) -> np.ndarray:
-        """A document's vector has read the half that is to be predicted, so zeros stand for it."""
+        """Return the clusters by words alone, since a vector has read the half that is to be predicted."""
         vectors = None if corpus.vectors is None else np.zeros((half.shape[0], corpus.vectors.shape[1]))
         return model.predict(with_vectors(Corpus(half, corpus.vocabulary), vectors, corpus.encoder))
 

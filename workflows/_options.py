@@ -67,7 +67,8 @@ class Options:
     k: Any = _flag(
         values.or_auto(values.one_or_two(values.whole(1, MOST_GROUPS))),
         "N",
-        "the number of topics or clusters, or auto; cluster also takes two levels, as in 10,150; predict takes it from the data by default",
+        "the number of topics or clusters, or auto; cluster also takes two levels, as in 10,150; "
+        "predict takes it from the data by default",
         commands=("topics", "cluster", "predict"),
         role="fit",
     )

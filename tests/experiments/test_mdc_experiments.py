@@ -6,7 +6,9 @@ from cotopic import Corpus
 from cotopic.corpus import View
 from cotopic.datasets import load_classic3, load_poliblog, load_texts
 from experiments import (
+    constants,
     mdc_ablation,
+    mdc_accelerator_path,
     mdc_bekkerman,
     mdc_benchmark,
     mdc_choices,
@@ -15,7 +17,6 @@ from experiments import (
     mdc_vectors,
     side_by_side,
 )
-from tests import constants, wide
 
 
 @pytest.fixture
@@ -57,7 +58,7 @@ def test_the_published_table(quick):
 @pytest.mark.exhaustive
 def test_the_ablation(quick):
     table = quick(mdc_ablation, "ablation")
-    assert len(table) == 8 and table.Classic3.iloc[-1] > 0.9
+    assert len(table) == 11 and table.Classic3.iloc[-1] > 0.9
 
 
 @pytest.mark.exhaustive
@@ -80,7 +81,7 @@ def test_the_million(quick):
 
 @pytest.mark.exhaustive
 def test_the_accelerators_path(quick):
-    [row] = quick(wide, "wide").itertuples()
+    [row] = quick(mdc_accelerator_path, "wide").itertuples()
     assert row.purity > 0.9 and row.blocks > 0
 
 

@@ -9,7 +9,7 @@ from sklearn.metrics.cluster import contingency_matrix
 import cotopic
 from cotopic import MDC, Corpus
 from cotopic.datasets import load_texts
-from cotopic.mdc import _cluster
+from cotopic.mdc import _prepared
 from experiments._harness import shuffled
 from tests.mdc.planted import matrix
 
@@ -88,8 +88,8 @@ def test_the_encoder_places_a_text_of_unseen_words():
 
 def test_a_large_collection_is_fitted_on_a_sample_and_all_are_placed(fitted, monkeypatch):
     _, corpus, truth = fitted
-    monkeypatch.setattr(_cluster, "ENOUGH", 150)
-    monkeypatch.setattr(_cluster, "ENOUGH_FOR_EACH", 1)
+    monkeypatch.setattr(_prepared, "ENOUGH", 150)
+    monkeypatch.setattr(_prepared, "ENOUGH_FOR_EACH", 1)
     model = MDC(3, random_state=0).fit(corpus, known_labels=np.where(np.arange(240) < 12, truth, np.nan))
     assert 150 <= model._centroids.sizes.sum() <= 162 and np.mean(model.labels_ == truth) > 0.97
     assert len(set(zip(model.cut(2), model.labels_, strict=True))) == 3 and len(model.outlier_scores_) == 240
@@ -97,7 +97,7 @@ def test_a_large_collection_is_fitted_on_a_sample_and_all_are_placed(fitted, mon
 
 
 def test_too_many_clusters_are_refused_before_any_work(monkeypatch):
-    monkeypatch.delattr(_cluster.Landmarks, "fit")
+    monkeypatch.delattr(_prepared.Landmarks, "fit")
     with pytest.raises(ValueError, match="20,000 clusters of 'documents' x 40,000; the limit is"):
         MDC(20_000).fit(Corpus(np.ones((40_000, 1)), vectors=np.ones((40_000, 1))))
 
@@ -108,6 +108,16 @@ def test_uneven_groups_stay_whole_where_mutual_information_cuts_the_largest():
     assert adjusted_rand_score(truth, learned.labels_) > 0.85 > 0.6 > adjusted_rand_score(truth, even.labels_)
 
 
+@pytest.mark.exhaustive
+def test_vectors_do_not_hide_that_one_group_is_large():
+    X, truth = of_sizes([160, 40, 20, 12])
+    rng = np.random.default_rng(0)
+    patches = np.where(truth == 0, rng.integers(4, 7, len(truth)), truth)
+    corpus = Corpus(X, vectors=np.eye(8)[patches] + rng.normal(0, 0.15, (len(truth), 8)))
+    model = MDC(4, weights={VECTORS: 1}, random_state=0).fit(corpus)
+    assert max(step.balance for step in model.schedule_ if step.move == "link") < 1
+
+
 def test_even_groups_are_not_linked():
     X, truth = of_sizes([60] * 4)
     model = MDC(4, random_state=0).fit(X)
@@ -115,7 +125,7 @@ def test_even_groups_are_not_linked():
     assert adjusted_rand_score(truth, model.labels_) > 0.95
 
 
-def test_faint_even_groups_are_never_lumped_beside_a_few_specks():
+def test_faint_even_groups_are_never_lumped_beside_a_few_outliers():
     X, _ = matrix(3, 240, 60, inside=0.35, outside=0.15)
     assert min(np.bincount(MDC(3, random_state=seed).fit(X).labels_).min() for seed in range(4)) > 40
 
@@ -134,7 +144,10 @@ def test_auto_counts_the_groups_that_only_vectors_set_apart():
     assert adjusted_rand_score(truth, model.labels_) > 0.85
 
 
-@pytest.mark.parametrize(("inside", "counts"), [(0.15, 3), (0.35, 3), pytest.param(0.35, {"documents": 3, "words": 6}, marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize(
+    ("inside", "counts"),
+    [(0.15, 3), (0.35, 3), pytest.param(0.35, {"documents": 3, "words": 6}, marks=pytest.mark.exhaustive)],
+)
 def test_confidence_is_about_the_share_that_other_fits_keep_together(inside, counts):
     X, _ = matrix(3, 240, 60, inside=inside, outside=0.15)
     model, kept = MDC(counts, random_state=0).fit(X), []

@@ -82,8 +82,8 @@ def test_the_gain_of_every_move():
         block = case.layout.block(index)
         elements = np.asarray(block.elements)
         targets = np.tile(np.arange(4), (len(elements), 1))
-        homes = case.start.take(elements, mode="clip")
-        gains = jax.jit(move_gains)(block, case.layout.weights, case.table, homes, targets)
+        assignments = case.start.take(elements, mode="clip")
+        gains = jax.jit(move_gains)(block, case.layout.weights, case.table, assignments, targets)
         for element, row in zip(elements[elements != ABSENT], np.asarray(gains), strict=False):
             exact = [case.value(case.moved(element, cluster)) - before for cluster in range(4)]
             np.testing.assert_allclose(row, exact, atol=1e-6)

@@ -18,7 +18,9 @@ DIAGONAL = np.kron(np.eye(4), np.ones((10, 6)))
 
 
 def fit(X, n_clusters=3, algorithm="adaptive", seed=0):
-    return MDC(n_clusters, algorithm=algorithm, tries=3 if algorithm == "bekkerman" else None, random_state=seed).fit(X)
+    return MDC(
+        n_clusters, algorithm=algorithm, tries=3 if algorithm == "bekkerman" else None, random_state=seed
+    ).fit(X)
 
 
 @pytest.mark.exhaustive

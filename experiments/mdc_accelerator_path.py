@@ -27,7 +27,7 @@ def wide(seed: int, quick: bool) -> Row:
 
 
 def main(argv: list[str] | None = None) -> None:
-    run = Run.from_arguments("wide", __doc__, argv)
+    run = Run.from_arguments("mdc_accelerator_path", __doc__, argv)
     rows = run.jobs(wide, grid(seed=SEEDS[:1] if run.quick else SEEDS, quick=[run.quick]))
     run.table("wide", rows.drop(columns="quick"))
 

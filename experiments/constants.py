@@ -17,7 +17,7 @@ from experiments.mdc_corpora import NEWS, QUICK_ROWS, SEEDS
 
 # For each constant: its neutral value, and the jobs that it bears on.
 NEUTRAL: dict[str, tuple[Any, list[str]]] = {
-    "mdc._cluster.KNOWN_MASS": (1.0, [f"known: {NEWS}", "known: r8"]),
+    "mdc._prepared.KNOWN_MASS": (1.0, [f"known: {NEWS}", "known: r8"]),
     "mdc._step.SIZE_WEIGHT": (0.0, ["clusters: tweets", "clusters: r8"]),
     "mdc._landmarks.COSINE_WEIGHT": (0.0, ["clusters: banking77"]),
     "labelling._features.VIEW_LENGTH": (1.0, ["words: sanders-r"]),

@@ -28,7 +28,10 @@ from cotopic.inference._random import quick
 from cotopic.inference._tokens import Room, assign
 from cotopic.models import Batch
 
-_DEVIATIONS_A_STEP = 4  # of a parameter that each document informs by one unit
+# A parameter's step, in standard errors of one that each document informs by one unit. Plain EM creeps where
+# documents are short: after 192 sweeps on the State of the Union, STM had deviations a sixth too small.
+# With this step and momentum they get as far in 24 sweeps.
+_DEVIATIONS_A_STEP, _MOMENTUM = 12, 0.9
 
 
 class Chain(NamedTuple):
@@ -170,7 +173,7 @@ class Sampler(Method):
 
     @property
     def _optimizer(self) -> optax.GradientTransformation:
-        return self.optimizer or optax.adam(1.0, b1=0.5, b2=0.9)
+        return self.optimizer or optax.adam(1.0, b1=_MOMENTUM, b2=_MOMENTUM)
 
     def _climbed(self, density: Augmented, position: Position, moments: Any) -> tuple[Position, Any]:
         """Take one step of stochastic EM. By Fisher's identity, it follows the marginal likelihood."""

@@ -18,9 +18,9 @@ from cotopic.runtime import saved
 class STM(LDA):
     """Correlated topics whose prevalence and wording depend on what is known about each document.
 
-    `columns` is a data frame or a mapping, as it comes: categories, numbers and dates are read as
-    `cotopic.effects` reads them, and need no scaling. An empty cell counts as its column's average, and so do
-    all where a method is given no `columns`. For differences in share, with intervals, call `effects`.
+    `columns` is a data frame or a mapping. Categories, numbers and dates are read as `cotopic.effects` reads
+    them, and need no scaling. An empty cell counts as its column's average. If a method is given no
+    `columns`, every cell counts as empty. For differences in share, with intervals, call `effects`.
 
     Args:
         n_components: The number of topics.
@@ -55,11 +55,8 @@ class STM(LDA):
         return covariance / np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal()))
 
     def top_words(self, n: int = 10, *, relevance: float = 1.0, group: Any = None) -> np.ndarray:
-        """As for `LDA`. With `group`, one of `groups_`, the words in which that category puts each topic."""
-        if group is None:
-            return super().top_words(n, relevance=relevance)
-        columns = self._top_columns(n, relevance, group_topics(self, group))
-        return columns if self.vocabulary_ is None else self.vocabulary_[columns]
+        """Return each topic's top words, as `LDA` does. With one of `groups_`, return them in its wording."""
+        return self._top_words(n, relevance, None if group is None else group_topics(self, group))
 
     def _first_fit(self, X: Any, columns: Any, **how: Any) -> Self:
         corpus = self._start(X)
@@ -101,4 +98,4 @@ def covariate_names(model: Any) -> list[str]:
     if not isinstance(model, STM):
         return []
     factors = [*(model._design.factors if model._design else ()), *filter(None, [model._content])]
-    return list(dict.fromkeys(factor.column for factor in factors))
+    return list(dict.fromkeys(name for factor in factors for name in factor.columns))

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import cotopic
+from cotopic.analysis import Design
 from tests.cli.survey import run
 from tests.saving import released
 
@@ -23,6 +24,12 @@ def test_the_command_gives_the_model_its_covariates_or_names_them(tmp_path):
 
     frame[["text"]].to_csv(table, index=False)
     assert "no column 'kind'" in run("topics", table, "--model", FILE, out=tmp_path / "b", status=1).printed
+
+
+def test_a_formulas_arithmetic_needs_the_columns_that_it_reads():
+    model, columns = cotopic.load(FILE), {"income": [1, 5, 9, 20], "age": [20, 35, 31, 60]}
+    model._design = Design.fit("log(income + 1) + I(age**2)", columns)
+    assert cotopic.covariate_names(model) == ["income", "age", "kind"]
 
 
 def test_curated_topics_have_each_groups_words():

@@ -26,11 +26,11 @@ from cotopic.analysis import (
     tf_idf,
     topic_sizes,
 )
-from cotopic.corpus import Corpus, labelled, rows_in_step
+from cotopic.corpus import CONTENT, Corpus, identities, labelled, rows_in_step, unlabelled
 from cotopic.runtime import saved
 
-# Of the response's weight, beside a lexical term. Topics that were trained as hard would fit the responses
-# through single words with no prior to restrain them, and so displace the term that has one.
+# The response's weight is multiplied by this when single words have weights too. At full weight the topics
+# would overfit through single words, since only the words' own weights have a prior that restrains them.
 _BESIDE_WORDS = 0.05
 
 
@@ -54,8 +54,11 @@ class Intervals:
 
     @rows_in_step
     def predict(self, X: Any, *, columns: Columns = None) -> np.ndarray:
-        """For a regressor, an interval for each document's response. For a classifier, documents x classes
-        booleans: the fewest classes that together hold `level` of the probability."""
+        """Return an interval for each document's response, or for a classifier a set of classes.
+
+        The sets are documents x classes booleans. Each has the fewest classes that together hold `level` of
+        the probability.
+        """
         estimator, targets = self._estimator, self._estimator._targets
         corpus = new_input(estimator, X, vectors=getattr(X, "ndim", 1) != 2)  # A matrix has words alone.
         data = estimator._data(corpus, columns)
@@ -71,6 +74,7 @@ class _Supervised(TopicModel):
     response_weight: float = inference.PredictionWeighted.weight
 
     _targets: Any = field(init=False)
+    _trained_on: np.ndarray | None = field(default=None, init=False)  # the labelled documents' digests
 
     def fit(
         self, X: Any, y: Any, *, columns: Columns = None, checkpoint: Any = None, mesh: Any = None
@@ -82,24 +86,27 @@ class _Supervised(TopicModel):
         program: Any = self._program(corpus, models.slda, **offered)
         program = supplied(program, corpus, data)
         self._fit(corpus, program, columns, self._objective(program, data), checkpoint=checkpoint, mesh=mesh)
+        self._trained_on = _labelled_digests(corpus, y)
         return self
 
     def intervals(self, X: Any, y: Any, *, level: float = 0.9, columns: Columns = None) -> Intervals:
-        """Intervals for the weights and for predictions, from an unweighted refit on `X` and `y`.
+        """Return intervals for the weights and for predictions, from an unweighted refit on `X` and `y`.
 
         Pass documents that were held out of the fit, or that were in it without their responses. The topics
-        have adapted to the responses that they were fitted on, which would make every interval too narrow.
+        have adapted to the responses that they were fitted on. Those would make every interval too narrow, so
+        they are refused.
         """
         if not 0 < level < 1:
             raise ValueError(f"level must be between 0 and 1, got {level!r}.")
         corpus = new_input(self, X)
         responses = self._targets.encode(y, len(corpus))
+        self._check_held_out(_labelled_digests(corpus, y))
         data = self._data(corpus, columns) | responses
         refit = inference.refit(as_key(self.random_state), self.posterior_, data, responses)
         return Intervals(self, refit, level)
 
     def contributions(self, X: Any, *, columns: Columns = None) -> Contributions:
-        """How far each document's topics and words moved its prediction: `baseline`, `topics` and `words`.
+        """Return each prediction's parts: a `baseline`, and the contributions of `topics` and of `words`.
 
         `topics` is documents x topics, and `words` is sparse, with values only under `lexical_slda`. With the
         `baseline`, a row of both adds up to the linear predictor, in the units of `coef_`. For a classifier
@@ -127,8 +134,17 @@ class _Supervised(TopicModel):
             sites["proportions"], sizes / sizes.sum(), weights, words, word_weights, outputs
         )
 
+    def _check_held_out(self, digests: np.ndarray) -> None:
+        """Refuse documents if the fit had half of them. A few may be copies of fitted ones by chance."""
+        n_seen = 0 if self._trained_on is None else np.isin(digests, self._trained_on).sum()
+        if n_seen and 2 * n_seen >= len(digests):
+            raise ValueError(
+                f"The fit had the responses of {n_seen:,} of these {len(digests):,} distinct documents, so "
+                "the intervals would be too narrow. Pass documents that were held out of the fit."
+            )
+
     def _targets_of(self, y: Any, n_documents: int) -> tuple[Any, dict[str, Any]]:
-        """How `y` is encoded, and what the program is offered about it."""
+        """Return the encoding of `y`, and the arguments that describe it to a program."""
         raise NotImplementedError
 
     def _objective(self, program: Any, data: dict[str, Any]) -> inference.PredictionWeighted | None:
@@ -160,7 +176,7 @@ class SLDARegressor(RegressorMixin, _Supervised):
         algorithm: "predictive" trains the topics for what they predict from the words alone. "textbook" is
             Blei and McAuliffe's, in which a response counts as much as one word.
         response_weight: For "predictive", what a response counts for, as a fraction of the mean document.
-            Beside a lexical term it counts for a twentieth of this.
+            With `lexical_slda` it counts for a twentieth of this.
         family: "gaussian", "bernoulli", "poisson" or a `cotopic.models.Family`; or a list with one for each
             column of `y`. Gaussian responses are standardised, so their scale changes nothing.
         model: A program `model(batch, n_topics)` that observes the column "response" at a site of that name
@@ -177,12 +193,12 @@ class SLDARegressor(RegressorMixin, _Supervised):
     family: Any = "gaussian"
 
     def predict(self, X: Any, *, columns: Columns = None) -> np.ndarray:
-        """The expected response of each document."""
+        """Return the expected response of each document."""
         sites = self._infer(X, columns)
         return self._targets.decode(sites)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, columns: Columns = None) -> float:
-        """R² over the rows that have their responses."""
+        """Return R² over the rows that have their responses."""
         return labelled_score(
             r2_score, self._targets.in_order(y), self.predict(X, columns=columns), sample_weight
         )
@@ -234,7 +250,7 @@ class SLDAClassifier(ClassifierMixin, _Supervised):
         return self
 
     def predict_proba(self, X: Any, *, columns: Columns = None) -> np.ndarray:
-        """Documents x classes probabilities. With few labels they are too confident until `calibrate`."""
+        """Return documents x classes probabilities. With few labels, `calibrate` them first."""
         return tempered(self._uncalibrated(X, columns), self.temperature_)
 
     def predict(self, X: Any, *, columns: Columns = None) -> np.ndarray:
@@ -242,7 +258,7 @@ class SLDAClassifier(ClassifierMixin, _Supervised):
         return self.classes_[best]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, columns: Columns = None) -> float:
-        """Accuracy over the rows that have a label."""
+        """Return the accuracy over the rows that have a label."""
         return labelled_score(accuracy_score, y, self.predict(X, columns=columns), sample_weight)
 
     @property
@@ -272,6 +288,12 @@ class SLDAClassifier(ClassifierMixin, _Supervised):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.poor_score = True  # on scikit-learn's test data, which are not counts
         return tags
+
+
+def _labelled_digests(corpus: Corpus, y: Any) -> np.ndarray:
+    """Return the distinct digests of the word counts of the documents that have a response."""
+    has_response = ~unlabelled(y).reshape(len(corpus), -1).all(axis=1)
+    return np.unique(identities(Corpus(corpus.counts))[has_response, CONTENT])
 
 
 def _site_names(program: Any, data: dict[str, Any]) -> set[str]:

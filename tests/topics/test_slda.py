@@ -151,6 +151,11 @@ def test_intervals_cover_what_they_claim(fitted):
     )
 
 
+def test_intervals_refuse_the_responses_of_the_fit(fitted):
+    with pytest.raises(ValueError, match="responses of 300 of these 300 distinct documents"):
+        fitted.intervals(TRUTH.counts[::-2], response(TRUTH)[::-2])
+
+
 @pytest.mark.exhaustive
 def test_a_classifiers_sets_cover_what_they_claim():
     def labels(truth, seed):

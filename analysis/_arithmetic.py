@@ -34,7 +34,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 
 
 def tree_of(text: str) -> ast.expr:
-    """The syntax tree of an expression, in which `a name in backticks` and a.dotted.name are plain names."""
+    """Return an expression's syntax tree. A name in backticks, or one with dots, is a single name."""
     quoted: list[str] = []
 
     def placeholder(found: re.Match[str]) -> str:
@@ -52,26 +52,26 @@ def tree_of(text: str) -> ast.expr:
 
 
 def column_of(node: ast.expr) -> str | None:
-    """The name of the column, if the node is nothing more."""
+    """Return the column that a node names, or None if it is anything else."""
     return node.id[1:-1] if isinstance(node, ast.Name) and node.id.startswith("`") else None
 
 
 def text_of(node: ast.expr) -> str:
-    """The expression, with backticks only around the names that need them."""
+    """Return an expression as text, with backticks only around the names that need them."""
     return re.sub(
         r"`([^`]+)`", lambda name: name[1] if name[1].isidentifier() else name[0], ast.unparse(node)
     )
 
 
 def columns_in(node: ast.expr) -> list[str]:
-    """The columns that an expression reads. It is a `SyntaxError` if that holds anything but arithmetic."""
+    """Return the columns that an expression reads. Raise `SyntaxError` if it is not just arithmetic."""
     names = [name for inner in ast.walk(node) if isinstance(inner, ast.Name) and (name := column_of(inner))]
     evaluate(node, dict.fromkeys(names, np.ones(0)))
     return list(dict.fromkeys(names))
 
 
 def evaluate(node: ast.expr, columns: Mapping[str, np.ndarray]) -> Any:
-    """The expression's value in each row. A comparison gives 0 or 1."""
+    """Return the expression's value in each row. A comparison gives 0 or 1."""
     match node:
         case ast.Name() if name := column_of(node):
             return columns[name]

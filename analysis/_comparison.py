@@ -1,4 +1,4 @@
-"""The regressions for one who names only columns to compare by, and a time."""
+"""The regressions behind the options `by` and `time`, which name columns in place of a formula."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -14,13 +14,13 @@ from cotopic.corpus import Column
 
 
 class Comparison(NamedTuple):
-    """With a time there are three.
+    """Three regressions of the shares on the columns. Without a time, the first two are the same.
 
     Attributes:
-        linear: On every column as it is. It gives the time its effect, a slope.
-        adjusted: With the time as a spline. It gives the other columns theirs: after a straight line, a
-            party that held office early and briefly would be credited with all that the line misses.
-        trend: On the time's spline alone, with its periods.
+        linear: On every column, with the time as a straight line. It gives the time's own effect.
+        adjusted: With the time as a spline. It gives the other columns' effects. With a straight line, a
+            party that held office briefly would be credited with whatever the line misses in those years.
+        trend: On the spline of the time alone.
     """
 
     linear: Regression
@@ -51,9 +51,9 @@ class Comparison(NamedTuple):
         return cls(on(*others, Factor(time)), adjusted, trend)
 
     def given(self, shares: Shares) -> Self:
-        """Return the comparison with the groups of rows that these shares show, unless they were named."""
+        """Return the comparison with any groups of dependent rows that these shares reveal."""
         adjusted = self.adjusted.given(shares.table)
-        linear = replace(self.linear, groups=adjusted.groups, is_open=False)
+        linear = replace(self.linear, groups=adjusted.groups, infers_groups=False)
         if self.trend is None:
             return type(self)(linear, linear)
         if self.adjusted is self.trend.regression:
@@ -62,7 +62,7 @@ class Comparison(NamedTuple):
 
     @property
     def drawn(self) -> dict[Factor, Regression]:
-        """The regression to draw each factor from, the time's first."""
+        """The regression to plot each factor from. The time comes first."""
         drawn = dict.fromkeys(self.adjusted.design.factors, self.adjusted)
         if self.trend is None:
             return drawn
@@ -70,7 +70,8 @@ class Comparison(NamedTuple):
         return {self.trend.factor: self.trend.regression} | drawn
 
     def table(self, shares: Shares) -> dict[str, Any]:
-        assert not self.linear.is_open, "The groups of rows are not settled: call `given` first."
+        """Return the columns of effects.csv."""
+        assert not self.linear.infers_groups, "The groups of rows are not settled: call `given` first."
         terms, effects = self.linear.design.names, np.stack(self.linear.effects(shares.table))
         if self.adjusted is not self.linear:
             effects[..., :-1] = np.stack(self.adjusted.effects(shares.table))[..., : len(terms) - 1]
@@ -78,7 +79,7 @@ class Comparison(NamedTuple):
 
 
 def _check_is_no_row_number(column: Column) -> None:
-    """Whole numbers that are all different name the rows, unless they are stated to be a measure."""
+    """Refuse a column of whole numbers that all differ, unless it is stated to be a measurement."""
     if len(column.texts) == len(column.rows) and all(map(str.isdecimal, column.texts)) and not column.stated:
         raise ValueError(
             f"The column {column.name!r} has as many values as rows ({len(column.rows):,}), so there are no "

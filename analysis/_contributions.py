@@ -10,10 +10,10 @@ from cotopic.corpus import blocks, stack
 
 
 class Contributions(NamedTuple):
-    """A document's row of `topics` and of `words` add up to its linear predictor, less its `baseline`.
+    """The parts of each document's linear predictor: `baseline`, plus its row of `topics` and of `words`.
 
     Attributes:
-        baseline: The linear predictor of a document with the corpus's own proportions, and no telling word.
+        baseline: The linear predictor of a document with the corpus's mean proportions, and no words.
         topics: Documents x topics.
         words: Documents x words, sparse.
     """
@@ -32,13 +32,16 @@ class Contributions(NamedTuple):
         word_weights: np.ndarray,
         outputs: np.ndarray,
     ) -> Self:
-        """The weights have a column for each output, and `outputs` says which to explain in each document."""
+        """Return the contributions to one of each document's outputs, which `outputs` numbers.
+
+        `usual` is the corpus's mean proportions. Both tables of weights have a column for each output.
+        """
         baselines, of_cells = usual @ weights, np.repeat(outputs, np.diff(words.indptr))
         by_word = _with_values(words, words.data * word_weights[words.indices, of_cells])
         return cls(baselines[outputs], proportions * (weights - baselines).T[outputs], by_word)
 
     def largest(self, n: int) -> Iterator[tuple[dict[int, float], dict[int, float]]]:
-        """For each document, the `n` topics and the `n` words that moved it furthest, either way."""
+        """Yield, for each document, its `n` topics and `n` words with the largest absolute contributions."""
 
         def top(columns: np.ndarray, values: np.ndarray) -> dict[int, float]:
             return {int(columns[i]): float(values[i]) for i in np.argsort(-np.abs(values))[:n] if values[i]}
@@ -49,7 +52,7 @@ class Contributions(NamedTuple):
 
 
 def tf_idf(counts: sparse.csr_array, idf: np.ndarray) -> sparse.csr_array:
-    """The words as `lexical_slda` weighs them."""
+    """Return the words as `lexical_slda` weighs them: log counts times `idf`, in rows of unit length."""
 
     def weighted(block: sparse.csr_array) -> sparse.csr_array:
         block = _with_values(block, np.log1p(block.data) * idf[block.indices])

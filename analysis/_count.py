@@ -1,4 +1,4 @@
-"""How many topics: the count at which they predict well, read well, differ, and come back."""
+"""Choosing the number of topics, by held-out fit, coherence, exclusivity and stability."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -11,19 +11,19 @@ from cotopic.analysis._perplexity import WordModel, known_words
 from cotopic.analysis._words import coherence, relevant_words
 from cotopic.corpus import column_sums
 
-_LADDER = (2, 3, 5, 8, 12, 20, 30, 50, 80, 120, 200)
-_MOST_DOCUMENTS = 20_000
-_FEWEST_DOCUMENTS = 20
+_LADDER = (2, 3, 5, 8, 12, 20, 30, 50, 80, 120, 200)  # Each count is about 1.6 times the last.
+_MOST_DOCUMENTS = 20_000  # bounds the time of the search, which makes up to 26 fits
+_FEWEST_DOCUMENTS = 20  # With fewer, a held-out third has under seven documents.
 
 
 class Count(NamedTuple):
-    """What one number of topics gave, as the mean of two fits.
+    """The scores of one number of topics, averaged over two fits.
 
     Attributes:
         perplexity: On held-out documents.
-        gain: How many nats a held-out word gains from the topics.
+        gain: The log likelihood of a held-out word, less that under the words' overall frequencies.
         coherence: The NPMI of each topic's top words.
-        exclusivity: How much of those words' probability is their own topic's, from 0 (an even share) to 1.
+        exclusivity: How far those words belong to one topic alone, from 0 (shared evenly) to 1.
         stability: The cosine of each topic with its partner in the other fit.
     """
 
@@ -36,16 +36,17 @@ class Count(NamedTuple):
 
     @property
     def merit(self) -> float:
-        """A product, so that no measure needs a weight and none can make up for the lack of another."""
+        """The product of the four scores. A product needs no weights, and is low if any score is."""
         return max(self.gain, 0) * (1 + self.coherence) / 2 * self.exclusivity * self.stability
 
 
 def weigh_counts(
     rng: np.random.Generator, counts: sparse.csr_array, fit: Callable[[int, sparse.csr_array], Any]
 ) -> list[Count]:
-    """Climb until two counts in a row do no better, then try either side of the best. The best comes first.
+    """Return the scores of several numbers of topics, the best first.
 
-    `fit` returns a topic model. Each count gets two, which hold out different thirds of the documents.
+    The search raises the number until two in a row do no better, and then tries one on either side of the
+    best. `fit` returns a topic model. It is called twice for each number, with different thirds held out.
     """
     rows = rng.permutation(np.flatnonzero(np.diff(counts.indptr)))[:_MOST_DOCUMENTS]
     if len(rows) < _FEWEST_DOCUMENTS:
@@ -72,6 +73,7 @@ def weigh_counts(
 
 
 def _measures(model: Any, seen: sparse.csr_array, held: sparse.csr_array) -> list[float]:
+    """Return a model's perplexity, gain, coherence and exclusivity."""
     topics, frequencies = model.components_, column_sums(seen)
     words = WordModel(topics, frequencies / frequencies.sum(), model.transform)
     held = known_words(held, frequencies)

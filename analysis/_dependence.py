@@ -1,7 +1,7 @@
-"""Groups of rows that the data show, such as the paragraphs of one speech.
+"""Detecting groups of dependent rows, such as the paragraphs of one speech.
 
-Rows that are alike make an interval too narrow only if they share a covariate too (Moulton 1990). So the
-covariates say which groups could matter, and the outcomes say whether those are real.
+Dependent rows make an interval too narrow only if they also share the value of a covariate (Moulton 1990). So
+the covariates give the candidate groups, and a test on the outcomes says whether a candidate is real.
 """
 
 from collections.abc import Iterator, Mapping
@@ -15,16 +15,17 @@ from scipy.interpolate import CubicSpline
 from cotopic.analysis._factors import Factor
 from cotopic.corpus import indicator
 
-_LEVEL = 0.001  # of each test
-_STRETCHES = 20  # into which a sorted file is cut, as for batch means
-_PAIRS = 20  # of runs, which are enough to measure chance by
-_FEWEST_FREE = 3  # groups beyond those that the covariates tell apart
-_KNOTS, _MOST_CELLS = 9, 100
+_LEVEL = 0.001  # The significance level. It is strict, since each covariate brings up to three tests.
+_STRETCHES = 20  # A sorted file is cut into this many, the usual number for the method of batch means.
+_PAIRS = 20  # Runs are joined in pairs only if that leaves this many groups to estimate a variance from.
+_FEWEST_FREE = 3  # degrees of freedom between groups, below which their variance is not estimated
+_KNOTS = 9  # of the spline that absorbs a covariate's curved effect: about as flexible as stm's s()
+_MOST_CELLS = 100  # of crossed categories, each of which is a dense column
 
 
 @dataclass(frozen=True, eq=False)
 class RowGroups:
-    """Groups x rows, marking the rows that belong together; and what they are, in words."""
+    """A groups x rows indicator of the rows that belong together, and a description for messages."""
 
     members: sparse.csr_array
     description: str
@@ -38,32 +39,34 @@ class RowGroups:
         return self.members.shape[0]
 
     def n_free(self, basis: np.ndarray) -> float:
-        """Return the number of groups, less as many as an orthonormal design uses up."""
+        """Return the degrees of freedom between groups that the design, an orthonormal `basis`, leaves."""
         return len(self) - np.sum((self.members @ basis) ** 2 / self.members.sum(axis=1)[:, None])
 
 
-def shown_groups(
+def detect_groups(
     basis: np.ndarray, values: Mapping[Factor, np.ndarray], outcomes: np.ndarray
 ) -> RowGroups | None:
-    """Return the coarsest groups that share a covariate and whose rows are alike, or None.
+    """Return the coarsest groups whose rows share a covariate and have correlated residuals, or None.
 
-    Alike means more so than any smooth function of the covariates explains. Independent rows are therefore
-    never taken for groups because they were sorted by a covariate, or because its effect is curved.
+    The residuals are those of a smooth function of the covariates. So independent rows are not taken for
+    groups because they were sorted by a covariate, or because its effect is curved.
     """
     candidates = [groups for factor, x in values.items() for groups in _candidates(factor, x)]
     if not (candidates := [each for each in candidates if each.n_free(basis) >= _FEWEST_FREE - 0.5]):
         return None
-    flexible = _flexible(basis, values)
+    flexible = _flexible_basis(basis, values)
     residuals = outcomes - flexible @ (flexible.T @ outcomes)
     residuals = residuals[:, residuals.std(axis=0) > 1e-6 * outcomes.std(axis=0) + 1e-12]
     if not residuals.size:
         return None
     residuals /= residuals.std(axis=0)
-    return next((each for each in sorted(candidates, key=len) if _are_alike(each, residuals, flexible)), None)
+    return next(
+        (each for each in sorted(candidates, key=len) if _are_dependent(each, residuals, flexible)), None
+    )
 
 
 def _candidates(factor: Factor, x: np.ndarray) -> Iterator[RowGroups]:
-    """Yield the rows of each value; and, if a value comes in runs, those and their stretches."""
+    """Yield ways to group the rows: by each value of `x`, by runs of a value, and by parts of long runs."""
     column, sizes = repr(factor.column), np.unique(x, return_counts=True)[1]
     if len(sizes) == len(x):
         return
@@ -86,7 +89,7 @@ def _candidates(factor: Factor, x: np.ndarray) -> Iterator[RowGroups]:
         yield RowGroups.of(stretches, f"neighbouring rows with one value of {column}")
 
 
-def _flexible(basis: np.ndarray, values: Mapping[Factor, np.ndarray]) -> np.ndarray:
+def _flexible_basis(basis: np.ndarray, values: Mapping[Factor, np.ndarray]) -> np.ndarray:
     """Return an orthonormal basis of the design, a spline of each quantity, and the crossed categories."""
     parts = [basis]
     for factor, x in values.items():
@@ -99,13 +102,13 @@ def _flexible(basis: np.ndarray, values: Mapping[Factor, np.ndarray]) -> np.ndar
     return linalg.orth(np.hstack(parts), rcond=1e-8)
 
 
-def _are_alike(groups: RowGroups, residuals: np.ndarray, basis: np.ndarray) -> bool:
-    """Return whether an analysis of variance, pooled over the standardised outcomes, finds the groups."""
+def _are_dependent(groups: RowGroups, residuals: np.ndarray, basis: np.ndarray) -> bool:
+    """Return whether the groups differ, by an analysis of variance that pools all the outcomes."""
     n_between = groups.n_free(basis)
     n_within = len(residuals) - basis.shape[1] - n_between
     if min(n_between, n_within) < _FEWEST_FREE - 0.5:
         return False
     between = np.sum((groups.members @ residuals) ** 2 / groups.members.sum(axis=1)[:, None])
     ratio = (between / n_between) / (max(residuals.size - between, 1e-12) / n_within)
-    n_outcomes = residuals.size**2 / np.sum((residuals.T @ residuals) ** 2)  # that are in effect independent
+    n_outcomes = residuals.size**2 / np.sum((residuals.T @ residuals) ** 2)  # the effective number
     return special.fdtrc(n_outcomes * n_between, n_outcomes * n_within, ratio) < _LEVEL

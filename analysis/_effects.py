@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import linalg, sparse, special
 
-from cotopic.analysis._dependence import RowGroups, shown_groups
+from cotopic.analysis._dependence import RowGroups, detect_groups
 from cotopic.analysis._factors import Factor
 from cotopic.analysis._formulas import Design, covariates
 from cotopic.analysis._parsing import Terms, parse
@@ -15,11 +15,11 @@ from cotopic.analysis._shares import Shares
 from cotopic.corpus import Column, option
 
 _POOLED = 4  # The pooled variance counts as this many rows, like the four that Agresti and Coull add.
-_TINY = 1e-9
+_TINY = 1e-9  # keeps a ratio finite when an outcome is constant
 
 
 class Intervals(NamedTuple):
-    """Each is outcomes x contrasts."""
+    """Estimates with their confidence intervals. Each array is outcomes x contrasts."""
 
     estimate: np.ndarray
     low: np.ndarray
@@ -29,14 +29,14 @@ class Intervals(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Regression:
-    """All of a regression but its outcomes, so that a bad column is refused before anything is fitted.
+    """A least-squares design without its outcomes, so that a bad column is refused before any fit.
 
     Attributes:
         rows: The rows that take part.
         values: Each factor's values in those rows.
-        groups: Those of the rows that belong together; None if none do.
+        groups: The groups of dependent rows, or None if the rows are independent.
         basis, triangle: The QR factors of the intercept and the centred design.
-        is_open: Whether nobody has said which rows belong together, so that `given` looks.
+        infers_groups: Whether the user named no groups, so that `given` has to detect them.
     """
 
     design: Design
@@ -45,12 +45,15 @@ class Regression:
     groups: RowGroups | None
     basis: np.ndarray
     triangle: np.ndarray
-    is_open: bool
+    infers_groups: bool
 
     @classmethod
     def of(cls, formula: str | Terms, columns: Any, groups: Any, usable: np.ndarray) -> Self:
-        """`groups` is a column's name or cells, or False for none. Rows with an empty cell are left out."""
-        is_open, groups = groups is None, None if groups is False else groups
+        """Return the regression on the `usable` rows that have no empty cell.
+
+        `groups` is a column's name or its cells, None to detect groups later, or False for independent rows.
+        """
+        infers_groups, groups = groups is None, None if groups is False else groups
         terms = parse(formula, columns) if isinstance(formula, str) else formula
         read = covariates(terms, columns)
         design, complete = Design.fit(terms, read, len(usable)), np.ones(len(usable), bool)
@@ -83,38 +86,40 @@ class Regression:
             together = RowGroups.of(members[rows], f"rows with one value of {grouping!r}")
             if len(together) == len(rows) or together.n_free(basis) < 1e-6:
                 raise ValueError(_why_no_groups(grouping, len(together), len(rows)))
-        return cls(design, rows, values, together, basis, triangle, is_open)
+        return cls(design, rows, values, together, basis, triangle, infers_groups)
 
     def given(self, outcomes: np.ndarray) -> Self:
-        """Return the regression with the groups of rows that these outcomes show, and warn of any."""
-        if not self.is_open:
+        """Return the regression with any groups of dependent rows that these outcomes reveal, and warn."""
+        if not self.infers_groups:
             return self
-        if (groups := shown_groups(self.basis, self.values, outcomes[self.rows].astype(float))) is not None:
+        if (groups := detect_groups(self.basis, self.values, outcomes[self.rows].astype(float))) is not None:
             warnings.warn(
                 f"The {groups.description} are alike, so the intervals rest on {len(groups):,} groups and "
                 f"not on {len(self.rows):,} independent rows. If a column says which rows belong together, "
                 f"name it with {option('groups')}.",
                 stacklevel=4,
             )
-        return replace(self, groups=groups, is_open=False)
+        return replace(self, groups=groups, infers_groups=False)
 
     def effects(self, outcomes: np.ndarray, level: float = 0.95) -> Intervals:
-        """The coefficient of each of the design's `names`, for each column of `outcomes`."""
+        """Return the coefficient of each of the design's `names`, for each column of `outcomes`."""
         return self._intervals(outcomes, np.eye(len(self.triangle))[1:], level)
 
     def means(self, outcomes: np.ndarray, factor: Factor, at: np.ndarray, level: float = 0.95) -> Intervals:
-        """The outcomes `at` some values of one factor, with the others at their averages."""
+        """Return the predicted outcomes `at` some values of one factor, with the others at their means."""
         values = {other: np.full(len(at), np.nan) for other in self.values} | {factor: at}
         points = self.design.expand(values) - self.design.centre
         return self._intervals(outcomes, np.column_stack([np.ones(len(at)), points]), level)
 
     def _intervals(self, outcomes: np.ndarray, contrasts: np.ndarray, level: float) -> Intervals:
-        """The variance is a weighted mean of two.
+        """Return an interval for each contrast of the coefficients.
 
-        The sandwich (CR2, Bell and McCaffrey 2002) assumes nothing of the spread, but sees none where a small
-        category happens to lack a topic. The other assumes one spread within groups and one between them.
-        The sandwich weighs as much as it has degrees of freedom: the effective number of groups (Carter,
-        Schnepel and Steigerwald 2017), and fewer for an outcome with heavy tails.
+        The variance is a weighted mean of two estimates. The cluster-robust sandwich (CR2, Bell and McCaffrey
+        2002) allows unequal variances, but gives zero where a small category happens to lack a topic. The
+        random-effects estimate assumes one variance within groups and one between them.
+
+        The sandwich's weight is its degrees of freedom. Those follow from the effective number of groups
+        (Carter, Schnepel and Steigerwald 2017), and are fewer for an outcome with heavy tails.
         """
         outcomes = outcomes[self.rows].astype(np.float64)
         fitted = self.basis.T @ outcomes
@@ -122,30 +127,31 @@ class Regression:
         together = (
             sparse.eye_array(len(outcomes), format="csr") if self.groups is None else self.groups.members
         )
-        spreads, sizes = self._spreads(residuals) + _TINY**2, together.sum(axis=1)
-        standard = (together @ residuals) ** 2 / (np.column_stack([sizes, sizes**2]) @ spreads) + _TINY
+        variances, sizes = self._variance_components(residuals) + _TINY**2, together.sum(axis=1)
+        standard = (together @ residuals) ** 2 / (np.column_stack([sizes, sizes**2]) @ variances) + _TINY
         kurtosis = np.maximum(np.mean(standard**2, axis=0) / np.mean(standard, axis=0) ** 2, 3)
-        residuals = self._unfitted(residuals)
+        residuals = self._leverage_corrected(residuals)
         n_free = len(outcomes) - len(self.triangle) if self.groups is None else self.groups.n_free(self.basis)
 
-        def spread(direction: np.ndarray) -> np.ndarray:
-            """The standard errors, and how many of them the interval reaches."""
+        def error_and_quantile(direction: np.ndarray) -> np.ndarray:
+            """Return one contrast's standard errors, and the t quantiles to multiply them by."""
             weights = self.basis @ direction
             sandwich = np.sum(((together * weights) @ residuals) ** 2, axis=0)
-            loads = np.stack([together @ weights**2, (together @ weights) ** 2])  # spreads x groups
-            modelled = loads.sum(axis=1) @ spreads
-            n_groups = modelled**2 / np.einsum("so,st,to->o", spreads, loads @ loads.T, spreads)
+            loads = np.stack([together @ weights**2, (together @ weights) ** 2])  # variances x groups
+            modelled = loads.sum(axis=1) @ variances
+            n_groups = modelled**2 / np.einsum("so,st,to->o", variances, loads @ loads.T, variances)
             own = 2 * np.maximum(n_groups - 1, 0) / (kurtosis - 1)
             variance = (own * sandwich + _POOLED * modelled) / (own + _POOLED)
             freedom = np.minimum(n_groups - 1 + _POOLED, max(n_free, 1))
             return np.stack([np.sqrt(variance), special.stdtrit(freedom, (1 + level) / 2)])
 
         directions = linalg.solve_triangular(self.triangle, contrasts.T, trans="T").T
-        estimate, (errors, reach) = (directions @ fitted).T, np.stack(list(map(spread, directions)), axis=-1)
-        return Intervals(estimate, estimate - reach * errors, estimate + reach * errors, errors)
+        estimate = (directions @ fitted).T
+        errors, quantiles = np.stack(list(map(error_and_quantile, directions)), axis=-1)
+        return Intervals(estimate, estimate - quantiles * errors, estimate + quantiles * errors, errors)
 
-    def _spreads(self, residuals: np.ndarray) -> np.ndarray:
-        """Each outcome's variance within groups and between them, by the method of moments."""
+    def _variance_components(self, residuals: np.ndarray) -> np.ndarray:
+        """Return each outcome's variance within groups and between them, by the method of moments."""
         n_free, squares = len(residuals) - len(self.triangle), np.sum(residuals**2, axis=0)
         if self.groups is None:
             return np.stack([squares / n_free, np.zeros_like(squares)])
@@ -157,8 +163,8 @@ class Regression:
         moments = np.stack([squares, np.sum((members @ residuals) ** 2, axis=0)])
         return np.linalg.lstsq([[n_free, trace], [trace, trace_of_square]], moments)[0].clip(0)
 
-    def _unfitted(self, residuals: np.ndarray) -> np.ndarray:
-        """Residuals enlarged by as much as their own group drew the fit towards them."""
+    def _leverage_corrected(self, residuals: np.ndarray) -> np.ndarray:
+        """Return the residuals with CR2's correction for the leverage of their own group."""
 
         def stretch(leverages: np.ndarray) -> np.ndarray:
             return np.maximum(1 - leverages, _TINY)[:, None] ** -0.5
@@ -173,12 +179,13 @@ class Regression:
 
 
 def effects_table(shares: Shares, design: Design, effects: Intervals) -> dict[str, Any]:
-    """Columns, with a row for each topic and term."""
+    """Return the columns of a table that has a row for each topic and term."""
     names = shares.keys(len(terms := design.names_with_units)) | {"term": terms * len(shares.names)}
     return names | dict(zip(("effect", "low", "high", "standard_error"), map(np.ravel, effects), strict=True))
 
 
 def _members(groups: Any, columns: Any, n_rows: int) -> tuple[str, np.ndarray]:
+    """Return the name of the column that groups the rows, and each row's group or -1."""
     is_name = isinstance(groups, str | int)
     covariate = Column.of(columns, str(groups)) if is_name else Column.from_cells("groups", groups)
     if len(covariate.rows) != n_rows:

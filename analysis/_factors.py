@@ -12,19 +12,19 @@ from cotopic.analysis._arithmetic import FUNCTIONS, evaluate, tree_of
 from cotopic.corpus import Column, Reading, is_date_notation, listing, spelling
 from cotopic.runtime import saved
 
-MOST_COLUMNS = 1000
+MOST_COLUMNS = 1000  # of a design matrix, which is dense. A column with more categories is probably an id.
 
 
 @saved("Factor")
 @dataclass(frozen=True)
 class Factor:
-    """A column or a function of one. `fit` adds what the rows showed, which new rows are then read by.
+    """A column, or a function of one. `fit` records the levels or knots, so that new rows are coded alike.
 
     Attributes:
         column: Its name; or, with `inputs`, arithmetic on those columns.
-        notation: Of numbers or dates; with an `item`, the marks between a cell's items.
-        levels: Of categories, the baseline first.
-        average: Of the basis.
+        notation: How its numbers or dates are written. With an `item`, the marks between a cell's items.
+        levels: Its categories, the baseline first.
+        average: The mean of each column of the basis, which stands in for an empty cell.
         item: In a column of several values, the one whose presence this factor marks.
         origin, polynomials: For each column of a polynomial basis, its coefficients in `x - origin`.
     """
@@ -43,7 +43,7 @@ class Factor:
     polynomials: tuple[tuple[float, ...], ...] = ()
 
     def split(self, columns: Any) -> list[Self]:
-        """Itself; or, for a column of several values, a factor for each value that only some rows have."""
+        """Return a factor for each item of a column of several values; for any other column, this one."""
         if (
             self.function
             or self.inputs
@@ -74,7 +74,7 @@ class Factor:
         return replace(fitted, average=tuple(np.nanmean(fitted.basis(columns), axis=0).tolist()))
 
     def values(self, columns: Any) -> np.ndarray:
-        """Each row's quantity, or its place among the levels; NaN for an empty cell."""
+        """Return each row's number, or the index of its level. An empty cell gives NaN."""
         if self.inputs:
             return self._computed({each.column: each.values(columns) for each in self.inputs})
         column = Column.of(columns, self.column)
@@ -89,7 +89,10 @@ class Factor:
         return self.expand(self.values(columns))
 
     def expand(self, values: np.ndarray) -> np.ndarray:
-        """Rows x `names`. A B-spline is level beyond its knots, and a natural one, "ns", is straight."""
+        """Return the basis, as rows x `names`.
+
+        Beyond its knots, a B-spline is constant and a natural spline ("ns") is linear.
+        """
         known = ~np.isnan(values)
         basis, x = np.full((len(values), len(self.names)), np.nan), values[known]
         if self.levels:
@@ -124,7 +127,7 @@ class Factor:
 
     @property
     def columns(self) -> list[str]:
-        """The names of those that it reads."""
+        """The names of the columns that it reads."""
         return [each.column for each in self.inputs] or [self.column]
 
     @property
@@ -174,7 +177,7 @@ class Factor:
         self._check_varies([f"{value:g}" for value in distinct[:2]])
         if self.df is None:
             return self
-        df = min(self.df, len(distinct) - 1)  # Three years can hold no more than a parabola.
+        df = min(self.df, len(distinct) - 1)  # Three distinct values determine at most a parabola.
         if self.function == "powers":
             return replace(self, polynomials=tuple(map(tuple, np.eye(df + 1).tolist())))
         if self.function == "poly":  # As in R: orthonormal over the rows, with positive leading coefficients.

@@ -17,7 +17,7 @@ from cotopic.runtime import saved
 @saved("Design")
 @dataclass(frozen=True, eq=False)
 class Design:
-    """A formula, and what it takes to read new rows as the first ones were read. All of it is plain data.
+    """A formula with its fitted factors, which codes new rows as the first ones were coded.
 
     There is always an intercept, and never a column for it. An empty cell counts as its column's average.
     """
@@ -28,7 +28,7 @@ class Design:
 
     @classmethod
     def fit(cls, formula: str | Terms, columns: Any, n_rows: int | None = None) -> Self:
-        """`columns` is a data frame or a mapping, which must have `n_rows` if that is given."""
+        """Return the design of a formula on `columns`, a frame or a mapping that must have `n_rows`."""
         terms = parse(formula, columns) if isinstance(formula, str) else formula
         columns = covariates(terms, columns)
         fitted = {f: [part.fit(columns) for part in f.split(columns)] for f in dict.fromkeys(sum(terms, ()))}
@@ -44,14 +44,14 @@ class Design:
         return replace(design, centre=centre, whitening=(axes.T / spreads) @ axes / scale[:, None])
 
     def matrix(self, columns: Any, n_rows: int | None = None) -> np.ndarray:
-        """Rows x `names`, for a model: on the fitted rows, centred, uncorrelated and of variance 1.
+        """Return the design matrix, whitened: on the fitted rows, its columns are standard and uncorrelated.
 
-        So a prior on the coefficients means the same whatever the units and the baselines.
+        A prior on the coefficients then means the same whatever the units and the baselines.
         """
         return ((self.raw(columns, n_rows) - self.centre) @ self.whitening).astype(np.float32)
 
     def raw(self, columns: Any, n_rows: int | None = None) -> np.ndarray:
-        """Rows x `names`, in the columns' own units."""
+        """Return the design matrix, as rows x `names`, in the columns' own units."""
         return self.expand(self.values(columns, n_rows))
 
     def values(self, columns: Any, n_rows: int | None = None) -> dict[Factor, np.ndarray]:
@@ -84,20 +84,23 @@ class Design:
         return [f"{name} (per year)" if dates & {name, *name.split(":")} else name for name in self.names]
 
     def _kept(self, factor: Factor, term: tuple[Factor, ...]) -> slice:
-        """As in R, a factor's first column is left out if the term without that factor spans it."""
+        """Return which of a factor's columns a term keeps.
+
+        As in R, the first is left out if the same term without that factor already spans it.
+        """
         rest = set(term) - {factor}
         is_spanned = not rest or rest in map(set, self.terms)
         return slice(int(is_spanned and len(factor.names) > 1), None)
 
 
 def covariates(terms: Terms, columns: Any) -> dict[str, Column]:
-    """The columns that the terms name, each judged once, by all the uses that the terms have for it."""
+    """Return the columns that the terms name, each with one type that suits all of its uses."""
     uses: dict[str, list[Factor]] = {}
     for factor in sum(terms, ()):
         for name in factor.columns:
             uses.setdefault(name, []).append(factor)
 
-    def judged(name: str, factors: list[Factor]) -> Column:
+    def typed(name: str, factors: list[Factor]) -> Column:
         column = Column.of(columns, name)
         if all(factor.function == "C" for factor in factors):
             return column.as_categories()
@@ -105,11 +108,11 @@ def covariates(terms: Terms, columns: Any) -> dict[str, Column]:
             return column.as_times()
         return column.as_quantities() if any(factor.needs_quantities for factor in factors) else column
 
-    return {name: judged(name, factors) for name, factors in uses.items()}
+    return {name: typed(name, factors) for name, factors in uses.items()}
 
 
 def with_types(columns: Any, types: Mapping[str, str] | None) -> Any:
-    """A data frame or a mapping as a mapping in which each column of `types` is read as stated."""
+    """Return a frame or a mapping as a mapping in which each column of `types` is read as stated."""
     if not (stated := checked_types(types)):
         return columns
     plain = {name: columns[key] for name, key in column_keys(columns).items()}

@@ -1,4 +1,4 @@
-"""A place in the plane for each document, near those that are like it."""
+"""The two-dimensional map of the documents."""
 
 import numpy as np
 from scipy import sparse
@@ -7,9 +7,9 @@ from sklearn.utils.extmath import randomized_svd
 
 from cotopic.corpus import neighbours
 
-_LANDMARKS = 2_000
-_DIMENSIONS = 100
-_SCATTER = 0.02  # of the map's spread, around a landmark
+_LANDMARKS = 2_000  # documents that t-SNE places, which bounds its time on any corpus
+_DIMENSIONS = 100  # the usual rank for latent semantic analysis
+_SCATTER = 0.02  # jitter around a landmark, as a share of the map's spread, so that points do not coincide
 
 
 def latent_vectors(counts: sparse.csr_array) -> np.ndarray:
@@ -22,7 +22,7 @@ def latent_vectors(counts: sparse.csr_array) -> np.ndarray:
 
 
 def layout(vectors: np.ndarray) -> np.ndarray:
-    """Return documents x 2 coordinates, in which vectors of a like direction lie together. Zeros get NaN.
+    """Return documents x 2 coordinates, in which similar vectors lie together. A zero vector gets NaN.
 
     t-SNE places a sample of the documents, and each other one goes beside the nearest of those.
     Only nearness has a meaning.
@@ -34,7 +34,7 @@ def layout(vectors: np.ndarray) -> np.ndarray:
         places[rows] = 0
         return places
     units, landmarks = normalize(vectors[rows]).astype(np.float32), _landmarks(rng, len(rows))
-    noise = rng.normal(0, 1e-4, (len(landmarks), max(units.shape[1], 2)))  # Copies need a way to part.
+    noise = rng.normal(0, 1e-4, (len(landmarks), max(units.shape[1], 2)))  # separates duplicates
     tsne = TSNE(perplexity=min(30, len(landmarks) / 3), max_iter=350, angle=0.8, random_state=0)
     points = tsne.fit_transform(units[landmarks] + noise)
     nearest = neighbours(units, 1, among=units[landmarks]).argmax(axis=1)
@@ -44,7 +44,7 @@ def layout(vectors: np.ndarray) -> np.ndarray:
 
 
 def densest(points: np.ndarray) -> np.ndarray:
-    """Return the one of some points that has the most others close by, which is where their label belongs."""
+    """Return the point whose neighbours are closest, which is where a group's label is drawn."""
     some = points[:: -(-len(points) // 300)]
     distances = np.sort(np.linalg.norm(some[:, None] - some, axis=-1), axis=1)
     return some[distances[:, : len(some) // 3 + 1].sum(axis=1).argmin()]

@@ -10,10 +10,11 @@ from cotopic.corpus import NEGATIONS, PARTICLES, Corpus, function_words, word_ru
 
 Phrase = tuple[str, ...]
 
-_TERMS = 3  # words or phrases in a name
-_LONGEST_PHRASE = 3  # words
-_SEARCHED, _READ, _CHARACTERS = 20_000, 100, 1_000  # documents in all, texts for each name, and of each text
-_FEWEST_USES = 3
+_TERMS = 3  # words or phrases in a name, which has to fit in a figure's label
+_LONGEST_PHRASE = 3  # words, as in "social security system"
+# These bound the time: the documents that are searched, the texts read for a name, and the length of each.
+_SEARCHED, _READ, _CHARACTERS = 20_000, 100, 1_000
+_FEWEST_USES = 3  # of a phrase, since two words often meet twice by chance
 
 
 def suggested_names(
@@ -22,38 +23,38 @@ def suggested_names(
     """Return a different name for each topic or cluster, such as "exchange rate, currency, abroad".
 
     A name lists the first of its `words`, without function words and without two forms of one word. Given a
-    `corpus` of texts, a word gives way to the phrase that it is often part of.
+    `corpus` of texts, a word is replaced by a phrase that it is often part of.
     """
-    idle = function_words(None if corpus is None else corpus.tokeniser)
+    stop_words = function_words(None if corpus is None else corpus.tokeniser)
     names: dict[str, int] = {}
-    for (part, top), uses in zip(words.items(), _phrase_counts(words, corpus, idle), strict=True):
-        terms = list(_terms([word for word in top if word not in idle], uses))
+    for (part, top), uses in zip(words.items(), _phrase_counts(words, corpus, stop_words), strict=True):
+        terms = list(_terms([word for word in top if word not in stop_words], uses))
         longer = (", ".join(terms[:n]) for n in range(_TERMS, max(len(terms), _TERMS) + 1))
         names[next((name for name in longer if name and name not in names), f"{noun} {part}")] = part
     return {part: name for name, part in names.items()}
 
 
 def _terms(words: Sequence[str], uses: Counter[Phrase]) -> Iterator[str]:
-    """Yield each word, or its phrase, unless an earlier one has said it."""
-    said: list[str] = []
+    """Yield each word, or its phrase, unless it repeats a word of an earlier term."""
+    used: list[str] = []
     for word in words:
         for phrase in (_phrase_around(word, uses), (word,)):
             parts = [part for each in phrase for part in each.split("_")]
-            if not any(_are_forms_of_one_word(part, other) for part in parts for other in said):
-                said += parts
+            if not any(_are_forms_of_one_word(part, other) for part in parts for other in used):
+                used += parts
                 yield " ".join(phrase)
                 break
 
 
 def _phrase_around(word: str, uses: Counter[Phrase]) -> Phrase:
-    """Return the longest phrase that has a third of the word's uses, and twice as many as chance gives it."""
+    """Return the word's longest phrase that has a third of its uses, and occurs at twice the chance rate."""
     n_words = sum(count for phrase, count in uses.items() if len(phrase) == 1)
 
-    def is_telling(phrase: Phrase) -> bool:
+    def is_collocation(phrase: Phrase) -> bool:
         by_chance = n_words * np.prod([uses[each,] / n_words for each in phrase])
         return uses[phrase] >= max(_FEWEST_USES, uses[word,] / 3, 2 * by_chance)
 
-    phrases = filter(is_telling, (phrase for phrase in uses if word in phrase))
+    phrases = filter(is_collocation, (phrase for phrase in uses if word in phrase))
     return max(phrases, key=lambda phrase: (len(phrase), uses[phrase]), default=(word,))
 
 
@@ -65,16 +66,16 @@ def _are_forms_of_one_word(a: str, b: str) -> bool:
 
 
 def _phrase_counts(
-    words: Mapping[int, Sequence[str]], corpus: Corpus | None, idle: Set[str]
+    words: Mapping[int, Sequence[str]], corpus: Corpus | None, stop_words: Set[str]
 ) -> Iterator[Counter[Phrase]]:
-    """Yield, for each list of words, the uses of each word and phrase in the texts fullest of them."""
+    """Yield, for each list of words, the counts of words and phrases in the texts that use it most."""
     if corpus is None or corpus.texts is None:
         yield from (Counter() for _ in words)
         return
     rows = np.arange(0, len(corpus), -(-len(corpus) // _SEARCHED))
     present = (corpus.counts[rows] > 0).tocsc()
     lengths, columns = present.sum(axis=1), {word: column for column, word in enumerate(corpus.vocabulary)}
-    edges = columns.keys() - idle
+    edges = columns.keys() - stop_words
     firsts, lasts = edges | NEGATIONS, edges | PARTICLES  # as in "not working" and "top up"
 
     def phrases(run: Sequence[str]) -> Iterator[Phrase]:

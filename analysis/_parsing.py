@@ -20,11 +20,11 @@ _ALLOWED = (
     "log(column + 1) or I(column**2)"
 )
 _DEFAULT_DF = {"s": 10, "bs": 3, "poly": 1}  # as in stm, and in R
-_HIGHEST_POWER = 10  # of a polynomial
+_HIGHEST_POWER = 10  # of a polynomial. Higher powers lose precision, and a spline does their job better.
 
 
 def parse(formula: str, columns: Any) -> Terms:
-    """The terms of `formula`. A column's whole name is a formula too, whatever is in it."""
+    """Return the terms of a formula. A column's exact name is a formula too, whatever signs it has."""
     if columns is None:
         raise ValueError(f"The formula {formula!r} needs columns=, a data frame or a mapping.")
     if formula in column_keys(columns):
@@ -58,7 +58,7 @@ def _terms(formula: str) -> Terms:
 
 
 def _check_powers(node: Any) -> None:
-    """In a formula ** and * cross terms, and a term crossed with itself is only itself: no square."""
+    """Refuse a term that is crossed with itself, as in `age**2`. It looks like a square, and is not one."""
     if not hasattr(node, "args"):
         return
     symbol, operands = node.operator.symbol, node.args
@@ -84,6 +84,7 @@ def _leaves(node: Any) -> Iterator[str]:
 
 
 def _factor(text: str) -> Factor:
+    """Return the factor that a call or some arithmetic describes, if it is of an allowed kind."""
     with suppress(SyntaxError, ValueError, OverflowError, RecursionError):
         match tree := tree_of(text):
             case ast.Call(func=ast.Name(id="C"), args=[column, *rest], keywords=[]) if name := column_of(
@@ -104,7 +105,7 @@ def _factor(text: str) -> Factor:
 
 
 def _curve(function: str, column: ast.expr, rest: list[ast.expr], named: dict[Any, str]) -> Factor:
-    """A spline with its degrees of freedom, or a polynomial with its degree."""
+    """Return the factor of a spline or a polynomial, with its degrees of freedom or its degree."""
     is_raw = function == "poly" and named.pop("raw", "False").strip("`") in ("True", "TRUE", "T")
     key, most = ("degree", _HIGHEST_POWER) if function == "poly" else ("df", MOST_COLUMNS)
     [df] = [*map(ast.unparse, rest), *named.values()] or [str(_DEFAULT_DF[function])]

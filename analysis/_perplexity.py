@@ -8,12 +8,13 @@ from scipy import sparse
 
 from cotopic.corpus import blocks, halves, spans, stack
 
-_CELLS = 1 << 22  # of a non-zeros x topics block
-_BACKGROUND = 0.3  # of a cluster's words are taken to be anyone's, so that no held-out word is impossible
+_CELLS = 1 << 22  # of a non-zeros x topics block, which is then 16 MB
+# The weight of the corpus's word frequencies in a cluster's, so that no held-out word is impossible.
+_BACKGROUND = 0.3
 
 
 class WordModel(NamedTuple):
-    """Groups x words probabilities, the words' overall ones, and how documents mix the groups."""
+    """A mixture of word distributions: groups x words, the corpus's frequencies, and the mixing function."""
 
     words: np.ndarray
     frequencies: np.ndarray
@@ -21,17 +22,18 @@ class WordModel(NamedTuple):
 
     @classmethod
     def of_clusters(cls, table: np.ndarray, assign: Callable[[sparse.csr_array], np.ndarray]) -> Self:
-        """From clusters x words counts, and a function that puts documents in the clusters."""
+        """Return the model of a clusters x words table, in which `assign` gives each document's cluster."""
         frequencies, lengths = table.sum(axis=0) / table.sum(), table.sum(axis=1, keepdims=True)
         mixes = np.column_stack([(1 - _BACKGROUND) * np.eye(len(table)), np.full(len(table), _BACKGROUND)])
         words = np.vstack([table / np.where(lengths > 0, lengths, 1), frequencies])
         return cls(words, frequencies, lambda seen: mixes[assign(seen)])
 
     def without_groups(self) -> "WordModel":
+        """Return the baseline model, which predicts the corpus's frequencies for every document."""
         return WordModel(self.frequencies[None], self.frequencies, lambda seen: np.ones((seen.shape[0], 1)))
 
     def perplexity(self, counts: sparse.csr_array) -> float:
-        """On the same halves of `counts` for every model."""
+        """Return the held-out perplexity. Every model gets the same random halves of `counts`."""
         rng = np.random.default_rng(0)
         return completion_perplexity(rng, counts, self.words, lambda seen, rows: self.proportions_of(seen))
 
@@ -42,9 +44,9 @@ def completion_perplexity(
     topic_words: np.ndarray,
     proportions_of: Callable[[sparse.csr_array, slice], np.ndarray],
 ) -> float:
-    """`held_out_perplexity` of a mixture.
+    """Return the `held_out_perplexity` of a mixture of topics.
 
-    `proportions_of` is given some rows' halves, and which rows they are.
+    `proportions_of` is called with the seen halves of some documents, and the slice of their rows.
     """
 
     def log_likelihood(seen: sparse.csr_array, unseen: sparse.csr_array, rows: slice) -> float:
@@ -58,7 +60,7 @@ def held_out_perplexity(
     counts: sparse.csr_array,
     log_likelihood: Callable[[sparse.csr_array, sparse.csr_array, slice], float],
 ) -> float:
-    """Of half of each document's tokens given the rest, by `log_likelihood(seen, unseen, rows)`."""
+    """Return the perplexity of a random half of each document's tokens, given the other half."""
     nats = tokens = 0.0
     for span, block in zip(spans(counts.indptr), blocks(counts), strict=True):
         seen, unseen = halves(rng, block)
@@ -71,12 +73,12 @@ def held_out_perplexity(
 
 
 def known_words(counts: sparse.csr_array, frequencies: np.ndarray) -> sparse.csr_array:
-    """Without the words whose frequency is zero. The columns stay."""
+    """Return the counts with zeros for the words whose frequency is zero."""
     return stack(block.multiply(frequencies > 0).tocsr() for block in blocks(counts))
 
 
 def mixture(counts: sparse.csr_array, proportions: np.ndarray, topic_words: np.ndarray) -> np.ndarray:
-    """`proportions @ topic_words` at the non-zeros of `counts`."""
+    """Return `proportions @ topic_words` at the non-zeros of `counts`."""
     rows, by_word = np.repeat(np.arange(counts.shape[0]), np.diff(counts.indptr)), topic_words.T.copy()
     pieces = np.array_split(np.arange(counts.nnz), 1 + counts.nnz * len(topic_words) // _CELLS)
     parts = [np.einsum("ct,ct->c", proportions[rows[at]], by_word[counts.indices[at]]) for at in pieces]

@@ -11,15 +11,15 @@ from cotopic.analysis._factors import Factor
 from cotopic.analysis._shares import Shares
 from cotopic.corpus import as_date, indicator
 
-_FEWEST = 6  # periods, below which a finer unit is taken
-_MOST = 300  # whole numbers, such as years, that are each a period
-_BINS = 30  # at most, for other numbers
-_MOST_BENDS = 10  # as in stm's s()
-_FEWEST_BENDS = 3  # that the number of periods can impose
+_FEWEST = 6  # periods. Fewer show no shape, so a finer unit of time is taken.
+_MOST = 300  # distinct whole numbers that each get a period: enough for three centuries of years
+_BINS = 30  # at most, for other numbers: about as many as a histogram has
+_MOST_DF = 10  # of the spline, as in stm's s()
+_FEWEST_DF = 3  # Few periods do not cut the spline below this, so that it can still rise and fall.
 
 
 class Periods(NamedTuple):
-    """A column of dates or numbers, cut as a reader would count it. Those that have rows are in order.
+    """A column of dates or numbers, cut into periods. Only those that have rows are kept, in order.
 
     Attributes:
         unit: "year", "month", "week" or "day" for dates, and otherwise "period".
@@ -35,7 +35,7 @@ class Periods(NamedTuple):
 
     @classmethod
     def of(cls, times: np.ndarray, *, are_dates: bool) -> Self:
-        """Dates are counted in years."""
+        """Return the periods of some times. Dates are given in fractional years."""
         distinct, rows = np.unique(times, return_inverse=True)
         unit, starts = _calendar_starts(distinct) if are_dates else ("period", _round_starts(distinct))
         starts, members = np.unique(starts, return_inverse=True)
@@ -47,7 +47,7 @@ class Periods(NamedTuple):
         return np.bincount(self.members)
 
     def means(self, outcomes: np.ndarray) -> np.ndarray:
-        """From rows x outcomes, outcomes x periods."""
+        """Return each period's mean of rows x outcomes, as outcomes x periods."""
         return (sparse.csr_array(indicator(self.members).T, dtype=float) @ outcomes).T / self.sizes
 
 
@@ -59,18 +59,22 @@ class Trend(NamedTuple):
 
     @classmethod
     def of(cls, time: str, columns: Any, groups: Any, usable: np.ndarray) -> Self:
-        """More evidence allows more bends, but no more than one in two periods: those would follow noise."""
+        """Return the trend over the column `time`.
+
+        The spline's degrees of freedom grow with the data. They stop at one for every two periods, since more
+        would follow the noise.
+        """
         with warnings.catch_warnings(action="ignore"):  # The spline's regression gives the same ones.
             line = Regression.of([(Factor(time, "ns", 1),)], columns, groups, usable)
         [(factor, times)] = line.values.items()
         periods = Periods.of(times, are_dates=factor.is_date)
         members = np.arange(len(times)) if line.groups is None else line.groups.members.argmax(axis=0)
         n_points = np.unique([times, members], axis=1).shape[1]
-        bends = min(int(n_points**0.4), _MOST_BENDS, max((len(periods.names) + 1) // 2, _FEWEST_BENDS))
-        return cls(Regression.of([(Factor(time, "ns", bends),)], columns, groups, usable), periods)
+        df = min(int(n_points**0.4), _MOST_DF, max((len(periods.names) + 1) // 2, _FEWEST_DF))
+        return cls(Regression.of([(Factor(time, "ns", df),)], columns, groups, usable), periods)
 
     def given(self, outcomes: np.ndarray) -> Self:
-        """As `Regression.given`."""
+        """Return the trend with any groups of dependent rows that these outcomes reveal."""
         return self._replace(regression=self.regression.given(outcomes))
 
     @property
@@ -78,11 +82,11 @@ class Trend(NamedTuple):
         return self.regression.design.factors[0]
 
     def observed(self, outcomes: np.ndarray) -> np.ndarray:
-        """Outcomes x periods."""
+        """Return the mean outcomes in each period, as outcomes x periods."""
         return self.periods.means(outcomes[self.regression.rows])
 
     def table(self, shares: Shares, level: float = 0.95) -> dict[str, Any]:
-        """Columns, with a row for each period of each topic. A topic's count is in documents' worth."""
+        """Return the columns of trends.csv. A topic's `count` is its share times the period's documents."""
         periods, observed = self.periods, self.observed(shares.table)
         curve = self.regression.means(shares.table, self.factor, periods.centres, level)
         if shares.are_quantities:
@@ -96,7 +100,7 @@ class Trend(NamedTuple):
 
 
 def _calendar_starts(times: np.ndarray) -> tuple[str, np.ndarray]:
-    """In the coarsest unit that gives enough periods, or that tells all the days apart."""
+    """Return the longest unit of the calendar that gives enough periods, and each time's period."""
     days = np.array(list(map(as_date, times.tolist())), "datetime64[D]")
     mondays = days - (days - np.datetime64("2001-01-01")) % np.timedelta64(7, "D")
     units = {"year": days.astype("datetime64[Y]"), "month": days.astype("datetime64[M]"), "week": mondays}
@@ -105,6 +109,7 @@ def _calendar_starts(times: np.ndarray) -> tuple[str, np.ndarray]:
 
 
 def _round_starts(times: np.ndarray) -> np.ndarray:
+    """Return the start of each number's bin. The bins have a round width, or one value each."""
     if len(times) <= (_BINS if (times % 1).any() else _MOST):
         return times
     widths = 10 ** np.floor(np.log10(least := np.ptp(times) / _BINS)) * np.array([1, 2, 5, 10])

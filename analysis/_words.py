@@ -9,9 +9,11 @@ from cotopic.corpus import blocks
 def relevant_words(
     weights: np.ndarray, frequencies: np.ndarray, relevance: float, n: int, *, among: np.ndarray | None = None
 ) -> np.ndarray:
-    """A group's top columns by Sievert and Shirley's relevance: by weight at 1, by exclusiveness at 0.
+    """Return the columns of a group's `n` top words, by Sievert and Shirley's relevance.
 
-    `among` marks the candidates. Without it `weights` are counts, and those that are only the prior are out.
+    A `relevance` of 1 ranks by weight, and 0 by the ratio of weight to frequency. `among` marks the
+    candidates. Without it, `weights` are taken as counts, and a word with only a prior's fraction of one is
+    left out.
     """
     columns = np.flatnonzero(weights > min(1, weights.max(initial=0)) / 4 if among is None else among)
     scores = weights[columns] / frequencies[columns] ** (1 - relevance)
@@ -19,7 +21,7 @@ def relevant_words(
 
 
 def coherence(counts: sparse.csr_array, top_words: np.ndarray) -> np.ndarray:
-    """Each topic's mean normalised pointwise mutual information (NPMI) between its top words.
+    """Return each topic's mean normalised pointwise mutual information (NPMI) between its top words.
 
     Words co-occur when they share a document of `counts`. A pair that never does scores -1, independent words
     score 0, and words that only occur together score 1. `top_words` is topics x column numbers.

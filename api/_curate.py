@@ -1,4 +1,4 @@
-"""`curate`."""
+"""The function that makes a fitted topic model or clustering editable."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from cotopic._topic_model import TopicModel
 
 
 def curate(model: Any) -> Any:
-    """A fitted topic model or `MDC` with suggested names, ready to `rename`, `merge`, `drop` and `split`.
+    """Return an editable view of a fitted topic model or `MDC`, to `rename`, `merge`, `drop` and `split`.
 
     The result is a `CuratedTopics` or a `CuratedClusters`, which `save` and `effects` take. Its methods edit
     it in place and return it; `model` does not change. One that is curated already is returned as it is.

@@ -1,4 +1,4 @@
-"""Curated topics."""
+"""A topic model whose topics can be named, merged, dropped and split."""
 
 from typing import Any, Self
 
@@ -14,7 +14,7 @@ from cotopic._stm import STM, group_topics
 from cotopic.corpus import Corpus, row_sums
 from cotopic.runtime import check_count, saved
 
-_RELEVANCE = 0.6  # Sievert and Shirley's readers found it best.
+_RELEVANCE = 0.6  # the best value in Sievert and Shirley's user study
 
 
 @saved("CuratedTopics")
@@ -37,7 +37,7 @@ class CuratedTopics(TopicPlots, Curated):
         return self.fitted.word_counts_
 
     def transform(self, X: Any, **how: Any) -> np.ndarray:
-        """Each document's proportions, which add up to 1 without the dropped topics.
+        """Return each document's proportions, which add up to 1 without the dropped topics.
 
         A document that is mostly dropped, and has less than a word's worth left, gets zeros. `how`, such as
         `columns`, is for the fitted model.
@@ -51,7 +51,7 @@ class CuratedTopics(TopicPlots, Curated):
         return proportions / np.where(is_gone, np.inf, left)[:, None]
 
     def predict(self, X: Any, **how: Any) -> np.ndarray:
-        """The number of each document's largest topic, or -1 if it has only dropped ones."""
+        """Return the number of each document's largest topic, or -1 if it has only dropped ones."""
         proportions = self.transform(X, **how)
         return np.where(proportions.any(axis=1), self.numbers_[proportions.argmax(axis=1)], analysis.NOWHERE)
 
@@ -64,12 +64,12 @@ class CuratedTopics(TopicPlots, Curated):
         return self
 
     def top_words(self, n: int = 10, *, relevance: float = 1.0, group: Any = None) -> np.ndarray:
-        """As the fitted model's. `group` is for an `STM` with `content`."""
+        """Return each topic's top words, as `LDA.top_words` does. `group` is for an `STM` with `content`."""
         topics = self.components_ if group is None else self._edited(self._topics_of(group))
-        return self._spelled(self.fitted._top_columns(n, relevance, topics))
+        return self.fitted._top_words(n, relevance, topics)
 
     def coherence(self, X: Any, n: int = 10) -> np.ndarray:
-        """As the fitted model's."""
+        """Return each topic's NPMI, as `LDA.coherence` does."""
         top = self.fitted._top_columns(check_count(n, "n", minimum=2), 1.0, self.components_)
         return analysis.coherence(self.fitted._counts(X), top)
 
@@ -81,11 +81,11 @@ class CuratedTopics(TopicPlots, Curated):
         return shares.of_what_is_left() if self.edits_.drops else shares
 
     def _topics(self) -> np.ndarray:
-        """A row for each number that was ever given."""
+        """Return the words of every topic, fitted or split off, in the order of their numbers."""
         return np.vstack([self.fitted.components_, *(split.model.components_ for split in self._splits)])
 
     def _topics_of(self, group: Any) -> np.ndarray:
-        """Return `_topics` as one category words them. The pieces of a split shift as their source does."""
+        """Return `_topics` in one category's wording. A subtopic shifts as the topic it came from does."""
         if not isinstance(self.fitted, STM):
             raise ValueError(
                 f"group is for an STM with content; this model is a {type(self.fitted).__name__}."
@@ -98,7 +98,7 @@ class CuratedTopics(TopicPlots, Curated):
         return theirs
 
     def _edited(self, topics: np.ndarray) -> np.ndarray:
-        """Return a row for each of `numbers_`, from one for each number that was ever given."""
+        """Return the rows of `topics` after the merges and drops: one for each of `numbers_`."""
         edits = self.edits_
         if not edits.merges:
             return topics[edits.kept]
@@ -108,6 +108,7 @@ class CuratedTopics(TopicPlots, Curated):
         return (merged / merged.sum(axis=1, keepdims=True)).astype(topics.dtype)
 
     def _proportions(self, X: Any, splits: list[Split], **how: Any) -> np.ndarray:
+        """Return each document's proportions of the fitted topics and of the subtopics of `splits`."""
         proportions = np.asarray(self.fitted.transform(X, **how))
         for split in splits:
             pieces = np.asarray(split.model.transform(self._due_to(split.sources, X, proportions)))
@@ -115,6 +116,7 @@ class CuratedTopics(TopicPlots, Curated):
         return proportions
 
     def _due_to(self, sources: list[int], X: Any, proportions: np.ndarray) -> sparse.csr_array:
+        """Return the expected counts of the words that the topics `sources` explain."""
         topics = self._topics()[: proportions.shape[1]]
         return analysis.counts_due_to(sources, self.fitted._counts(X), proportions, topics)
 
@@ -125,12 +127,8 @@ class CuratedTopics(TopicPlots, Curated):
         return LDA(n, random_state=self.fitted.random_state).fit(counts[rows])
 
     def _words(self) -> list[list[str]]:
-        top = self.fitted._top_columns(N_WORDS, _RELEVANCE, self._topics())
-        return self._spelled(top).astype(str).tolist()
+        return self.fitted._top_words(N_WORDS, _RELEVANCE, self._topics()).astype(str).tolist()
 
     def _portraits(self, X: Any, n: int, **how: Any) -> list[tuple[list[str], np.ndarray]]:
         words = self.top_words(N_WORDS, relevance=_RELEVANCE).astype(str).tolist()
         return list(zip(words, np.argsort(-self.transform(X, **how).T, kind="stable")[:, :n], strict=True))
-
-    def _spelled(self, columns: np.ndarray) -> np.ndarray:
-        return columns if self.vocabulary_ is None else self.vocabulary_[columns]

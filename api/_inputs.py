@@ -1,4 +1,4 @@
-"""What every estimator does with its arguments, once, before any kernel sees them."""
+"""How the estimators check their input, and turn it into a `Corpus`."""
 
 import inspect
 from collections.abc import Iterator
@@ -15,13 +15,13 @@ from cotopic.corpus import Corpus, as_counts, as_text, holds_texts, rows_in_step
 
 
 class Estimator(BaseEstimator):
-    """An estimator of counts. Its arguments are a dataclass's fields; scikit-learn prints and compares it."""
+    """The base of cotopic's estimators. A subclass is a dataclass whose fields are its arguments."""
 
     vocabulary_: np.ndarray | None
     _result: str  # the attribute that only a finished fit has
 
     def __init_subclass__(cls, **options: Any) -> None:
-        """Every public method that takes `X` and more checks that their rows are in step."""
+        """Make each public method that takes `X` and more refuse pandas objects with misaligned indexes."""
         super().__init_subclass__(**options)
         for name, method in list(vars(cls).items()):
             if inspect.isfunction(method) and not name.startswith("_"):
@@ -39,10 +39,10 @@ class Estimator(BaseEstimator):
 
 
 def fit_input(estimator: Any, X: Any, *, vectors: bool = True) -> Corpus:
-    """Counts, a `Corpus` or texts as a `Corpus`, whose columns the estimator then remembers.
+    """Return counts, a `Corpus` or texts as a `Corpus`, and record its columns on the estimator.
 
-    Sets `n_features_in_`, and `vocabulary_`, which is None after a bare matrix. An estimator that has no
-    use for `vectors` forgets them, so that new documents need none.
+    This sets `n_features_in_` and `vocabulary_`, which is None after a bare matrix. With `vectors=False` the
+    corpus's vectors are dropped, so that new documents need none.
     """
     if is_texts(X):
         X = Corpus.from_texts(X)
@@ -62,13 +62,13 @@ def fit_input(estimator: Any, X: Any, *, vectors: bool = True) -> Corpus:
 
 
 def fitted_columns(estimator: Any) -> Corpus | None:
-    """A corpus of no documents with the fit's vocabularies and tokeniser, or None after a bare matrix."""
+    """Return an empty corpus with the fit's vocabularies and tokeniser, or None after a bare matrix."""
     check_is_fitted(estimator)
     return estimator._columns
 
 
 def new_input(estimator: Any, X: Any, *, vectors: bool = True) -> Corpus:
-    """New documents as a `Corpus` in the fit's columns, with its `vectors` or with none."""
+    """Return new documents as a `Corpus` in the fit's columns. With `vectors=False` it has no vectors."""
     columns = fitted_columns(estimator)
     if columns is not None and not vectors:
         columns = with_vectors(columns, None)
@@ -93,7 +93,7 @@ def new_input(estimator: Any, X: Any, *, vectors: bool = True) -> Corpus:
 
 
 def reusable(X: Any) -> Any:
-    """For a method that reads `X` twice."""
+    """Return `X` in a form that can be read twice, which a generator cannot."""
     return list(X) if isinstance(X, Iterator) else X
 
 
@@ -102,7 +102,7 @@ def is_texts(X: Any) -> bool:
 
 
 def _column_names(X: Any, vocabulary: Any = ()) -> list[str] | None:
-    """Those of a frame of counts, as texts. 0, 1, 2, ... are no names, unless the `vocabulary` has them."""
+    """Return the column names of a frame of counts, or None if they are just pandas' 0, 1, 2, ..."""
     keys = list(getattr(X, "columns", ()))
     names = list(map(as_text, keys))
     is_bare = keys == list(range(len(keys))) and not (keys and set(names) <= set(vocabulary))
@@ -117,11 +117,16 @@ def _from_matrix(estimator: Any, X: Any, *, reset: bool) -> Corpus:
 
 
 def _checked(X: Any, estimator: Any = None) -> Any:
-    """The values are left to `as_counts`, whose errors say where the bad one is."""
+    """Return `X` as a matrix. Its values are checked by `as_counts`, whose errors give the position."""
     formats = ["csr", "csc", "coo"]
     return check_array(X, formats, ensure_all_finite=False, estimator=estimator, input_name="X")
 
 
+def draw_seed(random_state: int | np.random.RandomState | None) -> int:
+    """Return a 31-bit seed that is drawn from scikit-learn's `random_state`."""
+    return check_random_state(random_state).randint(2**31 - 1)
+
+
 def as_key(random_state: int | np.random.RandomState | None) -> jax.Array:
-    """scikit-learn's `random_state` as a JAX key."""
-    return jax.random.key(check_random_state(random_state).randint(2**31 - 1))
+    """Return a JAX key for scikit-learn's `random_state`."""
+    return jax.random.key(draw_seed(random_state))

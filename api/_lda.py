@@ -26,10 +26,9 @@ class LDA(TopicModel):
         topic_word_prior: The Dirichlet prior on a topic's words: a number, one for each word, or topics x
             words. By default 0.01.
         model: A program `model(batch, n_topics)` with the sites "topic_words" and "proportions", such as any
-            in `cotopic.models`. It is also given each prior that is not None, and those of these arguments
-            that it has no default for: `n_NAME`, the width of the column NAME or its largest code plus one,
-            beyond which later codes are refused; `n_dimensions`, with the corpus's "vectors"; the
-            `vocabulary`; and each word's `idf`.
+            in `cotopic.models`. It is passed each prior that is not None. Some other arguments are filled in
+            if it has no default for them. `vocabulary` and `idf` come from the corpus, and `n_dimensions` is
+            the width of its vectors. `n_NAME` is the width of the column NAME, or its largest code plus one.
         method, guide, optimizer, batch_size, max_epochs, tol, init: As for `cotopic.inference.fit`.
         verbose: Whether to show a progress bar.
         random_state: The seed. On a CPU, equal seeds give equal results.
@@ -59,7 +58,7 @@ class LDA(TopicModel):
         return self
 
     def score(self, X: Any, y: Any = None, *, columns: Columns = None) -> float:
-        """The mean log probability of a held-out token: higher is better, as searches expect."""
+        """Return the mean log probability of a held-out token. Higher is better, as a search expects."""
         return -float(np.log(self.perplexity(X, columns=columns)))
 
     def _first_fit(self, X: Any, columns: Columns, **how: Any) -> Self:

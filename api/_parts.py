@@ -1,4 +1,4 @@
-"""Any library's clusterer or predictor, as a part of `ClusteredPredictor` or `ClusterLabeller`."""
+"""Adapters for the clusterers and predictors, from any library, that other estimators are built from."""
 
 from numbers import Integral
 from typing import Any
@@ -14,7 +14,7 @@ from cotopic.corpus import Corpus
 
 
 def candidates(given: Any, name: str) -> list[Any]:
-    """One part, or several to choose among, as a list."""
+    """Return an argument that is one estimator, or several to choose among, as a list."""
     parts = list(given) if isinstance(given, list | tuple) else [given]
     if not parts:
         raise ValueError(f"{name} is an empty list: give at least one candidate.")
@@ -22,13 +22,14 @@ def candidates(given: Any, name: str) -> list[Any]:
 
 
 def check_rule(rule: Any) -> Representatives:
+    """Return the argument `representatives`, or the default rule for None."""
     if rule is not None and not isinstance(rule, Representatives):
         raise TypeError(f"representatives must be a cotopic.clustered.Representatives, got {rule!r}.")
     return rule or Representatives()
 
 
 def input_for(part: Any, corpus: Corpus, *, named: bool) -> Any:
-    """Our own estimators get the whole corpus if its columns are `named`; all others get its counts."""
+    """Return what to pass to an estimator: the corpus if it is ours and `named`, or else the counts."""
     part = part.estimator if isinstance(part, FrozenEstimator) else part
     return corpus if isinstance(part, Estimator) and named else corpus.counts
 
@@ -48,13 +49,13 @@ class FittedClusterer:
         self.assignments = np.asarray(_assignments(self._fitted, self._input))
 
     def topics(self) -> np.ndarray | None:
-        """Documents x topics, unless the clusterer gives hard clusters only."""
+        """Return documents x topics, or None if the clusterer gives only hard clusters."""
         if self.assignments.ndim == 2:
             return self.assignments
         return self._fitted.predict_proba(self._input) if hasattr(self._fitted, "predict_proba") else None
 
     def memberships(self) -> np.ndarray:
-        """The topics, or else the clusters' indicators. A document that is marked as noise has none."""
+        """Return the topics, or else the clusters' indicators. A noise document has a row of zeros."""
         if (topics := self.topics()) is not None:
             return np.maximum(topics, 0)
         return self.assignments[:, None] == np.arange(max(self.assignments.max() + 1, 1))
@@ -75,7 +76,7 @@ class FittedClusterer:
 
 
 def topics_within(clusterer: Any, cluster: Corpus, *, named: bool) -> np.ndarray:
-    """The topics of one cluster's documents alone: at most one for every two of them."""
+    """Return the memberships from a new fit to one cluster, with at most one topic for two documents."""
     clusterer = clone(clusterer.estimator if isinstance(clusterer, FrozenEstimator) else clusterer)
     counts = {
         name: min(int(value), max(1, len(cluster) // 2))
@@ -86,6 +87,7 @@ def topics_within(clusterer: Any, cluster: Corpus, *, named: bool) -> np.ndarray
 
 
 def _assignments(clusterer: Any, X: Any) -> np.ndarray:
+    """Fit the clusterer, and return each document's cluster or its weight on each topic."""
     if hasattr(clusterer, "fit_predict"):
         return clusterer.fit_predict(X)
     # k-means is a transformer too, but its outputs are distances.

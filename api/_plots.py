@@ -1,4 +1,4 @@
-"""The estimators' way to the figures of `cotopic.report`, which is loaded only when one is asked for."""
+"""The estimators' plotting methods. They import `cotopic.report` only when a figure is asked for."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -49,6 +49,7 @@ class Plots:
         return draw(table, names=names, most=most, ax=ax)
 
     def _grouping(self: Any, X: Any, columns: Any) -> Any:
+        """Return the topics, clusters or classes of `X`, in the form that the report draws."""
         from cotopic._effects import labels_of  # That module imports the estimators.
 
         report, fitted = cotopic.report, getattr(self, "fitted", self)

@@ -1,8 +1,4 @@
-"""The arguments that an estimator supplies to a program, as `LDA` documents them.
-
-They are those of `_OF_THE_CORPUS`, and `n_NAME` for the size of the column NAME. Binding one by hand changes
-nothing but its value.
-"""
+"""The arguments that an estimator fills in for a program, which `LDA`'s docstring lists."""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -20,6 +16,7 @@ _CODES = "numpy.unique(column, return_inverse=True)[1] gives them."
 
 
 def _idf(corpus: Corpus) -> np.ndarray:
+    """Return each word's smoothed inverse document frequency, as scikit-learn defines it."""
     spread = column_sums(corpus.counts, binary=True)
     return (1 + np.log((1 + len(corpus)) / (1 + spread))).astype(np.float32)
 
@@ -29,12 +26,12 @@ _WIDTH_OF_VECTORS = "n_dimensions"
 
 
 def reads_vectors(program: Any) -> bool:
-    """Return whether the program takes the width of the corpus's vectors, be it bound already or not."""
+    """Return whether the program has the argument `n_dimensions`, and so uses the corpus's vectors."""
     return callable(program) and _WIDTH_OF_VECTORS in inspect.signature(program).parameters
 
 
 def needs(function: Any) -> list[str]:
-    """The arguments, after the batch, that have no value yet."""
+    """Return the names of a program's arguments, after the batch, that have no value yet."""
     if not (inspect.isfunction(function) or isinstance(function, partial)):
         return []
     _, *others = inspect.signature(function).parameters.values()
@@ -43,7 +40,7 @@ def needs(function: Any) -> list[str]:
 
 
 def supplied(program: partial[Any], corpus: Corpus, data: Mapping[str, Any]) -> partial[Any]:
-    """Return `program` with all that it needs."""
+    """Return `program` with a value bound to each argument that it `needs`."""
 
     def value(name: str) -> Any:
         if name in _OF_THE_CORPUS:
@@ -67,7 +64,7 @@ def check_numbers(columns: Mapping[str, Any]) -> None:
 
 
 def check_sizes(model: Any, program: Any, columns: Mapping[str, Any]) -> None:
-    """Codes must be within the sizes that made `model` into `program`. JAX would quietly take the nearest."""
+    """Refuse a code outside the range that the fit had, which JAX would silently clip."""
     sizes = set(needs(model)) - {"n_topics"}
     for name, codes in _arrays(columns).items():
         if (size := f"n_{name}") not in sizes or codes.ndim != 1:
@@ -81,7 +78,7 @@ def check_sizes(model: Any, program: Any, columns: Mapping[str, Any]) -> None:
 
 
 def _arrays(columns: Mapping[str, Any]) -> dict[str, np.ndarray]:
-    """The columns that are not counts."""
+    """Return the columns that are not counts."""
     return {
         name: np.asarray(column)
         for name, column in columns.items()
@@ -90,7 +87,7 @@ def _arrays(columns: Mapping[str, Any]) -> dict[str, np.ndarray]:
 
 
 def _size(name: str, column: Any) -> int:
-    """A table's width, or the number of groups that a column of whole numbers stands for."""
+    """Return a table's width, or the largest value plus one of a column of codes."""
     if column.ndim > 1:
         return column.shape[1]
     if column.dtype.kind != "i" or column.min() < 0 or column.max() >= 2 * len(np.unique(column)):

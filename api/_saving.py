@@ -1,9 +1,8 @@
-"""Models in files: safetensors for the arrays, and a JSON tree in its metadata for the rest.
+"""Model files: the arrays as safetensors, and everything else as a JSON tree in the metadata.
 
-The walk knows no estimator. It stores containers, arrays, and by name the attributes of each class that is
-registered with `saved`. A tree can name nothing else, and rebuilding calls no function that it names.
-
-A node is a JSON scalar, or an object whose "is" gives its kind.
+Nothing here is specific to an estimator. The tree holds containers, arrays, and the attributes of classes
+that are registered with `saved`. It can name nothing else, and loading never calls a function that it names.
+Each node is a JSON scalar, or an object whose key "is" gives its kind.
 """
 
 import json
@@ -50,7 +49,7 @@ def save(model: Any, path: PathLike) -> None:
 
 
 def model_file(model: Any, notes: Mapping[str, Any] | None = None) -> Content:
-    """The file's contents. `notes` are a command's own JSON values and arrays, which `load` passes over."""
+    """Return the bytes of a model file. `notes` are a command's own values, which `load` ignores."""
     if isinstance(model, BaseEstimator):
         check_is_fitted(model)
     flat = Flattener()
@@ -62,7 +61,7 @@ def model_file(model: Any, notes: Mapping[str, Any] | None = None) -> Content:
 
 
 def load(path: PathLike, /, **parts: Any) -> Any:
-    """Read a model that `save` wrote. No code from the file is run.
+    """Return the model that `save` wrote to a file. No code from the file is run.
 
     Args:
         path: The file.
@@ -88,6 +87,7 @@ def load(path: PathLike, /, **parts: Any) -> Any:
 
 
 def notes_in(file: Path) -> dict[str, Any]:
+    """Return the `notes` that a model file was written with."""
     about = FILE.about(file)
     arrays = FILE.open(file)[0] if about["format"] > 1 else {}
     noted = {name.removeprefix(_NOTED): a.copy() for name, a in arrays.items() if name.startswith(_NOTED)}
@@ -103,12 +103,12 @@ def _wrong_parts(file: Path, needed: Mapping[str, str], given: Mapping[str, Any]
 
 
 class Flattener:
-    """Turns an object into a tree, and gathers what the tree refers to.
+    """Turns an object into a JSON tree, and collects the arrays and the user's code that it refers to.
 
     Attributes:
         arrays: The arrays, by the path of attributes that first led to each.
-        parts: What the user brought (a program, a tokeniser, an optimiser) and must bring again: its
-            description, by the name of the argument that will take it.
+        parts: A description of each of the user's own objects, such as a program or a tokeniser, by the
+            name of the argument of `load` that will take it.
     """
 
     def __init__(self) -> None:
@@ -118,6 +118,7 @@ class Flattener:
         self._seen: dict[int, tuple[Any, Any]] = {}  # Holding the value keeps its id from being used again.
 
     def tree(self, value: Any, path: tuple[str, ...] = (), *, is_argument: bool = False) -> Any:
+        """Return the node for a value, which the attributes in `path` lead to."""
         is_finite = type(value) is float and math.isfinite(value)
         if value is None or type(value) in (bool, int, str) or is_finite:
             return value
@@ -127,6 +128,8 @@ class Flattener:
         return self._seen[id(value)][1]
 
     def _data(self, value: Any, path: tuple[str, ...], is_argument: bool) -> dict[str, Any] | None:
+        """Return the node for a container or an array, or None for anything else."""
+
         def inner(item: Any, *name: str) -> Any:
             return self.tree(item, (*path, *name), is_argument=is_argument)
 
@@ -163,6 +166,7 @@ class Flattener:
         return None
 
     def _code(self, value: Any, path: tuple[str, ...], is_argument: bool) -> dict[str, Any]:
+        """Return the node for a function or an instance: by its registered name, or as one of `parts`."""
         kind = type(value)
         if kind is partial:
             keywords = {k: self.tree(v, (*path, k), is_argument=True) for k, v in value.keywords.items()}
@@ -201,7 +205,7 @@ class Flattener:
 
 
 def rebuild(node: Any, arrays: Mapping[str, np.ndarray], parts: Mapping[str, Any], migrate: Migration) -> Any:
-    """The object that a `Flattener` described. `migrate` sees each name and state, the innermost first."""
+    """Return the object that a tree describes. `migrate` updates each class and state, innermost first."""
     inner = partial(rebuild, arrays=arrays, parts=parts, migrate=migrate)
     match node:
         case None | bool() | int() | float() | str():
@@ -245,7 +249,7 @@ def rebuild(node: Any, arrays: Mapping[str, np.ndarray], parts: Mapping[str, Any
 
 
 def _instance(kind: Any, state: dict[str, Any]) -> Any:
-    """An argument or a field that is newer than the file takes its default."""
+    """Return an instance with this state. A field that is newer than the file takes its default."""
     if issubclass(kind, tuple):
         return kind(**state)
     instance = object.__new__(kind)

@@ -1,4 +1,4 @@
-"""What LDA and the supervised estimators share: a program behind scikit-learn's interface."""
+"""The base class of LDA and the supervised estimators: a program behind scikit-learn's interface."""
 
 import inspect
 import warnings
@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from cotopic import analysis, inference
-from cotopic._inputs import Estimator, as_key, fit_input, new_input, reusable
+from cotopic._inputs import Estimator, as_key, draw_seed, fit_input, new_input, reusable
 from cotopic._plots import TopicPlots
 from cotopic._programs import check_numbers, check_sizes, needs, reads_vectors, supplied
 from cotopic.corpus import Corpus, column_sums, row_sums
@@ -52,11 +52,11 @@ class TopicModel(TopicPlots, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
     __metadata_request__transform = {"columns": True}
 
     def transform(self, X: Any, *, columns: Columns = None) -> np.ndarray:
-        """Each document's proportions of the topics. A document with no known word gets the prior's."""
+        """Return each document's proportions of the topics. One with no known word gets the prior's."""
         return self._infer(X, columns)["proportions"]
 
     def fit_transform(self, X: Any, y: Any = None, *, columns: Columns = None, **more: Any) -> np.ndarray:
-        """Fit, and then transform the same documents from their words alone."""
+        """Fit, and return the documents' proportions. They are inferred without `y`."""
         return self.fit(X := reusable(X), y, columns=columns, **more).transform(X, columns=columns)
 
     @property
@@ -74,7 +74,7 @@ class TopicModel(TopicPlots, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
 
     @property
     def history_(self) -> np.ndarray:
-        """The objective for each token, in each epoch, or on a large corpus in each part of one."""
+        """The objective per token after each epoch, or on a large corpus after each part of one."""
         return self.posterior_.history
 
     @property
@@ -82,41 +82,41 @@ class TopicModel(TopicPlots, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         return self.posterior_.converged
 
     def top_words(self, n: int = 10, *, relevance: float = 1.0) -> np.ndarray:
-        """Topics x n words, or column numbers after a bare matrix.
+        """Return each topic's `n` top words, or their column numbers if the model was fitted on a matrix.
 
         `relevance` is Sievert and Shirley's lambda. At 1 words are ranked by their probability in the topic,
         and at 0 by its ratio to their frequency in the corpus. 0.6 is usually the easiest to read.
         """
-        columns = self._top_columns(n, relevance)
-        return columns if self.vocabulary_ is None else self.vocabulary_[columns]
+        return self._top_words(n, relevance)
 
     def top_documents(self, X: Any, n: int = 10, *, columns: Columns = None) -> np.ndarray:
-        """Topics x n row numbers: the documents that are most about each topic."""
+        """Return the rows of the `n` documents that are most about each topic, as topics x `n`."""
         return np.argsort(-self._mixes(X, columns)[1].T, kind="stable")[:, : check_count(n, "n")]
 
     def topic_shares(self, X: Any, *, columns: Columns = None) -> np.ndarray:
-        """The share of the tokens of `X` that each topic explains."""
+        """Return the share of the tokens of `X` that each topic explains."""
         corpus, proportions = self._mixes(X, columns)
         return analysis.token_shares(corpus.counts, proportions)
 
     def unused_topics(self, X: Any, *, columns: Columns = None) -> np.ndarray:
-        """The topics that are the largest in no document of `X`, and have under half an even share of it."""
+        """Return the topics that are the largest in no document, and have under half an even share."""
         corpus, proportions = self._mixes(X, columns)
         return analysis.unused_topics(analysis.token_shares(corpus.counts, proportions), proportions)
 
     def coherence(self, X: Any, n: int = 10) -> np.ndarray:
-        """Each topic's NPMI, from -1 to 1: how much its top `n` words share the documents of `X`."""
+        """Return each topic's NPMI, from -1 to 1: how often its top `n` words occur together in `X`."""
         counts, n = self._counts(X), check_count(n, "n", minimum=2)
         return analysis.coherence(counts, self._top_columns(n, 1.0))
 
     def perplexity(self, X: Any, *, columns: Columns = None, random_state: Any = 0) -> float:
-        """Held-out perplexity: a random half of each document's tokens, predicted from the other half.
+        """Return the perplexity of a random half of each document's tokens, given the other half.
 
-        The program's own likelihood scores them, or if it cannot, with a warning, the mixture of the topics.
-        Words that the fit never saw are left out. `random_state` chooses the halves.
+        The tokens are scored by the program's own likelihood. If it cannot score them, the mixture of the
+        topics does, with a warning. Words that the fit never saw are left out. `random_state` chooses the
+        halves.
         """
         counts = analysis.known_words(self._counts(X), self.word_counts_)
-        seed = check_random_state(random_state).randint(2**31 - 1)
+        seed = draw_seed(random_state)
         given = {} if columns is None else as_columns(self._data(counts, columns))
         given.pop("vectors", None)  # They were made from the held-out half too.
 
@@ -137,7 +137,7 @@ class TopicModel(TopicPlots, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         return analysis.completion_perplexity(rng, counts, self.components_, proportions)
 
     def ldavis_data(self, X: Any, *, columns: Columns = None) -> dict[str, Any]:
-        """The arguments of `pyLDAvis.prepare`."""
+        """Return the arguments of `pyLDAvis.prepare`."""
         corpus, proportions = self._mixes(X, columns)
         return {
             "topic_term_dists": _renormalised(self.components_),
@@ -159,7 +159,7 @@ class TopicModel(TopicPlots, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         self.word_counts_ = column_sums(corpus.counts)
 
     def _start(self, X: Any) -> Corpus:
-        """Forget any earlier fit, whose columns may differ from those of `X`."""
+        """Return the corpus for a new fit, and forget any earlier fit."""
         if self.__sklearn_is_fitted__():
             del self.posterior_
         return fit_input(self, X, vectors=reads_vectors(self.model))
@@ -168,7 +168,7 @@ class TopicModel(TopicPlots, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         return new_input(self, X, vectors=False).counts
 
     def _data(self, X: Any, columns: Columns) -> dict[str, Any]:
-        """The columns that the program is called with."""
+        """Return the columns that the program is called with."""
         check_numbers(given := {} if columns is None else {**columns})
         if self.__sklearn_is_fitted__():
             check_sizes(self.model, self.posterior_.model, given)
@@ -179,7 +179,7 @@ class TopicModel(TopicPlots, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         return {"vectors": X.vectors} if has_vectors else {}
 
     def _program(self, corpus: Corpus, default: Callable[..., Any], **offered: Any) -> Callable[..., Any]:
-        """The program with its arguments bound: those that are set, and any of `offered` that it takes."""
+        """Return the program, bound to the number of topics, the priors and what it takes of `offered`."""
         n_topics, n_words = check_count(self.n_components, "n_components"), corpus.shape[1]
         if n_topics * n_words > MOST_CELLS:
             raise ValueError(
@@ -204,18 +204,23 @@ class TopicModel(TopicPlots, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         return partial(model, **required, **{name: offered[name] for name in offered if name in free})
 
     def _mixes(self, X: Any, columns: Columns) -> tuple[Corpus, np.ndarray]:
-        """The documents and their proportions, as an array whatever `set_output` has `transform` return."""
+        """Return the corpus and its proportions. They are an array, whatever `set_output` says."""
         return new_input(self, X := reusable(X), vectors=False), self._infer(X, columns)["proportions"]
 
     def _infer(self, X: Any, columns: Columns) -> dict[str, np.ndarray]:
+        """Return the posterior mean of each per-document site."""
         corpus = new_input(self, X, vectors=getattr(X, "ndim", 1) != 2)  # A matrix has words alone.
         sites = self.posterior_.infer(self._data(corpus, columns))
         if "proportions" not in sites or "topic_words" not in self.posterior_.means:
             raise ValueError(
-                "An estimator needs a shared site named 'topic_words' and a per-document one named "
+                "An estimator needs a global site named 'topic_words' and a per-document one named "
                 "'proportions'. Name them so, or record them with `numpyro.deterministic`."
             )
         return sites
+
+    def _top_words(self, n: int, relevance: float, topics: np.ndarray | None = None) -> np.ndarray:
+        columns = self._top_columns(n, relevance, topics)
+        return columns if self.vocabulary_ is None else self.vocabulary_[columns]
 
     def _top_columns(self, n: int, relevance: float, topics: np.ndarray | None = None) -> np.ndarray:
         check_is_fitted(self)
@@ -236,6 +241,7 @@ class TopicModel(TopicPlots, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
 
 
 def _prior(value: Any, name: str, shape: tuple[int, ...]) -> float | np.ndarray:
+    """Return a Dirichlet prior, once it is known to be positive and to fit `shape`."""
     prior = np.asarray(value)
     if prior.dtype.kind not in "iuf" or not np.all((prior > 0) & np.isfinite(prior)):
         raise ValueError(f"{name} must be positive and finite, got {value!r}.")

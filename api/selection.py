@@ -13,7 +13,7 @@ from sklearn.base import clone
 from sklearn.model_selection import train_test_split
 from sklearn.utils import check_random_state
 
-from cotopic._inputs import fit_input
+from cotopic._inputs import draw_seed, fit_input
 from cotopic.analysis import Count, known_words, matched_cosines, weigh_counts
 from cotopic.corpus import Corpus, column_sums, halves, row_sums, rows_in_step
 from cotopic.inference import NaturalGradient, UnreadColumnWarning
@@ -51,7 +51,7 @@ def sweep(
     hold_out: float = 0.2,
     **values: Iterable[Any],
 ) -> list[dict[str, Any]]:
-    """Fit a clone for each combination of `values`, on one split that the estimator's `random_state` chooses.
+    """Return a row of held-out scores for each combination of `values`. All use the same split.
 
     A keyword names an argument of the estimator or of its program, as in `n_components=[5, 10]`. Each row has
     those arguments, the held-out "perplexity" and "score", the mean "coherence", the number of "unused"
@@ -91,7 +91,7 @@ def compare(
     hold_out: float = 0.2,
     random_state: Any = 0,
 ) -> list[dict[str, Any]]:
-    """Fit a clone of each estimator on one split, and rank them by their held-out likelihood, the best first.
+    """Return a row for each estimator, ranked by held-out likelihood on one split, the best first.
 
     Each predicts the same half of every held-out document from the other half, and reads the `columns` that
     it needs. A row has the estimator's "name", its "perplexity", its "log_likelihood" for each token, the
@@ -105,7 +105,7 @@ def compare(
     seeds, corpus = check_random_state(random_state), fit_input(clone(next(iter(estimators.values()))), X)
     train, test = _split(_Part(corpus, y, columns), hold_out, seeds)
     known = known_words(test.X.counts, column_sums(train.X.counts))
-    seen, unseen = halves(np.random.default_rng(seeds.randint(2**31 - 1)), known)
+    seen, unseen = halves(np.random.default_rng(draw_seed(seeds)), known)
     if np.count_nonzero(tokens := row_sums(unseen)) < 2:
         raise ValueError("The held-out documents have too few known words to compare the estimators.")
     with warnings.catch_warnings(action="ignore", category=UnreadColumnWarning):
@@ -132,26 +132,25 @@ def compare(
 
 
 def choose(estimator: Any, X: Any) -> list[Count]:
-    """Search for a number of topics, and return what each count that was tried gave, the best first.
+    """Return the scores of several numbers of topics, the best first.
 
-    Each is fitted twice, with different seeds, on different two thirds of at most 20,000 documents. Those
-    fits are only compared, so they do not sample.
+    Each number is fitted twice, with a different seed and a different third of the documents held out. At
+    most 20,000 documents are used. The fits are only compared with each other, so they skip the sampler.
     """
     seeds = check_random_state(estimator.random_state)
     if estimator.method is None and isinstance(estimator.guide, str):
         estimator = clone(estimator).set_params(method=NaturalGradient)
 
     def fit(n_topics: int, counts: Any) -> Any:
-        seed = seeds.randint(2**31 - 1)
-        return clone(estimator).set_params(n_components=n_topics, random_state=seed).fit(counts)
+        return clone(estimator).set_params(n_components=n_topics, random_state=draw_seed(seeds)).fit(counts)
 
-    rng = np.random.default_rng(seeds.randint(2**31 - 1))
+    rng = np.random.default_rng(draw_seed(seeds))
     return weigh_counts(rng, fit_input(clone(estimator), X).counts, fit)
 
 
 @rows_in_step
 def restarts(estimator: Any, X: Any, y: Any = None, *, columns: Any = None, n: int = 5) -> Restarts:
-    """Fit `n` clones, with seeds that are drawn from the estimator's `random_state`.
+    """Return `n` fits from different starting points, and how well their topics agree.
 
     The default start is nearly the same for every seed, so only the first clone takes it. The others start
     from random topics.
@@ -171,7 +170,7 @@ def restarts(estimator: Any, X: Any, y: Any = None, *, columns: Any = None, n: i
 
 
 def agreement(first: Any, second: Any) -> np.ndarray:
-    """For each topic of one fitted model, its cosine with its partner in another; 0 if it gets none.
+    """Return the cosine of each of the first model's topics with its match in the second, or else 0.
 
     Topics are paired one to one so that the cosines have the largest sum.
     """

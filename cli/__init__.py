@@ -1,4 +1,4 @@
-"""The `cotopic` command: parse it, run its function, and turn what a user can put right into one line."""
+"""The `cotopic` command. It parses the arguments, runs the job, and prints a user's error as one line."""
 
 import errno
 import sys

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 
-MOST_BYTES = 256 * 2**20
+MOST_BYTES = 256 * 2**20  # A fit's code takes about a megabyte, so this holds that of many corpora.
 
 _ENTRIES = "*-cache"
 _COMPILER = "jax._src.compiler"  # the module that reads and writes the cache
@@ -15,9 +15,10 @@ _COMPILER = "jax._src.compiler"  # the module that reads and writes the cache
 
 @contextmanager
 def keeping_compiled_code() -> Iterator[None]:
-    """JAX's settings are put back afterwards. One who has given JAX a cache of their own keeps it.
+    """Cache compiled code in the user's cache folder, unless JAX already has a cache of its own.
 
-    JAX could bound the cache itself, but then it writes on every read, and stops for good at a missing file.
+    JAX's settings are restored afterwards. We limit the cache's size ourselves, because JAX's own limit makes
+    it write on every read, and stop caching for good once a file is missing.
     """
     import jax
     from jax.experimental.compilation_cache.compilation_cache import reset_cache
@@ -48,7 +49,7 @@ def keeping_compiled_code() -> Iterator[None]:
 
 
 def trim(folder: Path, most_bytes: int) -> None:
-    """Keep what was used last."""
+    """Delete the least recently used entries, until the rest fit in `most_bytes`."""
     with suppress(OSError):  # The folder is read-only, or another command is trimming it.
         entries = {file: file.stat() for file in folder.glob(_ENTRIES)}
         for file in sorted(entries, key=lambda file: -max(entries[file].st_atime, entries[file].st_mtime)):

@@ -10,7 +10,7 @@ from cotopic.workflows import Interface, printable
 
 
 class CommandLine(Interface):
-    """Options are flags, everything is printed, and a run that has nothing to do fails."""
+    """The interface of a command. It spells options as flags, prints, and fails if there is nothing to do."""
 
     def option(self, name: str, value: Any = None) -> str:
         return flag(name) if value is None or value is True else f"{flag(name)} {value}"
@@ -33,11 +33,12 @@ class CommandLine(Interface):
 
 
 def flag(keyword: str) -> str:
+    """Return the flag for a keyword, such as `--hold-out` for `hold_out`."""
     return f"-{keyword}" if len(keyword) == 1 else f"--{keyword.replace('_', '-')}"
 
 
 def tell(line: str, *, file: TextIO | None = None) -> None:
-    """Print one line. A user's text in it cannot break the line or steer the terminal."""
+    """Print one line, with any control characters in a user's text escaped."""
     file = file or sys.stdout
     encoding = file.encoding or "utf-8"
     print(printable(line).encode(encoding, "backslashreplace").decode(encoding), file=file, flush=True)

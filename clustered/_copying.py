@@ -1,4 +1,4 @@
-"""From the representatives' answers to one for each cluster, and how good an audit finds them."""
+"""Copying the representatives' predictions to their clusters."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -10,13 +10,13 @@ from scipy import sparse
 from cotopic.clustered._representatives import Clusters, ranks, shares
 from cotopic.runtime import saved
 
-_TIE = 1e-9
+_TIE = 1e-9  # far below any representative's weight, so that centrality only breaks ties in a vote
 
 
 def predict_by_cluster(
     clusters: Clusters, predict: Callable[[np.ndarray], ArrayLike], *, vote: bool = False
 ) -> np.ndarray:
-    """Give each document the prediction of its cluster's representatives (lines 18 to 22).
+    """Return for each document the prediction of its cluster's representatives (lines 18 to 22).
 
     `predict` is called once, with the representatives' rows, sorted and without repeats. Several numbers, or
     rows of numbers, are averaged. Text is put to the vote, and so are numbers if `vote` says that they are
@@ -33,7 +33,7 @@ def predict_by_cluster(
 def pool_answers(
     clusters: Clusters, rows: np.ndarray, answers: np.ndarray, *, weighted: bool, vote: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The clusters that have any of `rows`, and their answers, when those rows are the representatives."""
+    """Return the clusters that contain any of `rows`, and the pooled answer of those rows in each."""
     answered, labels = np.unique(clusters.labels[rows], return_inverse=True)
     scores = clusters.centrality[rows]
     weights = shares(labels, scores if weighted else np.ones(len(rows)))
@@ -41,6 +41,7 @@ def pool_answers(
 
 
 def _pool(weights: sparse.csr_array, answers: np.ndarray, centrality: np.ndarray, vote: bool) -> np.ndarray:
+    """Return one answer for each cluster: the weighted mean of its representatives', or their vote."""
     if weights.nnz == weights.shape[0]:  # One representative each: its answer keeps its type and its digits.
         return answers[weights.indices]
     if not vote:

@@ -1,4 +1,4 @@
-"""Which documents speak for a cluster, and with what weight: Algorithm 1, and the variants of section 3.3."""
+"""Choosing each cluster's representatives and their weights: Algorithm 1, and the variants of section 3.3."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,11 +19,11 @@ SPACES = ("words", "topics", "cluster topics")
 @saved("Representatives")
 @dataclass(frozen=True)
 class Representatives:
-    """A rule for who speaks for a cluster. The default is Algorithm 1's: its most central document.
+    """A rule for choosing a cluster's representatives. The default takes its most central document.
 
     Attributes:
-        n: The most documents that speak, the most central first; None for no limit.
-        threshold: Only documents with at least this share of their cluster's highest centrality speak.
+        n: How many of the most central documents to take, or None for no limit.
+        threshold: Take only documents with at least this share of their cluster's highest centrality.
         weighted: Whether a representative counts by its centrality. Otherwise all count alike.
         space: Where centrality is measured: in "words", in the "topics" of the whole collection, or in the
             "cluster topics" that the clusterer finds when it is fitted again to one cluster alone.
@@ -45,12 +45,12 @@ class Representatives:
 
 @saved("Clusters")
 class Clusters(NamedTuple):
-    """A partition of some documents, and who speaks for each part.
+    """A partition of some documents, with the representatives of each cluster.
 
     Attributes:
         labels: Each document's cluster.
         representatives: The row of each cluster's most central document.
-        centrality: Of each document in its own cluster.
+        centrality: Each document's centrality in its own cluster.
         weights: Clusters x documents: the weight of each representative. Each row sums to 1.
     """
 
@@ -68,9 +68,9 @@ def choose_representatives(
     topics: ArrayLike | None = None,
     refit: Callable[[np.ndarray], ArrayLike] | None = None,
 ) -> Clusters:
-    """Find the most central documents of each cluster (lines 6 to 17). Ties go to the earlier row.
+    """Return the clusters with their most central documents (lines 6 to 17). Ties go to the earlier row.
 
-    A cluster that no document chose backs off to the most central document of all.
+    An empty cluster is represented by the most central document of all.
 
     Args:
         counts: Documents x words, in any form that `as_counts` takes.
@@ -104,10 +104,10 @@ def choose_representatives(
 
 
 def centrality(counts: sparse.csr_array, labels: Int[np.ndarray, " docs"]) -> Float[np.ndarray, " docs"]:
-    """The inner product of each document's word frequencies with those of its whole cluster.
+    """Return the inner product of each document's word frequencies with those of its whole cluster.
 
-    This is the paper's `topicDocScore` (equation 4): the chance that a token drawn from the document and
-    one drawn from the cluster are the same word. An empty document scores 0. Memory follows the non-zeros.
+    This is the paper's `topicDocScore` (equation 4): the probability that a token drawn from the document and
+    one drawn from the cluster are the same word. An empty document scores 0. No dense table is made.
     """
     n_docs = len(labels)
     if counts.nnz == 0:
@@ -124,19 +124,19 @@ def centrality(counts: sparse.csr_array, labels: Int[np.ndarray, " docs"]) -> Fl
 def topic_centrality(
     topics: Float[np.ndarray, "docs topics"], labels: Int[np.ndarray, " docs"]
 ) -> Float[np.ndarray, " docs"]:
-    """The inner product of each document's topic vector with the mean of its cluster's (equation 4)."""
+    """Return the inner product of each document's topics with its cluster's mean (equation 4)."""
     centres = (indicator(labels).T @ topics)[labels] / np.bincount(labels)[labels, None]
     return np.sum(topics * centres, axis=1)
 
 
 def ranks(labels: Int[np.ndarray, " docs"], scores: Float[np.ndarray, " docs"]) -> Int[np.ndarray, " docs"]:
-    """Each document's place in its cluster, from 0 for the highest score."""
+    """Return each document's rank within its cluster, from 0 for the highest score."""
     order = np.lexsort((-scores, labels))
     return (np.arange(len(labels)) - np.searchsorted(labels[order], labels[order]))[np.argsort(order)]
 
 
 def shares(labels: Int[np.ndarray, " n"], scores: Float[np.ndarray, " n"]) -> Float[np.ndarray, " n"]:
-    """The scores as shares of each cluster's total; equal shares where that is 0."""
+    """Return each score's share of its cluster's total. Where that total is 0, the shares are equal."""
     scores = np.maximum(scores, 0)
     scores = scores + (np.bincount(labels, scores) == 0)[labels]
     return scores / np.bincount(labels, scores)[labels]
@@ -162,7 +162,7 @@ def _topics(given: ArrayLike, n_docs: int) -> np.ndarray:
 
 
 def _partition(assignments: np.ndarray, n_docs: int) -> tuple[np.ndarray, int]:
-    """Each document's cluster, and the number of clusters, the empty ones included."""
+    """Return each document's cluster, and the number of clusters, the empty ones included."""
     if n_docs == 0:
         raise ValueError("counts has no documents.")
     if assignments.ndim not in (1, 2) or len(assignments) != n_docs:

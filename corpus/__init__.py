@@ -1,4 +1,4 @@
-"""Documents as counts: `Corpus`, the readers that make one, and the one check of a count matrix."""
+"""Documents as counts: `Corpus`, the tokeniser, sentence vectors, and the readers of files."""
 
 from cotopic.corpus._corpus import (
     MIN_COUNT as MIN_COUNT,
@@ -62,7 +62,6 @@ from cotopic.corpus.readers._columns import (
 from cotopic.corpus.readers._dates import as_date as as_date, is_date_notation as is_date_notation
 from cotopic.corpus.readers._delimited import read_delimited as read_delimited
 from cotopic.corpus.readers._files import (
-    EncodingError as EncodingError,
     entries as entries,
     naming_options as naming_options,
     option as option,

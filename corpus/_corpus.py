@@ -18,7 +18,7 @@ from cotopic.corpus._vectors import Vectors, asked_for, checked_vectors, matchin
 from cotopic.corpus._view import View, names, one_each
 from cotopic.runtime import saved
 
-MIN_COUNT = 4
+MIN_COUNT = 4  # A rarer word says little about any topic. The benchmarks' preparation has the same cut.
 
 
 @saved("Corpus")
@@ -87,7 +87,7 @@ class Corpus:
         embed: Any = None,
         vectors: Any = None,
     ) -> Self:
-        """Count the words that occur at least `min_count` times in all. Every text keeps its row.
+        """Return the corpus of these texts, with the words that occur at least `min_count` times in all.
 
         A text may be a list of its tokens. The keys of a dict of texts are the default `ids`.
         `embed` and `vectors` give each text a dense vector, as in `read_corpus`.
@@ -116,6 +116,7 @@ class Corpus:
         return corpus
 
     def _remember(self, former_texts: Texts | None) -> None:
+        """Keep the texts as earlier versions read them, if any differs. See `as_formerly_read`."""
         if former_texts is not None and len(former_texts.utf8):
             self._former_texts = former_texts
 
@@ -133,7 +134,7 @@ class Corpus:
 
     @ids.setter
     def ids(self, ids: ArrayLike) -> None:
-        """Numbers are spelled out only when they are read: a string takes seven times the room."""
+        # Numbers become strings only when they are read, since a string takes seven times the memory.
         if isinstance(ids, np.ndarray) and ids.dtype == np.int64:
             self._ids = one_each(ids, len(self), "ids")
         else:
@@ -186,7 +187,7 @@ class Corpus:
         return some
 
     def prune(self, *, min_count: float = 0, max_share: float = 1.0, max_words: int | None = None) -> Self:
-        """These documents with fewer words. Every document keeps its row, and the views stay whole.
+        """Return these documents with fewer words. Every document keeps its row, and the views stay whole.
 
         Args:
             min_count: Drop the words that occur less often than this in all.
@@ -208,7 +209,7 @@ class Corpus:
         return pruned
 
     def like(self, other: "Corpus") -> Self:
-        """These documents in the columns of `other`: its words, and the items of each of its views.
+        """Return these documents in the vocabulary of `other`, and in that of each of its views.
 
         Texts are counted again with the tokeniser of `other`; without them, columns are matched by name.
         What `other` does not know is dropped, and a view that these documents lack is empty.
@@ -231,13 +232,13 @@ class Corpus:
 
 
 def embedded(corpus: Corpus, embed: Any, vectors: Any = None) -> Corpus:
-    """The corpus with what `embed` and `vectors` of `read_corpus` ask for. Nothing is embedded twice."""
+    """Return the corpus with the vectors that `embed` or `vectors` asks for, as in `read_corpus`."""
     found = asked_for(len(corpus), corpus.texts, embed, vectors, corpus._vectors)
     return corpus._with(corpus._words, found)
 
 
 def with_vectors(corpus: Corpus, vectors: Any, encoder: Any = None) -> Corpus:
-    """The corpus with vectors that `encoder` is known to have made, or with none."""
+    """Return the corpus with these vectors, which `encoder` made. With None it has no vectors."""
     found = None if vectors is None else Vectors(checked_vectors(vectors, len(corpus), "vectors"), encoder)
     return corpus._with(corpus._words, found)
 
@@ -245,8 +246,8 @@ def with_vectors(corpus: Corpus, vectors: Any, encoder: Any = None) -> Corpus:
 def as_formerly_read(corpus: Corpus) -> Corpus | None:
     """Return the documents with the texts that 0.1 and 0.2 read from their source, or None if none differs.
 
-    They kept the HTML in a table's cells, and took mail that declares no charset for Windows-1252. What
-    they saved knows its documents by those texts.
+    Those versions kept the HTML in a table's cells, and read mail with no declared charset as Windows-1252.
+    The folders that they wrote identify their documents by those texts.
     """
     if corpus._former_texts is None or corpus.texts is None:
         return None
@@ -256,27 +257,26 @@ def as_formerly_read(corpus: Corpus) -> Corpus | None:
 
 
 def is_blank(corpus: Corpus) -> np.ndarray:
-    """Whether each document has nothing to go by: no word, no item in a view, and no vector but zeros."""
+    """Return whether each document is blank: it has no word, no item in a view, and no vector."""
     blank = sum(np.diff(table.counts.indptr) for table in (corpus._words, *corpus.views.values())) == 0
     return np.asarray(blank if corpus.vectors is None else blank & ~corpus.vectors.any(axis=1))
 
 
 def why_empty(corpus: Corpus, name_of: Callable[[str], str], *, is_new: bool) -> str:
-    """A sentence on why some documents have no word, and on which options would change that."""
+    """Return a sentence on why some documents have no word, and on which options would change that."""
     return _empty.reasons(corpus._words, name_of, is_new)
 
 
 def like_vectors(corpus: Corpus, other: Corpus) -> Corpus:
-    """The corpus in its own words, with vectors that can be compared with those of `other`."""
+    """Return the corpus with vectors that can be compared with those of `other`. Its words stay."""
     found = matching(corpus._vectors, corpus.texts, other._vectors)
     return corpus._with(corpus._words, found)
 
 
 def as_counts(X: Any, name: str = "X") -> sparse.csr_array:
-    """A sparse matrix, a dense array or a `Corpus` as a canonical CSR array.
+    """Return a sparse matrix, a dense array or a `Corpus` as a canonical CSR array.
 
-    The values are float32 and may be real weights; the indices are int32, sorted and unique. The
-    caller's matrix is left as it is, and is copied unless it is read-only. A
-    negative or non-finite value is a `ValueError` that gives `name`.
+    The values are float32, and may be fractional weights. The indices are int32, sorted and unique. The
+    caller's matrix is never changed. A negative or non-finite value raises a `ValueError` that cites `name`.
     """
     return X.counts if isinstance(X, Corpus) else canonical(X, name)

@@ -1,4 +1,4 @@
-"""Why documents were left with no word, and what would give them some."""
+"""Explaining why some documents have no word left, and which option would change that."""
 
 import warnings
 from collections import Counter
@@ -9,9 +9,9 @@ import numpy as np
 from cotopic.corpus._text import Tokenise, Tokeniser
 from cotopic.corpus._view import View
 
-_MANY = 0.1  # of the documents
-_FEW = 5  # documents, which are no cause for a warning in any corpus
-_EXAMINED = 200  # documents
+# Any real corpus has a few empty documents, so a warning takes more than this share and this number.
+_MANY, _FEW = 0.1, 5
+_EXAMINED = 200  # documents, which give each reason's share to within about 7 points
 
 _REASONS = {
     "blank": "are blank (check {text})",
@@ -37,9 +37,10 @@ def empty_rows(words: View) -> np.ndarray:
 
 
 def reasons(words: View, name_of: Callable[[str], str] = _ARGUMENTS.__getitem__, is_new: bool = False) -> str:
-    """A sentence about the empty documents, or "" if there are no texts to examine.
+    """Return a sentence on why the empty documents are empty, or "" if there are no texts to examine.
 
-    `name_of` spells an option. New documents were counted in a model's vocabulary.
+    `name_of` spells an option for the user. `is_new` says that the words were counted in a model's
+    vocabulary.
     """
     if words.texts is None or words.tokeniser is None or not len(rows := empty_rows(words)):
         return ""

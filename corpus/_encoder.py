@@ -18,8 +18,8 @@ from cotopic.corpus._rows import unit
 from cotopic.runtime import progress_if_slow, saved
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
-MAX_WINDOWS = 8
-MAX_UNKNOWN = 0.5
+MAX_WINDOWS = 8  # bounds a long text's cost, and still covers 2,048 tokens with the default model
+MAX_UNKNOWN = 0.5  # A text that is mostly unknown tokens gets no vector.
 
 _MINILM_EXPORT = "Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9"  # its weights as ONNX
 _ONNX_FILES, _SAFETENSORS = ("onnx/model.onnx", "model.onnx"), "model.safetensors"
@@ -39,7 +39,7 @@ class Encoder:
     `max_windows`, that many are taken at even steps from its start to its end, which bounds its cost.
 
     A text with more than `max_unknown` of its characters in a script that the model lacks gets zeros, which
-    every engine takes as no vector. The model's own would tell only the text's length.
+    means that it has no vector. The model's own vector would reflect only the text's length.
     """
 
     source: str = field(compare=False)
@@ -56,7 +56,7 @@ class Encoder:
 
     @classmethod
     def named(cls, source: str) -> Self:
-        """The model in a folder, or of that name on the Hugging Face hub."""
+        """Return the encoder in a folder, or the one of that name on the Hugging Face hub."""
         _check_extra()
         if source.startswith((".", "~")) or Path(source).is_absolute() or Path(source).is_dir():
             source = str(Path(source).expanduser().resolve())
@@ -94,7 +94,7 @@ class Encoder:
             for start in range(0, max(len(texts), 1), _TEXTS_AT_ONCE):
                 some = [_valid(text) for text in texts[start : start + _TEXTS_AT_ONCE]]
 
-                def tell(share: float, start: int = start, size: int = len(some)) -> None:
+                def report(share: float, start: int = start, size: int = len(some)) -> None:
                     update(completed=start + share * size, total=len(texts))
 
                 windows = []
@@ -102,7 +102,7 @@ class Encoder:
                     encoding = tokeniser.encode(text.lower() if self.lowers_case else text)
                     windows.append(self._windows(encoding))
                     unknown_shares.append(_unknown_share(tokeniser, encoding))
-                parts.append(self._pooled(network, windows, tell))
+                parts.append(self._pooled(network, windows, report))
         vectors, unread = np.vstack(parts), np.greater(unknown_shares, self.max_unknown)
         vectors[unread] = 0
         if unread.any():
@@ -115,6 +115,7 @@ class Encoder:
         return vectors[: len(texts)]
 
     def _windows(self, encoding: Any) -> list[np.ndarray]:
+        """Return a text's token ids in windows that the model can read, each with the special tokens."""
         ids = np.array(encoding.ids, np.int64)
         if len(ids) <= self.window:
             return [ids]
@@ -125,9 +126,9 @@ class Encoder:
         return [np.concatenate([head, pieces[i], tail]) for i in taken]
 
     def _pooled(
-        self, network: Network, texts: list[list[np.ndarray]], tell: Callable[[float], None]
+        self, network: Network, texts: list[list[np.ndarray]], report: Callable[[float], None]
     ) -> np.ndarray:
-        """Windows of one length run together, so nothing is spent on padding."""
+        """Return each text's mean vector over its windows. Batches have one length, so need no padding."""
         windows = [window for text in texts for window in text]
         lengths = np.array([len(window) for window in windows])
         order, pooled, done = np.argsort(lengths, kind="stable"), [], 0
@@ -137,7 +138,7 @@ class Encoder:
                 tokens = network(np.stack([windows[row] for row in rows[start : start + size]]))
                 pooled.append(tokens[:, 0] if self.pooling == "cls" else tokens.mean(axis=1))
                 done += len(tokens) * length
-                tell(done / lengths.sum())
+                report(done / lengths.sum())
         starts = np.cumsum([0, *map(len, texts[:-1])])
         sums = np.add.reduceat(np.vstack(pooled)[np.argsort(order)], starts)
         return unit(sums)
@@ -152,7 +153,7 @@ def _check_extra() -> None:
 
 
 def _valid(text: str) -> str:
-    """Without lone surrogates, which the tokeniser refuses."""
+    """Return the text without lone surrogates, which the tokeniser refuses."""
     return text.encode(errors="replace").decode()
 
 
@@ -203,7 +204,7 @@ def _unsupported(files: ModelFiles, why: str) -> ValueError:
 
 @lru_cache(maxsize=1)
 def _load(encoder: Encoder) -> tuple[Any, Network]:
-    """Return the tokeniser and the network, once the weights are known to be those of the record."""
+    """Return the tokeniser and the network, after checking the weights against the encoder's digest."""
     _check_extra()
     from tokenizers import Tokenizer
 

@@ -1,7 +1,7 @@
-"""Documents and labels as Python programs hold them: in a frame, a dict or a generator.
+"""Documents and labels that are given in memory: in a frame, a dict, a list or a generator.
 
-Unlabelled is None or NaN everywhere, and -1 is an ordinary label. Rows are matched by place, and where
-pandas' indexes say that this is wrong, the call is refused.
+A missing label is None or NaN, and -1 is an ordinary label. Rows are matched by position. If pandas' indexes
+show that the positions disagree, the call is refused.
 """
 
 import inspect
@@ -16,12 +16,12 @@ from cotopic.corpus._spool import Texts
 from cotopic.corpus._text import Tokenise, Tokeniser
 
 _AS_CUT = Tokeniser(r"(?<=\t)[^\t]+|\S+", stop_words=())  # A tab leads each token; plain text has spaces.
-_LONGEST_PHRASE = 5  # words
+_LONGEST_PHRASE = 5  # words. A longer "token" is a sentence, so its list is not one of tokens.
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def holds_texts(X: Any) -> bool:
-    """Whether `X` is meant as texts or as lists of tokens, and not as counts."""
+    """Return whether `X` is meant as texts or as lists of tokens, and not as counts."""
     if isinstance(X, Iterator | Mapping):
         return True
     if is_frame(X):
@@ -34,7 +34,7 @@ def holds_texts(X: Any) -> bool:
 
 
 def given_texts(given: Any, tokeniser: Tokenise | None) -> tuple[Iterable[str], Tokenise | None]:
-    """The texts, and what is to count them. Lists of tokens are not cut again, unless by `tokeniser`."""
+    """Return the texts and their tokeniser. Lists of tokens are kept as cut, unless one is given."""
     if isinstance(given, Texts | str | bytes):
         return given, tokeniser  # type: ignore[return-value]
     if is_frame(given) and len(given.columns) == 1:
@@ -54,6 +54,7 @@ def given_texts(given: Any, tokeniser: Tokenise | None) -> tuple[Iterable[str], 
 
 
 def _joined(tokens: Any, row: int) -> str:
+    """Return a list of tokens as one text that `_AS_CUT` splits into the same tokens."""
     is_list = isinstance(tokens, list | np.ndarray)  # A tuple is a record, such as a text and its label.
     if not is_list or not all(isinstance(t, str) and t.count(" ") < _LONGEST_PHRASE for t in tokens):
         raise TypeError(
@@ -72,13 +73,13 @@ def is_frame(given: Any) -> bool:
 
 
 def as_labels(labels: Any) -> np.ndarray:
-    """Labels as an array in which a NaN among strings stays NaN; NumPy would spell it "nan"."""
+    """Return labels as an array. A NaN among strings stays NaN, which NumPy would turn into "nan"."""
     array = np.asarray(labels)
     return np.asarray(labels, dtype=object) if array.dtype.kind == "U" else array
 
 
 def unlabelled(labels: Any) -> np.ndarray:
-    """Which entries are None or NaN."""
+    """Return whether each entry is None or NaN."""
     labels = as_labels(labels)
     if labels.dtype != object:
         return labels != labels
@@ -86,7 +87,7 @@ def unlabelled(labels: Any) -> np.ndarray:
 
 
 def checked_labels(labels: Any, n_documents: int, name: str = "y") -> np.ndarray:
-    """An entry, or a row of them, for each document."""
+    """Return the labels as an array, after checking that each document has one, or one row of them."""
     if labels is None:  # scikit-learn's checks look for these words.
         raise ValueError(f"This estimator requires {name} to be passed, but the target {name} is None.")
     labels = as_labels(labels)
@@ -100,7 +101,7 @@ def checked_labels(labels: Any, n_documents: int, name: str = "y") -> np.ndarray
 def labelled(
     labels: Any, n_documents: int, name: str = "y", *, required: bool = True
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The rows that have their labels, and those labels in the dtype that they would have had alone."""
+    """Return the rows that have a label, and their labels in the dtype that those alone would have."""
     labels = checked_labels(labels, n_documents, name)
     rows = np.flatnonzero(~unlabelled(labels).reshape(n_documents, -1).any(axis=1))
     if required and not len(rows):
@@ -119,7 +120,7 @@ def is_missing(label: Any) -> bool:
 
 
 def rows_in_step(function: Function) -> Function:
-    """Decorate a function so that it applies `check_indexes` to its arguments."""
+    """Return the function wrapped so that it applies `check_indexes` to its arguments."""
     parameters = list(inspect.signature(function).parameters)
 
     @wraps(function)
@@ -131,15 +132,15 @@ def rows_in_step(function: Function) -> Function:
 
 
 def check_indexes(arguments: Mapping[str, Any]) -> None:
-    """Refuse two Series or frames, among the `arguments` or in their mappings, whose rows are out of step.
+    """Refuse two Series or frames among the `arguments` that share an index in different orders.
 
-    To align them instead would be a guess: a Series that was made from a plain array has the index 0, 1,
-    2, ..., whichever order the array is in.
+    Aligning them would be a guess. A Series that was made from a plain array has the index 0, 1, 2, ...,
+    whichever order the array is in.
     """
     indexes: list[tuple[str, Any]] = []
     for name, index in _indexes(arguments):
         for earlier, other in indexes:
-            if _are_out_of_step(other, index):
+            if _are_misaligned(other, index):
                 raise ValueError(
                     f"{earlier} and {name} share an index, but have their rows in different orders. To match "
                     f"them by the index, pass {name}.loc[{earlier}.index]; to match them by place, drop "
@@ -157,8 +158,11 @@ def _indexes(arguments: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
                 yield place, each.index
 
 
-def _are_out_of_step(one: Any, other: Any) -> bool:
-    """Whether they have the same keys in another order; or, if neither just counts rows, any key moved."""
+def _are_misaligned(one: Any, other: Any) -> bool:
+    """Return whether two indexes of one length have a key at different positions.
+
+    If one is just 0, 1, 2, ..., a few keys may coincide by chance, so all must be shared.
+    """
     if len(one) != len(other) or one.equals(other) or one.nlevels != other.nlevels:
         return False
     is_shared = one.isin(other)

@@ -24,14 +24,14 @@ _NO_TAG = re.compile(
 )  # "<" that starts no tag
 _ENTITY = re.compile(r"&(?:[a-z]\w{1,30}|#\d{1,7}|#x[\da-f]{1,6});", re.IGNORECASE)
 _UNSEEN = {"script": "</script", "style": "</style", "title": "</title", "!--": "-->"}  # and what ends each
-_DEEPEST = 100  # open elements of one name
+_DEEPEST = 100  # open elements of one name: deeper than a real page, and shallow enough to parse quickly
 
 
 def cell_text(cell: str) -> str:
-    """What a reader sees of a cell that is HTML, escaped or not; any other cell as it is.
+    """Return the visible text of a cell that is HTML, escaped or not. Any other cell is returned as it is.
 
-    A cell is HTML if it closes an element or breaks a line, where a question about "<div>" does neither.
-    What is no tag of HTML stays text, as in "List<String>" or "<ann@example.org>".
+    A cell counts as HTML if it closes an element or breaks a line. A question that mentions "<div>" does
+    neither. Angle brackets that are not an HTML tag are kept, as in "List<String>" or "<ann@example.org>".
     """
     if "&" in cell and not _MARKUP.search(cell):
         cell = _ENTITY.sub(_character, cell)
@@ -45,7 +45,7 @@ def cell_text(cell: str) -> str:
 
 
 def visible_text(html: str) -> str:
-    """The text of a page, with an empty line between paragraphs and ">" before a quoted message's lines."""
+    """Return a page's text, with an empty line between paragraphs and ">" before each quoted line."""
     from selectolax.lexbor import LexborHTMLParser
 
     page = LexborHTMLParser(_shallow(html))
@@ -65,18 +65,18 @@ def visible_text(html: str) -> str:
 
 
 def _character(entity: re.Match[str]) -> str:
-    """What an entity such as "&amp;" stands for. The end of "?a=1&region;" is none."""
+    """Return the character of an entity such as "&amp;". An unknown one, as in a URL, is kept."""
     return unescape(entity[0]) if entity[0][1] == "#" else html5.get(entity[0][1:], entity[0])
 
 
 def _shallow(html: str) -> str:
-    """The page with each element that is nested too deeply put beside its parent, as browsers do.
+    """Return the page with its nesting limited, as browsers limit it.
 
     For every tag the parser searches the open elements, so unclosed ones would take quadratic time.
     """
     depths: Counter[str] = Counter()
 
-    def mended(tag: re.Match[str]) -> str:
+    def limited(tag: re.Match[str]) -> str:
         if not (name := (tag[2] or "").lower()):  # a comment
             return tag[0]
         if not tag[1] and depths[name] == _DEEPEST and name != "br":
@@ -84,11 +84,11 @@ def _shallow(html: str) -> str:
         depths[name] = max(depths[name] + (-1 if tag[1] else 1), 0)
         return tag[0]
 
-    return _TAG.sub(mended, html) if html.count("<") > _DEEPEST else html
+    return _TAG.sub(limited, html) if html.count("<") > _DEEPEST else html
 
 
 def _hidden_classes(styles: str) -> list[str]:
-    """The classes and ids that style sheets hide on every screen, which is to say outside any @media."""
+    """Return the selectors of the classes and ids that a style sheet hides outside any @media rule."""
     found, before, depth = list[str](), "", 0
     for text, brace in re.findall(r"([^{}]*)([{}]|\Z)", styles):
         if brace == "}" and depth == 1 and re.search(_HIDING, text, re.I):

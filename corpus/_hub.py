@@ -21,7 +21,7 @@ class ModelFiles:
     def first(self, names: Sequence[str]) -> tuple[str, Path] | None:
         """Return the name and the path of the first of these files that the model has, or None.
 
-        When the hub cannot be asked about one, a later one that is in the cache will do.
+        If the hub cannot be reached, a later file that is already in the cache is taken.
         """
         failure = None
         for name in names:

@@ -1,7 +1,7 @@
-"""Which document is which, when rows are added, removed or sorted.
+"""Recognising documents after rows have been added, removed or sorted.
 
-A document is its content: its text or, if it came as counts, those and its vector. Its id and its items in
-the views only tell copies apart. None of these depends on any other document.
+A document is identified by its content. That is its text or, if it has none, its counts and its vector. Its
+id and its items in the views only tell duplicates apart. No digest depends on any other document.
 """
 
 from collections.abc import Iterable
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 CONTENT, ID, VIEWS = range(3)  # the columns of `identities`
 
-# From the surest match to the least. An id may be no more than a row's number, so the views come before it.
+# The columns to match by, the most reliable first. An id may be only a row's number, so views come before it.
 _MATCHES = [CONTENT, VIEWS, ID], [CONTENT, VIEWS], [CONTENT, ID], [CONTENT]
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # odd, so that a product loses no bit
 
@@ -36,8 +36,7 @@ def identities(corpus: "Corpus") -> np.ndarray:
 def locate(some: np.ndarray, among: np.ndarray) -> np.ndarray:
     """Return the row in `among` of each of `some` identities, or -1. No row is given twice.
 
-    Copies of a document pair off by their views and ids, and then in order. Either array may have only the
-    first columns.
+    Duplicates are matched by their views and ids, and then in order. Either array may lack the last columns.
     """
     rows, is_free = np.full(len(some), -1), np.ones(len(among), bool)
     for columns in _MATCHES:

@@ -14,13 +14,13 @@ TURKIC = ("az", "tr")
 _CODE = re.compile(r"([a-z]{2,3})(?:[-_]\w+)*")
 _SAME_LIST = {"nb": "no", "nn": "no"}
 _SCRIPTS = {"ja": f"[{KANA}]", "zh": f"[{HAN}]", "th": f"[{THAI}]", "ko": r"[\uac00-\ud7a3]"}
-_LEAST_SHARE = 0.05  # of the documents, for a language to count
+_LEAST_SHARE = 0.05  # of the documents, for a language to count. A few foreign quotations stay below it.
 _LEAST_DENSITY = 0.1  # of function words among a document's distinct words; prose has three times as many
 _FEWEST_WORDS = 3  # distinct function words in all: one or two may be another language's nouns
 
 
 def codes(language: str) -> list[str]:
-    """The languages in "de", "pt-BR" or "de,fr"."""
+    """Return the language codes in a text such as "de", "pt-BR" or "de,fr"."""
     parts = language.lower().split(",") if isinstance(language, str) else [""]
     matches = [match for part in parts if (match := _CODE.fullmatch(part.strip()))]
     if len(matches) < len(parts):
@@ -31,7 +31,7 @@ def codes(language: str) -> list[str]:
 
 
 def listed() -> list[str]:
-    """The languages that have a stop list, ours first."""
+    """Return the languages that have a stop list, ours first."""
     import stopwordsiso
 
     return [*FUNCTION_WORDS, *sorted(stopwordsiso.langs() - FUNCTION_WORDS.keys())]
@@ -52,7 +52,7 @@ def stop_words(languages: Sequence[str]) -> frozenset[str]:
 
 
 def detect(texts: Sequence[str]) -> list[str]:
-    """The languages of these texts, the commonest first; English if they show no sign of any."""
+    """Return the languages of these texts, the commonest first. If none is recognised, return English."""
     texts = [text for text in map(plain, texts) if text.strip()]
     fewest = max(1.0, _LEAST_SHARE * len(texts))
     spaced = (text if text.isascii() else UNSPACED.sub(" ", text) for text in texts)
@@ -62,7 +62,7 @@ def detect(texts: Sequence[str]) -> list[str]:
 
 
 def _by_script(texts: Sequence[str], fewest: float) -> dict[str, int]:
-    """The number of documents in each language that has a script of its own."""
+    """Return the number of documents in each language that has a script of its own."""
     texts = [text for text in texts if not text.isascii()]
     found = {code: sum(bool(re.search(script, text)) for text in texts) for code, script in _SCRIPTS.items()}
     found["zh"] -= found["ja"] + found["ko"]  # These use Han too, and a few Japanese titles use nothing else.
@@ -72,10 +72,10 @@ def _by_script(texts: Sequence[str], fewest: float) -> dict[str, int]:
 
 
 def _by_function_words(documents: Sequence[Set[str]], fewest: float) -> dict[str, int]:
-    """The number of documents in each language that its function words give away.
+    """Return the number of documents in each language, as told by its function words.
 
-    Languages are taken one at a time. A further one must have documents of its own, in which it leads and
-    has function words that those before it lack: so Spanish does not bring in Portuguese.
+    Languages are chosen greedily. A further one needs documents in which it has more function words than any
+    earlier one, including words that the earlier ones lack. So Spanish does not bring in Portuguese.
     """
     vocabulary = set().union(*documents)
     lists = {code: stop_list(code) & vocabulary for code in listed() if code not in _SCRIPTS}

@@ -1,4 +1,4 @@
-"""A transformer as a function from token ids to token vectors. Rows are of one length, so none is masked."""
+"""A transformer as a function from token ids to token vectors. Batches are unpadded, so need no mask."""
 
 import mmap
 import os
@@ -34,6 +34,7 @@ def is_plain_bert(config: Mapping[str, Any]) -> bool:
 
 
 def onnx_network(path: Path) -> Network:
+    """Return the network of an ONNX file, which ONNX Runtime runs on the CPU."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -55,7 +56,7 @@ def onnx_network(path: Path) -> Network:
 
 
 def bert_network(path: Path, config: Mapping[str, Any]) -> Network:
-    """BERT from its safetensors weights, for the models that are published without an ONNX file."""
+    """Return BERT in NumPy, from its safetensors weights, for a model that has no ONNX file."""
     import ml_dtypes  # noqa: F401  It gives NumPy the type bfloat16.
     from safetensors.numpy import load_file
 

@@ -12,13 +12,14 @@ Phrase = tuple[str, ...]
 Run = Sequence[str]  # words with nothing but a space or a hyphen between them
 
 _GAP = re.compile(r"-|[^\S\n]*\n?[^\S\n]*")
-_FEWEST_DOCUMENTS = 5
-_LEAST_NPMI = 0.4
-_LEAST_SHARE = 0.2  # of the rarer word's uses. Words of one subject also meet more often than chance has it.
+_FEWEST_DOCUMENTS = 5  # NPMI overrates rare pairs, and one document may repeat any pair.
+_LEAST_NPMI = 0.4  # On a scale from 0 for independent words to 1 for words that only occur together.
+# The pair's share of its rarer word's uses. NPMI alone also accepts words that merely share a subject.
+_LEAST_SHARE = 0.2
 
 
 def runs(words: Iterable[re.Match[str]]) -> list[list[str]]:
-    """No phrase spans punctuation, a number or the end of a paragraph."""
+    """Return the words in runs that punctuation, a number or the end of a paragraph does not interrupt."""
     found: list[list[str]] = []
     end = 0
     for word in words:
@@ -47,11 +48,15 @@ class Phrases:
 
 
 def joined(phrase: Phrase) -> str:
+    """Return a phrase as one token: with "_" between its words, or nothing in a script without spaces."""
     return ("" if len(phrase) > 1 and all(map(UNSPACED.fullmatch, phrase)) else "_").join(phrase)
 
 
 def find(documents: Sequence[Sequence[Run]], stop_words: Set[str]) -> list[Phrase]:
-    """Pairs by their normalised pointwise mutual information (Bouma 2009), and then pairs that hold those."""
+    """Return the word pairs with a high normalised pointwise mutual information (Bouma 2009).
+
+    A second pass treats those pairs as words, and so finds phrases of three and four words.
+    """
     found: set[Phrase] = set()
     for _ in range(2):
         phrases = Phrases(found)

@@ -1,4 +1,4 @@
-"""What a message holds beside its own words: quoted replies, and boilerplate."""
+"""Removing quoted replies and boilerplate from a message."""
 
 import re
 from collections.abc import Callable
@@ -29,13 +29,13 @@ _LEGAL_TERMS = 3  # in a paragraph that is a disclaimer. Ordinary mail uses one 
 
 
 def without_boilerplate(text: str) -> str:
-    """Without signatures, disclaimers, and the headers of the messages that it quotes."""
+    """Return a message without signatures, disclaimers, and the headers of the messages that it quotes."""
     paragraphs = _BOILERPLATE.sub("", text.replace("\r\n", "\n")).split("\n\n")
     return "\n\n".join(part for part in paragraphs if len(set(_LEGAL.findall(part.lower()))) < _LEGAL_TERMS)
 
 
 def without_quotes(text: str) -> str:
-    """A forwarded message stays: it is what the sender meant to be read."""
+    """Return a message without boilerplate and quoted replies. A forwarded message is kept."""
     if (earlier := _EARLIER.search(text := text.replace("\r\n", "\n"))) and not earlier["forwarded"]:
         text = text[: earlier.start()]
     return without_boilerplate(_QUOTED_LINE.sub("", text))

@@ -11,13 +11,13 @@ from cotopic.corpus import _spool
 from cotopic.corpus._spool import Spool
 from cotopic.runtime import ranges
 
-BLOCK = 2**21  # non-zeros
+BLOCK = 2**21  # non-zeros, which take 16 MB with their indices
 LARGEST_INDEX = np.iinfo(np.int32).max
 LARGEST_COUNT = np.finfo(np.float32).max
 
 
 def canonical(matrix: Any, name: str) -> sparse.csr_array:
-    """A checked copy: float32 values, int32 indices in order, no duplicates and no stored zeros.
+    """Return a checked copy with float32 values, sorted int32 indices, no duplicates and no stored zeros.
 
     A read-only matrix that is already so, such as one on the disk, is shared instead.
     """
@@ -68,7 +68,7 @@ def _check_values(counts: sparse.csr_array, name: str) -> None:
 
 
 def blocks(counts: sparse.csr_array) -> Iterator[sparse.csr_array]:
-    """Consecutive rows, about `BLOCK` non-zeros at a time. Nothing may write to them."""
+    """Yield views of consecutive rows, with about `BLOCK` non-zeros in each. Do not write to them."""
     return _blocks(counts.data, counts.indices, counts.indptr, counts.shape[1])
 
 
@@ -82,13 +82,13 @@ def _blocks(
 
 
 def spans(ends: np.ndarray) -> Iterable[tuple[int, int]]:
-    """The first row and the one past the last of each block, from where each row's cells start."""
+    """Return the start and stop rows of each block, given a matrix's `indptr`."""
     cuts = np.searchsorted(ends, np.arange(BLOCK, ends[-1], BLOCK, dtype=ends.dtype))
     return pairwise([0, *np.unique(np.append(cuts, len(ends) - 1)).tolist()])
 
 
 def stack(parts: Iterable[sparse.csr_array], n_columns: int = 0) -> sparse.csr_array:
-    """The parts as one canonical matrix, as wide as the widest. A large one is on the disk, and read-only."""
+    """Return the parts stacked as one canonical matrix. A large one is on the disk, and read-only."""
     values, columns, lengths = Spool(np.float32), Spool(np.int32), Spool(np.int64)
     lengths.extend([0])
     for part in parts:
@@ -113,7 +113,7 @@ def stack(parts: Iterable[sparse.csr_array], n_columns: int = 0) -> sparse.csr_a
 def from_coordinates(
     rows: np.ndarray, columns: np.ndarray, values: np.ndarray, shape: tuple[int, int]
 ) -> sparse.csr_array:
-    """The matrix of these entries, which may come in any order: a counting sort by row."""
+    """Return the matrix of these entries, which may come in any order. They are sorted on the disk."""
     pieces = [slice(start, start + BLOCK) for start in range(0, len(rows), BLOCK)]
     ends = np.zeros(shape[0] + 1, np.int64)
     for piece in pieces:
@@ -139,12 +139,12 @@ def take_columns(counts: sparse.csr_array, columns: np.ndarray) -> sparse.csr_ar
 
 
 def row_sums(counts: sparse.csr_array) -> np.ndarray:
-    """Each document's length. A float32 sum would stop counting at 2**24, so these sums are doubles."""
+    """Return each document's length in float64, since a float32 sum stops growing at 2**24."""
     return np.concatenate([block @ np.ones(counts.shape[1]) for block in blocks(counts)])
 
 
 def column_sums(counts: sparse.csr_array, *, binary: bool = False) -> np.ndarray:
-    """How often each word occurs; or with `binary`, in how many documents."""
+    """Return how often each word occurs or, with `binary`, in how many documents."""
     total = np.zeros(counts.shape[1])
     for block in blocks(counts):
         total += np.bincount(block.indices, None if binary else block.data, len(total))
@@ -152,7 +152,7 @@ def column_sums(counts: sparse.csr_array, *, binary: bool = False) -> np.ndarray
 
 
 def indicator(labels: np.ndarray, n_clusters: int | None = None) -> sparse.csr_array:
-    """The rows x clusters matrix with a 1 for each member. A label out of range leaves its row empty."""
+    """Return the rows x clusters matrix with a 1 for each member. A label out of range gives no 1."""
     labels = np.asarray(labels)
     width = int(labels.max(initial=-1)) + 1 if n_clusters is None else n_clusters
     members = np.flatnonzero((labels >= 0) & (labels < width))
@@ -179,7 +179,10 @@ def overlaps(counts: sparse.csr_array, members: np.ndarray, totals: np.ndarray) 
 def halves(
     rng: np.random.Generator, counts: sparse.csr_array, *, whole_cells: bool = False
 ) -> tuple[sparse.csr_array, sparse.csr_array]:
-    """Each token, or each non-zero, goes to one half or the other. The fraction of a weight is one token."""
+    """Return two matrices that add up to `counts`, with each token put in one of them at random.
+
+    With `whole_cells`, each non-zero stays whole. The fractional part of a weight counts as one token.
+    """
     fraction, tokens = (counts.data, np.zeros(counts.nnz)) if whole_cells else np.modf(counts.data)
     first = rng.binomial(tokens.astype(np.int64), 0.5) + fraction * rng.integers(2, size=counts.nnz)
     parts = counts.copy(), counts.copy()

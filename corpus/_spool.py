@@ -16,8 +16,9 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from cotopic.runtime import saved
 
-IN_MEMORY = 64 * 2**20  # bytes of one array
-_ZEROS = 2**20  # written at once
+# bytes of one array. A corpus has about six, so they stay within any machine's memory.
+IN_MEMORY = 64 * 2**20
+_ZEROS = 2**20  # written at once, so that `zeros` needs only a few megabytes
 
 
 class Spool:
@@ -55,7 +56,10 @@ class Spool:
 
 
 def zeros(size: int, dtype: DTypeLike) -> np.ndarray:
-    """Every zero is written now: a full disk is an error here, where later it would kill the process."""
+    """Return an array of zeros, on the disk if it is large.
+
+    They are all written now. A full disk then raises an error here, instead of killing the process later.
+    """
     spool = Spool(dtype)
     for start in range(0, size, _ZEROS):
         spool.extend(np.zeros(min(_ZEROS, size - start), dtype))

@@ -61,7 +61,7 @@ def write_corpus(corpus: Corpus, path: PathLike) -> None:
 
 
 def open_corpus(path: Path, tokeniser: Tokenise | None) -> Corpus:
-    """`tokeniser` stands in for any of the user's own that the corpus was counted with."""
+    """Return the corpus in a file. If it was counted with the user's own `tokeniser`, that is needed."""
     arrays, about = FILE.open(path)
     if ("own" in about["tokenisers"]) != (tokeniser is not None):
         raise ValueError(
@@ -91,6 +91,7 @@ def open_corpus(path: Path, tokeniser: Tokenise | None) -> Corpus:
 
 
 def _settings(view: View) -> Any:
+    """Return a view's tokeniser as JSON: its arguments, "own" for the user's, or None."""
     for name, kind in _TOKENISERS.items():
         if type(view.tokeniser) is kind:
             return {"class": name, "arguments": asdict(view.tokeniser)}

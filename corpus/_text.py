@@ -20,7 +20,8 @@ from cotopic.runtime import saved, tracked
 
 Tokenise = Callable[[str], Iterable[str]]
 
-# The most documents, and characters of each, that are read to tell the language and to find phrases.
+# How many documents are read, and how many characters of each. A language that has 5% of the documents has
+# about 20 in its sample. Phrases are far rarer than function words, so they need a larger one.
 _LANGUAGE_SAMPLE = 400, 400
 _PHRASE_SAMPLE = 20_000, 2_000
 
@@ -30,8 +31,9 @@ _PHRASE_SAMPLE = 20_000, 2_000
 class Tokeniser:
     """Finds a text's words in any script, in lower case, and drops the stop words.
 
-    A corpus settles what is left open here from its texts: its own `tokeniser` has the language, the stop
-    words and the phrases written out, and a model saves that one. Until then, the language is English.
+    When a corpus is counted, the language and the phrases are detected from its texts. The corpus's own
+    `tokeniser` has them written out, with the stop words, and a model saves that one. If you call a
+    tokeniser yourself and name no language, it uses English.
     Any function from a text to its tokens can stand in for this class.
 
     Args:
@@ -87,28 +89,29 @@ class Tokeniser:
         given = (field.name for field in fields(self) if getattr(self, field.name) != field.default)
         return f"{type(self).__name__}({', '.join(f'{name}={brief(getattr(self, name))}' for name in given)})"
 
-    def _settled(self, texts: Sequence[str]) -> Self:
-        """With nothing left to a later text, or to a later version of a stop list."""
-        settled = self
+    def _resolved(self, texts: Sequence[str]) -> Self:
+        """Return a copy with the language, stop words and phrases fixed, as these texts determine them."""
+        resolved = self
         if self.language is None and (not self.pattern or self.stop_words == "auto"):
-            settled = replace(self, language=",".join(_languages.detect(sample(texts, *_LANGUAGE_SAMPLE))))
+            resolved = replace(self, language=",".join(_languages.detect(sample(texts, *_LANGUAGE_SAMPLE))))
         if not self.pattern:
-            settled._warn_of_idle_stop_words()
+            resolved._warn_of_unmatchable_stop_words()
         if isinstance(self.stop_words, str) or self.extra_stop_words:
-            settled = replace(settled, stop_words=sorted(settled._stopped), extra_stop_words=())
+            resolved = replace(resolved, stop_words=sorted(resolved._stopped), extra_stop_words=())
         if self.phrases is True:
-            documents = [settled._runs(self._kept(text)) for text in sample(texts, *_PHRASE_SAMPLE)]
-            settled = replace(settled, phrases=_phrases.find(documents, settled._stopped))
-        return settled
+            documents = [resolved._runs(self._kept(text)) for text in sample(texts, *_PHRASE_SAMPLE)]
+            resolved = replace(resolved, phrases=_phrases.find(documents, resolved._stopped))
+        return resolved
 
     def _kept(self, text: str) -> str:
+        """Return the text without the parts that `leave_out` names."""
         return LEAVE_OUT[self.leave_out](text) if self.leave_out else text
 
     def _fold(self, text: str) -> str:
         return (_words.lower_case if self.pattern else _words.plain)(text, self._is_turkic)
 
     def _prepared(self, text: str) -> tuple[re.Pattern[str], str]:
-        """The pattern of a word, and the text to look for it in."""
+        """Return the pattern of a word, and the normalised text to search with it."""
         if self.pattern:
             return re.compile(self.pattern), self._fold(text)
         return _words.segmented(_words.plain(text, self._is_turkic))
@@ -118,7 +121,7 @@ class Tokeniser:
         return _phrases.runs(pattern.finditer(text))
 
     def _tokens(self, text: str) -> list[str]:
-        """The words and phrases, with the stop words still among them."""
+        """Return the words and phrases, with the stop words still among them."""
         if self._grouping is None:
             pattern, text = self._prepared(text)
             return pattern.findall(text)
@@ -168,7 +171,7 @@ class Tokeniser:
             )
         return tuple(found[0])
 
-    def _warn_of_idle_stop_words(self) -> None:
+    def _warn_of_unmatchable_stop_words(self) -> None:
         own = {*(() if isinstance(self.stop_words, str) else self.stop_words), *self.extra_stop_words}
         own = own - _languages.stop_words(self._codes)
         cut = {word: tokens for word in sorted(own) if (tokens := list(self(word)))}
@@ -182,14 +185,14 @@ class Tokeniser:
 @saved("AlphanumericTokeniser")
 @dataclass(frozen=True, repr=False)
 class AlphanumericTokeniser(Tokeniser):
-    """A word is 2 to 40 letters, digits and marks that start with a letter, and not on scikit-learn's list.
+    """Finds runs of 2 to 40 letters and digits that start with a letter. It uses scikit-learn's stop words.
 
-    This is the benchmarks' stated preparation, and the default of files in format 1. It must not change.
+    The benchmarks are counted with it, and so are the models of version 0.1, so it must not change.
     """
 
     stop_words: Literal["auto", "english"] | Collection[str] = "english"
 
-    def _settled(self, texts: Sequence[str]) -> Self:
+    def _resolved(self, texts: Sequence[str]) -> Self:
         return self
 
     def _fold(self, text: str) -> str:
@@ -200,13 +203,13 @@ class AlphanumericTokeniser(Tokeniser):
         return _words.alphanumeric_pattern(text), text
 
 
-def settled(tokeniser: Tokenise, texts: Sequence[str] = ()) -> Tokenise:
-    """What a corpus of these texts counts with, and keeps."""
-    return tokeniser._settled(texts) if isinstance(tokeniser, Tokeniser) else tokeniser
+def resolved(tokeniser: Tokenise, texts: Sequence[str] = ()) -> Tokenise:
+    """Return the tokeniser that a corpus of these texts counts with, and keeps."""
+    return tokeniser._resolved(texts) if isinstance(tokeniser, Tokeniser) else tokeniser
 
 
 def function_words(tokeniser: Tokenise | None) -> frozenset[str]:
-    """Return the words of the tokeniser's language that name nothing, whether or not it counts them."""
+    """Return all function words of the tokeniser's language, including those that it counts."""
     codes = tokeniser._codes if isinstance(tokeniser, Tokeniser) else ["en"]
     return _languages.stop_words(codes) | (FILLERS | NEGATIONS | PARTICLES if "en" in codes else set())
 
@@ -217,19 +220,20 @@ def word_runs(tokeniser: Tokenise | None, text: str) -> list[list[str]]:
 
 
 def for_mail(tokeniser: Tokenise | None) -> Tokenise:
+    """Return the tokeniser set to leave out boilerplate, unless the user chose otherwise."""
     tokeniser = tokeniser or Tokeniser()
     is_open = type(tokeniser) is Tokeniser and not (tokeniser.leave_out or tokeniser.pattern)
     return replace(tokeniser, leave_out="boilerplate") if is_open else tokeniser  # type: ignore[type-var]
 
 
 def sample(texts: Sequence[str], size: int, length: int) -> list[str]:
-    """The beginnings of some texts. They are drawn at random, as rows often come in runs or in turns."""
+    """Return the beginnings of some texts. They are chosen at random, since files are often sorted."""
     rows = np.random.default_rng(0).choice(len(texts), min(size, len(texts)), replace=False)
     return [texts[row][:length] for row in np.sort(rows).tolist()]
 
 
 def count_tokens(texts: Iterable[str], tokenise: Tokenise) -> tuple[sparse.csr_array, np.ndarray]:
-    """The documents x tokens counts, and the token of each column, in order of first use."""
+    """Return the documents x tokens counts, and the token of each column, in order of first use."""
     column_of: dict[str, int] = defaultdict(count().__next__)
 
     def block(columns: array, ends: list[int]) -> sparse.csr_array:

@@ -1,4 +1,4 @@
-"""The documents' dense vectors: where they come from, their one check, and how new documents get theirs."""
+"""The documents' dense vectors: making them, checking them, and matching new ones to a fit's."""
 
 import os
 from collections.abc import Sequence
@@ -11,13 +11,13 @@ import numpy as np
 from cotopic.corpus._encoder import MINILM, Encoder
 from cotopic.runtime import saved
 
-_ROWS_AT_ONCE = 2**14
+_ROWS_AT_ONCE = 2**14  # that are checked together, so that the check needs little memory
 
 
 @saved("Vectors")
 @dataclass(frozen=True, eq=False)
 class Vectors:
-    """Checked values, and what made them: an `Encoder`, the user's object, or None for the user's array."""
+    """Checked vectors, with their `Encoder`, the user's own encoder, or None if they came as an array."""
 
     values: np.ndarray
     encoder: Any = None
@@ -29,7 +29,7 @@ class Vectors:
 def asked_for(
     n_docs: int, texts: Sequence[str] | None, embed: Any, vectors: Any, present: Vectors | None = None
 ) -> Vectors | None:
-    """What the arguments `embed` and `vectors` ask for. Those `present` stay unless they ask for others."""
+    """Return the vectors that `embed` or `vectors` asks for. If neither asks, return those `present`."""
     if embed is None or embed is False:
         return present if vectors is None else Vectors(checked_vectors(vectors, n_docs, "vectors"))
     if vectors is not None:
@@ -48,7 +48,7 @@ def asked_for(
 
 
 def matching(ours: Vectors | None, texts: Sequence[str] | None, theirs: Vectors | None) -> Vectors | None:
-    """Vectors for our documents that can be compared with `theirs`."""
+    """Return vectors for our documents that can be compared with `theirs`, embedding `texts` if needed."""
     if theirs is None:
         return None
     width = theirs.values.shape[1]
@@ -72,7 +72,7 @@ def matching(ours: Vectors | None, texts: Sequence[str] | None, theirs: Vectors 
 
 
 def checked_vectors(given: Any, n_docs: int, name: str) -> np.ndarray:
-    """An array or a .npy file as finite float32 rows. It is copied unless it is read-only."""
+    """Return an array or a .npy file as finite float32 rows. It is copied unless it is read-only."""
     if isinstance(given, str | os.PathLike):
         name = repr(str(path := Path(given).expanduser()))
         try:  # Not mapped: the user may write the file again.

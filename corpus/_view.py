@@ -1,4 +1,4 @@
-"""One table of counts about the documents: their words, their people, their authors."""
+"""One table of counts about the documents, such as their words or their authors."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ from scipy import sparse
 from cotopic.corpus._given import given_texts, rows_in_step
 from cotopic.corpus._rows import blocks, canonical, column_sums, indicator, stack, take_columns, take_rows
 from cotopic.corpus._spool import Texts, as_texts
-from cotopic.corpus._text import Tokenise, Tokeniser, count_tokens, settled
+from cotopic.corpus._text import Tokenise, Tokeniser, count_tokens, resolved
 from cotopic.runtime import saved
 
 
@@ -44,13 +44,13 @@ class View:
         self.texts = None if texts is None else as_texts(texts)
         if self.texts is not None:
             one_each(self.texts.ends, n_docs, "texts")
-        self.tokeniser = tokeniser and settled(tokeniser)
+        self.tokeniser = tokeniser and resolved(tokeniser)
 
     @classmethod
     def _of(
         cls, counts: sparse.csr_array, vocabulary: np.ndarray, texts: Texts | None, tokeniser: Tokenise | None
     ) -> Self:
-        """From parts that need no check and no copy."""
+        """Return a view of parts that need no check and no copy."""
         view = object.__new__(cls)
         view.counts, view.vocabulary, view.texts, view.tokeniser = counts, vocabulary, texts, tokeniser
         return view
@@ -59,10 +59,10 @@ class View:
     def from_texts(
         cls, texts: Iterable[str], *, tokeniser: Tokenise | None = None, min_count: int = 1
     ) -> Self:
-        """Count the tokens that occur at least `min_count` times in all, in alphabetical order."""
+        """Return the counts of the tokens that occur at least `min_count` times, in alphabetical order."""
         texts, tokeniser = given_texts(texts, tokeniser)
         texts = as_texts(texts)
-        tokeniser = settled(tokeniser or Tokeniser(), texts)
+        tokeniser = resolved(tokeniser or Tokeniser(), texts)
         counts, tokens = count_tokens(texts, tokeniser)
         kept = np.flatnonzero(column_sums(counts) >= min_count)
         kept = kept[np.argsort(tokens[kept])]
@@ -83,7 +83,7 @@ class View:
         return View._of(counts, self.vocabulary[columns], self.texts, self.tokeniser)
 
     def _like(self, other: "View") -> "View":
-        """These documents in the columns of `other`."""
+        """Return these documents in the columns of `other`."""
         if self.tokeniser == other.tokeniser and np.array_equal(self.vocabulary, other.vocabulary):
             return self
         if self.texts is None or other.tokeniser is None:
@@ -96,7 +96,7 @@ class View:
 
 
 def matching(items: np.ndarray, vocabulary: np.ndarray) -> sparse.csr_array:
-    """The items x vocabulary matrix with a 1 wherever the two have the same name."""
+    """Return the items x vocabulary matrix with a 1 wherever the two have the same name."""
     column_of = {str(item): column for column, item in enumerate(vocabulary)}
     columns = np.fromiter((column_of.get(str(item), -1) for item in items), np.int32)
     return indicator(columns, len(vocabulary)).astype(np.float32)
@@ -109,6 +109,6 @@ def one_each(values: np.ndarray, size: int, name: str, things: str = "documents"
 
 
 def names(given: ArrayLike | None, size: int, name: str, things: str = "documents") -> np.ndarray:
-    """`size` strings: those given, or else "0", "1", ..."""
+    """Return `size` names as strings: those given, or else "0", "1", ..."""
     values = range(size) if given is None else one_each(np.asarray(given, dtype=object), size, name, things)
     return np.fromiter(map(str, values), dtype=object)

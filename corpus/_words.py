@@ -1,4 +1,4 @@
-"""What a word is, in any script: a text's plain form, and the pattern that finds the words in it."""
+"""Normalising a text in any script, and the patterns that find its words."""
 
 import html
 import re
@@ -51,7 +51,7 @@ _MAY_HAVE_MARKS = re.compile(
 
 
 def lower_case(text: str, turkic: bool = False) -> str:
-    """In NFC. In the Turkic languages the capital I belongs to the dotless letter."""
+    """Return the text in lower case and NFC. In Turkic languages, a capital I becomes a dotless one."""
     if "\x1b" in text:
         text = _COLOUR_CODE.sub("", text)
     if not text.isascii():
@@ -60,7 +60,7 @@ def lower_case(text: str, turkic: bool = False) -> str:
 
 
 def plain(text: str, turkic: bool = False) -> str:
-    """In lower case, without what typesetting adds, and with clitics taken from their words."""
+    """Return the text in lower case, without typographic variants, possessives and elided articles."""
     if "&" in text:
         text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
     if not text.isascii():
@@ -74,13 +74,13 @@ def plain(text: str, turkic: bool = False) -> str:
 
 
 def _without_elisions(text: str) -> str:
-    """French, Italian and Catalan write an article or a pronoun onto the next word: l'eau, dell'acqua."""
+    """Return the text without the elided words of French, Italian and Catalan, as in l'eau."""
     *before, last = _AFTER_ELISION.split(text)
     return "".join(piece.rstrip("abcdefghijklmnopqrstuvwxyz") for piece in before) + last
 
 
 def segmented(text: str) -> tuple[re.Pattern[str], str]:
-    """The quickest pattern for the words of a `plain` text, and the text with a space after each of them."""
+    """Return the fastest pattern for the words of a `plain` text, and the text with spaces between them."""
     if text.isascii() or not _BEYOND_ALPHABETS.search(text):
         return _word(False, False), text
     if is_unspaced := len(pieces := UNSPACED.split(text)) > 1:
@@ -93,7 +93,7 @@ def segmented(text: str) -> tuple[re.Pattern[str], str]:
 
 
 def alphanumeric_pattern(text: str) -> re.Pattern[str]:
-    """The quickest pattern that finds runs of 2 to 40 letters, digits and marks that start with a letter."""
+    """Return the fastest pattern for runs of 2 to 40 letters and digits that start with a letter."""
     return _alphanumeric(not text.isascii() and _has_marks(text))
 
 
@@ -118,7 +118,10 @@ def _alphanumeric(marks: bool) -> re.Pattern[str]:
 
 @cache
 def _parts(marks: bool) -> tuple[str, str, str]:
-    """A word's start, inner letter and end. `\\w` alone would cut Hindi, Tamil or Thai at every vowel."""
+    """Return the patterns of a word's start, inner letter and end.
+
+    With `marks` they allow combining marks. Without those, Hindi, Tamil or Thai would be cut at every vowel.
+    """
     if not marks:
         return r"\b", r"\w", r"\b"
     points = [point for point in range(0x1F000) if unicodedata.category(chr(point)) in ("Mn", "Mc")]

@@ -1,4 +1,4 @@
-"""What the Matplotlib figures share: axes, colours, and users' text that stays as it is written."""
+"""What the Matplotlib figures share: axes, colours, and drawing users' text literally."""
 
 import io
 import math
@@ -20,7 +20,7 @@ BLUE, ORANGE, GREY, PALE = "#0072b2", "#d55e00", "0.4", "0.88"
 FONT, LINE = 8, 0.17  # the size of text in points, and the height of a line of it in inches
 MOST = 30  # groups that a figure shows by default, where each needs room of its own
 
-_LONGEST_LABEL = 44  # characters
+_LONGEST_LABEL = 44  # characters, which fit in a margin of 2.4 inches
 
 
 class NotebookFigure(Figure):
@@ -81,7 +81,7 @@ def wrapped(name: Any, width: int) -> str:
 
 
 def largest(sizes: Any, most: int | None) -> np.ndarray:
-    """Return the places of the `most` largest, or of all, the largest first."""
+    """Return the indices of the `most` largest sizes, or of all for None, the largest first."""
     if most is not None and most < 1:
         raise ValueError(f"most must be at least 1, or None for all; got {most!r}.")
     return np.argsort(-np.asarray(sizes), kind="stable")[:most]
@@ -95,7 +95,7 @@ def colour(group: int) -> Any:
 
 
 def literal(*texts: Text) -> None:
-    """Have these drawn as they are written: never as mathematics, and in fonts that have their letters."""
+    """Make these texts draw literally: never as mathematics, and in fonts that have their letters."""
     for text in texts:
         text.set(parse_math=False, usetex=False)
         lacking = set(text.get_text()) - _letters(font_manager.findfont(text.get_fontproperties()))

@@ -1,4 +1,4 @@
-"""Each topic, cluster or class over time and by group."""
+"""The report's tables and charts of how each topic, cluster or class differs by a column."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,9 +13,10 @@ from cotopic.report._groups import Grouping
 from cotopic.report._panels import MOST_SIDES, Axis, Figure, Findings, Panel, number
 from cotopic.report._wording import shortened
 
-_MOST_LEVELS, _MOST_DIFFERENCES = 12, 200
+_MOST_LEVELS = 12  # categories that fit in a small chart
+_MOST_DIFFERENCES = 200  # rows of a table; effects.csv has them all
 _LONGEST_NAME = 40  # characters, in a headline
-_POINTS = 60  # along a curve
+_POINTS = 60  # along a curve, which then looks smooth
 
 
 class Chart(NamedTuple):

@@ -1,4 +1,4 @@
-"""The documents that the page holds, and the index by which it finds them."""
+"""The documents that a report holds, and the index that its search uses."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice, pairwise
@@ -12,6 +12,7 @@ from cotopic.report._groups import Grouping
 from cotopic.report._scope import occurring
 from cotopic.report._wording import excerpts, shortened
 
+# These limits keep the page to a few tens of megabytes, which a browser opens quickly.
 MOST_DOCUMENTS = 20_000
 MOST_ENTRIES = 5_000_000  # pairs of a word and a document in the index, at about three bytes each
 _CHARACTERS = 8_000_000  # of text in all
@@ -23,19 +24,19 @@ Columns = Iterable[tuple[str, Iterable[Any]]]  # each one's name and cells
 
 
 def shown_rows(corpus: Corpus, groupings: Sequence[Grouping], needed: Iterable[int]) -> np.ndarray:
-    """Every document; or, past the limits, the `needed` ones and each group's firmest members in turn."""
-    turns = np.min([ranks(grouping.members, grouping.strengths) for grouping in groupings], axis=0)
-    turns[np.fromiter(needed, int)] = -1
-    order = np.lexsort((groupings[0].members, turns))
+    """Return the rows to show: all, or past the limits the `needed` ones and each group's most typical."""
+    priority = np.min([ranks(grouping.members, grouping.strengths) for grouping in groupings], axis=0)
+    priority[np.fromiter(needed, int)] = -1
+    order = np.lexsort((groupings[0].members, priority))
     entries = np.cumsum(np.diff(corpus.counts.indptr)[order])
     room = min(MOST_DOCUMENTS, np.count_nonzero(entries <= MOST_ENTRIES))
-    return np.sort(order[: max(room, np.count_nonzero(turns < 0), 1)])
+    return np.sort(order[: max(room, np.count_nonzero(priority < 0), 1)])
 
 
 def documents(
     corpus: Corpus, rows: np.ndarray, headers: Mapping[str, Sequence[str]], columns: Columns
 ) -> dict[str, Any]:
-    """Return the documents with their lines: `headers`, or else `columns`, or else their views' items."""
+    """Return the page's data on these rows. Each shows its `headers`, or its `columns`, or its views."""
     texts = corpus.texts
     sizes = np.array([0 if texts is None else len(texts[row].strip()) for row in rows.tolist()])
     length = min(_LONGEST_EXCERPT, _CHARACTERS // len(rows) if texts is None else _fair_length(sizes))
@@ -55,7 +56,7 @@ def documents(
 
 
 def _fair_length(sizes: np.ndarray) -> int:
-    """Return the most characters that a text may keep, when the short ones leave their room to the long."""
+    """Return the longest length to cut texts at, such that all of them together fit the limit."""
     ranked = np.sort(sizes)
     shares = (_CHARACTERS - (np.cumsum(ranked) - ranked)) // np.arange(len(ranked), 0, -1)
     return int(next(iter(shares[shares < ranked]), _CHARACTERS))
@@ -83,9 +84,9 @@ def _items(view: View, rows: np.ndarray) -> list[str]:
 
 
 def index(name: str, table: Corpus | View, rows: np.ndarray) -> dict[str, Any]:
-    """Which of `rows` hold each word or item, by the corpus's own counts.
+    """Return an inverted index: which of `rows` have each word or item.
 
-    `gaps` lead from one such place in `rows` to the next, which is shorter to write than the places.
+    `gaps` holds the differences between successive positions in `rows`, which take fewer digits.
     `totals` are the numbers of documents in the whole corpus.
     """
     own = occurring(table)

@@ -7,11 +7,11 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-MOST_SIDES = 60  # groups in one figure
+MOST_SIDES = 60  # groups in one figure, beyond which their labels cannot be read
 
 
 class Figure(NamedTuple):
-    """One headline number, and what to hold it against. `amount` is the number that `value` shows."""
+    """One headline number: `amount` as it is, `value` as it is shown, and its `meaning`."""
 
     name: str
     value: str
@@ -22,6 +22,8 @@ class Figure(NamedTuple):
 
 @dataclass(frozen=True)
 class Panel:
+    """A table or a chart of the report."""
+
     title: str
     reading: str  # how to read it
     leads: ClassVar = False  # whether it stands before the others
@@ -34,6 +36,8 @@ class Panel:
 
 @dataclass(frozen=True)
 class Findings:
+    """The headline figures and the panels of a report. Add two to join them."""
+
     figures: Sequence[Figure] = ()
     panels: Sequence[Panel] = ()
 
@@ -42,7 +46,7 @@ class Findings:
 
 
 class Share(NamedTuple):
-    """From 0 to 1, in its interval; or NaN, if it was not measured."""
+    """A share from 0 to 1 with its interval, or NaN if it was not measured."""
 
     value: float
     low: float
@@ -142,7 +146,7 @@ class Axis(NamedTuple):
 
     @classmethod
     def over(cls, values: np.ndarray, smallest_step: float = 0, n_ticks: int = 6) -> "Axis":
-        """Up to about `n_ticks`, at multiples of 1, 2 or 5 times a power of ten."""
+        """Return an axis that covers the values, with about `n_ticks` ticks at round numbers."""
         low, high = float(values.min()), float(values.max())
         span = high - low or abs(high) or 1.0
         steps = 10 ** np.floor(np.log10(span / n_ticks)) * np.array([1, 2, 5, 10])
@@ -156,12 +160,12 @@ class Axis(NamedTuple):
 
 
 def diagonal_order(table: np.ndarray) -> np.ndarray:
-    """The order of the columns that puts their largest cells on a diagonal."""
+    """Return the order of the columns that puts their largest cells on a diagonal."""
     return np.lexsort((-table.max(axis=0), table.argmax(axis=0)))
 
 
 def number(value: float, *, signed: bool = False) -> str:
-    """Three significant digits, or all of the whole part."""
+    """Return a number as text, with three significant digits or all of its whole part."""
     sign = "+" if signed else "-"
     return f"{value:{sign},.0f}" if abs(value) >= 999.5 else f"{value:{sign}.3g}"
 

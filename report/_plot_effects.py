@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from cotopic.report import _canvas
 from cotopic.report._canvas import BLUE, FONT, GREY, LINE, MOST, ORANGE, PALE, figure_of, panels
 
-_ACROSS = 5  # panels at most
+_ACROSS = 5  # panels in a row, at most, so that a figure stays about a page wide
 
 
 def plot_effects(

@@ -23,7 +23,8 @@ _MEASURES = {
     "unused": "unused topics",
 }
 _NO_SETTINGS = {*_MEASURES, "gain", "model"}
-_MOST_DOUBLINGS, _MOST_TICKS = 4, 24
+_MOST_DOUBLINGS = 4  # The colours run from a sixteenth of the expected count to sixteen times it.
+_MOST_TICKS = 24  # labels that fit along a heat map's side
 
 
 def plot_trace(history: Any, n_epochs: float | None = None, *, ax: Axes | None = None) -> Figure:

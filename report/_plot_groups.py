@@ -19,9 +19,9 @@ from cotopic.report._canvas import FONT, GREY, LINE, MOST, PALE, colour, figure_
 from cotopic.report._panels import percent
 from cotopic.report._wording import shortened
 
-_BARS = 300  # across a structure plot
+_BARS = 300  # across a structure plot, where each is then a few pixels wide
 _COLOURS = 18  # that a reader can match with a legend
-_MOST_TICKS = 40
+_MOST_TICKS = 40  # slanted labels that fit under a structure plot
 
 
 def plot_shares(

@@ -1,8 +1,8 @@
-"""A report holds only what it is about.
+"""Keeping a saved model's private words out of a report.
 
 A saved model knows the words and people of the documents that it was fitted on, which may be private. So
 nothing is shown straight from a model. A page, a table or the terminal names a word or a person only if
-`occurring` finds it in the documents at hand.
+`occurring` finds it in the current documents.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -24,8 +24,8 @@ def own_rows(
 ) -> list[dict[str, Any]]:
     """Return the `table()` of a curated model, without the words that `corpus` lacks.
 
-    Names are suggested again from `corpus`, with its phrases. The `named` keep those that a person gave, and
-    so does one that a namer wrote, unless it has such a word.
+    Names are suggested again from `corpus`. The groups in `named` keep the names that the user gave. A name
+    from the user's naming function is kept too, unless it has a word that `corpus` lacks.
     """
     absent = set(np.delete(corpus.vocabulary, occurring(corpus)).tolist())
     words = {row[noun]: [word for word in row["words"] if word not in absent] for row in rows}

@@ -1,4 +1,4 @@
-"""Documents and counts as a reader sees them."""
+"""Excerpts of documents, and counted nouns, for reports and messages."""
 
 from collections.abc import Iterable, Iterator
 
@@ -8,7 +8,7 @@ from cotopic.corpus import Corpus
 
 
 def excerpts(corpus: Corpus, rows: Iterable[int], length: int) -> Iterator[str]:
-    """The start of each text; or, of a document that came as counts, its most frequent words."""
+    """Yield the start of each text, or the most frequent words of a document that has no text."""
     counts = corpus.counts
     for row in rows:
         if corpus.texts is not None:
@@ -25,6 +25,7 @@ def shortened(text: str, length: int) -> str:
 
 
 def counted(number: int, noun: str) -> str:
+    """Return a number with its noun, such as "1 topic" or "1,200 classes"."""
     return f"{number:,} {noun if number == 1 else plural(noun)}"
 
 

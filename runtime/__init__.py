@@ -1,4 +1,4 @@
-"""What every engine needs and none is about: devices, files, a sparse layout, similarity and checks.
+"""Utilities that all engines share: devices, files, a sparse layout, similarity and argument checks.
 
 Nothing here is public. The names that need JAX load on first use, so that reading a corpus does not.
 """

@@ -1,4 +1,4 @@
-"""A fit's state on the disk, so that one that was killed goes on to the result that it would have reached."""
+"""Saving a fit's state, so that a killed fit can resume and reach the same result."""
 
 import hashlib
 import time
@@ -13,16 +13,16 @@ from cotopic.runtime._container import Container, PathLike, write_atomically
 from cotopic.runtime._devices import Devices
 
 _FILE = Container("checkpoint", "cotopic checkpoint", format=1)
-_EVERY = 10.0  # seconds, at the least
+_EVERY = 10.0  # seconds between saves, at the least, so that writing takes little of a fit's time
 
 
 class Checkpoint:
-    """The file at `path`, if there is to be one, for the fit that `inputs` determine.
+    """The checkpoint file of the fit that `inputs` determine. With no `path`, nothing is saved.
 
     Every host reads the file, and the first one writes it.
 
     Attributes:
-        leaves: Those of the state that an earlier run saved; none if this run starts from the beginning.
+        leaves: The arrays of the state that an earlier run saved. It is empty if this run starts afresh.
     """
 
     def __init__(self, path: PathLike | None, devices: Devices, *inputs: Any) -> None:

@@ -9,7 +9,7 @@ def is_count(value: Any, minimum: int = 1) -> bool:
 
 
 def check_count(value: Any, name: str, *, minimum: int = 1, optional: bool = False) -> Any:
-    """`value` as an int, if it is a whole number of at least `minimum`. An `optional` one may be None."""
+    """Return `value` as an int, if it is whole and at least `minimum`. An `optional` one may be None."""
     if optional and value is None:
         return None
     if not is_count(value, minimum):

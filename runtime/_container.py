@@ -1,4 +1,4 @@
-"""Saved files: atomic writes, one checksummed container of arrays, and the names of what they hold."""
+"""Saved files: atomic writes, a checksummed container of arrays, and the registry of saved classes."""
 
 import json
 import mmap
@@ -23,10 +23,10 @@ Content = bytes | Iterable[bytes | memoryview]  # all at once, or in pieces
 _KINDS = {"F": "f", "I": "i", "U": "u"}
 _DTYPES = {f"{code}{8 * size}": f"<{kind}{size}" for code, kind in _KINDS.items() for size in (2, 4, 8)}
 _DTYPES |= {"BOOL": "|b1", "I8": "|i1", "U8": "|u1"}
-_PIECE = 2**24  # bytes
+_PIECE = 2**24  # bytes written at once, so that an array on the disk is never loaded whole
 _HOST = f"{zlib.crc32(platform.node().encode()):08x}"
 _DRAFT = re.compile(r"\..+\.(?:(?P<host>[0-9a-f]{8})-[0-9a-f]{16}|\d+)\.draft")
-_ABANDONED = 24 * 60 * 60  # seconds
+_ABANDONED = 24 * 60 * 60  # seconds, after which no run can still be writing a draft
 Definition = TypeVar("Definition")
 
 SAVED: dict[str, Any] = {}  # classes and functions, by the names that files know them by
@@ -35,8 +35,8 @@ SAVED: dict[str, Any] = {}  # classes and functions, by the names that files kno
 class Container(NamedTuple):
     """A kind of safetensors file: named arrays, JSON under one key, and last a CRC-32 of all before it.
 
-    The library checks lengths only, so a flipped bit would become a wrong result. It also reads and writes
-    whole arrays, which a corpus is too large for, so here it only checks the layout.
+    The safetensors library checks only lengths, so without the checksum a flipped bit would become a wrong
+    result. It also loads whole arrays, which a corpus is too large for, so here it only checks the layout.
     """
 
     noun: str
@@ -46,6 +46,7 @@ class Container(NamedTuple):
     def pack(
         self, arrays: Mapping[str, np.ndarray], about: Mapping[str, Any]
     ) -> Iterator[bytes | memoryview]:
+        """Yield the bytes of a file that holds these arrays, and `about` as JSON."""
         names = sorted(arrays, key=lambda name: -arrays[name].itemsize)  # so that every array is aligned
         codes, end = {np.dtype(dtype): code for code, dtype in _DTYPES.items()}, 0
         header: dict[str, Any] = {"__metadata__": {self.key: json.dumps({"format": self.format, **about})}}
@@ -64,7 +65,7 @@ class Container(NamedTuple):
         yield checksum.to_bytes(4, "little")
 
     def about(self, path: Path) -> dict[str, Any]:
-        """The file's JSON. A `ValueError` says what is wrong, as a clause about "it"."""
+        """Return the file's JSON. The message of a `ValueError` is a clause that starts with "it"."""
         try:
             with safetensors.safe_open(path, "numpy") as opened:
                 if self.key not in (metadata := opened.metadata() or {}):
@@ -81,7 +82,7 @@ class Container(NamedTuple):
         return about
 
     def open(self, path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
-        """The arrays, mapped into memory and read-only, and the JSON."""
+        """Return the file's arrays, memory-mapped and read-only, and its JSON."""
         about = self.about(path)
         with path.open("rb") as file:
             raw = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
@@ -97,7 +98,7 @@ class Container(NamedTuple):
 
 
 def write_atomically(files: Mapping[Path, Content]) -> None:
-    """Put every file on the disk as a draft, and only then let the drafts take their places."""
+    """Write every file under a temporary name, as a draft, and only then rename the drafts."""
     drafts = {
         path: path.with_name(f".{path.name[:50]}.{_HOST}-{secrets.token_hex(8)}.draft") for path in files
     }
@@ -108,13 +109,13 @@ def write_atomically(files: Mapping[Path, Content]) -> None:
             stack.callback(drafts[path].unlink, missing_ok=True)
             write_draft(drafts[path], content, path)
         for path, draft in drafts.items():
-            with _blaming(path):
+            with _naming_in_errors(path):
                 draft.replace(path)
 
 
 def write_draft(draft: Path, content: Content, target: Path) -> None:
     """Write a new file through to the disk, with the permissions of the `target` that it is to replace."""
-    with _blaming(target), draft.open("xb") as file:
+    with _naming_in_errors(target), draft.open("xb") as file:
         if target.is_file():
             if (group := target.stat().st_gid) != draft.stat().st_gid:
                 with suppress(PermissionError):  # Only a member can give a file to a group.
@@ -127,8 +128,8 @@ def write_draft(draft: Path, content: Content, target: Path) -> None:
 
 
 @contextmanager
-def _blaming(path: Path) -> Iterator[None]:
-    """Name `path` in an error, since a draft's name would puzzle."""
+def _naming_in_errors(path: Path) -> Iterator[None]:
+    """Make an `OSError` name `path`, and not its draft."""
     try:
         yield
     except OSError as error:
@@ -137,10 +138,10 @@ def _blaming(path: Path) -> Iterator[None]:
 
 @contextmanager
 def _drafting_in(folder: Path) -> Iterator[None]:
-    """Remove the drafts of runs that were killed, and keep other runs from taking ours for such.
+    """Remove the drafts of killed runs from a folder, and protect ours while we write.
 
-    Writers share a lock on the folder, so whoever gets it alone knows that this host's drafts are dead.
-    Another host's, and any on a system without such locks, are known by their age.
+    Writers hold a shared lock on the folder. So a writer that gets an exclusive lock knows that this host's
+    drafts are dead. The drafts of other hosts, or on a system without such locks, are judged by their age.
     """
     _remove_drafts(folder, lambda draft, host: time.time() - draft.stat().st_mtime > _ABANDONED)
     with ExitStack() as stack:
@@ -163,7 +164,10 @@ def _remove_drafts(folder: Path, is_dead: Callable[[Path, str | None], bool]) ->
 
 
 def saved(name: str) -> Callable[[Definition], Definition]:
-    """Let a model file hold this definition. To change `name` or a field then takes a migration."""
+    """Return a decorator that registers a class or a function under `name`, so that files can hold it.
+
+    Changing the name or a field afterwards needs a migration.
+    """
 
     def register(definition: Definition) -> Definition:
         SAVED[name] = definition

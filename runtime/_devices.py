@@ -22,7 +22,7 @@ _QUICK_COMPILER = {"xla_cpu_use_fusion_emitters": False, "xla_backend_optimizati
 
 @dataclass(frozen=True)
 class Devices:
-    """The devices in one row. An array is either whole on each of them, or cut among them along one axis."""
+    """The devices as a one-dimensional mesh. An array is either replicated, or sharded along one axis."""
 
     mesh: Mesh | None = None
 
@@ -62,34 +62,36 @@ class Devices:
 
     @property
     def whole(self) -> NamedSharding | None:
+        """The sharding that replicates an array on every device."""
         return None if self.mesh is None else NamedSharding(self.mesh, PartitionSpec())
 
     def cut(self, axis: int) -> NamedSharding | None:
+        """Return the sharding that splits an array along `axis`."""
         return None if self.mesh is None else NamedSharding(self.mesh, PartitionSpec(*[None] * axis, _AXIS))
 
     def rounded(self, length: int) -> int:
-        """The least length that holds `length` and can be cut evenly."""
+        """Return `length` rounded up to a multiple of the number of devices."""
         return -(-length // self.count) * self.count
 
     def own(self, length: int) -> slice:
-        """This host's part of an axis that is cut."""
+        """Return this host's part of a sharded axis."""
         if self.mesh is None:
             return slice(0, length)
         [places] = np.nonzero([device.process_index == jax.process_index() for device in self.mesh.devices])
         return slice(places[0] * length // self.count, (places[-1] + 1) * length // self.count)
 
     def put(self, tree: Any, shardings: Any = None) -> Any:
-        """Host arrays on the devices; whole by default. Of one that is cut, a host gives its `own` part."""
+        """Return host arrays on the devices, replicated by default. Of a sharded one, pass the `own` part."""
         if self.span_hosts:
             return jax.make_array_from_process_local_data(shardings or self.whole, tree)
         return jax.device_put(tree, shardings or self.whole)
 
     def get(self, tree: Any) -> Any:
-        """Arrays on every host, whole."""
+        """Return device arrays as whole NumPy arrays, on every host."""
         return jax.device_get(jax.jit(_same, out_shardings=self.whole)(tree) if self.span_hosts else tree)
 
     def side_by_side(self, function: Callable[..., Any], *arguments: Iterable[Any]) -> list[Any]:
-        """`map`, with a thread for each call. Not on a mesh, whose devices need their work in one order."""
+        """Return `map`'s results, with a thread for each call. On a mesh the calls must run in order."""
         if self.mesh is not None:
             return list(map(function, *arguments))
         device = jax.config.jax_default_device  # type: ignore[attr-defined]
@@ -102,7 +104,7 @@ class Devices:
             return list(threads.map(call, *arguments))
 
     def agree(self, value: np.ndarray) -> bool:
-        """Whether every host has this `value`."""
+        """Return whether every host has the same `value`."""
         if not self.span_hosts:  # JAX's own `assert_equal` waits for every process, in the mesh or not.
             return True
         copies = np.stack([value] * self.count)[self.own(self.count)]
@@ -111,7 +113,7 @@ class Devices:
 
 @contextmanager
 def jax_defaults() -> Iterator[None]:
-    """Set aside the caller's `jax.set_mesh` and 64-bit mode. This is a decorator too.
+    """Suspend the caller's `jax.set_mesh` and 64-bit mode. This also works as a decorator.
 
     The kernels are written for 32 bits, and only a `mesh` argument says where they run.
     """
@@ -120,7 +122,7 @@ def jax_defaults() -> Iterator[None]:
 
 
 def jit(function: Callable[..., Any], **options: Any) -> Any:
-    """`jax.jit` for a function that the host calls, and no other traces.
+    """Return `jax.jit` of a function that is called from the host, and never traced by another.
 
     Every matrix product in it, a user's own too, has full precision. By default a GPU keeps three digits.
     """
@@ -147,7 +149,7 @@ def advising_on_memory(advice: str) -> Iterator[None]:
 
 
 def fetched(results: Iterable[Any]) -> Iterator[Any]:
-    """Each result on the host. The next is prepared and started first, so that the device never waits."""
+    """Yield each result on the host. The next one is dispatched first, so that the device never waits."""
     return (jax.device_get(result) for result, _ in pairwise(chain(results, [None])))
 
 

@@ -1,11 +1,11 @@
-"""A folder of results that knows what it wrote, and that a run changes whole or not at all.
+"""A folder of results that a run changes atomically, and in which a user's edits are never lost.
 
 A manifest holds the digest of each file as it was written. Only a file that still has that digest is ever
-deleted. Any other that is in the way gets a new name, and is said to be set aside.
+deleted. Any other file that is in the way is renamed, which we call setting it aside.
 
-A commit writes every new file as a draft, and then a journal of the renames that it is about to make. It
-moves the old files away, moves the drafts in, and takes effect by renaming the journal. So whoever finds a
-journal undoes its renames, be that the run that failed or the one after a kill.
+A commit first writes every new file as a draft, and then a journal of the renames that it is about to make.
+It moves the old files away, moves the drafts in, and takes effect by renaming the journal. So any run that
+finds a journal can undo an unfinished commit, be it the run that failed or the next one.
 """
 
 import hashlib
@@ -53,7 +53,7 @@ class _Journal(NamedTuple):
 
 
 class ResultsFolder:
-    """The folder at `path`. Use it inside `locked()`. `tell` is given a sentence on each file that is spared.
+    """The folder at `path`. Use it inside `locked()`. `tell` gets a sentence on each edited file it keeps.
 
     Attributes:
         manifest: What earlier runs wrote.
@@ -66,7 +66,7 @@ class ResultsFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Keep other runs out, and undo a commit that was cut short. A folder made in vain is removed."""
+        """Lock the folder, and undo any unfinished commit. If nothing is written, a new folder is removed."""
         from filelock import FileLock, Timeout
 
         made = list(takewhile(lambda folder: not folder.exists(), (self.path, *self.path.parents)))
@@ -146,7 +146,7 @@ class ResultsFolder:
         leave: Collection[str],
         set_aside: Collection[str],
     ) -> list[str]:
-        """Return what the user should be told."""
+        """Make the commit, and return the sentences that the user should be told."""
         earlier, new = self.manifest, {name: self._draft(name, content) for name, content in files.items()}
         written = {name: None if name in revised else digest for name, (_, digest) in new.items()}
         written |= {name: digest for name, digest in earlier.written.items() if name in leave}
@@ -222,7 +222,7 @@ class ResultsFolder:
             raise OSError(error.errno, error.strerror, str(shown)) from None
 
     def _present(self, names: list[str], *, but: Collection[str]) -> list[str]:
-        """Return those that exist. Where names ignore case, two of them may be one file."""
+        """Return the names that exist. On a disk that ignores letter case, each file is returned once."""
         found: dict[tuple[str, int], str] = {}
         for name in names:
             if name not in but and os.path.lexists(file := self.path / name):

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 SLOW = 2.0  # seconds, before which a step shows nothing
-_BETWEEN_LINES = 10.0  # seconds
+_BETWEEN_LINES = 10.0  # seconds, so that a log is not flooded
 
 Item = TypeVar("Item")
 Update = Callable[..., None]
@@ -17,7 +17,7 @@ Update = Callable[..., None]
 
 @contextmanager
 def progress(caption: str = "", *, shown: bool = True, transient: bool = False) -> Iterator[Update]:
-    """Gives a function that takes `completed`, `total` or `description`. With no total, the bar pulses."""
+    """Show a bar, and yield a function that updates its `completed`, `total` or `description`."""
     if not shown:
         yield lambda **news: None
         return
@@ -27,10 +27,10 @@ def progress(caption: str = "", *, shown: bool = True, transient: bool = False) 
 
 @contextmanager
 def progress_if_slow(caption: str) -> Iterator[Update]:
-    """Gives a function that takes how many documents are `completed`, and their `total` if it is known.
+    """Yield a function that reports how many documents are `completed`, and their `total` if known.
 
-    Nothing shows unless the step is slow. A terminal then has a bar, which leaves no trace. A notebook or a
-    log has a line now and then, as long as the count is rising.
+    Nothing shows unless the step is slow. A terminal then gets a bar, which is erased afterwards. A notebook
+    or a log gets a line now and then.
     """
     due: float | None = None
 

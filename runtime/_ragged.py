@@ -1,23 +1,26 @@
-"""Sparse rows as runs of `RUN` cells: one compiled shape, and under one run of padding for each row."""
+"""Sparse rows as fixed-length runs of `RUN` non-zeros.
+
+Rows of any length then share one compiled shape, and each is padded by less than one run.
+"""
 
 import numpy as np
 from jaxtyping import Float, Int
 from scipy import sparse
 
-RUN = 16
+RUN = 16  # a short text's worth, so that it needs little padding, and two vector registers
 _LANES = 8  # numbers in a vector register
-_MOST_SLICES = 8  # each is compiled apart
+_MOST_SLICES = 8  # Each is compiled separately, so more would slow the compilation.
 
 
 def count_runs(n_cells: np.ndarray) -> np.ndarray:
-    """An empty row gets one empty run, so that it has a place."""
+    """Return the number of runs in each row. An empty row gets one, so that it keeps its place."""
     return np.maximum(-(-n_cells // RUN), 1)
 
 
 def cut_into_runs(
     matrix: sparse.csr_array, rows: np.ndarray, part: slice = slice(None)
 ) -> tuple[Int[np.ndarray, "runs run"], Float[np.ndarray, "runs run"], Int[np.ndarray, " runs"]]:
-    """The columns and values of a `part` of the runs of `rows`, and which of `rows` each run is from.
+    """Return the columns, the values and the row of each run of `rows`, or of a `part` of those runs.
 
     A padded cell has the value 0. Nothing else of the matrix is read, so it may be on the disk.
     """
@@ -33,12 +36,12 @@ def cut_into_runs(
 
 
 def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """`arange(start, start + length)` for each pair, end to end."""
+    """Return the concatenation of `arange(start, start + length)` for each pair."""
     return np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
 
 
 def slice_width(n_columns: int) -> int:
-    """Return the width of the few slices in which a kernel reads a table's row: whole vector registers."""
+    """Return the width of the slices in which a kernel reads a row: a multiple of a vector register."""
     return _LANES * -(-n_columns // (_LANES * _MOST_SLICES))
 
 

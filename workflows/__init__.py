@@ -1,4 +1,4 @@
-"""`topics`, `cluster`, `predict` and `label`: whatever a command does, one of these functions does.
+"""The functions `topics`, `cluster`, `predict` and `label`, which do all the work of the commands.
 
 The results' classes load on first use, so that `cotopic --help` waits for no numerical library.
 """

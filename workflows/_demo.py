@@ -15,7 +15,7 @@ from cotopic.workflows._outcome import Outcome, numbered
 from cotopic.workflows._result import Result
 from cotopic.workflows._run import Run
 
-N_TOPICS, N_CLUSTERS = 16, 24
+N_TOPICS, N_CLUSTERS = 16, 24  # more than the 12 subpackages, since the large ones have several subjects
 
 
 class Demo(Result):
@@ -32,7 +32,7 @@ class Demo(Result):
 
 
 def result_of(run: Run) -> Demo:
-    """The run's documents are SciPy's docstrings, and their labels are the subpackages."""
+    """Return the demo's result. The documents are SciPy's docstrings, labelled with their subpackages."""
     corpus, subpackages = run.corpus, run.labels()
     held = run.hold_out(np.arange(len(corpus)))
     known = subpackages.copy()

@@ -18,7 +18,7 @@ Compare = Callable[[np.ndarray], Comparison]  # of the rows that have a result
 
 
 class Differences(NamedTuple):
-    """The tables of effects and of trends, and what they were made from."""
+    """The tables of effects and of trends, with the regressions and the shares behind them."""
 
     comparison: Comparison
     shares: Shares
@@ -41,7 +41,10 @@ class Differences(NamedTuple):
 
 
 def comparing(options: Options, table: Table | None, has_words: np.ndarray) -> Compare | None:
-    """Return how to compare the rows, if that was asked for. A bad column is refused now, before any fit."""
+    """Return a function that builds the regressions, or None if none was asked for.
+
+    A bad column is refused here, before any model is fitted.
+    """
     if table is None or not options.compared:
         return None
     columns = {name: Column.of_table(table, name) for name in options.compared}

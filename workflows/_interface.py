@@ -1,4 +1,4 @@
-"""How a workflow speaks to whoever started it: a Python program, unless the command line takes its place."""
+"""How a workflow reports to its caller, which is a Python program or the command line."""
 
 import inspect
 import logging
@@ -12,19 +12,25 @@ from typing import Any
 
 # Embeddings, overrides and isolates turn the rest of a line round.
 _DIRECTIONS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
-# The options behind those arguments of the layers below that have other names.
-_BELOW = {"views": "view", "types": "type", "tokeniser": "stop_words", "columns": "by", "groups": "group"}
+# The arguments of `read_corpus` and `effects` that the workflows' options call something else.
+_OPTION_NAMES = {
+    "views": "view",
+    "types": "type",
+    "tokeniser": "stop_words",
+    "columns": "by",
+    "groups": "group",
+}
 
 
 class Interface:
-    """Python's way: options are keywords, and what a command would print goes to the logger "cotopic"."""
+    """The interface for Python. Options are spelled as keywords, and messages go to the logger "cotopic"."""
 
     def option(self, name: str, value: Any = None) -> str:
         """Return an option, with its `value` if there is one, as the user would type it."""
         return f"{name}=" if value is None else f"{name}={value!r}"
 
     def say(self, line: str) -> None:
-        """Tell of something that was read, found or written."""
+        """Report something that was read, found or written."""
         logging.getLogger("cotopic").info("%s", printable(line))
 
     def announce(self, step: str) -> None:
@@ -32,11 +38,11 @@ class Interface:
         self.say(f"{step}...")
 
     def idle(self, reason: str) -> None:
-        """Tell that the folder has nothing new. The run then returns the folder's result, and writes none."""
+        """Report that there is nothing new to do. The run then returns the folder's result."""
         self.say(reason)
 
     def computing(self) -> AbstractContextManager[None]:
-        """Return the context of all that follows the reading of the input."""
+        """Return the context in which the run computes, after it has read its input."""
         return nullcontext()
 
 
@@ -86,7 +92,7 @@ def working(step: str) -> Iterator[None]:
 
 @contextmanager
 def recording(notes: list[str]) -> Iterator[None]:
-    """Add each warning to `notes`, which a report repeats, and have the readers name our options."""
+    """Collect the block's warnings in `notes`, for the report, and make messages use our options' names."""
     from cotopic.corpus import naming_options
 
     show = warnings.showwarning
@@ -96,14 +102,14 @@ def recording(notes: list[str]) -> Iterator[None]:
             notes.append(str(message))
             show(message, category, *_caller())
 
-    with warnings.catch_warnings(), naming_options(lambda name: option(_BELOW.get(name, name))):
+    with warnings.catch_warnings(), naming_options(lambda name: option(_OPTION_NAMES.get(name, name))):
         warnings.showwarning = record
         yield
 
 
 def printable(line: str) -> str:
-    """Return the line with an escape for each character that could break it or steer a terminal."""
-    return "".join(ascii(character)[1:-1] if _steers(character) else character for character in line)
+    """Return the line with its control characters escaped, so that it cannot manipulate a terminal."""
+    return "".join(ascii(character)[1:-1] if _is_control(character) else character for character in line)
 
 
 def _caller() -> tuple[str, int]:
@@ -116,6 +122,6 @@ def _caller() -> tuple[str, int]:
     return place
 
 
-def _steers(character: str) -> bool:
+def _is_control(character: str) -> bool:
     is_control = unicodedata.category(character) in ("Cc", "Zl", "Zp")
     return is_control or unicodedata.bidirectional(character) in _DIRECTIONS

@@ -35,7 +35,8 @@ class Keywords(NamedTuple):
                     missed = f": {listing(typed)}{hint}" if typed else f"; {_EXAMPLE}"
                     raise ValueError(f"{place} has no word that is counted in the documents{missed}")
                 if absent := [keyword for keyword, spellings in found.items() if not spellings]:
-                    warn(f"{_source(given).name}, {place}: not among the counted words: {listing(absent)}.")
+                    source = given.name if isinstance(given, Path) else "keywords"
+                    warn(f"{source}, {place}: not among the counted words: {listing(absent)}.")
                 if name:
                     keywords.names[len(keywords.lists)] = name
                 keywords.lists.append(sorted(set().union(*found.values())))
@@ -45,7 +46,7 @@ class Keywords(NamedTuple):
 
 
 def with_phrases(corpus: Corpus, given: Any, encoding: str | None) -> Corpus:
-    """Return the corpus, counted again, if it must be, so that a keyword such as "gift card" is one word."""
+    """Return the corpus, counted again if need be, so that a keyword such as "gift card" is one word."""
     if given is None or corpus.texts is None or not isinstance(tokeniser := corpus.tokeniser, Tokeniser):
         return corpus
     with reading(_source(given)):
@@ -58,13 +59,13 @@ def with_phrases(corpus: Corpus, given: Any, encoding: str | None) -> Corpus:
 
 
 def _phrases(tokeniser: Tokeniser) -> list[tuple[str, ...]]:
-    """The phrases that a tokeniser has written out, each as its words."""
+    """Return a tokeniser's phrases, each as a tuple of words."""
     return [] if isinstance(tokeniser.phrases, bool) else list(map(tuple, tokeniser.phrases))
 
 
-def _source(given: Any) -> Path:
-    """Return what a message calls the keywords."""
-    return given if isinstance(given, Path) else Path("keywords")
+def _source(given: Any) -> Path | str:
+    """Return the keywords' file, or what an error calls them if they have none."""
+    return given if isinstance(given, Path) else "the keywords"
 
 
 def _topics(given: Any, encoding: str | None) -> Iterator[tuple[str, str, list[str]]]:
@@ -103,7 +104,7 @@ def _split(listed: str) -> list[str]:
 
 
 def _spelled(typed: str, corpus: Corpus, known: set[str]) -> set[str]:
-    """The counted words that a keyword stands for: all that its * allows, or the one that is all of it."""
+    """Return the vocabulary's words that a keyword matches: any number with a *, or else at most one."""
     if typed in known:
         return {typed}
     if "*" in typed:

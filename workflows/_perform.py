@@ -17,6 +17,7 @@ from cotopic.workflows.folder._folder import Folder
 
 
 def result_of(data: Any, options: Options) -> Result:
+    """Return a command's result, which is also written if the options name a folder."""
     if not isinstance(model := options.model, Path | None):
         options = replace(options, model=model._as_saved() if isinstance(model, Result) else Saved(model))
     request, warnings = Request(options, path_of(data)), list[str]()

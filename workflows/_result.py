@@ -29,7 +29,7 @@ _TRENDS = ["name", "period", "count", "share", "trend", "low", "high"]
 
 
 class Result(Plots):
-    """What `topics`, `cluster`, `predict` or `label` found. Its display is a summary of the groups."""
+    """What `topics`, `cluster`, `predict` or `label` found. Printing it gives a summary."""
 
     def __init__(self, run: Run) -> None:
         self._run = run
@@ -64,13 +64,13 @@ class Result(Plots):
 
     @cached_property
     def effects(self) -> "DataFrame":
-        """Each group's difference for each term of `by` and `time`, in a 95% interval; or no rows."""
+        """Each group's effect for each term of `by` and `time`, with its 95% interval."""
         found = self._outcome.differences
         return self._frame(found.effects if found else dict.fromkeys(_EFFECTS, ()))
 
     @cached_property
     def trends(self) -> "DataFrame":
-        """Each group's share in each period of `time`, as observed and as smoothed; or no rows."""
+        """Each group's observed and smoothed share in each period of `time`. It may have no rows."""
         found = self._outcome.differences
         return self._frame(found.trends if found and found.trends else dict.fromkeys(_TRENDS, ()))
 
@@ -96,10 +96,10 @@ class Result(Plots):
         return None
 
     def write(self, folder: PathLike, *, force: bool = False) -> None:
-        """Write what the command writes, so that the command can carry on in that folder.
+        """Write the files that the command writes, so that the command can continue in that folder.
 
         All files are written or none, and nothing that a person has edited is lost. A result may write to its
-        folder again, and then takes in the edits in the sheet. To replace any other results takes `force`.
+        folder again, and then adopts the edits in the sheet. Replacing any other results needs `force`.
         """
         request = self._run.request
         request = replace(request, options=replace(request.options, out=_values.path(folder), force=force))
@@ -124,10 +124,10 @@ class Result(Plots):
         return {}
 
     def _agree_with(self, folder: Folder) -> None:
-        """Before `write`, settle what has changed both here and in the folder's sheet."""
+        """Merge the edits in the folder's sheet with those of this result, before `write`."""
 
     def _sheet(self, folder: Folder) -> SheetUpdate:
-        """Return what becomes of the folder's sheet when the results are committed."""
+        """Return the changes to make to the folder's sheet when the results are committed."""
         return SheetUpdate()
 
     def _after_writing(self, folder: Folder) -> None:
@@ -150,7 +150,7 @@ class Result(Plots):
         return outcome._replace(report=page, differences=found, warnings=notes)
 
     def _changed(self) -> None:
-        """Forget all that was derived from the model as it was."""
+        """Clear every cached table, after the model has changed."""
         for kind in type(self).__mro__:
             for name, member in vars(kind).items():
                 if isinstance(member, cached_property):
@@ -175,11 +175,11 @@ class Result(Plots):
         self._after_writing(folder)
 
     def _in_sheet(self) -> Any:
-        """Return what this result has put in its sheet, where the folder does not note that itself."""
+        """Return what this result wrote in its sheet, if the folder's notes do not record that."""
         return None
 
     def _as_saved(self) -> Saved:
-        """Return the model with its notes and a sample of its fit. A labeller holds its own documents."""
+        """Return the model with its notes and a sample of its documents. A labeller needs no sample."""
         run = self._run
         rows = np.flatnonzero(run.is_fitted & (not run.options.asks))
         sample = Sample.draw(run.rng(), run.corpus, run.input.documents, rows) if len(rows) else None

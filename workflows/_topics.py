@@ -1,4 +1,4 @@
-"""`topics`."""
+"""The job of `cotopic.topics` and of the command `cotopic topics`."""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -101,6 +101,8 @@ def _program(corpus: Corpus, keywords: Keywords) -> Callable[..., Any] | None:
 
 
 def _fit(run: Run, k: int, program: Callable[..., Any] | None) -> tuple[Any, Figure]:
+    """Return the model and its held-out perplexity, which comes from a first fit on fewer documents."""
+
     def fit(step: str, documents: Any) -> Any:
         return run.fit(step, cotopic.LDA(k, model=program, random_state=run.options.seed), documents)
 

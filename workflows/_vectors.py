@@ -29,7 +29,8 @@ from cotopic.workflows._saved import Saved
 from cotopic.workflows.folder._files import MODEL, VECTORS, WORTH_KEEPING, as_npy
 from cotopic.workflows.folder._folder import Folder
 
-SHORT = 20  # counted words
+# counted words in the median text. Queries, titles and tweets have fewer, and gain most from vectors.
+SHORT = 20
 
 _ROUNDING = 0.05  # of a vector's length: more than another machine or half precision changes it
 
@@ -49,7 +50,7 @@ class Kept(NamedTuple):
 
     @classmethod
     def beside(cls, model_file: Path, notes: Mapping[str, Any]) -> Self | None:
-        """Return what was noted with a model, and the copy in its folder if the same run wrote that."""
+        """Return the vectors of a saved model's run, from its notes and the copy in its folder, or None."""
         if "documents" not in notes:
             return None
         documents, noted = notes["documents"], notes.get("vectors", {})
@@ -61,7 +62,7 @@ class Kept(NamedTuple):
         return cls(documents, values, noted.get("file"))
 
     def check_unchanged(self, documents: np.ndarray, vectors: np.ndarray | None) -> None:
-        """Refuse vectors that differ from these. Copies of a text may have changed places."""
+        """Refuse vectors that differ from these for the same documents. Duplicates may swap theirs."""
         if self.values is None or vectors is None:
             return
         both = np.append(self.documents[:, CONTENT], documents[:, CONTENT])
@@ -82,7 +83,7 @@ class Kept(NamedTuple):
 
 @dataclass(frozen=True)
 class Embedding:
-    """What `embed` asks for, for the documents with these identities."""
+    """The source of a run's vectors: the option `embed`, for the documents with these identities."""
 
     embed: Any
     documents: np.ndarray
@@ -135,7 +136,7 @@ class Embedding:
         return Kept.beside(saved.file, saved.notes) if saved.file else None
 
     def _encoder_of(self, columns: Corpus) -> Any:
-        """Return the fit's encoder. `embed` may repeat it, or say where it has moved to."""
+        """Return the fit's encoder. `embed` may name the same one, even in another folder, but no other."""
         if self.embed is None or self.embed is True:
             return columns.encoder
         is_given = is_file(self.embed) or _is_array(self.embed)
@@ -149,7 +150,7 @@ class Embedding:
         return asked
 
     def _embedded(self, corpus: Corpus, embed: Any) -> Corpus:
-        """Return the corpus with an encoder's vectors. Those that took long get a checkpoint."""
+        """Return the corpus with an encoder's vectors. If they took long, they are saved as a checkpoint."""
         if embed is None:
             return corpus
         if corpus.texts is None and corpus.vectors is None:
@@ -171,10 +172,10 @@ class Embedding:
         return corpus
 
     def _given(self, corpus: Corpus, kept: Kept | None, *, goes_on: bool) -> Corpus:
-        """Return the corpus with the vectors of a file or an array, which cannot say whose each row is.
+        """Return the corpus with the vectors of a file or an array, whose rows carry no ids.
 
-        If they are those of the earlier run, each document gets the row that it got then. Others are taken
-        in the input's order; if the run `goes_on` with the earlier fit, they must agree with `kept`.
+        If they are the earlier run's, each document gets the row that it got then. Otherwise they are taken
+        in the input's order, and must agree with `kept` if the run `goes_on` with the earlier fit.
         """
         is_same = kept is not None and kept.file == self._given_digest
         if kept is None or not (is_same or goes_on):
@@ -224,7 +225,7 @@ def hint(corpus: Corpus) -> str | None:
         return None
     return (
         f"These texts are short, so they share few words. {option('embed', True)} reads their meaning too, "
-        "which can put one more document in five right. It downloads 90 MB once."
+        "which is usually far more accurate. It downloads 90 MB once."
     )
 
 

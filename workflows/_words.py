@@ -27,12 +27,12 @@ def tokeniser(options: Options) -> Tokeniser | None:
 
 
 def pruned(corpus: Corpus, options: Options, *, is_counted: bool) -> Corpus:
-    """Return the corpus without its rare and common words. One that `is_counted` has chosen its own."""
+    """Return the corpus without its rare and common words. If it `is_counted`, none goes by default."""
     if not corpus.counts.nnz:
         causes = ", ".join(map(option, ("text", "stop_words", "token_pattern")))
         raise ValueError(f"no word is left in any document; check {causes}")
     if (min_count := options.min_count) is None and not is_counted:
-        n_tokens = corpus.counts.data.sum()  # A small collection has no words to spare.
+        n_tokens = corpus.counts.data.sum()  # In a small collection, even useful words are rare.
         min_count = MIN_COUNT if n_tokens >= 50_000 else 2 if n_tokens >= 2_000 else 1
     max_share = 1.0 if options.max_share is None else options.max_share
     kept = corpus.prune(min_count=min_count or 0, max_share=max_share, max_words=options.max_words)

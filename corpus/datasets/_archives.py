@@ -14,14 +14,14 @@ from cotopic.corpus import Corpus, Tokeniser, View
 from cotopic.corpus.readers._mail import Document, DocumentSpool, parse_mail
 from cotopic.datasets._files import WORDS, locate
 
-# Messages and folders.
+# The numbers of messages and of folders in each.
 _MAILBOXES = {"beck-s": (1971, 101), "kitchen-l": (4015, 47), "lokay-m": (2489, 11), "sanders-r": (1188, 30)}
 
 _POST_HEADERS = re.compile(rb"(?im)^(?:from|to|cc|subject):.*\n(?:[ \t].*\n)*")
 
 
 def load_20newsgroups() -> Corpus:
-    """19,994 Usenet posts labelled with their 20 groups, with the views "people" and "subject".
+    """Return 19,994 Usenet posts, labelled with their 20 groups, with the views "people" and "subject".
 
     The words are those of the subject and the body: the other headers give the group away. Three of the
     19,997 posts have no word left and are dropped. The rows are sorted by group. Collected by Ken Lang.
@@ -35,7 +35,7 @@ def load_20newsgroups() -> Corpus:
 
 
 def load_enron(user: str) -> Corpus:
-    """One Enron mailbox, labelled with its owner's folders.
+    """Return one Enron mailbox, labelled with its owner's folders.
 
     `user` is "beck-s", "kitchen-l", "lokay-m" or "sanders-r". The rows are sorted by folder. Prepared by
     Bekkerman, McCallum and Huang (2004). These are real people's messages: do not republish them.
@@ -51,7 +51,7 @@ def load_enron(user: str) -> Corpus:
 
 
 def load_film_reviews() -> Corpus:
-    """5,006 film reviews by four critics, labelled with their ratings in [0, 1].
+    """Return 5,006 film reviews by four critics, labelled with their ratings from 0 to 1.
 
     A word is kept if it is in at least 5 reviews and in at most a quarter of them. The rows are sorted by
     critic, and the ids are "critic/number". From Pang and Lee (2005).
@@ -73,14 +73,14 @@ def load_film_reviews() -> Corpus:
 
 
 def _post(raw: bytes) -> Document:
-    """These posts predate MIME, and the few that declare a type invent it: each body is plain Latin-1."""
+    """Return a post with its body read as Latin-1. The posts predate MIME, so any declared type is wrong."""
     headers, _, body = raw.partition(b"\n\n")
     wanted = b"".join(_POST_HEADERS.findall(headers + b"\n"))
     return parse_mail(wanted)._replace(body=body.decode("latin-1"))
 
 
 def _read(archive: Path, pattern: str) -> dict[str, bytes]:
-    """The files whose paths match, each under the part that `pattern` captures, in sorted path order."""
+    """Return the sorted files whose paths match `pattern`, keyed by the part that it captures."""
     files, wanted = {}, re.compile(pattern)
     try:
         with tarfile.open(archive, "r:gz") as tar:

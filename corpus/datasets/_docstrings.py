@@ -22,7 +22,7 @@ _SUBPACKAGES = (
     "special",
     "stats",
 )
-_MIN_LENGTH = 100  # characters
+_MIN_LENGTH = 100  # characters. A shorter docstring is a one-line stub.
 # A paragraph comes from a template if more docstrings than this have one that opens in the same way.
 _MOST_COPIES, _OPENING = 10, 30  # docstrings, characters
 
@@ -39,7 +39,7 @@ _MARKUP = re.compile(rf":\w+:(?=`)|[`~]|(?<=\])_|\b(?:scipy\.\w+\.?|(?:{'|'.join
 
 
 def load_scipy_docstrings() -> Corpus:
-    """The prose in the docstrings of the installed SciPy's public names, labelled with 12 subpackages.
+    """Return the prose of the installed SciPy's docstrings, labelled with their 12 subpackages.
 
     There are about 1,000 documents; the exact number depends on SciPy's version. Whatever would give a label
     away is left out: the paths to names, and the paragraphs that a subpackage repeats from a template.

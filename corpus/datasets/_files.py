@@ -81,7 +81,7 @@ _SHA256 = {
 
 
 def locate(name: str) -> Path:
-    """The file under `COTOPIC_DATA` if it is there, and otherwise in the download cache."""
+    """Return the path of a file: under `COTOPIC_DATA` if it is there, or else in the download cache."""
     folder = os.environ.get("COTOPIC_DATA")
     if folder and (path := Path(folder, name).expanduser()).is_file():
         return path

@@ -13,7 +13,7 @@ _EVERY_WORD = Tokeniser(r"\w+", stop_words=())
 
 
 def load_poliblog() -> Corpus:
-    """773 political blog posts over 1,290 terms, rated +1 (conservative) or -1 (liberal).
+    """Return 773 political blog posts over 1,290 terms, rated +1 (conservative) or -1 (liberal).
 
     The rows are sorted by rating, 309 of +1 and then 464 of -1: shuffle before you split.
     From Blei and McAuliffe, through Jonathan Chang's R package `lda`.
@@ -22,7 +22,7 @@ def load_poliblog() -> Corpus:
 
 
 def load_cora() -> Corpus:
-    """2,410 abstracts of papers, without labels, with the views "title" and "citations".
+    """Return 2,410 abstracts of papers, without labels, with the views "title" and "citations".
 
     Row i of "citations" has a 1 for each paper that paper i cites; its vocabulary is the papers' ids.
     From McCallum et al. (2000), through Jonathan Chang's R package `lda`.
@@ -35,7 +35,7 @@ def load_cora() -> Corpus:
 
 
 def load_classic3() -> Corpus:
-    """3,891 abstracts over 4,303 terms, from three of Cornell's SMART collections, labelled 0, 1 and 2.
+    """Return 3,891 abstracts over 4,303 terms, from three of Cornell's SMART collections, labelled 0 to 2.
 
     As packaged by Role, Morbieu and Nadif.
     """
@@ -46,7 +46,7 @@ def load_classic3() -> Corpus:
 
 
 def load_acm() -> Corpus:
-    """4,019 papers in 3 classes, as the presence of 1,902 terms, with the views "authors" and "subjects".
+    """Return 4,019 papers in 3 classes over 1,902 terms, with the views "authors" and "subjects".
 
     Terms, authors and subjects are known by number only. From Wang, Liu, Han and Shi (2021).
     """
@@ -59,7 +59,7 @@ def load_acm() -> Corpus:
 
 
 def load_freebase() -> Corpus:
-    """3,492 films in 3 classes, with their actors as the words, and the views "directors" and "writers".
+    """Return 3,492 films in 3 classes. The words are actors, and the views "directors" and "writers".
 
     People are known by number only. From Wang, Liu, Han and Shi (2021).
     """
@@ -81,7 +81,7 @@ def _r_object(name: str) -> Any:
 
 
 def _r_corpus(name: str, **about: Any) -> Corpus:
-    """A corpus in the layout of R's `lda`, where a document is a row of term ids over a row of counts."""
+    """Return a corpus of R's `lda`, which stores a document as a row of term ids over a row of counts."""
     documents, vocabulary = _r_object(f"{name}.documents"), _r_object(f"{name}.vocab")
     terms, counts = np.concatenate(documents, axis=1)
     row_ends = np.cumsum([0, *(document.shape[1] for document in documents)])

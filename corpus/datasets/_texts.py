@@ -18,7 +18,7 @@ _NOT_ENGLISH = ("gnad", "thucnews")  # The benchmarks' preparation is for Englis
 
 
 def load_texts(name: str) -> Corpus:
-    """A benchmark of texts with one class each. Every split is included, and most are sorted by class.
+    """Return a benchmark of texts with one class each. It has every split, and may be sorted by class.
 
     `name` is "agnews", "banking77", "clinc150", "gnad" (German), "r8", "stackoverflow", "thucnews"
     (Chinese) or "tweets". The manual's page on data has their sizes and credits.
@@ -30,9 +30,9 @@ def load_texts(name: str) -> Corpus:
 
 
 def load_state_of_the_union() -> tuple[Corpus, dict[str, np.ndarray]]:
-    """The paragraphs of the addresses of 1790 to 2020, and their "address", "president", "year" and "party".
+    """Return the paragraphs of the addresses of 1790 to 2020, and a dict of their columns.
 
-    The second is a mapping of columns. From Taylor Arnold's R package `sotu`.
+    The columns are "address", "president", "year" and "party". From Taylor Arnold's R package `sotu`.
     """
     import rdata
 
@@ -46,7 +46,7 @@ def load_state_of_the_union() -> tuple[Corpus, dict[str, np.ndarray]]:
 
 
 def load_gadarian() -> tuple[Corpus, dict[str, np.ndarray]]:
-    """341 open survey answers on immigration, and their columns "treatment" and "pid_rep".
+    """Return 341 open survey answers on immigration, and a dict of their "treatment" and "pid_rep".
 
     From Gadarian and Albertson (2014), through the R package `stm`.
     """

@@ -1,4 +1,4 @@
-"""Categories as people type them: spellings that mean the same, and cells that list several."""
+"""Categories as people type them: spellings that mean the same, and cells that list several items."""
 
 import re
 import unicodedata
@@ -13,31 +13,31 @@ WHOLE = re.compile(r"^([+-]?\d+)[.,]00?$")  # as pandas writes a column of codes
 
 
 def spelling(text: str) -> str:
-    """What the spellings of a category share, whatever their case, spacing, width and last "." or ".0"."""
+    """Return the key that a category's spellings share. It ignores case, spacing and a final "." or ".0"."""
     key = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
     return WHOLE.sub(r"\1", key).removesuffix(".").removesuffix("\u3002") or key
 
 
 def commonest_spellings(uses: Counter[str]) -> dict[str, str]:
-    """Each text's commonest spelling."""
+    """Return the commonest spelling of each text, given how often each is used."""
     commonest: dict[str, str] = {}
     return {text: commonest.setdefault(spelling(text), text) for text, _ in uses.most_common()}
 
 
 def separators(texts: Iterable[str]) -> str:
-    """The marks between the items of these cells: ";" and "|" if any cell has one, and otherwise commas."""
+    """Return the marks between these cells' items: ";" and "|" if any cell has one, or else commas."""
     return STRONG if any(mark in text for text in texts for mark in STRONG.strip()) else COMMAS
 
 
 def items(text: str, marks: str) -> list[str]:
-    """The items that a cell lists between any of the `marks`."""
+    """Return the items that a cell lists between any of the `marks`."""
     return [" ".join(item.split()) for item in re.split(f"[{marks}]", text) if item.strip()]
 
 
 def are_combinations(cells: Sequence[Sequence[str]]) -> bool:
-    """Whether most of the items that these distinct cells list are in another cell too.
+    """Return whether most of the items that these distinct cells list occur in another cell too.
 
-    That tells "mail, phone" beside "mail" and "phone, chat" from "Yes, often" beside "Yes, but rarely".
+    They do in "mail, phone", "mail" and "phone, chat". They do not in "Yes, often" and "Yes, but rarely".
     """
     combinations = {frozenset(map(spelling, cell)) for cell in cells}
     uses = Counter(item for combination in combinations for item in combination)

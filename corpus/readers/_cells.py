@@ -1,4 +1,4 @@
-"""One column's cells, read as their type says: for comparisons, formulas, labels and answers alike."""
+"""One column's cells, read as categories, numbers, dates or lists of items."""
 
 import shlex
 from collections import Counter
@@ -19,7 +19,7 @@ from cotopic.corpus.readers._types import CATEGORY, TYPES, Evidence, Reading, Us
 
 # What R, pandas, Excel, SQL and Stata write for a missing value. Among names, "NA" may be North America.
 _NA = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "None", "NULL", "null", "\\N", "."}
-# What people write for one. Among quantities it is a gap, and among categories it is one more.
+# What people write for a missing value. Among quantities it is one, but among categories it is a category.
 _GAPS = {*map(str.casefold, _NA), "nat", "unknown", "missing", "-", "--", "\u2013", "\u2014", "?"}
 
 
@@ -51,7 +51,7 @@ class Column:
 
     @classmethod
     def of(cls, columns: Any, name: str, stated: str | None = None) -> Self:
-        """The column of a data frame or a mapping."""
+        """Return the column of this name in a data frame or a mapping."""
         keys = column_keys(columns)
         if name not in keys:
             raise ValueError(f"There is no column {name!r}; the columns are {listing(keys)}.")
@@ -59,13 +59,13 @@ class Column:
 
     @classmethod
     def of_table(cls, table: Table, name: str) -> Self:
-        """The column of a file. It reads the same whether the format has numbers or only texts."""
+        """Return a file's column. It reads the same whether the format stores numbers or only texts."""
         known = {"places": table.places, "decimal": table.decimal, "expects_commas": table.separator == ";"}
         return cls.from_cells(name, table.lists(name), table.wanted.stated(name), **known)
 
     @classmethod
     def from_cells(cls, name: str, column: Any, stated: str | None = None, **known: Any) -> Self:
-        """From a sequence. `stated` is one of `TYPES` or a date's pattern, and `known` sets attributes."""
+        """Return a column of these cells. `stated` is a type's name, and `known` sets other attributes."""
         if isinstance(column, cls):
             return column
         distinct, inverse = _distinct(name, column)
@@ -84,7 +84,7 @@ class Column:
         return cls(name, list(seen)[1:], rows[inverse], exact, reading, order, **known)
 
     def __getitem__(self, rows: np.ndarray) -> Self:
-        """Some rows, which are read as the whole column is."""
+        """Return some rows. They keep the reading of the whole column."""
         used, inverse = np.unique(np.append(-1, self.rows[rows]), return_inverse=True)
         texts = [self.texts[value] for value in used[1:]]
         return replace(self, texts=texts, rows=inverse[1:] - 1, places=(), stated=self.reading)
@@ -93,11 +93,11 @@ class Column:
         return replace(self, stated=CATEGORY)
 
     def as_quantities(self) -> Self:
-        """The column for a use that needs numbers or dates, in which 01, 02 and 03 are no codes."""
+        """Return the column for a use that needs numbers or dates, where 01, 02 and 03 are not codes."""
         return self if self.is_quantity else replace(self, use="arithmetic")
 
     def as_times(self) -> Self:
-        """The column as the time of a trend, where 45123 may be one of Excel's dates."""
+        """Return the column as the time of a trend, where 45123 may be one of Excel's dates."""
         return replace(self, use="time")
 
     @property
@@ -122,10 +122,10 @@ class Column:
 
     @cached_property
     def reading(self) -> Reading:
-        """The one way to read the column. If its cells leave several, the error says how to state it."""
+        """The way to read the column. If its cells allow several, an error says how to state one."""
         first, *others = self.readings
         if first.kind in ("number", "date"):
-            self.quantities(first)  # A cell that is none comes first.
+            self.quantities(first)  # A cell that does not fit is reported before an ambiguity.
         if others:
             meanings = (
                 [self._meaning(each, text) for each in self.readings] for text in self._evidence.texts
@@ -141,7 +141,7 @@ class Column:
         return first
 
     def quantities(self, reading: Reading | None = None) -> np.ndarray:
-        """A float for each row, or NaN for a gap. A date is counted in years."""
+        """Return each row's number, or its date in fractional years. A missing value is NaN."""
         reading = reading or self.reading
         values = self._evidence.values(reading)
         if (unread := np.isnan(values)).any():
@@ -151,7 +151,7 @@ class Column:
         return of_texts[self.rows]
 
     def levels(self, marks: str | None = None) -> list[str]:
-        """The categories in order, each in its commonest spelling; with `marks`, the items between those."""
+        """Return the categories in order and in their commonest spellings. With `marks`, return the items."""
         uses: Counter[str] = Counter()
         for value, count in Counter(self.rows[self.rows >= 0].tolist()).items():
             uses.update(
@@ -166,7 +166,7 @@ class Column:
         return [commonest[key] for key in order]
 
     def codes(self, levels: Sequence[str]) -> np.ndarray:
-        """Each row's place among `levels`, or -1 for an empty cell."""
+        """Return each row's place among `levels`, or -1 for an empty cell."""
         places = {key: at for spell in (spelling, str) for at, key in enumerate(map(spell, levels))}
         codes = [places.get(text, places.get(spelling(text))) for text in self.texts]
         if None in codes:
@@ -175,12 +175,12 @@ class Column:
         return np.array([*codes, -1])[self.rows]
 
     def has(self, item: str, marks: str) -> np.ndarray:
-        """1 for each row that lists `item` between `marks`, 0 for the others, and NaN for an empty cell."""
+        """Return 1 for each row that lists `item`, 0 for each that does not, and NaN for an empty cell."""
         found = [spelling(item) in map(spelling, items(text, marks)) for text in self.texts]
         return np.array([*found, np.nan])[self.rows]
 
     def description(self) -> str:
-        """One line that says how the column is read."""
+        """Return one line that says how the column is read."""
         kind, notation = self.reading
         if kind in ("category", "several"):
             levels = self.levels(notation if kind == "several" else None)
@@ -200,7 +200,7 @@ class Column:
 
     @property
     def _may_be_names(self) -> bool:
-        """Whether only its cells say what its numbers are, and they recur as the names of groups do."""
+        """Whether its numbers could be codes: nothing says what they are, and they recur."""
         is_said = self.stated or self.is_quantity or self._evidence.meaning
         return not is_said and 2 < len(self._evidence.texts) <= self._evidence.counts.sum() / 2
 
@@ -215,6 +215,7 @@ class Column:
         return Evidence(texts, counts, self.exact, self.decimal, self.expects_commas, meaning_of(self.name))
 
     def _meaning(self, reading: Reading, text: str) -> str:
+        """Return what a cell means under a reading, in words for a message."""
         if reading.kind == "category":
             return "the code of a category" if reading.notation else "a name"
         if reading.kind == "several":
@@ -246,7 +247,7 @@ class Column:
                 )
 
     def _stating(self, reading: Reading) -> str:
-        """What a user writes to state this reading: in Python, or on the command line."""
+        """Return the argument or the flag with which a user states this reading."""
         is_one_of_its_kind = sum(other.kind == reading.kind for other in self.readings) < 2
         if reading.kind != "date" and (is_one_of_its_kind or not reading.notation):
             stated: str = reading.kind
@@ -260,13 +261,14 @@ class Column:
         return stating("task", "regression" if reading.kind == "number" else "classification")
 
     def _cite(self, text: str) -> str:
+        """Return the words with which a message points to the first cell that has this text."""
         row = int(np.argmax(self.rows == self.texts.index(text)))
         cell = f"{text[:60]!r} in {self.places[row] if self.places else f'row {row + 1}'}"
         return f"In the column {self.name!r}, {cell}" if self.name else f"the label {cell}"
 
 
 def stating(name: str, value: str | Mapping[str, str]) -> str:
-    """An argument with its value, as the interface in use spells it."""
+    """Return an argument with its value, spelled for Python or for the command line."""
     if (named := option(name)).endswith("="):
         return f"{named}{value!r}"
     text = value if isinstance(value, str) else "=".join(*value.items())
@@ -274,19 +276,19 @@ def stating(name: str, value: str | Mapping[str, str]) -> str:
 
 
 def column_keys(columns: Any) -> dict[str, Any]:
-    """The keys of a data frame or a mapping, by their names as texts."""
+    """Return the keys of a data frame or a mapping, by their names as texts."""
     if not isinstance(columns, Mapping) and not hasattr(columns, "columns"):
         raise TypeError(f"columns must be a data frame or a mapping, not a {type(columns).__name__}.")
     return {str(key): key for key in (columns if isinstance(columns, Mapping) else columns.columns)}
 
 
 def is_gap(text: str) -> bool:
-    """Whether a text, if it stood among quantities, would say that one is missing."""
+    """Return whether a text stands for a missing value when it is among numbers or dates."""
     return text.casefold() in _GAPS
 
 
 def missing_marks(texts: Iterable[str]) -> set[str]:
-    """The texts that other programs write for a missing value, if all the rest are numbers."""
+    """Return the texts that programs write for a missing value, if all the other texts are numbers."""
     typed = set(texts) - {""}
     marks, others = typed & _NA, typed - _NA
     are_numbers = marks and all(any(np.isfinite(as_number(text, mark)) for mark in ".,") for text in others)
@@ -294,7 +296,7 @@ def missing_marks(texts: Iterable[str]) -> set[str]:
 
 
 def _distinct(name: str, column: Any) -> tuple[list[Any], Any]:
-    """The cells, each only once if NumPy can tell them apart, and the place of each row's among them."""
+    """Return the cells, without repeats if NumPy can find them, and each row's index among them."""
     if (shape := getattr(column, "shape", (0,) if np.iterable(column) else ()))[1:] or not shape:
         raise ValueError(f"The column {name!r} must have one value a row, but has shape {shape}.")
     if not isinstance(getattr(column, "dtype", None), np.dtype) or column.dtype == object:

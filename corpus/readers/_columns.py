@@ -1,4 +1,4 @@
-"""Named columns out of records, however their names and cells were typed."""
+"""Collecting named columns from a table's records, whatever the spelling of their names."""
 
 import json
 import re
@@ -49,11 +49,11 @@ class Wanted:
         return [*self.texts, *self.others]
 
     def stated(self, name: str) -> str | None:
-        """The type that the user gave this column, however its name was spelled."""
+        """Return the type that the user gave this column, however its name was spelled."""
         return {name_key(key): stated for key, stated in self.types.items()}.get(name_key(name))
 
     def locate(self, header: Sequence[Any]) -> dict[str, int]:
-        """Where each wanted column is in `header`."""
+        """Return the index of each wanted column in `header`."""
         typed = [as_text(cell).strip() for cell in header]
         keys = list(map(name_key, typed))
         found = {}
@@ -75,7 +75,7 @@ class Wanted:
         return found
 
     def count_in(self, cells: Sequence[Any]) -> tuple[int, int]:
-        """How many of the required names, and of the optional ones, are among `cells`.
+        """Return how many of the required names, and how many of the optional ones, are among `cells`.
 
         A survey's "Question - Part" counts if the question is there, since its parts are in the next row.
         """
@@ -110,7 +110,7 @@ class Verbatim:
         self.append(map(record.get, self._header))
 
     def columns(self) -> list[tuple[str, Iterator[Any]]]:
-        """Each one's name and cells, but for those with neither. Read them side by side."""
+        """Return each column's name and cells, unless it has neither. Iterate over them in step."""
         if self._rows is None:
             self._rows = self._spool.finish()
         blank, used = [None] * len(self._header), sorted(self._used)
@@ -139,7 +139,7 @@ class Table:
         return [single(cell, name, place, joined_by=joined_by) for cell, place in cells]
 
     def lists(self, name: str) -> list[Any]:
-        """As `values`, for a column whose cells may be lists."""
+        """Return a column's cells as `values` does, but allow a cell to be a list."""
         cells = zip(self.columns[name], self.places, strict=True)
         return [cell if _is_flat_list(cell) else single(cell, name, place) for cell, place in cells]
 
@@ -147,7 +147,7 @@ class Table:
 def table_from(
     records: Iterable[Record], wanted: Wanted, header: tuple[Any, ...] = (), separator: str | None = None
 ) -> Table:
-    """Records may differ in their columns. Only the first that is required has to be in every one."""
+    """Return the wanted columns of some records. Only the first required column must be in every one."""
     lenient = replace(wanted, texts=(), others=(), optional=[*wanted.required, *wanted.optional])
     only_texts, first = {*wanted.texts} - {*wanted.others, *wanted.optional}, wanted.required[0]
     layouts = {header: lenient.locate(header)}
@@ -181,12 +181,12 @@ def table_from(
 
 
 def name_key(name: str) -> str:
-    """What two spellings of one name share: "Review_Text " and "review text"."""
+    """Return the key that a name's spellings share, such as "Review_Text " and "review text"."""
     return " ".join(re.sub("[_\ufeff]", " ", unicodedata.normalize("NFKC", name).casefold()).split())
 
 
 def single(cell: Any, name: str, place: str, *, joined_by: str | None = None) -> Any:
-    """A cell as one value. JSON, Parquet and frames can also hold lists, mappings and bytes."""
+    """Return a cell as one value. A list is joined by `joined_by`, and is an error without that."""
     if joined_by and isinstance(cell, str) and cell.startswith(("['", '["')):
         cell = unpacked(cell)
     if joined_by and _is_flat_list(cell):
@@ -197,7 +197,7 @@ def single(cell: Any, name: str, place: str, *, joined_by: str | None = None) ->
 
 
 def unpacked(cell: Any) -> Any:
-    """The list that a text spells, such as "['tea', 'jam']"; or else the cell."""
+    """Return the list that a text such as "['tea', 'jam']" spells. Any other cell is returned as it is."""
     if isinstance(cell, str) and _LIST.fullmatch(cell.strip()):
         with suppress(SyntaxError, ValueError):
             return [literal_eval(item) for item in _ITEM.findall(cell)]
@@ -219,7 +219,7 @@ def is_filled(cell: Any) -> bool:
 
 
 def as_text(cell: Any) -> str:
-    """A cell as a spreadsheet would show it."""
+    """Return a cell as a spreadsheet would show it."""
     if isinstance(cell, str):
         return cell
     if isinstance(cell, float) and cell.is_integer():
@@ -228,6 +228,7 @@ def as_text(cell: Any) -> str:
 
 
 def listing(names: Iterable[Any], most: int = 40) -> str:
+    """Return names as a quoted list for a message, with at most `most` of them spelled out."""
     shown = [repr(name if len(name) <= 60 else f"{name[:57]}...") for name in map(str, names)]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
 

@@ -1,4 +1,4 @@
-"""Dates as people and programs write them, counted in years."""
+"""Parsing dates as people and programs write them, into fractional years."""
 
 import calendar
 import math
@@ -19,7 +19,7 @@ EXCEL, UNIX, UNIX_MS = "date, in Excel's days", "date, in Unix seconds", "date, 
 
 
 class Epoch(NamedTuple):
-    """Dates that are written as a count of `unit`s since `start`. A count below `least` is taken for none."""
+    """Dates that are written as a count of `unit`s since `start`. A count below `least` is not a date."""
 
     start: datetime
     unit: timedelta
@@ -40,7 +40,7 @@ EPOCHS = {
 THREE_FIELDS = re.compile(r"(\d{4}|\d\d?)([-/. ]) ?(\d\d?)\2 ?(\d{4}|\d\d?)(?!\d)\.?(.*)", re.ASCII)
 PACKED = re.compile(r"((?:1[5-9]|20)\d\d)(\d\d)(\d\d)", re.ASCII)
 
-# Where a point parts a month from its year, a spreadsheet has often taken the last zero: 10.202, 2023.1.
+# With a point between month and year, a spreadsheet sees a number and drops a last zero: 10.202, 2023.1.
 _MONTHS = (
     re.compile(r"(?P<month>\d\d?)[-/](?P<year>\d{4})"),
     re.compile(r"(?P<year>\d{4})[-/](?P<month>\d\d?)"),
@@ -58,7 +58,7 @@ def is_date_notation(notation: str | None) -> bool:
 
 
 def as_years(text: str, notation: str) -> float:
-    """A date in years: 1 July 1990 is about 1990.5. NaN for a text that is no date in this notation."""
+    """Return a date in years, so that 1 July 1990 is about 1990.5. Return NaN if it is not a date."""
     if len(text) > 60:
         return math.nan
     text = unicodedata.normalize("NFKC", text)
@@ -75,12 +75,13 @@ def as_years(text: str, notation: str) -> float:
 
 
 def as_date(years: float) -> date:
-    """The day in which a time that is counted in years falls."""
+    """Return the day of a time that is given in fractional years."""
     year = int(years)
     return date(year, 1, 1) + timedelta(int((years - year) * (365 + calendar.isleap(year)) + 1e-6))
 
 
 def _moment(text: str, order: str) -> datetime:
+    """Return the date and time in a text. `order` says whether its day, month or year comes first."""
     text = _EAST_ASIAN.sub(lambda found: f"{found[1]}-{found[2]}-{found[3] or 1}", text)
     if packed := PACKED.fullmatch(text):
         return datetime(int(packed[1]), int(packed[2]), int(packed[3]))
@@ -107,7 +108,7 @@ def _moment(text: str, order: str) -> datetime:
 
 
 def _year(digits: str) -> int:
-    """Two digits name the latest such year that is at most ten years ahead."""
+    """Return the full year. Two digits mean the latest such year that is at most ten years ahead."""
     if len(digits) == 1:
         raise ValueError("no year")
     latest = date.today().year + 10
@@ -124,5 +125,5 @@ def _time_of_day(clock: str) -> timedelta:
 def _parsed(text: str, default: datetime) -> datetime:
     from dateutil import parser
 
-    with warnings.catch_warnings(action="ignore"):  # of time zones, which are hours among years
+    with warnings.catch_warnings(action="ignore"):  # about time zones, whose few hours do not matter
         return parser.parse(text, default=default, ignoretz=True)

@@ -41,7 +41,7 @@ def read_delimited(path: Path, wanted: Wanted, encoding: str | None = None) -> T
 
 
 def _rows(lines: Iterator[str], separator: str, *, strict: bool = True) -> Iterator[Row]:
-    """The rows that are not empty, numbered as a spreadsheet numbers them."""
+    """Yield the rows that are not empty, numbered as a spreadsheet numbers them."""
     trimmed = (line.rstrip(" \n") + "\n" for line in lines)
     reader, place = csv.reader(trimmed, delimiter=separator, skipinitialspace=True, strict=strict), "row 1"
     try:
@@ -57,7 +57,7 @@ def _rows(lines: Iterator[str], separator: str, *, strict: bool = True) -> Itera
 
 
 def _joined_by_quotes(rows: Iterator[Row], width: int) -> str | None:
-    """The first row that takes several lines, or ""; or None if the quotes are certainly stray."""
+    """Return the first row that spans lines, or "" if none does. None means that the quotes are stray."""
     try:
         odd = [row for row in rows if len(row.cells) != width or "\n" in "".join(row.cells)]
     except ValueError:

@@ -19,9 +19,9 @@ import numpy as np
 
 from cotopic.corpus._spool import Spool
 
-MAX_DOCUMENT_SIZE = 100 * 2**20
+MAX_DOCUMENT_SIZE = 100 * 2**20  # bytes: far above any real document, so it stops only a runaway one
 MAX_EXPANSION = 200  # Text packs to about a quarter, and tables of counts to a tenth.
-ALWAYS_UNPACKED = 256 * 2**20
+ALWAYS_UNPACKED = 256 * 2**20  # bytes. A file this small is harmless, however well it was packed.
 SETTINGS_LOCK = threading.RLock()  # held while a reader changes a setting of the whole process
 
 _naming: ContextVar[Callable[[str], str]] = ContextVar("naming", default="{}=".format)
@@ -36,8 +36,11 @@ class EncodingError(ValueError):
 
 
 @contextmanager
-def reading(source: object, place: str = "", advice: str = "") -> Iterator[None]:
-    """Put the name of the file before any cause that is raised inside."""
+def reading(source: Path | str, place: str = "", advice: str = "") -> Iterator[None]:
+    """Raise any error from the block as a `ReadError` that names its source.
+
+    The source is a file's path, or a description such as "the frame".
+    """
     try:
         yield
     except ReadError:
@@ -46,17 +49,18 @@ def reading(source: object, place: str = "", advice: str = "") -> Iterator[None]
         cause = str(error).replace("\n", " ").rstrip(".")
         if not isinstance(error, ValueError):
             cause = f"it is cut short, damaged or not what its name says ({cause})"
-        raise ReadError(f"Cannot read {str(source)!r}: {place}{cause}.{advice}") from None
+        name = repr(str(source)) if isinstance(source, Path) else source
+        raise ReadError(f"Cannot read {name}: {place}{cause}.{advice}") from None
 
 
 def option(name: str) -> str:
-    """How a message refers to an argument of `read_corpus`."""
+    """Return an argument of `read_corpus` as a message should spell it, such as `text=` or `--text`."""
     return _naming.get()(name)
 
 
 @contextmanager
 def naming_options(name_of: Callable[[str], str]) -> Iterator[None]:
-    """Have messages call each argument of `read_corpus` what another interface calls it."""
+    """Make `option` spell arguments with `name_of` inside the block."""
     token = _naming.set(name_of)
     try:
         yield
@@ -65,18 +69,18 @@ def naming_options(name_of: Callable[[str], str]) -> Iterator[None]:
 
 
 def suffix(path: Path) -> str:
-    """The extension that tells the format: ".csv" for "Survey.CSV.gz"."""
+    """Return the extension that gives the format, such as ".csv" for "Survey.CSV.gz"."""
     return Path(path.name.lower().removesuffix(".gz")).suffix.rstrip(".")
 
 
 def start_of(path: Path) -> bytes:
-    """Enough bytes to tell what a file is."""
+    """Return a file's first bytes, which are enough to tell its format."""
     with _open(path) as file:
         return file.read(2**16).removeprefix(codecs.BOM_UTF8).lstrip()
 
 
 def contents(path: Path) -> memoryview:
-    """The bytes after any byte-order mark and blank lines. They are mapped into memory, and not loaded."""
+    """Return a file's bytes after any byte-order mark and blank lines. A large file is memory-mapped."""
     with _open(path) as file:
         if isinstance(file, gzip.GzipFile) or path.stat().st_size < 2**20:
             spool = Spool(np.uint8)
@@ -91,7 +95,7 @@ def contents(path: Path) -> memoryview:
 
 
 def lines(path: Path, encoding: str | None) -> Iterator[str]:
-    """The lines of a text file, each kind of line end as a newline. Any may start with a byte-order mark."""
+    """Yield a text file's lines, with uniform line ends and without byte-order marks."""
     done, encoding = 0, encoding or "utf-8"
     with io.TextIOWrapper(_open(path), encoding) as file:
         try:
@@ -113,12 +117,12 @@ def lines(path: Path, encoding: str | None) -> Iterator[str]:
 
 
 def filled_lines(path: Path, encoding: str | None) -> Iterator[tuple[int, str]]:
-    """The lines that are not blank, each with its number."""
+    """Yield the number and the text of each line that is not blank."""
     return ((number, line) for number, line in enumerate(lines(path, encoding), 1) if line.strip())
 
 
 def entries(path: Path, encoding: str | None) -> list[str]:
-    """A list that is kept one entry a line. An empty line keeps its place."""
+    """Return a file's stripped lines, including the empty ones."""
     check_file(path)
     return [line.strip() for line in lines(path, encoding)]
 
@@ -153,6 +157,7 @@ def check_size(size: int, what: str) -> None:
 
 
 def from_extra(module: str, extra: str, path: Path) -> ModuleType:
+    """Return an optional dependency's module, or raise an error that says how to install it."""
     try:
         return import_module(module)
     except ImportError:

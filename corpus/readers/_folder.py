@@ -48,7 +48,7 @@ class Collection:
         self._faults: dict[str, list[str]] = defaultdict(list)  # where each kind was met
 
     def add_folder(self, root: Path) -> None:
-        """Every document below `root`, in sorted path order. The results of a command are no documents."""
+        """Add every document below `root`, in sorted order. A command's results are skipped."""
         has_mailboxes = cache(lambda folder: any(map(_is_surely_mailbox, _visible_files(folder))))
         for file, folder, is_mail in _walk(root):
             name, kind = file.relative_to(root).as_posix(), suffix(file)
@@ -89,7 +89,11 @@ class Collection:
                 self._add(message, name, folder, () if is_refiled else message.gmail_labels)
 
     def folders(self) -> list[str | None]:
-        """Of several Gmail labels the rarest says most. The bins come first, and Gmail's own last."""
+        """Return each document's folder.
+
+        Of several Gmail labels, Spam and Trash come first. Then comes the rarest of the user's own, which is
+        the most specific, and last Gmail's own, such as Inbox.
+        """
         uses = Counter(label for _, labels in self._filed for label in labels)
 
         def rank(label: str) -> tuple[bool, int, int]:
@@ -117,7 +121,7 @@ class Collection:
 
     @contextmanager
     def _guarded(self, file: Path, name: str, folder: str | None, place: str = "") -> Iterator[None]:
-        """If what is inside cannot read the document, give it an empty row or say how to get one."""
+        """Handle an unreadable document: add an empty row for it, or raise an error that offers that."""
         advice = "" if self.skip_unreadable else f" To go on without it, set {option('skip_unreadable')}."
         try:
             with _files.reading(file, place, advice):
@@ -130,7 +134,10 @@ class Collection:
 
 
 def _is_surely_mailbox(file: Path) -> bool:
-    """A lone message may have an envelope too, but then it is among its like, and they are numbered."""
+    """Return whether a file shows that its folder holds mailboxes, and not single messages.
+
+    A single message may start with a "From " line too, but such files are numbered and hold only one.
+    """
     if file.suffix in (".gz", ".msf", *_MESSAGES) or not starts_as_mbox(file):
         return file.suffix in (".gz", ".msf")
     return not re.search(r"\d", file.name) or any(number > 1 for number, *_ in live_messages(file))
@@ -139,7 +146,10 @@ def _is_surely_mailbox(file: Path) -> bool:
 def _walk(
     folder: Path, path: tuple[str, ...] = (), above: tuple[Path, ...] = (), results: Set[Path] = frozenset()
 ) -> Iterator[tuple[Path, str | None, bool]]:
-    """Each visible file, the folder that it is filed in, and whether a Maildir holds it (T: trashed)."""
+    """Yield each visible file, its folder's label, and whether it is in a Maildir.
+
+    A Maildir's messages that have the flag T are in the trash, and are skipped.
+    """
     if folder.resolve() in above:  # A link has led back up.
         return
     above, is_maildir, label = (*above, folder.resolve()), _is_maildir(folder), "/".join(path) or None
@@ -164,7 +174,7 @@ def _results_in(folder: Path) -> list[Path]:
 
 
 def _is_maildir(folder: Path) -> bool:
-    """Archives lose empty folders, so "cur" or "new" alone will do if it holds a Maildir's files."""
+    """Return whether a folder is a Maildir. Archives lose empty folders, so "cur" or "new" may be alone."""
     if all((folder / name).is_dir() for name in (*_DELIVERED, "tmp")):
         return True
     delivered = filter(Path.is_dir, (folder / name for name in _DELIVERED))

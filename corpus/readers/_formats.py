@@ -21,19 +21,19 @@ COUNTS = ("ldac", "uci", "mtx", "npz")
 _OTHER_SUFFIXES = {"csv": "tsv tab", "xlsx": "xlsm", "jsonl": "json ndjson", "parquet": "pq", "mtx": "mm"}
 _OTHER_SUFFIXES |= {"mbox": "mbx", "eml": "emlx", "ldac": "lda-c"}
 _BY_SUFFIX = {f".{end}": name for name in FORMATS for end in (name, *_OTHER_SUFFIXES.get(name, "").split())}
-_SAYS_NOTHING = ("", ".txt", ".text", ".dat")
+_GENERIC_SUFFIXES = ("", ".txt", ".text", ".dat")
 _UCI_START = re.compile(r"(?:\s*\d+\s*\n){3}\s*\d+[ \t]+\d+[ \t]+\S+\s*")
 
 
 def format_of(path: Path, encoding: str | None, *, has_columns: bool) -> Format:
-    """By the extension; or, where the field uses .txt and .dat for everything, by the first lines."""
+    """Return a file's format, from its extension or, for .txt and .dat, from its first lines."""
     if (extension := suffix(path)) in _BY_SUFFIX:
         return _BY_SUFFIX[extension]
     if extension in (".xls", ".ods", ".numbers"):
         raise ValueError(f"{extension} files are not read; save it as .xlsx or CSV")
     if starts_as_mbox(path):  # Thunderbird names it after the folder, dots and all.
         return "mbox"
-    if extension not in _SAYS_NOTHING:
+    if extension not in _GENERIC_SUFFIXES:
         advice = f"set {option('format')} to one of {', '.join(FORMATS)}"
         raise ValueError(f"the extension {extension} names no format that is read; {advice}")
     if starts_as_mail(path):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from cotopic.corpus.readers._columns import Record, Table, Wanted, as_text, is_filled, name_key, table_from
 from cotopic.corpus.readers._surveys import Questions, count_further_headers
 
-SEARCHED_ROWS = 100  # for the header
+SEARCHED_ROWS = 100  # for the header: more than any title block, and few enough to parse four ways
 
 
 class Row(NamedTuple):
@@ -19,7 +19,7 @@ class Row(NamedTuple):
 
 
 class Header(NamedTuple):
-    """The likeliest header among some rows. Of two candidates, the greater is the likelier."""
+    """A row as a candidate for the header. The fields are in order of importance, so `max` picks the best."""
 
     matches: tuple[int, int]
     spans_table: bool  # which a title does not
@@ -28,12 +28,13 @@ class Header(NamedTuple):
 
 
 def find_header(top: Sequence[Row], wanted: Wanted) -> Header:
+    """Return the row among the `top` ones that is most likely to be the header."""
     widths = [sum(map(is_filled, row.cells)) for row in top]
     usual = max(2, mode(widths)) if widths else 2
     matches = [wanted.count_in(row.cells) for row in top]
 
     def is_data(depth: int) -> bool:
-        """Below another header, a column of kinds may well hold the value "text"."""
+        """Return whether a row is data that happens to contain a column's name, such as "text"."""
         has_number = any(map(_has_number, top[depth].cells))
         recurs = matches.count(matches[depth]) > 1
         is_only_sign = wanted.required == ["text"] and matches[depth] == (1, 0) and widths[0] == usual
@@ -49,7 +50,7 @@ def find_header(top: Sequence[Row], wanted: Wanted) -> Header:
 
 
 def table_from_rows(rows: Iterable[Row], wanted: Wanted, *, separator: str | None = None) -> Table:
-    """The columns below the header. With a `separator`, the rows came from text and may be ragged."""
+    """Return the columns below the header. With a `separator`, the rows may differ in length."""
     rows = iter(rows)
     if not (top := list(islice(rows, SEARCHED_ROWS))):
         raise ValueError("it is empty")
@@ -63,7 +64,7 @@ def table_from_rows(rows: Iterable[Row], wanted: Wanted, *, separator: str | Non
 
 
 def _records(rows: Iterator[Row], wanted: Wanted, separator: str | None) -> Iterator[Record]:
-    """The first header, and then each row of data with the header that it is read by."""
+    """Yield the first header, and then each row of data with the header that applies to it."""
     short = []
     for number, (header, below) in enumerate(_files(rows, wanted)):
         top = list(islice(below, SEARCHED_ROWS))
@@ -92,7 +93,7 @@ def _records(rows: Iterator[Row], wanted: Wanted, separator: str | None) -> Iter
 
 
 def _files(rows: Iterator[Row], wanted: Wanted) -> Iterator[tuple[Row, Iterator[Row]]]:
-    """Each header and the rows below it. Files that were joined bring their own, in any order."""
+    """Yield each header with the rows below it. A table that was joined from files has several."""
     header = next(rows)
     names = _names(header.cells)
     landmarks = {*(name for name in names if wanted.count_in([name])[0]), *_names(header.cells[:1])}
@@ -128,11 +129,12 @@ def _has_number(cell: Any) -> bool:
 
 
 def _are_rows_of_data(above: Sequence[Row], width: int) -> bool:
-    """Whether the rows above a header are as wide as it is. Over two columns, one may be a title."""
+    """Return whether rows above a header are as wide as it. In a narrow table, one may be a title."""
     return sum(sum(map(is_filled, row.cells)) >= width for row in above) > (width < 3)
 
 
 def _is_short(row: Row, header: Sequence[Any], needed: int, separator: str) -> bool:
+    """Return whether a row lacks cells. Raise an error if it lacks the `needed` one, or has too many."""
     named = max(at for at, cell in enumerate(header, 1) if is_filled(cell))
     if len(row.cells) <= needed or (len(row.cells) > len(header) and any(map(is_filled, row.cells[named:]))):
         raise ValueError(

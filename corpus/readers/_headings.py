@@ -37,7 +37,7 @@ _PLURAL = re.compile(r"\w{2,}[^isu]s")
 
 
 def meaning_of(name: str) -> Meaning | None:
-    """Return whether the name is that of codes, of a measure or of dates; or None if it does not say.
+    """Return whether a name is that of codes, of a measurement or of dates, or None if it does not say.
 
     Its head noun decides, so "store_size" is a measure, and "age group" and "country of birth" are codes.
     """

@@ -20,7 +20,7 @@ Task = Literal["classification", "regression"]
 
 @dataclass(frozen=True)
 class Labels:
-    """A column of labels, in which only an empty cell is unlabelled. `Column` judges what they are.
+    """A column of labels, in which an empty cell is unlabelled. `Column` decides if they are numbers.
 
     Attributes:
         cells: Texts as typed, or values from a format that has types.
@@ -28,7 +28,7 @@ class Labels:
         decimal: The decimal mark, or None to tell it from the column.
         expects_commas: Whether the file's other habits (semicolons) are those of a decimal comma.
         are_names: Whether they are names of folders, which are classes however they are spelled.
-        name: Of their column, if they have one.
+        name: The name of their column, if they have one.
         stated: The type that the user gave that column.
     """
 
@@ -42,12 +42,12 @@ class Labels:
 
     @classmethod
     def of_values(cls, labels: np.ndarray) -> Self:
-        """Labels that were read once already, so that a text among them is the name of a class."""
+        """Return labels that have been parsed before, so that any text among them is a class's name."""
         are_names = labels.dtype == object and any(isinstance(label, str) for label in labels)
         return cls(cast(Any, labels), are_names=are_names)
 
     def values(self, task: Task | None) -> np.ndarray:
-        """The labels for `task`; without one, numbers if every label is one, and otherwise classes."""
+        """Return the labels for `task`. Without one, they are numbers if all can be, or else classes."""
         if task == "classification" or (task is None and not self._are_numbers):
             return self.classes()
         numbers = self.numbers()
@@ -55,7 +55,7 @@ class Labels:
         return numbers.astype(np.int64) if task is None and are_whole else numbers
 
     def likely_task(self) -> Task:
-        """Regression for numbers. Unless they are stated to be numbers, two values are two classes."""
+        """Return "regression" for numbers. Only two values are two classes, unless their type is stated."""
         if self._reading.kind != "number":
             return "classification"
         numbers = self.numbers()
@@ -66,7 +66,7 @@ class Labels:
         )
 
     def classes(self) -> np.ndarray:
-        """Texts, or None. Spellings that differ in case, spacing or a last . or .0 become the commonest."""
+        """Return each label in its class's commonest spelling, or None for an empty cell."""
         if self.are_names:
             return np.array(self.cells, dtype=object)
         typed = [as_text(cell).strip() for cell in self.cells]
@@ -82,12 +82,12 @@ class Labels:
         return np.array([spelling[text] or None for text in typed], dtype=object)
 
     def numbers(self) -> np.ndarray:
-        """Floats, or NaN."""
+        """Return each label as a float, or NaN for an empty cell."""
         column = self._as_numbers
         return column.quantities() if column.reading.kind == "number" else np.full(len(self.cells), np.nan)
 
     def description(self, task: Task | None = None) -> str:
-        """One line that says how the labels are read for `task`, or for the likely one."""
+        """Return one line that says how the labels are read for `task`, or for the likely task."""
         if (task or self.likely_task()) == "regression":
             return self._as_numbers.description()
         is_judged = task is None and self._reading.kind == "category"
@@ -105,7 +105,7 @@ class Labels:
 
     @property
     def _are_numbers(self) -> bool:
-        """Codes and quantities have the same values, so a doubt between those two does not matter."""
+        """Whether every label is a number, be it a quantity or a code."""
         may_be_codes = not self.are_names and any(
             Reading("category", mark) in self._column.readings for mark in MARKS
         )
@@ -113,14 +113,14 @@ class Labels:
 
     @property
     def _reading(self) -> Reading:
-        """Dates and combinations are classes, so a doubt matters only if the labels may be numbers."""
+        """How the labels are read. Anything that cannot be numbers is classes, even if it is ambiguous."""
         if self.are_names or all(reading.notation not in MARKS for reading in self._column.readings):
             return CATEGORY
         return self._column.reading
 
 
 def without_na(cells: Sequence[Any], name: str) -> list[Any]:
-    """Labels in which a mark for a missing value among numbers is an empty cell."""
+    """Return the labels with None for each mark of a missing value, if the rest are numbers."""
     typed = [as_text(cell).strip() for cell in cells]
     if "NA" not in (marks := missing_marks(typed)) and "NA" in typed:
         warnings.warn(f"Read 'NA' in {name!r} as a class. For a missing value, empty the cell.", stacklevel=2)

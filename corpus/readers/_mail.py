@@ -1,4 +1,4 @@
-"""Mail: a message as its subject, body and people, and messages as a corpus with views."""
+"""Parsing a message into its subject, body and people, and collecting messages into a corpus."""
 
 import codecs
 import csv
@@ -16,7 +16,7 @@ from cotopic.corpus._spool import Texts, TextSpool
 from cotopic.corpus._text import Tokenise, Tokeniser, for_mail
 from cotopic.corpus._view import View
 
-MAX_MIME_DEPTH = 50
+MAX_MIME_DEPTH = 50  # far deeper than real mail, and well within Python's limit on recursion
 SHOWN_HEADERS = ("From", "To", "Cc", "Date")
 
 _USUAL_FIELD = re.compile(rb"(?im)^(date|from|message-id|newsgroups|received|subject|to):")
@@ -28,14 +28,14 @@ _TOO_DEEP = f"its MIME parts are nested more than {MAX_MIME_DEPTH} deep"
 
 
 class Document(NamedTuple):
-    """A message; or, with a body alone, a plain text."""
+    """A message, or a plain text, which has only a body."""
 
     body: str
     subject: str = ""
     people: str = ""
     gmail_labels: tuple[str, ...] = ()
     headers: tuple[str, ...] = ("",) * len(SHOWN_HEADERS)
-    former_text: str = ""  # if taking an undeclared charset for Windows-1252 gives another
+    former_text: str = ""  # as versions 0.1 and 0.2 read it, if that differs
 
     @property
     def text(self) -> str:
@@ -43,24 +43,24 @@ class Document(NamedTuple):
 
 
 def headers_of(raw: bytes | memoryview) -> bytes:
-    """The lines above the first empty one."""
+    """Return the lines above the first empty one."""
     above = re.match(rb"(?:[^\r\n]+(?:\r\n?|\n)?)*+", raw[: 2**16])
     return b"\n".join(above[0].splitlines()) if above else b""
 
 
 def mail_fields(raw: bytes | memoryview) -> set[bytes]:
-    """Which of the usual mail headers `raw` starts with."""
+    """Return which of the usual mail headers `raw` starts with."""
     starts_well = re.match(rb"From |[!-9;-~]+:", raw)
     return set(_USUAL_FIELD.findall(headers_of(raw).lower())) if starts_well else set()
 
 
 def parse_mail(raw: bytes, undeclared: str | None = None) -> Document:
-    """The subject, the text of the body without attachments, and the addresses in From, To and Cc.
+    """Return a message's subject, its body without attachments, and the addresses in From, To and Cc.
 
     `undeclared` is the encoding of a part that declares no charset.
     """
     try:
-        message = email.message_from_bytes(_mended(raw))
+        message = email.message_from_bytes(_with_folded_headers(raw))
         parts = list(_shown(message, undeclared))
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None
@@ -110,7 +110,7 @@ class DocumentSpool:
     def finish(
         self, *, ids: Any, labels: Any = None, tokeniser: Tokenise | None = None, min_count: int = MIN_COUNT
     ) -> Corpus:
-        """Subject and body as the words. Mail gets views, of the items that can link two messages."""
+        """Return the corpus. Mail gets two views, of the people and the subject words that recur."""
         subjects, people, views = self._subjects.finish(), self._people.finish(), {}
         if is_mail := len(subjects.utf8) or len(people.utf8):
             tokeniser = for_mail(tokeniser)
@@ -123,8 +123,11 @@ class DocumentSpool:
         return corpus
 
 
-def _mended(raw: bytes) -> bytes:
-    """With each stray line among the headers folded into the one above. The library would end them there."""
+def _with_folded_headers(raw: bytes) -> bytes:
+    """Return a message with each stray line among its headers folded into the header above.
+
+    The standard library would take such a line for the start of the body.
+    """
     raw = b"X-First:\n" + raw.replace(b"\r\n", b"\n").replace(b"\r", b"\n")  # The first line may be stray.
     known = re.finditer(rb"(?im)^(?:from|to|cc|subject|date|content-[\w-]+|x-[\w-]+):", headers_of(raw))
     end = max((field.start() for field in known), default=0)
@@ -132,7 +135,10 @@ def _mended(raw: bytes) -> bytes:
 
 
 def _shown(part: Any, undeclared: str | None, depth: int = 0) -> Iterator[tuple[str, str | None]]:
-    """Each text that a mail program would show, with its charset: no attachment, and one of alternatives."""
+    """Yield each text that a mail program would show, with its charset.
+
+    Attachments are skipped. Of alternative parts, only the first that has any text is shown.
+    """
     if depth > MAX_MIME_DEPTH:
         raise ValueError(_TOO_DEEP)
     if part.get_content_disposition() == "attachment":
@@ -161,7 +167,7 @@ def _text(part: Message, undeclared: str | None) -> str:
 
 
 def _decoded(raw: bytes, charset: str | None, undeclared: str | None) -> str:
-    """As a browser does it: a charset that it does not know counts as none, and a bad byte is replaced."""
+    """Return the text as a browser decodes it. An unknown charset is ignored, and bad bytes are replaced."""
     import webencodings
 
     if (encoding := _known(charset)) is None:
@@ -177,7 +183,7 @@ def _known(charset: str | None) -> Any:
 
 
 def _likely_encoding(raw: bytes) -> str:
-    """UTF-8 if the bytes can be that, and otherwise Windows-1252, which reads any bytes."""
+    """Return UTF-8 if the bytes can be that, and otherwise Windows-1252, which reads any bytes."""
     from charset_normalizer import from_bytes
 
     return "utf-8" if from_bytes(raw, cp_isolation=["utf_8"], preemptive_behaviour=False) else "cp1252"

@@ -18,18 +18,19 @@ from cotopic.corpus._spool import Spool
 from cotopic.corpus.readers._files import check_zip, entries, filled_lines, reading
 from cotopic.runtime import tracked
 
+# Memory is allocated for the shape that a header states, so a damaged header must not be believed.
 MAX_DOCUMENTS = 20_000_000
 MAX_WORDS = 10_000_000
 
 LDAC_LINE = re.compile(r"\s*\d+(?:\s+\d+:(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)*+\s*", re.ASCII)
-_BLOCK = 2**16  # lines
+_BLOCK = 2**16  # lines that NumPy parses in one call
 _NUMBERS = ("real", "double", "integer", "unsigned-integer")  # in a Matrix Market banner
 
 Line = tuple[int, str]
 
 
 def read_counts(path: Path, kind: str, listed: Path | None, encoding: str | None) -> tuple[Any, Any]:
-    """The matrix, and its words from the file `listed` or from the one beside it; or None for those."""
+    """Return the matrix and its words, from the file `listed` or one beside it. The words may be None."""
     listed = listed or _find_vocabulary(path)
     words = _read_vocabulary(listed, encoding) if listed else None
     if kind == "ldac":
@@ -47,7 +48,7 @@ def read_counts(path: Path, kind: str, listed: Path | None, encoding: str | None
 
 
 def _read_ldac(path: Path, encoding: str | None, n_words: int) -> sparse.csr_array:
-    """A document a line: its number of entries, then `word:count` for each, with words counted from 0."""
+    """Return an LDA-C matrix. Each line is a number of entries, then `word:count` with words from 0."""
     documents, words, counts, n_docs = Spool(np.int32), Spool(np.int32), Spool(np.float32), 0
     for n_docs, (number, line) in enumerate(tracked(filled_lines(path, encoding), "Reading"), 1):
         if not LDAC_LINE.fullmatch(line):
@@ -69,14 +70,14 @@ def _read_ldac(path: Path, encoding: str | None, n_words: int) -> sparse.csr_arr
 
 
 def _read_uci(path: Path, encoding: str | None) -> sparse.csr_array:
-    """The numbers of documents, words and entries, a line each; then `document word count`, from 1."""
+    """Return a UCI matrix. Three lines give its sizes, and the rest are `document word count`, from 1."""
     body = filled_lines(path, encoding)
     header = (_sizes(body, 1, f"the number of {what}")[0] for what in ("documents", "words", "entries"))
     return _coordinates(body, *header, n_fields=3)
 
 
 def _read_mtx(path: Path, encoding: str | None) -> sparse.csr_array:
-    """Rows are documents. SciPy's reader would take the count "1,5" for 1, so the entries are read here."""
+    """Return a Matrix Market matrix. SciPy's reader is not used, since it takes the count "1,5" for 1."""
     banner = next(filled_lines(path, encoding), (1, ""))[1].lower().split()
     body = (line for line in filled_lines(path, encoding) if not line[1].lstrip().startswith("%"))
     match banner[2:] if banner[:2] == ["%%matrixmarket", "matrix"] else []:
@@ -109,7 +110,7 @@ def _read_npz(path: Path) -> sparse.csr_array:
 
 
 def _find_vocabulary(path: Path) -> Path | None:
-    """The file beside the counts that is named after them, as gensim and the UCI sets name theirs."""
+    """Return the vocabulary file beside the counts, named as by gensim or the UCI sets, or None."""
     name = re.sub(r"(?i)\.gz$", "", path.name)
     names = [f"{name}.vocab", f"{Path(name).stem}.vocab"]
     if name.startswith("docword"):
@@ -185,7 +186,7 @@ def _coordinates(
 def _fields(
     body: Iterator[Line], expected: int, low: np.ndarray, high: np.ndarray, form: str
 ) -> Iterator[np.ndarray]:
-    """Lines of numbers between `low` and `high`. Those that start at 1 are positions, and must be whole."""
+    """Yield blocks of lines as numbers from `low` to `high`. A field whose `low` is 1 must be whole."""
 
     def parse(block: list[Line]) -> np.ndarray:
         with suppress(ValueError):

@@ -1,4 +1,7 @@
-"""Mailboxes in one file. The `mailbox` module reads no gzip, and takes every "From " for an envelope."""
+"""Reading and writing mbox files.
+
+The standard `mailbox` module is not used. It reads no gzip, and starts a new message at every "From ".
+"""
 
 import codecs
 import email
@@ -39,7 +42,7 @@ def starts_as_mbox(file: Path) -> bool:
 
 
 def live_messages(file: Path) -> Iterator[tuple[int, int, memoryview]]:
-    """Each message that is not deleted, with its envelope, after its number and that of its first line."""
+    """Yield the number, the first line's number and the bytes of each message that is not deleted."""
     line = 1
     for number, entry in enumerate(_entries(contents(file)), 1):
         if not _DELETED.search(headers_of(entry)):
@@ -48,7 +51,7 @@ def live_messages(file: Path) -> Iterator[tuple[int, int, memoryview]]:
 
 
 def unwrapped(entry: memoryview) -> bytes:
-    """The message without its envelope, and without the ">" that escapes a "From " in its body."""
+    """Return a message without its envelope line, and without the ">" that escapes "From " in its body."""
     if not (envelope := _FROM_LINE.match(entry)):
         raise ValueError("line 1 is not the 'From ' line, followed by headers, that starts an mbox")
     return re.sub(rb">(?<=[\r\n]>)(?=>*From )", b"", entry[envelope.end() :]).removesuffix(codecs.BOM_UTF8)
@@ -72,7 +75,10 @@ def _entries(data: memoryview) -> Iterator[memoryview]:
 
 
 def _is_envelope(line: re.Match[bytes], first: bytes) -> bool:
-    """The less a "From " line looks like one, or like the file's `first`, the more headers must follow."""
+    """Return whether a "From " line starts a message.
+
+    The less it looks like an envelope, or like the file's `first` one, the more mail headers must follow it.
+    """
     said, below = line[1], line.string[line.end() :]
     if first and _GIT_PATCH in said and _GIT_PATCH not in first:
         return False
@@ -84,7 +90,7 @@ def _is_envelope(line: re.Match[bytes], first: bytes) -> bool:
 
 
 def mbox_entries(source: Path, is_mbox: bool, ids: Iterable[str]) -> Texts:
-    """Each document that was read from `source`, whole, as an entry of an mbox. Its bytes are Latin-1."""
+    """Return the original of each document from `source` as an mbox entry, with its bytes as Latin-1."""
 
     def file_of(name: str) -> tuple[Path, bool]:
         if source.is_file() or (source / name).is_file():

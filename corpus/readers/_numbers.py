@@ -31,12 +31,12 @@ _DEBIT = re.compile(r"\((.*\D.*)\)")  # Accountants write ($3.50) for -3.5, and 
 
 
 def is_number(cell: Any) -> bool:
-    """Whether a cell is a number already, and not a text that spells one."""
+    """Return whether a cell is a number already, as opposed to a text that spells one."""
     return isinstance(cell, Real | Decimal) and not isinstance(cell, bool)
 
 
 def as_number(cell: Any, point: str) -> float:
-    """The number in a cell, with `point` as the decimal mark; NaN if it is then no plain number."""
+    """Return the number in a cell whose decimal mark is `point`, or NaN if it is not a plain number."""
     if is_number(cell):
         cell, point = str(cell), "."
     if not isinstance(cell, str) or not _NUMBER[point].fullmatch(text := _plain(cell)):
@@ -46,7 +46,7 @@ def as_number(cell: Any, point: str) -> float:
 
 
 def split_unit(text: str) -> tuple[str, str]:
-    """The digits and the unit of an amount such as "-$12.00" or "3 kg". Any other text has the unit ""."""
+    """Return the digits and the unit of an amount such as "-$12.00". Other texts have the unit ""."""
     text = _plain(text)
     if debit := _DEBIT.fullmatch(text[:60]):
         text = f"-{debit[1]}"
@@ -60,7 +60,7 @@ def is_money(unit: str) -> bool:
 
 
 def read_numbers(texts: Sequence[str], exact: Collection[str], notation: str) -> tuple[np.ndarray, str]:
-    """The number in each text, and the commonest unit. A text in another unit is NaN, as is any other text.
+    """Return each text's number, and the commonest unit. Any other unit or text gives NaN.
 
     Those in `exact` were numbers before they were texts, so their decimal mark is a point.
     """

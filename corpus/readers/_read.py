@@ -1,4 +1,4 @@
-"""`read_corpus`: from any source that is read to a `Corpus`."""
+"""`read_corpus`, which chooses the reader for a source and returns a `Corpus`."""
 
 import io
 import os
@@ -58,7 +58,7 @@ def read_corpus(
     embed: Any = None,
     vectors: Any = None,
 ) -> Corpus:
-    """Read a table, a file of lines, a folder, mail, a matrix of counts or a corpus file.
+    """Return the corpus in a table, a file of lines, a folder, mail, a matrix of counts or a corpus file.
 
     Every document keeps its row. The source is read as a stream, and a large corpus stays on the disk.
 
@@ -113,7 +113,7 @@ def read_corpus(
     found = reader.read(source)
     corpus, labels = found.corpus, found.labels
     if labels is not None and (corpus.labels is None or task or label):
-        with reading(source if found.kind != "frame" else _FRAME):
+        with reading(_FRAME if found.kind == "frame" else Path(source)):
             corpus.labels = labels.values(task)
     if min_count is None:
         min_count = 0 if found.is_counted else MIN_COUNT
@@ -124,7 +124,7 @@ def read_corpus(
 
 
 class Source(NamedTuple):
-    """Every word of every document, and the labels as they were typed."""
+    """What a reader found: a corpus with no word dropped yet, and the labels as they were typed."""
 
     corpus: Corpus
     labels: Labels | None = None
@@ -135,7 +135,7 @@ class Source(NamedTuple):
 
     @property
     def is_counted(self) -> bool:
-        """Whether its words were chosen already."""
+        """Whether it came as counts, so that its vocabulary has been chosen already."""
         return self.kind in (*COUNTS, "corpus")
 
 
@@ -289,7 +289,7 @@ class Reader:
 
 
 def _item_view(table: Table, name: str) -> View:
-    """The items that a column's cells list, each in its commonest spelling."""
+    """Return a view of the items that a column's cells list, each in its commonest spelling."""
     table.columns[name] = list(map(unpacked, table.columns[name]))
     cells = [as_text(cell) for cell in table.values(name, joined_by=LINES)]
     is_cut = any(map(is_list, table.columns[name])) or table.wanted.stated(name) == "category"

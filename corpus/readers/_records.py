@@ -20,7 +20,7 @@ def records(source: Any, kind: str, wanted: Wanted, encoding: str | None) -> Ite
 
 
 def _from_mallet(path: Path, encoding: str | None) -> Iterator[Record]:
-    """A name, a label and a text on each line, between tabs or spaces. gensim writes no label as unknown."""
+    """Yield the records of lines that have a name, a label and a text, between tabs or spaces."""
     for number, line in filled_lines(path, encoding):
         between = r"\t" if line.count("\t") > 1 else r"\s+"
         name, label, text = [*re.split(between, line.strip(" \n"), maxsplit=2), "", ""][:3]
@@ -28,7 +28,7 @@ def _from_mallet(path: Path, encoding: str | None) -> Iterator[Record]:
 
 
 def _from_json(path: Path, encoding: str | None) -> Iterator[Record]:
-    """JSON Lines; one array of objects; or one object of columns, as pandas and R write it."""
+    """Yield the records of JSON Lines, of one array of objects, or of one object of columns."""
     numbered = filled_lines(path, encoding)
     top = list(islice(numbered, 2))
     if top and (top[0][1].lstrip().startswith("[") or top[0][1].strip() == "{" or len(top) == 1):
@@ -61,7 +61,7 @@ def _parse(text: str, first_line: int) -> Any:
 
 
 def _from_columns(columns: Mapping[str, Any]) -> Iterator[Record]:
-    """Each column is a sequence, or a mapping from the names of the rows."""
+    """Return the records of columns, each of which is a sequence or a mapping by the rows' names."""
     if any(isinstance(cells, str) or not isinstance(cells, Collection) for cells in columns.values()):
         raise ValueError("it must hold a list for each column; for a dict of texts, use Corpus.from_texts")
     named = [cells if isinstance(cells, Mapping) else dict(enumerate(cells, 1)) for cells in columns.values()]
@@ -90,7 +90,7 @@ def _from_parquet(path: Path, wanted: Wanted) -> Iterator[Record]:
 
 
 def _from_frame(frame: Any, wanted: Wanted) -> Iterator[Record]:
-    """A pandas frame. A named index counts as a column, and any index stands in for a missing "id"."""
+    """Yield a frame's records. A named index counts as a column, and any index replaces a missing "id"."""
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     series = [frame.iloc[:, column] for column in range(frame.shape[1])]
     series += [frame.index.get_level_values(name).to_series() for name in levels]

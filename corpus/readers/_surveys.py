@@ -35,22 +35,22 @@ class _Column(NamedTuple):
 
     @property
     def is_closed(self) -> bool:
-        """Whether it holds numbers or a few recurring answers, among which a stranger stands out."""
+        """Whether it holds numbers or a few recurring answers, so that a header would stand out."""
         return self.is_numeric or 0 < _FEWEST_BELOW * len({*self.below} - {""}) <= sum(map(bool, self.below))
 
     @property
-    def has_stranger(self) -> bool:
-        """Whether the top cell says something that no other cell does, as a header would."""
+    def has_odd_top(self) -> bool:
+        """Whether the top cell differs from every cell below it, as a header would."""
         return bool(self.top) and not is_gap(self.top) and self.top not in self.below
 
     @property
     def restates_name(self) -> bool:
-        return self.has_stranger and len({name_key(x).replace(" ", "") for x in (self.name, self.top)}) == 1
+        return self.has_odd_top and len({name_key(x).replace(" ", "") for x in (self.name, self.top)}) == 1
 
     @property
     def asks(self) -> bool:
         is_question = [cell.endswith(("?", "\uff1f")) for cell in (self.top, *self.below)]
-        return self.has_stranger and is_question[0] and not any(is_question[1:])
+        return self.has_odd_top and is_question[0] and not any(is_question[1:])
 
     @property
     def lacks_id(self) -> bool:
@@ -59,7 +59,7 @@ class _Column(NamedTuple):
 
 
 def count_further_headers(header: Cells, rows: Sequence[Cells], wanted: Wanted, place: str) -> int:
-    """How many of the first `rows` below the `header` are headers too. `place` is that of the first."""
+    """Return how many of the `rows` below the `header` are headers too. The first is at `place`."""
     for count, row in enumerate(rows[:2], 1):
         if (cells := list(filter(None, _texts(row)))) and all(map(_IMPORT_ID.fullmatch, cells)):
             return count
@@ -73,13 +73,15 @@ def count_further_headers(header: Cells, rows: Sequence[Cells], wanted: Wanted, 
     closed = [
         c for c in columns if c.is_closed and name_key(c.name) not in texts and not wanted.stated(c.name)
     ]
-    is_unlike = all(column.has_stranger or not column.top for column in closed)
-    odd = [column for column in closed if column.has_stranger and is_unlike]
+    is_unlike = all(column.has_odd_top or not column.top for column in closed)
+    odd = [column for column in closed if column.has_odd_top and is_unlike]
     if _is_from_qualtrics(columns, odd) or _is_from_surveymonkey(columns):
         return 1
-    doubts = [c for c in odd if c.asks or (c.is_numeric and re.match(r"\D{5}", c.top)) or columns[0].lacks_id]
-    if doubts and len(rows) > _FEWEST_BELOW:
-        name, top, _ = doubts[0]
+    ambiguous = [
+        c for c in odd if c.asks or (c.is_numeric and re.match(r"\D{5}", c.top)) or columns[0].lacks_id
+    ]
+    if ambiguous and len(rows) > _FEWEST_BELOW:
+        name, top, _ = ambiguous[0]
         raise ValueError(
             f"{place} may be a second header: its {top[:60]!r} is unlike the rest of {name!r}. If it is one, "
             f"delete it. If not, empty that cell, or pass {stating('types', {name: 'category'})}"
@@ -88,9 +90,9 @@ def count_further_headers(header: Cells, rows: Sequence[Cells], wanted: Wanted, 
 
 
 def _is_from_qualtrics(columns: Sequence[_Column], odd: Sequence[_Column]) -> bool:
-    """Whether the row repeats the columns' names, or has questions where the `odd` columns have answers."""
+    """Return whether the row repeats the columns' names, or has questions in the `odd` columns."""
     restated = [column for column in columns if column.restates_name]
-    numeric = [column for column in columns if column.is_numeric and column.has_stranger]
+    numeric = [column for column in columns if column.is_numeric and column.has_odd_top]
     is_own = any(_QUALTRICS.fullmatch(column.top) for column in (*restated, *numeric))
     if is_own or len(restated) > 1 or any(column.is_numeric for column in restated):
         return True
@@ -99,14 +101,14 @@ def _is_from_qualtrics(columns: Sequence[_Column], odd: Sequence[_Column]) -> bo
 
 
 def _is_from_surveymonkey(columns: Sequence[_Column]) -> bool:
-    """Whether the row has that tool's own words, or two of the other signs that it leaves."""
-    strangers = [column.top for column in columns if column.has_stranger]
+    """Return whether the row has that tool's own words, or two of the other signs that it leaves."""
+    odd_tops = [column.top for column in columns if column.has_odd_top]
     signs = (
-        "Response" in strangers,
+        "Response" in odd_tops,
         any(left.top and right.top and not right.name for left, right in pairwise(columns)),  # the parts
         columns[0].lacks_id or columns[0].restates_name,  # A workbook merges the id's two cells.
     )
-    return "Open-Ended Response" in strangers or strangers.count("Response") > 1 or sum(signs) > 1
+    return "Open-Ended Response" in odd_tops or odd_tops.count("Response") > 1 or sum(signs) > 1
 
 
 class Questions(NamedTuple):
@@ -122,7 +124,7 @@ class Questions(NamedTuple):
 
     @classmethod
     def of(cls, header: Cells, second: Cells, rows: Sequence[Cells], wanted: Wanted) -> Self:
-        """From the first and the `second` header, and some `rows` of data."""
+        """Return the layout that a `header`, the `second` one below it, and some `rows` of data show."""
         columns = list(zip_longest(*map(_texts, (header, second, *rows)), fillvalue=""))
         starts = [at for at, (name, part, *_) in enumerate(columns) if name or not part]
         names, wholes, spans = [name for name, *_ in columns], list[str](), list[tuple[range, str]]()
@@ -143,7 +145,7 @@ class Questions(NamedTuple):
         return cls((*names, *wholes), spans)
 
     def cells(self, row: Cells) -> Cells:
-        """A row's cells, followed by its answer to each whole question."""
+        """Return a row's cells, followed by its answer to each whole question."""
         if not self.spans:
             return row
         width = len(self.header) - len(self.spans)
@@ -159,6 +161,6 @@ def _texts(cells: Cells) -> list[str]:
 
 
 def _is_choice(part: str, *cells: str) -> bool:
-    """Whether a column holds only its own choice, or only one code for it."""
+    """Return whether a column holds only its own choice, or only one code for it."""
     values = set(map(spelling, cells)) - {""}
     return values <= {spelling(part)} or (len(values) == 1 and values.pop().isdecimal())

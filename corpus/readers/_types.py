@@ -27,7 +27,7 @@ from cotopic.corpus.readers._dates import (
 from cotopic.corpus.readers._headings import Meaning
 from cotopic.corpus.readers._numbers import COMMA, MARKS, POINT, is_money, read_numbers, split_unit
 
-FEW = 20  # whole numbers, which can be compared as groups whatever they stand for
+FEW = 20  # whole numbers, which can be compared as groups whatever they stand for. A scale of 0 to 10 fits.
 _BEYOND_CHANCE = 13.8  # Chi-squared with two degrees of freedom exceeds it once in a thousand.
 _FIRST_SURE_YEAR = 1980  # As Excel's days, R's and Stata's would all fall before it.
 
@@ -77,7 +77,7 @@ _LIKE_NUMBERS = {
 
 
 def checked_types(types: Any) -> dict[str, str]:
-    """The argument `types`, with each column's name as a text."""
+    """Return the argument `types`, with each column's name as a text."""
     if not isinstance(types, Mapping | None):
         raise TypeError(f"types must be a mapping such as {{'store': 'category'}}, got {types!r:.60}.")
     for name, stated in (types or {}).items():
@@ -109,7 +109,7 @@ class Evidence:
     meaning: Meaning | None = None
 
     def possible_readings(self, use: Use) -> list[Reading]:
-        """The readings that fit every cell; failing those, the one that fits all but a few stray cells."""
+        """Return the readings that fit every cell, or else the one that fits at least two thirds."""
         is_quantity = use in ("arithmetic", "time")
         if not self.texts:
             return [CATEGORY]
@@ -145,7 +145,7 @@ class Evidence:
 
     @cached_property
     def dates(self) -> list[Reading]:
-        """The notations of dates that read the most cells, and that differ in what they make of them."""
+        """The notations of dates that read the most cells. Those that give the same dates count once."""
         patterns = self._date_patterns
         fields = [found for found in map(THREE_FIELDS.fullmatch, self.texts) if found and len(found[1]) < 4]
         best = self._best([Reading("date", each) for each in (*ORDERS[: 3 if fields else 1], *patterns)])
@@ -159,7 +159,7 @@ class Evidence:
 
     @cached_property
     def counted_dates(self) -> list[Reading]:
-        """The count of days or seconds by which every cell is a date, if there is one."""
+        """The readings as days or seconds since an epoch that make every cell a plausible date."""
         values = self.values(self.numbers[0])
         readings = (Reading("date", notation) for notation, epoch in EPOCHS.items() if epoch.fits(values))
         return list(filter(self._reads_all, readings))
@@ -170,7 +170,7 @@ class Evidence:
         return max(read_numbers(self.texts, self.exact, each)[1] for each in MARKS) if has_unit else ""
 
     def values(self, reading: Reading) -> np.ndarray:
-        """Each text as a number or as a date in years; NaN where it is none."""
+        """Return each text as a number, or as a date in years. One that does not fit is NaN."""
         assert reading.notation is not None
         if (notation := reading.notation) not in self._values:
             if notation in MARKS:
@@ -180,7 +180,10 @@ class Evidence:
         return self._values[notation]
 
     def _of_digits(self, use: Use, is_quantity: bool) -> list[Reading]:
-        """Every cell is a number, but so are 001, 06.2023, 45123, the version 3.10 and the ticks 1,3."""
+        """Return the readings of a column whose cells all parse as numbers.
+
+        They may still be codes (001), dates (06.2023 or 45123), versions (3.10) or ticked boxes (1,3).
+        """
         dates = self.dates if self._may_be_dates else []
         if dates and self._are_surely_dates(is_quantity):
             return dates[:1]
@@ -199,10 +202,10 @@ class Evidence:
         return [*self.numbers, *dates, *ticks, *[CATEGORY] * self._may_be_versions]
 
     def _kinds_of_whole_numbers(self, use: Use) -> list[Kind]:
-        """Return whether they measure something, name groups, or may do either.
+        """Return whether whole numbers are measurements, codes, or possibly either.
 
-        A slope through codes is wrong, whereas the values of a measure can be compared as groups if they
-        are few. So only many are ever left open.
+        A slope through codes is wrong, whereas a measurement with few values can safely be compared as
+        groups. So the answer is left open only if there are many values.
         """
         values, counts = self._tally
         if np.ptp(values) == 1:  # For 0 and 1, the slope is the difference between the two groups.
@@ -221,6 +224,7 @@ class Evidence:
         return {}
 
     def _best(self, readings: list[Reading]) -> list[Reading]:
+        """Return the readings that fit the most cells, without those that give the same values as another."""
         most = max(map(self._share_read, readings))
         best = (reading for reading in readings if self._share_read(reading) == most)
         distinct: dict[bytes, Reading] = {}
@@ -232,13 +236,13 @@ class Evidence:
         return not np.isnan(self.values(reading)).any()
 
     def _share_read(self, reading: Reading) -> float:
-        """Of the rows or of the distinct cells, whichever is larger."""
+        """Return the share that a reading fits, of the rows or of the distinct cells if that is larger."""
         is_read = ~np.isnan(self.values(reading))
         return max(is_read.mean(), np.average(is_read, weights=self.counts))
 
     @property
     def _has_plain_unit(self) -> bool:
-        """Money and percentages are quantities, where "4G" or "2nd" may be a name."""
+        """Whether the unit is none, money or a percentage. With another, "4G" may be a name."""
         return self.unit in ("", "%", "\u2030") or is_money(self.unit)
 
     @cached_property
@@ -271,7 +275,7 @@ class Evidence:
         return bool(has_year) and first._reads_all(first.dates[0]) and self._reads_all(self.dates[0])
 
     def _are_surely_dates(self, is_quantity: bool) -> bool:
-        """Whether the numbers can only be dates: 20230617, 06.2023 with its zero, or 202306 as a time."""
+        """Return whether the numbers can only be dates: 20230617, 06.2023, or 202306 as a time."""
         if all(map(PACKED.fullmatch, self.texts)) and self.dates[0].notation in ORDERS:
             return True
         has_zero = any(text[0] == "0" and len(text) > 6 for text in self.texts)
@@ -279,7 +283,7 @@ class Evidence:
 
     @property
     def _may_be_ticks(self) -> bool:
-        """Whether "1,3" may be two codes. Among decimals one soon meets 2,2 or 4,1; or only halves."""
+        """Whether "1,3" may be two ticked boxes. Real decimals soon include 2,2 or 4,1, or are all halves."""
         if self.decimal or not all(map(_TICKS.fullmatch, self.texts)):
             return False
         cells = [text.split(",") for text in self.texts]
@@ -299,13 +303,13 @@ class Evidence:
 
     @property
     def _are_seasons(self) -> bool:
-        """2010-11 beside 2011-12 is no November."""
+        """Whether the cells are spans of two years, such as 2010-11 and 2011-12, and so not months."""
         seasons = map(_SEASON.fullmatch, self.texts)
         return len(self.texts) > 1 and all(s and (int(s[1]) + 1) % 100 == int(s[2]) for s in seasons)
 
     @property
     def _lists_items(self) -> bool:
-        """With commas some item must also stand alone, or "Roe, Ann" and "Poe, Ann" would be lists."""
+        """Whether the cells list items. With commas some must also occur alone, unlike "Roe, Ann"."""
         cells = [items(text, marks) for marks in [separators(self.texts)] for text in self.texts]
         if separators(self.texts) != COMMAS or any(LINES in text for text in self.texts):
             return are_combinations(cells)
@@ -318,8 +322,8 @@ class Evidence:
 def _follow_a_curve(counts: np.ndarray) -> bool:
     """Return whether the values' frequencies rise or fall with the values, as those of ages or counts do.
 
-    Those of codes are in no order. The statistic is that of a permutation test: how much of their ranks'
-    variance a parabola explains.
+    The frequencies of codes are in no order. The test's statistic is the share of the variance of the
+    frequencies' ranks that a parabola explains.
     """
     ordered, places = np.sort(counts), np.linspace(-1, 1, len(counts))
     ranks = np.searchsorted(ordered, counts) + np.searchsorted(ordered, counts, "right")
@@ -330,5 +334,5 @@ def _follow_a_curve(counts: np.ndarray) -> bool:
 
 
 def _are_days(field: set[int], other: set[int]) -> bool:
-    """Whether one end of dates such as 17-06-23 runs through a month's days, while the other changes less."""
+    """Return whether one field of dates such as 17-06-23 runs through a month, and the other varies less."""
     return 28 <= max(field) <= 31 and min(field) <= 7 and len(field) > len(other)

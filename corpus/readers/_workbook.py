@@ -18,7 +18,7 @@ _ESCAPE = re.compile(r"_x(00[01][0-9A-Fa-f])_")  # How a workbook stores a contr
 
 
 def read_workbook(path: Path, wanted: Wanted, sheet: str | None = None) -> Table:
-    """The table on `sheet`, or else on the one visible sheet that has the columns."""
+    """Return the table on `sheet`, or else on the one visible sheet that has the columns."""
     openpyxl = from_extra("openpyxl", "xlsx", path)
     check_zip(path)
     with SETTINGS_LOCK, warnings.catch_warnings(), path.open("rb") as file:
@@ -53,7 +53,7 @@ def _chosen(sheets: list[Any], wanted: Wanted, name: str | None) -> Any:
 
 
 def _unstreamed(sheet: IO[bytes], is_stale: bool) -> tuple[list[str], list[Any]]:
-    """The merged ranges, and the formulas with no value. openpyxl streams a sheet without either."""
+    """Return the merged ranges and the formulas with no value, which openpyxl's streaming leaves out."""
     blank, merged, unsaved = ("", "0") if is_stale else ("",), [], []  # XlsxWriter saves 0 for a formula.
     for _, node in iterparse(sheet):
         if node.tag.endswith("}mergeCell"):
@@ -66,7 +66,7 @@ def _unstreamed(sheet: IO[bytes], is_stale: bool) -> tuple[list[str], list[Any]]
 
 
 def _rows(sheet: Any, merged: Sequence[tuple[int, int, int, int]] = ()) -> Iterator[Row]:
-    """A cell that is merged with those below it gives them its value."""
+    """Yield the rows that are not empty. A cell that is merged with those below gives them its value."""
     sheet.reset_dimensions()  # Some programs record the wrong ones.
     bottoms = {(top, left - 1): bottom for left, top, _, bottom in merged}
     above: dict[int, tuple[int, Any]] = {}  # by column: the last row of a merged cell, and its value

@@ -21,6 +21,8 @@ def test_a_frame():
     assert_is_the_table(read_corpus({name: frame[name] for name in frame}, min_count=1, **NAMED))
     with pytest.raises(ValueError, match="from_texts"):
         read_corpus({"a": "tea"})
+    with pytest.raises(ValueError, match=r"^Cannot read the frame: it has no column 'text'"):
+        read_corpus(pd.DataFrame({"body": ["tea"]}))
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ WORTH_KEEPING = 10.0  # seconds. The result of a longer step is saved, in case t
 
 
 class SheetUpdate(NamedTuple):
-    """What a run does with its sheet: `notes` for the next run, and arguments for `ResultsFolder.commit`."""
+    """The changes to a run's sheet: `notes` for the next run, and arguments for `ResultsFolder.commit`."""
 
     notes: Mapping[str, Any] = {}
     files: Mapping[str, Content] = {}
@@ -30,7 +30,7 @@ def workbook_of(sheet: str) -> str:
 
 
 def as_npy(vectors: np.ndarray) -> Content:
-    """Return a .npy file, without a copy of the array."""
+    """Return the bytes of a .npy file, without copying the array."""
     np.lib.format.write_array_header_1_0(
         header := BytesIO(), np.lib.format.header_data_from_array_1_0(vectors)
     )

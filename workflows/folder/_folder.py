@@ -38,10 +38,10 @@ from cotopic.workflows.folder._questions import has_answers
 
 
 class Folder:
-    """Use it inside `opened`.
+    """A run's folder of results. `opened` locks it and makes one.
 
     Attributes:
-        files: What keeps the folder whole, and knows which files were edited.
+        files: Commits the results atomically, and knows which files were edited.
         notes: What the last run noted for the next.
         goes_on: Whether this run continues the fit in the folder.
     """
@@ -69,7 +69,7 @@ class Folder:
             )
         with (files := ResultsFolder(path, warn)).locked():
             folder = cls(files, request)
-            folder._check_spares_inputs()
+            folder._check_keeps_inputs()
             yield folder
 
     @cached_property
@@ -122,7 +122,7 @@ class Folder:
         return self.saved if self.goes_on else None
 
     def meet(self, given: Input, digest: str) -> bool:
-        """Hold the input against the last run's. Return whether the folder has this run's results already."""
+        """Compare the input with the last run's. Return whether the folder already has this run's results."""
         if self.goes_on and "request" not in self.notes:
             self.notes |= _migrations.missing_notes(self.saved, given.source.corpus, self.options)
         if self.goes_on and self.noun:
@@ -157,8 +157,8 @@ class Folder:
         optional = {CLASSES: options.asks, EFFECTS: options.compared, TRENDS: options.time}
         return [DOCUMENTS, MODEL, REPORT, *(name for name, is_written in optional.items() if is_written)]
 
-    def _check_spares_inputs(self) -> None:
-        """Refuse an input that is a result or an earlier one, or is a subfolder that holds one."""
+    def _check_keeps_inputs(self) -> None:
+        """Refuse to run if a result would overwrite an input, or go into a subfolder that is one."""
         names = [*self._results, *self.files.manifest.written, WORKBOOK, VECTORS]
         names += [self.sheet, workbook_of(self.sheet)] if self.sheet else []
         paths = {self.path / name for name in (*names, *[FOLDERS] * self.options.folders)}
@@ -170,7 +170,7 @@ class Folder:
                 )
 
     def _check_same_collection(self, given: Input) -> None:
-        """It may have gained or lost rows."""
+        """Refuse an input that shares under half of its documents with the last run's."""
         before = self.notes["documents"]
         n_kept = int(np.sum(locate(given.documents, before) >= 0))
         if 2 * n_kept < min(len(before), len(given.documents)):

@@ -1,4 +1,4 @@
-"""Which document each line of a sheet is about: by its text, and only then by its id or its row."""
+"""Matching each line of a sheet to its document: by its text, and failing that by its id or its row."""
 
 import hashlib
 import re
@@ -13,12 +13,12 @@ from cotopic.corpus import Corpus, as_number, as_text
 from cotopic.report import excerpts
 from cotopic.workflows._tables import plain
 
-_LONGEST_TEXT = 3_000
+_LONGEST_TEXT = 3_000  # characters in a sheet's cell: about a page, which is enough to label by
 _ADVICE = "undo the sort, or delete the column that is wrong"
 
 
 class Match(NamedTuple):
-    """A document; or a `fault` that leaves it open; or neither, if the input does not have it."""
+    """A line's document, or a `fault` that says why it is unclear. With neither, it has been removed."""
 
     row: int | None = None
     fault: str = ""
@@ -26,13 +26,13 @@ class Match(NamedTuple):
 
 @dataclass(frozen=True)
 class Matcher:
-    """The input as it is now, against the last round's.
+    """Finds the documents of a sheet's lines in the input, which may have changed since the last round.
 
     Attributes:
-        moved: The row of each of that round's documents, by which its sheet numbers them, or -1.
+        moved: For each row of the last round's input, which the sheet refers to, its row now or -1.
         asked: The rows that have had a question.
-        ids_hold: Whether an id has always stayed with its document, as a row's number does not.
-        ids_are_names: Whether the user gave the ids, so that one may outlast a change to its text.
+        ids_hold: Whether each id has always stayed with its document. Ids that count rows may not.
+        ids_are_names: Whether the user gave the ids, so that an id still holds after its text is edited.
         former_texts: By row, the `text_digests` of a text as an earlier release read it into the sheet.
     """
 
@@ -72,13 +72,13 @@ class Matcher:
                 matches[line] = self._among(copies, named, numbered[line].row, taken)
         found = [(match, own) for match, own in zip(matches, numbered, strict=True) if match]
         rows_hold = all(match == own or own == Match() for match, own in found)
-        # With few texts that are ours, the others are not ours with a blemish.
+        # If few of the sheet's texts match, the others are not just our texts with small changes.
         is_ours = 2 * len(found) >= sum(
             bool(text) and own != Match() for text, own in zip(texts, numbered, strict=True)
         )
 
-        def unread(line: int) -> Match:
-            """Its text is missing, is of a document that has gone, or was changed by a spreadsheet."""
+        def by_id_or_row(line: int) -> Match:
+            """Return the match of a line whose text is missing, changed, or of a removed document."""
             own, named = numbered[line], by_id.get(ids[line], [])
             if texts[line] and own == Match():  # A new text under the same name is a corrected one.
                 is_corrected = self.ids_are_names and len(named) == 1 and named[0] not in self._earlier_rows
@@ -103,10 +103,10 @@ class Matcher:
                 else Match(fault="has no text, in a sheet whose rows have moved")
             )
 
-        return [match or unread(line) for line, match in enumerate(matches)]
+        return [match or by_id_or_row(line) for line, match in enumerate(matches)]
 
     def numbered(self, cell: Any) -> Match:
-        """The document that a cell of the column `row` names."""
+        """Return the document that a cell of the column `row` names."""
         if cell == "":
             return Match()
         number = as_number(cell, ".")
@@ -121,12 +121,13 @@ class Matcher:
         return Match(fault=f"asks about row {row + 1}, but there are {len(self.moved)} documents")
 
     def _is(self, match: Match, id: str, text: str) -> bool:
+        """Return whether a line's id and text are those of the matched document."""
         if match.row is None or not text or text != _text_key(next(self.texts([match.row]))):
             return False
         return not self.ids_hold or id in ("", id_key(self.corpus.ids[match.row]))
 
     def _among(self, copies: list[int], named: list[int], own: int | None, taken: Collection[Any]) -> Match:
-        """One of the documents that have the line's text."""
+        """Return the best of the documents that have the line's text."""
         if named and not (copies := [row for row in copies if row in named]):
             return Match(fault=f"has the id of one document and the text of another: {_ADVICE}")
         return Match(max(copies, key=lambda row: (row == own, row not in taken and row in self.asked)))
@@ -138,7 +139,7 @@ def text_digests(corpus: Corpus, rows: Iterable[int]) -> list[str]:
 
 
 def id_key(cell: Any) -> str:
-    """A spreadsheet program takes 007 for 7."""
+    """Return an id in a form that survives a spreadsheet, which turns 007 into 7."""
     return re.sub(r"^0+(?=\d+$)|(?<=\d)\.0$", "", _text_key(cell))
 
 

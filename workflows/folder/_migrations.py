@@ -1,4 +1,4 @@
-"""How the results folders of 0.1 and 0.2 become today's. They had no manifest, and other identities."""
+"""Upgrading the results folders of 0.1 and 0.2, which had no manifest and identified documents otherwise."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -36,9 +36,9 @@ _OPTIONAL = (WORKBOOK, EFFECTS, TRENDS, CLASSES)
 
 
 def manifest_of(folder: Path, notes: Mapping[str, Any]) -> Manifest:
-    """Return a manifest for a folder that has none, be it old or copied without its hidden files.
+    """Return a manifest for a folder that has none, because it is old or lost its hidden files.
 
-    Nothing tells whether its tables have been edited.
+    Its tables get no digest, since nothing shows whether they were edited.
     """
     if not (notes or ((folder / QUESTIONS).exists() and (folder / MODEL).exists())):
         return Manifest({}, [])
@@ -84,7 +84,7 @@ def _notes_of_groups(
 
 
 def _notes_of_rounds(readings: list[Corpus], labeller: Any, vectors: Path) -> dict[str, Any]:
-    """Return what `label` notes today, and let the labeller know its documents by today's texts.
+    """Return the notes that `label` needs today, and update the labeller's identities of documents.
 
     The notes are the identities, which only the labeller knew, and digests of the texts that its sheet shows.
     """

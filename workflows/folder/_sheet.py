@@ -1,4 +1,4 @@
-"""A sheet as a file. It is the user's: a line that we need not change stays byte for byte."""
+"""A CSV sheet that the user edits. Every line that we do not change is kept byte for byte."""
 
 import csv
 import hashlib
@@ -19,11 +19,11 @@ from cotopic.runtime import write_atomically
 from cotopic.workflows._tables import as_cell, as_line, unguarded
 
 _BOM = "\ufeff"
-_SEARCHED = 100  # lines, for the header
+_SEARCHED = 100  # lines that may precede the header, as in an input's table
 
 
 class Layout(NamedTuple):
-    """The `columns` of a new sheet. Any sheet has all that are `edited`, and one of the `keys`."""
+    """The `columns` of a new sheet. A valid sheet has all the `edited` ones, and one of the `keys`."""
 
     columns: tuple[str, ...]
     edited: tuple[str, ...]
@@ -62,7 +62,7 @@ class Sheet:
     def read(cls, file: Path, layout: Layout, separator: str = ",") -> Self:
         """Return the CSV file; or a new sheet with that separator, if there is none.
 
-        A file that cannot be read may be why a newer workbook was saved. It is then made again from that.
+        If the file is unreadable and a newer workbook exists, the sheet starts empty, to be filled from that.
         """
         if not file.exists():
             return cls.new(file, layout, separator)
@@ -128,8 +128,8 @@ class Sheet:
     def save(self) -> bool:
         """Write the file. Return False, with nothing written, if someone else has saved it since it was read.
 
-        The file is changed in place, and as a rule only at its end. To put a draft in its place would lose
-        whatever a program that has it open then writes. Before any other change it is copied.
+        The file is changed in place, because replacing it would lose whatever a program that has it open
+        writes later. Usually lines are only appended. Before any other change, a backup is made.
         """
         content, found = self.content(), self.found
         if found is None:
@@ -220,7 +220,7 @@ def _put(line: Line, at: int, cell: str) -> None:
 
 
 def _write_from(file: io.FileIO, start: int, content: bytes) -> None:
-    """Blank lines cover the end of a longer file until it is cut, so that a kill leaves a whole sheet."""
+    """Write `content` from `start` on. A longer file is padded before it is cut, so a kill does no harm."""
     padded = content.ljust(file.seek(0, os.SEEK_END), b"\n")
     file.seek(start)
     while start < len(padded):

@@ -1,4 +1,8 @@
-"""The manual's code gives the right results, and its links lead somewhere."""
+"""The manual's code prints what its pages show, and its links lead somewhere.
+
+A ```text block directly below a ```python or ```sh block is that code's output, and may leave lines out. A
+page that mentions examples/sample_files.py runs on that script's real tables, and any other on made-up ones.
+"""
 
 import csv
 import mailbox
@@ -16,40 +20,63 @@ from scipy import sparse
 
 from cotopic import Corpus, datasets
 from cotopic.cli import main
+from examples import sample_files
 from tests.cli.test_rounds import WORDS as TICKET_WORDS, tickets
 from tests.saving.shop import WORDS, corpus
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
-BLOCK = re.compile(r"(?s)```(python|sh)\n(.*?)```")
-# The pages that `make test` runs, and what each must print on the inputs below.
-QUICK = {
-    "README.md": [
-        r"8 clusters in the data",
-        r"'tea'",
-        r"'parcel'",
-        r"rating",
-        r"8 clusters in tickets.csv",
-        r"30 questions",
-    ],
-    "cells.md": [r"Purity: (8[5-9]|9[0-8])%", "CD79A", "GNLY"],
-    "survey.md": [
-        r"3 topics in the data",
-        r"Costs +0\.(1[5-9]|2\d|3[0-5]) +0\.[0-2]\d +0\.\d",
-        "The border",
-        "People",
-    ],
-    "data.md": [r"\(10, \d\d\) \['box'"],
+# A block of code, and the output that the page shows directly below it, if any.
+BLOCK = re.compile(r"(?s)```(python|sh)\n(.*?)```(?:\s*```text\n(.*?)```)?")
+NUMBER = re.compile(r"(?<![\w.])-?\d+(?:,\d{3})*(?:\.\d+)?")
+# The pages that `make test` runs. `make test-all` runs the others too.
+QUICK = "README cells survey data few-answers labelling mailbox reading"
+# What some pages must print on the made-up inputs below, whose output they do not show.
+PATTERNS = {
     "few-answers.md": [r"Accuracy: 100%", r"prediction\nage_limit +20\n"],
     "labelling.md": [r"value=0\.[6-9]", r"\['signal'\]"],
     "mailbox.md": [r"8 clusters in Inbox.mbox", r"Accuracy: (9[5-9]|100)%", r"2 mbox files"],
-    "reading.md": [r"120 documents x 12 words, views: Branch", r"120 documents x \d+ words, views: people"],
 }
 WITH_CODE = [
-    pytest.param(page, id=page.name, marks=pytest.mark.slow if page.name in QUICK else pytest.mark.exhaustive)
+    pytest.param(
+        page, id=page.name, marks=pytest.mark.slow if page.stem in QUICK.split() else pytest.mark.exhaustive
+    )
     for page in PAGES
-    if BLOCK.search(page.read_text(encoding="utf-8"))
+    if re.search(r"(?m)^(```python|cotopic \w+ .*--out)", page.read_text(encoding="utf-8"))
 ]
+
+
+def is_like(shown, printed):
+    """Whether a printed line has most of a shown line's words, and all of its numbers in their order.
+
+    Another machine rounds otherwise, which a fit turns into another seed's result. So a number may be off by
+    a tenth of its size plus 5 in its last digit: a page sets the tolerance by the digits that it shows.
+    """
+    wanted, found = (set(re.findall(r"[^\W\d]\w*", line)) for line in (shown, printed))
+    numbers = (float(number.replace(",", "")) for number in NUMBER.findall(printed))
+
+    def comes_next(number):
+        value, last_digit = float(number.replace(",", "")), 10.0 ** -len(number.partition(".")[2])
+        return any(abs(other - value) <= abs(value) / 10 + 5 * last_digit for other in numbers)
+
+    return (not wanted or len(wanted & found) > len(wanted) / 2) and all(
+        map(comes_next, NUMBER.findall(shown))
+    )
+
+
+def unprinted(shown, printed):
+    """The lines of `shown` that are like no line of `printed`. Their order is free, as that of topics is."""
+    return [
+        line for line in shown.splitlines() if not any(is_like(line, own) for own in printed.splitlines())
+    ]
+
+
+def test_shown_output_allows_for_another_seed_but_not_for_another_result():
+    shown = "topic 0  34%  tea green cup\n...\nR2 0.31, perplexity 1,204"
+    assert not unprinted(shown, "R2 0.35, perplexity 1,290\ntopic 2  31%  green tea kettle")
+    assert unprinted(shown, "topic 0  34%  parcel late box\nR2 0.31, perplexity 1,204") == [shown[:27]]
+    for wrong in ("R2 -0.31, perplexity 1,204", "R2 nan, perplexity 1,204", "R2 0.31, perplexity 1,404"):
+        assert len(unprinted(shown, f"topic 0  34%  tea green cup\n{wrong}")) == 1
 
 
 def anchors(page):
@@ -99,8 +126,7 @@ def write_cells():
     shutil.copy(source / "pbmc.columns.txt", "pbmc")
 
 
-@pytest.fixture(autouse=True)
-def _a_small_bank(monkeypatch):
+def use_a_small_bank(monkeypatch):
     """In place of banking77, on which tests/cli/test_rounds.py runs the same month."""
     intents = {"billing": "billing", "shipping": "shipping", "login": "login", "garden": "age_limit"}
     rows = tickets(["billing", "shipping", "login"] * 100 + ["garden"] * 20)
@@ -132,20 +158,27 @@ def test_the_code_of_a_page_runs(page, capsys, tmp_path, monkeypatch):
         monkeypatch.setenv("COTOPIC_DATA", str(Path(folder).resolve()))
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(jax.distributed, "initialize", lambda: None)  # tests/scale starts real hosts
-    write_mail("Inbox.mbox")
-    write_tables()
+    text = page.read_text(encoding="utf-8")
+    if is_real := "examples/sample_files.py" in text:
+        sample_files.main()
+    else:
+        write_mail("Inbox.mbox")
+        write_tables()
     if page.name == "cells.md":
         write_cells()
-    names = {}
-    for language, code in BLOCK.findall(page.read_text(encoding="utf-8")):
+    if page.name == "few-answers.md":
+        use_a_small_bank(monkeypatch)
+    names, everything = {}, ""
+    for language, code, shown in BLOCK.findall(text):
         if language == "python":
             exec(compile(code, page, "exec"), names)
         for command in re.findall(r"(?m)^cotopic (.*)", code):
             for sheet in [] if "answer" in names else tmp_path.glob("*/questions.csv"):
                 answer(sheet)
             assert main(shlex.split(command, comments=True)) == 0
-    printed = capsys.readouterr().out
-    assert printed and not re.search(r"\bnan\b", printed)
-    assert all(re.search(pattern, printed) for pattern in QUICK.get(page.name, ())), printed
-    for file in tmp_path.glob("*/documents.csv") if page.name != "survey.md" else ():  # That one is real.
+        everything += (printed := capsys.readouterr().out)
+        assert not unprinted(shown, printed), f"The page shows\n{shown}\nbut its code prints\n{printed}"
+    assert everything and not re.search(r"\bnan\b", everything)
+    assert all(re.search(pattern, everything) for pattern in PATTERNS.get(page.name, ())), everything
+    for file in () if is_real else tmp_path.glob("*/documents.csv"):
         assert_keeps_the_subjects_apart(pd.read_csv(file))

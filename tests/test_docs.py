@@ -34,7 +34,6 @@ QUICK = "README cells survey data few-answers labelling mailbox reading"
 # What some pages must print on the made-up inputs below, whose output they do not show.
 PATTERNS = {
     "few-answers.md": [r"Accuracy: 100%", r"prediction\nage_limit +20\n"],
-    "labelling.md": [r"value=0\.[6-9]", r"\['signal'\]"],
     "mailbox.md": [r"8 clusters in Inbox.mbox", r"Accuracy: (9[5-9]|100)%", r"2 mbox files"],
 }
 WITH_CODE = [

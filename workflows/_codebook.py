@@ -33,7 +33,8 @@ def read_codebook(given: Any, encoding: str | None) -> Codebook:
     with reading(given if isinstance(given, Path) else "classes"):
         for cell, about in _rows(given, encoding) if isinstance(given, Path) else class_entries(given):
             name = " ".join(as_text(cell).split())
-            codebook[spelled.setdefault(spelling(name), name)] += about
+            if not name.startswith("```"):  # the fence around a list that was copied from Markdown
+                codebook[spelled.setdefault(spelling(name), name)] += about
         if all(map(is_none, codebook)):
             raise ValueError("it names no class")
     return dict(codebook)

@@ -43,7 +43,7 @@ def outcome_of(run: Run, model: Any) -> Outcome:
         outcome = Outcome(columns, page, clusters, numbered(clusters), lambda: shares)
     is_measured = not has_labels or report.audit(model).amount is not None
     page = replace(outcome.report, next_step=_next_step(n_waiting, is_measured))
-    what = "new rows unlike the earlier ones" if model.classes is None else "rows that fit no known class"
+    what = "new rows unlike the earlier ones" if model.classes is None else "rows far from every known class"
     novel, page = with_themes(corpus, model.themes_, page, what)
     first = {name: outcome.columns[name] for name in ("prediction", "source", "confidence")}
     columns = {**first, "cluster": model.clusters_, **novel, **outcome.columns}

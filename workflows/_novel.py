@@ -54,7 +54,7 @@ def with_themes(
         corpus, "candidate theme", range(themes.labels.max() + 1), themes.labels, None
     )
     words = "; ".join(" ".join(grouping.words(theme, 3)) for theme in grouping.by_size[:3])
-    meaning = f"{what}, in {counted(len(grouping.names), 'candidate theme')}"
+    meaning = f"{what}, in {counted(len(grouping.names), 'candidate theme')}" if grouping.names else what
     meaning += f": {words}" if words else ""
     figure = Figure("Novel", f"{themes.novel.sum():,}", meaning, is_warning=True)
     rows = np.argsort(-themes.strength, kind="stable")[: themes.novel.sum()]

@@ -13,7 +13,7 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags
 
 from cotopic import inference, models
-from cotopic._inputs import as_key, new_input, reusable
+from cotopic._inputs import as_key, draw_seed, new_input, reusable
 from cotopic._programs import supplied
 from cotopic._targets import Classes, Numbers, labelled_score
 from cotopic._topic_model import Columns, TopicModel
@@ -32,6 +32,9 @@ from cotopic.runtime import saved
 # The response's weight is multiplied by this when single words have weights too. At full weight the topics
 # would overfit through single words, since only the words' own weights have a prior that restrains them.
 _BESIDE_WORDS = 0.05
+# A classifier's temperature is fitted on one label in so many, and on no more than measure an accuracy with a
+# standard error of 0.016.
+_ONE_IN, _MOST_HELD_OUT = 4, 1000
 
 
 @saved("Intervals")
@@ -85,7 +88,8 @@ class _Supervised(TopicModel):
         data = self._data(corpus, columns)
         program: Any = self._program(corpus, models.slda, **offered)
         program = supplied(program, corpus, data)
-        self._fit(corpus, program, columns, self._objective(program, data), checkpoint=checkpoint, mesh=mesh)
+        objective = self._objective(program, data)
+        self._fit(corpus, program, columns, objective, checkpoint=checkpoint, mesh=mesh)
         self._trained_on = _labelled_digests(corpus, y)
         return self
 
@@ -233,7 +237,8 @@ class SLDAClassifier(ClassifierMixin, _Supervised):
     Attributes:
         classes_: The classes, in sorted order.
         coef_: Classes x topics: the logits of a document that is wholly about each topic.
-        temperature_: What `predict_proba` divides the logits by. It is 1 until the model is calibrated.
+        temperature_: What `predict_proba` divides the logits by. The predictive algorithm finds it by a
+            preliminary fit that lacks a quarter of the labels.
     """
 
     classes: Any = None
@@ -241,17 +246,18 @@ class SLDAClassifier(ClassifierMixin, _Supervised):
     def calibrate(self, X: Any, y: Any, *, columns: Columns = None) -> Self:
         """Set `temperature_` so that the mean confidence on `X` equals the accuracy. No prediction changes.
 
-        Pass documents whose labels the fit has not seen. A label of a class that it lacks counts as an error.
+        `fit` has done so already, but more labels give a more exact temperature. Pass documents whose labels
+        the fit has not seen. A label of a class that it lacks counts as an error.
         """
-        probabilities = self._uncalibrated(X, columns)
+        probabilities = _probabilities(self._infer(X, columns))
         rows, labels = labelled(y, len(probabilities))
         is_right = self.classes_[probabilities[rows].argmax(axis=1)] == labels.ravel()
         self.temperature_ = fit_temperature(probabilities[rows], is_right)
         return self
 
     def predict_proba(self, X: Any, *, columns: Columns = None) -> np.ndarray:
-        """Return documents x classes probabilities. With few labels, `calibrate` them first."""
-        return tempered(self._uncalibrated(X, columns), self.temperature_)
+        """Return documents x classes probabilities."""
+        return tempered(_probabilities(self._infer(X, columns)), self.temperature_)
 
     def predict(self, X: Any, *, columns: Columns = None) -> np.ndarray:
         best = self.predict_proba(X, columns=columns).argmax(axis=1)
@@ -269,15 +275,20 @@ class SLDAClassifier(ClassifierMixin, _Supervised):
     def coef_(self) -> np.ndarray:
         return self._weights()[0].T
 
-    def _start(self, X: Any) -> Corpus:
-        self.temperature_ = 1.0
-        return super()._start(X)
-
-    def _uncalibrated(self, X: Any, columns: Columns) -> np.ndarray:
-        probabilities = self._infer(X, columns)["response"].astype(np.float64)
-        if probabilities.ndim == 1:  # the program's response is Bernoulli
-            return np.column_stack([1 - probabilities, probabilities])
-        return probabilities
+    def _fit(self, corpus: Corpus, program: Any, columns: Any, objective: Any = None, **how: Any) -> None:
+        """Fit the model and its temperature. Alone, a weighted likelihood is far too sure of few labels."""
+        self.temperature_, labels = 1.0, columns["response"]
+        known = np.flatnonzero(~np.isnan(labels))
+        if objective is not None and len(known) >= _ONE_IN:
+            size = min(len(known) // _ONE_IN, _MOST_HELD_OUT)
+            held = np.sort(np.random.default_rng(draw_seed(self.random_state)).choice(known, size, False))
+            others = {name: column for name, column in columns.items() if name != "response"}
+            fewer = {"response": np.where(np.isin(np.arange(len(labels)), held), np.nan, labels)}
+            file = how["checkpoint"] and f"{how['checkpoint']}.calibration"
+            super()._fit(corpus, program, others | fewer, objective, **how | {"checkpoint": file})
+            probabilities = _probabilities(self.posterior_.infer(self._data(corpus, others)))[held]
+            self.temperature_ = fit_temperature(probabilities, probabilities.argmax(axis=1) == labels[held])
+        super()._fit(corpus, program, columns, objective, **how)
 
     def _targets_of(self, y: Any, n_documents: int) -> tuple[Any, dict[str, Any]]:
         targets = Classes.of(y, n_documents) if self.classes is None else Classes.listed(self.classes)
@@ -288,6 +299,14 @@ class SLDAClassifier(ClassifierMixin, _Supervised):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.poor_score = True  # on scikit-learn's test data, which are not counts
         return tags
+
+
+def _probabilities(sites: dict[str, np.ndarray]) -> np.ndarray:
+    """Return the documents x classes probabilities that the program gives, before any temperature."""
+    probabilities = sites["response"].astype(np.float64)
+    if probabilities.ndim == 1:  # the program's response is Bernoulli
+        return np.column_stack([1 - probabilities, probabilities])
+    return probabilities
 
 
 def _labelled_digests(corpus: Corpus, y: Any) -> np.ndarray:

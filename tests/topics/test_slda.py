@@ -66,7 +66,7 @@ def test_a_constant_response_or_one_class_is_predicted_as_it_is():
 def test_a_classifier_may_be_told_of_classes_that_its_labels_lack(monkeypatch):
     monkeypatch.setattr(inference, "fit", lambda key, program, data, **settings: data["response"])
     labels = np.resize(np.array(["c", "a", None]), 600)
-    model = SLDAClassifier(N_TOPICS, classes={"c", "b", "a"}).fit(TRUTH.counts, labels)
+    model = SLDAClassifier(N_TOPICS, algorithm="textbook", classes={"c", "b", "a"}).fit(TRUTH.counts, labels)
     assert model.classes_.tolist() == ["a", "b", "c"]
     np.testing.assert_array_equal(model.posterior_[:3], [2, 0, np.nan])
     with pytest.raises(ValueError, match="'c', which is not among the model's classes"):
@@ -134,6 +134,15 @@ def test_three_classes_with_disjoint_words_are_all_predicted(algorithm):
     assert np.array_equal(model.predict(counts[200:]), labels[200:])
     assert sorted(model.coef_.argmax(axis=1)) == [0, 1, 2]
     assert np.ptp(model.coef_, axis=0).min() > 3
+
+
+@pytest.mark.exhaustive
+def test_a_classifier_is_not_sure_of_labels_that_are_noise():
+    labels = np.random.default_rng(0).choice(["a", "b", "c"], 600).astype(object)
+    labels[160:] = None
+    model = SLDAClassifier(N_TOPICS, classes={"a", "b", "c"}, random_state=0).fit(TRUTH.counts, labels)
+    assert model.predict_proba(HELD.counts).max(axis=1).mean() == pytest.approx(1 / 3, abs=0.1)
+    assert model.temperature_ > 1
 
 
 def test_intervals_cover_what_they_claim(fitted):

@@ -109,14 +109,14 @@ class Driver:
         """The run before its first step, on the host. `init` is None, "prior", `InOrder` or some values."""
         method, batches, proposal = self.method, self.batches, None
         values = dict(init) if isinstance(init, Mapping) else {}
-        order_like = init.topics if isinstance(init, _start.InOrder) else None
+        order = init if isinstance(init, _start.InOrder) else _start.InOrder()
         if not isinstance(init, str) and (first := self.call(type(method).prior_mixture, batches.first())):
             counts, topics = batches.columns[next(iter(method.program.words.values()))], first[1]
             topics = topics.reshape(-1, *topics.shape[-2:]).mean(axis=0)
             if (given := values.pop("topic_words", None)) is not None:
                 proposal = _start.given_proposal(given, topics.shape, counts)
             else:
-                proposal = self._proposal(counts, topics, first[0], order_like)
+                proposal = self._proposal(counts, topics, first[0], order)
         values = _start.checked(values, method.startable)
         state = self.call(type(method).init, self.key, batches.first(), proposal, values)
         return self.at(state, np.empty(0), (max_epochs or _MOST_WINDOWS * self._window) * self.per_epoch)
@@ -195,7 +195,7 @@ class Driver:
         for chunk in self.batches.chunks(order, share):
             yield self._devices.put(chunk, self.batches.shardings(chunk))
 
-    def _proposal(self, counts: Any, topics: np.ndarray, weights: np.ndarray, order_like: Any) -> np.ndarray:
+    def _proposal(self, counts: Any, topics: np.ndarray, weights: np.ndarray, order: Any) -> np.ndarray:
         rng, n_documents = np.random.default_rng(self._seed), counts.shape[0]
         rows = np.arange(n_documents)
         if n_documents > _start.MOST_DOCUMENTS:
@@ -214,7 +214,7 @@ class Driver:
             raise explained(self.method.program, self.batches)
         # Several hosts must find the very same start, and a GPU's sums do not repeat exactly.
         on_host = self._devices.are_cpus or self._devices.span_hosts
-        found = _start.proposal(rng, counts, weights, topics, order_like, on_host=on_host)
+        found = _start.proposal(rng, counts, weights, topics, order, on_host=on_host)
         return found * np.float32(n_documents / len(rows))
 
     def _on_devices(self, run: Run) -> Run:

@@ -12,9 +12,11 @@ import numpy as np
 from jaxtyping import Array
 from numpyro import handlers
 from scipy import sparse
+from scipy.optimize import linear_sum_assignment
 from scipy.special import bdtr
 
 from cotopic.inference._fit import ConvergenceWarning, fit
+from cotopic.inference._posterior import Posterior
 from cotopic.inference._program import (
     Model,
     Program,
@@ -94,7 +96,7 @@ def check_recovery(
     data: Any,
     *,
     n: int = 3,
-    truth: Mapping[str, Any] | None = None,
+    truth: Mapping[str, Any] | Posterior | None = None,
     **settings: Any,
 ) -> Recovery:
     """Simulate corpora from a program, fit each, and report site by site whether the truth came back.
@@ -108,8 +110,9 @@ def check_recovery(
         data: As for `fit`. The simulations keep its documents' lengths and covariates, and draw anew whatever
             the program observes.
         n: How many corpora to simulate.
-        truth: Values to plant for some shared sites, such as a real fit's `means`. The other sites are drawn
-            from their priors, and the parameters from around their first values.
+        truth: Values to plant for some shared sites. The other sites are drawn from their priors, and the
+            parameters from around their first values. Or a real fit, from which the values are then drawn.
+            That is better than its `means`, which are smoother than any topics that the prior expects.
         **settings: For `fit`.
     """
     with jax.set_mesh(None):
@@ -117,6 +120,9 @@ def check_recovery(
         program = survey(model, batches.first(), is_guided=callable(settings.get("guide")))
         trace = run(model, batches.blank())
         _check_simulable(program, trace)
+        if isinstance(truth, Posterior):
+            drawn = jax.tree.map(lambda draws: draws[0], truth.sample(key, 1))
+            truth = truth._values(program) | drawn
         if unknown := sorted(set(truth or ()) - trace.keys()):
             raise ValueError(f"truth names {unknown[0]!r}, which is no site of the program.")
         truth = {name: value for name, value in (truth or {}).items() if name in program.layouts}
@@ -125,9 +131,7 @@ def check_recovery(
         for number in range(check_count(n, "n")):
             plant_key, prior_key, fit_key, draw_key = jax.random.split(jax.random.fold_in(key, number), 4)
             simulated, planted, topics = _simulated(plant_key, program, batches, truth)
-            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                how: dict[str, Any] = {"init": InOrder(topics)} | settings
-                posterior = fit(fit_key, model, simulated, **how)
+            posterior = _fitted_in_order(fit_key, program, batches.first(), simulated, topics, settings)
             converged &= posterior.converged
             means = posterior.means | posterior.infer(simulated)
             draws = posterior.sample(draw_key, _DRAWS, simulated, sites=[*planted])
@@ -146,6 +150,25 @@ def check_recovery(
         error, variance, held = np.mean(rows, axis=0)
         sites[name] = SiteRecovery(float(1 - error / variance), float(held), n * planted[name].size)
     return Recovery(sites, converged)
+
+
+def _fitted_in_order(
+    key: Array, program: Program, batch: Batch, data: Any, planted: Any, settings: dict[str, Any]
+) -> Posterior:
+    """Return a fit whose exchangeable topics are in the `planted` order.
+
+    Topics can change places during a fit. It is then made again, from its own topics in the right order.
+    """
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        posterior = fit(key, program.model, data, **{"init": InOrder(planted)} | settings)
+        if planted is None or "init" in settings:
+            return posterior
+        found = _draw(program, key, posterior._values(program), batch)[2]
+        found, planted = (topics / topics.sum(axis=1, keepdims=True) for topics in (found, planted))
+        rows, places = linear_sum_assignment(np.sqrt(found) @ np.sqrt(planted).T, maximize=True)
+        if np.array_equal(rows, places):
+            return posterior
+        return fit(key, program.model, data, init=InOrder(planted, found), **settings)
 
 
 def _coverage(planted: np.ndarray, draws: np.ndarray) -> float:

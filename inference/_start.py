@@ -20,9 +20,13 @@ MOST_DOCUMENTS = 50_000  # that a start looks at
 
 
 class InOrder(NamedTuple):
-    """The usual start, with the topics that the program does not tell apart in the order of these."""
+    """The usual start, with the topics that the program does not tell apart in the order of `topics`.
 
-    topics: np.ndarray | None
+    `found` takes the place of the spectral topics.
+    """
+
+    topics: np.ndarray | None = None
+    found: np.ndarray | None = None
 
 
 def mixture(program: Program, trace: Trace, batch: Batch) -> Any:
@@ -63,20 +67,22 @@ def proposal(
     counts: sparse.csr_array,
     weights: Float[np.ndarray, "docs topics"],
     topics: Float[np.ndarray, "topics words"],
-    order_like: np.ndarray | None = None,
+    order: InOrder = InOrder(),  # noqa: B008
     on_host: bool = True,
 ) -> Float[np.ndarray, "topics words"]:
     """Counts for each topic: half from a spectral topic, and half from what the program expects of it.
 
     `weights` and `topics` are the program's before any word is seen. They give each topic the words of its
     labelled documents, its keywords and its share of the corpus, and a spectral topic goes where those
-    explain it best. `order_like` only orders the topics that the program does not tell apart.
+    explain it best.
     """
     expected = _expected_counts(counts, weights, topics)
     # The noise tells apart the topics that the spectrum cannot supply.
     start = expected * rng.uniform(0.5, 1.5, expected.shape).astype(np.float32)
-    with threadpool_limits(1):  # Thin products gain little from more, and crawl if the cores are busy.
-        found = spectral_topics(rng, counts, len(topics), on_host=on_host)
+    order_like, found = order
+    if found is None:
+        with threadpool_limits(1):  # Thin products gain little from more, and crawl if the cores are busy.
+            found = spectral_topics(rng, counts, len(topics), on_host=on_host)
     sizes = (counts @ found.T) ** 2
     sizes = counts.sum(axis=1) @ (sizes / (sizes.sum(axis=1, keepdims=True) + 1e-30)) / (counts.sum() or 1)
     # A prior that stresses a few words says little of its topic's size. The documents' weights say that.

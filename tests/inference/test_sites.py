@@ -260,6 +260,20 @@ def test_a_check_finds_a_sound_program_recovered_and_a_site_that_the_data_cannot
     assert found.converged and "response/weights" in str(found)
 
 
+@pytest.mark.exhaustive
+def test_a_check_plants_a_draw_of_a_fit_and_mends_the_order_of_its_topics(monkeypatch):
+    model, counts = partial(models.lda, n_topics=4), planted().counts
+    starts = []
+
+    def fit_out_of_order(key, model, data, init):
+        starts.append(init)
+        return inference.fit(key, model, data, init=init if starts[1:] else type(init)(init.topics[::-1]))
+
+    monkeypatch.setattr("cotopic.inference._recovery.fit", fit_out_of_order)
+    found = inference.check_recovery(KEY, model, counts, n=1, truth=inference.fit(KEY, model, counts))
+    assert len(starts) == 2 and found.sites["topic_words"].explained > 0.9
+
+
 @pytest.mark.parametrize(
     ("coverage", "cases", "verdict"),
     [

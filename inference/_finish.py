@@ -33,7 +33,7 @@ MOST_DENSE = 2**26  # in any other array that the program makes of its documents
 # Work is counted in units of about a nanosecond on one core. A random draw takes 100.
 _GRADIENTS = {Kernel.PROPOSED: 10, Kernel.HAMILTONIAN: 7, Kernel.MATCHED: 4}  # in a sweep
 _SHORT_WORK, _LONG_WORK = 2**33, 2**36
-_SHORT_SWEEPS, _LONG_SWEEPS = (2 * SWEEPS, 512), (64, 2**14)  # the fewest and the most
+_SHORT_SWEEPS, _LONG_SWEEPS = (2 * SWEEPS, 256), (64, 2**14)  # the fewest and the most
 # Crossings of a site's range: what a cheap chain goes on for, what any does, and what it takes to be settled.
 _AMPLE, _WANTED, _NEEDED = 1000, 100, 20
 _MOST_WATCHED = 256  # entries of a site

@@ -22,11 +22,9 @@ NEUTRAL: dict[str, tuple[Any, list[str]]] = {
     "mdc._landmarks.COSINE_WEIGHT": (0.0, ["clusters: banking77"]),
     "labelling._features.VIEW_LENGTH": (1.0, ["words: sanders-r"]),
     "labelling._embedding.CLUSTER_COUNTS": ((32,), ["words: sanders-r", "words: stackoverflow"]),
-    "labelling._spreading.UNDERSTATEMENT": (0.0, ["words: stackoverflow", "words: banking77"]),
     "labelling._sentences.MOST_SHARE": (1.0, ["labels: stackoverflow", "labels: banking77"]),
     "labelling._sentences.HEAD_START": (1.0, ["labels: sanders-r", "labels: tweets"]),
-    "labelling._evidence.WORD_SHARPNESS": (0.0, ["labels: stackoverflow", "labels: banking77"]),
-    "labelling._evidence.SENTENCE_SHARPNESS": (0.0, ["labels: stackoverflow", "labels: banking77"]),
+    "labelling._process.NEIGHBOURHOOD_LEAD": (0.0, ["labels: banking77", "words: sanders-r"]),
 }
 
 
@@ -40,8 +38,7 @@ def _scores(job: str, seed: int, quick: bool) -> Row:
         classes = np.asarray(documents.labels)
         found = MDC(len(set(classes)), random_state=seed).fit_predict(documents)
         return {"accuracy": short_texts.accuracy(classes, found)}
-    with patch.object(few_labels_vectors, "AUDITS", 0):
-        return few_labels_vectors.labels(corpus, WORDS if kind == "words" else MINILM, seed, quick)[0]
+    return few_labels_vectors.labels(corpus, WORDS if kind == "words" else MINILM, seed, quick, audited=False)
 
 
 def without(constant: str, job: str, seed: int, quick: bool) -> Row:

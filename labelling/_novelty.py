@@ -13,9 +13,10 @@ from cotopic.labelling._features import has_content
 from cotopic.runtime import Kernel, Points, saved
 
 NEIGHBOURS = 10
-# In log distance, for a document whose neighbours are all new. Distance alone misses a group near a known
-# one, and the neighbours alone cannot rank documents that arrive singly.
-GROUP_WEIGHT = 2.0
+# At 0 the score has a plain distance, which misses a tight group near a known one. At 1 it has a ratio of
+# distances, which cannot rank documents that arrive singly.
+DENSITY_POWER = 0.7
+GROUP_WEIGHT = 2.0  # in log distance, if all the neighbours are new. Without it, small groups are missed.
 SHARPNESS = 5.0  # of a neighbour's weight in the average
 LEAST_DISTANCE = 0.02  # Copies of one text have none.
 FALSE_DISCOVERIES = 0.08  # the expected share of the flagged documents that are not novel
@@ -57,24 +58,27 @@ class Themes(NamedTuple):
 
 
 def novelty(new: Points, known: Points, vector_share: float) -> Float[np.ndarray, " new"]:
-    """Return each new document's distance to the known ones, raised by the share of new among its neighbours.
+    """Return each new document's distance to the known ones, relative to its distance to all others.
 
-    A new theme arrives as a group, whose members are nearer to one another than to the known documents. For
-    that reason too, each score is averaged with those of the new documents that are most like it.
+    A new theme arrives as a group, whose members are nearer to one another than to the known documents. So a
+    score rises with the share of new documents among the nearest, and is then averaged with their scores.
     """
     kernel = _kernel(vector_share)
     _, to_known = kernel.nearest(new, known, NEIGHBOURS)
-    to_new = kernel.links(new, new, NEIGHBOURS, but_self=True)
-    links = to_new.tocoo()
+    to_known = np.pad(to_known, [(0, 0), (0, NEIGHBOURS - to_known.shape[1])])
+    links = kernel.links(new, new, NEIGHBOURS, but_self=True)  # The most similar come first in each row.
     # The k-th nearest new document is among the nearest of all if it beats the k-th farthest of the known.
-    ranks = np.arange(links.nnz) - to_new.indptr[links.row]
-    rivals = np.pad(to_known, [(0, 0), (0, NEIGHBOURS - to_known.shape[1])])[links.row, -1 - ranks]
-    new_share = np.bincount(links.row, links.data > rivals, len(to_known)) / NEIGHBOURS
-    distance = (1 - to_known.mean(axis=1)).clip(0) + LEAST_DISTANCE
-    scores = own = np.log(distance) + GROUP_WEIGHT * new_share
-    to_new.data = np.exp(SHARPNESS * (to_new.data - 1))
+    rows = links.tocoo().row
+    rivals = rows, -1 - (np.arange(links.nnz) - links.indptr[rows])
+    is_near, to_any = links.data > to_known[rivals], to_known.copy()
+    to_any[rivals] = np.maximum(to_known[rivals], links.data)
+
+    far, near = ((1 - alike.mean(axis=1)).clip(0) + LEAST_DISTANCE for alike in (to_known, to_any))
+    new_share = np.bincount(rows, is_near, len(to_known)) / NEIGHBOURS
+    scores = own = np.log(far / near**DENSITY_POWER) + GROUP_WEIGHT * new_share
+    links.data = is_near * np.exp(SHARPNESS * (links.data - 1))
     for _ in range(2):
-        scores = (own + to_new @ scores) / (1 + to_new.sum(axis=1))
+        scores = (own + links @ scores) / (1 + links.sum(axis=1))
     return np.exp(scores)
 
 

@@ -186,7 +186,7 @@ def test_answers_carry_over_and_a_new_theme_is_asked_about_first(tmp_path, colum
     desk.hand_in(desk.frame[desk.frame.text != sheet.text[0]])
     assert "lacks the document of 1 answer" in desk.run(0).printed
     assert list(desk.results.prediction) == list(desk.frame.kind) and table(desk.sheet).answer[0]
-    shares = pd.read_csv(desk.out / "classes.csv").set_index("name")
+    shares = pd.read_csv(desk.out / "classes.csv").set_index("name").sort_index()
     truth = desk.frame.kind.value_counts(normalize=True).sort_index()
     assert ((shares.low <= truth) & (truth <= shares.high)).all()
 

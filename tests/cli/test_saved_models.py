@@ -53,7 +53,7 @@ def test_a_new_subject_in_known_words_is_found_by_the_models_own_sample_alone(on
 
 def test_no_document_of_the_fit_is_novel_to_its_model(on_survey, survey, tmp_path, monkeypatch):
     model = on_survey(TOPICS).out / "model.safetensors"
-    monkeypatch.setattr(_novelty, "LEAST_EXCESS", -100)  # Any row that is compared is then novel.
+    monkeypatch.setattr(_novelty, "FALSE_DISCOVERIES", 1)  # Any row that is compared is then novel.
     (grown := tmp_path / "grown.csv").write_bytes(survey.read_bytes() + b"new;green tea;;;;;\r\n")
     assert run("topics", grown, "--model", model, out=tmp_path / "a").column("novel") == [""] * 60 + ["yes"]
 

@@ -33,6 +33,7 @@ FITS = {
     "LDA": lambda: cotopic.LDA(2, **SHORT).fit(corpus()),
     "SLDARegressor": lambda: cotopic.SLDARegressor(2, **SHORT).fit(corpus(), scores()),
     "SLDAClassifier": lambda: cotopic.SLDAClassifier(2, **SHORT).fit(corpus(), corpus().labels),
+    "TopicSVM": lambda: cotopic.TopicSVM(2, **SHORT).fit(corpus(), corpus().labels),
     "STM": lambda: cotopic.STM(2, **SHORT).fit(corpus()),
     "MDC": lambda: cotopic.MDC(2, random_state=0).fit(corpus()),
     "ClusterLabeller": lambda: answered(cotopic.ClusterLabeller(4, random_state=0).fit(corpus())),

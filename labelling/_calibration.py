@@ -17,8 +17,9 @@ USUAL_SCORE, LOG_ODDS = 1.6, 3.3
 SPREAD = 0.18  # of the prior on the log inverse temperature: about how much the best one differs by corpus
 WITHOUT_PROTOTYPES = 8.0  # in nats: how much better the held-out answers must be fitted for those to go
 # Holding a chosen question out leaves a gap in the coverage, so its error overstates that of other documents
-# however many there are. Together they count for at most so many random documents.
-CHOSEN_WORTH = 25
+# however many there are. Together they count for at most so many random documents. At 25, labels of mail are
+# too confident by a further 0.04; with no limit, those of short texts are too cautious by a further 0.02.
+CHOSEN_WORTH = 100
 
 Scores = Float[np.ndarray, "docs classes"]
 

@@ -6,6 +6,7 @@ the full 4-way graph, other directions for the variables, and the ratio of split
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.model_selection import KFold, cross_val_score
@@ -44,6 +45,7 @@ VARIANTS: dict[str, tuple[list[tuple[str, str]], dict[str, Any]]] = {
     "4-way, as published": (FOUR_WAY, {}),
     "4-way, full graph": (FULL, {}),
 }
+RAW, ONCE = "raw counts", "each word once in a document"
 
 
 def graph_of(corpus: Corpus, edges: list[tuple[str, str]]) -> InteractionGraph:
@@ -73,6 +75,19 @@ def variant(corpus: str, name: str, seed: int, quick: bool) -> Row:
     return {"purity": purity(classes, model.labels_), "word clusters": model.n_clusters_["words"]}
 
 
+def cause(name: str, seed: int, quick: bool) -> Row:
+    """Return the purity at the last two levels on 20 Newsgroups, with one restart a step."""
+    documents, classes, n_classes = load("Classic3" if quick else NEWS, seed, quick)
+    counts = documents.counts.sign() if name == ONCE else documents.counts
+    model = MDC(n_classes, algorithm="bekkerman", tries=1, random_state=seed).fit(counts)
+    before = model.levels_[min(count for count in model.levels_ if count > n_classes)]
+    return {
+        "purity": purity(classes, model.labels_),
+        "before the last merges": purity(classes, before),
+        "smallest cluster": np.bincount(model.labels_).min(),
+    }
+
+
 def accuracy_table(rows: pd.DataFrame) -> pd.DataFrame:
     """Ours, then the published figure in brackets."""
     table: dict[str, dict[str, str]] = {}
@@ -94,6 +109,9 @@ def main(argv: list[str] | None = None) -> None:
         others = grid(corpus=["sanders-r"], name=list(VARIANTS), seed=SEEDS[:2], quick=[False])
 
     run.table("accuracy", accuracy_table(run.jobs(accuracy, table)))
+    rows = run.jobs(cause, grid(seed=SEEDS[:1] if run.quick else SEEDS, name=[RAW, ONCE], quick=[run.quick]))
+    causes = rows.drop(columns=["seed", "quick"]).groupby("name", sort=False).agg(mean_and_spread)
+    run.table("causes", causes.reset_index())
     rows = run.jobs(variant, others)
     by_name = rows.groupby("name", sort=False)
     run.table("variants", by_name.agg({"purity": mean_and_spread, "word clusters": "max"}).reset_index())

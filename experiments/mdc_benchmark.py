@@ -9,6 +9,7 @@ from experiments._harness import Row, Run, grid
 from experiments.mdc_corpora import CORPORA, NEWS, SEEDS, agreement, cluster, clusterer, load, mean_and_spread
 
 SCORES = ["purity", "ACC", "NMI", "ARI"]
+HEADLINE = [NEWS, "r8"]  # These get ten seeds.
 
 
 def quality(corpus: str, method: str, seed: int, quick: bool) -> Row:
@@ -19,9 +20,10 @@ def quality(corpus: str, method: str, seed: int, quick: bool) -> Row:
 def main(argv: list[str] | None = None) -> None:
     run = Run.from_arguments("mdc_benchmark", __doc__, argv)
     corpora, seeds = (["Classic3"], SEEDS[:2]) if run.quick else (CORPORA, SEEDS)
-    jobs = grid(method=["MDC"], corpus=corpora, seed=seeds, quick=[run.quick])
+    others = [corpus for corpus in corpora if corpus not in HEADLINE]
+    jobs = grid(method=["MDC"], corpus=others, seed=seeds, quick=[run.quick])
     if not run.quick:
-        jobs += grid(method=["MDC"], corpus=[NEWS, "r8"], seed=range(len(SEEDS), 10), quick=[False])
+        jobs += grid(method=["MDC"], corpus=HEADLINE, seed=range(20, 30), quick=[False])
     # One fit of a peer is already the best of ten starts, and one of sIB takes minutes.
     jobs += grid(method=["LSA + k-means"], corpus=corpora, seed=seeds[:2], quick=[run.quick])
     if importlib.util.find_spec("sib"):

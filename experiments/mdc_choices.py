@@ -13,6 +13,7 @@ from experiments.mdc_corpora import NEWS, SEEDS, load, mean_and_spread, summary
 
 NOISES = ["20 random items", "one random category", "the words, shuffled"]
 KNOWN_SHARE = 0.05
+N_REFITS = 3
 
 
 def noise_view(kind: str, documents: Corpus, n_classes: int, seed: int) -> View:
@@ -55,22 +56,24 @@ def guided(corpus: str, seed: int, quick: bool) -> Row:
 
 
 def confidence(corpus: str, seed: int, quick: bool) -> Row:
-    """A tenth is held out. Two fits on other seeds and bootstrap samples then place it too."""
+    """Return by quarter the mean confidence of held-out documents, and how often other fits agree.
+
+    The other fits have other seeds and bootstrap samples.
+    """
     documents, classes, n_classes = load(corpus, seed, quick)
     new, old = documents[: len(classes) // 10], documents[len(classes) // 10 :]
-    model, kept = MDC(n_classes, random_state=seed).fit(old), []
-    chances = model.predict_proba(new)
-    for other_seed in (seed + 1000, seed + 2000):
+    model, agrees = MDC(n_classes, random_state=seed).fit(old), []
+    probabilities = model.predict_proba(new)
+    for other_seed in seed + 1000 * np.arange(1, N_REFITS + 1):
         rows = np.unique(np.random.default_rng(other_seed).integers(len(old), size=len(old)))
         other = MDC(n_classes, random_state=other_seed).fit(old[rows])
         shared = np.zeros((n_classes, n_classes))
         np.add.at(shared, (model.labels_[rows], other.labels_), 1)
-        kept.append(
-            linear_sum_assignment(shared, maximize=True)[1][chances.argmax(axis=1)] == other.predict(new)
-        )
-    sure, share = chances.max(axis=1), np.mean(kept, axis=0)
-    quarters = enumerate(np.array_split(np.argsort(sure), 4), 1)
-    return {f"quarter {n}": f"{sure[rows].mean():.2f} / {share[rows].mean():.2f}" for n, rows in quarters}
+        matches = linear_sum_assignment(shared, maximize=True)[1]
+        agrees.append(matches[probabilities.argmax(axis=1)] == other.predict(new))
+    columns = {"confidence": probabilities.max(axis=1), "share": np.mean(agrees, axis=0)}
+    quarters = list(enumerate(np.array_split(np.argsort(columns["confidence"]), 4), 1))
+    return {f"{name} {n}": values[rows].mean() for n, rows in quarters for name, values in columns.items()}
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -89,8 +92,9 @@ def main(argv: list[str] | None = None) -> None:
     worst = {"chosen weight": "max", "change in purity": "min", "change at weight 1": mean_and_spread}
     run.table("noise", rows.groupby(["corpus", "kind"], sort=False).agg(worst).reset_index())
 
-    rows = run.jobs(confidence, jobs(["r8", "tweets", "lokay-m"], 1))
-    run.table("confidence", rows.drop(columns=["seed", "quick"]))
+    rows = run.jobs(confidence, jobs(["r8", "tweets", "lokay-m"], 3))
+    means = rows.drop(columns=["seed", "quick"]).groupby("corpus", sort=False).mean()
+    run.table("confidence", means.reset_index(), digits=2)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from cotopic.mdc._layout import COMMON, NO_SHAPE, build_layout
 from cotopic.mdc._moves import Problem
 from cotopic.mdc._objective import MutualInformation, Objective, memberships, objective as information
 from cotopic.mdc._scaling import relevance, reweighed
-from cotopic.mdc._schedule import Step, checked_schedule, first_moves
+from cotopic.mdc._schedule import IN_PLACE, MERGING, Step, checked_schedule, first_moves
 from cotopic.mdc._step import run_step
 from cotopic.mdc._tree import LEAST_BALANCE, choose_count, learned_balance, link
 from cotopic.runtime import Checkpoint, Devices, PathLike, advising_on_memory, jax_defaults, progress, saved
@@ -150,7 +150,7 @@ class Search:
             parallel_tries = self.settings.parallel_tries or (1 if problem.devices.are_cpus else step.tries)
             counts = [each.n_clusters for each in self.steps if each.variable == name and each.doubt]
             most = max([LEAST_CAPACITY, *(int(each) for each in counts if each and each != "auto")])
-            finished = run_step(rng, problem, labels, move, parallel_tries, most)
+            finished = run_step(rng, problem, labels, move, parallel_tries, most, self._next_merge(name))
         self.labels[name] = finished
         self.history.append(finished)
 
@@ -165,6 +165,14 @@ class Search:
             labels[name] = _numbered(found, self.known[name], wanted[name])
             levels[name][count_clusters(labels[name])] = labels[name]
         return Clustering(labels, information(self.graph, labels), self.steps, levels)
+
+    def _next_merge(self, name: str) -> int | None:
+        """Return the count that the next move of `name` merges down to, or None if it makes no merge."""
+        for step in self.steps[len(self.history) + 1 :]:
+            if step.variable == name and step.move not in IN_PLACE:
+                count = 1 if step.n_clusters == "auto" else step.n_clusters
+                return count if step.move in MERGING else None
+        return None
 
     def _reweigh(self, name: str) -> None:
         tables = {}
@@ -198,10 +206,15 @@ class Search:
         if step.balance == "auto" and name not in self._balances:
             count = int(step.n_clusters or count_clusters(labels))
             balance = learned_balance(rng, problem.features, labels, count, problem.objective)
-            if balance > LEAST_BALANCE and problem.features.vector_weight:
+            if balance > LEAST_BALANCE and problem.features.vector_weight and self._vectors_weigh_less(name):
                 balance = min(balance, self._balance_without_vectors(rng, step))
             self._balances[name] = balance
         return step._replace(balance=self._balances[name]) if step.balance == "auto" else step
+
+    def _vectors_weigh_less(self, name: str) -> bool:
+        """Return whether another edge outweighs the vectors. A lighter one may miss groups that they see."""
+        weights = {edge.columns: edge.weight for edge in self.graph.edges_of(name)}
+        return weights[VECTORS] < max(weights.values())
 
     def _balance_without_vectors(self, rng: np.random.Generator, step: Step) -> float:
         """Return the balance that the same steps learn from the other edges, or 1 if there are none.

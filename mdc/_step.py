@@ -26,9 +26,21 @@ FEWEST_MEMBERS = 2  # One member alone is no evidence for a cluster, since it is
 
 
 def run_step(
-    rng: np.random.Generator, problem: Problem, labels: np.ndarray, step: Step, parallel_tries: int, most: int
+    rng: np.random.Generator,
+    problem: Problem,
+    labels: np.ndarray,
+    step: Step,
+    parallel_tries: int,
+    most: int,
+    next_merge: int | None,
 ) -> np.ndarray:
-    """Return the labels after `step`, from zero with no gap. Other steps reach `most` clusters."""
+    """Return the labels after `step`, from zero with no gap.
+
+    Args:
+        most: The largest count of the variable's steps, so that they can share one compiled kernel.
+        next_merge: The count that a later step merges down to. Deserted clusters are dropped if that
+            leaves it twice as many, since refilling them would only make clusters of unrelated elements.
+    """
     layout, devices = problem.layout, problem.devices
     starts = [_moved(rng, problem, labels, step) for _ in range(step.tries)]
     if not step.passes and step.tries == 1:
@@ -53,7 +65,9 @@ def run_step(
     best = int(np.argmax([np.sum(scores, dtype=np.float64) for _, scores in results]))
     found, scores = results[best]
     found = found[: len(labels)]
-    return compacted(found if is_published else _repopulated(starts[best], found, scores))
+    if is_published or (next_merge and count_clusters(compacted(found)) >= 2 * next_merge):
+        return compacted(found)
+    return compacted(_repopulated(starts[best], found, scores))
 
 
 def size_weight(balance: float) -> float:

@@ -17,11 +17,12 @@ from cotopic.runtime import saved
 
 LEAST_BALANCE = 0.05  # At 0, sizes would not even break the ties between clusters that share nothing.
 SAME_GROUP = 0.45  # of the mean cosine distance. Clusters that are closer are subclusters of one group.
-# With those joined, corpora of even classes keep an evenness of 0.8 or more, and the others 0.64 to 0.76.
-UNEVEN, EVEN = 0.78, 0.80
+# By the measure of `learned_balance`, corpora of uneven classes have up to 0.69, and even ones 0.74 or more.
+UNEVEN, EVEN = 0.70, 0.72
 LEAST_KEPT = 0.5  # of the information in even clusters, which uneven ones must keep
 # Scores stay level for as long as the clusters are real, and the end of that plateau is wanted.
 TOLERANCE = 0.06  # of the best score
+STANDARD_ERROR = 0.01  # of a gain, as a share of it. A finer level must gain more than that.
 _LATER = 1e4  # more than any cost
 _EVERY_COUNT, _LADDER = 16, 1.1  # Each count is scored up to the first, and then in steps of the second.
 
@@ -103,8 +104,11 @@ def learned_balance(
     """Return a balance that suits the sizes of `n_clusters` groups, scored from the finer `labels`.
 
     Where a group is much larger than the others, several fine clusters are nearly the same. Those are joined
-    first, and the rest as evenly as they can be. The sizes that remain uneven are the data's own. Faint
-    clusters all look alike, so uneven sizes are refused if they lose most of the information.
+    first, and the rest as evenly as they can be. There are two signs that the data are uneven: the sizes
+    that result are uneven, and they score better than even ones. The measure is the product of both ratios.
+
+    Faint clusters all look alike, so uneven sizes are refused if they lose most of the information, or if
+    there is none to lose.
     """
     cosines, sizes = _mean_cosines(features, labels), np.bincount(labels[labels != ABSENT])
     lengths, pairs = np.sqrt(np.diag(cosines)), np.outer(sizes, sizes) * (1 - np.eye(len(sizes)))
@@ -113,15 +117,21 @@ def learned_balance(
     def cost(products: np.ndarray, squares: np.ndarray, pooled: np.ndarray) -> np.ndarray:
         return pooled * (1 - products[0] / np.sqrt(squares[0].prod(axis=0) + TINY) - SAME_GROUP * usual)
 
-    found = groups(agglomerate(cosines[None], sizes, (), cost), n_clusters)
-    evenness = np.exp(stats.entropy(np.bincount(found, sizes))) / (found.max() + 1)
+    validation = _Validation.of(rng, features, labels, objective)
+    merges = agglomerate(cosines[None], sizes, (), cost)
+    # One level's sizes hang on a single merge, so the evenness is the mean over the next levels too.
+    levels = [groups(merges, count) for count in range(n_clusters, n_clusters * 3 // 2 + 1)]
+    evenness = np.mean(
+        [np.exp(stats.entropy(np.bincount(each, sizes))) / (each.max() + 1) for each in levels]
+    )
+    even_gain, even_margin = validation.gains(groups(link(features, labels, 1.0), n_clusters))
+    if even_gain <= 0:
+        return 1.0
+    evenness *= (even_gain + even_margin) / (sum(validation.gains(levels[0])) + TINY)
     if (balance := float(np.interp(evenness, [UNEVEN, EVEN], [LEAST_BALANCE, 1]))) == 1:
         return balance
-    validation = _Validation.of(rng, features, labels, objective)
-    uneven, even = (
-        validation.gains(groups(link(features, labels, each), n_clusters))[0] for each in (balance, 1)
-    )
-    return balance if uneven > LEAST_KEPT * abs(even) else 1.0
+    uneven_gain, _ = validation.gains(groups(link(features, labels, balance), n_clusters))
+    return balance if uneven_gain > LEAST_KEPT * even_gain else 1.0
 
 
 def agglomerate(
@@ -193,7 +203,8 @@ def choose_count(
     def best() -> int:
         scores = {count: sum(pair) for count, pair in gains.items() if count >= fewest and pair[0] > 0}
         good = [count for count, score in scores.items() if score > (1 - TOLERANCE) * max(scores.values())]
-        return max(good, key=gains.__getitem__, default=max(fewest, 1))
+        enough = (1 - STANDARD_ERROR) * max((gains[count][0] for count in good), default=0)
+        return min((count for count in good if gains[count][0] >= enough), default=max(fewest, 1))
 
     ladder = _EVERY_COUNT * _LADDER ** np.arange(np.log(most / _EVERY_COUNT) / np.log(_LADDER))
     gains = {1: (0.0, 0.0)} | scored({*range(_EVERY_COUNT), *ladder.round().astype(int).tolist(), most})

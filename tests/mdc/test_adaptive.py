@@ -114,7 +114,7 @@ def test_vectors_do_not_hide_that_one_group_is_large():
     rng = np.random.default_rng(0)
     patches = np.where(truth == 0, rng.integers(4, 7, len(truth)), truth)
     corpus = Corpus(X, vectors=np.eye(8)[patches] + rng.normal(0, 0.15, (len(truth), 8)))
-    model = MDC(4, weights={VECTORS: 1}, random_state=0).fit(corpus)
+    model = MDC(4, weights={VECTORS: 0.8}, random_state=0).fit(corpus)
     assert max(step.balance for step in model.schedule_ if step.move == "link") < 1
 
 

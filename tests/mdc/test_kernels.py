@@ -44,7 +44,7 @@ class Case:
         self.features = Features.of(self.joints, [edge.weight for edge in self.edges])
         self.layout = jax.device_put(build_layout(rng, self.features))
         self.start = padded(self.labels["a"].astype(np.int32), ABSENT)
-        self.table = cluster_table(self.layout, self.start, CAPACITY)
+        self.table = cluster_table(self.layout, jnp.asarray(self.start), CAPACITY)
         self.free = np.zeros(len(self.start), bool)
 
     def value(self, labels):

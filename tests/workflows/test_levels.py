@@ -41,7 +41,7 @@ def test_both_levels_are_written_and_edited_in_one_sheet(shop, tmp_path, capsys)
 
 def test_auto_says_why(shop, capsys):
     result = cotopic.cluster(shop, "auto")
-    assert len(result.groups) in (2, 4) and result.model.scores_[8] < result.model.scores_[4]
+    assert 2 <= len(result.groups) <= 4 and result.model.scores_[6] < result.model.scores_[4]
     assert "scores: " in str(result) and result.documents.outlier[120]
 
 

@@ -53,9 +53,12 @@ class CuratedClusters(Plots, Curated):
         """Return the number of each new document's cluster. An edit moves no document of another cluster."""
         return self.edits_.homes[self._labels(reusable(X))]
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Return documents x `numbers_`. What a row lacks of 1 belongs to dropped clusters."""
-        table = self.fitted.predict_proba(X := reusable(X))
+    def predict_proba(self, X: Any, *, rows: Any = None) -> np.ndarray:
+        """Return documents x `numbers_`. What a row lacks of 1 belongs to dropped clusters.
+
+        `rows` is as for `MDC.predict_proba`.
+        """
+        table = self.fitted.predict_proba(X := reusable(X), rows=rows)
         table = np.pad(table, [(0, 0), (0, self._n_parents)])
         for split in self._splits:
             table = split.shared_out(table, split.model.predict_proba(self._input(X)))

@@ -53,7 +53,8 @@ class MDC(Plots, ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         clusters_: The same for each variable, by name.
         parents_: The parent of each cluster, or None. There are parents if a pair of counts was given, or if
             "auto" found 16 clusters or more.
-        scores_: After "auto", the score of each count. It took the largest within 6% of the best score.
+        scores_: After "auto", the score of each count. Of those within 6% of the best score, it took
+            the one whose clusters hold most information.
         n_clusters_: Each variable's count of clusters.
         objective_: The mutual information in nats, on the tables as the algorithm rescaled them.
         weights_: The weight of each edge.
@@ -134,7 +135,7 @@ class MDC(Plots, ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         """Return the likeliest cluster of each new document."""
         return self.predict_proba(X).argmax(axis=1)
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Any, *, rows: Any = None) -> np.ndarray:
         """Return documents x clusters. The largest entry of a row is the confidence of `predict`.
 
         That is the probability that the same fit, with another seed and on a resample, would put the
@@ -142,9 +143,19 @@ class MDC(Plots, ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
 
         After a fit on a graph, `X` is a graph with the same first variable, whose neighbours' elements are
         matched by name, or a matrix for the first edge. Edges and views may be missing.
+
+        Args:
+            X: The documents.
+            rows: Each document's row in the fit, or -1 for a new one. A fitted document is then left out of
+                its cluster. Otherwise it matches itself there, and its confidence is too high.
         """
-        rows = self._new_rows(X)
-        return self._centroids.probabilities(*rows)
+        tables, vectors = self._new_rows(X)
+        if rows is None:
+            return self._centroids.probabilities(tables, vectors)
+        rows, size, n_fitted = np.asarray(rows), next(iter(tables.values())).shape[0], len(self.labels_)
+        if rows.shape != (size,) or rows.dtype.kind not in "iu" or np.any((rows < -1) | (rows >= n_fitted)):
+            raise ValueError(f"rows needs {size:,} whole numbers, each from -1 to {n_fitted - 1:,}.")
+        return self._centroids.probabilities(tables, vectors, np.append(self.labels_, -1)[rows])
 
     def outlier_scores(self, X: Any) -> np.ndarray:
         """Return how far each new document lies from its cluster. One with a positive score is an outlier.

@@ -35,12 +35,23 @@ class Centroids(NamedTuple):
     confidence: Confidence
     landmarks: Landmarks | None = None
 
-    def probabilities(self, tables: Tables, vectors: np.ndarray | None = None) -> np.ndarray:
-        """Return rows x clusters. A row with no evidence gets the clusters' sizes."""
-        parts = []
+    def probabilities(
+        self, tables: Tables, vectors: np.ndarray | None = None, assignments: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Return rows x clusters. A row with no evidence gets the clusters' sizes.
+
+        `assignments` has the cluster that already holds each row, or -1. The row is left out of it.
+        """
+        parts, start = [], 0
         for some in self.features(tables, vectors):
-            found = self.confidence.probabilities(self.profiles.scores(some))
+            scores = self.profiles.scores(some)
+            if assignments is not None:
+                own = assignments[start : start + len(scores)]
+                if len(members := np.flatnonzero(own >= 0)):
+                    scores[members] = self.profiles.scores(some.take(members), own[members])
+            found = self.confidence.probabilities(scores)
             parts.append(np.where(some.mass()[:, None] > 0, found, self.sizes / self.sizes.sum()))
+            start += len(scores)
         return np.vstack(parts)
 
     def features(self, tables: Tables, vectors: np.ndarray | None = None) -> Iterator[Features]:

@@ -57,7 +57,8 @@ def coherence(model: Any, grouping: Grouping) -> Findings:
 
 def level_choice(scores: Mapping[int, float], count: int, others: Sequence[int]) -> Findings:
     """Return why MDC chose `count` clusters: the scores of a ladder of counts, and `others` worth a look."""
-    top, counts = max(scores.values()) or 1, np.array(list(scores))
+    top = max(scores.values()) or 1
+    counts = np.array([each for each, score in scores.items() if score > 0] or [count])
     rungs = np.geomspace(min(2, counts.max()), counts.max(), _RUNGS)
     ladder = {
         *counts[np.abs(counts[:, None] - rungs).argmin(axis=0)].tolist(),
@@ -65,12 +66,13 @@ def level_choice(scores: Mapping[int, float], count: int, others: Sequence[int])
         max(scores, key=scores.__getitem__),
     }
     shares = {each: scores.get(each, 0) / top for each in sorted(ladder | {count})}
-    meaning = "the largest count that scores nearly as well as any"
+    meaning = "the most informative of the counts that score about as well as any"
     meaning += f"; also worth a look: {' and '.join(map(str, others))}" if others else ""
     meaning += f"; scores: {', '.join(f'{share:.0%} at {each}' for each, share in shares.items())}"
     reading = (
         "A count scores by how much better a document fits its cluster than it fits the whole collection, "
-        "and than it fits the next best cluster. The score falls once clusters are only slices of a theme."
+        "and than it fits the next best cluster. The score falls once clusters are only slices of a theme. "
+        "Counts whose clusters are too faint to place a document are left out."
     )
     remarks = dict.fromkeys(others, "worth a look") | {count: "chosen"}
     rows: list[list[str | Share]] = [

@@ -28,8 +28,8 @@ class Clusters(GroupsResult):
     def _sort(self) -> tuple[Grouping, Columns]:
         corpus, curated = self.corpus, self._curated
         with working("Weighing each document's cluster"):
-            probabilities = curated.predict_proba(corpus)
             places = locate(self._run.input.documents, self._run.fitted)
+            probabilities = curated.predict_proba(corpus, rows=places)
             found = curated.labels_[places]  # A document that was clustered stays where it was put.
             if len(new := np.flatnonzero(places < 0)):
                 found[new] = curated.predict(corpus[new])

@@ -155,4 +155,15 @@ def test_confidence_is_about_the_share_that_other_fits_keep_together(inside, cou
         rows = np.unique(np.random.default_rng(seed).integers(240, size=240))
         shared = contingency_matrix(model.labels_[rows], MDC(counts, random_state=seed).fit(X[rows]).labels_)
         kept.append(shared[linear_sum_assignment(shared, maximize=True)].sum() / len(rows))
-    assert model.predict_proba(X).max(axis=1).mean() == pytest.approx(np.mean(kept), abs=0.1)
+    models = model, MDC(counts, random_state=4).fit(X)
+    confidence = np.mean([each.predict_proba(X, rows=np.arange(240)).max(axis=1) for each in models])
+    assert confidence == pytest.approx(np.mean(kept), abs=0.1)
+
+
+def test_a_fitted_document_does_not_vouch_for_itself(fitted):
+    model, corpus, _ = fitted
+    some, rows = corpus[100:], np.r_[100:200, np.full(40, -1)]
+    left_out, as_new = (model.predict_proba(some, rows=each).max(axis=1) for each in (rows, None))
+    assert left_out[:100].mean() < as_new[:100].mean() and np.array_equal(left_out[100:], as_new[100:])
+    with pytest.raises(ValueError, match="rows needs 140 whole numbers, each from -1 to 199"):
+        model.predict_proba(some, rows=rows + 1)

@@ -33,8 +33,11 @@ def test_both_levels_are_written_and_edited_in_one_sheet(shop, tmp_path, capsys)
 
     food, tools = documents.parent[[0, 2]]
     sheet.loc[sheet.cluster == food, "name"], sheet.loc[sheet.cluster == tools, "drop"] = "Food", "yes"
+    sheet.loc[sheet.parent == tools, "parent"] = food
     sheet.to_csv(tmp_path / "clusters.csv", index=False)
-    assert main(command) == 0 and "No new fit" in capsys.readouterr().out
+    assert main(command) == 0
+    printed = capsys.readouterr()
+    assert "No new fit" in printed.out and "'parent', which cannot be edited" in printed.err
     documents = pd.read_csv(tmp_path / "documents.csv")[:4]
     assert list(documents.parent_name[:2]) == ["Food"] * 2 and documents.cluster[2:].isna().all()
 

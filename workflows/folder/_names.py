@@ -115,6 +115,12 @@ class Names(Editable):
                     f"but the model has no such {self.noun}"
                 )
             cells = self._parsed(record, number, names, line.place)
+            parent = self._shown[number].get("parent") if number is not None else None
+            if parent is not None and (typed := record.get("parent")) and _number(typed) != parent:
+                warn(
+                    f"{line.place} has {typed[:60]!r} in the column 'parent', which cannot be edited. "
+                    "To move a cluster, merge it into one under the other parent."
+                )
             if first.setdefault(number, cells) != cells:
                 raise ValueError(
                     f"{line.place} is a second line for {self.noun} {number}, and the two disagree"

@@ -1,4 +1,12 @@
-"""Fit any NumPyro topic model: variational steps reach its posterior, and a sampler finishes it."""
+"""Fit any NumPyro topic model: variational steps approach its posterior, and a sampler refines it.
+
+These terms are used throughout the package. A *program* is a NumPyro model that takes one `Batch`. A *site*
+is one of its `sample` or `param` statements. A site is *local* if it lies inside the plate "documents", and
+*global* otherwise. Identifiers say `shared` for global, because `global` is a keyword. A *guide* is a
+variational distribution, and a *sweep* is one Gibbs update of every site.
+
+Start reading at `_fit.fit`. docs/architecture.md lists the modules in the order in which a fit uses them.
+"""
 
 from cotopic.inference._fit import TOL as TOL, ConvergenceWarning, fit, partial_fit
 from cotopic.inference._guided import Guided

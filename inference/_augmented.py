@@ -1,10 +1,12 @@
-"""A program's log density at a chain's position, given each token's topic.
+"""A program's log density, augmented with the topic assignment of each token.
 
-Those topics replace a mixture's term by sum(n * log weights) + sum(m * log topics), which costs nothing for
-each token. A Dirichlet that is only such weights or topics is then conjugate, and is integrated out.
+Given the assignments, a mixture's term is sum(n * log weights) + sum(m * log topics) for the counts n and m,
+so its cost does not grow with the tokens. A Dirichlet that is only such weights or topics is then conjugate,
+and is integrated out.
 
 A *position* holds each latent site unconstrained, with a local site's documents first. A Dirichlet, Beta or
-Gamma site is the logarithm of its held value, which keeps the tiny shares that a sparse prior gives.
+Gamma site is the logarithm of its internal value (see `Form`), so that the tiny probabilities of a sparse
+prior do not underflow.
 """
 
 from collections.abc import Collection, Mapping
@@ -33,11 +35,15 @@ from cotopic.models import Batch, PoissonWords
 
 Position = dict[str, Any]
 
-_LEAST = 1e-30  # of a value that the program sees
+# The floor of a value that the program sees. Its logarithm and its reciprocal are finite in float32.
+_LEAST = 1e-30
 
 
 class Terms(NamedTuple):
-    """A log density in pieces. Two large sums would lose their difference to rounding; the pieces keep it."""
+    """A log density as unsummed terms.
+
+    Two densities are subtracted term by term, because float32 would lose the difference of their sums.
+    """
 
     local: Float[Array, " docs"]
     shared: list[Array]
@@ -45,7 +51,10 @@ class Terms(NamedTuple):
 
 @dataclass(frozen=True)
 class Augmented:
-    """Without `assignments`, the mixtures are as the program wrote them, and no site is integrated out."""
+    """The log density that the sampler's moves evaluate.
+
+    Without `assignments`, the mixtures are as the program wrote them, and no site is integrated out.
+    """
 
     program: Program
     kernels: Kernels
@@ -56,11 +65,12 @@ class Augmented:
         return Form(self.kernels.families[name], name in self.kernels.axes)
 
     def logs(self, position: Position, name: str) -> Array:
-        """Return the logarithm of a Dirichlet, Beta or Gamma site's held value."""
+        """Return the logarithm of a Dirichlet, Beta or Gamma site's internal value."""
         logs, form = self._in_programs_layout(name, position[name]), self.form(name)
         return logs if form.family == "gamma" else jax.nn.log_softmax(logs, form.axis)
 
-    def held(self, position: Position, name: str) -> Array:
+    def internal(self, position: Position, name: str) -> Array:
+        """Return a Dirichlet, Beta or Gamma site's internal value at this position."""
         return jnp.maximum(jnp.exp(self.logs(position, name)), _LEAST)
 
     def placed(self, name: str, unconstrained: Array) -> Array:
@@ -72,38 +82,48 @@ class Augmented:
         )
 
     def position_of(self, trace: Trace) -> Position:
+        """Return the position at which the latent sites have the trace's values."""
+
         def unconstrained(name: str) -> Any:
             value = trace[name]["value"]
             if name in self.kernels.families:
-                return jnp.log(jnp.maximum(self.form(name).held(value), _LEAST))
+                return jnp.log(jnp.maximum(self.form(name).internal(value), _LEAST))
             return value if name in self.program.sites.discrete else to_support(trace[name]).inv(value)
 
         return {name: self.placed(name, unconstrained(name)) for name in self.program.layouts}
 
-    def trace(self, position: Position, held: Mapping[str, Array] = {}) -> Trace:
-        """Run the program. `held` replaces some sites' held values, which may then leave the simplex."""
+    def trace(self, position: Position, internal: Mapping[str, Array] = {}) -> Trace:
+        """Return the program's trace at a position.
+
+        `internal` replaces some sites' internal values, and may lie off the simplex.
+        """
 
         def fill(site: Site) -> Any:
             if (name := site["name"]) not in position:
                 return None
             if name in self.kernels.families:
-                return self.form(name).value(held[name] if name in held else self.held(position, name))
+                return self.form(name).value(
+                    internal[name] if name in internal else self.internal(position, name)
+                )
             value = self._in_programs_layout(name, position[name])
             return value if name in self.program.sites.discrete else to_support(site)(value)
 
         return run(self.program.model, self.batch, fill=fill)
 
-    def terms(self, position: Position, names: Collection[str], held: Mapping[str, Array] = {}) -> Terms:
+    def terms(self, position: Position, names: Collection[str], internal: Mapping[str, Array] = {}) -> Terms:
         """Return the parts of the log density that depend on the sites `names`."""
-        return self.of_sites(position, {*names, *self.reached(names)}, held)
+        return self.of_sites(position, {*names, *self.reached(names)}, internal)
 
     def reached(self, names: Collection[str]) -> frozenset[str]:
+        """Return the other sites whose log density depends on any of `names`."""
         return frozenset().union(*(self.program.reaches[name] for name in names))
 
-    def of_sites(self, position: Position, sites: Collection[str], held: Mapping[str, Array] = {}) -> Terms:
+    def of_sites(
+        self, position: Position, sites: Collection[str], internal: Mapping[str, Array] = {}
+    ) -> Terms:
         """Return the terms of these sites alone."""
         local, shared = jnp.zeros(self.batch.size), list[Array]()
-        for name, site in self.trace(position, held).items():
+        for name, site in self.trace(position, internal).items():
             if site["type"] != "sample" or name not in sites:
                 continue
             if self.assignments is not None and name in self.kernels.mixtures:
@@ -116,6 +136,7 @@ class Augmented:
         return Terms(local, shared)
 
     def total(self, terms: Terms) -> Array:
+        """Return the sum of the terms, without the rows that pad the batch."""
         return jnp.where(self.batch.present, terms.local, 0).sum() + sum(map(jnp.sum, terms.shared))
 
     def collapsed(self, site: Site) -> Conjugate:
@@ -130,9 +151,10 @@ class Augmented:
             if mixture.topics == site["name"]:
                 counts += by_word
         form = prior.form._replace(family="dirichlet")
-        return Conjugate(form, prior.prior, None, form.held(counts), None)
+        return Conjugate(form, prior.prior, None, form.internal(counts), None)
 
     def _parts(self, site: Site, position: Position) -> list[Array]:
+        """Return the terms of one site's log density, including the Jacobian of its transform."""
         name = site["name"]
         if self.assignments is not None and self.kernels.of[name] == Kernel.COLLAPSED:
             return [self.collapsed(site).evidence()]
@@ -144,6 +166,7 @@ class Augmented:
         return [log_density(site)]
 
     def _mixture(self, site: Site, assigned: Assignments) -> tuple[Array, list[Array]]:
+        """Return a mixture's local and global terms, without those of its collapsed sites."""
         given, mixture = unwrapped(site["fn"]), self.kernels.mixtures[site["name"]]
         local, shared = jnp.zeros(self.batch.size), []
         if isinstance(given, PoissonWords):

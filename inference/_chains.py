@@ -1,4 +1,4 @@
-"""Running the sampler on a corpus: its one batch, its start, and its sweeps."""
+"""Running the sampler's chains on a corpus, which they hold as one batch."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from cotopic.inference._faults import explained
+from cotopic.inference._faults import non_finite_error
 from cotopic.inference._method import Values
 from cotopic.inference._posterior import Posterior
 from cotopic.inference._program import Program
@@ -19,7 +19,8 @@ from cotopic.inference._tracing import compiled, in_background, scan
 from cotopic.models import Batch, Batches
 from cotopic.runtime import fetched
 
-SWEEPS = 8  # for each call to the device
+# Sweeps in each call to the device. A few spread the cost of the call, and every run is a multiple of this.
+SWEEPS = 8
 
 Read = Callable[[Sampler, Chain, Batch], Values]
 
@@ -27,8 +28,9 @@ Read = Callable[[Sampler, Chain, Batch], Values]
 class Chains:
     """`n` chains that run side by side. Every array of `state` has a first axis for them.
 
-    Their sweep compiles in the background, which takes seconds, so make them before the fit that they start
-    from. `read` says what to keep of each sweep, and `settings` are the `Sampler`'s.
+    The sweep takes seconds to compile, which happens in the background. So construct the chains before
+    running the fit that they start from. `read` says what to keep of each sweep, and `settings` are the
+    `Sampler`'s.
     """
 
     state: Chain
@@ -51,14 +53,17 @@ class Chains:
         self._call = in_background(call, key, 0, state, self.batch, False, read=read)
 
     def start(self, fit: Posterior, shared: Values) -> None:
-        """Put the chains at the rows of the `shared` values, with the documents where `fit` infers them."""
+        """Start each chain at its row of `shared`, with the local sites that `fit` infers."""
         inferred, axes = fit.infer(self.batches.columns), self.sampler.kernels.axes
         rows = np.arange(self.batch.size) % self.batches.n_documents  # Padding repeats the documents.
         local = {name: np.moveaxis(inferred[name][rows], 0, axes[name]) for name in self._inferred}
         self.state = compiled(_start, self.sampler)(self._key, self.batch, np.arange(self._n), shared, local)
 
     def run(self, n_sweeps: int, *, is_warm: bool) -> Iterator[dict[str, np.ndarray]]:
-        """Yield what is kept of each few sweeps, as chains x sweeps arrays."""
+        """Run about `n_sweeps`, and yield what `read` keeps of them, as chains x `SWEEPS` arrays.
+
+        `is_warm` says that warm-up is over: the tuning is then fixed, and the sweeps enter the summary.
+        """
 
         def started() -> Iterator[Any]:
             for _ in range(-(-n_sweeps // SWEEPS)):
@@ -68,11 +73,14 @@ class Chains:
 
         for scores, values in fetched(started()):
             if not np.isfinite(scores).all():
-                raise explained(self.sampler.program, self.batches, jax.device_get(self.state.position))
+                raise non_finite_error(
+                    self.sampler.program, self.batches, jax.device_get(self.state.position)
+                )
             yield values
 
     @property
     def _inferred(self) -> list[str]:
+        """The continuous local sites, whose first values come from the fit."""
         return [name for name in self.sampler.kernels.axes if name not in self.sampler.program.sites.discrete]
 
 
@@ -82,7 +90,7 @@ def joined(parts: Iterable[Mapping[str, np.ndarray]]) -> dict[str, np.ndarray]:
 
 
 def _each_chain(function: Callable[..., Any], *arguments: Any) -> Any:
-    """`vmap`; but one chain runs as it is, which is quicker to compile and to run."""
+    """Return `vmap(function)(*arguments)`. A single chain skips `vmap`, and so compiles and runs faster."""
     if len(jax.tree.leaves(arguments)[0]) > 1:
         return jax.vmap(function)(*arguments)
     return jax.tree.map(lambda leaf: leaf[None], function(*jax.tree.map(lambda leaf: leaf[0], arguments)))
@@ -95,6 +103,8 @@ def _start(sampler: Sampler, key: Array, batch: Batch, chains: Array, shared: Va
 def _sweeps(
     sampler: Sampler, key: Array, done: Array, state: Chain, batch: Batch, is_warm: Array, read: Read
 ) -> tuple[Chain, tuple[Array, Values]]:
+    """Return the chains after `SWEEPS` more sweeps, with each sweep's score and what `read` keeps."""
+
     def sweep(chain: Chain, key: Array) -> tuple[Chain, tuple[Array, Values]]:
         chain, score = sampler.step(key, chain, batch, jnp.asarray(is_warm, float))
         return chain, (score, read(sampler, chain, batch))

@@ -19,6 +19,7 @@ from cotopic.inference._tokens import Assignments
 from cotopic.inference._tracing import compiled
 from cotopic.models import Batch
 
+# The relative error that the third point may have. It is far above float32's rounding of a gradient.
 _TOLERANCE = 1e-3
 
 
@@ -38,7 +39,7 @@ def _are_conjugate(program: Program, batch: Batch, kernels: Kernels, names: tupl
 
 
 def _anywhere(density: Augmented) -> tuple[Augmented, Position]:
-    """Return the density given some assignments, and a position with nothing special about it."""
+    """Return the density given arbitrary assignments, and a random position at which to test it."""
     trace, key = run(density.program.model, density.batch), quick(jax.random.key(0))
 
     def noise(like: Array) -> Array:
@@ -62,6 +63,7 @@ def _anywhere(density: Augmented) -> tuple[Augmented, Position]:
 
 
 def _is_conjugate(density: Augmented, position: Position, name: str) -> Array:
+    """Return whether the likelihood's gradient in log x is n - r * x, with neither n nor r negative."""
     form, likelihood, logs = density.form(name), density.reached([name]), position[name]
     shifts = 1.0 + jnp.indices(logs.shape).sum(0) % 2
 
@@ -71,7 +73,7 @@ def _is_conjugate(density: Augmented, position: Position, name: str) -> Array:
         gradient = jax.grad(lambda x: density.total(density.of_sites(position | {name: x}, likelihood)))(
             moved
         )
-        return density.placed(name, density.held(position | {name: moved}, name)), gradient
+        return density.placed(name, density.internal(position | {name: moved}, name)), gradient
 
     def pooled(terms: Array) -> Array:
         return terms if form.family == "gamma" else form.sum(terms)

@@ -5,8 +5,8 @@ r. So any program supplies its own conjugate updates, and a term that a research
 On a simplex r is one number, which changes no density. It is chosen so that the counts are as many as the
 curvature shows, and none is negative: `x / x.sum()` then gives the counts that `x` does.
 
-A Beta is held as a simplex of two. A shared site is held with its last axis first, so that a word's topics
-are contiguous.
+The engine computes with a site's *internal value*, which differs from the program's value in its layout.
+`Form` converts between the two.
 """
 
 from collections.abc import Callable, Mapping
@@ -22,16 +22,22 @@ from cotopic.inference._gammaln import gammaln, log_rising
 from cotopic.inference._program import Arrays, Site, is_local, unwrapped
 from cotopic.inference._random import log_gamma
 
-_LEAST = 1e-20  # stands in for a concentration of zero, with which a prior forbids an entry
+# Replaces a concentration of zero, with which a prior forbids an entry, so that its log-gamma is finite.
+_LEAST = 1e-20
 _FAMILIES = {dist.Dirichlet: "dirichlet", dist.Beta: "beta", dist.Gamma: "gamma", dist.Exponential: "gamma"}
 
 
 def family_of(site: Site) -> str | None:
+    """Return "dirichlet", "beta" or "gamma", or None for a site with any other distribution."""
     return next((name for kind, name in _FAMILIES.items() if isinstance(unwrapped(site["fn"]), kind)), None)
 
 
 class Form(NamedTuple):
-    """How a site is held."""
+    """The layout of a conjugate site's internal value.
+
+    A Beta becomes a simplex of two entries. A global site has its last axis moved first, so that a word's
+    topics are contiguous in memory. `axis` is the simplex's axis in this layout.
+    """
 
     family: str
     is_local: bool
@@ -40,28 +46,33 @@ class Form(NamedTuple):
     def axis(self) -> int:
         return -1 if self.is_local else 0
 
-    def held(self, value: Array) -> Array:
+    def internal(self, value: Array) -> Array:
+        """Return the internal value for a value in the program's layout."""
         if self.family == "beta":
             return jnp.stack([value, 1 - value], self.axis)
         return jnp.moveaxis(value, -1, self.axis) if value.ndim else value
 
-    def value(self, held: Array) -> Array:
+    def value(self, internal: Array) -> Array:
+        """Return the value in the program's layout. It is the inverse of `internal`."""
         if self.family == "beta":
-            first, second = jnp.moveaxis(held, self.axis, 0)
-            return jnp.minimum(first / (first + second), 1 - jnp.finfo(held.dtype).epsneg)
-        return jnp.moveaxis(held, self.axis, -1) if held.ndim else held
+            first, second = jnp.moveaxis(internal, self.axis, 0)
+            return jnp.minimum(first / (first + second), 1 - jnp.finfo(internal.dtype).epsneg)
+        return jnp.moveaxis(internal, self.axis, -1) if internal.ndim else internal
 
-    def sum(self, held: Array) -> Array:
-        return held.sum(self.axis, keepdims=True)
+    def sum(self, internal: Array) -> Array:
+        return internal.sum(self.axis, keepdims=True)
 
-    def quick_sum(self, held: Array) -> Array:
+    def quick_sum(self, internal: Array) -> Array:
         """Return `sum` as a matrix product, which is several times as fast and a little less exact."""
-        sums = jnp.tensordot(jnp.ones(held.shape[self.axis]), held, (0, self.axis))
+        sums = jnp.tensordot(jnp.ones(internal.shape[self.axis]), internal, (0, self.axis))
         return jnp.expand_dims(sums, self.axis)
 
 
 class Conjugate(NamedTuple):
-    """A site's prior, and what the data adds to it. Only a Gamma has rates."""
+    """A conjugate posterior: a site's prior, and the counts and rates that the data adds to it.
+
+    Only a Gamma has rates. Every array is in the internal layout.
+    """
 
     form: Form
     prior: Array
@@ -71,6 +82,7 @@ class Conjugate(NamedTuple):
 
     @classmethod
     def of(cls, site: Site, counts: Array | None = None, rates: Array | None = None) -> "Conjugate":
+        """Return the site's prior with these counts and rates. By default the counts are zero."""
         form = Form(family_of(site) or "", is_local(site))
         given, shape = unwrapped(site["fn"]), site["fn"].shape()
 
@@ -80,13 +92,13 @@ class Conjugate(NamedTuple):
         if form.family == "beta":
             prior = jnp.stack([full(given.concentration1), full(given.concentration0)], form.axis)
         else:
-            prior = form.held(full(getattr(given, "concentration", 1.0)))
+            prior = form.internal(full(getattr(given, "concentration", 1.0)))
         prior = jnp.where(prior < 0, jnp.nan, jnp.maximum(prior, _LEAST))
-        rate = form.held(full(given.rate)) if form.family == "gamma" else None
+        rate = form.internal(full(given.rate)) if form.family == "gamma" else None
         return cls(form, prior, rate, jnp.zeros_like(prior) if counts is None else counts, rates)
 
     def started(self, counts: Array | float) -> "Conjugate":
-        """With some `counts` to start from, and far fewer where the prior all but forbids an entry."""
+        """Return the site with initial `counts`, scaled down where the prior nearly forbids an entry."""
         if self.prior_rate is not None:
             counts = counts * jnp.ones_like(self.prior)
             return self._replace(counts=counts, rates=self.prior_rate / self.prior)
@@ -100,13 +112,15 @@ class Conjugate(NamedTuple):
 
     @property
     def variance(self) -> Array:
-        """In the program's layout."""
+        """The posterior variance, in the program's layout."""
         scale = self.scale
-        held = self.mean / scale if self.prior_rate is not None else self.mean * (1 - self.mean) / (scale + 1)
-        return held.take(0, self.form.axis) if self.form.family == "beta" else self.form.value(held)
+        internal = (
+            self.mean / scale if self.prior_rate is not None else self.mean * (1 - self.mean) / (scale + 1)
+        )
+        return internal.take(0, self.form.axis) if self.form.family == "beta" else self.form.value(internal)
 
     def log_draw(self, key: Array) -> Array:
-        """Return the logarithm of a draw, as it is held."""
+        """Return the logarithm of a draw from the posterior, in the internal layout."""
         logs = log_gamma(key, self.prior + self.counts)
         if self.prior_rate is not None:
             return logs - jnp.log(self.scale)
@@ -116,7 +130,7 @@ class Conjugate(NamedTuple):
         return jnp.maximum(jnp.exp(self.log_draw(key)), 1e-30)
 
     def log_density(self, logs: Array) -> Array:
-        """Return the prior's log density of the held value's logarithm, however far below zero that is."""
+        """Return the prior's log density of the internal value's logarithm, however far below zero that is."""
         terms = self.prior * logs - gammaln(self.prior)
         if self.prior_rate is not None:
             return self.form.value(
@@ -133,7 +147,7 @@ class Conjugate(NamedTuple):
 
         Expected counts vary less than counts do. At face value they look evenly spread, and a learned prior
         grows without end. So a count that is not whole is taken to be Poisson, and the mean is that of Teh,
-        Kurihara and Welling (2008): the chance that it is positive, times an expansion to second order.
+        Kurihara and Welling (2008): the probability of a positive count, times a second-order term.
         """
         counts = self.counts + 1e-8
         is_known = jnp.abs(counts - jnp.round(counts)) < 1e-3
@@ -143,13 +157,13 @@ class Conjugate(NamedTuple):
         gains = log_rising(self.prior, positive) + variance / (2 * (self.prior + positive) - 1)
         return self._normalised(some * gains)
 
-    def log_ratio(self, held: Array) -> Array:
-        """log prior - log posterior at a value. At exp E[log x], that is minus their divergence."""
-        gains = log_rising(self.prior, self.counts) - self.counts * jnp.log(held + 1e-37)
-        return self._normalised(gains if self.rates is None else gains + self.rates * held)
+    def log_ratio(self, internal: Array) -> Array:
+        """Return log prior - log posterior at a value. At exp E[log x], that is minus their KL divergence."""
+        gains = log_rising(self.prior, self.counts) - self.counts * jnp.log(internal + 1e-37)
+        return self._normalised(gains if self.rates is None else gains + self.rates * internal)
 
     def _normalised(self, gains: Array) -> Array:
-        """In the program's layout, with or without the simplex's axis."""
+        """Return the entries' terms `gains` plus the log normalisers, summed over a simplex."""
         concentration, form = self.prior + self.counts, self.form
         if self.prior_rate is not None:
             log_scale = jnp.log(self.scale)
@@ -159,7 +173,7 @@ class Conjugate(NamedTuple):
 
     @property
     def scale(self) -> Array:
-        """What divides the concentration to give the mean: its sum, or a Gamma's rate."""
+        """The divisor that turns the concentration into the mean: its sum, or a Gamma's rate."""
         if self.prior_rate is None:
             return self.form.sum(self.prior) + self.form.quick_sum(self.counts)
         return self.prior_rate + (0 if self.rates is None else self.rates)
@@ -170,8 +184,9 @@ def mean(site: Conjugate) -> Array:
 
 
 def mean_without_own_token(site: Conjugate) -> Array:
-    """A collapsed sampler leaves a token out of the counts that choose its topic.
+    """Return the posterior mean with one token's own contribution taken out of the counts.
 
+    A collapsed sampler leaves a token out of the counts that choose its topic, and this imitates it.
     The token's own part of a count is about 1 when the count is large, and all of it when the count is small.
     n / (n + 1) has both limits, and needs no memory of single tokens. Gammas that share out a document's
     tokens keep their total, which explains its length.
@@ -183,9 +198,10 @@ def mean_without_own_token(site: Conjugate) -> Array:
 
 
 def geometric_mean(site: Conjugate) -> Array:
-    """exp E[log x], floored so that the product of two stays above zero in float32.
+    """Return exp E[log x] for a Dirichlet, and the mean for any other site.
 
-    Only a Dirichlet takes it: a Gamma enters a density by its mean as well as by its logarithm.
+    The floor of exp(-30) keeps the product of two such values above zero in float32. A Gamma takes its mean
+    because it enters a density linearly as well as by its logarithm.
     """
     if site.form.family != "dirichlet":
         return site.mean
@@ -196,7 +212,10 @@ def geometric_mean(site: Conjugate) -> Array:
 
 
 class Guide(NamedTuple):
-    """What stands in for a conjugate site when the program runs, and so which counts come back."""
+    """The *plug-in values* at which the program runs in place of a global and of a local conjugate site.
+
+    The expected counts are derivatives at those values, so this choice selects the variational algorithm.
+    """
 
     shared: Callable[[Conjugate], Array]
     local: Callable[[Conjugate], Array]
@@ -210,68 +229,73 @@ GUIDES = {
 
 
 def curvatures(
-    key: Array, total: Callable[[Arrays], Array], held: Arrays, forms: Mapping[str, Form]
+    key: Array, total: Callable[[Arrays], Array], internal: Arrays, forms: Mapping[str, Form]
 ) -> Arrays:
-    """What the second derivatives of `total` say of each site in `forms`: a Gamma's r, a simplex's sum of n.
+    """Return each Gamma site's rate r and each simplex's total count, from the second derivatives of `total`.
 
     Both are exact for a conjugate term. A Gamma is probed along its own scale. The simplexes are probed
     together, in random directions that keep their sums.
     """
 
     def tilted(logs: Arrays) -> Array:
-        moved = {name: held[name] * jnp.exp(log) for name, log in logs.items()}
+        moved = {name: internal[name] * jnp.exp(log) for name, log in logs.items()}
         for name in simplexes:
-            moved[name] *= forms[name].sum(held[name]) / forms[name].sum(moved[name])
-        return total(held | moved)
+            moved[name] *= forms[name].sum(internal[name]) / forms[name].sum(moved[name])
+        return total(internal | moved)
 
     if not forms:
         return {}
     simplexes = [name for name, form in forms.items() if form.family != "gamma"]
-    zeros = {name: jnp.zeros_like(held[name]) for name in forms}
+    zeros = {name: jnp.zeros_like(internal[name]) for name in forms}
     slopes, bend = jax.linearize(jax.grad(tilted), zeros)
     found = {}
     for name in forms.keys() - simplexes:
         counts = jnp.abs(slopes[name] - bend(zeros | {name: jnp.ones_like(zeros[name])})[name])
-        found[name] = (counts - slopes[name]) / (held[name] + 1e-37)
+        found[name] = (counts - slopes[name]) / (internal[name] + 1e-37)
     if simplexes:
         probes = {
-            name: _probes(jax.random.fold_in(key, i), held[name], forms[name])
+            name: _probes(jax.random.fold_in(key, i), internal[name], forms[name])
             for i, name in enumerate(simplexes)
         }
         bends = jax.vmap(lambda probe: bend(zeros | probe))(probes)
     for name in simplexes:
-        form, shares = forms[name], held[name] / forms[name].sum(held[name])
+        form, shares = forms[name], internal[name] / forms[name].sum(internal[name])
         spreads = [form.sum(shares * (probe - form.sum(shares * probe)) ** 2) for probe in probes[name]]
         found[name] = -form.sum((probes[name] * bends[name]).sum(0)) / (sum(spreads) + 1e-6)
     return found
 
 
-def expected(form: Form, held: Array, gradient: Array, curvature: Array | None) -> tuple[Array, Array | None]:
-    """A site's counts, and a Gamma's rates. With no `curvature`, the gradient is known to be a mixture's."""
+def expected(
+    form: Form, internal: Array, gradient: Array, curvature: Array | None
+) -> tuple[Array, Array | None]:
+    """Return a site's expected counts, and a Gamma's rates, from the log likelihood's derivatives.
+
+    Pass no `curvature` for a site that only mixes words. Its counts are then the value times the gradient.
+    """
     if curvature is None:
-        return held * gradient, None
+        return internal * gradient, None
     if form.family == "gamma":
         rates = jnp.maximum(jnp.maximum(curvature, -gradient), 0)
-        return held * (gradient + rates), rates
-    lacking = (curvature - form.sum(held * gradient)) / form.sum(held)
+        return internal * (gradient + rates), rates
+    lacking = (curvature - form.sum(internal * gradient)) / form.sum(internal)
     least = -gradient.min(form.axis, keepdims=True)
-    return held * (gradient + jnp.maximum(jnp.maximum(lacking, least), 0)), None
+    return internal * (gradient + jnp.maximum(jnp.maximum(lacking, least), 0)), None
 
 
 def updates(
-    forms: Mapping[str, Form], held: Arrays, gradient: Arrays, curvature: Arrays
+    forms: Mapping[str, Form], internal: Arrays, gradient: Arrays, curvature: Arrays
 ) -> tuple[Arrays, Arrays]:
-    """The `expected` counts of each site in `forms`, and the rates of the Gammas among them."""
+    """Return the `expected` counts of each site in `forms`, and the rates of the Gammas among them."""
     counts, rates = {}, {}
     for name, form in forms.items():
-        counts[name], rate = expected(form, held[name], gradient[name], curvature.get(name))
+        counts[name], rate = expected(form, internal[name], gradient[name], curvature.get(name))
         if rate is not None:
             rates[name] = rate
     return counts, rates
 
 
 def latent_counts(
-    key: Array, total: Callable[[Array], Array], held: Array, form: Form, curvature: Array
+    key: Array, total: Callable[[Array], Array], internal: Array, form: Form, curvature: Array
 ) -> tuple[Array, Array, Array]:
     """Return the mean and the variance of a site's counts, and its rates.
 
@@ -280,26 +304,31 @@ def latent_counts(
     the mean, and its second the variance. Random signs probe the second (Hutchinson). Where that is negative
     the entry has a rate, as it does under a normaliser that weighs the entries unequally.
     """
-    is_gamma, gradient = form.family == "gamma", jax.grad(total)(held)
-    normalised = 0 if is_gamma else jnp.maximum(curvature - form.sum(held * gradient), 0)
+    is_gamma, gradient = form.family == "gamma", jax.grad(total)(internal)
+    normalised = 0 if is_gamma else jnp.maximum(curvature - form.sum(internal * gradient), 0)
 
     def of_counts(logs: Array) -> Array:
         """Return `total`, without the Gamma's rates or the simplex's normaliser that `curvature` shows."""
-        moved = held * jnp.exp(logs)
+        moved = internal * jnp.exp(logs)
         return total(moved) + (curvature * moved if is_gamma else normalised * jnp.log(form.sum(moved))).sum()
 
-    signs = jax.random.rademacher(key, held.shape, held.dtype)
-    slopes, bends = jax.jvp(jax.grad(of_counts), (jnp.zeros_like(held),), (signs,))
+    signs = jax.random.rademacher(key, internal.shape, internal.dtype)
+    slopes, bends = jax.jvp(jax.grad(of_counts), (jnp.zeros_like(internal),), (signs,))
     lacking = jnp.maximum(jnp.maximum(-signs * bends, -slopes), 0)
-    return slopes + lacking, jnp.maximum(signs * bends, 0), lacking / held + is_gamma * curvature
+    return slopes + lacking, jnp.maximum(signs * bends, 0), lacking / internal + is_gamma * curvature
 
 
-def _probes(key: Array, held: Array, form: Form) -> Array:
-    """Two directions. Every document gets the same, so its result does not depend on its place in a batch."""
+def _probes(key: Array, internal: Array, form: Form) -> Array:
+    """Return two random directions in which to measure a simplex's curvature.
+
+    Every document gets the same two, so that its result does not depend on its place in a batch.
+    """
     if form.family == "beta":
-        signs = jax.random.rademacher(key, (2, *form.value(held).shape[form.is_local :]), held.dtype)
+        signs = jax.random.rademacher(key, (2, *form.value(internal).shape[form.is_local :]), internal.dtype)
         signs = signs[:, None] if form.is_local else signs
         probes = jnp.stack([signs, -signs], -1 if form.is_local else 1)
     else:
-        probes = jax.random.normal(key, (2, 1, *held.shape[1:]) if form.is_local else (2, *held.shape))
-    return jnp.broadcast_to(probes, (2, *held.shape))
+        probes = jax.random.normal(
+            key, (2, 1, *internal.shape[1:]) if form.is_local else (2, *internal.shape)
+        )
+    return jnp.broadcast_to(probes, (2, *internal.shape))

@@ -25,24 +25,31 @@ from cotopic.models import Batch
 
 
 class Point(NamedTuple):
-    """Where the density is evaluated. A conjugate site that has counts and no value gets the guide's."""
+    """The values of the latent sites at which a density is evaluated.
 
-    values: Arrays = {}  # of conjugate sites, as they are held, and of discrete ones
+    A conjugate site that has counts and no value takes the guide's plug-in value.
+    """
+
+    values: Arrays = {}  # of the discrete sites, and the internal values of the conjugate ones
     counts: Arrays = {}
     rates: Arrays = {}
     free: dict[str, Any] = {}  # the other sites and the parameters, unconstrained
 
     def moved(self, **parts: Arrays) -> Self:
-        """The point with some entries replaced."""
+        """Return the point with some entries replaced."""
         return self._replace(**{part: getattr(self, part) | new for part, new in parts.items()})
 
     def joined(self, other: "Point") -> Self:
+        """Return the point with the entries of `other` added, or replacing its own."""
         return self.moved(**other._asdict())
 
 
 @dataclass(frozen=True)
 class Density:
-    """`without` names observed sites to ignore, and `observations` replaces the values of others."""
+    """A program's log density, with the guide's plug-in values for the conjugate sites.
+
+    `without` names observed sites to ignore, and `observations` replaces the values of others.
+    """
 
     program: Program
     guide: Guide
@@ -57,7 +64,10 @@ class Density:
         return Form(self.program.families[name], name in self.sites.local_conjugate)
 
     def curved(self, names: Iterable[str]) -> dict[str, Form]:
-        """Those whose counts need the curvature: all but a Dirichlet that only mixes words, as LDA's do."""
+        """Return the forms of the sites among `names` whose counts need the second derivatives.
+
+        That is all of them but a Dirichlet that only mixes words, as LDA's do.
+        """
         reaches, mixes = self.program.reaches, self.program.mixes
         others = (n for n in names if n not in mixes or reaches[n].difference(self.without) - mixes[n])
         return {name: self.form(name) for name in others}
@@ -65,18 +75,21 @@ class Density:
     def trace(self, point: Point, batch: Batch) -> Trace:
         return self._run(point, batch)[0]
 
-    def plugged(self, point: Point, batch: Batch, names: Collection[str], choose: Any = None) -> Arrays:
-        """Fresh values for these conjugate sites: the guide's, or those of `choose(name, conjugate)`."""
+    def plug_in_values(
+        self, point: Point, batch: Batch, names: Collection[str], choose: Any = None
+    ) -> Arrays:
+        """Return the guide's plug-in values for these sites, or those of `choose(name, conjugate)`."""
         others = {name: value for name, value in point.values.items() if name not in names}
-        held = self._run(point._replace(values=others), batch, choose)[1] if names else {}
-        return {name: held[name] for name in names}
+        internal = self._run(point._replace(values=others), batch, choose)[1] if names else {}
+        return {name: internal[name] for name in names}
 
     def terms(self, point: Point, batch: Batch, *, as_ratio: bool = False) -> tuple[Arrays, Arrays]:
-        """Each site's part of the log density: the local ones for each document, and the shared ones.
+        """Return each site's log density: the local sites' for each document, and the global sites' summed.
 
-        A conjugate site's part is the evidence for its counts, or `as_ratio`, its prior over its posterior.
+        A conjugate site's term is the log evidence for its counts. With `as_ratio`, or under a guide that
+        gives a bound, it is the log of its prior over its posterior.
         """
-        trace, held = self._run(point, batch)
+        trace, internal = self._run(point, batch)
         local, shared = {}, {}
         for name, site in trace.items():
             if site["type"] != "sample" or name in self.without:
@@ -84,7 +97,7 @@ class Density:
             if name in point.counts:
                 conjugate = Conjugate.of(site, point.counts[name], point.rates.get(name))
                 if as_ratio or self.guide.is_bound:
-                    parts = [conjugate.log_ratio(jax.lax.stop_gradient(held[name]))]
+                    parts = [conjugate.log_ratio(jax.lax.stop_gradient(internal[name]))]
                 else:
                     parts = [conjugate.expected_evidence()]
             elif name in self.sites.params:
@@ -105,33 +118,35 @@ class Density:
         return local, shared
 
     def of_documents(self, point: Point, batch: Batch, *, as_ratio: bool = False) -> Array:
+        """Return the sum of the local terms, for each document."""
         return sum(self.terms(point, batch, as_ratio=as_ratio)[0].values(), jnp.zeros(batch.size))
 
     def of_corpus(self, point: Point, batch: Batch) -> Array:
-        """The shared terms, which a batch takes its share of."""
+        """Return the sum of the global terms. A batch counts it in proportion to its share of the corpus."""
         return sum(self.terms(point, batch)[1].values(), jnp.zeros(()))
 
     def _plug_in(self, name: str, conjugate: Conjugate) -> Array:
         if conjugate.form.family == "gamma" and not self.program.reaches[name] <= set(self.program.words):
-            return conjugate.mean  # It does more than share out tokens.
+            return conjugate.mean  # Some term other than the words' reads it.
         return (self.guide.local if conjugate.form.is_local else self.guide.shared)(conjugate)
 
     def _run(
         self, point: Point, batch: Batch, choose: Callable[[str, Conjugate], Array] | None = None
     ) -> tuple[Trace, Arrays]:
-        held, choose = dict(point.values), choose or self._plug_in
+        """Return the program's trace at a point, and the internal values that were used in it."""
+        internal, choose = dict(point.values), choose or self._plug_in
 
         def fill(site: Site) -> Any:
             name = site["name"]
             if name in point.free:
                 return to_support(site)(point.free[name])
-            if name in point.counts and name not in held:
-                held[name] = choose(name, Conjugate.of(site, point.counts[name], point.rates.get(name)))
-            if name in held and name in self.program.families:
-                return self.form(name).value(held[name])
-            return held.get(name)
+            if name in point.counts and name not in internal:
+                internal[name] = choose(name, Conjugate.of(site, point.counts[name], point.rates.get(name)))
+            if name in internal and name in self.program.families:
+                return self.form(name).value(internal[name])
+            return internal.get(name)
 
-        return run(self.program.model, batch, fill=fill), held
+        return run(self.program.model, batch, fill=fill), internal
 
 
 def summed(terms: Iterable[Array]) -> Array:
@@ -139,10 +154,12 @@ def summed(terms: Iterable[Array]) -> Array:
 
 
 def over_the_batch(terms: Array, batch: Batch) -> Array:
+    """Return the sum of the documents' terms, without the rows that pad the batch."""
     return jnp.where(batch.present, terms, 0).sum()
 
 
 def for_each_document(site: Site, terms: Array, size: int) -> Array:
+    """Return a local site's terms, summed within each document."""
     shape = site["fn"].batch_shape
     terms = jnp.broadcast_to(terms, shape) if jnp.ndim(terms) <= len(shape) else terms
     return by_document(site, terms).reshape(size, -1).sum(1)

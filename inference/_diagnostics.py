@@ -28,5 +28,6 @@ def _split(draws: np.ndarray) -> np.ndarray:
 
 
 def _normal_scores(draws: np.ndarray) -> np.ndarray:
+    """Return the normal quantiles of the draws' ranks, with Blom's offset of 3/8."""
     ranks = rankdata(draws.reshape(-1, *draws.shape[2:]), axis=0)
     return ndtri((ranks - 3 / 8) / (len(ranks) + 1 / 4)).reshape(draws.shape)

@@ -1,4 +1,4 @@
-"""What is kept of a chain: every shared site's mean and variance, and the small sites' draws."""
+"""What is kept of a chain: every global site's mean and variance, and the small sites' draws."""
 
 from typing import Any, NamedTuple, Self
 
@@ -12,13 +12,15 @@ from cotopic.inference._random import log_gamma, quick, whole_numbers
 from cotopic.models import Batch
 from cotopic.runtime import saved
 
+# Draws that a posterior keeps. With 500, each tail beyond a 90% interval holds 25 of them.
 MOST_DRAWS = 500
-MOST_DRAWN = 4096  # numbers, of the smallest sites, whose draws are kept
+# Entries whose draws are kept, from the smallest sites up. This bounds the draws at 8 MB of a model file.
+MOST_DRAWN = 4096
 
 
 @saved("Summary")
 class Summary(NamedTuple):
-    """The moments of some `sweeps`.
+    """The running moments of the global sites over a number of `sweeps`.
 
     `draws` holds a uniform sample of those sweeps in its first rows. `scales` holds each conjugate site's
     mean `Conjugate.scale`, which says how much of its variance remains when its counts are known.
@@ -46,9 +48,10 @@ class Summary(NamedTuple):
     def added(
         self, key: Array, values: dict[str, Any], posteriors: dict[str, Conjugate], goes_on: Array
     ) -> "Summary":
-        """Return the summary with one more sweep; or unless it `goes_on`, the summary of that sweep alone.
+        """Return the summary with one more sweep. Unless `goes_on`, the earlier sweeps are discarded.
 
-        A site in `posteriors` is given by its conditional mean and variance, which vary less than draws do.
+        A site in `posteriors` is Rao-Blackwellised: its conditional mean and variance replace its draw. The
+        kept draws are a reservoir sample.
         """
         count = jnp.where(goes_on, self.sweeps, 0) + 1
 
@@ -67,7 +70,7 @@ class Summary(NamedTuple):
         return Summary(count, means, variances, draws, scales)
 
     def sample(self, key: Array, program: Program, batch: Batch) -> dict[str, Any]:
-        """Return one draw of the shared sites: a kept one, or one with a larger site's mean and variance."""
+        """Return one draw of the global sites: a kept one, or one with a larger site's mean and variance."""
         row_key, *keys = jax.random.split(quick(key), 1 + len(self.variances))
         row = jax.random.randint(row_key, (), 0, jnp.minimum(self.sweeps, MOST_DRAWS))
         values = {name: restored(program.layouts[name], self.means[name]) for name in program.sites.shared}
@@ -95,8 +98,8 @@ def _through_counts(key: Array, site: Site, variance: Array, scale: Array | floa
     """
     counts_key, value_key = jax.random.split(key)
     prior, form = (conjugate := Conjugate.of(site)).prior, conjugate.form
-    mean = form.held(site["value"])
-    variance = (variance if form.family == "beta" else form.held(variance)) + 1e-37
+    mean = form.internal(site["value"])
+    variance = (variance if form.family == "beta" else form.internal(variance)) + 1e-37
     variance /= 1 if form.family == "gamma" else jnp.maximum(1 - mean, 1e-6)
     scale = jnp.clip(mean / variance, scale, 1e12 / (mean + 1e-20))
     prior = jnp.clip(mean * scale, 1e-20, prior)
@@ -104,5 +107,5 @@ def _through_counts(key: Array, site: Site, variance: Array, scale: Array | floa
         counts_key, jnp.maximum(mean * scale - prior, 0), (variance * scale - mean) * scale
     )
     logs = log_gamma(value_key, prior + counts) - jnp.log(scale + 1e-20)
-    held = jnp.exp(logs) if form.family == "gamma" else jax.nn.softmax(logs, form.axis)
-    return form.value(jnp.maximum(held, 1e-30))
+    internal = jnp.exp(logs) if form.family == "gamma" else jax.nn.softmax(logs, form.axis)
+    return form.value(jnp.maximum(internal, 1e-30))

@@ -1,7 +1,9 @@
-"""The one loop: chunks of batches through a jitted scan, until the fit stops changing.
+"""The training loop: it runs a method's steps on chunks of batches until the fit stops changing.
 
-The loop looks up after each *stage*, to judge its progress and keep a checkpoint. A stage is an epoch, or on
-a large corpus a part of one.
+A *stage* is the work between two checks of progress, at which a checkpoint may be saved. It is an epoch, or
+on a large corpus a part of one. A *window* is as many stages as hold the method's `window` of steps, and
+convergence is judged by comparing the means of windows. A fit ends with a final step-size decay, during which
+a method's `step` gets `settling=1`.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -13,50 +15,62 @@ import numpy as np
 from jaxtyping import Array
 
 from cotopic.inference import _start
-from cotopic.inference._faults import explained
+from cotopic.inference._faults import non_finite_error
 from cotopic.inference._method import Method
 from cotopic.inference._program import Arrays
 from cotopic.inference._tracing import compiled
 from cotopic.models import Batch, Batches, Resident
 from cotopic.runtime import fetched
 
-_MOST_WINDOWS = 100  # when `max_epochs` is not given
-_SETTLING_WINDOWS = 2
+# The limit when `max_epochs` is not given. It only ends a fit that does not converge, which then warns.
+_MOST_WINDOWS = 100
+# The length of the final step-size decay, which averages out the noise of single batches.
+_DECAY_WINDOWS = 2
+# The fewest steps in a stage that is part of an epoch. It exceeds the built-in methods' windows.
 _STAGE_STEPS = 256
-_STAGE_DOCUMENTS = 50_000  # With fewer, two stages' objectives would differ by about `tol` by chance.
-_PAGE = 32  # consecutive documents that go to the same stage, which then reads only its own part of the disk
-_MOST_WATCHED = 4096  # numbers in a site whose drift is judged; a larger one shows in the objective
-_DRIFT = 3  # times `tol`: the share of its size by which a site may still move in a window
+# The fewest documents in such a stage. With fewer, two objectives would differ by about `tol` by chance.
+_STAGE_DOCUMENTS = 50_000
+# Consecutive documents that go to the same stage, so that a stage reads only its own part of the disk.
+_PAGE = 32
+# The largest site whose drift is judged, in entries. The movement of a larger one shows in the objective.
+_MOST_MONITORED = 4096
+# A site may still move by this times `tol` of its size in a window. A flat objective can hide a moving site.
+_DRIFT = 3
 
 
 class Run(NamedTuple):
-    """All that a fit needs to go on from the end of a stage."""
+    """Everything that a fit needs to continue from the end of a stage."""
 
     state: Any  # the method's
     history: np.ndarray  # the objective for each token, in each stage so far
     last_stage: int  # brought forward when the fit stops changing
     converged: bool
-    path: dict[str, np.ndarray]  # of each watched site: its mean in the first window, and in the last three
+    path: dict[str, np.ndarray]  # of each monitored site: its mean in the first window, and in the last three
 
 
-def watched(method: Method) -> list[str]:
-    """The shared sites that could go on moving while the objective, a sum over every token, stands still."""
+def monitored(method: Method) -> list[str]:
+    """Return the small global sites whose drift is checked.
+
+    They could keep moving while the objective, which is a sum over every token, appears to stand still.
+    """
     program = method.program
     names = [*program.sites.other, *program.sites.params]
     names += [name for name in program.sites.conjugate if program.reaches[name].isdisjoint(program.words)]
     return [
         name
         for name in names
-        if hasattr(program.layouts[name], "shape") and program.size(name) <= _MOST_WATCHED
+        if hasattr(program.layouts[name], "shape") and program.size(name) <= _MOST_MONITORED
     ]
 
 
 def advance(
     method: Method, key: Array, state: Any, chunk: Batch, place: Array, settling: Array
 ) -> tuple[Any, tuple[Array, Arrays]]:
-    """A step for each batch; then their score and tokens, and the watched sites.
+    """Take a step on each batch of a chunk, and return the new state and what the loop monitors.
 
-    `place` is (stage, chunk).
+    That is the chunk's total objective and tokens, which are NaN if the state is not finite, and the
+    estimates of the monitored sites. `place` is the numbers of the stage and of the chunk, which seed the
+    steps.
     """
 
     def step(number: Array, carry: tuple[Any, Array]) -> tuple[Any, Array]:
@@ -66,16 +80,18 @@ def advance(
 
     keys = jax.random.split(jax.random.fold_in(jax.random.fold_in(key, place[0]), place[1]), len(chunk.share))
     state, sums = jax.lax.fori_loop(0, jnp.sum(chunk.share > 0), step, (state, jnp.zeros(2)))
-    estimates = method.estimates(state, jax.tree.map(lambda leaf: leaf[0], chunk)) if watched(method) else {}
+    estimates = (
+        method.estimates(state, jax.tree.map(lambda leaf: leaf[0], chunk)) if monitored(method) else {}
+    )
     is_finite = jnp.array([jnp.isfinite(leaf.sum()) for leaf in jax.tree.leaves(state)]).all()
     return state, (
         jnp.where(is_finite, sums, jnp.nan),
-        {name: estimates[name] for name in watched(method)},
+        {name: estimates[name] for name in monitored(method)},
     )
 
 
 def each_batch(function: Callable[..., Any], chunk: Batch, *more: Any) -> Any:
-    """`function` of each batch, and zeros for those that only pad the chunk."""
+    """Return `function` of each batch, and zeros for those that only pad the chunk."""
 
     def unless_padding(arguments: tuple[Any, ...]) -> Any:
         once = jax.jit(function)  # for one trace where there would be two
@@ -102,11 +118,11 @@ class Driver:
         self._chunks = Resident(batches).chunks if Resident.suits(batches) else self._uploaded
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """One of the method's functions, compiled, from the host to the host."""
+        """Return the result of one of the method's functions, compiled, from and to the host."""
         return jax.device_get(compiled(function, self.method)(*jax.device_put(arguments)))
 
     def start(self, max_epochs: int | None, init: Any) -> Run:
-        """The run before its first step, on the host. `init` is None, "prior", `InOrder` or some values."""
+        """Return the run before its first step. `init` is None, "prior", `InOrder` or some sites' values."""
         method, batches, proposal = self.method, self.batches, None
         values = dict(init) if isinstance(init, Mapping) else {}
         order = init if isinstance(init, _start.InOrder) else _start.InOrder()
@@ -122,17 +138,19 @@ class Driver:
         return self.at(state, np.empty(0), (max_epochs or _MOST_WINDOWS * self._window) * self.per_epoch)
 
     def at(self, state: Any, history: np.ndarray, last_stage: int = 0) -> Run:
-        path = {name: np.zeros((4, self.method.program.size(name))) for name in watched(self.method)}
+        """Return a run that continues from this state and history."""
+        path = {name: np.zeros((4, self.method.program.size(name))) for name in monitored(self.method)}
         return Run(state, history, last_stage, False, path)
 
     def stages(self, run: Run, tol: float | None, *, waits: bool = True) -> Iterator[Run]:
-        """The run after each further stage. Its last few settle: their steps shrink to nothing.
+        """Yield the run after each further stage, until the fit ends.
 
-        It settles once the objective has levelled and, if it `waits` for them, no site drifts.
+        The final step-size decay begins once the objective has levelled off. With `waits`, the monitored
+        sites must also have stopped drifting.
         """
-        run, settle = self._on_devices(run), _SETTLING_WINDOWS * self._window
+        run, n_decaying = self._on_devices(run), _DECAY_WINDOWS * self._window
         while (stage := len(run.history)) < run.last_stage:
-            settling = stage >= run.last_stage - min(settle * self.per_epoch, run.last_stage // 3)
+            settling = stage >= run.last_stage - min(n_decaying * self.per_epoch, run.last_stage // 3)
             run = self.stage(run, stage % self.per_epoch, settling)
             if (
                 tol is not None
@@ -140,7 +158,7 @@ class Driver:
                 and self._has_levelled(run.history, tol)
                 and not (waits and moving(run, tol))
             ):
-                enough = max(stage + 1 + settle, self.per_epoch)  # Every document is seen at least once.
+                enough = max(stage + 1 + n_decaying, self.per_epoch)  # Every document is seen at least once.
                 run = run._replace(last_stage=min(run.last_stage, enough), converged=True)
             yield run
 
@@ -152,13 +170,14 @@ class Driver:
         return {"completed": done, "total": run.last_stage if is_known else None, "description": news}
 
     def one_pass(self, run: Run) -> Run:
+        """Return the run after one more epoch, with no final decay."""
         run = self._on_devices(run)
         for part in range(self.per_epoch):
             run = self.stage(run, part, settling=False)
         return run
 
     def stage(self, run: Run, part: int, settling: bool) -> Run:
-        """The run after this `part` of an epoch. A chunk takes one call, and one transfer back."""
+        """Return the run after this `part` of an epoch. Each chunk takes one call, and one transfer back."""
         state, stage = run.state, len(run.history)
         step = compiled(advance, self.method, donate_argnames="state", out_shardings=self._devices.whole)
 
@@ -171,7 +190,7 @@ class Driver:
         sums, estimates = zip(*fetched(started()), strict=True)
         score, tokens = np.array(sums, np.float64).sum(axis=0)
         if not np.isfinite(score):
-            raise explained(self.method.program, self.batches, jax.device_get(state))
+            raise non_finite_error(self.method.program, self.batches, jax.device_get(state))
         path = {
             name: np.vstack([means[:1], means[2:], 0 * means[:1]])
             if stage % self._window == 0
@@ -187,7 +206,7 @@ class Driver:
         return self.call(type(self.method).moments, self.key, state, self.batches.first())
 
     def _inputs(self, order: np.ndarray, stage: int, settling: bool) -> Iterator[tuple[Any, ...]]:
-        """Each chunk on the devices, with its place and whether the fit is settling."""
+        """Yield each chunk on the devices, with the `place` and `settling` that `advance` takes."""
         for number, chunk in enumerate([self._whole] if self._whole else self._chunks(order, self._share)):
             yield chunk, *self._devices.put((np.array([stage, number], np.int32), np.float32(settling)))
 
@@ -196,6 +215,7 @@ class Driver:
             yield self._devices.put(chunk, self.batches.shardings(chunk))
 
     def _proposal(self, counts: Any, topics: np.ndarray, weights: np.ndarray, order: Any) -> np.ndarray:
+        """Return the topics x words counts to start from, scaled up from a sample to the whole corpus."""
         rng, n_documents = np.random.default_rng(self._seed), counts.shape[0]
         rows = np.arange(n_documents)
         if n_documents > _start.MOST_DOCUMENTS:
@@ -211,17 +231,18 @@ class Driver:
                 ]
             )
         if not (np.isfinite(weights).all() and np.isfinite(topics).all()):
-            raise explained(self.method.program, self.batches)
+            raise non_finite_error(self.method.program, self.batches)
         # Several hosts must find the very same start, and a GPU's sums do not repeat exactly.
         on_host = self._devices.are_cpus or self._devices.span_hosts
         found = _start.proposal(rng, counts, weights, topics, order, on_host=on_host)
         return found * np.float32(n_documents / len(rows))
 
     def _on_devices(self, run: Run) -> Run:
-        """With a copy of the state, since a step writes over its input."""
+        """Return the run with a copy of its state on the devices, since a step overwrites its input."""
         return run._replace(state=self._devices.put(jax.tree.map(np.array, run.state)))
 
     def _order(self, stage: int, part: int) -> np.ndarray:
+        """Return the shuffled documents of this `part` of an epoch."""
         n_documents = self.batches.n_documents
         of_epoch = np.random.default_rng([*self._seed, stage - part + 1])
         if self.per_epoch == 1:
@@ -231,9 +252,9 @@ class Driver:
         return of_epoch.permutation(rows[rows < n_documents])
 
     def _has_levelled(self, history: np.ndarray, tol: float) -> bool:
-        """Whether the last window of stages rose less than `tol` above the one before.
+        """Return whether the last window's mean objective is less than `tol` above the one before.
 
-        The first is never judged.
+        The first window is never compared, because it reflects the start.
         """
         window = self._window
         if len(history) % window or len(history) < 3 * window:
@@ -242,14 +263,15 @@ class Driver:
 
 
 def moving(run: Run, tol: float) -> list[str]:
-    """The watched sites that still drift."""
+    """Return the monitored sites that still drift."""
     return [name for name, path in run.path.items() if drifts(*path, tol=tol)]
 
 
 def drifts(first: np.ndarray, a: np.ndarray, b: np.ndarray, c: np.ndarray, *, tol: float) -> bool:
     """Return whether a site that began at `first`, and whose last three means are `a`, `b` and `c`, drifts.
 
-    Chance reverses itself, so drift is what two moves have in common. It is judged against the site's size,
-    or a third of its first size: a prior on its way to zero would else never be at rest.
+    Noise tends to reverse itself, so the drift is the inner product of the last two moves. It is compared
+    with the site's size, or with a third of its first size if that is larger. Otherwise a prior on its way to
+    zero would never converge.
     """
     return bool((c - b) @ (b - a) > (_DRIFT * tol) ** 2 * max(c @ c, first @ first / 9))

@@ -12,8 +12,12 @@ from cotopic.models import Batch, Batches
 from cotopic.runtime import jit
 
 
-def explained(program: Program, batches: Batches, state: Any = None) -> FloatingPointError:
-    """The first site whose density or gradient is not finite with the latent sites at their priors' means."""
+def non_finite_error(program: Program, batches: Batches, state: Any = None) -> FloatingPointError:
+    """Return an error that says why a fit stopped being finite.
+
+    It names the first site whose density or gradient is not finite with the latent sites at their prior
+    means. If there is none, it names the sites that are not finite in `state`.
+    """
     order: list[str] = []
 
     @jit
@@ -66,6 +70,7 @@ def explained(program: Program, batches: Batches, state: Any = None) -> Floating
 
 
 def _of_row(program: Program, batches: Batches, site: str, row: int, value: float) -> str:
+    """Return the message for a site whose log density is `value` at this row."""
     read = [name for name in batches.columns if site in program.reaches[column(name)]]
     start = f"The log density of the site {site!r} is {value}{f' at row {row}' if read else ''}"
     for name in read:

@@ -1,6 +1,6 @@
-"""The end of a default fit: the sampler takes over from the variational steps, for as long as it is needed.
+"""The end of a default fit: the sampler takes over from the variational steps, and runs until it converges.
 
-Variational updates of a document are biased, and more documents do not remove that bias from the shared
+Variational updates of a document are biased, and more documents do not remove that bias from the global
 sites. They do reach the right region quickly, which a sampler does not.
 """
 
@@ -26,18 +26,28 @@ from cotopic.inference._sampler import Chain, Sampler
 from cotopic.inference._tokens import n_tokens
 from cotopic.models import Batch, Batches, Runs
 
-MOST_TOKENS = 2**23  # that the sampler holds
-MOST_NUMBERS = 2**23  # in the sites of its documents
-MOST_DENSE = 2**26  # in any other array that the program makes of its documents
+# These bound the sampler's memory, and a larger corpus is subsampled. The first two allow arrays of 32 MB, of
+# which a sweep keeps many, and the last allows 256 MB.
+MOST_TOKENS = 2**23
+MOST_NUMBERS = 2**23  # entries of the local sites
+MOST_DENSE = 2**26  # entries of any other array that the program makes from its documents
 
-# Work is counted in units of about a nanosecond on one core. A random draw takes 100.
-_GRADIENTS = {Kernel.PROPOSED: 10, Kernel.HAMILTONIAN: 7, Kernel.MATCHED: 4}  # in a sweep
+# About how many gradients of the density each kernel takes in a sweep. A Hamiltonian move takes one for each
+# leapfrog step, and one at its start.
+_GRADIENTS = {Kernel.PROPOSED: 10, Kernel.HAMILTONIAN: 7, Kernel.MATCHED: 4}
+# The budgets of the first round and of the whole chain, in the units of `_work`: about 9 and 70 seconds.
 _SHORT_WORK, _LONG_WORK = 2**33, 2**36
-_SHORT_SWEEPS, _LONG_SWEEPS = (2 * SWEEPS, 256), (64, 2**14)  # the fewest and the most
-# Crossings of a site's range: what a cheap chain goes on for, what any does, and what it takes to be settled.
+# The fewest and the most sweeps of the first round, and of the whole chain, whatever the budget says. A
+# learned prior needs many sweeps to lose its variational bias, and a large corpus leaves it less to lose.
+_SHORT_SWEEPS, _LONG_SWEEPS = (2 * SWEEPS, 256), (64, 2**14)
+# A chain's length in units of a lag over which it decorrelates (see `_has_mixed`). A cheap chain runs until
+# it is `_AMPLE`, and any other until it is `_WANTED`. Below `_NEEDED`, the site has not converged.
 _AMPLE, _WANTED, _NEEDED = 1000, 100, 20
-_MOST_WATCHED = 256  # entries of a site
-_FORGETTING = 64  # sweeps, in which the weight of the variational topics falls by a factor of e
+# Entries of a site that are recorded in each sweep: enough for a decile, and 16 MB in the longest chain.
+_MOST_MONITORED = 256
+# Sweeps over which the variational topics' weight falls by a factor of e. A short chain's own topics are less
+# coherent than theirs.
+_FORGETTING = 64
 
 
 def chain_for(key: Any, program: Program, batches: Batches, optimizer: Any) -> Chains:
@@ -45,29 +55,29 @@ def chain_for(key: Any, program: Program, batches: Batches, optimizer: Any) -> C
     kernels = choose_kernels(program, batches.first())
     rows = _sampled_rows(np.random.default_rng(jax.random.key_data(key).tolist()), program, kernels, batches)
     data = batches.columns if rows is None else {name: cells[rows] for name, cells in batches.columns.items()}
-    return Chains(key, program, data, _watched, optimizer=optimizer)
+    return Chains(key, program, data, _monitored, optimizer=optimizer)
 
 
 def finished(
     fit: Posterior, chains: Chains, tol: float, show: Callable[..., Any]
 ) -> tuple[Posterior, list[str]]:
-    """Return the posterior that the sampler finds from `fit`, and the sites that it could not settle."""
+    """Return the posterior that the sampler finds from `fit`, and the sites that did not converge."""
     program = chains.sampler.program
     chains.start(fit, jax.tree.map(lambda value: value[None], fit._values(program)))
-    unsettled = _settle(chains, tol, show)
+    unconverged = _run_to_convergence(chains, tol, show)
     summary = jax.tree.map(lambda leaf: leaf[0], jax.device_get(chains.state.summary))
     summary = _blended(summary, fit, chains.batches.n_documents / fit.n_documents, chains.batch)
     deviations = {name: np.asarray(np.sqrt(variance)) for name, variance in summary.variances.items()}
     news: dict[str, Any] = {"means": summary.means, "deviations": deviations, "n_sweeps": chains.sweeps}
     plan = Plan.of_conjugate_steps(program).sampled(chains.sampler.kernels)
-    return replace(fit, converged=not unsettled, plan=plan, _summary=summary, **news), unsettled
+    return replace(fit, converged=not unconverged, plan=plan, _summary=summary, **news), unconverged
 
 
-def _settle(chains: Chains, tol: float, show: Callable[..., Any]) -> list[str]:
-    """Run the chain in rounds that double its length, and return the sites that had not settled at the end.
+def _run_to_convergence(chains: Chains, tol: float, show: Callable[..., Any]) -> list[str]:
+    """Run the chain in rounds that double its length, and return the sites that did not converge.
 
-    A site that NUTS moves, or a conjugate one that is not over the words, must have crossed its range many
-    times. Any other must have stopped drifting.
+    A site that NUTS moves, or a conjugate one with no axis of words, must have mixed. Any other must have
+    stopped drifting.
     """
 
     def run(n_sweeps: int, is_warm: bool) -> Iterator[dict[str, np.ndarray]]:
@@ -88,11 +98,11 @@ def _settle(chains: Chains, tol: float, show: Callable[..., Any]) -> list[str]:
         kept += run(min(chains.sweeps, most - chains.sweeps), is_warm=True)
         trace = joined(kept)
         moving = [name for name in moving if _drifts(start[name][0, 0], trace[name][0], tol)]
-        unsettled = moving + [name for name in sampled if not _crosses(trace[name][0], _NEEDED)]
+        unconverged = moving + [name for name in sampled if not _has_mixed(trace[name][0], _NEEDED)]
         wanted = _AMPLE if 2 * chains.sweeps * work < _SHORT_WORK else _WANTED
-        if chains.sweeps >= most or not (moving or any(not _crosses(trace[n][0], wanted) for n in sampled)):
-            return unsettled
-        if unsettled and 4 * chains.sweeps <= most:  # All so far was warm-up, and the tuning may be stale.
+        if chains.sweeps >= most or not (moving or any(not _has_mixed(trace[n][0], wanted) for n in sampled)):
+            return unconverged
+        if unconverged and 4 * chains.sweeps <= most:  # All so far was warm-up, and the tuning may be stale.
             joined(run(chains.sweeps // 8, is_warm=False))
             kept = []
 
@@ -103,7 +113,7 @@ def _sampled_rows(
     """Return a random choice of as many documents as the sampler can hold, or None if it holds them all."""
     n_documents, size = batches.n_documents, batches.shape[0]
     some = rng.permutation(n_documents)
-    pilot = np.sort(some[:10_000])
+    pilot = np.sort(some[:10_000])  # enough to estimate the mean length
     matrices = [cells[pilot] for cells in batches.columns.values() if sparse.issparse(cells)]
     tokens = sum(max(n_tokens(matrix.data), matrix.nnz) for matrix in matrices) / len(pilot)
     numbers = sum(map(program.size, program.layouts.keys() - set(program.sites.shared))) / size
@@ -112,7 +122,11 @@ def _sampled_rows(
 
 
 def _work(chains: Chains) -> float:
-    """Return a rough cost of one sweep. It is counted and not timed, so that a fit can be repeated."""
+    """Return the rough cost of one sweep, in units of about a nanosecond on one core.
+
+    A random draw counts as 100, and an entry of a gradient as 5. The cost is counted and not timed, so that a
+    seed gives the same fit on any machine.
+    """
     program, kernels, batch = chains.sampler.program, chains.sampler.kernels, chains.batch
     tokens = sum(n_tokens(chains.batches.columns[each.column].data) for each in kernels.mixtures.values())
     gradients = sum(_GRADIENTS.get(kernel, 0) for kernel in set(kernels.of.values())) + program.branches
@@ -128,22 +142,22 @@ def _word_axes(site: Any, batch: Batch) -> list[int]:
     return [axis for axis, size in enumerate(site.shape) if size in widths]
 
 
-def _watched(sampler: Sampler, chain: Chain, batch: Batch) -> Values:
-    """Return what shows whether each shared site has settled: some entries, or how peaked each topic is."""
-    trace, watched = sampler.trace(chain, batch), {}
+def _monitored(sampler: Sampler, chain: Chain, batch: Batch) -> Values:
+    """Return what shows whether each global site has converged: some entries, or each topic's peakedness."""
+    trace, monitored = sampler.trace(chain, batch), {}
     for name in sampler.program.sites.shared:
         if not hasattr(value := trace[name]["value"], "shape"):
             continue
         if sampler.kernels.of[name] == Kernel.NUTS or not _word_axes(value, batch):
-            watched[name] = value.ravel()[:: -(-value.size // _MOST_WATCHED) or 1]
+            monitored[name] = value.ravel()[:: -(-value.size // _MOST_MONITORED) or 1]
         elif name in sampler.kernels.families:
             axis = _word_axes(value, batch)[-1]
-            watched[name] = (jnp.linalg.norm(value, axis=axis) / value.sum(axis)).ravel()
-    return watched
+            monitored[name] = (jnp.linalg.norm(value, axis=axis) / value.sum(axis)).ravel()
+    return monitored
 
 
-def _crosses(trace: np.ndarray, times: int) -> bool:
-    """Return whether nine entries in ten lose a third of their autocorrelation so many `times` over.
+def _has_mixed(trace: np.ndarray, times: int) -> bool:
+    """Return whether nine entries in ten have an autocorrelation below 2/3 at the lag `len(trace) // times`.
 
     An effective sample size would ask too much. On real text the topics never stop wandering among
     arrangements that are equally good, and every site that belongs to a topic wanders a little with them.

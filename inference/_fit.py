@@ -34,11 +34,12 @@ from cotopic.runtime import (
     progress,
 )
 
+# The objective is a log likelihood for each token, so a gain of 0.01 is 1% of perplexity.
 TOL = 0.01
 
 
 class ConvergenceWarning(UserWarning):
-    """A fit ended while its objective was still rising, or a site had not come to rest."""
+    """A fit ended while its objective was still rising, or before a site had converged."""
 
 
 @advising_on_memory("Lower batch_size, the number of topics, or the size of the vocabulary.")
@@ -59,7 +60,7 @@ def fit(
     mesh: Mesh | None = None,
     init: Mapping[str, Any] | str | None = None,
 ) -> Posterior:
-    """Fit a NumPyro program: variational steps reach the posterior, and a sampler finishes it.
+    """Return the posterior of a NumPyro program, found by variational steps and refined by a sampler.
 
     Args:
         key: A JAX random key.
@@ -82,7 +83,7 @@ def fit(
         verbose: Whether to show a progress bar.
         checkpoint: A file that holds the fit's state while it runs. After a kill, the same call resumes.
         mesh: The devices that share each batch. If they span hosts, every host makes this same call.
-        init: First values for some shared sites and parameters, by name; "topic_words" is the topics, however
+        init: First values for some global sites and parameters, by name; "topic_words" is the topics, however
             the program makes them. Or "prior", for a random start in place of the spectral one.
     """
     check_count(max_epochs, "max_epochs", optional=True)
@@ -115,9 +116,9 @@ def fit(
                 file.keep(run)
                 show(**driver.progress(run))
             posterior = _posterior(model, driver, run, method, guide, objective)
-            unsettled: list[str] = []
+            unconverged: list[str] = []
             if chain and tol is not None and run.converged:
-                posterior, unsettled = finished(posterior, chain, tol, show)
+                posterior, unconverged = finished(posterior, chain, tol, show)
         file.discard()
 
     if tol is not None and not run.converged:
@@ -125,11 +126,11 @@ def fit(
         what = f"The site {names[0]!r} was still moving" if names else "The fit was still improving"
         message = f"{what} after {posterior.n_epochs:g} epochs. Raise max_epochs, or tol."
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
-    elif unsettled:
+    elif unconverged:
         message = (
-            f"The sampler had not settled the site {', '.join(map(repr, unsettled))} after "
+            f"The sampler had not converged on the site {', '.join(map(repr, unconverged))} after "
             f"{posterior.n_sweeps:,} sweeps, so do not trust its mean or deviation. Centre and rescale the "
-            "columns that it reads, give it a firmer prior, or run `cotopic.inference.mcmc` for longer."
+            "columns that it reads, give it a tighter prior, or run `cotopic.inference.mcmc` for longer."
         )
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return posterior
@@ -145,9 +146,9 @@ def partial_fit(
     batch_size: int | None = None,
     mesh: Mesh | None = None,
 ) -> Posterior:
-    """The posterior after one pass of variational steps over new documents, with no sampling.
+    """Return the posterior after one pass of variational steps over new documents, with no sampling.
 
-    Give the objective and the optimiser of its fit.
+    Pass the same objective and optimiser as in the original fit.
     """
     check_count(batch_size, "batch_size", optional=True)
     if posterior._state is None:
@@ -182,6 +183,7 @@ def partial_fit(
 
 
 def _resumed(start: Run, file: Checkpoint) -> Run:
+    """Return the run that the checkpoint holds, or `start` if it holds none."""
     if not file.leaves:
         return start
     run = jax.tree.unflatten(jax.tree.structure(start), file.leaves)
@@ -216,19 +218,21 @@ def _posterior(model: Model, driver: Driver, run: Run, method: Any, guide: Any, 
 
 
 def _inputs(key: Array, method: Method, batches: Batches, start: Run) -> tuple[Any, ...]:
-    """What determines a run."""
+    """Return everything that determines a run. A checkpoint, and every host, must agree on it."""
     programs = method.program.fingerprint, getattr(method, "fingerprint", ""), data_of(method.program.model)
     shapes = repr([leaf.shape for leaf in jax.tree.leaves(start.state)])
     return jax.random.key_data(key), batches.columns, batches.shape, shapes, len(start.history), programs
 
 
 def _described(objective: Any) -> Any:
+    """Return the objective in a form whose `repr` is the same in every process."""
     return (type(objective).__name__, objective.num_particles) if isinstance(objective, ELBO) else objective
 
 
 def _prepared(
     make: Callable[[Program], Any], model: Model, batches: Batches, is_guided: bool, fitted: Any = None
 ) -> Method:
+    """Return the method that `make` builds for the model, prepared for these batches."""
     return make(survey(model, batch := batches.first(), fitted, is_guided=is_guided)).prepared(batch)
 
 

@@ -13,6 +13,7 @@ from jaxtyping import Array
 
 @jax.jit
 def gammaln(x: Array) -> Array:
+    """Return log Gamma(x) for positive x."""
     if x.dtype != jnp.float32:
         return special.gammaln(x)
     inverse = 1 / (x + 3)
@@ -33,4 +34,5 @@ def log_rising(x: Array, n: Array) -> Array:
 
 
 def _series(inverse: Array) -> Array:
+    """Return the first three correction terms of Stirling's series, given 1 / x."""
     return inverse * (1 / 12 - inverse**2 * (1 / 360 - inverse**2 / 1260))

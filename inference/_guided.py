@@ -40,17 +40,20 @@ from cotopic.inference._tracing import Traced, labelled
 from cotopic.models import Batch, Runs
 from cotopic.runtime import saved
 
-_RATE, _NETWORK_RATE = 0.05, 0.005  # Each of a network's weights moves every output.
-_DOCUMENT_RATES = 0.4, 0.01  # the first and the last, for a document's own parameters
+# Adam's rates. A network's is lower, because each of its weights moves every output.
+_RATE, _NETWORK_RATE = 0.05, 0.005
+# Adam's first and last rates for a document's own parameters. They start afresh at each visit, so the first
+# steps must cover several units, and the last must average out the gradient's noise.
+_DOCUMENT_RATES = 0.4, 0.01
+# Steps on those parameters in training, and ten times as many when they are the result.
 _DOCUMENT_STEPS, _FINAL_DOCUMENT_STEPS = 40, 400
-_STARTING_STEPS = 100
 
 
 @saved("GuideState")
 class State(NamedTuple):
-    """Each pytree by the names of its leaves."""
+    """The state of a `Guided` fit. Each pytree is a dict of its leaves by name, so that it can be saved."""
 
-    settled: Array  # steps since they began to shrink
+    settled: Array  # steps since the final step-size decay began
     params: Arrays  # unconstrained
     optimizer: Arrays
     mutable: Arrays
@@ -66,7 +69,7 @@ class Guided(Method):
     Attributes:
         local: The guide's parameters that have a row for each document.
         slow: Those that are a network's weights.
-        whole: Whether one parameter holds both documents and shared sites, so that a batch must be the
+        whole: Whether one parameter holds both documents and global sites, so that a batch must be the
             corpus.
     """
 
@@ -80,10 +83,13 @@ class Guided(Method):
     whole: bool = False
     layouts: dict[str, Any] = field(default_factory=dict, compare=False)
 
-    window = 200
+    window = 200  # Noisy gradient steps show progress more slowly than natural-gradient ones.
 
     def prepared(self, batch: Batch) -> Self:
-        """Trace the guide, at two sizes of batch to see which parameters belong to documents."""
+        """Return the method with its parameters classified, by tracing the guide at two sizes of batch.
+
+        A parameter whose shape changes with the batch belongs to the documents.
+        """
         program, sites = self.program, self.program.sites
         latent = sites.conjugate + sites.other + sites.local_conjugate + sites.local_other + sites.discrete
 
@@ -128,7 +134,7 @@ class Guided(Method):
         start = svi.init(key, batch, init_params=values or None)
         params = svi.optim.get_params(start.optim_state)
         if proposal is not None:
-            params = self._explaining(proposal, svi, start, batch, values)
+            params = self._fitted_to_proposal(proposal, svi, start, batch, values)
         return State(
             jnp.zeros(()), named(params), named(self._optimizer.init(params)), named(start.mutable_state)
         )
@@ -138,7 +144,7 @@ class Guided(Method):
 
     @numpyro.validation_enabled(False)
     def step(self, key: Array, state: State, batch: Batch, settling: Array) -> tuple[State, Array]:
-        """The next state, and an estimate of the batch's part of the evidence lower bound at this one."""
+        """Return the next state, and an estimate of the batch's part of the ELBO at this one."""
         solve_key, step_key = jax.random.split(key)
         model, guide, values = self._fitted(solve_key, state, batch, _DOCUMENT_STEPS)
         svi = self._svi(
@@ -156,7 +162,7 @@ class Guided(Method):
         return shared_values(self._run(guide, values, batch), self.program)
 
     def moments(self, key: Array, state: State, batch: Batch) -> tuple[dict[str, Any], Arrays]:
-        """The mean and the standard deviation of each shared site."""
+        """Return the mean and the standard deviation of each global site."""
         _, guide, values = self._fitted(key, state, batch, 0)
         return moments_of(
             lambda key: shared_values(self._run(guide, values, batch, key), self.program),
@@ -182,7 +188,10 @@ class Guided(Method):
         return jax.lax.map(lambda key: read(self._run(guide, values, batch, key)), keys)
 
     def _pair(self) -> tuple[Model, Model]:
-        """An autoguide remembers the arrays that it was set up with, so each trace makes its own."""
+        """Return the model, without the sites that are only predicted, and the guide.
+
+        An autoguide remembers the arrays that it was set up with, so each call makes a new one.
+        """
         known = {name for names in self.program.sites for name in names}
 
         def is_predicted(site: Site) -> bool:
@@ -199,7 +208,7 @@ class Guided(Method):
         return model, self.guide(model) if is_factory(self.guide, model) else self.guide
 
     def _first(self, key: Array, guide: Model, batch: Batch) -> Arrays:
-        """The first values of the documents' own parameters."""
+        """Return the first values of the documents' own parameters."""
         return {
             name: value
             for name, value in _of_type(_trace(guide, key, batch), "param").items()
@@ -210,7 +219,7 @@ class Guided(Method):
     def _fitted(
         self, key: Array, state: State, batch: Batch, steps: int, shared: dict[str, Any] | None = None
     ) -> tuple[Model, Model, dict[str, Any]]:
-        """The model, the guide, and each parameter's value: the documents' own after so many steps."""
+        """Return the model, the guide and every parameter's value, after `steps` on the documents' own."""
         model, guide = self._pair()
         local, outer = (first := self._first(key, guide, batch)), self._svi(model, _fixed(guide, first))
         start = self._at(outer, key, state, batch)
@@ -230,7 +239,7 @@ class Guided(Method):
         return model, guide, values | local
 
     def _run(self, guide: Model, values: dict[str, Any], batch: Batch, key: Array | None = None) -> Trace:
-        """The model at a draw from the guide, or with no key, at the guide's centre."""
+        """Return the model's trace at a draw from the guide, or with no key, at the guide's centre."""
 
         def centre(site: Site) -> Array | None:
             return _centre(site["fn"]) if site["type"] == "sample" and site["value"] is None else None
@@ -242,10 +251,10 @@ class Guided(Method):
         drawn = _of_type(_trace(guide, 0 if key is None else key, batch), "sample")
         return run(self.program.model, batch, values | drawn)
 
-    def _explaining(
+    def _fitted_to_proposal(
         self, proposal: Array, svi: SVI, start: SVIState, batch: Batch, fixed: Collection[str]
     ) -> Any:
-        """The parameters at which the guide's topics are the proposal."""
+        """Return the parameters at which the guide's topics best match the proposed counts."""
 
         def misfit(params: Any) -> Array:
             values = svi.constrain_fn(params) | (start.mutable_state or {})
@@ -257,18 +266,18 @@ class Guided(Method):
             return (optax.apply_updates(carry[0], moves), moments), None
 
         params = svi.optim.get_params(start.optim_state)
-        rate = optax.linear_schedule(0.3, 0.03, _STARTING_STEPS)
+        rate = optax.linear_schedule(*_start.RATES, _start.STEPS)
         adam = optax.chain(
             self._adam(rate, _NETWORK_RATE),
             optax.masked(optax.set_to_zero(), {name: name in fixed for name in params}),
         )
-        return jax.lax.scan(step, (params, adam.init(params)), length=_STARTING_STEPS)[0][0]
+        return jax.lax.scan(step, (params, adam.init(params)), length=_start.STEPS)[0][0]
 
     def _svi(self, model: Model, guide: Model) -> SVI:
         return SVI(model, guide, self._optimizer, self.loss or Trace_ELBO())
 
     def _at(self, svi: SVI, key: Array, state: State, batch: Batch) -> SVIState:
-        """NumPyro's state with our values. The compiler drops the computation of those that they replace."""
+        """Return NumPyro's state with our values. The compiler drops the initial values that they replace."""
         start = svi.init(key, batch)
         count, layouts = start.optim_state
         stored = restored(layouts[0], state.params), restored(layouts[1], state.optimizer or layouts[1])
@@ -290,7 +299,7 @@ class _NotABatch(Exception):
 
 
 def is_factory(guide: Any, model: Model) -> bool:
-    """Whether `guide` takes the model and returns a guide. If not, it takes a batch and samples."""
+    """Return whether `guide` takes the model and returns a guide. If not, it takes a batch and samples."""
 
     class Probe:
         def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -312,6 +321,7 @@ def is_factory(guide: Any, model: Model) -> bool:
 
 
 def _check_guide(trace: Trace, latent: tuple[str, ...], discrete: tuple[str, ...], loss: ELBO | None) -> None:
+    """Raise an error unless the guide's sites are the program's latent sites, and can be trained."""
     for name in discrete if loss is None else ():
         raise ValueError(
             f"The site {name!r} is discrete, which your guide's gradient cannot pass. "
@@ -340,14 +350,14 @@ def _of_type(trace: Trace, kind: str) -> dict[str, Any]:
 
 
 def _fixed(function: Model, values: dict[str, Any]) -> Model:
-    """With these sites and parameters as constants, which SVI does not see."""
+    """Return the function with these sites and parameters as constants, which SVI does not see."""
     return handlers.block(
         handlers.substitute(function, jax.tree.map(lambda leaf: leaf, values)), hide=list(values)
     )
 
 
 class _weighted(handlers.Messenger):
-    """Padding counts for nothing, and a shared site for the batch's share of the corpus."""
+    """A handler that weighs padding by zero, and a global site by the batch's share of the corpus."""
 
     def __init__(self, function: Model, batch: Batch) -> None:
         super().__init__(function)
@@ -360,7 +370,7 @@ class _weighted(handlers.Messenger):
 
 
 def _centre(distribution: dist.Distribution) -> Array:
-    """The mean; or of a transformed distribution that states none, the transform of its base's."""
+    """Return the mean. For a plain `TransformedDistribution`, return the transform of its base's mean."""
     if isinstance(distribution, dist.ExpandedDistribution | dist.Independent):
         return jnp.broadcast_to(_centre(distribution.base_dist), distribution.shape())
     if type(distribution) is dist.TransformedDistribution:
@@ -369,7 +379,7 @@ def _centre(distribution: dist.Distribution) -> Array:
 
 
 def _larger(batch: Batch) -> Batch:
-    """The shapes of a batch of one more document."""
+    """Return the shapes of a batch of one more document."""
 
     def larger(part: Any) -> Any:
         if isinstance(part, Runs):

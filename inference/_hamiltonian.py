@@ -14,8 +14,11 @@ from numpyro.infer.hmc_util import IntegratorState, build_tree, velocity_verlet
 
 from cotopic.inference._tracing import hoisted
 
-LEAPFROG_STEPS = 6  # of a document in a sweep
-_MOST_DOUBLINGS = 7  # of a NUTS trajectory
+# The target changes with every sweep, so long trajectories would be wasted. A document takes this many
+# leapfrog steps in a sweep, and NUTS at most 2**7 = 128.
+LEAPFROG_STEPS = 6
+_MOST_DOUBLINGS = 7
+# The target of the step size's adaptation, between HMC's optimum of 0.65 and Stan's cautious 0.8.
 _ACCEPTANCE = 0.75
 
 
@@ -28,14 +31,17 @@ class Tuning(NamedTuple):
 
     @classmethod
     def first(cls, at: Array) -> Self:
+        """Return a unit metric, and the step size dims ** -1/4 that suits a standard normal."""
         return cls(jnp.ones_like(at), jnp.full(at.shape[:-1], -jnp.log(at.shape[-1]) / 4), jnp.zeros(()))
 
     def adapted(self, gradient: Array, acceptance: Array, least: Array, is_on: Array) -> "Tuning":
         """Return the tuning after one more move. Later moves weigh more, since the first are untuned."""
         weight = 3 / (self.updates + 4)
+        # The cap keeps one divergent gradient from freezing a coordinate.
         squares = jnp.minimum(jnp.nan_to_num(gradient**2, nan=0), 100 * self.curvature)
         curvature = jnp.maximum(self.curvature + weight * (squares - self.curvature), least)
         log_step = self.log_step + jnp.sqrt(weight) * (acceptance - _ACCEPTANCE)
+        # The step stays below exp(0.3) = 1.35, since leapfrog on a unit normal is unstable from 2.
         new = Tuning(curvature, jnp.minimum(log_step, 0.3), self.updates + 1)
         return jax.tree.map(lambda new, old: jnp.where(is_on, new, old), new, self)
 
@@ -47,6 +53,7 @@ class Move(NamedTuple):
 
 
 def _kinetic(metric: object, momentum: Array) -> Array:
+    """Return the kinetic energy. The coordinates are already scaled, so NumPyro's `metric` is unused."""
     return (momentum**2).sum() / 2
 
 
@@ -86,6 +93,7 @@ def nuts(
     start, leapfrog = velocity_verlet(hoisted(lambda offset: -gain(at + scale * offset), at), _kinetic)
     first, unit = start(jnp.zeros_like(at), momentum), jnp.ones_like(at)
     depths = _MOST_DOUBLINGS, _MOST_DOUBLINGS
+    # 1000 is NumPyro's own threshold of the energy error at which a trajectory has diverged.
     tree = build_tree(leapfrog, _kinetic, first, unit, jnp.exp(tuning.log_step), tree_key, 1000.0, depths)
     gradient = jnp.sqrt((first.z_grad**2 + tree.z_proposal_grad**2) / 2) / scale
     return Move(at + scale * tree.z_proposal, gradient, tree.sum_accept_probs / tree.num_proposals)

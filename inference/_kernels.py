@@ -103,7 +103,7 @@ def choose_kernels(program: Program, batch: Batch, *, exact: bool = False) -> Ke
     }
 
     def roles(name: str) -> list[tuple[str, str, str]]:
-        """The parts of mixtures that are functions of this site alone; none if anything else reads it."""
+        """Return the mixtures' parts that depend on this site alone, or none if anything else reads it."""
         reads = [(name, t, part) for t in columns for part in _PARTS if name in sources[t][part]]
         is_alone = all(
             sources[t][part] == {name} and traced.outputs[t][part].shape == program.layouts[name].shape

@@ -1,11 +1,11 @@
-"""The per-document sites, solved inside each step and never stored for the corpus.
+"""Inference of the local sites, which are solved inside each step and never stored for the corpus.
 
-A document starts from nothing at every visit. From its last solution it would need only two updates, but a
-sparse prior then holds it to its first topics: on 20 Newsgroups that cost 1% of perplexity and 0.008 of NPMI.
+A document starts afresh at every visit. From its last solution it would need only two updates, but a sparse
+prior then locks it into its first topics. On 20 Newsgroups that cost 1% of perplexity and 0.008 of NPMI.
 
-Conjugate sites take their updates. The other continuous sites together get Laplace's approximation. Discrete
-sites are summed out: each of their joint values is a *branch*, which is solved by itself and weighed by its
-evidence.
+Conjugate sites take their updates. The other continuous sites, called the *normal* sites here, together get
+Laplace's approximation. Discrete sites are summed out: each of their joint values is a *branch*, which is
+solved by itself and weighed by its evidence.
 """
 
 from collections.abc import Callable, Collection
@@ -32,16 +32,22 @@ from cotopic.inference._program import (
 from cotopic.inference._tracing import scan
 from cotopic.models import Batch
 
-_ROUNDS = 3  # of the updates, where a curvature or a second kind of site must follow them
+# Rounds of updates when the curvatures, or the normal sites, must alternate with the conjugate sites. The
+# first round sees only the starting values, and each costs a whole solution, so there are just two more.
+_ROUNDS = 3
 
 
 class Branch(NamedTuple):
+    """The documents' solution for one joint value of their discrete sites."""
+
     point: Point  # the local sites alone, at the centres of their guides
     normal: Normal | None
     curvatures: Arrays
 
 
 class _Move(NamedTuple):
+    """A local conjugate site's counts and rates, with what `damped` needs to know of their last update."""
+
     counts: Array
     rates: Array | None
     move: Array  # the last full update, less the counts that it started from
@@ -66,7 +72,7 @@ class Documents:
             self._branches, self.weights = self._solved({}), jnp.ones((1, batch.size))
 
     def each(self, function: Callable[..., Any], *more: Any) -> Any:
-        """`function(branch, *more)` for each branch.
+        """Return `function(branch, *more)` for each branch.
 
         `more` and the results have a first axis for the branches.
         """
@@ -75,7 +81,7 @@ class Documents:
         return jax.tree.map(lambda leaf: leaf[None], function(self._branches, *(part[0] for part in more)))
 
     def averaged(self, function: Callable[[Branch], Any]) -> Any:
-        """The mean over the branches of arrays that have a row for each document."""
+        """Return the mean over the branches of arrays that have a row for each document."""
 
         def mean(rows: Array) -> Array:
             weights = self.weights.reshape(*self.weights.shape, *[1] * (rows.ndim - 2))
@@ -86,7 +92,7 @@ class Documents:
     def draws(
         self, key: Array, shared: Point, branch: Branch, n: int, names: Collection[str]
     ) -> tuple[Point, Array]:
-        """`n` draws of the normal sites and these conjugate ones, and the normal part's log density."""
+        """Return `n` draws of the normal sites and of the conjugate `names`, and the normal's log density."""
         normal_key, conjugate_key = jax.random.split(key)
         free, logs = {}, jnp.zeros((n, self.batch.size))
         if branch.normal is not None:
@@ -100,12 +106,12 @@ class Documents:
                 return conjugate.draw(jax.random.fold_in(key, sorted(names).index(name)))
 
             point = shared.joined(branch.point).moved(free=free)
-            return Point(self.density.plugged(point, self.batch, names, choose), free=free)
+            return Point(self.density.plug_in_values(point, self.batch, names, choose), free=free)
 
         return jax.vmap(draw)(jax.random.split(conjugate_key, n), free), logs
 
     def importance(self, branch: Branch, draws: Point, logs: Array) -> Float[Array, "draws docs"]:
-        """Weights that take the guide's draws toward the true posterior. They sum to 1 for each document."""
+        """Return the draws' importance weights for the true posterior. They sum to 1 for each document."""
         centre = self.shared.joined(branch.point)
         ratios = jax.vmap(
             lambda draw: self.density.of_documents(centre.joined(draw), self.batch, as_ratio=True)
@@ -113,14 +119,16 @@ class Documents:
         return jax.nn.softmax(jnp.nan_to_num(ratios(draws) - logs, nan=-1e30, neginf=-1e30), axis=0)
 
     def update(self, point: Point, curvature: Arrays) -> tuple[Arrays, Arrays]:
-        """One conjugate update of every document: its counts, and its Gamma sites' rates."""
+        """Return every document's counts, and its Gamma sites' rates, after one conjugate update."""
         density, names = self.density, self._sites.local_conjugate
-        held = density.plugged(point, self.batch, names)
-        gradient = jax.grad(lambda held: density.of_documents(point.moved(values=held), self.batch).sum())
-        return updates({name: density.form(name) for name in names}, held, gradient(held), curvature)
+        internal = density.plug_in_values(point, self.batch, names)
+        gradient = jax.grad(
+            lambda internal: density.of_documents(point.moved(values=internal), self.batch).sum()
+        )
+        return updates({name: density.form(name) for name in names}, internal, gradient(internal), curvature)
 
     def unpacked(self, rows: Float[Array, "docs dims"]) -> Arrays:
-        """Each normal site, unconstrained, from their values side by side."""
+        """Return each normal site, unconstrained, from their values side by side."""
         free, start = {}, 0
         for name in self._sites.local_other:
             site = self.trace[name]
@@ -131,6 +139,7 @@ class Documents:
         return free
 
     def _solved(self, choices: Arrays) -> Branch:
+        """Return the documents' solution with their discrete sites fixed at `choices`."""
         density, batch, sites = self.density, self.batch, self._sites
         fixed = Point({name: jnp.full(batch.size, choice) for name, choice in choices.items()})
         base = self.shared.joined(fixed)
@@ -147,13 +156,16 @@ class Documents:
             # These keys only choose the directions of probes. Fixed, they make results repeat.
             key = jax.random.fold_in(jax.random.key(0), number)
             here = base.joined(local).moved(free={} if mode is None else self.unpacked(mode))
-            held = density.plugged(here, batch, sites.local_conjugate if curved else ())
+            internal = density.plug_in_values(here, batch, sites.local_conjugate if curved else ())
             curvature = curvatures(
-                key, lambda held: density.of_documents(here.moved(values=held), batch).sum(), held, curved
+                key,
+                lambda internal: density.of_documents(here.moved(values=internal), batch).sum(),
+                internal,
+                curved,
             )
             local = local.moved(**self._updated(here, curvature))
             here = here.joined(local)
-            centre = local.moved(values=density.plugged(here, batch, sites.local_conjugate))
+            centre = local.moved(values=density.plug_in_values(here, batch, sites.local_conjugate))
             if mode is not None:
                 here = here.joined(centre)
                 normal = laplace(
@@ -171,6 +183,8 @@ class Documents:
         return jax.tree.map(lambda leaf: leaf[-1], scan(one_round, (local, mode), jnp.arange(_ROUNDS))[1])
 
     def _updated(self, point: Point, curvature: Arrays) -> dict[str, Arrays]:
+        """Return the counts and the rates after `n_updates` conjugate updates from `point`."""
+
         def parts(moves: dict[str, _Move]) -> dict[str, Arrays]:
             rates = {name: move.rates for name, move in moves.items() if move.rates is not None}
             return {"counts": {name: move.counts for name, move in moves.items()}, "rates": rates}
@@ -188,11 +202,13 @@ class Documents:
         return parts(scan(step, moves, length=self._n_updates)[0] if moves else {})
 
     def _evidence(self, branch: Branch) -> Float[Array, " docs"]:
+        """Return each document's approximate log marginal likelihood in this branch."""
         ratio = self.density.of_documents(self.shared.joined(branch.point), self.batch, as_ratio=True)
         return ratio if branch.normal is None else ratio - branch.normal.log_density(0 * branch.normal.mode)
 
 
 def at_rest(counts: Array, rates: Array | None, site: Site) -> _Move:
+    """Return the state before the first update, which is then taken at full length."""
     n_axes = len(site["fn"].batch_shape)
     return _Move(
         counts, rates, jnp.zeros_like(counts), jnp.ones(counts.shape[:n_axes] + (1,) * (counts.ndim - n_axes))
@@ -200,7 +216,7 @@ def at_rest(counts: Array, rates: Array | None, site: Site) -> _Move:
 
 
 def damped(last: _Move, counts: Array, rates: Array | None) -> _Move:
-    """Move to the new counts, or part of the way if the last move overshot.
+    """Return the move to the new counts, or part of the way to them if the last move overshot.
 
     Words alone never overshoot, but a sharp term that is not conjugate (a response with little noise) would
     oscillate. How far the new move turns back on the last measures its curvature, as in the secant method.
@@ -214,7 +230,7 @@ def damped(last: _Move, counts: Array, rates: Array | None) -> _Move:
 
 
 def _guess(site: Site) -> tuple[Array, Array]:
-    """A normal site's first value and its scale, unconstrained: its prior's, where that states one."""
+    """Return a normal site's unconstrained first value and scale: a normal prior's scale, or else 1."""
     start, prior = to_support(site).inv(site["value"]), unwrapped(site["fn"])
     scale = jnp.sqrt(prior.variance) if isinstance(prior, dist.Normal | dist.MultivariateNormal) else 1.0
     start, scale = (by_document(site, array) for array in jnp.broadcast_arrays(start, scale))

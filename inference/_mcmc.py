@@ -21,8 +21,11 @@ from cotopic.inference._survey import survey
 from cotopic.models import Batch, Batches
 from cotopic.runtime import advising_on_memory, check_count, progress
 
+# The customary threshold (Gelman and Rubin). The stricter 1.01 is seldom within reach of a topic model.
 _MOST_R_HAT = 1.1
-_MOST_JUDGED = 1000  # entries of a site, evenly spaced, that the table and the warning look at
+# Evenly spaced entries of a site that the table and the warning look at. Ranking every entry of the topics
+# would be slow, and a thousand are enough for a median and a decile.
+_MOST_JUDGED = 1000
 
 
 class Draws(dict[str, np.ndarray]):

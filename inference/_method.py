@@ -15,7 +15,8 @@ from cotopic.inference._plan import Plan
 from cotopic.inference._program import Arrays, Program, Trace, run, shared_values, to_support
 from cotopic.models import Batch
 
-_DRAWS = 128  # for the moments
+# Draws for a method's moments. A mean is then within about 0.09 deviations, and a deviation within 6%.
+_DRAWS = 128
 
 Values = dict[str, Any]
 
@@ -43,11 +44,12 @@ class Method(Protocol):
     def step(self, key: Array, state: Any, batch: Batch, settling: Array) -> tuple[Any, Array]:
         """Return the next state, and the batch's part of an objective that rises.
 
-        `settling` is 1 in the last steps of a fit, once that objective has levelled, and 0 before.
+        `settling` is 0 until that objective has levelled off, and 1 in the last steps of the fit. A method
+        should then decay its step size, so that the noise of single batches averages out.
         """
 
     def sample(self, key: Array, state: Any, batch: Batch) -> Values:
-        """Return one draw of each shared site and parameter. `batch` only gives the program its shapes."""
+        """Return one draw of each global site and parameter. `batch` only gives the program its shapes."""
 
     @property
     def startable(self) -> Values:
@@ -67,7 +69,7 @@ class Method(Protocol):
         return state
 
     def moments(self, key: Array, state: Any, batch: Batch) -> tuple[Values, Arrays]:
-        """Return the mean and the standard deviation of each shared site, by default from draws."""
+        """Return the mean and the standard deviation of each global site, by default from draws."""
 
         def draw(key: Array) -> Values:
             return shared_values(run(self.program.model, batch, self.sample(key, state, batch)), self.program)
@@ -75,13 +77,13 @@ class Method(Protocol):
         return moments_of(draw, key, self.program.sites.params)
 
     def estimates(self, state: Any, batch: Batch) -> Values:
-        """Return the shared sites' present values, by which `fit` judges whether they still move."""
+        """Return the global sites' present values, by which `fit` judges whether they still move."""
         return self.sample(jax.random.key(0), state, batch)
 
     def infer(
         self, state: Any, values: Values, batch: Batch, read: Callable[[Trace], Any]
     ) -> tuple[Any, Array]:
-        """Solve new documents at the shared `values`, by default as the conjugate steps do.
+        """Solve new documents at the global `values`, by default as the conjugate steps do.
 
         Returns what `read` takes from the program's trace, with a first axis for the joint values of a
         document's discrete sites, and the probabilities of those values.
@@ -99,25 +101,25 @@ class Method(Protocol):
         return NaturalGradient(self.program).prior_mixture(batch)
 
     def first_values(self, key: Array, batch: Batch, proposal: Array | None, values: Values) -> Values:
-        """Return the shared sites' values where the conjugate steps would start."""
+        """Return the global sites' values where the conjugate steps would start."""
         steps = NaturalGradient(self.program)
         found = steps.estimates(steps.init(key, batch, proposal, values), batch)
         return {name: found[name] for name in self.program.sites.shared}
 
     def unconstrained(self, values: Values, batch: Batch) -> Values:
-        """Return the position, in NumPyro's unconstrained space, at which the shared sites have `values`."""
+        """Return the position, in NumPyro's unconstrained space, at which the global sites have `values`."""
         trace = run(self.program.model, batch, values)
         return {name: to_support(trace[name]).inv(value) for name, value in values.items()}
 
     def constrained(self, position: Values, batch: Batch) -> Values:
-        """Return the shared sites' values at an unconstrained position."""
+        """Return the global sites' values at an unconstrained position."""
         trace = NaturalGradient(self.program).density.trace(Point(free=position), batch)
         return {name: trace[name]["value"] for name in position}
 
     def log_density(self, position: Values, batch: Batch) -> Array:
         """Return the batch's part of the log density of an unconstrained position, with its documents solved.
 
-        It is differentiable, and its sum over an epoch counts the shared sites' priors once.
+        It is differentiable, and its sum over an epoch counts the global sites' priors once.
         """
         density, shared = NaturalGradient(self.program).density, Point(free=position)
         documents = Documents(density, jax.lax.stop_gradient(shared), batch, UPDATES)

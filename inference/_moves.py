@@ -17,9 +17,12 @@ from cotopic.inference._program import joint_values
 from cotopic.inference._random import log_gamma, whole_numbers
 from cotopic.inference._tracing import scan
 
-# A logarithm with no counts has a long flat tail beside a wall. Its curvature is the wall's, met rarely.
+# Floors of the Hamiltonian metric. The first only keeps a step finite. The second is for the logarithm of a
+# conjugate site: with no counts its density has a long flat tail beside a steep wall, and a step that was
+# tuned in the tail would diverge at the wall.
 _LEAST_CURVATURE, _LEAST_OF_A_LOGARITHM = 1e-8, 0.05
-_LEAST_TO_SQUARE = 1e-15  # A second derivative divides by the square of a value.
+# A second derivative divides by the square of a value, and float32 holds the square of this.
+_LEAST_TO_SQUARE = 1e-15
 
 Posteriors = dict[str, Conjugate]
 
@@ -44,9 +47,11 @@ def propose_from_counts(key: Array, density: Augmented, position: Position, name
     words = density.reached([name]).intersection(density.kernels.mixtures)
 
     def proposal(position: Position) -> Conjugate:
-        held = density.held(position, name)
-        slope = jax.grad(lambda held: density.of_sites(position, words, {name: held}).local.sum())(held)
-        counts = jnp.maximum(held * slope, 0)
+        internal = density.internal(position, name)
+        slope = jax.grad(lambda internal: density.of_sites(position, words, {name: internal}).local.sum())(
+            internal
+        )
+        counts = jnp.maximum(internal * slope, 0)
         return (prior := Conjugate.of(site))._replace(prior=prior.prior + counts)
 
     def log_weight(position: Position, proposal: Conjugate) -> Array:
@@ -108,23 +113,25 @@ def draw_from_counts(
 ) -> tuple[Position, Posteriors]:
     """Draw a Dirichlet, Beta or Gamma site from the counts that the density's derivatives give it."""
     probe_key, moment_key, counts_key, draw_key = jax.random.split(key, 4)
-    held, form = jnp.maximum(density.held(position, name), _LEAST_TO_SQUARE), density.form(name)
+    internal, form = jnp.maximum(density.internal(position, name), _LEAST_TO_SQUARE), density.form(name)
     prior, likelihood = Conjugate.of(density.trace(position)[name]), density.reached([name])
 
-    def total(held: Position) -> Array:
-        return density.total(density.of_sites(position, likelihood, held))
+    def total(internal: Position) -> Array:
+        return density.total(density.of_sites(position, likelihood, internal))
 
-    curvature = curvatures(probe_key, total, {name: held}, {name: form})[name]
+    curvature = curvatures(probe_key, total, {name: internal}, {name: form})[name]
     if density.kernels.of[name] == Kernel.GIBBS:
-        counts, rates = expected(form, held, jax.grad(total)({name: held})[name], curvature)
+        counts, rates = expected(form, internal, jax.grad(total)({name: internal})[name], curvature)
     else:
-        mean, variance, rates = latent_counts(moment_key, lambda x: total({name: x}), held, form, curvature)
+        mean, variance, rates = latent_counts(
+            moment_key, lambda x: total({name: x}), internal, form, curvature
+        )
         counts = whole_numbers(counts_key, mean, jnp.minimum(variance, mean))
     if form.family == "gamma" or rates is None:
         posterior = prior._replace(counts=counts, rates=rates)
         logs = posterior.log_draw(draw_key)
     else:  # A simplex's rates act as a Gamma's do.
-        scale = 1 + rates / jnp.maximum(form.sum(prior.prior + mean - rates * held), 1e-3)
+        scale = 1 + rates / jnp.maximum(form.sum(prior.prior + mean - rates * internal), 1e-3)
         posterior = prior._replace(prior=prior.prior / scale, counts=counts / scale)
         logs = log_gamma(draw_key, prior.prior + counts) - jnp.log(scale)
     return position | {name: density.placed(name, logs)}, {name: posterior}
@@ -146,6 +153,7 @@ def draw_collapsed(key: Array, density: Augmented, position: Position) -> tuple[
 
 
 def _least_curvatures(density: Augmented, position: Position, names: list[str]) -> Position:
+    """Return the floor of the metric, for each entry of the sites `names`."""
     least = {
         name: _LEAST_OF_A_LOGARITHM if name in density.kernels.families else _LEAST_CURVATURE
         for name in names

@@ -1,6 +1,6 @@
 """The conjugate method: stochastic variational inference with natural gradients (Hoffman et al. 2013).
 
-Conjugate sites step toward their updates. Every other shared site has a normal guide in its unconstrained
+Conjugate sites step toward their updates. Every other global site has a normal guide in its unconstrained
 space, and is moved, with the program's parameters, by an optax optimiser.
 """
 
@@ -16,6 +16,7 @@ import optax
 from jaxtyping import Array
 from numpyro.distributions.transforms import IndependentTransform
 
+from cotopic.inference import _start
 from cotopic.inference._conjugate import GUIDES, Conjugate, Guide, mean
 from cotopic.inference._density import Density, Point
 from cotopic.inference._local import Branch, Documents
@@ -36,43 +37,58 @@ from cotopic.inference._start import misfit, mixture
 from cotopic.models import Batch
 from cotopic.runtime import saved
 
-_FIRST_RATE = 0.7  # of the natural gradient, for a full batch
-_STEADY_RENEWALS = 10  # of the counts in an epoch, at which the rate stops falling
-_FEWEST_RENEWALS = 16  # of a rare word's counts in an epoch
-_MEMBERS = 1000  # documents that the counts remember for each value of a document's discrete sites
+# The natural gradient's first step size, for a full batch. It is near 1, so that the start is soon forgotten.
+_FIRST_RATE = 0.7
+# The step size stops falling once an epoch's steps sum to this, so that the counts remember a tenth of the
+# corpus. On a small corpus it goes on to half of `_FIRST_RATE`.
+_STEADY_EPOCH_RATE = 10
+# The least sum of an epoch's step sizes that the limit for rare words allows, so that those still learn.
+_LEAST_EPOCH_RATE = 16
+# Documents that the counts remember for each joint value of the discrete sites. With under 200, a mixture
+# loses components.
+_DOCUMENTS_PER_VALUE = 1000
+# Adam moves an unconstrained value by about its rate, so this covers one unit in ten steps.
 _FIRST_ADAM_RATE = 0.1
-_NETWORK_RATE = 0.05  # of that, for a network's weights, each of which moves every output
+# The fraction of that rate for a network's weights, each of which moves every output.
+_NETWORK_RATE = 0.05
+# The normal guides start nearly as points, so that their noise does not disturb the starting topics.
 _FIRST_SCALE = 0.01
-_STARTING_STEPS = 100
-_DRAWS = 256  # for the moments of a site whose entries constrain each other
-FINAL_UPDATES = 32  # of a document whose sites are the result
-_PROPOSALS = 16  # from which each draw of a document is chosen
+# Antithetic draws for the moments of a site whose entries constrain each other, where quadrature does not
+# apply. A deviation is then within about 6%.
+_DRAWS = 256
+# Updates of a document whose sites are the result. It is paid only once, so it is four times a step's.
+FINAL_UPDATES = 32
+# Draws from the guide among which importance resampling picks one. Its bias falls as one over this number.
+_PROPOSALS = 16
 
 
 @saved("State")
 class State(NamedTuple):
+    """The variational parameters of the global sites, and the optimiser's state."""
+
     steps: Array
-    settled: Array  # batches since the steps began to shrink
-    counts: Arrays  # of the shared conjugate sites
-    locations: dict[str, Any]  # of the other shared sites and the parameters
-    log_scales: Arrays  # of the other shared sites
+    settled: Array  # batches since the final step-size decay began
+    counts: Arrays  # of the global conjugate sites
+    locations: dict[str, Any]  # of the other global sites and the parameters
+    log_scales: Arrays  # of the other global sites
     optimizer: Arrays  # its leaves by name, so that the whole state is plain arrays
     rates: Arrays = {}  # of the Gamma sites
     factors: Arrays = {}  # in files of format 2, each small site's rows of a factor of their joint covariance
 
 
 def decay(steps: Array) -> Array:
+    """Return the factor by which the step sizes have fallen after so many steps (Robbins and Monro)."""
     return (1 + steps / 64) ** -0.5
 
 
 def _moved(old: Array, expected: Array, rate: Array, share: Array, counts: Array) -> Array:
-    """Counts, a step nearer to those that a batch expects for its `share` of the corpus.
+    """Return the counts after a step toward those that a batch expects for its `share` of the corpus.
 
     A word's `counts` remember about `1 / rate` batches. If those hold fewer of its tokens than there are
     topics, chance decides its topics, so a rare word takes smaller steps.
     """
     in_batch = share * counts.mean(axis=tuple(range(1, old.ndim)), keepdims=True)
-    rate = jnp.minimum(rate, jnp.maximum(in_batch, _FEWEST_RENEWALS * share))
+    rate = jnp.minimum(rate, jnp.maximum(in_batch, _LEAST_EPOCH_RATE * share))
     # Prediction weighting can ask for a negative count; one step may at most halve what is kept.
     return jnp.maximum((1 - rate) * old + (rate / share) * expected, (1 - rate) * old / 2)
 
@@ -81,7 +97,7 @@ def _moved(old: Array, expected: Array, rate: Array, share: Array, counts: Array
 class NaturalGradient:
     """The conjugate steps as a method. Passed to `fit`, they run alone, with no sampling at the end.
 
-    With `reports_plug_in`, a document's result is the guide's stand-in for its site, and not the mean.
+    With `reports_plug_in`, a document's result is the guide's plug-in value, and not the mean.
     """
 
     program: Program
@@ -91,7 +107,7 @@ class NaturalGradient:
     reports_plug_in: bool = False
 
     whole: ClassVar = False  # it takes minibatches
-    window: ClassVar = 48  # the fewest steps whose progress can be judged
+    window: ClassVar = 48  # the fewest steps whose mean objective shows progress above the batches' noise
 
     @property
     def density(self) -> Density:
@@ -112,7 +128,7 @@ class NaturalGradient:
         return state
 
     def prior_mixture(self, batch: Batch) -> Any:
-        """The program's mixture before it has learned anything. Only a document's other columns can speak."""
+        """Return the weights and the topics before any word is seen, given a document's other columns."""
         program, names = self.program, self.program.sites
         local = names.local_conjugate + names.local_other + names.discrete
         informed = frozenset(local).union(*(program.reaches[name] for name in local))
@@ -132,14 +148,16 @@ class NaturalGradient:
         return found and ((documents.weights[..., None] * found[0]).sum(0), found[1].mean(0))
 
     def init(self, key: Array, batch: Batch, proposal: Array | None, values: dict[str, Any]) -> State:
-        """At the researcher's `values`, and else at the priors; then moved to explain the proposed counts."""
+        """Return the first state: at `values` or else at the priors, and then fitted to the proposal."""
         sites, trace = self.program.sites, run(self.program.model, batch, values, key=key)
         starts = {name: Conjugate.of(trace[name]) for name in sites.conjugate}
         for place, (name, prior) in enumerate(starts.items()):
             if name in values:  # as if every document had shown it once
                 weight = batch.present.sum() / batch.share
-                held = prior.form.held(jnp.asarray(values[name], float))
-                starts[name] = prior._replace(counts=weight * held, rates=weight * jnp.ones_like(held))
+                internal = prior.form.internal(jnp.asarray(values[name], float))
+                starts[name] = prior._replace(
+                    counts=weight * internal, rates=weight * jnp.ones_like(internal)
+                )
             else:
                 noise = jax.random.exponential(jax.random.fold_in(key, place), prior.prior.shape)
                 starts[name] = prior.started(noise)
@@ -153,14 +171,14 @@ class NaturalGradient:
         )
         if proposal is not None:
             unset = [name for name in self.startable if name not in values]
-            point = self._explaining(key, floats(proposal), point, batch, unset)
+            point = self._fitted_to_proposal(key, floats(proposal), point, batch, unset)
         log_scales = {name: jnp.full_like(point.free[name], jnp.log(_FIRST_SCALE)) for name in sites.other}
         optimizer = named(self._optimizer.init((point.free, log_scales)))
         zero = jnp.zeros(())
         return State(zero, zero, point.counts, point.free, log_scales, optimizer, point.rates)
 
     def resume(self, state: State, means: dict[str, Any], batch: Batch) -> State:
-        """A saved state, ready for more documents."""
+        """Return a saved state, ready for more documents."""
         trace, free = run(self.program.model, batch, means), dict(state.locations)
         for name in self.program.sites.other + self.program.sites.params:
             free[name] = floats(to_support(trace[name]).inv(trace[name]["value"]))
@@ -172,10 +190,11 @@ class NaturalGradient:
         return floats(state._replace(locations=free, optimizer=optimizer, factors={}))
 
     def step(self, key: Array, state: State, batch: Batch, settling: Array) -> tuple[State, Array]:
-        """The next state, and the batch's part of the objective at this one.
+        """Return the next state, and the batch's part of the objective at this one.
 
-        While `settling`, the rate falls as 1/t. The counts then become the plain mean of the batches' counts,
-        where before they favoured the last few batches and forgot the rare words of the others.
+        `settling` marks the final step-size decay, in which the rate falls as 1/t. The counts then become the
+        plain mean of the batches' counts. Before it, they favour the last few batches and forget the rare
+        words of the others.
         """
         noise_key, ascent_key = jax.random.split(key)
         noise = _noise(noise_key, state.log_scales)
@@ -189,7 +208,7 @@ class NaturalGradient:
 
         settled = settling * (state.settled + batch.fill)
         # A falling rate lowers the noise, and so raises the objective long after the topics have been found.
-        steady = jnp.minimum(_FIRST_RATE / 2, _STEADY_RENEWALS * batch.share / batch.fill)
+        steady = jnp.minimum(_FIRST_RATE / 2, _STEADY_EPOCH_RATE * batch.share / batch.fill)
         full_rate = jnp.maximum(_FIRST_RATE * decay(state.steps), steady)
         damping = 1 / (1 + full_rate * settled)
         # A half-empty batch takes half a step, and a batch that is the whole corpus takes a full one.
@@ -197,7 +216,7 @@ class NaturalGradient:
         if self.program.sites.discrete:
             # A value that a few batches happen to miss would forget its words, and never win a document
             # again. So the counts remember many documents for each value, or else half of the corpus.
-            most = batch.present.sum() / (_MEMBERS * self.program.branches)
+            most = batch.present.sum() / (_DOCUMENTS_PER_VALUE * self.program.branches)
             rate = jnp.minimum(rate, jnp.maximum(2 * batch.share, most))
         counts, rates = (
             {name: _moved(old[name], new[name], rate, batch.share, state.counts[name]) for name in old}
@@ -214,16 +233,19 @@ class NaturalGradient:
         return State(steps, settled, counts, locations, log_scales, named(optimizer), rates), score
 
     def centre(self, state: State, batch: Batch, choose: Any = None) -> Point:
+        """Return the point at the guide's centre, with the plug-in values or those of `choose`."""
         point = Point(counts=state.counts, rates=state.rates, free=state.locations)
-        return point._replace(values=self.density.plugged(point, batch, self.program.sites.conjugate, choose))
+        return point._replace(
+            values=self.density.plug_in_values(point, batch, self.program.sites.conjugate, choose)
+        )
 
     def estimates(self, state: State, batch: Batch) -> dict[str, Any]:
-        """Each shared site, parameter and deterministic site, at the centre of the guide."""
+        """Return each global site, parameter and deterministic site, at the centre of the guide."""
         trace = self.density.trace(self.centre(state, batch, lambda name, site: mean(site)), batch)
         return shared_values(trace, self.program)
 
     def moments(self, key: Array, state: State, batch: Batch) -> tuple[dict[str, Any], Arrays]:
-        """The mean and the standard deviation of each shared site."""
+        """Return the mean and the standard deviation of each global site."""
         means, deviations = self.estimates(state, batch), {}
         trace = run(self.program.model, batch, means)
         for name, counts in state.counts.items():
@@ -237,6 +259,7 @@ class NaturalGradient:
                 noises = jax.vmap(noise)(jax.random.split(key, _DRAWS // 2))[name]
                 noises, weights = jnp.concatenate([noises, -noises]), np.full(_DRAWS, 1 / _DRAWS)
             else:
+                # Each entry is transformed by itself, so Gauss-Hermite quadrature serves.
                 nodes, weights = np.polynomial.hermite_e.hermegauss(7)
                 noises = jnp.asarray(nodes, float).reshape(-1, *[1] * log_scale.ndim) * jnp.exp(log_scale)
             draws = transform(state.locations[name] + noises)
@@ -246,6 +269,7 @@ class NaturalGradient:
         return means, deviations
 
     def sample(self, key: Array, state: State, batch: Batch) -> dict[str, Any]:
+        """Return one draw of the global sites from the guide."""
         noise_key, conjugate_key = jax.random.split(key)
         noise, names = _noise(noise_key, state.log_scales, state.factors), self.program.sites.conjugate
         drawn = {
@@ -262,18 +286,18 @@ class NaturalGradient:
         return shared_values(trace, self.program)
 
     def at(self, values: dict[str, Any], batch: Batch) -> Point:
-        """The shared sites, fixed at these values."""
+        """Return the point at which the global sites are fixed at these values."""
         sites, trace = self.program.sites, run(self.program.model, batch, values)
-        held = {name: self.density.form(name).held(values[name]) for name in sites.conjugate}
+        internal = {name: self.density.form(name).internal(values[name]) for name in sites.conjugate}
         return Point(
-            held,
+            internal,
             free={name: to_support(trace[name]).inv(values[name]) for name in sites.other + sites.params},
         )
 
     def infer(
         self, state: Any, values: dict[str, Any], batch: Batch, read: Callable[[Trace], Any]
     ) -> tuple[Any, Array]:
-        """What `read` takes from the run at the documents' results, in each branch; and its weights."""
+        """Return `read` of the trace at the documents' solutions in each branch, and the branch weights."""
         documents = Documents(self.density, self.at(values, batch), batch, FINAL_UPDATES)
         rows = documents.each(
             lambda branch: read(self.density.trace(self.reported(documents, branch), batch))
@@ -283,10 +307,7 @@ class NaturalGradient:
     def draw_documents(
         self, keys: Array, state: Any, values: dict[str, Any], batch: Batch, read: Callable[[Trace], Arrays]
     ) -> Arrays:
-        """`read` of a draw for each key.
-
-        A draw is one of several from the guide, chosen by its importance.
-        """
+        """Return `read` of a draw of the local sites for each key, by importance resampling."""
         documents = Documents(self.density, self.at(values, batch), batch, FINAL_UPDATES)
         names = self.program.sites.local_conjugate
 
@@ -308,23 +329,28 @@ class NaturalGradient:
         return jax.lax.map(draw, keys)
 
     def reported(self, documents: Documents, branch: Branch) -> Point:
+        """Return the point that is given to users: the local conjugate sites at their means, by default."""
         point, names = documents.shared.joined(branch.point), self.program.sites.local_conjugate
         if not self.reports_plug_in:
             point = point.moved(
-                values=self.density.plugged(point, documents.batch, names, lambda name, site: site.mean)
+                values=self.density.plug_in_values(
+                    point, documents.batch, names, lambda name, site: site.mean
+                )
             )
         return point
 
-    def _explaining(self, key: Array, proposal: Array, point: Point, batch: Batch, names: list[str]) -> Point:
-        """The point at which the topics, however they are made of the sites `names`, are the proposal."""
+    def _fitted_to_proposal(
+        self, key: Array, proposal: Array, point: Point, batch: Batch, names: list[str]
+    ) -> Point:
+        """Return the point at which the topics best match the proposal, moving only the sites `names`."""
         density, program = self.density, self.program
-        adam = optax.adam(optax.linear_schedule(0.3, 0.03, _STARTING_STEPS))
+        adam = optax.adam(optax.linear_schedule(*_start.RATES, _start.STEPS))
         likelihood = next(iter(program.words))
         names = [name for name in names if likelihood in program.reaches[name]]
         for name in names:
             if likelihood in program.mixes.get(name, ()) and program.layouts[name].shape == proposal.shape:
                 site = Conjugate.of(density.trace(point, batch)[name])
-                return point.moved(counts={name: site.started(site.form.held(proposal)).counts})
+                return point.moved(counts={name: site.started(site.form.internal(proposal)).counts})
 
         def total(point: Point) -> Array:
             _, topics = mixture(program, density.trace(point, batch), batch)
@@ -332,7 +358,9 @@ class NaturalGradient:
 
         def step(carry: tuple[Point, Any], _: None) -> tuple[tuple[Point, Any], None]:
             point, moments = carry
-            means = density.plugged(point, batch, program.sites.conjugate, lambda name, site: site.mean)
+            means = density.plug_in_values(
+                point, batch, program.sites.conjugate, lambda name, site: site.mean
+            )
             centre = point._replace(values=means)
             counts = conjugate_updates(key, density, total, centre)[0]
             for name in point.rates.keys() & names:
@@ -342,11 +370,11 @@ class NaturalGradient:
             gradient = jax.grad(lambda free: -total(centre.moved(free=free)))(free)
             moves, moments = adam.update(gradient, moments)
             counts = {name: counts[name] for name in names if name in counts}
-            point = point.moved(counts=counts, free=optax.apply_updates(free, paced(moves)))
+            point = point.moved(counts=counts, free=optax.apply_updates(free, with_network_rate(moves)))
             return (point, moments), None
 
         moments = adam.init({name: point.free[name] for name in names if name in point.free})
-        return jax.lax.scan(step, (point, moments), length=_STARTING_STEPS)[0][0]
+        return jax.lax.scan(step, (point, moments), length=_start.STEPS)[0][0]
 
     @property
     def _optimizer(self) -> optax.GradientTransformation:
@@ -354,12 +382,12 @@ class NaturalGradient:
 
         def update(*arguments: Any) -> Any:
             (locations, log_scales), moments = adam.update(*arguments)
-            return (paced(locations), log_scales), moments
+            return (with_network_rate(locations), log_scales), moments
 
         return self.optimizer or optax.GradientTransformation(adam.init, update)
 
 
-def paced(moves: dict[str, Any]) -> dict[str, Any]:
+def with_network_rate(moves: dict[str, Any]) -> dict[str, Any]:
     """Return an optimiser's moves, with those of a network's weights shortened."""
     return {
         name: move if isinstance(move, Array) else jax.tree.map(lambda x: _NETWORK_RATE * x, move)
@@ -368,7 +396,9 @@ def paced(moves: dict[str, Any]) -> dict[str, Any]:
 
 
 def _keeping_scale(site: Conjugate, counts: Array, n_words: int) -> Array:
-    """The rates with which a Gamma takes `counts` and keeps each topic's total, which no proposal states.
+    """Return the rates with which a Gamma takes `counts` and keeps each topic's total.
+
+    A proposal gives only the topics' shapes, and says nothing of those totals.
 
     As in `mixture`, the words are the program's last axis, and only failing that its first.
     """
@@ -376,10 +406,12 @@ def _keeping_scale(site: Conjugate, counts: Array, n_words: int) -> Array:
     prior, counts, means, rate = map(site.form.value, (site.prior, counts, site.mean, site.prior_rate))
     axis = -1 if prior.shape[-1:] == (n_words,) else 0 if prior.shape[:1] == (n_words,) else None
     scale = (prior + counts).sum(axis, keepdims=True) / means.sum(axis, keepdims=True)
-    return site.form.held(jnp.maximum(scale - rate, 0))
+    return site.form.internal(jnp.maximum(scale - rate, 0))
 
 
 def floats(tree: Any) -> Any:
+    """Return the tree with every floating leaf in JAX's default precision, so no step changes its type."""
+
     def converted(leaf: Any) -> Array:
         is_float = jnp.issubdtype(jnp.result_type(leaf), jnp.floating)
         return jnp.asarray(leaf, jnp.result_type(float) if is_float else None)
@@ -388,7 +420,7 @@ def floats(tree: Any) -> Any:
 
 
 def _noise(key: Array, log_scales: Arrays, factors: Mapping[str, Array] = {}) -> Arrays:
-    """A draw from the normal guides, less their locations."""
+    """Return a draw from the normal guides, less their locations."""
     noise = {
         name: jnp.exp(log_scale) * jax.random.normal(jax.random.fold_in(key, place + 1), log_scale.shape)
         for place, (name, log_scale) in enumerate(sorted(log_scales.items()))

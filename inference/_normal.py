@@ -10,18 +10,23 @@ from jaxtyping import Array, Float
 
 from cotopic.inference._tracing import scan
 
-MOST_FULL = 128  # numbers for each document that get a full covariance; more get a diagonal one
-_MEMORY = 4  # steps from which the search estimates the curvature
+# The most dimensions of a document that get a full covariance, which takes 64 KB and one Hessian-vector
+# product for each dimension. More get a diagonal one.
+MOST_FULL = 128
+# Past steps from which L-BFGS estimates the curvature. A search is short, and ends with an exact Newton step.
+_MEMORY = 4
 
 Energy = Callable[[Float[Array, "docs dims"]], Float[Array, " docs"]]
 
 
 class Normal(NamedTuple):
+    """A normal distribution for each document."""
+
     mode: Float[Array, "docs dims"]
     root: Float[Array, "docs dims *dims"]  # the precision's Cholesky factor, or the root of its diagonal
 
     def offsets(self, noise: Float[Array, "draws docs dims"]) -> Float[Array, "draws docs dims"]:
-        """From standard normal draws to this normal's, less its mode."""
+        """Return this normal's draws, less its mode, that correspond to standard normal `noise`."""
         if self.root.ndim == 2:
             return noise / self.root
         return jnp.moveaxis(
@@ -29,19 +34,19 @@ class Normal(NamedTuple):
         )
 
     def solve(self, vectors: Float[Array, "docs dims"]) -> Float[Array, "docs dims"]:
-        """The covariance times a vector, in each row."""
+        """Return the covariance times a vector, in each row."""
         if self.root.ndim == 2:
             return vectors / self.root**2
         return cho_solve((self.root, True), vectors[..., None])[..., 0]
 
     def log_density(self, noise: Float[Array, "... docs dims"]) -> Float[Array, "... docs"]:
-        """At the mode plus `offsets(noise)`."""
+        """Return the log density at the mode plus `offsets(noise)`."""
         diagonal = self.root if self.root.ndim == 2 else jnp.diagonal(self.root, axis1=1, axis2=2)
         return (jnp.log(diagonal) - (noise**2 + jnp.log(2 * jnp.pi)) / 2).sum(-1)
 
 
 class _Search(NamedTuple):
-    """In units of the guessed scale."""
+    """The state of L-BFGS with a trust radius, in units of the guessed scale."""
 
     at: Float[Array, "docs dims"]
     energy: Float[Array, " docs"]
@@ -53,7 +58,10 @@ class _Search(NamedTuple):
 
 
 def laplace(key: Array, energy: Energy, start: Array, scale: Array, steps: int) -> Normal:
-    """Find each row's minimum by L-BFGS, from a guess of its `scale`, and take the exact curvature there."""
+    """Return the normal approximation at each row's minimum of `energy`.
+
+    L-BFGS finds the minimum, in units of the guessed `scale`, and the precision is the Hessian there.
+    """
 
     def evaluated(at: Array) -> tuple[Array, Array]:
         values, back = jax.vjp(energy, at)
@@ -107,7 +115,7 @@ def laplace(key: Array, energy: Energy, start: Array, scale: Array, steps: int) 
 
 
 def _newton(search: _Search) -> Float[Array, "docs dims"]:
-    """The estimated inverse Hessian times the slope, by Nocedal's two loops."""
+    """Return the estimated inverse Hessian times the slope, by Nocedal's two loops."""
 
     def down(rest: Array, pair: tuple[Array, Array]) -> tuple[Array, Array]:
         return rest - (part := _dot(pair[0], rest)) * pair[1], part
@@ -125,6 +133,7 @@ def _dot(these: Array, those: Array) -> Float[Array, "docs 1"]:
 
 
 def _is_no_worse(new: Array, old: Array) -> Array:
+    """Return whether the new energy is at most the old one, to within rounding."""
     return new <= old + 4 * jnp.finfo(old.dtype).eps * jnp.abs(old)
 
 

@@ -15,12 +15,14 @@ from cotopic.inference._program import Arrays, Program
 from cotopic.models import Batch, Runs
 from cotopic.runtime import saved
 
-UPDATES = 8  # of each document in a step; 4 find clearly worse topics
-_DRAWS = 4  # of each document in a step
+# Conjugate updates of each document in a step. With 4, a fit finds clearly worse topics.
+UPDATES = 8
+# Draws of each document's sites for a gradient: two antithetic pairs. The batch averages out their noise.
+_DRAWS = 4
 
 
 class Ascent(NamedTuple):
-    """What one batch says about the shared sites."""
+    """The expected counts and the gradient that one batch gives the global sites."""
 
     counts: Arrays  # expected, for the conjugate sites
     rates: Arrays
@@ -33,9 +35,10 @@ class Joint:
     """Every observed site informs every latent one, as Bayes's rule has it."""
 
     def _check(self, program: Program) -> None:
-        """Any program will do."""
+        """Accept any program."""
 
     def _ascent(self, key: Array, density: Density, shared: Point, batch: Batch) -> Ascent:
+        """Solve the batch's documents at the `shared` point, and return the update that they imply."""
         probe_key, draw_key = jax.random.split(key)
         documents = Documents(density, shared, batch, UPDATES)
 
@@ -70,7 +73,7 @@ class Joint:
 
 
 def under_posterior(key: Array, documents: Documents, shared: Point, branch: Branch, n_draws: int) -> Array:
-    """Each document's log density as a function of `shared`, averaged over its own sites' posterior.
+    """Return each document's log density as a function of `shared`, averaged over its own sites' posterior.
 
     Those sites have seen the document's data. At their centres they would fit it too well, and the estimate
     of a noise would fall to zero. The words are the exception: the guide's plug-in value is made for them.
@@ -86,21 +89,24 @@ def under_posterior(key: Array, documents: Documents, shared: Point, branch: Bra
 
 
 def uncertain(program: Program) -> list[str]:
-    """The local conjugate sites that enter a term other than the words'."""
+    """Return the local conjugate sites that enter a term other than the words'."""
     return [name for name in program.sites.local_conjugate if program.reaches[name].difference(program.words)]
 
 
 def conjugate_updates(
     key: Array, density: Density, total: Callable[[Point], Array], shared: Point
 ) -> tuple[Arrays, Arrays]:
-    """The counts that `total` gives each shared conjugate site, and the rates of the Gamma sites."""
+    """Return the counts that `total` gives each global conjugate site, and the rates of the Gamma sites."""
 
-    def of_values(held: Arrays) -> Array:
-        return total(shared.moved(values=held))
+    def of_values(internal: Arrays) -> Array:
+        return total(shared.moved(values=internal))
 
-    held = {name: shared.values[name] for name in density.sites.conjugate}
-    gradient, curvature = jax.grad(of_values)(held), curvatures(key, of_values, held, density.curved(held))
-    return updates({name: density.form(name) for name in held}, held, gradient, curvature)
+    internal = {name: shared.values[name] for name in density.sites.conjugate}
+    gradient, curvature = (
+        jax.grad(of_values)(internal),
+        curvatures(key, of_values, internal, density.curved(internal)),
+    )
+    return updates({name: density.form(name) for name in internal}, internal, gradient, curvature)
 
 
 @saved("PredictionWeighted")
@@ -143,6 +149,7 @@ class PredictionWeighted:
             )
 
     def _ascent(self, key: Array, density: Density, shared: Point, batch: Batch) -> Ascent:
+        """Solve the documents without the responses, and return the update of the weighted objective."""
         probe_key, dropout_key = jax.random.split(key)
         trace, names = density.trace(shared, batch), density.sites.local_conjugate
         seen = {
@@ -153,7 +160,7 @@ class PredictionWeighted:
         others = replace(density, without=self.sites)
         documents = Documents(replace(others, observations=seen), shared, batch, UPDATES)
         branch = jax.tree.map(lambda leaf: leaf[0], documents.each(lambda branch: branch))
-        unplugged, local = branch.point._replace(values={}), branch.point.counts
+        without_values, local = branch.point._replace(values={}), branch.point.counts
         weight = self.weight * density.program.tokens(batch) / batch.present.sum()
 
         def total(density: Density, shared: Point) -> Array:
@@ -165,26 +172,28 @@ class PredictionWeighted:
             return weight * over_the_batch(summed(terms[name] for name in self.sites), batch)
 
         def update(shared: Point, local: Arrays) -> Arrays:
-            return documents.update(shared.joined(unplugged).moved(counts=local), branch.curvatures)[0]
+            return documents.update(shared.joined(without_values).moved(counts=local), branch.curvatures)[0]
 
         # The solution satisfies local = update(local), so a gradient with respect to it passes back through
         # the series I + J + J^2 + ..., where J is the update's Jacobian. No iterate has to be kept.
-        direct = jax.grad(lambda local: predictions(shared.joined(unplugged).moved(counts=local)))(local)
+        direct = jax.grad(lambda local: predictions(shared.joined(without_values).moved(counts=local)))(local)
         _, transposed = jax.vjp(lambda local: update(shared, local), local)
         pull = jax.lax.fori_loop(
             0, UPDATES, lambda _, pull: jax.tree.map(jnp.add, direct, transposed(pull)[0]), direct
         )
 
-        def surrogate(held: Arrays) -> Array:
-            moved = shared.moved(values=held)
+        def surrogate(internal: Arrays) -> Array:
+            moved = shared.moved(values=internal)
             counts = update(moved, local)
             return predictions(moved.joined(branch.point)) + sum(
                 (pull[name] * counts[name]).sum() for name in names
             )
 
         counts, rates = conjugate_updates(probe_key, others, lambda point: total(others, point), shared)
-        held = {name: shared.values[name] for name in counts}
-        counts = jax.tree.map(lambda n, x, slope: n + x * slope, counts, held, jax.grad(surrogate)(held))
+        internal = {name: shared.values[name] for name in counts}
+        counts = jax.tree.map(
+            lambda n, x, slope: n + x * slope, counts, internal, jax.grad(surrogate)(internal)
+        )
         gradient = jax.grad(lambda free: total(density, shared._replace(free=free)))(shared.free)
         terms, _ = others.terms(centre := shared.joined(branch.point), batch)
         score = summed(term for name, term in terms.items() if name in density.sites.observed)
@@ -195,5 +204,6 @@ Objective = Joint | PredictionWeighted
 
 
 def thinned(key: Array, runs: Runs, dropout: float) -> Runs:
+    """Return the counts with each cell dropped with the probability `dropout`, and the rest scaled up."""
     kept = jax.random.uniform(key, runs.values.shape) >= dropout
     return replace(runs, values=runs.values * kept / (1 - dropout))

@@ -14,7 +14,7 @@ from cotopic.corpus import Spool
 from cotopic.inference._conjugate import GUIDES
 from cotopic.inference._draws import Summary
 from cotopic.inference._driver import each_batch
-from cotopic.inference._faults import explained
+from cotopic.inference._faults import non_finite_error
 from cotopic.inference._guided import Guided
 from cotopic.inference._method import Method
 from cotopic.inference._natural import NaturalGradient
@@ -39,7 +39,8 @@ from cotopic.inference._tracing import compiled
 from cotopic.models import Batch, Batches, as_columns
 from cotopic.runtime import advising_on_memory, check_count, fetched, saved
 
-MOST_NUMBERS = 2**30  # numbers in one call of `sample`: 4 GB
+# The most numbers that one call of `sample` may return, which is 4 GB in float32.
+MOST_NUMBERS = 2**30
 _HELD_OUT = "held out"
 
 
@@ -50,12 +51,12 @@ class Posterior:
 
     Attributes:
         model: The program.
-        means: The posterior mean of each shared site, and the value of each parameter.
-        deviations: The posterior standard deviation of each shared site.
+        means: The posterior mean of each global site, and the value of each parameter.
+        deviations: The posterior standard deviation of each global site.
         history: The objective for each token, in each epoch, or on a large corpus in each part of one.
             With the collapsed guide it is the log likelihood of the observed sites; with any other guide,
             the evidence lower bound.
-        converged: Whether the objective had stopped rising, and every site had settled.
+        converged: Whether the objective had stopped rising, and every site had converged.
         n_documents: How many documents the fit has seen.
         n_epochs: How many passes it made. On a large corpus it can stop within one.
         n_sweeps: How many sweeps of the sampler followed. With none, the posterior is variational.
@@ -80,7 +81,7 @@ class Posterior:
     _method: Callable[[Program], Method] | None = field(default=None, repr=False)  # as it was given to `fit`
 
     def infer(self, data: Any) -> dict[str, np.ndarray]:
-        """The per-document sites of `data`, a row for each document, with the shared sites at their means.
+        """Return the local sites of `data`, a row for each document, with the global sites at their means.
 
         A discrete site gets its mean, or its probabilities if it is categorical. So does a site that was
         observed in the fit and whose column is absent now.
@@ -88,7 +89,7 @@ class Posterior:
         return self._rows(_infer, Batches(data))
 
     def log_likelihood(self, data: Any, held_out: Any) -> np.ndarray:
-        """The log probability of each document's `held_out` tokens, given its row of `data`.
+        """Return the log probability of each document's `held_out` tokens, given its row of `data`.
 
         The program's own likelihood scores them, as further tokens: their number is taken as given. One
         that does not say how likely a further token is raises `NotImplementedError`.
@@ -100,10 +101,10 @@ class Posterior:
     def sample(
         self, key: Array, n: int = 200, data: Any = None, *, sites: Collection[str] | None = None
     ) -> dict[str, Any]:
-        """`n` draws of each shared site, and with `data`, of each of its documents' sites.
+        """Return `n` draws of each global site, and with `data`, of each of its documents' sites.
 
         The draws are on the first axis, as NumPyro's `Predictive` takes them. The documents' are made with
-        the shared sites at their means. `sites` names the only ones to keep, since topics are large.
+        the global sites at their means. `sites` names the only ones to keep, since topics are large.
         """
         n, sites = check_count(n, "n"), [sites] if isinstance(sites, str) else sites
         with jax.set_mesh(None):
@@ -145,7 +146,7 @@ class Posterior:
         return restored(layout, self._state)
 
     def _prepared(self, batch: Batch, *, is_checked: bool = True) -> Any:
-        """The fit's method, on the program as it is now."""
+        """Return the fit's method, on the program as it is now."""
         batch = replace(
             batch, columns={name: part for name, part in batch.columns.items() if name != _HELD_OUT}
         )
@@ -159,6 +160,7 @@ class Posterior:
         return Guided(program, self._guide).prepared(batch)
 
     def _values(self, program: Program) -> dict[str, Any]:
+        """Return the global sites' means, each in the structure that the program expects."""
         return {name: restored(program.layouts[name], self.means[name]) for name in program.sites.shared}
 
     @advising_on_memory("Pass fewer documents at a time, or ask for fewer draws.")
@@ -168,7 +170,7 @@ class Posterior:
         batches: Batches,
         more: Callable[[int], Any] = lambda number: None,
     ) -> dict[str, np.ndarray]:
-        """`function` of every batch, joined into a row for each document."""
+        """Return `function` of every batch, joined into a row for each document."""
         with jax.set_mesh(None):
             method = self._prepared(batch := batches.first())
             state = None if isinstance(method, NaturalGradient) else self._drawable(method, batch)
@@ -182,7 +184,7 @@ class Posterior:
             ):
                 for name, rows in sites.items():
                     if np.isnan(rows := rows[present]).any():
-                        raise explained(method.program, batches)
+                        raise non_finite_error(method.program, batches)
                     spools.setdefault(name, Spool(rows.dtype)).extend(rows)
         return {
             name: spool.finish().reshape(batches.n_documents, *sites[name].shape[2:])
@@ -198,12 +200,15 @@ def _over_chunk(
     keys: Any,
     function: Callable[..., Arrays],
 ) -> tuple[Arrays, Array]:
+    """Return `function` of each batch of a chunk, and which of their rows are not padding."""
     places = jnp.arange(len(chunk.share))
     rows = each_batch(lambda batch, place: function(method, state, values, batch, keys, place), chunk, places)
     return rows, chunk.present
 
 
 def _infer(method: Method, state: Any, values: dict[str, Any], batch: Batch, *_: Any) -> Arrays:
+    """Return the estimates of a batch's local sites, averaged over the values of its discrete sites."""
+
     def read(trace: Trace) -> Arrays:
         return {name: _estimate(site, method.program) for name, site in _unknown(trace).items()}
 
@@ -217,11 +222,12 @@ def _infer(method: Method, state: Any, values: dict[str, Any], batch: Batch, *_:
 
 
 def _score(method: Method, state: Any, values: dict[str, Any], batch: Batch, *_: Any) -> Arrays:
+    """Return the log probability of each document's held-out tokens."""
     cells = batch[_HELD_OUT]
-    chances, weights = method.infer(
+    probabilities, weights = method.infer(
         state, values, batch, lambda trace: next_token(method.program, trace, cells)
     )
-    mixed = (weights[:, cells.documents, None] * chances).sum(0)
+    mixed = (weights[:, cells.documents, None] * probabilities).sum(0)
     return {_HELD_OUT: cells.sum_by_document(cells.values * jnp.log(mixed + 1e-30))}
 
 
@@ -253,6 +259,7 @@ def _draw_shared(
 
 
 def _unknown(trace: Trace) -> Trace:
+    """Return the local sites that are latent, predicted or deterministic."""
     kinds = ("sample", "deterministic")
     return {
         name: site
@@ -262,22 +269,29 @@ def _unknown(trace: Trace) -> Trace:
 
 
 def _is_predicted(site: Site, program: Program) -> bool:
+    """Return whether the site was observed in the fit, and lacks its column now."""
     return site["type"] == "sample" and not any(site["name"] in names for names in program.sites)
 
 
 def _estimate(site: Site, program: Program) -> Array:
+    """Return what `infer` reports for a site: its value, or if it is predicted, its mean or probabilities."""
     if site["type"] == "deterministic":
         return jnp.asarray(site["value"])
     value, distribution = site["value"], unwrapped(site["fn"])
     if isinstance(distribution, dist.CategoricalLogits | dist.CategoricalProbs):
-        chances = jnp.broadcast_to(distribution.probs, (*site["fn"].shape(), distribution.probs.shape[-1]))
-        value = chances if _is_predicted(site, program) else jax.nn.one_hot(value, chances.shape[-1])
+        probabilities = jnp.broadcast_to(
+            distribution.probs, (*site["fn"].shape(), distribution.probs.shape[-1])
+        )
+        value = (
+            probabilities if _is_predicted(site, program) else jax.nn.one_hot(value, probabilities.shape[-1])
+        )
     elif _is_predicted(site, program):
         value = site["fn"].mean
     return by_document(site, value)
 
 
 def check_size(n: int, size: int) -> None:
+    """Raise an error if `n` draws of `size` numbers would take too much memory."""
     if n * size > MOST_NUMBERS:
         raise ValueError(
             f"{n:,} draws of {size:,} numbers are over the limit of {MOST_NUMBERS:,}. Lower n, "

@@ -29,7 +29,11 @@ Arrays = dict[str, Array]
 
 @saved("Sites")
 class Sites(NamedTuple):
-    """The sites by how they are fitted. One is local inside the plate of documents, and shared outside it."""
+    """The names of a program's sites, grouped by how the variational steps fit them.
+
+    `conjugate`, `other` and `params` are global. A conjugate site is updated from expected counts, and an
+    "other" site has a normal approximation.
+    """
 
     local_conjugate: tuple[str, ...]
     local_other: tuple[str, ...]
@@ -41,7 +45,7 @@ class Sites(NamedTuple):
 
     @property
     def shared(self) -> tuple[str, ...]:
-        """The shared latent sites and the parameters."""
+        """The global latent sites and the parameters."""
         return self.conjugate + self.other + self.params
 
 
@@ -83,13 +87,15 @@ class Program:
         return jax.device_put(found) if (found := data_of(self.model)) else {}
 
     def given(self, data: Arrays) -> "Program":
+        """Return the program with these values for its `Data` arguments."""
         return replace(self, model=partial(self.model, **data))
 
     def size(self, name: str) -> int:
+        """Return the number of entries in a site. A local site is counted for one batch."""
         return sum(leaf.size for leaf in jax.tree.leaves(self.layouts[name]))
 
     def tokens(self, batch: Batch) -> Array:
-        """Of the columns whose words the program scores; if there is none, each document is one."""
+        """Return the number of tokens that the program scores, or of documents if it scores no words."""
         sums = [batch[column].values.sum() for column in sorted(set(self.words.values()))]
         return jnp.asarray(sum(sums) if sums else batch.present.sum(), float)
 
@@ -107,7 +113,7 @@ def data_of(model: Model) -> dict[str, np.ndarray]:
 
 
 def column(name: str) -> str:
-    """A column's key in `Program.reaches`."""
+    """Return a column's key in `Program.reaches`."""
     return f"batch[{name!r}]"
 
 
@@ -118,7 +124,10 @@ def run(
     fill: Callable[[Site], Any] = lambda site: None,
     key: Any = 0,
 ) -> Trace:
-    """An unobserved site takes its value from `values`, or else from `fill`, or else a typical one."""
+    """Return the model's trace on a batch.
+
+    An unobserved site takes its value from `values`, or else from `fill`, or else it is `typical`.
+    """
 
     def value(site: Site) -> Any:
         if site["type"] not in ("sample", "param", "mutable") or site.get("is_observed"):
@@ -132,7 +141,7 @@ def run(
 
 
 def shared_values(trace: Trace, program: Program) -> dict[str, Any]:
-    """Return the value of each shared latent site, parameter and deterministic site."""
+    """Return the value of each global latent site, parameter and deterministic site."""
     return {
         name: site["value"]
         for name, site in trace.items()
@@ -141,42 +150,47 @@ def shared_values(trace: Trace, program: Program) -> dict[str, Any]:
 
 
 def is_local(site: Site) -> bool:
-    """Whether the site is inside the plate of documents."""
+    """Return whether the site is inside the plate of documents."""
     return any(frame.name == DOCUMENTS for frame in site.get("cond_indep_stack", ()))
 
 
 def documents_axis(site: Site) -> int:
+    """Return the axis of a local site's value that runs over the documents."""
     return len(site["fn"].batch_shape) - 1 if site["type"] == "sample" else 0
 
 
 def by_document(site: Site, array: Array) -> Array:
-    """A local site's array with the documents first."""
+    """Return a local site's array with the documents first."""
     return jnp.moveaxis(array, documents_axis(site), 0)
 
 
 def log_density(site: Site) -> Array:
-    """An observation outside its support scores minus infinity.
+    """Return a site's log density at its value, times its scale.
 
-    A latent value is outside only by rounding.
+    An observation outside its support scores minus infinity. A latent value is not checked, because it can be
+    outside only by rounding.
     """
     with numpyro.validation_enabled(site["is_observed"]):
         return site["fn"].log_prob(site["value"]) * (1 if site["scale"] is None else site["scale"])
 
 
 def unwrapped(distribution: dist.Distribution) -> dist.Distribution:
-    """The distribution that a plate, a mask or `to_event` has wrapped."""
+    """Return the distribution that a plate, a mask or `to_event` has wrapped."""
     while isinstance(distribution, dist.ExpandedDistribution | dist.MaskedDistribution | dist.Independent):
         distribution = distribution.base_dist
     return distribution
 
 
 def is_mixture(distribution: dist.Distribution) -> TypeGuard[WordLikelihood]:
-    """Whether its tokens come from `weights @ topics`. A subclass with a density of its own may differ."""
+    """Return whether its tokens come from `weights @ topics`. A subclass's own density does not count."""
     return type(distribution).log_prob in (Words.log_prob, PoissonWords.log_prob)
 
 
 def states(distribution: dist.Distribution, method: str) -> bool:
-    """Whether it has this method, and did not inherit it from a class whose `log_prob` it has replaced."""
+    """Return whether the distribution has this method, written for its own density.
+
+    A method that is inherited from a class whose `log_prob` has been replaced does not count.
+    """
     for kind in type(distribution).__mro__:
         if method in vars(kind) or kind.__module__.startswith(("numpyro.", "cotopic.")):
             return hasattr(distribution, method)
@@ -186,14 +200,14 @@ def states(distribution: dist.Distribution, method: str) -> bool:
 
 
 def to_support(site: Site) -> Transform:
-    """The map from unconstrained space to the values of a latent site or a parameter."""
+    """Return the map from unconstrained space to the values of a latent site or a parameter."""
     if site["type"] == "param":
         return dist.biject_to(site["kwargs"].get("constraint", dist.constraints.real))
     return dist.biject_to(site["fn"].support)
 
 
 def typical(site: Site) -> Array | None:
-    """A latent site's prior mean, or the middle of its support if it has none. Fits start there."""
+    """Return a latent site's prior mean, or the middle of its support if it has none. Fits start there."""
     if site["type"] != "sample":
         return None
     if site["fn"].support.is_discrete:
@@ -215,12 +229,12 @@ def joint_values(trace: Trace, names: Sequence[str]) -> dict[str, Any]:
 
 
 def named(tree: Any) -> Arrays:
-    """A pytree's leaves, each by its path."""
+    """Return a pytree's leaves, each by its path."""
     leaves = jax.tree.leaves_with_path(tree)
     return {jax.tree_util.keystr(path, simple=True, separator="/"): leaf for path, leaf in leaves}
 
 
 def restored(layout: Any, tree: Any) -> Any:
-    """A pytree like `layout`, with the leaves that have the same names in `tree`."""
+    """Return a pytree like `layout`, with the leaves that have the same names in `tree`."""
     leaves = named(tree)
     return jax.tree.unflatten(jax.tree.structure(layout), [leaves[name] for name in named(layout)])

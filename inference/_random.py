@@ -1,4 +1,4 @@
-"""Random draws by the million, and from hundreds of places in one compiled function."""
+"""Random draws that are fast to compile and to run. The sampler makes millions, in hundreds of places."""
 
 import math
 

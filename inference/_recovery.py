@@ -35,11 +35,17 @@ from cotopic.inference._tracing import compiled
 from cotopic.models import Batch, Batches, Runs
 from cotopic.runtime import check_count
 
+# The probability of the intervals that are checked, which the table's heading names.
 LEVEL = 0.9
-_DRAWS = 199  # so that the ends of an interval are the tenth from each side
+# With 199 draws, the ends of a 90% interval are exactly the tenth draw from each side.
+_DRAWS = 199
+# Draws for the prior's variance. Few are needed, since it is averaged over a site's entries and the corpora.
 _PRIOR_DRAWS = 16
-_BY_CHANCE = 0.005  # Sound intervals that miss as often with a greater chance than this are not blamed.
-_PARAMETER_SPREAD = 0.5  # of a planted parameter about its first value, unconstrained
+# The significance level at which intervals are blamed for missing. It is low because many sites are tested.
+_BY_CHANCE = 0.005
+# A parameter has no prior, so it is planted with this deviation about its unconstrained first value. That
+# changes a positive one by a factor of about 1.6.
+_PARAMETER_SPREAD = 0.5
 
 
 @dataclass(frozen=True)
@@ -85,8 +91,10 @@ class Recovery:
         width = max(map(len, [*self.sites, "site"]))
         lines = [f"{'site':{width}}  explained  90% held      cases  verdict"]
         for name, site in self.sites.items():
-            held = "" if np.isnan(site.coverage) else f"{site.coverage:.0%}"
-            lines.append(f"{name:{width}}  {site.explained:9.2f}  {held:>8}  {site.cases:9,}  {site.verdict}")
+            coverage = "" if np.isnan(site.coverage) else f"{site.coverage:.0%}"
+            lines.append(
+                f"{name:{width}}  {site.explained:9.2f}  {coverage:>8}  {site.cases:9,}  {site.verdict}"
+            )
         return "\n".join(lines + ["Not every fit converged."] * (not self.converged))
 
 
@@ -99,7 +107,7 @@ def check_recovery(
     truth: Mapping[str, Any] | Posterior | None = None,
     **settings: Any,
 ) -> Recovery:
-    """Simulate corpora from a program, fit each, and report site by site whether the truth came back.
+    """Return, site by site, how well fits recover the truth on corpora simulated from the program.
 
     Topics that the program does not tell apart are started in the planted order. Nothing else about the truth
     reaches a fit.
@@ -110,7 +118,7 @@ def check_recovery(
         data: As for `fit`. The simulations keep its documents' lengths and covariates, and draw anew whatever
             the program observes.
         n: How many corpora to simulate.
-        truth: Values to plant for some shared sites. The other sites are drawn from their priors, and the
+        truth: Values to plant for some global sites. The other sites are drawn from their priors, and the
             parameters from around their first values. Or a real fit, from which the values are then drawn.
             That is better than its `means`, which are smoother than any topics that the prior expects.
         **settings: For `fit`.
@@ -139,16 +147,16 @@ def check_recovery(
             priors = [_draw(program, each, {}, batches.first())[0] for each in prior_keys]
             for name, value in planted.items():
                 has_intervals = name not in program.sites.params + program.sites.discrete
-                held = _coverage(value, draws[name]) if has_intervals else np.nan
+                coverage = _coverage(value, draws[name]) if has_intervals else np.nan
                 prior = np.stack([each[name] for each in priors])
                 if means[name].shape != value.shape:  # a categorical site's probabilities
                     value, prior = (np.eye(means[name].shape[-1])[each] for each in (value, prior))
                 error, variance = np.mean((means[name] - value) ** 2), prior.var(axis=0, ddof=1).mean()
-                parts[name].append(np.array([error, variance, held]))
+                parts[name].append(np.array([error, variance, coverage]))
     sites = {}
     for name, rows in parts.items():
-        error, variance, held = np.mean(rows, axis=0)
-        sites[name] = SiteRecovery(float(1 - error / variance), float(held), n * planted[name].size)
+        error, variance, coverage = np.mean(rows, axis=0)
+        sites[name] = SiteRecovery(float(1 - error / variance), float(coverage), n * planted[name].size)
     return Recovery(sites, converged)
 
 
@@ -172,6 +180,7 @@ def _fitted_in_order(
 
 
 def _coverage(planted: np.ndarray, draws: np.ndarray) -> float:
+    """Return the share of the planted values that lie within their intervals."""
     low, high = np.quantile(draws, [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=0, method="weibull")
     return float(np.mean((low <= planted + 1e-20) & (planted <= high)))
 
@@ -179,7 +188,7 @@ def _coverage(planted: np.ndarray, draws: np.ndarray) -> float:
 def _simulated(
     key: Array, program: Program, batches: Batches, truth: dict[str, Any]
 ) -> tuple[dict[str, Any], dict[str, np.ndarray], Any]:
-    """The data with its observed columns drawn anew, the latent sites behind them, and the topics."""
+    """Return the data with its observed columns drawn anew, the latent sites behind them, and the topics."""
     values, _, topics = _draw(program, key, truth, batches.first())
     sites = program.sites
     shared = {name: values[name] for name in sites.conjugate + sites.other + sites.params}
@@ -211,7 +220,10 @@ def _draw(program: Program, key: Array, values: dict[str, Any], batch: Batch) ->
 
 
 def _forward(program: Program, key: Array, values: dict[str, Any], batch: Batch) -> Any:
-    """A draw of the latent sites; of each observed one, with whether it is its column; and the topics."""
+    """Return a draw from the program: its latent sites, its observed sites, and its topics.
+
+    Each observed site comes with whether the program observes its column unchanged.
+    """
     given = run(program.model, batch, key=key)
     keys = dict(zip(given, jax.random.split(key, len(given)), strict=True))
 

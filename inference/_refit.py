@@ -1,4 +1,4 @@
-"""An honest posterior for the regression on fixed topics: Laplace's approximation, with no weighting."""
+"""An unweighted posterior for the regression on fixed topics, by Laplace's approximation."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -21,21 +21,23 @@ from cotopic.inference._survey import survey
 from cotopic.models import Batch, as_batch
 from cotopic.runtime import jit, saved
 
+# With 2,000 draws, each tail beyond a 90% interval holds 100. Saved files hold exactly this many.
 _DRAWS = 2000
+# Draws that are predicted in parallel, which bounds the memory of the program's traces.
 _DRAWS_AT_ONCE = 50
 
 
 @saved("Refit")
 @dataclass(frozen=True, eq=False)
 class Refit:
-    """Draws of the shared sites that are not conjugate, such as a response's weights and noise."""
+    """Draws of the global sites that are not conjugate, such as a response's weights and noise."""
 
     posterior: Posterior
     sites: tuple[str, ...]
     draws: dict[str, np.ndarray] = field(repr=False)
 
     def predictive(self, key: Array, data: Any) -> dict[str, np.ndarray]:
-        """Draws x documents values of each refitted site. `data` holds every column but theirs."""
+        """Return draws x documents values of each refitted site. `data` holds every column but theirs."""
         batch = as_batch(data)
         density, point = _solved(self.posterior, batch, self.sites)
         fixed = {
@@ -54,7 +56,7 @@ class Refit:
 
 
 def refit(key: Array, posterior: Posterior, data: Any, sites: Sequence[str] = ("response",)) -> Refit:
-    """Refit the regression of `sites` on proportions that are inferred without them, as new documents' are.
+    """Return a new posterior for the regression of `sites`, on proportions inferred without them.
 
     Use documents whose responses the fit has not seen. Supervised topics have adapted to the responses that
     they were fitted on, so those would make every interval too narrow. The topics count as known.
@@ -85,7 +87,7 @@ def refit(key: Array, posterior: Posterior, data: Any, sites: Sequence[str] = ("
 
 
 def _solved(posterior: Posterior, batch: Batch, without: tuple[str, ...]) -> tuple[Density, Point]:
-    """The batch's documents as `infer` reports them when it has not seen the sites `without`."""
+    """Return the density, and the point that `infer` reports when it has not seen the sites `without`."""
     program = survey(posterior.model, batch, posterior._sites, is_guided=True)
     if names := program.sites.discrete:
         raise ValueError(f"The site {names[0]!r} is discrete, and a refit takes one value for each document.")

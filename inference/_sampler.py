@@ -21,20 +21,23 @@ from cotopic.inference._draws import MOST_DRAWN, Summary
 from cotopic.inference._hamiltonian import Tuning
 from cotopic.inference._kernels import Kernel, Kernels, choose_kernels
 from cotopic.inference._method import Method, Values
-from cotopic.inference._natural import floats, paced
+from cotopic.inference._natural import floats, with_network_rate
 from cotopic.inference._plan import Plan
 from cotopic.inference._program import Arrays, Program, Trace, run, shared_values, unwrapped
 from cotopic.inference._random import quick
-from cotopic.inference._tokens import Room, assign
+from cotopic.inference._tokens import Capacity, assign
 from cotopic.models import Batch
 
-# A parameter's step, in standard errors of one that each document informs by one unit. Plain EM creeps where
-# documents are short: after 192 sweeps on the State of the Union, STM had deviations a sixth too small.
-# With this step and momentum they get as far in 24 sweeps.
+# Stochastic EM's step is this many times 1 / sqrt(documents), which is the standard error of a parameter when
+# each document gives one unit of information. Plain EM creeps where documents are short: after 192 sweeps on
+# the State of the Union, STM had deviations a sixth too small. With this step and momentum they get as far in
+# 24 sweeps.
 _DEVIATIONS_A_STEP, _MOMENTUM = 12, 0.9
 
 
 class Chain(NamedTuple):
+    """The state of one Markov chain."""
+
     position: Position
     tunings: dict[str, Tuning]
     optimizer: Any
@@ -43,7 +46,7 @@ class Chain(NamedTuple):
 
 @dataclass(frozen=True)
 class Sampler(Method):
-    """The sampler as a method. It tunes itself until a fit is settling, and keeps the sweeps from then on.
+    """The sampler as a method. It warms up until the log likelihood levels off, and keeps the later sweeps.
 
     Args:
         program: The program.
@@ -56,14 +59,16 @@ class Sampler(Method):
     exact: bool = False
     optimizer: optax.GradientTransformation | None = None
     kernels: Kernels = field(default=None, repr=False)  # type: ignore[assignment]
-    rooms: tuple[Room, ...] = field(default=(), repr=False)  # of each mixture
+    capacities: tuple[Capacity, ...] = field(default=(), repr=False)  # of each mixture
 
     whole = True
 
     def prepared(self, batch: Batch) -> Self:
         kernels = with_conjugates(choose_kernels(self.program, batch, exact=self.exact), self.program, batch)
-        rooms = tuple(Room.of(np.asarray(batch[each.column].values)) for each in kernels.mixtures.values())
-        return replace(self, kernels=kernels, rooms=rooms)
+        capacities = tuple(
+            Capacity.of(np.asarray(batch[each.column].values)) for each in kernels.mixtures.values()
+        )
+        return replace(self, kernels=kernels, capacities=capacities)
 
     def init(self, key: Array, batch: Batch, proposal: Array | None, values: Values) -> Chain:
         """Return a chain at `values`, which may hold the documents' sites too."""
@@ -96,8 +101,8 @@ class Sampler(Method):
             position = _moves.enumerate_values(keys.pop(), density, position)
         trace = density.trace(position)
         assignments = {
-            term: assign(keys.pop(), unwrapped(trace[term]["fn"]), batch[mixture.column], room)
-            for (term, mixture), room in zip(kernels.mixtures.items(), self.rooms, strict=True)
+            term: assign(keys.pop(), unwrapped(trace[term]["fn"]), batch[mixture.column], capacity)
+            for (term, mixture), capacity in zip(kernels.mixtures.items(), self.capacities, strict=True)
         }
         score = density.total(density.of_sites(position, kernels.having(Kernel.OBSERVED)))
         score += sum(each.log_likelihood for each in assignments.values())
@@ -118,7 +123,7 @@ class Sampler(Method):
                     keys.pop(), density, position, names, tunings[block], adapting
                 )
         if self._optimised:
-            position, optimizer = self._climbed(density, position, optimizer)
+            position, optimizer = self._em_step(density, position, optimizer)
 
         posteriors: _moves.Posteriors = {}
         for name in kernels.having(Kernel.GIBBS, Kernel.MATCHED):
@@ -152,14 +157,15 @@ class Sampler(Method):
 
     @property
     def _in_documents(self) -> list[str]:
+        """The local sites that get a Hamiltonian move in each document."""
         return self.kernels.having(Kernel.PROPOSED, Kernel.HAMILTONIAN)
 
     @property
     def _jointly(self) -> list[str]:
-        """The sites of the NUTS move.
+        """The sites that NUTS moves together: the global ones, and the local ones that are not conjugate.
 
-        It carries the documents' sites along. A scale could hardly move while its effects stood still,
-        whether the program is centred or not.
+        A scale could hardly move while the effects that it governs stood still, whether the program is
+        centred or not.
         """
         shared = self.kernels.having(Kernel.NUTS)
         local = [
@@ -175,7 +181,7 @@ class Sampler(Method):
     def _optimizer(self) -> optax.GradientTransformation:
         return self.optimizer or optax.adam(1.0, b1=_MOMENTUM, b2=_MOMENTUM)
 
-    def _climbed(self, density: Augmented, position: Position, moments: Any) -> tuple[Position, Any]:
+    def _em_step(self, density: Augmented, position: Position, moments: Any) -> tuple[Position, Any]:
         """Take one step of stochastic EM. By Fisher's identity, it follows the marginal likelihood."""
         params, n_documents = {name: position[name] for name in self._optimised}, density.batch.present.sum()
 
@@ -185,5 +191,5 @@ class Sampler(Method):
         moves, moments = self._optimizer.update(jax.grad(loss)(params), moments, params)
         if self.optimizer is None:
             rate = jnp.minimum(_DEVIATIONS_A_STEP / jnp.sqrt(n_documents), 0.1)
-            moves = paced(jax.tree.map(lambda move: rate * move, moves))
+            moves = with_network_rate(jax.tree.map(lambda move: rate * move, moves))
         return position | optax.apply_updates(params, moves), moments

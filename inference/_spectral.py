@@ -15,11 +15,16 @@ from scipy import sparse
 from cotopic.models import as_batch
 from cotopic.runtime import jit
 
+# A bound on the start's cost where the singular values are too close for the iteration to converge.
 _MOST_POWER_STEPS = 24
-_SETTLED = 0.01  # the least relative gain of a power step
-_WORTH_COMPILING = 2**25  # multiplications in a power step
+# The iteration stops when a step captures less than this share more. A start need not be exact.
+_LEAST_GAIN = 0.01
+# Multiplications in a power step. Below tens of millions, SciPy finishes before JAX would have compiled.
+_WORTH_COMPILING = 2**25
+# Iterations of varimax, each of which is one small SVD. The fit refines whatever they leave.
 _ROTATIONS = 20
-_WORDS_A_TOPIC = 100  # that the rotation looks at
+# The rotation sees only this many heavy words for each topic, since they dominate its fourth powers.
+_WORDS_A_TOPIC = 100
 
 
 def spectral_topics(
@@ -41,6 +46,7 @@ def spectral_topics(
     repeats, alone = np.maximum(counts.data, 1), damped.copy()
     alone.data = repeats * (damped.data - np.log(repeats)) ** 2
     with_itself = (alone.T @ by_document**-2 / by_word**2)[:, None].astype(np.float32)
+    # Ten spare vectors are the usual oversampling of a randomised SVD (Halko, Martinsson and Tropp 2011).
     image = rng.standard_normal((counts.shape[1], n_topics + 10), np.float32)
     step, operands = _power_step, (table, table.T, with_itself)
     if table.nnz * image.shape[1] > _WORTH_COMPILING and not on_host:
@@ -52,7 +58,7 @@ def spectral_topics(
         projected, gram = jax.device_get(small)
         values, directions = np.linalg.eigh(projected)
         before, captured = captured, values[-n_topics:].sum()
-        if captured - before <= _SETTLED * abs(captured) or not gram.any():
+        if captured - before <= _LEAST_GAIN * abs(captured) or not gram.any():
             break
     vectors = _varimax(np.asarray(basis) @ directions[:, -n_topics:])
     topics = np.maximum(vectors * np.copysign(1, (vectors**3).sum(axis=0)), 0).T * by_word
@@ -67,13 +73,14 @@ def _power_step(table: Any, transposed: Any, with_itself: Any, last: Any, orthon
 
 
 def _orthonormaliser(gram: np.ndarray) -> np.ndarray:
-    """Return what makes columns with these inner products orthonormal, less those that are only rounding."""
+    """Return the matrix that makes columns with this Gram matrix orthonormal, dropping dependent ones."""
     values, vectors = np.linalg.eigh(gram.astype(np.float64))
     kept = values > 1e-6 * values[-1]
     return (vectors[:, kept] / np.sqrt(values[kept])).astype(np.float32)
 
 
 def _varimax(vectors: np.ndarray) -> np.ndarray:
+    """Return the orthonormal columns `vectors`, rotated to be as sparse as possible."""
     n_words, n_vectors = vectors.shape
     heaviest = vectors[np.argsort(-(vectors**2).sum(axis=1), kind="stable")[: _WORDS_A_TOPIC * n_vectors]]
     rotation = np.eye(n_vectors, dtype=np.float32)

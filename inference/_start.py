@@ -1,4 +1,8 @@
-"""Where a fit starts. The counts propose topics, and the program says which goes where."""
+"""The starting point of a fit.
+
+A *proposal* is a topics x words table of counts. The data suggest its topics, and the program's priors,
+labels and keywords decide which topic goes in which row.
+"""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -16,7 +20,11 @@ from cotopic.inference._program import Program, Trace, is_local, unwrapped
 from cotopic.inference._spectral import spectral_topics
 from cotopic.models import Batch, WordLikelihood
 
-MOST_DOCUMENTS = 50_000  # that a start looks at
+# The start looks at a sample of at most this many documents, so that its time and memory are bounded.
+MOST_DOCUMENTS = 50_000
+# Adam fits a program's sites to the proposal in so many steps, at rates that fall from the first to the last.
+# Together they can move a log probability by about 16, which spans a vocabulary's frequencies.
+STEPS, RATES = 100, (0.3, 0.03)
 
 
 class InOrder(NamedTuple):
@@ -30,9 +38,9 @@ class InOrder(NamedTuple):
 
 
 def mixture(program: Program, trace: Trace, batch: Batch) -> Any:
-    """The docs x topics weights and the [groups x] topics x words that explain the program's words, or None.
+    """Return the docs x topics weights and the [groups x] topics x words table of the words, or None.
 
-    A word likelihood states them. Under any other term they are known by their shapes.
+    A `WordLikelihood` has them as attributes. Under any other likelihood they are recognised by their shapes.
     """
     if not program.words:
         return None
@@ -54,11 +62,11 @@ def mixture(program: Program, trace: Trace, batch: Batch) -> Any:
 
 
 def misfit(proposal: Float[Array, "topics words"], topics: Float[Array, "*groups topics words"]) -> Array:
-    """How badly the program's topics explain the proposed counts, which its groups share evenly."""
+    """Return the negative log likelihood of the proposed counts, averaged over the groups of topics."""
     sums = topics.sum(-1, keepdims=True)
-    # log(sums) is not conjugate for a Gamma, so its tangent at `held` stands in for it.
-    held = jax.lax.stop_gradient(sums)
-    logs = jnp.log(topics + 1e-30) - jnp.log(held) - (sums / held - 1)
+    # log(sums) is not conjugate for a Gamma, so its tangent at `fixed` stands in for it.
+    fixed = jax.lax.stop_gradient(sums)
+    logs = jnp.log(topics + 1e-30) - jnp.log(fixed) - (sums / fixed - 1)
     return -(proposal * logs).sum() * proposal.size / topics.size
 
 
@@ -70,7 +78,7 @@ def proposal(
     order: InOrder = InOrder(),  # noqa: B008
     on_host: bool = True,
 ) -> Float[np.ndarray, "topics words"]:
-    """Counts for each topic: half from a spectral topic, and half from what the program expects of it.
+    """Return counts for each topic: half from a spectral topic, and half from what the program expects.
 
     `weights` and `topics` are the program's before any word is seen. They give each topic the words of its
     labelled documents, its keywords and its share of the corpus, and a spectral topic goes where those
@@ -88,8 +96,9 @@ def proposal(
     # A prior that stresses a few words says little of its topic's size. The documents' weights say that.
     tokens = counts.sum(axis=1) @ (weights / (weights.sum(axis=1, keepdims=True) + 1e-30))
     sized = expected * (tokens / (expected.sum(axis=1) + 1e-30))[:, None]
+    # Smoothing by a tenth of the mean topic keeps one unexpected word from ruling a match out.
     scores = sizes[:, None] * (found @ np.log(sized + sized.mean(axis=0) / 10 + 1e-6).T.astype(np.float64))
-    if order_like is not None:
+    if order_like is not None:  # So small a term only breaks ties.
         scores += 1e-4 * np.sqrt(found) @ np.sqrt(order_like / order_like.sum(axis=1, keepdims=True)).T
     rows, places = linear_sum_assignment(scores, maximize=True)
     start[places] += tokens[places, None] * found[rows]
@@ -97,9 +106,9 @@ def proposal(
 
 
 def given_proposal(topics: Any, shape: tuple[int, ...], counts: sparse.csr_array) -> np.ndarray:
-    """A researcher's topics, each with an even share of the corpus.
+    """Return counts for the user's topics, each with an even share of the corpus.
 
-    A tenth is the words' overall frequencies.
+    A tenth of each topic is the words' overall frequencies, so that no word starts at zero.
     """
     topics = np.asarray(topics, np.float32)
     are_weights = np.all(topics >= 0) and np.all(np.isfinite(topics)) and np.all(topics.sum(-1) > 0)
@@ -114,7 +123,7 @@ def given_proposal(topics: Any, shape: tuple[int, ...], counts: sparse.csr_array
 
 
 def checked(init: Any, shapes: Mapping[str, Any]) -> dict[str, Any]:
-    """A researcher's first values, each with the shape of its site."""
+    """Return the user's first values, having checked that each is finite and has its site's shape."""
     for name, value in init.items():
         if name not in shapes:
             raise ValueError(f"init names {name!r}, but what can be started is {sorted(shapes)}.")
@@ -129,7 +138,7 @@ def checked(init: Any, shapes: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _expected_counts(counts: sparse.csr_array, weights: np.ndarray, topics: np.ndarray) -> np.ndarray:
-    """Each token shared among the topics: by its document's weights, then by how each favours its word."""
+    """Return topics x words counts, with each token divided among the topics by `weights` and `topics`."""
     weights, topics = (array / (array.sum(axis=1, keepdims=True) + 1e-30) for array in (weights, topics))
     shares = (counts.T @ weights).T * topics
     return (shares * (counts.sum(axis=0) / (shares.sum(axis=0) + 1e-30))).astype(np.float32)

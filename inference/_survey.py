@@ -35,7 +35,8 @@ from cotopic.inference._program import (
 from cotopic.inference._tracing import Traced, labelled
 from cotopic.models import Batch, Runs, WordLikelihood, Words
 
-MOST_BRANCHES = 1024  # joint values of a document's discrete sites
+# Joint values of a document's discrete sites. Each is solved separately, so a step's cost grows with them.
+MOST_BRANCHES = 1024
 
 _PLATE = f"`numpyro.plate({DOCUMENTS!r}, batch.size)`"
 _WORDS = ".words"
@@ -47,8 +48,8 @@ class UnreadColumnWarning(UserWarning):
 
 
 @dataclass(frozen=True)
-class _Watched(Batch):
-    """Remembers what the program asked for and did not get."""
+class _RecordingBatch(Batch):
+    """A batch that records the columns that the program asked for and did not get."""
 
     absent: dict[str, str | None] = field(default_factory=dict)
 
@@ -65,7 +66,7 @@ class _Watched(Batch):
 
 
 def survey(model: Model, batch: Batch, fitted: Sites | None = None, *, is_guided: bool = False) -> Program:
-    """Trace the program as it is now. With `fitted`, its sites keep the roles that they had in that fit.
+    """Return the `Program` found by tracing the model. With `fitted`, sites keep their roles in that fit.
 
     With `is_guided`, a guide of the user's may read the columns, and may hold mutable state.
     """
@@ -85,7 +86,7 @@ def survey(model: Model, batch: Batch, fitted: Sites | None = None, *, is_guided
             absent.update({name: site["name"] for name, culprit in absent.items() if culprit is None})
 
     def start(batch: Batch) -> Any:
-        trace.update(run(stand_in, _Watched(**vars(batch), absent=absent), fill=note))
+        trace.update(run(stand_in, _RecordingBatch(**vars(batch), absent=absent), fill=note))
         _check_sites(trace, batch, fitted, is_guided)
         latent = {name: site for name, site in trace.items() if _is_unknown(site)}
         maps = {
@@ -169,7 +170,7 @@ def _is_discrete(site: Site) -> bool:
 
 
 def _labelled(batch: Batch) -> Any:
-    """Each array of the batch by its column. A sparse one's words are told apart from its lengths."""
+    """Return a batch of labels: each array's column. A sparse column's word indices get their own label."""
     columns = {
         name: replace(part, words=column(name) + _WORDS, values=column(name), documents=column(name))  # type: ignore[arg-type]
         if isinstance(part, Runs)
@@ -188,13 +189,14 @@ def _reads(sources: frozenset[str], source: str) -> bool:
 
 
 def _data_of(site: Site, term: frozenset[str], value: Any) -> frozenset[str]:
-    """What an observed site explains. A factor has no value, so for it that is whatever it reads."""
+    """Return the labels of the data that an observed site explains. A factor explains all that it reads."""
     return term if isinstance(unwrapped(site["fn"]), dist.Unit) else _union(value)
 
 
 def _roles(
     trace: Trace, reaches: dict[str, frozenset[str]], words: dict[str, str], widths: set[int]
 ) -> Sites:
+    """Return the sites, grouped by the update that the variational steps will give them."""
     latent = {
         name: site for name, site in trace.items() if site["type"] == "sample" and not site["is_observed"]
     }
@@ -222,7 +224,7 @@ def _roles(
 
 
 def _as_fitted(fitted: Sites, trace: Trace) -> Sites:
-    """A site that was observed and is not now is in no role: it is predicted."""
+    """Return the roles of an earlier fit. A site that is no longer observed gets none, and is predicted."""
     known = {name for names in fitted for name in names}
     now = {name for name, site in trace.items() if site["type"] in ("sample", "param")}
     if changed := sorted(known.symmetric_difference(now) - set(fitted.observed)):
@@ -235,6 +237,7 @@ def _as_fitted(fitted: Sites, trace: Trace) -> Sites:
 
 
 def _check_sites(trace: Trace, batch: Batch, fitted: Sites | None, is_guided: bool) -> None:
+    """Raise an error that names the first site or plate that the engine cannot fit."""
     if DOCUMENTS not in trace or trace[DOCUMENTS]["args"][0] != batch.size:
         raise ValueError(f"The program needs {_PLATE} around its per-document sites.")
     if fitted is None and not any(site.get("is_observed") for site in trace.values()):
@@ -289,12 +292,13 @@ def _check_site(site: Site, batch: Batch) -> None:
 
 
 def _check_update(site: Site, is_guided: bool) -> None:
+    """Raise an error if the site cannot have the update that its `infer` asks for."""
     name, update = site["name"], site["infer"]["update"]
     faults = {
         f"it must be one of {list(_UPDATES)}": update not in _UPDATES,
         "only a continuous latent site has a choice": site["is_observed"] or _is_discrete(site),
         "only a Dirichlet, Beta or Gamma is conjugate": update == "conjugate" and not family_of(site),
-        "only a shared site can be a point": update == "point" and is_local(site),
+        "only a global site can be a point": update == "point" and is_local(site),
         "with your own guide, give it a `Delta` there": update == "point" and is_guided,
     }
     for fault in filter(faults.get, faults):
@@ -306,6 +310,7 @@ def _is_numpyros(distribution: dist.Distribution) -> bool:
 
 
 def _count_values(site: Site) -> int:
+    """Return the number of values of a discrete latent site, or raise an error if it cannot be enumerated."""
     if not (is_local(site) and len(site["fn"].shape()) == 1 and site["fn"].has_enumerate_support):
         raise ValueError(
             f"The site {site['name']!r} is discrete and latent, "
@@ -317,7 +322,7 @@ def _count_values(site: Site) -> int:
 
 
 def _check_shared_terms(trace: Trace, terms: dict[str, frozenset[str]], layouts: dict[str, Any]) -> None:
-    """A term outside the plate is counted once for the corpus, so it must not depend on the batch."""
+    """Raise an error if a global term depends on the batch, since it is counted once for the corpus."""
     shared = {name for name in layouts if not is_local(trace[name])}
     for name, sources in terms.items():
         if not is_local(trace[name]) and sources - shared:
@@ -328,6 +333,7 @@ def _check_shared_terms(trace: Trace, terms: dict[str, frozenset[str]], layouts:
 
 
 def _check_columns(unread: list[str], absent: dict[str, str | None], is_guided: bool) -> None:
+    """Warn of each column that is never read, or raise an error if it looks like a misspelt one."""
     for name in unread:
         for meant in difflib.get_close_matches(name.lower(), absent, n=1, cutoff=0.75):
             site = f", so the site {absent[meant]!r} observes nothing" if absent[meant] else ""

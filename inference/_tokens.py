@@ -11,9 +11,11 @@ from jaxtyping import Array, Float, Int
 from cotopic.models import Runs, WordLikelihood
 from cotopic.runtime import power_of_two, slice_width
 
-_BLOCK = 2048  # tokens whose topics a CPU holds in its cache
+# Tokens that are drawn at once: few enough for a CPU's cache, or enough to keep an accelerator busy.
+_BLOCK = 2048
 _ACCELERATOR_BLOCK = 2**20
-_MOST_REPEATS = 256  # A word that a document repeats more often is cheaper to draw as one multinomial.
+# A word that a document repeats more often than this is cheaper to draw as one multinomial.
+_MOST_REPEATS = 256
 
 
 class Assignments(NamedTuple):
@@ -24,7 +26,7 @@ class Assignments(NamedTuple):
     log_likelihood: Float[Array, ""]
 
 
-class Room(NamedTuple):
+class Capacity(NamedTuple):
     """The array sizes that a corpus needs, rounded up so that similar corpora share compiled code."""
 
     tokens: int
@@ -42,7 +44,7 @@ def n_tokens(values: np.ndarray) -> int:
     return int(np.ceil(values[values <= _MOST_REPEATS]).sum(dtype=np.float64))
 
 
-def assign(key: Array, mixture: WordLikelihood, cells: Runs, room: Room) -> Assignments:
+def assign(key: Array, mixture: WordLikelihood, cells: Runs, capacity: Capacity) -> Assignments:
     """Draw every token's topic. A count that is not whole is shared evenly by the next whole number."""
     n_docs, n_topics = cells.shape[0], mixture.topics.shape[-2]
     weights = jnp.broadcast_to(mixture.weights, (n_docs, n_topics))
@@ -56,10 +58,10 @@ def assign(key: Array, mixture: WordLikelihood, cells: Runs, room: Room) -> Assi
     words = words.ravel()
 
     single_key, frequent_key = jax.random.split(key)
-    found = _one_by_one(single_key, weights, topics, values, rows, words, room.tokens)
-    if room.frequent:
-        [places] = jnp.nonzero(values > _MOST_REPEATS, size=room.frequent)
-        counts = values[places] * (jnp.arange(room.frequent) < jnp.sum(values > _MOST_REPEATS))
+    found = _one_by_one(single_key, weights, topics, values, rows, words, capacity.tokens)
+    if capacity.frequent:
+        [places] = jnp.nonzero(values > _MOST_REPEATS, size=capacity.frequent)
+        counts = values[places] * (jnp.arange(capacity.frequent) < jnp.sum(values > _MOST_REPEATS))
         joint = weights[rows[places]] * topics[words[places]] + 1e-37
         drawn = jax.random.multinomial(frequent_key, jnp.round(counts), joint / joint.sum(1, keepdims=True))
         found = Assignments(
@@ -71,13 +73,14 @@ def assign(key: Array, mixture: WordLikelihood, cells: Runs, room: Room) -> Assi
 
 
 def _one_by_one(
-    key: Array, weights: Array, topics: Array, values: Array, rows: Array, words: Array, room: int
+    key: Array, weights: Array, topics: Array, values: Array, rows: Array, words: Array, capacity: int
 ) -> Assignments:
+    """Return the assignments of the tokens that are drawn singly, which are processed in blocks."""
     n_topics = topics.shape[1]
-    size = min(_BLOCK if jax.default_backend() == "cpu" else _ACCELERATOR_BLOCK, room)
+    size = min(_BLOCK if jax.default_backend() == "cpu" else _ACCELERATOR_BLOCK, capacity)
     repeats = jnp.where(values > _MOST_REPEATS, 0, jnp.ceil(values)).astype(jnp.int32)
-    cells, total = jnp.repeat(jnp.arange(len(values)), repeats, total_repeat_length=room), repeats.sum()
-    amounts = jnp.where(jnp.arange(room) < total, (values / jnp.maximum(repeats, 1))[cells], 0)
+    cells, total = jnp.repeat(jnp.arange(len(values)), repeats, total_repeat_length=capacity), repeats.sum()
+    amounts = jnp.where(jnp.arange(capacity) < total, (values / jnp.maximum(repeats, 1))[cells], 0)
     tokens = [part.reshape(-1, size) for part in (rows[cells], words[cells], amounts)]
     width = slice_width(n_topics)
     of_documents, of_words = (
@@ -86,7 +89,7 @@ def _one_by_one(
     )
 
     def added(table: Array, places: Array, amounts: Array) -> Array:
-        """A flat index is twice as fast as a pair."""
+        """Return the table with `amounts` added at flat `places`, which is twice as fast as at pairs."""
         return table.ravel().at[places].add(amounts, mode="promise_in_bounds").reshape(table.shape)
 
     def block(number: Array, sums: Assignments) -> Assignments:
@@ -99,7 +102,7 @@ def _one_by_one(
             sums.log_likelihood + (amount * jnp.log(probability + 1e-37)).sum(),
         )
 
-    keys = jax.random.split(key, room // size)
+    keys = jax.random.split(key, capacity // size)
     nothing = Assignments(jnp.zeros_like(weights), jnp.zeros_like(topics), jnp.zeros(()))
     return jax.lax.fori_loop(0, -(-total // size), block, nothing)
 

@@ -1,4 +1,4 @@
-"""What a traced computation says of itself: what depends on what, and whether it is one seen before."""
+"""Tools on JAX's traces: dependency analysis, fingerprints, loop hoisting, and a cache of compiled code."""
 
 import hashlib
 import re
@@ -24,7 +24,7 @@ _COMPILING = WeakKeyDictionary[ClosedJaxpr, Future[Any]]()
 
 
 class Traced:
-    """`function` on arguments of which only the shapes matter. Nothing is run."""
+    """The trace of `function` on arguments of which only the shapes matter. Nothing is computed."""
 
     def __init__(self, function: Callable[..., Any], *args: Any) -> None:
         self._args = args
@@ -32,9 +32,9 @@ class Traced:
         self.jaxpr, self.outputs = jax.make_jaxpr(partial(function), return_shape=True)(*args)
 
     def sources(self, *labels: Any) -> Any:
-        """For each output, the set of the labels of the inputs that it depends on.
+        """Return, for each output, the labels of the inputs that it depends on.
 
-        `labels` mirror the inputs.
+        `labels` has the structure of the inputs.
         """
         found = _sources(self.jaxpr.jaxpr, [frozenset([label]) for label in jax.tree.leaves(labels)])
         return jax.tree.unflatten(jax.tree.structure(self.outputs), _of_outputs(self.jaxpr.jaxpr, found))
@@ -47,7 +47,7 @@ class Traced:
 
     @property
     def fingerprint(self) -> str:
-        """Equal in any process for the same operations on the same constants."""
+        """A hash that is equal, in any process, for the same operations on the same constants."""
         digest = hashlib.sha256(repr(jax.tree.structure((self._args, self.outputs))).encode())
         for part in _contents(self.jaxpr):
             if isinstance(part, str):
@@ -81,10 +81,7 @@ def _of_outputs(jaxpr: Jaxpr, found: dict[Any, frozenset[str]]) -> list[frozense
 
 
 def _contents(traced: ClosedJaxpr | Jaxpr) -> Iterator[Any]:
-    """Every operation and constant.
-
-    The printed form leaves out the values of large constants, and is slow.
-    """
+    """Yield every operation and constant of a trace. Its printed form is slow, and omits large constants."""
     if isinstance(traced, ClosedJaxpr):
         yield from traced.consts
         traced = traced.jaxpr
@@ -106,7 +103,7 @@ def _contents(traced: ClosedJaxpr | Jaxpr) -> Iterator[Any]:
 
 
 def scan(step: Callable[[Any, Any], Any], start: Any, inputs: Any = None, length: int | None = None) -> Any:
-    """`lax.scan`, with all that the steps have in common computed once, before them."""
+    """Return the result of `lax.scan`, with all that the steps have in common computed once, before them."""
     start = jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), start)
     one = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape[1:], leaf.dtype), inputs)
     return jax.lax.scan(hoisted(step, start, one), start, inputs, length)
@@ -142,7 +139,9 @@ def _variables(values: Any) -> list[Any]:
 
 
 def compiled(function: Callable[..., Any], method: Any, **options: Any) -> partial[Any]:
-    """`function(method, ...)` under `jit`. Equal methods share their code, and what has lain unused is freed.
+    """Return `function` under `jit`, with `method` bound as its first argument.
+
+    Equal methods share their code, and the least recently used code is freed.
 
     A new trace is always of this `method`, never of an equal one whose program may since have been edited.
     """
@@ -163,7 +162,7 @@ def in_background(call: Any, *shapes: Any, **static: Any) -> Callable[..., Any]:
 
 @lru_cache(maxsize=128)
 def _taking_data(function: Callable[..., Any]) -> Callable[..., Any]:
-    """With the program's `Data` as inputs. As constants they would give each corpus code of its own."""
+    """Return `function` with the program's `Data` as inputs, so that a new value compiles nothing."""
 
     @wraps(function)
     def taking(method: Any, *args: Any, data: Any, **kwargs: Any) -> Any:

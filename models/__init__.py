@@ -1,4 +1,8 @@
-"""Topic models as plain NumPyro programs. Copy one, edit it, and pass it to `cotopic.inference.fit`."""
+"""Topic models as plain NumPyro programs. Copy one, edit it, and pass it to `cotopic.inference.fit`.
+
+The default `topic_word_prior` is usually 0.05 or 0.01. The larger one fits held-out text better in several
+programs, but not in the HDP, nor in LDA on 20 Newsgroups.
+"""
 
 from cotopic.models._author_topic import author_topic
 from cotopic.models._batches import Batch, Batches as Batches, Runs, as_batch, as_columns as as_columns

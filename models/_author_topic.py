@@ -16,7 +16,9 @@ def author_topic(
     doc_topic_prior: Data = 0.1,
     topic_word_prior: Data = 0.05,
 ) -> None:
-    """Each token is by one of its document's authors, and takes a topic of theirs (Rosen-Zvi et al. 2010).
+    """The author-topic model (Rosen-Zvi et al. 2010).
+
+    Each token is by one of its document's authors, and takes a topic from that author's proportions.
 
     "authors" is a documents x authors table of 0 and 1, and "author_topics" is authors x topics. A document
     also has the paper's fictitious author, who wrote nothing else, so its real authors may be unknown.

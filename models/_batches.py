@@ -20,11 +20,18 @@ from cotopic.corpus import Corpus, as_counts, rows_in_step
 from cotopic.models._sparse import sparse_product
 from cotopic.runtime import RUN, Devices, count_runs, cut_into_runs, power_of_two, saved
 
-CHUNK = 16  # batches for each call to the device
-_FEWEST_RUNS = 256  # below this, a step costs the same however little it holds
+# Batches in each call to the device, which spreads the cost of the call. A stack of them is a *chunk*.
+CHUNK = 16
+# The smallest capacity of a batch. Below it, a step costs the same however little it holds.
+_FEWEST_RUNS = 256
+# The fewest rows of a batch. Rows are cheap, and with too few, a series of short documents would fill them
+# before it filled the runs.
 _FEWEST_DOCUMENTS = 64
-_FEWEST_STEPS = 128  # in an epoch, before its batches are enlarged to keep more hardware busy
-_ACCELERATOR = 16  # times as much work as a CPU takes at once
+# A batch is enlarged for more hardware only while an epoch keeps this many steps, since a fit needs a number
+# of steps however large they are.
+_FEWEST_STEPS = 128
+# An accelerator's batch may be this many times a CPU's. It is an order of magnitude, and was not measured.
+_ACCELERATOR = 16
 
 
 @saved("Runs")
@@ -40,14 +47,16 @@ class Runs:
     ndim: ClassVar = 2  # NumPyro asks an observation for this and for its shape
 
     def sum_by_document(self, cells: Float[Array, "runs run"]) -> Float[Array, " docs"]:
+        """Return each document's sum of `cells`, which has a number for each cell of this matrix."""
         return jax.ops.segment_sum(cells.sum(axis=-1), self.documents, self.shape[0], indices_are_sorted=True)
 
     @property
     def lengths(self) -> Float[Array, " docs"]:
+        """The number of tokens in each document."""
         return self.sum_by_document(self.values) + self._padding
 
     def __matmul__(self, matrix: Float[Array, "words ..."]) -> Float[Array, "docs ..."]:
-        """The product with a dense matrix or vector, at the cost of the non-zeros."""
+        """Return the product with a dense matrix or vector, at the cost of the non-zeros."""
         if (matrix := jnp.asarray(matrix)).shape[:1] != self.shape[1:]:
             raise ValueError(f"Counts of the shape {self.shape} cannot multiply one of {matrix.shape}.")
         of_runs = sparse_product(self.values, matrix.reshape(len(matrix), -1), self.words)
@@ -61,9 +70,9 @@ class Runs:
 
     @property
     def _padding(self) -> Float[Array, " docs"]:
-        """A row with no run pads the batch.
+        """1 for each row that only pads the batch, and 0 for a document.
 
-        It reads as one token, so that a program may divide by a length.
+        Such a row reads as one token, so that a program may divide by a length.
         """
         return jnp.ones(self.shape[0], self.values.dtype).at[self.documents].set(0)
 
@@ -80,7 +89,7 @@ class Batch:
     columns: dict[str, Any]
     present: Bool[Array, " docs"]  # false for padding
     share: Float[Array, ""]  # of the corpus; 0 for a batch that only pads a chunk
-    fill: Float[Array, ""]  # of the room for runs
+    fill: Float[Array, ""]  # the share of the batch's capacity for runs that is used
     rows: Int[Array, " docs"]  # each document's place in the data
 
     @property
@@ -100,6 +109,7 @@ class Batch:
         return jnp.asarray(sum(part.values.sum() for part in self.columns.values() if isinstance(part, Runs)))
 
     def get(self, name: str) -> Any:
+        """Return the column `name`, or None if the data lacks it."""
         return self.columns.get(name)
 
     def __getitem__(self, name: str) -> Any:
@@ -111,11 +121,12 @@ class Batch:
 class Batches:
     """Cuts data into batches: a count matrix, or a mapping of count matrices and arrays with the same rows.
 
-    A batch has room for about as many non-zeros as there are words. A step then spends as long on the
+    By default a batch holds about as many non-zeros as there are words. A step then spends as long on the
     documents as on the topics, any one document fits, and the shape does not depend on the corpus's size.
-    Where the corpus has steps to spare, each further device adds that much room again. With `size`, a batch
-    holds about that many documents on any hardware. With `whole`, one batch holds them all, and unless it is
-    `padded` to a round size, so that similar corpora share compiled code, no other.
+    Where the corpus has steps to spare, each further device adds that capacity again.
+
+    With `size`, a batch holds about that many documents on any hardware. With `whole`, one batch holds all
+    the documents. `padded` then rounds its shape up, so that similar corpora share compiled code.
 
     A batch is gathered from the matrices when it is needed, so they may be on the disk.
     """
@@ -139,47 +150,44 @@ class Batches:
         self.n_documents, self._total = len(self._runs), int(self._runs.sum())
         self._length = 1 if whole else CHUNK
         if whole:
-            self._room, self._size = self._total, self.n_documents
+            self._capacity, self._size = self._total, self.n_documents
             if padded:
-                self._room, self._size = (
-                    _round_size(self._room, 1024, 2**14),
+                self._capacity, self._size = (
+                    _round_size(self._capacity, 1024, 2**14),
                     _round_size(self._size, 128, 2**10),
                 )
             return
         if size is None:
             n_words = max(matrix.shape[1] for matrix in self._matrices.values())
-            self._room = power_of_two(max(n_words / RUN, _FEWEST_RUNS))
-            most = self._room * devices.count * (1 if devices.are_cpus else _ACCELERATOR)
-            while 2 * self._room <= min(most, self._total / _FEWEST_STEPS):
-                self._room *= 2
-            rows = max(1.1 * self._room / self._runs.mean(), _FEWEST_DOCUMENTS)
+            self._capacity = power_of_two(max(n_words / RUN, _FEWEST_RUNS))
+            most = self._capacity * devices.count * (1 if devices.are_cpus else _ACCELERATOR)
+            while 2 * self._capacity <= min(most, self._total / _FEWEST_STEPS):
+                self._capacity *= 2
+            # A tenth more rows than the mean needs, rounded up to 2**k or 3 * 2**k to share compiled code.
+            rows = max(1.1 * self._capacity / self._runs.mean(), _FEWEST_DOCUMENTS)
             self._size = min(power_of_two(rows), 3 * power_of_two(rows / 3))
         else:
             self._size = min(size, self.n_documents)
-            self._room = int(max(np.ceil(self._size * self._runs.mean()), self._runs.max()))
+            self._capacity = int(max(np.ceil(self._size * self._runs.mean()), self._runs.max()))
 
     @property
     def shape(self) -> tuple[int, int]:
         """The most documents in a batch, and the most runs."""
-        return self._size, self._room
+        return self._size, self._capacity
 
     @property
     def per_epoch(self) -> int:
         """About how many batches it takes to hold every document."""
-        return max(-(-self._total // self._room), -(-self.n_documents // self._size))
-
-    @property
-    def per_chunk(self) -> float:
-        """About how many documents a chunk holds."""
-        return self._length * self.n_documents / self.per_epoch
+        return max(-(-self._total // self._capacity), -(-self.n_documents // self._size))
 
     def first(self) -> Batch:
+        """Return the batch of the first documents, whose shapes are those of every batch."""
         return next(self.in_order(np.arange(min(self._size, self.n_documents))))[1]
 
     def in_order(self, rows: np.ndarray | None = None) -> Iterator[tuple[np.ndarray, Batch]]:
-        """Single whole batches of these rows, or of all, each beside the rows that it holds."""
+        """Yield these rows, or all, as pairs of the rows' numbers and the batch that holds them."""
         for some in self._split(np.arange(self.n_documents) if rows is None else rows):
-            yield some, self._batch(some, 1.0, slice(0, self._room))
+            yield some, self._batch(some, 1.0, slice(0, self._capacity))
 
     def without_columns(self) -> Self:
         """Return the same batches with only their `rows`, and none of the data."""
@@ -188,7 +196,7 @@ class Batches:
         return bare
 
     def blank(self) -> Batch:
-        """A batch of one row with these columns' shapes, and nothing of the data."""
+        """Return a batch of one row with these columns' shapes, and nothing of the data."""
         columns: dict[str, Any] = {
             name: np.ones((1, *a.shape[1:]), a.dtype) for name, a in self._arrays.items()
         }
@@ -199,17 +207,17 @@ class Batches:
         return Batch(columns, *leaves)
 
     def chunks(self, order: np.ndarray, share: float = 1.0) -> Iterator[Batch]:
-        """The documents in `order`, as stacks of batches. `share` is how much of the corpus this data is.
+        """Yield the documents in `order`, as stacks of batches.
 
-        Only the runs of this host's devices are read.
+        `share` is how much of the corpus this data is. Only the runs of this host's devices are read.
         """
-        groups, own = self._split(order), self.devices.own(self.devices.rounded(self._room))
+        groups, own = self._split(order), self.devices.own(self.devices.rounded(self._capacity))
         while batches := [self._batch(rows, share, own) for rows in islice(groups, self._length)]:
             padding = [jax.tree.map(np.zeros_like, batches[0])] * (self._length - len(batches))
             yield jax.tree.map(lambda *leaves: np.stack(leaves), *batches, *padding)
 
     def shardings(self, chunk: Batch) -> Any:
-        """The devices share out each batch's runs, and all hold whatever has a row for each document."""
+        """Return a chunk's shardings. Runs are divided among the devices, and all else is replicated."""
 
         def of(part: Any) -> Any:
             sharding = self.devices.cut(1) if isinstance(part, Runs) else self.devices.whole
@@ -221,29 +229,35 @@ class Batches:
         """Yield consecutive rows that fill a batch."""
         ends, start = np.concatenate([[0], np.cumsum(self._runs[order])]), 0
         while start < len(order):
-            stop = int(np.searchsorted(ends, ends[start] + self._room, "right")) - 1
+            stop = int(np.searchsorted(ends, ends[start] + self._capacity, "right")) - 1
             stop = min(stop, start + self._size)
             yield order[start:stop]
             start = stop
 
     def _batch(self, rows: np.ndarray, share: float, own: slice) -> Batch:
+        """Return the batch of these rows, with only the part `own` of their runs."""
         present, runs = np.arange(self._size) < len(rows), self._runs[rows].sum()
         # Padding repeats real rows, because a program's density need not be finite at zeros.
         padded = np.resize(rows, self._size).astype(np.int32)
         columns: dict[str, Any] = {name: array[padded] for name, array in self._arrays.items()}
         columns |= {name: _gather(matrix, rows, own, self._size) for name, matrix in self._matrices.items()}
-        leaves: Any = present, np.float32(share * runs / self._total), np.float32(runs / self._room), padded
+        leaves: Any = (
+            present,
+            np.float32(share * runs / self._total),
+            np.float32(runs / self._capacity),
+            padded,
+        )
         return Batch(columns, *leaves)
 
 
 def as_batch(data: Any) -> Batch:
-    """All of `data` as one batch, for calling a program through NumPyro's `Predictive`, NUTS or SVI."""
+    """Return all of `data` as one batch, to call a program through NumPyro's `Predictive`, NUTS or SVI."""
     return jax.device_put(Batches(data, whole=True).first())
 
 
 @rows_in_step
 def as_columns(data: Any) -> dict[str, Any]:
-    """Named columns, checked: count matrices as CSR, and everything else as an array in JAX's precision."""
+    """Return the data as checked columns: CSR count matrices, and other arrays in JAX's precision."""
     given = dict(data) if isinstance(data, Mapping) else {"counts": data}
     columns = {name: _as_column(name, column) for name, column in given.items()}
     if not any(sparse.issparse(column) for column in columns.values()):

@@ -14,7 +14,7 @@ Data = Annotated[ArrayLike, "data"]
 
 
 def table(batch: Batch, name: str, width: int) -> Runs | Float[Array, "docs width"]:
-    """A dense or sparse column of `width` numbers for each document. Where it is absent, they are zeros."""
+    """Return a dense or sparse column of `width` numbers for each document, or zeros if it is absent."""
     if (column := batch.get(name)) is None:
         return jnp.zeros((batch.size, width))
     if column.shape[1:] != (width,):

@@ -12,7 +12,7 @@ from cotopic.models._words import Words
 
 
 def dtm(batch: Batch, n_topics: int, n_periods: int, drift: Data = 0.5) -> None:
-    """Topics whose words take a random walk through time (Blei and Lafferty 2006).
+    """The dynamic topic model (Blei and Lafferty 2006), whose topics take a random walk through time.
 
     The column "periods" numbers each document's period from 0. `drift` is the standard deviation of the
     change in a word's log probability from one period to the next. The proportions are Dirichlet, with a

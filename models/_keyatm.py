@@ -21,7 +21,7 @@ def keyatm(
     vocabulary: Iterable[str],
     topic_word_prior: Data = 0.05,
 ) -> Float[Array, "docs topics"]:
-    """Topics that are steered by keywords (Eshima, Imai and Sasaki 2024), without the paper's token weights.
+    """The keyword-assisted topic model (Eshima, Imai and Sasaki 2024), without the paper's token weights.
 
     Topic k takes a learned share of its tokens from `keywords[k]`, and the rest from all the words. Topics
     beyond the last list are free. An estimator supplies the `vocabulary`. Returns the proportions.
@@ -30,6 +30,7 @@ def keyatm(
     with numpyro.plate("topics", n_topics):
         regular = numpyro.sample("regular", dist.Dirichlet(jnp.ones(batch.n_words) * topic_word_prior))
     with numpyro.plate("keyword topics", len(keywords)):
+        # A concentration of 1e-8 keeps the other lists' keywords out of a topic.
         keyed = numpyro.sample("keyed", dist.Dirichlet(np.where(is_keyword, 0.1, 1e-8)))
         shares = numpyro.sample("keyword_shares", dist.Beta(1.0, 1.0))[:, None]
     rest = jnp.ones((n_topics, 1)).at[: len(keywords)].set(1 - shares)
@@ -47,7 +48,7 @@ def keyatm(
 def _located(
     keywords: Sequence[Sequence[str]], vocabulary: Iterable[str], n_topics: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The columns of all the keywords, and which of them each list has."""
+    """Return the vocabulary indices of all the keywords, and a lists x keywords table of membership."""
     are_lists = all(not isinstance(words, str) and len(words) for words in keywords)
     if not (0 < len(keywords) <= n_topics and are_lists):
         raise ValueError(

@@ -12,7 +12,7 @@ from cotopic.models._words import Words
 
 
 def mixture_of_unigrams(batch: Batch, n_topics: int, topic_word_prior: Data = 0.1) -> None:
-    """Each document has a single topic (Nigam et al. 2000), which suits short texts.
+    """The mixture of unigrams (Nigam et al. 2000). Each document has one topic, which suits short texts.
 
     A document's inferred "proportions" are the probabilities of its topic.
     """

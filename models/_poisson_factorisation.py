@@ -12,7 +12,9 @@ from cotopic.models._words import PoissonWords
 def poisson_factorisation(
     batch: Batch, n_topics: int, doc_topic_prior: Data = 0.1, topic_word_prior: Data = 0.01
 ) -> None:
-    """Counts are Poisson with the mean `amounts @ rates`, and both factors are Gamma (Canny 2004).
+    """Poisson factorisation (Canny 2004).
+
+    The counts are Poisson with the mean `amounts @ rates`, and both factors are Gamma.
 
     The priors are the Gammas' shapes. Unlike LDA, it explains a document's length too.
     """

@@ -11,7 +11,9 @@ from cotopic.models._words import ProductWords
 
 
 def prodlda(batch: Batch, n_topics: int) -> None:
-    """Topics that multiply, where LDA's add (Srivastava and Sutton 2017). Fit it with `prodlda_encoder`.
+    """ProdLDA (Srivastava and Sutton 2017), whose topics are multiplied where LDA's are added.
+
+    Fit it with `prodlda_encoder` as the guide.
 
     A learned background takes the place of the paper's batch normalisation. "topic_words" is the distribution
     of a document that is wholly about each topic.
@@ -27,7 +29,10 @@ def prodlda(batch: Batch, n_topics: int) -> None:
 
 
 def prodlda_encoder(batch: Batch, n_topics: int, width: int = 64) -> None:
-    """A network from a document's counts to the posterior of its "logits", so a new one takes one pass."""
+    """The guide of `prodlda`: a neural network from a document's counts to the posterior of its "logits".
+
+    A new document therefore takes one pass through the network, and no optimisation.
+    """
 
     def layer(name: str, inputs: Runs | jax.Array, size: int) -> jax.Array:
         shape = inputs.shape[1], size

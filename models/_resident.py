@@ -14,10 +14,13 @@ from scipy import sparse
 from cotopic.models._batches import Batch, Batches, Runs
 from cotopic.runtime import RUN, count_runs, cut_into_runs
 
+# The share of a device's memory that the data may take. The rest is left for the topics and a step's arrays.
 _MOST_OF_MEMORY = 0.25
 
 
 class _Matrix(NamedTuple):
+    """A whole sparse matrix, cut into runs."""
+
     words: Int[Array, "runs run"]
     values: Float[Array, "runs run"]
     starts: Int[Array, " docs+1"]  # each row's first run
@@ -28,8 +31,9 @@ class _Matrix(NamedTuple):
         leaves: Any = *cut_into_runs(matrix, np.arange(matrix.shape[0]))[:2], starts
         return cls(*leaves)
 
-    def rows(self, batch: Batch, room: int, width: int) -> Runs:
-        first, places = self.starts[batch.rows], jnp.arange(room)
+    def rows(self, batch: Batch, capacity: int, width: int) -> Runs:
+        """Return the batch's rows as `capacity` runs of a matrix with `width` columns."""
+        first, places = self.starts[batch.rows], jnp.arange(capacity)
         lengths = (self.starts[batch.rows + 1] - first) * batch.present
         ends = lengths.cumsum()
         documents = jnp.searchsorted(ends, jnp.minimum(places, ends[-1] - 1), side="right")
@@ -43,11 +47,11 @@ class Resident:
     def __init__(self, batches: Batches) -> None:
         self._batches, devices = batches, batches.devices
         columns = {name: _Matrix.of(c) if sparse.issparse(c) else c for name, c in batches.columns.items()}
-        self._columns, room = devices.put(columns), devices.rounded(batches.shape[1])
+        self._columns, capacity = devices.put(columns), devices.rounded(batches.shape[1])
 
         def gathered(columns: dict[str, Any], batch: Batch) -> Batch:
             found = {
-                name: column.rows(batch, room, batches.columns[name].shape[1])
+                name: column.rows(batch, capacity, batches.columns[name].shape[1])
                 if isinstance(column, _Matrix)
                 else column[batch.rows]
                 for name, column in columns.items()
@@ -61,7 +65,7 @@ class Resident:
 
     @staticmethod
     def suits(batches: Batches) -> bool:
-        """On one host's accelerators, if it leaves most of their memory free."""
+        """Return whether the fit is on one host's accelerators, and the data would fit in their memory."""
         if batches.devices.are_cpus or batches.devices.span_hosts:
             return False
         size = sum(
@@ -71,5 +75,6 @@ class Resident:
         return size <= _MOST_OF_MEMORY * batches.devices.memory
 
     def chunks(self, order: np.ndarray, share: float) -> Iterator[Batch]:
+        """Yield the same chunks as `Batches.chunks`."""
         for chunk in self._batches.without_columns().chunks(order, share):
             yield self._gathered(self._batches.devices.put(chunk))

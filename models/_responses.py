@@ -4,6 +4,8 @@ A family samples its own parameters and returns the function from a document's p
 distribution of its response. Proportions sum to 1, so a topic's weight is the linear predictor of a document
 that is wholly about that topic, and no intercept is needed. Given `n_words`, its function takes the
 documents' weighted words as well.
+
+The weights' priors are weak: their scales allow any prediction that is plausible on the link's scale.
 """
 
 from collections.abc import Callable
@@ -22,7 +24,7 @@ Family = Callable[..., Link]
 
 @saved("gaussian")
 def gaussian(n_topics: int, *, n_words: int | None = None) -> Link:
-    """A real response. The priors suit one that has been scaled to mean 0 and variance 1."""
+    """Return the link for a real response. The priors suit one with mean 0 and variance 1."""
     weights = _weights(3.0, n_topics)
     noise = numpyro.sample("noise", dist.LogNormal(-0.5, 1.0))
     linear = _linear(weights, n_words, noise)
@@ -31,27 +33,27 @@ def gaussian(n_topics: int, *, n_words: int | None = None) -> Link:
 
 @saved("bernoulli")
 def bernoulli(n_topics: int, *, n_words: int | None = None) -> Link:
-    """A response of 0 or 1, with the logit link."""
+    """Return the logit link, for a response of 0 or 1."""
     linear = _linear(_weights(10.0, n_topics), n_words, 5.0)
     return lambda *inputs: dist.Bernoulli(logits=linear(*inputs))
 
 
 @saved("categorical")
 def categorical(n_topics: int, n_classes: int, *, n_words: int | None = None) -> Link:
-    """A class from 0 to `n_classes - 1`, with the softmax link. Bind `n_classes` with `partial`."""
+    """Return the softmax link, for a class from 0 to `n_classes - 1`. Bind `n_classes` with `partial`."""
     linear = _linear(_weights(10.0, n_topics, n_classes), n_words, 5.0)
     return lambda *inputs: dist.Categorical(logits=linear(*inputs))
 
 
 @saved("poisson")
 def poisson(n_topics: int, *, n_words: int | None = None) -> Link:
-    """A count, with the log link."""
+    """Return the log link, for a count."""
     linear = _linear(_weights(5.0, n_topics), n_words, 0.5)
     return lambda *inputs: dist.Poisson(jnp.exp(linear(*inputs)))
 
 
 def observe(name: str, distribution: dist.Distribution, values: Array | None) -> None:
-    """A sample site whose NaN values count for nothing. With no values at all, it is to be predicted."""
+    """Add an observed site that ignores NaN values. If `values` is None, the site is predicted."""
     if values is None:
         numpyro.sample(name, distribution)
         return
@@ -68,7 +70,7 @@ def _weights(scale: float, *shape: int) -> Array:
 
 
 def _linear(weights: Array, n_words: int | None, scale: ArrayLike) -> Callable[..., Array]:
-    """The linear predictor. With `n_words` it has a term for the words, whose prior has this `scale`.
+    """Return the linear predictor. With `n_words` it has a term for the words, whose prior has this `scale`.
 
     The prior has no normaliser, which integrating the words' weights out would cancel. A Gaussian's noise is
     then estimated from the evidence, where the residuals of so many weights would take it to zero.

@@ -16,7 +16,7 @@ from cotopic.models._words import Words
 
 
 def rtm(batch: Batch, n_topics: int, doc_topic_prior: Data = 0.1, topic_word_prior: Data = 0.5) -> None:
-    """Documents that share topics are likely to be linked (Chang and Blei 2009).
+    """The relational topic model (Chang and Blei 2009), in which similar documents tend to be linked.
 
     A row is a pair, as `link_pairs` draws them: "counts" and "partners" hold its two documents, and "link" is
     1 or 0. Without "link" its probability is inferred. A document has its own proportions in each of its
@@ -39,7 +39,7 @@ def rtm(batch: Batch, n_topics: int, doc_topic_prior: Data = 0.1, topic_word_pri
 
 
 def link_pairs(links: Any, random_state: int | None = None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Rows for `rtm`: each pair's first document, its second, and whether they are linked.
+    """Return rows for `rtm`: each pair's first document, its second, and whether they are linked.
 
     `links` is a documents x documents matrix, whose direction is ignored. Every link gives one pair, and
     about as many are drawn among the documents that are not linked.

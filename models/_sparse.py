@@ -22,7 +22,9 @@ from jaxtyping import Array, Float, Int
 from cotopic.runtime import RUN, slice_width
 
 _OPERANDS = "cells", "weights", "table"
-_WIDEST_SCATTER = 56  # On a CPU, XLA compiles a scatter of narrow rows, and interprets one of wide rows.
+# Columns in one scatter. On a CPU, XLA compiles a scatter of rows up to about this width, and interprets one
+# of wider rows.
+_WIDEST_SCATTER = 56
 
 Rows = Int[Array, "runs run"]
 
@@ -42,6 +44,7 @@ def sparse_product(
 
 
 def _product(rows: Rows, result: str, n_rows: int, **operands: Array) -> Array:
+    """Return the derivative of the trilinear form with respect to the operand that `result` names."""
     dtype = jnp.result_type(*operands.values(), float)
     given = [jnp.asarray(operands[name], dtype) for name in _OPERANDS if name != result]
     return _PRODUCT.bind(*given, rows, result=result, n_rows=n_rows)
@@ -72,6 +75,7 @@ def _fused(first: Array, second: Array, rows: Rows, *, result: str, n_rows: int)
 
 
 def _scattered(cells: Array, weights: Array, rows: Rows, n_rows: int) -> Array:
+    """Return the table to whose `rows` each cell adds its value times its run's weights."""
     n_topics = weights.shape[1]
     slices = _slices(weights, math.ceil(n_topics / math.ceil(n_topics / _WIDEST_SCATTER)))
     corners = jnp.stack(jnp.broadcast_arrays(rows[..., None], jnp.array([*slices], rows.dtype)), -1)
@@ -103,6 +107,7 @@ def _shape(first: Any, second: Any, rows: Any, *, result: str, n_rows: int) -> A
 
 
 def _transposed(cotangent: Any, first: Any, second: Any, rows: Rows, *, result: str, n_rows: int) -> Any:
+    """Return the cotangent of the unknown operand, which is another of the three products."""
     operands = dict(zip([name for name in _OPERANDS if name != result], (first, second), strict=True))
     known = {name: x for name, x in operands.items() if not ad.is_undefined_primal(x)}
     known[result] = ad.instantiate_zeros(cotangent)

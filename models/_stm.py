@@ -14,7 +14,9 @@ from cotopic.models._words import Words
 def stm(
     batch: Batch, n_topics: int, n_covariates: int, n_groups: int = 0, topic_word_prior: Data = 0.05
 ) -> None:
-    """Correlated topics whose prevalence and wording vary (Roberts, Stewart and Airoldi 2016).
+    """The structural topic model (Roberts, Stewart and Airoldi 2016).
+
+    Its topics are correlated, and their prevalence and their wording vary with the documents' columns.
 
     The table "covariates", which should be standardised, moves the mean of a document's logits. With
     `n_groups`, the column "groups" tilts each topic's words, and -1 there is an unknown group. The tilts have

@@ -22,13 +22,17 @@ def vector_lda(
     words: Callable[..., Array] = lda,
     **priors: ArrayLike,
 ) -> None:
-    """Each part of a document's vector takes a topic, as a word does (after Blei and Jordan 2003).
+    """LDA that also observes a dense vector for each document (after Blei and Jordan 2003).
 
-    A part is normal about its topic's "centres", so a vector counts for up to `n_parts` words. Topics of
-    short texts therefore follow whatever groups the vectors form: use `lda` if those are not subjects, as
-    `cotopic topics` does. Only a vector's direction counts, and one of zeros is unknown. An estimator
-    supplies the column "vectors" from its corpus. `words` is the program of the words, such as `keyatm`,
-    which takes `priors` and returns the proportions.
+    The vector is cut into `n_parts` parts, and each part takes a topic, as a word does.
+
+    A part is normal about its topic's "centres", so a vector counts for up to `n_parts` words. The default
+    makes it count as much as a short text. Topics of short texts therefore follow whatever groups the vectors
+    form. Use `lda` if those are not subjects, as `cotopic topics` does.
+
+    Only a vector's direction counts, and one of zeros is unknown. An estimator supplies the column "vectors"
+    from its corpus. `words` is the program of the words, such as `keyatm`, which takes `priors` and returns
+    the proportions.
     """
     proportions = words(batch, n_topics, **priors)
     centres = at_mode("centres", dist.Normal().expand([n_topics, n_dimensions]))

@@ -39,18 +39,21 @@ class WordLikelihood(Distribution):
         super().__init__(jnp.shape(weights)[:-1], jnp.shape(topics)[-1:], validate_args=False)
 
     def probabilities(self, cells: Runs) -> Float[Array, "runs run"]:
-        """The chance that a token of each cell's document is that cell's word."""
+        """Return, for each cell, the probability that a token of its document is its word."""
         return self._at(cells) / self.totals()[cells.documents, None]
 
     def _tokens(self, value: Counts) -> Float[Array, " docs"]:
-        """The sum of count * log(weights @ topics)."""
+        """Return each document's sum of count * log(weights @ topics)."""
         if value.shape[-1:] != self.event_shape:
             raise ValueError(
                 f"The topics have {self.event_shape[0]} words, and the counts {value.shape[-1]}."
             )
         if not isinstance(value, Runs):
             return (value * jnp.log(self._dense() + _TINY)).sum(axis=-1)
-        return value.sum_by_document(value.values * jnp.log(self._at(value) + _TINY)) + self._strays()
+        return (
+            value.sum_by_document(value.values * jnp.log(self._at(value) + _TINY))
+            + self._nan_for_unknown_groups()
+        )
 
     def _at(self, cells: Runs) -> Float[Array, "runs run"]:
         """Return these cells of `weights @ topics`."""
@@ -68,12 +71,12 @@ class WordLikelihood(Distribution):
         return jnp.einsum("dg,dt,gtw->dw", member, self.weights, self.topics)
 
     def totals(self) -> Float[Array, " docs"]:
-        """The sum over the words of `weights @ topics`."""
+        """Return each document's sum over the words of `weights @ topics`."""
         sums = self.topics.sum(-1)
         return (self.weights * (sums if self.groups is None else sums[self.groups])).sum(-1)
 
-    def _strays(self) -> Float[Array, " docs"] | float:
-        """NaN for a group that has no topics. JAX would quietly take the nearest."""
+    def _nan_for_unknown_groups(self) -> Float[Array, " docs"] | float:
+        """Return NaN for a document whose group has no topics, and else 0. JAX would take the nearest."""
         if self.groups is None:
             return 0.0
         return jnp.where((self.groups >= 0) & (self.groups < len(self.topics)), 0.0, jnp.nan)
@@ -170,7 +173,12 @@ class ProductWords(WordLikelihood):
         return jax.nn.log_softmax(jnp.matmul(self.weights, self.logits))
 
 
-def _multinomial(key: jax.Array | None, lengths: Array | None, chances: Array) -> Array:
-    """Broadcast by the caller: what the sampler's own `shape` means differs between versions of JAX."""
+def _multinomial(key: jax.Array | None, lengths: Array | None, probabilities: Array) -> Array:
+    """Return a multinomial draw for each row.
+
+    The caller broadcasts `probabilities`, because the meaning of JAX's own `shape` differs between versions.
+    """
     assert key is not None and lengths is not None
-    return jax.random.multinomial(key, jnp.broadcast_to(jnp.round(lengths), chances.shape[:-1]), chances)
+    return jax.random.multinomial(
+        key, jnp.broadcast_to(jnp.round(lengths), probabilities.shape[:-1]), probabilities
+    )

@@ -30,7 +30,7 @@ FAULTS = [
     ("corpus/_rows.py", "free[found] += sizes", "free[found] += sizes - 1", "corpus/test_disk.py"),
     ("inference/_conjugate.py", "site.counts - site.counts /", "site.counts + site.counts /", ENGINE),
     ("inference/_conjugate.py", "(concentration) - special.dig", "(concentration) + special.dig", ENGINE),
-    ("inference/_conjugate.py", " - self.counts * jnp.log(held + 1e-37)", "", ENGINE),
+    ("inference/_conjugate.py", " - self.counts * jnp.log(internal + 1e-37)", "", ENGINE),
     ("inference/_conjugate.py", "(counts - slopes[name]) /", "(counts + slopes[name]) /", "inference"),
     ("inference/_density.py", "jnp.where(batch.present, terms, 0)", "terms", ENGINE),
     ("inference/_normal.py", "lower=True, trans=1", "lower=True", "inference"),
@@ -45,7 +45,7 @@ FAULTS = [
     ("inference/_tracing.py", "yield from traced.consts", "pass", "inference"),
     ("inference/_local.py", "jnp.maximum(1 - kept, last.length)", "last.length", ENGINE),
     ("inference/_natural.py", "(rate / share) * expected", "rate * expected", ENGINE),
-    ("inference/_natural.py", "jnp.maximum(in_batch, _FEWEST_RENEWALS * share)", "1.0", ENGINE),
+    ("inference/_natural.py", "jnp.maximum(in_batch, _LEAST_EPOCH_RATE * share)", "1.0", ENGINE),
     ("inference/_objectives.py", "kept / (1 - dropout)", "kept", ENGINE),
     (
         "inference/_objectives.py",

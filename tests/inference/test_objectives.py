@@ -27,7 +27,7 @@ def test_the_implicit_gradient_is_that_of_the_unrolled_inference(monkeypatch):
     point = Point(
         counts={"topic_words": topic_counts.T}, free={"response/weights": weights, "response/noise": 0.0}
     )
-    point = point.moved(values=density.plugged(point, batch, ["topic_words"]))
+    point = point.moved(values=density.plug_in_values(point, batch, ["topic_words"]))
 
     @cache
     def pull(weight):

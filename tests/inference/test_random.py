@@ -8,7 +8,7 @@ from scipy import sparse, special, stats
 
 from cotopic.inference._gammaln import log_rising
 from cotopic.inference._random import log_gamma, quick, whole_numbers
-from cotopic.inference._tokens import Room, assign
+from cotopic.inference._tokens import Capacity, assign
 from cotopic.models import Words, as_batch
 
 KEY = jax.random.key(0)
@@ -42,7 +42,7 @@ def test_tokens_take_topics_in_proportion_to_their_probabilities():
     cells = as_batch(sparse.csr_array(counts)).counts
     mixture, room = (
         Words(jnp.array(weights), jnp.array(topics), cells.lengths),
-        Room.of(np.asarray(cells.values)),
+        Capacity.of(np.asarray(cells.values)),
     )
     found = jax.jit(lambda keys: jax.lax.map(lambda key: assign(key, mixture, cells, room), keys))(
         jax.random.split(KEY, 2000)

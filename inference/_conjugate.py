@@ -130,7 +130,7 @@ class Conjugate(NamedTuple):
         return jnp.maximum(jnp.exp(self.log_draw(key)), 1e-30)
 
     def log_density(self, logs: Array) -> Array:
-        """Return the prior's log density of the internal value's logarithm, however far below zero that is."""
+        """Return the prior's log density of `logs`, the internal value's logarithm, without underflow."""
         terms = self.prior * logs - gammaln(self.prior)
         if self.prior_rate is not None:
             return self.form.value(

@@ -167,8 +167,12 @@ def _fitted_in_order(
 
     Topics can change places during a fit. It is then made again, from its own topics in the right order.
     """
+
+    def fitted(init: Any) -> Posterior:
+        return fit(key, program.model, data, **{"init": init} | settings)
+
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        posterior = fit(key, program.model, data, **{"init": InOrder(planted)} | settings)
+        posterior = fitted(InOrder(planted))
         if planted is None or "init" in settings:
             return posterior
         found = _draw(program, key, posterior._values(program), batch)[2]
@@ -176,7 +180,7 @@ def _fitted_in_order(
         rows, places = linear_sum_assignment(np.sqrt(found) @ np.sqrt(planted).T, maximize=True)
         if np.array_equal(rows, places):
             return posterior
-        return fit(key, program.model, data, init=InOrder(planted, found), **settings)
+        return fitted(InOrder(planted, found))
 
 
 def _coverage(planted: np.ndarray, draws: np.ndarray) -> float:

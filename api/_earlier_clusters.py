@@ -85,7 +85,7 @@ def tree(centroids: Any, labels: np.ndarray, pieces: State | None = None) -> Any
 
 def solution(old: State) -> State:
     labels = old["labels"][old["graph"].variables[0]]
-    unknown = {"scores": {}, "n_parents": None, "typicality": np.full(len(labels), np.nan)}
+    unknown: State = {"scores": {}, "n_parents": None, "typicality": np.full(len(labels), np.nan)}
     return old | {"tree": tree(old["centroids"], labels), **unknown}
 
 
@@ -107,4 +107,5 @@ _STEP_FIELDS = "variable", "move", "n_clusters", "tries", "passes", "doubt"
 def step(old: State) -> State:
     """Return a `Step` of today. "restart" had a second name, and "link" always kept uneven sizes."""
     new = {name: old[name] for name in _STEP_FIELDS if name in old}
-    return new | {"deal": {"move": "restart"}, "link": {"balance": 0.05}}.get(old["move"], {})
+    changes: dict[str, State] = {"deal": {"move": "restart"}, "link": {"balance": 0.05}}
+    return new | changes.get(old["move"], {})

@@ -56,7 +56,7 @@ class Features(NamedTuple):
         totals = sparse.csr_array(np.stack([joint.sum(axis=1) for joint in joints], axis=1))
         numbers = np.arange(len(tables))
         edges = np.concatenate([numbers, np.repeat(numbers, [table.shape[1] for table in tables])])
-        signed = np.float32(weights)[edges] * np.where(np.arange(len(edges)) < len(tables), -1, 1)
+        signed = np.asarray(weights, np.float32)[edges] * np.where(np.arange(len(edges)) < len(tables), -1, 1)
         rows = sparse.hstack([totals, *joints], format="csr")
         return cls(rows, signed.astype(np.float32), edges, np.zeros((rows.shape[0], 0), np.float32))
 

@@ -41,7 +41,8 @@ class Scaling(NamedTuple):
         sums = scaled.sum(axis=0)
         shares = scaled.data / sums[scaled.indices]
         nats = np.bincount(scaled.indices, shares * np.log(shares * n_rows + TINY), table.shape[1])
-        return scaling._replace(specificity=np.float32((sums > 0) * np.sqrt(np.maximum(nats, LEAST_NATS))))
+        specificity = (sums > 0) * np.sqrt(np.maximum(nats, LEAST_NATS))
+        return scaling._replace(specificity=specificity.astype(np.float32))
 
     def times(self, factors: np.ndarray | float) -> Self:
         return self._replace(specificity=self.specificity * factors)
@@ -61,7 +62,7 @@ def relevance(table: sparse.csr_array, labels: np.ndarray) -> np.ndarray:
     """Return the root of the KL divergence of each column's spread over the clusters from their sizes."""
     sums = cluster_sums(table, labels).astype(np.float32)
     totals, sizes = sums.sum(axis=1, keepdims=True), sums.sum(axis=0) / (sums.sum() + TINY) + TINY
-    n_rows = np.float32(np.bincount(table.indices, minlength=table.shape[1]))[:, None]
+    n_rows = np.bincount(table.indices, minlength=table.shape[1]).astype(np.float32)[:, None]
     shares = (sums / (totals + TINY) * n_rows + SHRINKAGE * sizes) / (n_rows + SHRINKAGE)
     return np.sqrt(np.maximum(np.sum(shares * np.log(shares / sizes + TINY), axis=1), LEAST_NATS))
 

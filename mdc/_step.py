@@ -52,7 +52,7 @@ def run_step(
         capacity = capacity_for(max(most, count))
     # Reassignment wears down a large, broad cluster, so it is as short and as cold as the balance is low.
     passes = np.int32(np.ceil(step.passes * problem.balance))
-    level, weight = np.float32([step.doubt * problem.balance, size_weight(problem.balance)])
+    level, weight = np.float32(step.doubt * problem.balance), np.float32(size_weight(problem.balance))
     pinned, cooling = devices.put((problem.pinned, Cooling(passes, level, weight)))  # type: ignore[arg-type]
 
     def attempt(start: Any) -> tuple[Any, Any]:

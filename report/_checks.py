@@ -68,7 +68,8 @@ def level_choice(scores: Mapping[int, float], count: int, others: Sequence[int])
     shares = {each: scores.get(each, 0) / top for each in sorted(ladder | {count})}
     meaning = "the most informative of the counts that score about as well as any"
     meaning += f"; also worth a look: {' and '.join(map(str, others))}" if others else ""
-    meaning += f"; scores: {', '.join(f'{share:.0%} at {each}' for each, share in shares.items())}"
+    few = sorted({min(shares), *others, count, max(shares)})
+    meaning += f"; scores: {', '.join(f'{shares[each]:.0%} at {each}' for each in few)}"
     reading = (
         "A count scores by how much better a document fits its cluster than it fits the whole collection, "
         "and than it fits the next best cluster. The score falls once clusters are only slices of a theme. "

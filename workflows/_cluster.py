@@ -42,7 +42,7 @@ class Clusters(GroupsResult):
         remoteness = curated.fitted.outlier_scores_[places]
         if len(new):
             remoteness[new] = curated.fitted.outlier_scores(corpus[new])
-        outliers = {"outlier": ticked(remoteness > 0), "outlier_score": rounded(remoteness)}
+        outliers: Columns = {"outlier": ticked(remoteness > 0), "outlier_score": rounded(remoteness)}
         self._outliers = np.argsort(-remoteness, kind="stable")[: np.sum(remoteness > 0)]
         return clusters, {"confidence": rounded(confidence), **outliers}
 

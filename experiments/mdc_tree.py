@@ -10,7 +10,7 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import normalized_mutual_info_score, roc_auc_score
 
 from cotopic import MDC, Corpus
-from cotopic.datasets._files import WORDS, locate
+from cotopic.datasets import WORDS, locate
 from experiments import short_texts
 from experiments._harness import Row, Run, grid
 from experiments.mdc_corpora import NEWS, SEEDS, load, mean_and_spread
@@ -32,31 +32,29 @@ def automatic(corpus: str, vectors: bool, seed: int, quick: bool) -> Row:
 
 
 def intents(seed: int) -> Row:
-    """A third of clinc150's out-of-scope queries join the sample, which is a third of the others."""
-    sample, splits = (
-        short_texts.load("clinc150", seed),
-        json.loads(locate("clinc150/data_full.json").read_bytes()),
-    )
+    """Return the scores of two levels on clinc150's sample, with a third of its out-of-scope queries."""
+    sample = short_texts.load("clinc150", seed)
+    splits = json.loads(locate("clinc150/data_full.json").read_bytes())
     assert sample.texts is not None and sample.vectors is not None and sample.labels is not None
-    strays = [text for split in ("oos_train", "oos_val", "oos_test") for text, _ in splits[split]][::3]
-    vectors = np.vstack([sample.vectors, short_texts.embed(strays)])
-    counts = Corpus.from_texts([*sample.texts, *strays], tokeniser=WORDS).prune(min_count=4).counts
+    outside = [text for split in ("oos_train", "oos_val", "oos_test") for text, _ in splits[split]][::3]
+    vectors = np.vstack([sample.vectors, short_texts.embed(outside)])
+    counts = Corpus.from_texts([*sample.texts, *outside], tokeniser=WORDS).prune(min_count=4).counts
     model = MDC((10, 150), random_state=seed).fit(Corpus(counts, vectors=vectors))
 
     domains = json.loads(locate("clinc150/domains.json").read_bytes())
     domain_of = {intent: domain for domain, some in domains.items() for intent in some}
-    is_stray, flagged = np.arange(len(vectors)) >= len(sample), model.outlier_scores_ > 0
+    is_outside, flagged = np.arange(len(vectors)) >= len(sample), model.outlier_scores_ > 0
     distances = KMeans(150, n_init=1, random_state=seed).fit_transform(vectors).min(axis=1)
     return {
         "NMI of 10 parents": normalized_mutual_info_score(
-            [*map(domain_of.get, sample.labels)], model.cut(10)[~is_stray]
+            [*map(domain_of.get, sample.labels)], model.cut(10)[~is_outside]
         ),
-        "NMI of 150 clusters": normalized_mutual_info_score(sample.labels, model.labels_[~is_stray]),
+        "NMI of 150 clusters": normalized_mutual_info_score(sample.labels, model.labels_[~is_outside]),
         "smallest cluster": np.bincount(model.labels_).min(),
-        "AUC": roc_auc_score(is_stray, model.outlier_scores_),
-        "AUC of k-means": roc_auc_score(is_stray, distances),
-        "flagged, out of scope": flagged[is_stray].mean(),
-        "flagged, in scope": flagged[~is_stray].mean(),
+        "AUC": roc_auc_score(is_outside, model.outlier_scores_),
+        "AUC of k-means": roc_auc_score(is_outside, distances),
+        "flagged, out of scope": flagged[is_outside].mean(),
+        "flagged, in scope": flagged[~is_outside].mean(),
     }
 
 

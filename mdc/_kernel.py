@@ -10,10 +10,15 @@ from cotopic.runtime import jit
 
 
 def kernel(*static: str) -> Callable[[Callable[..., Any]], Any]:
-    """`jax.jit`, with our compiler options on a call from the host. JAX allows none inside a trace."""
+    """Return a decorator like `runtime.jit`. Inside a trace, where JAX allows no options, it sets none."""
 
     def decorate(function: Callable[..., Any]) -> Any:
-        inner, outer = jax.jit(function, static_argnames=static), jit(function, static_argnames=static)
+        @wraps(function)
+        def precise(*args: Any, **kwargs: Any) -> Any:
+            with jax.default_matmul_precision("highest"):
+                return function(*args, **kwargs)
+
+        inner, outer = jax.jit(precise, static_argnames=static), jit(function, static_argnames=static)
 
         @wraps(function)
         def call(*args: Any) -> Any:

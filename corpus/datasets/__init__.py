@@ -6,6 +6,7 @@ there, and otherwise downloads them once into the user's cache.
 
 from cotopic.datasets._archives import load_20newsgroups, load_enron, load_film_reviews
 from cotopic.datasets._docstrings import load_scipy_docstrings
+from cotopic.datasets._files import WORDS as WORDS, locate as locate
 from cotopic.datasets._tables import load_acm, load_classic3, load_cora, load_freebase, load_poliblog
 from cotopic.datasets._texts import load_gadarian, load_state_of_the_union, load_texts
 

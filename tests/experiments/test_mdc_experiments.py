@@ -8,12 +8,12 @@ from cotopic.datasets import load_classic3, load_poliblog, load_texts
 from experiments import (
     constants,
     mdc_ablation,
-    mdc_accelerator_path,
     mdc_bekkerman,
     mdc_benchmark,
     mdc_choices,
     mdc_corpora,
     mdc_million,
+    mdc_tree,
     mdc_vectors,
     side_by_side,
 )
@@ -80,9 +80,8 @@ def test_the_million(quick):
 
 
 @pytest.mark.exhaustive
-def test_the_accelerators_path(quick):
-    [row] = quick(mdc_accelerator_path, "wide").itertuples()
-    assert row.purity > 0.9 and row.blocks > 0
+def test_the_tree(quick):
+    assert 0.5 < quick(mdc_tree, "auto").kept.item() <= 1.01
 
 
 @pytest.mark.exhaustive

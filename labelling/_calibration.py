@@ -24,6 +24,26 @@ CHOSEN_WORTH = 100
 Scores = Float[np.ndarray, "docs classes"]
 
 
+@saved("Saturation")
+class Saturation(NamedTuple):
+    """A map of scores that is linear up to `start`, and logarithmic above it. Its slope at a score of 1 is 1.
+
+    The questions lie far apart, so the temperature is learned from weak scores, and applied to strong ones.
+    With a linear map those come out too certain: the mean calibration error is 0.084, against 0.064.
+    """
+
+    start: float = 0.8
+    width: float = 0.4
+
+    def __call__(self, scores: Scores) -> Scores:
+        slope = 1 + max(1 - self.start, 0) / self.width
+        excess = np.maximum(scores - self.start, 0)
+        return slope * (scores - excess + self.width * np.log1p(excess / self.width))
+
+
+LINEAR = Saturation(start=1e9)
+
+
 @saved("Softmax")
 class Softmax(NamedTuple):
     """Temperature scaling of the sum of two scores: that of the answers, and that of the prototypes.
@@ -37,6 +57,7 @@ class Softmax(NamedTuple):
     inverse_temperature: float
     prototype_weight: float
     offsets: Float[np.ndarray, " classes"]
+    saturation: Saturation
     mass: float = 1.0
 
     @classmethod
@@ -46,12 +67,13 @@ class Softmax(NamedTuple):
         codes: Int[np.ndarray, " docs"],
         weights: Float[np.ndarray, " docs"],
         centre: float,
+        saturation: Saturation = LINEAR,
         has_offset: Bool[np.ndarray, " classes"] | bool = False,
     ) -> Self:
         """Return the most probable map, under a prior whose inverse temperature is `centre`."""
 
         def of(x: np.ndarray) -> Self:
-            return cls(centre * float(np.exp(x[0])), float(x[1]), x[2] * np.asarray(has_offset))
+            return cls(centre * float(np.exp(x[0])), float(x[1]), x[2] * np.asarray(has_offset), saturation)
 
         def loss(x: np.ndarray) -> float:
             fit = weights @ special.log_softmax(of(x).logits(scores), axis=1)[np.arange(len(codes)), codes]
@@ -61,7 +83,8 @@ class Softmax(NamedTuple):
 
     def logits(self, scores: tuple[Scores, Scores]) -> Scores:
         of_answers, of_prototypes = scores
-        return self.inverse_temperature * (of_answers + self.prototype_weight * of_prototypes + self.offsets)
+        total = of_answers + self.prototype_weight * of_prototypes + self.offsets
+        return self.inverse_temperature * self.saturation(total)
 
     def __call__(self, scores: tuple[Scores, Scores]) -> Scores:
         return self.mass * special.softmax(self.logits(scores), axis=1)
@@ -92,13 +115,9 @@ class Sigmoid(NamedTuple):
         return special.expit(self.log_odds(scores))
 
 
-def usual_inverse_temperature(n_classes: int, best_score: float = USUAL_SCORE) -> float:
-    """Return the centre of the prior. It grows with the number of rivals, whose probabilities add up.
-
-    `best_score` is the mean in this collection. A low one says in part that the labels are uncertain, and in
-    part only that a regression on few answers is shrunk, so it counts for a half.
-    """
-    return (LOG_ODDS + float(np.log(n_classes))) / ((USUAL_SCORE + best_score) / 2)
+def usual_inverse_temperature(n_classes: int) -> float:
+    """Return the centre of the prior. It grows with the number of rivals, whose probabilities add up."""
+    return (LOG_ODDS + float(np.log(n_classes))) / USUAL_SCORE
 
 
 def answer_weights(is_random: Bool[np.ndarray, " answers"]) -> Float[np.ndarray, " answers"]:

@@ -1,6 +1,6 @@
 """The model of one class for each document.
 
-    probabilities = softmax(inverse temperature * (regression on the answers + similarity to the prototypes))
+    probabilities = softmax(saturation(regression on the answers + similarity to the prototypes) / temperature)
 
 The words, views and vectors are kernels of the regression, and a codebook's classes are noisy answers to it.
 The prototypes bring in the unanswered documents. The softmax is fitted last, and nothing changes its output.
@@ -12,6 +12,8 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 
 from cotopic.labelling._calibration import (
+    LINEAR,
+    Saturation,
     Scores,
     Softmax,
     answer_weights,
@@ -60,15 +62,15 @@ class ClassModel(NamedTuple):
         if isinstance(process, Process):
             prototypes, scores = _cross_fitted(evidence, process, columns)
             centre = _expected_inverse_temperature(evidence, process, prototypes, columns)
+            saturation = Saturation()
         else:
             prototypes, scores = None, _as_scores(process.held_out.mean)
-            centre = usual_inverse_temperature(len(columns.trust))
+            centre, saturation = usual_inverse_temperature(len(columns.trust)), LINEAR
 
         is_fair = columns.is_predictable
         weights = answer_weights(evidence.is_random) * is_fair
-        calibration = Softmax.fit(
-            scores, codes, weights, centre, columns.is_background & (columns.counts > 0)
-        )
+        has_offset = columns.is_background & (columns.counts > 0)
+        calibration = Softmax.fit(scores, codes, weights, centre, saturation, has_offset)
         calibration = calibration._replace(mass=columns.known_mass)
         held_out = calibration(scores)
         losses = -np.log(held_out[np.arange(len(codes)), codes][is_fair] + 1e-12)
@@ -178,18 +180,19 @@ def _cross_fitted(
 def _expected_inverse_temperature(
     evidence: Evidence, process: Process, prototypes: Prototypes, columns: _Columns
 ) -> float:
-    """Return the centre of the calibration's prior, from the scores of a quarter of the documents.
+    """Return the centre of the calibration's prior.
 
     Before any answer, the mean confidence is the names' estimated accuracy. Their part fades as answers come.
     """
     n_answers, trust = len(columns.codes), columns.trust
-    some = evidence.collection.take(slice(n_answers // 2, None, 4))
-    scores = (process.mean(some) + prototypes.scores(some))[:, ~columns.is_background]
-    usual = usual_inverse_temperature(len(trust), float(scores.max(axis=1, initial=0).mean()))
+    usual = usual_inverse_temperature(len(trust))
     if evidence.codebook is None:
         return usual
+    some = evidence.collection.take(slice(n_answers // 2, None, 4))  # A mean needs only a sample.
+    scores = (process.mean(some) + prototypes.scores(some))[:, ~columns.is_background]
     of_names = trust.sum() / (len(trust) + n_answers) if n_answers else 1
-    return usual ** (1 - of_names) * inverse_temperature_for(scores, evidence.codebook.accuracy) ** of_names
+    by_names = inverse_temperature_for(Saturation()(scores), evidence.codebook.accuracy)
+    return usual ** (1 - of_names) * by_names**of_names
 
 
 def _as_scores(probabilities: np.ndarray) -> tuple[Scores, Scores]:

@@ -63,7 +63,7 @@ class Projection(NamedTuple):
         return self._replace(centre=centre), lengths / np.sqrt(max(1 - self.centre @ self.centre, 1e-6))
 
     def join(self, sentences: np.ndarray, words: np.ndarray) -> np.ndarray:
-        """Return both parts side by side. A row that lacks one stays short, or it would find only its like."""
+        """Return both parts side by side. A row that lacks one stays short, or would find only its like."""
         return np.hstack([self.share**0.5 * sentences, (1 - self.share) ** 0.5 * words])
 
     def move(self, joined: np.ndarray, around: np.ndarray) -> np.ndarray:

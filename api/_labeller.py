@@ -447,7 +447,7 @@ class ClusterLabeller(Plots, Estimator):
         self._learner.answers.record({}, texts)
         corpus = class_corpus(texts, fitted_columns(self), self.n_features_in_) if texts else None
         silent = self._learner.read_codebook(np.array(list(texts)), corpus)
-        self._codebook = texts
+        self._codebook: dict[Any, list[str]] = texts
         if silent := [name for name in silent if name != NONE]:
             warnings.warn(
                 f"The documents have no word of the class(es) {listing(silent)}, which are not predicted "
@@ -467,7 +467,7 @@ class ClusterLabeller(Plots, Estimator):
         checkpoint = Checkpoint(path, Devices(), seed, repr(self.clusterer).encode(), data)
         clusterers = [mdc_ensemble if part is None else clusterer(part) for part in parts]
         self._learner = ActiveLearner(seed, corpus, clusterers, self._kind, checkpoint)
-        self._codebook: dict[Any, list[str]] = {}
+        self._codebook = {}
         self._read_codebook()
         self._relabel()
         self._learner.ask_first(

@@ -62,7 +62,8 @@ def out_of_scope(seed: int) -> list[Row]:
     fitted = ClusterLabeller(3 * len(set(job.truth)), random_state=seed).fit(job.documents)
     rows: list[Row] = []
     for way, name in {"none": NONE, "one more class": "out of scope", "skipped": None}.items():
-        labeller, answers = deepcopy(fitted), np.where(job.truth == NONE, name, job.truth.astype(object))
+        labeller, answers = deepcopy(fitted), job.truth.astype(object)
+        answers[job.truth == NONE] = name
         right = labeller.spread(answers[labeller.queries_], doubtful="accept") == answers
         gap = labeller.confidence_.mean() - right.mean()
         of_none = right[job.truth == NONE].mean()
@@ -83,7 +84,7 @@ def audits(corpus: str, seed: int) -> list[Row]:
     job = read(corpus, seed) if corpus in FILES else load(corpus, seed)
     job = job._replace(truth=job.truth > np.median(job.truth), numeric=False) if corpus == FILMS else job
     labeller = ClusterLabeller(80, random_state=seed).fit(job.documents[:2000])
-    job, rows = job._replace(truth=job.truth[:2000]), []
+    job, rows = job._replace(truth=job.truth[:2000]), list[Row]()
     labeller.spread(job.truth[labeller.queries_], doubtful="accept")
     for _ in range(AUDITS):
         rows.append(audit(job, deepcopy(labeller)))

@@ -22,7 +22,8 @@ def accuracy(corpus: str, seed: int, with_slda: bool, size: int) -> Row:
     whole = datasets.load_enron(corpus) if corpus in MAILBOXES else datasets.load_texts(corpus)
     documents = shuffled(whole, seed)[:size].prune(min_count=4)
     truth, n_given = np.asarray(documents.labels), len(documents) // 2
-    given, k = np.where(np.arange(len(truth)) < n_given, truth, None), max(20, len(set(truth[:n_given])))
+    given, k = truth.astype(object), max(20, len(set(truth[:n_given])))
+    given[n_given:] = None
     ours = {"TopicSVM": cotopic.TopicSVM(k, random_state=seed)}
     if with_slda:
         ours["lexical sLDA"] = cotopic.SLDAClassifier(

@@ -89,7 +89,8 @@ class Assessment:
             drawable, later = (self._confidence[others & each] for each in (~is_later, is_later))
             found = self._curves[are_right].accuracy(drawable, later, n_docs, level)
             own = 0 if are_right else -len(self.skipped)
-        return Estimate(*(float(end + own / n_docs) for end in found[:3]), found.n)
+        value, low, high = (float(end + own / n_docs) for end in found[:3])
+        return Estimate(value, low, high, found.n)
 
     def _shares(self, has: sparse.csr_array, level: float, *, are_right: bool | None) -> Table:
         """Return the shares if each skipped question is of every class, or of none. None leaves them out."""

@@ -3,7 +3,7 @@
 Each map has a prior, since a first round has few answers.
 """
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -72,7 +72,7 @@ class Softmax(NamedTuple):
     ) -> Self:
         """Return the most probable map, under a prior whose inverse temperature is `centre`."""
 
-        def of(x: np.ndarray) -> Self:
+        def of(x: np.ndarray) -> Any:
             return cls(centre * float(np.exp(x[0])), float(x[1]), x[2] * np.asarray(has_offset), saturation)
 
         def loss(x: np.ndarray) -> float:
@@ -99,7 +99,7 @@ class Sigmoid(NamedTuple):
 
     @classmethod
     def fit(cls, scores: Scores, truth: Bool[np.ndarray, "docs classes"], prior: "Sigmoid") -> Self:
-        def of(x: np.ndarray) -> Self:
+        def of(x: np.ndarray) -> Any:
             return cls(prior.slope * float(np.exp(x[0])), prior.threshold + x[1] / prior.slope)
 
         def loss(x: np.ndarray) -> float:

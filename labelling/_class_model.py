@@ -1,6 +1,6 @@
 """The model of one class for each document.
 
-    probabilities = softmax(saturation(regression on the answers + similarity to the prototypes) / temperature)
+    probabilities = softmax(saturation(regression + similarity to the prototypes) / temperature)
 
 The words, views and vectors are kernels of the regression, and a codebook's classes are noisy answers to it.
 The prototypes bring in the unanswered documents. The softmax is fitted last, and nothing changes its output.

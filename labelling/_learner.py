@@ -138,7 +138,8 @@ class ActiveLearner:
         sample, is_random = self._sample(), self.answers.audited[self.answers.answered]
         collection = embedding.take(np.append(rows, sample[~np.isin(sample, rows)]))
         shared, candidates = (given, embedding.weighting.table_of, embedding.share, is_random), []
-        for candidate, codebook in enumerate(self.codebooks or [None] * len(embedding.vectors)):
+        for candidate in range(len(embedding.vectors)):
+            codebook = self.codebooks[candidate] if self.codebooks else None
             evidence = Evidence(collection.points(candidate), *shared, codebook, spreading)
             candidates.append(_MODELS[self.answers.kind].fit(evidence))
         self.model: LabelModel | None = LabelModel.best_of(candidates)

@@ -107,14 +107,15 @@ def _centroids(collection: Points, memberships: Scores) -> Points:
     """Return each class's mean direction. Words go to a document's likeliest class alone, to stay sparse."""
     likeliest = indicator(memberships.argmax(axis=1), memberships.shape[1]).T * memberships.max(axis=1)
     features = likeliest.astype(np.float32) @ collection.features
-    dense = (None if part is None else memberships.T @ part for part in collection[1:])
-    return _directions(Points(features, *dense))
+    sentences = None if collection.sentences is None else memberships.T @ collection.sentences
+    return _directions(Points(features, memberships.T @ collection.vectors, sentences))
 
 
 def _sum(one: Points, other: Points) -> Points:
-    return Points(*(None if a is None else a + b for a, b in zip(one, other, strict=True)))
+    sentences = None if one.sentences is None or other.sentences is None else one.sentences + other.sentences
+    return Points(one.features + other.features, one.vectors + other.vectors, sentences)
 
 
 def _directions(points: Points) -> Points:
-    dense = (None if part is None else unit(part) for part in points[1:])
-    return Points(sparse.csr_array(normalize(points.features)), *dense)
+    sentences = None if points.sentences is None else unit(points.sentences)
+    return Points(sparse.csr_array(normalize(points.features)), unit(points.vectors), sentences)

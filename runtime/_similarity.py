@@ -48,13 +48,16 @@ class Points(NamedTuple):
 
     def followed_by(self, others: "Points") -> Self:
         """Return these documents and then the others."""
-        dense = (None if a is None else np.vstack([a, b]) for a, b in zip(self[1:], others[1:], strict=True))
-        return type(self)(sparse.vstack([self.features, others.features], format="csr"), *dense)
+        features = sparse.vstack([self.features, others.features], format="csr")
+        sentences = [part.sentences for part in (self, others) if part.sentences is not None]
+        vectors = np.vstack([self.vectors, others.vectors])
+        return type(self)(features, vectors, np.vstack(sentences) if sentences else None)
 
     def combined(self, weights: Float[np.ndarray, "sums docs"]) -> Self:
         """Return a weighted sum of the documents for each row of `weights`."""
         matrix = sparse.csr_array(weights, dtype=np.float32)
-        return type(self)(*(None if part is None else matrix @ part for part in self))
+        sentences = None if self.sentences is None else matrix @ self.sentences
+        return type(self)(matrix @ self.features, matrix @ self.vectors, sentences)
 
 
 @saved("Kernel")
@@ -112,7 +115,7 @@ class Kernel(NamedTuple):
             index = index.toarray() if is_full else index
             for run in blocks(max(n_docs, 1), n_others):
                 block = some.take(run)
-                words = block.features @ index if self.words else None
+                words: Any = block.features @ index if self.words else None
                 words = words.toarray() if sparse.issparse(words) else words
                 yield on_host(_summed(np, self, words, block, others), *arrays)
             return

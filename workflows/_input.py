@@ -202,7 +202,7 @@ def _from_memory(data: Any, reader: Reader, options: Options) -> Input:
         table = frame.assign(**{blank: ""})
     if options.multilabel:
         table = table.copy()
-        for name in (name for name in table if name_key(as_text(name)) == name_key(reader.label or "")):
+        for name in (name for name in table if name_key(as_text(name)) == name_key(str(reader.label))):
             table[name] = list(map(as_cell, table[name]))
     source = reader.read(table)
 

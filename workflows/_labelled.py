@@ -86,7 +86,7 @@ class AppliedLabeller(Result):
         tags = list(map(shown, found.cells))
         page = Report(title, findings, [grouping], tags, next_step=advice * bool(themes.novel.any()))
         novel, page = with_themes(run.input.source.corpus, themes, page)
-        columns = {"prediction": found.cells, "confidence": rounded(confidence)} | novel | found.columns
+        columns = {"prediction": found.cells, "confidence": rounded(confidence), **novel, **found.columns}
         return Outcome(
             columns, page, grouping, {"name": grouping.names, **described(grouping)}, found.shares, labels
         )

@@ -84,7 +84,8 @@ class PredictResult(ClassesResult):
             confidence = confidence * (1 - themes.strength)
         if self._multilabel:
             names, rows = np.array(list(map(as_text, model.classes_.tolist()))), np.flatnonzero(is_given)
-            probabilities[rows] = as_indicators([np.intersect1d(labels[row], names) for row in rows], names)
+            known = [np.intersect1d(labels[row], names).tolist() for row in rows]
+            probabilities[rows] = as_indicators(known, names)
             found = Labelling.of_lists(corpus, names, filled, probabilities)
         else:
             sure = None if confidence is None else np.where(is_given, 1, confidence)

@@ -51,7 +51,7 @@ class Refit:
             keys = jax.random.split(keyed[0], len(self.sites))
             return {name: trace[name]["fn"].sample(key) for name, key in zip(self.sites, keys, strict=True)}
 
-        keyed = jax.random.split(key, _DRAWS), self.draws
+        keyed = jax.random.split(key, len(jax.tree.leaves(self.draws)[0])), self.draws
         return jax.device_get(jax.lax.map(draw, keyed, batch_size=_DRAWS_AT_ONCE))
 
 

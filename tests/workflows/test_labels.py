@@ -59,7 +59,7 @@ def test_python_and_the_sheet_take_turns_and_no_answer_is_lost(result, tmp_path)
     result.answer(FRAME.kind[asked[:4]], budget=0).write(desk.out)
     assert table(desk.sheet).answer.tolist() == [*FRAME.kind[asked[:4]], *[""] * 5]
     desk.answer(*FRAME.kind[asked[:4]], "garden", "", "", "", FRAME.kind[asked[8]])
-    with pytest.raises(ValueError, match="disagree on row 6"):
+    with pytest.raises(ValueError, match=r"disagree on row \d+ \(line 6\)"):
         result.answer(FRAME.kind[asked[4:8]], budget=0).write(desk.out)
     desk.answer(*FRAME.kind[asked[:4]], "", "", "", "")
     with pytest.warns(UserWarning, match="next run will use them"):

@@ -60,7 +60,8 @@ class LinearClassifier(NamedTuple):
         else:
             scores, codes = (margins, 0 * margins), truth.argmax(axis=1)
             softmax = Softmax.fit(scores, codes, 1.0 * is_fair, INVERSE_TEMPERATURE)
-            unseen = np.sum(truth.sum(axis=0) == 1) / (len(truth) + 1)  # by Good and Turing's estimate
+            # Good and Turing's estimate, with Laplace's rule so that a few labels never claim certainty.
+            unseen = (np.sum(truth.sum(axis=0) == 1) + 1) / (len(truth) + 2)
             fitted = cls(*weights, softmax._replace(mass=float(1 - unseen)))
         return fitted, fitted._calibrated(margins)
 

@@ -102,13 +102,13 @@ FAULTS = [
     ("api/_slda.py", "share * self.response_weight", "self.response_weight", "topics/test_slda.py"),
     (
         "api/_slda.py",
-        "(X, columns), self.temperature_)",
-        "(X, columns), 1.0)",
-        "workflows/test_invariance.py",
+        "(X, columns)), self.temperature_)",
+        "(X, columns)), 1.0)",
+        "saving/test_saving.py",
     ),
     ("api/_saving.py", "arrays[name].T if by_columns else arrays[name]", "arrays[name]", "saving"),
     ("workflows/_predict.py", "        known[held] = None\n", "", "workflows/test_invariance.py"),
-    ("workflows/_predict.py", "predicted == truth", "predicted != truth", "workflows/test_invariance.py"),
+    ("labelling/_linear.py", "truth[~held])\n", "~truth[~held])\n", "workflows/test_invariance.py"),
     (
         "workflows/_tables.py",
         "if _FORMULA.match(text) and not",

@@ -58,6 +58,13 @@ def test_a_file_holds_no_document_and_needs_a_fit(tmp_path, name):
         cotopic.save(clone(fitted(name)), tmp_path / "m.safetensors")
 
 
+def test_a_loaded_classifier_is_calibrated_to_other_labels(tmp_path):
+    model, documents = reloaded(fitted("SLDAClassifier"), tmp_path), corpus()
+    labels, n_docs = [*model.predict(documents)[:-5], *["unseen"] * 5], len(documents)
+    confidence = model.calibrate(documents, labels).predict_proba(documents).max(axis=1)
+    assert confidence.mean() == pytest.approx((n_docs - 5 + 1) / (n_docs + 2))
+
+
 def test_a_loaded_model_goes_on_learning_as_the_first_would(tmp_path):
     loaded, first = reloaded(fitted("LDA"), tmp_path), pickle.loads(pickle.dumps(fitted("LDA")))
     np.testing.assert_array_equal(loaded.partial_fit(NEW).components_, first.partial_fit(NEW).components_)

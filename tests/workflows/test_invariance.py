@@ -137,11 +137,6 @@ def test_the_saved_classifier_is_calibrated_as_the_command_was(survey, tmp_path,
     model, corpus = cotopic.load(saved), cotopic.read_corpus(file)
     np.testing.assert_allclose(model.predict_proba(corpus)[40:59].max(axis=1), confidence, atol=1e-4)
 
-    labels = [*model.predict(corpus)[:45], *["unseen"] * 13, None, None]
-    assert model.calibrate(corpus, labels).predict_proba(corpus)[:58].max(axis=1).mean() == pytest.approx(
-        46 / 60
-    )
-
 
 def useless_vectors(kind):
     rng = np.random.default_rng(0)

@@ -109,7 +109,7 @@ def main(argv: list[str] | None = None) -> None:
         others = grid(corpus=["sanders-r"], name=list(VARIANTS), seed=SEEDS[:2], quick=[False])
 
     run.table("accuracy", accuracy_table(run.jobs(accuracy, table)))
-    rows = run.jobs(cause, grid(seed=SEEDS[:1] if run.quick else SEEDS, name=[RAW, ONCE], quick=[run.quick]))
+    rows = run.jobs(cause, grid(seed=SEEDS[: 1 if run.quick else 2], name=[RAW, ONCE], quick=[run.quick]))
     causes = rows.drop(columns=["seed", "quick"]).groupby("name", sort=False).agg(mean_and_spread)
     run.table("causes", causes.reset_index())
     rows = run.jobs(variant, others)

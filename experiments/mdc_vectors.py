@@ -21,7 +21,7 @@ def quality(corpus: str, setting: str, seed: int, quick: bool) -> Row:
     vectors = (
         np.random.default_rng(seed).normal(size=(len(whole), 384)) if setting == RANDOM else whole.vectors
     )
-    documents = Corpus(whole.counts, views={} if corpus == "20newsgroups" else whole.views, vectors=vectors)
+    documents = Corpus(whole.counts, views=whole.views, vectors=vectors)
     model = MDC(len(set(whole.labels)), random_state=seed).fit(documents)
     return {
         "ACC": short_texts.accuracy(whole.labels, model.labels_),
@@ -41,8 +41,9 @@ def main(argv: list[str] | None = None) -> None:
     if run.quick:
         jobs = grid(corpus=["tweets"], setting=[WORDS, RANDOM], seed=[0], quick=[True])
     else:
-        corpora = [*short_texts.SHORT, *short_texts.LONG]
+        corpora = [*short_texts.SHORT, "sanders-r"]
         jobs = grid(seed=range(3), corpus=corpora, setting=[VECTORS, WORDS], quick=[False])
+        jobs += grid(seed=range(3, 10), corpus=short_texts.HEADLINE, setting=[VECTORS], quick=[False])
         jobs += grid(corpus=short_texts.SHORT, setting=[RANDOM], seed=[0], quick=[False])
     rows = run.jobs(quality, jobs)
     if not run.quick:

@@ -17,7 +17,7 @@ MOST_JUDGED = 20_000  # documents among which they are sought
 STANDARD_ERRORS = 4  # by which a gain must exceed chance
 MOST_SHARE = 0.85  # The words always keep a say: an encoder does not know a collection's own terms.
 HEAD_START = 1.4  # An encoder has read the words that its neighbours are asked to predict.
-DECISIVENESS = 4
+DECISIVENESS = 4  # the power of the two sources' ratio that gives their odds: twice as good is 16 to 1
 LEAST_SHARE = MOST_SHARE / (1 + (2 * HEAD_START) ** DECISIVENESS)  # of vectors half as good as the words
 PULL = 2.0
 

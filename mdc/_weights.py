@@ -15,6 +15,7 @@ from cotopic.mdc.schedules import WARM
 
 MOST_PILOT_CLUSTERS = 64  # Half of the words cannot place the members of more.
 LEAST_GAIN = 0.02  # nats a row, above what one fitted number can gain by chance
+# Small clusters teach few words, so vectors weigh most there, and less in clusters above the usual size.
 USUAL_SIZE, MOST_FOR_VECTORS = 100, 2.0
 
 

@@ -39,7 +39,8 @@ _GRADIENTS = {Kernel.PROPOSED: 10, Kernel.HAMILTONIAN: 7, Kernel.MATCHED: 4}
 _SHORT_WORK, _LONG_WORK = 2**33, 2**36
 # The fewest and the most sweeps of the first round, and of the whole chain, whatever the budget says. A
 # learned prior needs many sweeps to lose its variational bias, and a large corpus leaves it less to lose.
-_SHORT_SWEEPS, _LONG_SWEEPS = (2 * SWEEPS, 256), (64, 2**14)
+# With 256 at first, an HDP on a planted corpus leaves 4% of the tokens in spare topics; with 512, none.
+_SHORT_SWEEPS, _LONG_SWEEPS = (2 * SWEEPS, 512), (64, 2**14)
 # A chain's length in units of a lag over which it decorrelates (see `_has_mixed`). A cheap chain runs until
 # it is `_AMPLE`, and any other until it is `_WANTED`. Below `_NEEDED`, the site has not converged.
 _AMPLE, _WANTED, _NEEDED = 1000, 100, 20

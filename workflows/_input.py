@@ -30,7 +30,6 @@ from cotopic.corpus import (
     name_key,
     reading,
 )
-from cotopic.labelling import as_cell
 from cotopic.workflows import _words
 from cotopic.workflows._interface import bare, option, warn
 from cotopic.workflows._options import Options
@@ -201,6 +200,8 @@ def _from_memory(data: Any, reader: Reader, options: Options) -> Input:
         reader = replace(reader, text=[blank := _new_name("text", frame)], tokeniser=None)
         table = frame.assign(**{blank: ""})
     if options.multilabel:
+        from cotopic.labelling import as_cell  # It loads JAX, for which bad input should not wait.
+
         table = table.copy()
         for name in (name for name in table if name_key(as_text(name)) == name_key(str(reader.label))):
             table[name] = list(map(as_cell, table[name]))

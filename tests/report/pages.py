@@ -104,7 +104,11 @@ def labelled():
         ["card fees", Share(0.4, 0.3, 0.5), Share(0.9, 0.7, 1.0)],
         [LONG_NAME, Share(0.05, 0.01, 0.125), Share(np.nan, np.nan, np.nan)],
     ]
-    audit = report.audit(SimpleNamespace(task="classification", estimate=lambda: (0.8, 0.7, 0.9, 30)))
+    audit = report.audit(
+        SimpleNamespace(
+            task="classification", multilabel=False, skipped_audit_=[], estimate=lambda: (0.8, 0.7, 0.9, 30)
+        )
+    )
     many = np.array([f"{LONG_NAME[: 3 * (row % 30)]} {row % 30}" for row in range(90)], object)
     findings = report.prediction_quality(many, many, many)
     findings += Findings(

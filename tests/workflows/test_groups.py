@@ -37,7 +37,10 @@ def numbers(result):
 def test_the_tables(result):
     documents, groups = result.documents, result.groups
     pd.testing.assert_frame_equal(documents.iloc[:, :5], FRAME.rename(columns={"name": "name (input)"}))
-    assert list(documents)[5:] == ["cluster", "name", "confidence"] and type(result.model) is cotopic.MDC
+    assert (
+        list(documents)[5:] == ["cluster", "name", "confidence", "outlier", "outlier_score"]
+        and type(result.model) is cotopic.MDC
+    )
     assert list(groups) == ["cluster", "name", "share", "documents", "words", "typical_text"]
     assert (
         groups.documents.tolist() == [20] * 4

@@ -71,7 +71,9 @@ def _fused(first: Array, second: Array, rows: Rows, *, result: str, n_rows: int)
         return sum(parts[1:], parts[0])
     slices = _slices(first, slice_width(first.shape[1]))
     parts = [part[:, None] * _lookup(second, rows, start, part.shape[1]) for start, part in slices.items()]
-    return jnp.matmul(sum(parts[1:], parts[0]), jnp.ones(parts[0].shape[2], first.dtype), precision="highest")
+    # With one vector of ones for all runs, XLA would flatten the sum, which makes it twice as slow.
+    ones = jax.lax.optimization_barrier(jnp.ones((len(rows), parts[0].shape[2]), first.dtype))
+    return jnp.einsum("rcl,rl->rc", sum(parts[1:], parts[0]), ones, precision="highest")
 
 
 def _scattered(cells: Array, weights: Array, rows: Rows, n_rows: int) -> Array:

@@ -16,8 +16,13 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 _AXIS = "devices"
 # XLA's fusions for the library YNNPACK miscompile a large product that a reduction follows (JAX issue 39103).
 _SAFE_COMPILER = {"xla_cpu_experimental_ynn_fusion_type": ""}
-# These compile in half the time, and the code is as fast.
-_QUICK_COMPILER = {"xla_cpu_use_fusion_emitters": False, "xla_backend_optimization_level": 1}
+_QUICK_COMPILER = {
+    # These two compile in half the time, and the code is as fast.
+    "xla_cpu_use_fusion_emitters": False,
+    "xla_backend_optimization_level": 1,
+    # A loop that is divided among threads is not vectorised, so two cores took five times as long as one.
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+}
 
 
 @dataclass(frozen=True)

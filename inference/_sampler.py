@@ -30,8 +30,8 @@ from cotopic.models import Batch
 
 # Stochastic EM's step is this many times 1 / sqrt(documents), which is the standard error of a parameter when
 # each document gives one unit of information. Plain EM creeps where documents are short: after 192 sweeps on
-# the State of the Union, STM had deviations a sixth too small. With this step and momentum they get as far in
-# 24 sweeps.
+# the State of the Union, STM had deviations a sixth too small. This step and momentum get there several
+# times as fast.
 _DEVIATIONS_A_STEP, _MOMENTUM = 12, 0.9
 
 
@@ -179,7 +179,11 @@ class Sampler(Method):
 
     @property
     def _optimizer(self) -> optax.GradientTransformation:
-        return self.optimizer or optax.adam(1.0, b1=_MOMENTUM, b2=_MOMENTUM)
+        """Its momentum builds up as Nesterov's does. At full momentum a short chain would overshoot."""
+        adam = optax.inject_hyperparams(optax.adam)
+        return self.optimizer or adam(
+            1.0, b1=lambda t: jnp.minimum((t + 1) / (t + 6), _MOMENTUM), b2=_MOMENTUM
+        )
 
     def _em_step(self, density: Augmented, position: Position, moments: Any) -> tuple[Position, Any]:
         """Take one step of stochastic EM. By Fisher's identity, it follows the marginal likelihood."""

@@ -29,10 +29,9 @@ from cotopic.inference._tokens import Capacity, assign
 from cotopic.models import Batch
 
 # Stochastic EM's step is this many times 1 / sqrt(documents), which is the standard error of a parameter when
-# each document gives one unit of information. Plain EM creeps where documents are short: after 192 sweeps on
-# the State of the Union, STM had deviations a sixth too small. This step and momentum get there several
-# times as fast.
-_DEVIATIONS_A_STEP, _MOMENTUM = 12, 0.9
+# each document gives one unit of information. Three times the step, with a momentum of 0.9, gets STM's
+# covariance to rest sooner, but its noise doubled the variance of a planted CTM with 15 tokens a document.
+_DEVIATIONS_A_STEP = 4
 
 
 class Chain(NamedTuple):
@@ -179,11 +178,7 @@ class Sampler(Method):
 
     @property
     def _optimizer(self) -> optax.GradientTransformation:
-        """Its momentum builds up as Nesterov's does. At full momentum a short chain would overshoot."""
-        adam = optax.inject_hyperparams(optax.adam)
-        return self.optimizer or adam(
-            1.0, b1=lambda t: jnp.minimum((t + 1) / (t + 6), _MOMENTUM), b2=_MOMENTUM
-        )
+        return self.optimizer or optax.adam(1.0, b1=0.5, b2=0.9)
 
     def _em_step(self, density: Augmented, position: Position, moments: Any) -> tuple[Position, Any]:
         """Take one step of stochastic EM. By Fisher's identity, it follows the marginal likelihood."""

@@ -13,7 +13,6 @@ import numpy as np
 
 import cotopic
 from cotopic.corpus import Corpus, Task, listing, locate, why_empty, with_vectors
-from cotopic.labelling import classes_in
 from cotopic.report import Figure, counted
 from cotopic.workflows import _vectors, _words
 from cotopic.workflows._effects import comparing
@@ -129,7 +128,7 @@ class Run:
             return np.full(len(self.corpus), None)
         with self.input.reading():
             lists = read_lists(typed.cells, typed.places)
-            check_classes(np.array(classes_in(lists), object))
+            check_classes(np.array([label for labels in lists if labels for label in labels], object))
         return lists
 
     def check_multilabel(self, model: Any) -> bool:

@@ -19,7 +19,6 @@ from cotopic.workflows._effects import comparing
 from cotopic.workflows._input import Input, read_input, typed_cells
 from cotopic.workflows._interface import bare, interface, option, say, warn, working
 from cotopic.workflows._keywords import with_phrases
-from cotopic.workflows._labelling import read_lists
 from cotopic.workflows._options import MOST_GROUPS, NOUNS
 from cotopic.workflows._request import Request
 from cotopic.workflows._saved import Saved
@@ -124,6 +123,8 @@ class Run:
 
     def label_lists(self) -> np.ndarray:
         """Return each document's list of labels, or None where it has no answer."""
+        from cotopic.workflows._labelling import read_lists  # It loads JAX, so bad input is refused first.
+
         if (typed := self.input.source.labels) is None:
             return np.full(len(self.corpus), None)
         with self.input.reading():

@@ -71,8 +71,9 @@ def hierarchy():
             level = numpyro.sample("level", dist.Normal(batch["x"] @ weights, 1.0))
             numpyro.sample("y", dist.Normal(level, 2.0), obs=batch.get("y"))
 
-    x = np.column_stack([np.ones(600), RNG.normal(3, 1, 600)])
-    data = {"counts": COUNTS, "x": x, "y": RNG.normal(x @ [1, -0.5], np.sqrt(5))}
+    rng = np.random.default_rng(0)
+    x = np.column_stack([np.ones(600), rng.normal(3, 1, 600)])
+    data = {"counts": COUNTS, "x": x, "y": rng.normal(x @ [1, -0.5], np.sqrt(5))}
     covariance = np.linalg.inv(x.T @ x / 5 + np.eye(2) / 4)
     return inference.fit(KEY, model, data), data, covariance @ x.T @ data["y"] / 5, covariance
 
@@ -84,9 +85,8 @@ def test_small_sites_get_their_joint_posterior_with_the_documents_integrated_out
     assert posterior.converged and np.all(np.abs(posterior.means["weights"] - mean) < 0.5 * deviations)
     np.testing.assert_allclose(posterior.deviations["weights"], deviations, rtol=0.15)
     np.testing.assert_allclose(np.cov(posterior.sample(KEY, 2000)["weights"].T), covariance, rtol=0.3)
-    np.testing.assert_allclose(
-        posterior.infer(data)["level"], 0.8 * data["x"] @ mean + 0.2 * data["y"], atol=0.06
-    )
+    given_the_weights = 0.8 * data["x"] @ posterior.means["weights"] + 0.2 * data["y"]
+    np.testing.assert_allclose(posterior.infer(data)["level"], given_the_weights, atol=0.03)
 
 
 def test_draws_of_the_documents_feed_predictive_and_arviz(hierarchy):

@@ -16,10 +16,15 @@ from cotopic.inference._recovery import SiteRecovery
 from cotopic.models import Words
 from tests.planted import Planted, cosines, planted
 
-KEY, RNG = jax.random.key(0), np.random.default_rng(0)
+KEY = jax.random.key(0)
 TRUTH = planted(n_words=1200)
 COUNTS, TOPICS = TRUTH.counts, TRUTH.topic_words
 exhaustive = pytest.mark.exhaustive
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
 
 
 def drawn(chances, length=60):
@@ -33,7 +38,7 @@ def topics(batch, n=4):
         return numpyro.sample("topic_words", dist.Dirichlet(jnp.full(batch.n_words, 0.2)))
 
 
-def test_beta_and_gamma_sites_get_their_exact_posteriors_shared_or_not():
+def test_beta_and_gamma_sites_get_their_exact_posteriors_shared_or_not(rng):
     def model(batch):
         rate = numpyro.sample("rate", dist.Gamma(2.0, 1.0))
         coin = numpyro.sample("coin", dist.Beta(2.0, 3.0))
@@ -47,7 +52,7 @@ def test_beta_and_gamma_sites_get_their_exact_posteriors_shared_or_not():
                 "calls", dist.Poisson(4 * numpyro.sample("own rate", dist.Gamma(0.5, 2.0))), obs=batch["k"]
             )
 
-    k = RNG.binomial(5, 0.3, 600)
+    k = rng.binomial(5, 0.3, 600)
     posterior = inference.fit(KEY, model, data := {"counts": COUNTS, "k": k})
     for name, exact in {
         "rate": stats.gamma(2 + 80 * 600, scale=1 / 601),
@@ -101,14 +106,14 @@ def test_draws_of_the_documents_feed_predictive_and_arviz(hierarchy):
 
 
 @exhaustive
-def test_a_discrete_site_is_summed_out_and_scores_held_out_words():
+def test_a_discrete_site_is_summed_out_and_scores_held_out_words(rng):
     def unigrams(batch):
         topic_words, sizes = topics(batch), numpyro.sample("sizes", dist.Dirichlet(jnp.ones(4)))
         with numpyro.plate("documents", batch.size):
             chosen = jax.nn.one_hot(numpyro.sample("topic", dist.Categorical(sizes)), 4)
             numpyro.sample("words", Words(chosen, topic_words, batch.counts.lengths), obs=batch.counts)
 
-    kinds = RNG.choice(4, 600, p=[0.1, 0.2, 0.3, 0.4])
+    kinds = rng.choice(4, 600, p=[0.1, 0.2, 0.3, 0.4])
     posterior = inference.fit(KEY, unigrams, drawn(TOPICS[kinds]))
     found, sizes = posterior.means["topic_words"], posterior.means["sizes"]
     np.testing.assert_allclose(sizes[TRUTH.order(found)], (1 + np.bincount(kinds)) / 604, atol=0.01)
@@ -120,7 +125,7 @@ def test_a_discrete_site_is_summed_out_and_scores_held_out_words():
 
 
 @exhaustive
-def test_a_spike_and_slab_weighs_each_branch_by_its_evidence():
+def test_a_spike_and_slab_weighs_each_branch_by_its_evidence(rng):
     def model(batch):
         share = numpyro.sample("share", dist.Beta(1.0, 1.0))
         with numpyro.plate("documents", batch.size):
@@ -128,7 +133,7 @@ def test_a_spike_and_slab_weighs_each_branch_by_its_evidence():
             level = numpyro.sample("level", dist.Normal(0.0, 0.1 + 2.9 * on))
             numpyro.sample("y", dist.Normal(level, 1.0), obs=batch["y"])
 
-    y = RNG.normal(0, np.where(RNG.random(600) < 0.3, np.sqrt(10), np.sqrt(1.01)))
+    y = rng.normal(0, np.where(rng.random(600) < 0.3, np.sqrt(10), np.sqrt(1.01)))
     posterior = inference.fit(KEY, model, data := {"counts": COUNTS, "y": y})
     grid, (on, off) = np.linspace(0.01, 0.99, 999)[:, None], stats.norm.pdf(y, 0, np.sqrt([[10], [1.01]]))
     exact = stats.rv_discrete(
@@ -144,7 +149,7 @@ def test_a_spike_and_slab_weighs_each_branch_by_its_evidence():
 
 
 @exhaustive
-def test_a_sparse_covariate_of_any_width_reaches_the_program_whole():
+def test_a_sparse_covariate_of_any_width_reaches_the_program_whole(rng):
     def model(batch):
         models.lda(batch, 4)
         spread = numpyro.param("spread", 1.0, constraint=dist.constraints.positive)
@@ -152,15 +157,15 @@ def test_a_sparse_covariate_of_any_width_reaches_the_program_whole():
             level = numpyro.sample("level", dist.Normal(0.0, spread))
             numpyro.sample("y", dist.Normal(level + 10 * batch["tags"].lengths, 1.0), obs=batch["y"])
 
-    y, tags = RNG.normal(10, np.sqrt(5), 600), sparse.eye_array(600, 1500, format="csr")
+    y, tags = rng.normal(10, np.sqrt(5), 600), sparse.eye_array(600, 1500, format="csr")
     posterior = inference.fit(KEY, model, {"counts": COUNTS, "y": y, "tags": tags})
     assert posterior.means["spread"] == pytest.approx(np.sqrt(np.mean((y - 10) ** 2) - 1), rel=0.05)
 
 
 @exhaustive
-def test_labels_keywords_and_a_researchers_start_say_which_topic_goes_where():
-    labels = (RNG.random((600, 4)).argsort(1) < 2).astype(float)
-    data = {"counts": drawn((RNG.gamma(1, size=labels.shape) * labels) @ TOPICS), "labels": labels}
+def test_labels_keywords_and_a_researchers_start_say_which_topic_goes_where(rng):
+    labels = (rng.random((600, 4)).argsort(1) < 2).astype(float)
+    data = {"counts": drawn((rng.gamma(1, size=labels.shape) * labels) @ TOPICS), "labels": labels}
     labelled = inference.fit(KEY, lambda batch: models.lda(batch, 4, batch["labels"]), data)
     assert cosines(TOPICS, labelled.means["topic_words"]).diagonal().min() > 0.95
     assert (labelled.infer(data)["proportions"] * (1 - labels)).max() < 1e-6
@@ -223,9 +228,9 @@ def test_another_spelling_of_lda_gives_its_fit(model):
 
 
 @exhaustive
-def test_topics_for_each_group_and_topics_that_are_a_softmax():
+def test_topics_for_each_group_and_topics_that_are_a_softmax(rng):
     side = np.arange(600) % 2
-    truth = np.stack([TOPICS, TOPICS * np.exp(RNG.normal(0, 0.7, 1200))])
+    truth = np.stack([TOPICS, TOPICS * np.exp(rng.normal(0, 0.7, 1200))])
     counts = drawn(
         np.einsum("dt,dtw->dw", TRUTH.proportions, (truth / truth.sum(2, keepdims=True))[side]), 200
     )

@@ -20,7 +20,7 @@ _QUICK_COMPILER = {
     # These two compile in half the time, and the code is as fast.
     "xla_cpu_use_fusion_emitters": False,
     "xla_backend_optimization_level": 1,
-    # A loop that is divided among threads is not vectorised, so two cores took five times as long as one.
+    # A loop that is divided among threads is not vectorised, and can take five times as long.
     "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
 }
 

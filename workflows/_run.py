@@ -123,13 +123,15 @@ class Run:
 
     def label_lists(self) -> np.ndarray:
         """Return each document's list of labels, or None where it has no answer."""
-        from cotopic.workflows._labelling import read_lists  # It loads JAX, so bad input is refused first.
+        # These load JAX, for which bad input should not wait.
+        from cotopic.labelling import classes_in
+        from cotopic.workflows._labelling import read_lists
 
         if (typed := self.input.source.labels) is None:
             return np.full(len(self.corpus), None)
         with self.input.reading():
             lists = read_lists(typed.cells, typed.places)
-            check_classes(np.array([label for labels in lists if labels for label in labels], object))
+            check_classes(np.array(classes_in(lists), object))
         return lists
 
     def check_multilabel(self, model: Any) -> bool:

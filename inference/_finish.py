@@ -94,11 +94,11 @@ def _run_to_convergence(chains: Chains, tol: float, show: Callable[..., Any]) ->
     ]
     most = int(np.clip(_LONG_WORK / work, *_LONG_SWEEPS))
     start = joined(run(int(np.clip(_SHORT_WORK / work, *_SHORT_SWEEPS)) // 2, is_warm=False))
-    moving, kept = [name for name in start if name not in sampled], list[dict[str, np.ndarray]]()
+    others, kept = [name for name in start if name not in sampled], list[dict[str, np.ndarray]]()
     while True:
         kept += run(min(chains.sweeps, most - chains.sweeps), is_warm=True)
         trace = joined(kept)
-        moving = [name for name in moving if _drifts(start[name][0, 0], trace[name][0], tol)]
+        moving = [name for name in others if _drifts(start[name][0, 0], trace[name][0], tol)]
         unconverged = moving + [name for name in sampled if not _has_mixed(trace[name][0], _NEEDED)]
         wanted = _AMPLE if 2 * chains.sweeps * work < _SHORT_WORK else _WANTED
         if chains.sweeps >= most or not (moving or any(not _has_mixed(trace[n][0], wanted) for n in sampled)):

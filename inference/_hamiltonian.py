@@ -2,6 +2,9 @@
 
 The target changes with every sweep, so a metric cannot be read off the draws, whose spread is the marginal
 one. The mean squared gradient is the conditional curvature, and serves as a diagonal metric.
+
+A prior with strong correlations would make every document's steps as short as its shortest axis. So the
+documents also share a linear change of coordinates, in which their gradients are uncorrelated.
 """
 
 from collections.abc import Callable
@@ -28,11 +31,19 @@ class Tuning(NamedTuple):
     curvature: Float[Array, "*rows dims"]
     log_step: Float[Array, "*rows"]
     updates: Float[Array, ""]
+    axes: Float[Array, "some some"]  # of the rows' first coordinates; the others are left as they are
 
     @classmethod
-    def first(cls, at: Array) -> Self:
+    def first(cls, at: Array, n_correlated: int = 0) -> Self:
         """Return a unit metric, and the step size dims ** -1/4 that suits a standard normal."""
-        return cls(jnp.ones_like(at), jnp.full(at.shape[:-1], -jnp.log(at.shape[-1]) / 4), jnp.zeros(()))
+        log_step = jnp.full(at.shape[:-1], -jnp.log(at.shape[-1]) / 4)
+        return cls(jnp.ones_like(at), log_step, jnp.zeros(()), jnp.eye(n_correlated))
+
+    def along_axes(self, offsets: Float[Array, "rows dims"]) -> Float[Array, "rows dims"]:
+        """Return the offsets in the target's own coordinates."""
+        if not (n := len(self.axes)):
+            return offsets
+        return jnp.hstack([offsets[:, :n] @ self.axes, offsets[:, n:]])
 
     def adapted(self, gradient: Array, acceptance: Array, least: Array, is_on: Array) -> "Tuning":
         """Return the tuning after one more move. Later moves weigh more, since the first are untuned."""
@@ -42,8 +53,17 @@ class Tuning(NamedTuple):
         curvature = jnp.maximum(self.curvature + weight * (squares - self.curvature), least)
         log_step = self.log_step + jnp.sqrt(weight) * (acceptance - _ACCEPTANCE)
         # The step stays below exp(0.3) = 1.35, since leapfrog on a unit normal is unstable from 2.
-        new = Tuning(curvature, jnp.minimum(log_step, 0.3), self.updates + 1)
+        new = Tuning(curvature, jnp.minimum(log_step, 0.3), self.updates + 1, self.axes)
+        if n := len(self.axes):
+            new = new._replace(axes=_decorrelating(gradient[:, :n], weight) @ self.axes)
         return jax.tree.map(lambda new, old: jnp.where(is_on, new, old), new, self)
+
+
+def _decorrelating(gradients: Float[Array, "rows dims"], weight: Array) -> Float[Array, "dims dims"]:
+    """Return the symmetric matrix that removes the share `weight` of the columns' correlations."""
+    columns = jnp.nan_to_num(gradients / jnp.linalg.norm(gradients, axis=0))
+    values, vectors = jnp.linalg.eigh(columns.T @ columns)
+    return vectors * (1 + weight * (values - 1)) ** -0.5 @ vectors.T
 
 
 class Move(NamedTuple):
@@ -65,7 +85,7 @@ def in_each_row(
     jitter, uniforms = jax.random.uniform(uniform_key, (2, len(at)))
     # Each row's own step size is part of its coordinates, in which every step has length 1.
     scale = ((0.5 + jitter) * jnp.exp(tuning.log_step))[:, None] / jnp.sqrt(tuning.curvature)
-    density = hoisted(lambda offset: log_density(at + scale * offset), at)
+    density = hoisted(lambda offset: log_density(at + tuning.along_axes(scale * offset)), at)
     _, leapfrog = velocity_verlet(lambda offset: -density(offset).sum(), _kinetic)
 
     def step(state: IntegratorState, length: Array) -> tuple[IntegratorState, Array]:
@@ -78,8 +98,8 @@ def in_each_row(
     end, energies = jax.lax.scan(step, start, jnp.ones(LEAPFROG_STEPS + 1).at[0].set(0))
     acceptance = jnp.nan_to_num(jnp.exp(jnp.minimum(energies[0] - energies[-1], 0)), nan=0)
     moved = (uniforms < acceptance)[:, None]
-    gradient = jnp.where(moved, end.z_grad / scale, jnp.sqrt(tuning.curvature))
-    return Move(jnp.where(moved, at + scale * end.z, at), gradient, acceptance)
+    gradient = jnp.where(moved, end.z_grad / scale, jnp.sqrt(tuning.curvature) * jnp.sign(start.r))
+    return Move(jnp.where(moved, at + tuning.along_axes(scale * end.z), at), gradient, acceptance)
 
 
 def nuts(

@@ -71,9 +71,10 @@ def propose_from_counts(key: Array, density: Augmented, position: Position, name
 
 def in_rows(position: Position, names: list[str]) -> tuple[Array, Callable[[Array], Position]]:
     """Return these local sites side by side, a row for each document, and the way back."""
-    sites = {name: position[name] for name in names}
-    unravel = ravel_pytree(jax.tree.map(lambda rows: rows[0], sites))[1]
-    return jax.vmap(lambda row: ravel_pytree(row)[0])(sites), jax.vmap(unravel)
+    sites = [position[name] for name in names]
+    unravel = jax.vmap(ravel_pytree([rows[0] for rows in sites])[1])
+    rows = jax.vmap(lambda row: ravel_pytree(row)[0])(sites)
+    return rows, lambda rows: dict(zip(names, unravel(rows), strict=True))
 
 
 def move_documents(

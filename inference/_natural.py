@@ -16,24 +16,26 @@ import optax
 from jaxtyping import Array
 from numpyro.distributions.transforms import IndependentTransform
 
-from cotopic.inference import _start
+from cotopic.inference._adam import decay, decaying_adam
 from cotopic.inference._conjugate import GUIDES, Conjugate, Guide, mean
 from cotopic.inference._density import Density, Point
+from cotopic.inference._first_point import first_point
 from cotopic.inference._local import Branch, Documents
-from cotopic.inference._objectives import UPDATES, Joint, Objective, conjugate_updates
+from cotopic.inference._objectives import UPDATES, Joint, Objective
 from cotopic.inference._plan import Plan
 from cotopic.inference._program import (
     Arrays,
     Program,
     Trace,
     column,
+    floats,
     named,
     restored,
     run,
     shared_values,
     to_support,
 )
-from cotopic.inference._start import misfit, mixture
+from cotopic.inference._start import mixture
 from cotopic.models import Batch
 from cotopic.runtime import saved
 
@@ -47,10 +49,6 @@ _LEAST_EPOCH_RATE = 16
 # Documents that the counts remember for each joint value of the discrete sites. With under 200, a mixture
 # loses components.
 _DOCUMENTS_PER_VALUE = 1000
-# Adam moves an unconstrained value by about its rate, so this covers one unit in ten steps.
-_FIRST_ADAM_RATE = 0.1
-# The fraction of that rate for a network's weights, each of which moves every output.
-_NETWORK_RATE = 0.05
 # The normal guides start nearly as points, so that their noise does not disturb the starting topics.
 _FIRST_SCALE = 0.01
 # Antithetic draws for the moments of a site whose entries constrain each other, where quadrature does not
@@ -74,11 +72,6 @@ class State(NamedTuple):
     optimizer: Arrays  # its leaves by name, so that the whole state is plain arrays
     rates: Arrays = {}  # of the Gamma sites
     factors: Arrays = {}  # in files of format 2, each small site's rows of a factor of their joint covariance
-
-
-def decay(steps: Array) -> Array:
-    """Return the factor by which the step sizes have fallen after so many steps (Robbins and Monro)."""
-    return (1 + steps / 64) ** -0.5
 
 
 def _moved(old: Array, expected: Array, rate: Array, share: Array, counts: Array) -> Array:
@@ -149,29 +142,7 @@ class NaturalGradient:
 
     def init(self, key: Array, batch: Batch, proposal: Array | None, values: dict[str, Any]) -> State:
         """Return the first state: at `values` or else at the priors, and then fitted to the proposal."""
-        sites, trace = self.program.sites, run(self.program.model, batch, values, key=key)
-        starts = {name: Conjugate.of(trace[name]) for name in sites.conjugate}
-        for place, (name, prior) in enumerate(starts.items()):
-            if name in values:  # as if every document had shown it once
-                weight = batch.present.sum() / batch.share
-                internal = prior.form.internal(jnp.asarray(values[name], float))
-                starts[name] = prior._replace(
-                    counts=weight * internal, rates=weight * jnp.ones_like(internal)
-                )
-            else:
-                noise = jax.random.exponential(jax.random.fold_in(key, place), prior.prior.shape)
-                starts[name] = prior.started(noise)
-        point = Point(
-            counts={name: start.counts for name, start in starts.items()},
-            rates={name: start.rates for name, start in starts.items() if start.form.family == "gamma"},  # type: ignore[misc]
-            free={
-                name: floats(to_support(trace[name]).inv(trace[name]["value"]))
-                for name in sites.other + sites.params
-            },
-        )
-        if proposal is not None:
-            unset = [name for name in self.startable if name not in values]
-            point = self._fitted_to_proposal(key, floats(proposal), point, batch, unset)
+        point, sites = first_point(key, self.density, batch, proposal, values), self.program.sites
         log_scales = {name: jnp.full_like(point.free[name], jnp.log(_FIRST_SCALE)) for name in sites.other}
         optimizer = named(self._optimizer.init((point.free, log_scales)))
         zero = jnp.zeros(())
@@ -339,84 +310,9 @@ class NaturalGradient:
             )
         return point
 
-    def _fitted_to_proposal(
-        self, key: Array, proposal: Array, point: Point, batch: Batch, names: list[str]
-    ) -> Point:
-        """Return the point at which the topics best match the proposal, moving only the sites `names`."""
-        density, program = self.density, self.program
-        adam = optax.adam(optax.linear_schedule(*_start.RATES, _start.STEPS))
-        likelihood = next(iter(program.words))
-        names = [name for name in names if likelihood in program.reaches[name]]
-        for name in names:
-            if likelihood in program.mixes.get(name, ()) and program.layouts[name].shape == proposal.shape:
-                site = Conjugate.of(density.trace(point, batch)[name])
-                return point.moved(counts={name: site.started(site.form.internal(proposal)).counts})
-
-        def total(point: Point) -> Array:
-            _, topics = mixture(program, density.trace(point, batch), batch)
-            return density.of_corpus(point, batch) - misfit(proposal, topics)
-
-        def step(carry: tuple[Point, Any], _: None) -> tuple[tuple[Point, Any], None]:
-            point, moments = carry
-            means = density.plug_in_values(
-                point, batch, program.sites.conjugate, lambda name, site: site.mean
-            )
-            centre = point._replace(values=means)
-            counts = conjugate_updates(key, density, total, centre)[0]
-            for name in point.rates.keys() & names:
-                site = Conjugate.of(density.trace(centre, batch)[name], point.counts[name], point.rates[name])
-                point = point.moved(rates={name: _keeping_scale(site, counts[name], proposal.shape[1])})
-            free = {name: point.free[name] for name in names if name in point.free}
-            gradient = jax.grad(lambda free: -total(centre.moved(free=free)))(free)
-            moves, moments = adam.update(gradient, moments)
-            counts = {name: counts[name] for name in names if name in counts}
-            point = point.moved(counts=counts, free=optax.apply_updates(free, with_network_rate(moves)))
-            return (point, moments), None
-
-        moments = adam.init({name: point.free[name] for name in names if name in point.free})
-        return jax.lax.scan(step, (point, moments), length=_start.STEPS)[0][0]
-
     @property
     def _optimizer(self) -> optax.GradientTransformation:
-        adam = optax.adam(lambda steps: _FIRST_ADAM_RATE * decay(steps), b2=0.99)
-
-        def update(*arguments: Any) -> Any:
-            (locations, log_scales), moments = adam.update(*arguments)
-            return (with_network_rate(locations), log_scales), moments
-
-        return self.optimizer or optax.GradientTransformation(adam.init, update)
-
-
-def with_network_rate(moves: dict[str, Any]) -> dict[str, Any]:
-    """Return an optimiser's moves, with those of a network's weights shortened."""
-    return {
-        name: move if isinstance(move, Array) else jax.tree.map(lambda x: _NETWORK_RATE * x, move)
-        for name, move in moves.items()
-    }
-
-
-def _keeping_scale(site: Conjugate, counts: Array, n_words: int) -> Array:
-    """Return the rates with which a Gamma takes `counts` and keeps each topic's total.
-
-    A proposal gives only the topics' shapes, and says nothing of those totals.
-
-    As in `mixture`, the words are the program's last axis, and only failing that its first.
-    """
-    assert site.prior_rate is not None
-    prior, counts, means, rate = map(site.form.value, (site.prior, counts, site.mean, site.prior_rate))
-    axis = -1 if prior.shape[-1:] == (n_words,) else 0 if prior.shape[:1] == (n_words,) else None
-    scale = (prior + counts).sum(axis, keepdims=True) / means.sum(axis, keepdims=True)
-    return site.form.internal(jnp.maximum(scale - rate, 0))
-
-
-def floats(tree: Any) -> Any:
-    """Return the tree with every floating leaf in JAX's default precision, so no step changes its type."""
-
-    def converted(leaf: Any) -> Array:
-        is_float = jnp.issubdtype(jnp.result_type(leaf), jnp.floating)
-        return jnp.asarray(leaf, jnp.result_type(float) if is_float else None)
-
-    return jax.tree.map(converted, tree)
+        return self.optimizer or decaying_adam()
 
 
 def _noise(key: Array, log_scales: Arrays, factors: Mapping[str, Array] = {}) -> Arrays:

@@ -238,3 +238,13 @@ def restored(layout: Any, tree: Any) -> Any:
     """Return a pytree like `layout`, with the leaves that have the same names in `tree`."""
     leaves = named(tree)
     return jax.tree.unflatten(jax.tree.structure(layout), [leaves[name] for name in named(layout)])
+
+
+def floats(tree: Any) -> Any:
+    """Return the tree with every floating leaf in JAX's default precision, so no step changes its type."""
+
+    def converted(leaf: Any) -> Array:
+        is_float = jnp.issubdtype(jnp.result_type(leaf), jnp.floating)
+        return jnp.asarray(leaf, jnp.result_type(float) if is_float else None)
+
+    return jax.tree.map(converted, tree)

@@ -5,6 +5,7 @@ out (Liu 1994), and then draws those. `Kernels` says which site gets which move.
 """
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -18,20 +19,20 @@ from cotopic.inference import _moves
 from cotopic.inference._augmented import Augmented, Position
 from cotopic.inference._conjugacy import with_conjugates
 from cotopic.inference._draws import MOST_DRAWN, Summary
+from cotopic.inference._em import StochasticEM
 from cotopic.inference._hamiltonian import Tuning
 from cotopic.inference._kernels import Kernel, Kernels, choose_kernels
 from cotopic.inference._method import Method, Values
-from cotopic.inference._natural import floats, with_network_rate
+from cotopic.inference._normal import MOST_FULL
 from cotopic.inference._plan import Plan
-from cotopic.inference._program import Arrays, Program, Trace, run, shared_values, unwrapped
+from cotopic.inference._program import Arrays, Program, Trace, floats, run, shared_values, unwrapped
 from cotopic.inference._random import quick
 from cotopic.inference._tokens import Capacity, assign
 from cotopic.models import Batch
 
-# Stochastic EM's step is this many times 1 / sqrt(documents), which is the standard error of a parameter when
-# each document gives one unit of information. Three times the step, with a momentum of 0.9, gets STM's
-# covariance to rest sooner, but its noise doubled the variance of a planted CTM with 15 tokens a document.
-_DEVIATIONS_A_STEP = 4
+# Normal sites start at their modes, which vary less than draws do, and would shrink a learned covariance. So
+# the parameters wait for this many moves, which is the shortest warm-up.
+_SPREADING_MOVES = 8
 
 
 class Chain(NamedTuple):
@@ -77,7 +78,9 @@ class Sampler(Method):
         position = floats(Augmented(self.program, kernels, batch).position_of(trace))
         tunings = {}
         if self._in_documents:
-            tunings["documents"] = Tuning.first(_moves.in_rows(position, self._in_documents)[0])
+            size = sum(position[name][0].size for name in self._normal)
+            rows = _moves.in_rows(position, self._in_documents)[0]
+            tunings["documents"] = Tuning.first(rows, size if size <= MOST_FULL else 0)
         if self._jointly:
             tunings["shared"] = Tuning.first(ravel_pytree([position[name] for name in self._jointly])[0])
         smallest = sorted(kernels.having(Kernel.NUTS), key=self.program.size)
@@ -85,8 +88,7 @@ class Sampler(Method):
         drawn = [name for name, end in zip(smallest, ends, strict=True) if end <= MOST_DRAWN]
         conjugate = kernels.having(Kernel.COLLAPSED, Kernel.GIBBS, Kernel.MATCHED)
         summary = Summary.empty(trace, self.program, drawn, [n for n in conjugate if n not in kernels.axes])
-        optimizer = self._optimizer.init({name: position[name] for name in self._optimised})
-        return floats(Chain(position, tunings, optimizer, summary))
+        return floats(Chain(position, tunings, self._em.init(position), summary))
 
     def step(self, key: Array, state: Chain, batch: Batch, settling: Array) -> tuple[Chain, Array]:
         """Return the chain after one sweep, and the log likelihood of the observed sites."""
@@ -121,8 +123,10 @@ class Sampler(Method):
                 position, tunings[block] = move(
                     keys.pop(), density, position, names, tunings[block], adapting
                 )
-        if self._optimised:
-            position, optimizer = self._em_step(density, position, optimizer)
+        if self._em.names:
+            moved = self._em.step(density, position, optimizer)
+            is_ready = tunings["documents"].updates >= _SPREADING_MOVES if self._normal else True
+            position, optimizer = jax.tree.map(partial(jnp.where, is_ready), moved, (position, optimizer))
 
         posteriors: _moves.Posteriors = {}
         for name in kernels.having(Kernel.GIBBS, Kernel.MATCHED):
@@ -157,7 +161,13 @@ class Sampler(Method):
     @property
     def _in_documents(self) -> list[str]:
         """The local sites that get a Hamiltonian move in each document."""
-        return self.kernels.having(Kernel.PROPOSED, Kernel.HAMILTONIAN)
+        names = self.kernels.having(Kernel.PROPOSED, Kernel.HAMILTONIAN)
+        return self._normal + [name for name in names if name not in self._normal]
+
+    @property
+    def _normal(self) -> list[str]:
+        """The continuous local sites that are no Dirichlet, Beta or Gamma."""
+        return [name for name in self.kernels.having(Kernel.HAMILTONIAN) if name not in self.kernels.families]
 
     @property
     def _jointly(self) -> list[str]:
@@ -167,28 +177,8 @@ class Sampler(Method):
         centred or not.
         """
         shared = self.kernels.having(Kernel.NUTS)
-        local = [
-            name for name in self.kernels.having(Kernel.HAMILTONIAN) if name not in self.kernels.families
-        ]
-        return shared and shared + local
+        return shared and shared + self._normal
 
     @property
-    def _optimised(self) -> list[str]:
-        return [] if self.exact else self.kernels.having(Kernel.OPTIMISED)
-
-    @property
-    def _optimizer(self) -> optax.GradientTransformation:
-        return self.optimizer or optax.adam(1.0, b1=0.5, b2=0.9)
-
-    def _em_step(self, density: Augmented, position: Position, moments: Any) -> tuple[Position, Any]:
-        """Take one step of stochastic EM. By Fisher's identity, it follows the marginal likelihood."""
-        params, n_documents = {name: position[name] for name in self._optimised}, density.batch.present.sum()
-
-        def loss(params: Position) -> Array:
-            return -density.total(density.terms(position | params, self._optimised)) / n_documents
-
-        moves, moments = self._optimizer.update(jax.grad(loss)(params), moments, params)
-        if self.optimizer is None:
-            rate = jnp.minimum(_DEVIATIONS_A_STEP / jnp.sqrt(n_documents), 0.1)
-            moves = with_network_rate(jax.tree.map(lambda move: rate * move, moves))
-        return position | optax.apply_updates(params, moves), moments
+    def _em(self) -> StochasticEM:
+        return StochasticEM([] if self.exact else self.kernels.having(Kernel.OPTIMISED), self.optimizer)

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
 import pytest
-from numpyro import deterministic, plate, sample
+from numpyro import deterministic, param, plate, sample
 from scipy import sparse, special, stats
 
 from cotopic import inference, models
@@ -88,6 +88,23 @@ def concentrated(batch, spelling):
             words(batch, gammas / gammas.sum(1, keepdims=True), topic_words)
         else:
             words(batch, sample("proportions", dist.Dirichlet(of_topics)), topic_words)
+
+
+@exhaustive
+def test_a_learned_covariance_keeps_its_short_axes(rng):
+    axes, deviations = np.linalg.qr(rng.normal(size=(3, 3)))[0], np.array([0.02, 0.3, 5.0])
+    vectors = rng.normal(size=(600, 3)) * deviations @ axes
+
+    def program(batch):
+        models.lda(batch, N_TOPICS, 0.3)
+        factor = param("factor", jnp.eye(3), constraint=dist.constraints.lower_cholesky)
+        with plate("documents", batch.size):
+            sample("vectors", dist.MultivariateNormal(jnp.zeros(3), scale_tril=factor), obs=batch["vectors"])
+
+    counts = drawn(rng, rng.dirichlet(np.full(N_TOPICS, 0.3), 600) @ TOPICS, 30)
+    factor = inference.fit(KEY, program, {"counts": counts, "vectors": vectors}).means["factor"]
+    found = np.linalg.norm(axes @ factor, axis=1)
+    assert found == pytest.approx(np.sqrt(np.mean((vectors @ axes.T) ** 2, 0)), rel=0.05)
 
 
 @exhaustive

@@ -12,6 +12,7 @@ from cotopic import models
 from cotopic.inference import _conjugate, _local, _natural, _normal, _objectives, _spectral, _tracing
 from cotopic.inference._conjugate import GUIDES, Conjugate, Form
 from cotopic.inference._density import Density, Point, over_the_batch
+from cotopic.inference._hamiltonian import Tuning, in_each_row
 from cotopic.inference._start import proposal
 from cotopic.inference._survey import survey
 from cotopic.models._batches import Batches
@@ -130,6 +131,20 @@ def test_laplace_is_exact_for_normals_and_its_covariance_is_full_where_they_are_
     np.testing.assert_allclose(found.mode, centres, atol=0.02)
     offsets = found.offsets(np.broadcast_to(np.eye(size)[:, None], (size, 3, size)))[:, 0]
     np.testing.assert_allclose(offsets.T @ offsets @ precision, np.eye(size), atol=0.01)
+
+
+def test_hamiltonian_moves_cross_a_normal_whose_long_axis_is_a_hundred_times_its_short_one():
+    axes, deviations = np.array([[1, 1], [1, -1]]) / 2**0.5, np.array([10, 0.1])
+
+    def move(carry, inputs):
+        (at, tuning), (key, is_adapting) = carry, inputs
+        made = in_each_row(key, lambda at: -((at @ axes / deviations) ** 2).sum(1) / 2, at, tuning)
+        return (made.at, tuning.adapted(made.gradient, made.acceptance, 1e-8, is_adapting)), made.at
+
+    at, inputs = jnp.zeros((2000, 2)), (jax.random.split(KEY, 100), np.arange(100) < 64)
+    draws = np.asarray(jit(lambda: jax.lax.scan(move, (at, Tuning.first(at, 2)), inputs)[1])()) @ axes
+    assert draws[-1].std(0) == pytest.approx(deviations, rel=0.06)
+    assert abs(np.corrcoef(draws[-1, :, 0], draws[-9, :, 0])[0, 1]) < 0.3
 
 
 def test_an_update_that_would_oscillate_is_damped_to_its_fixed_point():

@@ -12,8 +12,8 @@ machine with a network, and planted ones otherwise.
 import argparse
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache, cached_property, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -27,7 +27,7 @@ import cotopic
 from cotopic import inference, models
 from experiments._harness import Measured, Row, Run, grid, measure, purity, shuffled
 from experiments._planted import SEED, planted_topics, synthetic
-from experiments.topics_benchmark import fit_tomotopy, quality, tokens
+from experiments.topics_benchmark import WORKERS, fit_tomotopy, quality, tokens
 
 MINUTES = 7.5
 TOLERANCE = 0.05  # between two devices' answers, and between an answer and the planted one
@@ -131,25 +131,28 @@ class Proof:
             for place in [*self._devices, *filter(_is_installed, [PEERS.get(engine)])]
         ]
         self.timings: list[Row] = sorted(jobs, key=lambda job: job["on"] != self._devices[0])
-        self._left = len(self.checks) + len(self.timings)
+        self._left = len(self.timings)
 
     def check(self, engine: str) -> Row:
         """Return how far the engine's answer is from the CPU's, and from the truth."""
 
-        def distances(seconds: float) -> Row:
-            with ThreadPoolExecutor() as threads:
-                fits = [threads.submit(self._fit, engine, self._small, on, seconds) for on in self._devices]
-            ours, cpus = fits[0].result().result, fits[-1].result().result
+        def distances() -> Row:
+            ours, cpus = (self._answers[engine, on].result().result for on in (self._devices[0], "cpu"))
             truth = self._small.classes if ours.ndim == 1 else planted_topics(*ours.shape)
             row = {"from the CPU's": difference(ours, cpus), "from the truth": difference(ours, truth)}
             return row | {"outcome": "passed" if max(row.values()) < TOLERANCE else "failed: another answer"}
 
-        return self._guarded(distances)
+        return _guarded(distances)
 
     def timing(self, engine: str, copies: int, on: str) -> Row:
-        """Return the time, memory and quality of one fit, `on` a kind of device or by a peer."""
+        """Return the time, memory and quality of one fit, `on` a kind of device or by a peer.
 
-        def figures(seconds: float) -> Row:
+        It may take three even shares of the time that is left.
+        """
+        seconds = (self._deadline - time.monotonic()) * min(3 / self._left, 1)
+        self._left -= 1
+
+        def figures() -> Row:
             name, train, held = self._loaded(engine)
             train = train.rows(shuffled(np.tile(np.arange(len(train.classes)), copies), SEED))
             fit = self._fit(*((on, train, "cpu") if on in FITS else (engine, train, on)), seconds)
@@ -158,18 +161,20 @@ class Proof:
                 return row | {"purity": purity(train.classes, fit.result), "outcome": "passed"}
             return row | {"perplexity": quality(fit.result, held, held)["perplexity"], "outcome": "passed"}
 
-        return self._guarded(figures)
+        return _guarded(figures) if seconds > 1 else {"outcome": "no time was left"}
 
-    def _guarded(self, job: Callable[[float], Row]) -> Row:
-        """Return the job's row, or why it has none. It may take three even shares of the time left."""
-        seconds = (self._deadline - time.monotonic()) * min(3 / self._left, 1)
-        self._left -= 1
-        try:
-            return job(seconds) if seconds > 1 else {"outcome": "no time was left"}
-        except TimeoutError:
-            return {"outcome": f"stopped after {seconds:.0f} seconds"}
-        except Exception as error:
-            return {"outcome": f"failed: {error!r:.200}"}
+    @cached_property
+    def _answers(self) -> dict[tuple[str, str], Future[Measured]]:
+        """Each engine's fit of the small corpus on each device. Being untimed, they run at once."""
+        threads, seconds = (
+            ThreadPoolExecutor(1 if self._quick else WORKERS),
+            self._deadline - time.monotonic(),
+        )
+        return {
+            (job["engine"], on): threads.submit(self._fit, job["engine"], self._small, on, seconds / 2)
+            for job in self.checks
+            for on in self._devices
+        }
 
     def _fit(self, name: str, data: Data, device: str, seconds: float) -> Measured:
         if not self._quick:
@@ -205,6 +210,16 @@ def prepare(folder: Path) -> None:
         sparse.save_npz(folder / f"{name}.npz", corpus.counts)
         codes = np.unique(np.asarray(classes, str), return_inverse=True)[1]
         np.savez(folder / f"{name}-columns.npz", classes=codes, covariate=covariate)
+
+
+def _guarded(job: Callable[[], Row]) -> Row:
+    """Return the job's row, or why it has none."""
+    try:
+        return job()
+    except TimeoutError as error:
+        return {"outcome": f"stopped: {error}"}
+    except Exception as error:
+        return {"outcome": f"failed: {error!r:.200}"}
 
 
 def _is_installed(peer: str | None) -> bool:

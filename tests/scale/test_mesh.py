@@ -67,7 +67,7 @@ def test_each_device_does_its_part_of_the_work_and_no_batch_is_gathered(mesh, mo
 
         def advance(*inputs):
             if (count := getattr(options["out_shardings"], "num_devices", 1)) not in programs:
-                programs[count] = step.func.lower(method, *inputs).compile()
+                programs[count] = step.func.lower(method, *inputs, **step.keywords).compile()
             return step(*inputs)
 
         return advance if function is _driver.advance else step

@@ -20,8 +20,7 @@ from cotopic.analysis import (
     effects_table,
     with_types,
 )
-from cotopic.corpus import Corpus, checked_labels, identities, locate, rows_in_step, unlabelled
-from cotopic.labelling import label_sets
+from cotopic.corpus import Corpus, checked_labels, identities, label_sets, locate, rows_in_step, unlabelled
 
 if TYPE_CHECKING:
     from pandas import DataFrame

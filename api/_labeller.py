@@ -22,20 +22,28 @@ from cotopic._parts import FittedClusterer, candidates, check_rule, topics_withi
 from cotopic._plots import Plots
 from cotopic._targets import label_set_score, labelled_score
 from cotopic.clustered import Estimate, Representatives
-from cotopic.corpus import Corpus, checked_labels, identities, like_vectors, listing, locate, unlabelled
-from cotopic.labelling import (
+from cotopic.corpus import (
     NONE,
+    Corpus,
+    as_indicators,
+    checked_labels,
+    classes_in,
+    has_many_lists,
+    identities,
+    label_sets,
+    like_vectors,
+    listing,
+    locate,
+    unlabelled,
+)
+from cotopic.labelling import (
     SCALES,
     ActiveLearner,
     Assessment,
     Themes,
-    as_indicators,
     check_size,
     class_corpus,
     class_texts,
-    classes_in,
-    has_many_lists,
-    label_sets,
     likely_mistakes,
     mdc_ensemble,
     unknown_words,

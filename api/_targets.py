@@ -8,8 +8,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from cotopic import models
-from cotopic.corpus import checked_labels, labelled, listing, unlabelled
-from cotopic.labelling import label_sets
+from cotopic.corpus import checked_labels, label_sets, labelled, listing, unlabelled
 from cotopic.runtime import saved
 
 _FAMILIES = {"gaussian": models.gaussian, "bernoulli": models.bernoulli, "poisson": models.poisson}

@@ -14,8 +14,17 @@ from cotopic._inputs import reusable
 from cotopic._targets import Classes, label_set_score, labelled_score
 from cotopic._topic_model import TopicModel
 from cotopic.analysis import Contributions, tf_idf, topic_sizes
-from cotopic.corpus import checked_labels, column_sums, labelled, unlabelled
-from cotopic.labelling import LinearClassifier, as_indicators, as_label_sets, classes_in, label_sets
+from cotopic.corpus import (
+    as_indicators,
+    as_label_sets,
+    checked_labels,
+    classes_in,
+    column_sums,
+    label_sets,
+    labelled,
+    unlabelled,
+)
+from cotopic.labelling import LinearClassifier
 from cotopic.runtime import saved
 
 
@@ -25,7 +34,7 @@ class TopicSVM(ClassifierMixin, TopicModel):
     """LDA's topics and the words' tf-idf weights, under a linear support vector machine for each class.
 
     It is what `cotopic predict` fits to classes. A document whose label is None or NaN informs the topics
-    only. The probabilities are calibrated by five-fold cross-validation.
+    only. The probabilities are calibrated by ten-fold cross-validation.
 
     Args:
         n_components: The number of topics.

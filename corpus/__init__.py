@@ -27,6 +27,19 @@ from cotopic.corpus._identity import (
     identities as identities,
     locate as locate,
 )
+from cotopic.corpus._label_sets import (
+    NONE as NONE,
+    as_cell as as_cell,
+    as_indicators as as_indicators,
+    as_label_sets as as_label_sets,
+    classes_in as classes_in,
+    fit_no_class as fit_no_class,
+    has_many_lists as has_many_lists,
+    is_none as is_none,
+    label_set as label_set,
+    label_sets as label_sets,
+    written as written,
+)
 from cotopic.corpus._neighbours import closest as closest, neighbours as neighbours
 from cotopic.corpus._rows import (
     blocks as blocks,

@@ -18,8 +18,7 @@ from sklearn.metrics import f1_score
 from sklearn.multiclass import OneVsRestClassifier
 
 from cotopic import ClusterLabeller, Corpus
-from cotopic.corpus import MINILM, Encoder, with_vectors
-from cotopic.labelling import NONE, as_indicators, label_sets
+from cotopic.corpus import MINILM, NONE, Encoder, as_indicators, label_sets, with_vectors
 from experiments import short_texts
 from experiments._harness import Row, Run, grid
 from experiments.few_labels_audits import audit, summary

@@ -15,18 +15,6 @@ from cotopic.labelling._codebook import (
 from cotopic.labelling._embedding import Embedding as Embedding, mdc_ensemble as mdc_ensemble
 from cotopic.labelling._evidence import Prediction as Prediction
 from cotopic.labelling._features import VIEW_LENGTH as VIEW_LENGTH
-from cotopic.labelling._label_sets import (
-    NONE as NONE,
-    as_cell as as_cell,
-    as_indicators as as_indicators,
-    as_label_sets as as_label_sets,
-    classes_in as classes_in,
-    has_many_lists as has_many_lists,
-    is_none as is_none,
-    label_set as label_set,
-    label_sets as label_sets,
-    written as written,
-)
 from cotopic.labelling._learner import ActiveLearner as ActiveLearner
 from cotopic.labelling._linear import LinearClassifier as LinearClassifier
 from cotopic.labelling._novelty import Themes as Themes

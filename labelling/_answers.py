@@ -7,8 +7,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from cotopic.corpus import unlabelled
-from cotopic.labelling._label_sets import NONE, classes_in, is_none, label_set
+from cotopic.corpus import NONE, classes_in, is_none, label_set, unlabelled
 from cotopic.runtime import is_count, saved
 
 Kind = Literal["class", "labels", "number"]  # what an answer is

@@ -6,10 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from cotopic.clustered import Estimate, Representatives
-from cotopic.corpus import indicator
+from cotopic.corpus import as_indicators, indicator
 from cotopic.labelling import _audit
 from cotopic.labelling._evidence import Prediction
-from cotopic.labelling._label_sets import as_indicators
 from cotopic.labelling._learner import ActiveLearner
 from cotopic.labelling._shares import class_shares, label_shares
 

@@ -11,6 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from cotopic.corpus import is_none
 from cotopic.labelling._calibration import (
     LINEAR,
     Saturation,
@@ -21,7 +22,6 @@ from cotopic.labelling._calibration import (
     usual_inverse_temperature,
 )
 from cotopic.labelling._evidence import FOLDS, Evidence, OwnRegression, Prediction, folds
-from cotopic.labelling._label_sets import is_none
 from cotopic.labelling._process import Process
 from cotopic.labelling._prototypes import Prototypes, Similarity
 from cotopic.runtime import Points, saved

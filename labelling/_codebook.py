@@ -8,9 +8,19 @@ import numpy as np
 from jaxtyping import Float
 from scipy import sparse, special
 
-from cotopic.corpus import Corpus, View, indicator, is_filled, listing, spelling, unit, with_vectors
+from cotopic.corpus import (
+    NONE,
+    Corpus,
+    View,
+    indicator,
+    is_filled,
+    is_none,
+    listing,
+    spelling,
+    unit,
+    with_vectors,
+)
 from cotopic.labelling._features import has_content
-from cotopic.labelling._label_sets import NONE, is_none
 from cotopic.labelling._prototypes import BACKGROUND, Prototypes, Similarity
 from cotopic.runtime import Kernel, Points, saved
 

@@ -11,8 +11,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from jaxtyping import Bool, Float, Int
 
+from cotopic.corpus import classes_in
 from cotopic.labelling._codebook import Codebook
-from cotopic.labelling._label_sets import classes_in
 from cotopic.labelling._process import Gaussian, Process, kernel_weights
 from cotopic.runtime import Points, saved
 

@@ -8,14 +8,13 @@ import numpy as np
 from scipy import sparse
 
 from cotopic.clustered import Clusters, Representatives, choose_representatives, ranks
-from cotopic.corpus import Corpus, identities
+from cotopic.corpus import Corpus, fit_no_class, identities
 from cotopic.labelling._answers import Answers, Kind
 from cotopic.labelling._audit import stratified_sample
 from cotopic.labelling._class_model import ClassModel
 from cotopic.labelling._codebook import Codebook
 from cotopic.labelling._embedding import Embedding
 from cotopic.labelling._evidence import Evidence, Prediction, Spreading
-from cotopic.labelling._label_sets import fit_no_class
 from cotopic.labelling._list_model import LabelSetModel
 from cotopic.labelling._novelty import Themes, find_themes, grouped, novelty
 from cotopic.labelling._number_model import NumberModel

@@ -5,9 +5,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
+from cotopic.corpus import as_indicators, as_label_sets
 from cotopic.labelling._calibration import Scores, Sigmoid, count_preserving_threshold
 from cotopic.labelling._evidence import Evidence, OwnRegression, Prediction
-from cotopic.labelling._label_sets import as_indicators, as_label_sets
 from cotopic.labelling._process import Process
 from cotopic.runtime import Points, saved
 

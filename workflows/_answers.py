@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from cotopic.corpus import is_filled
-from cotopic.labelling import as_cell
+from cotopic.corpus import as_cell, is_filled
 
 if TYPE_CHECKING:
     from pandas import DataFrame, Index

@@ -8,7 +8,8 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from cotopic.labelling import NONE, Round, answers_of, classes_in, written
+from cotopic.corpus import NONE, classes_in, written
+from cotopic.labelling import Round, answers_of
 from cotopic.report import counted
 from cotopic.workflows._interface import interface, option, say, warn, working
 from cotopic.workflows._rounds import Lines, Rounds, as_typed

@@ -12,13 +12,14 @@ from cotopic.corpus import (
     as_text,
     entries,
     is_filled,
+    is_none,
     name_key,
     read_delimited,
     read_workbook,
     reading,
     spelling,
 )
-from cotopic.labelling import class_entries, is_none
+from cotopic.labelling import class_entries
 
 Codebook = dict[str, list[str]]  # each class's descriptions and examples
 

@@ -19,6 +19,7 @@ from cotopic.corpus import (
     Labels,
     Reader,
     Source,
+    as_cell,
     as_counts,
     as_text,
     check_indexes,
@@ -200,8 +201,6 @@ def _from_memory(data: Any, reader: Reader, options: Options) -> Input:
         reader = replace(reader, text=[blank := _new_name("text", frame)], tokeniser=None)
         table = frame.assign(**{blank: ""})
     if options.multilabel:
-        from cotopic.labelling import as_cell  # It loads JAX, for which bad input should not wait.
-
         table = table.copy()
         for name in (name for name in table if name_key(as_text(name)) == name_key(str(reader.label))):
             table[name] = list(map(as_cell, table[name]))

@@ -1,14 +1,13 @@
 """Every document's label as `label` and `predict` show it, be it a class, a list of labels or a quantity."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from cotopic.analysis import Shares
-from cotopic.corpus import Corpus, Labels, Task, as_text
-from cotopic.labelling import as_indicators, classes_in, label_set, written
+from cotopic.corpus import Corpus, Task, as_indicators, as_text, classes_in, written
 from cotopic.report import Grouping
 from cotopic.workflows._tables import rounded
 
@@ -52,13 +51,3 @@ class Labelling(NamedTuple):
         grouping = Grouping.of_label_sets(corpus, names, has, sure)
         cells = np.array(list(map(written, lists)), object)
         return cls(cells, columns, grouping, partial(Shares, names, has.astype(float)), lists)
-
-
-def read_lists(cells: Sequence[Any], places: Sequence[str]) -> np.ndarray:
-    """Return each cell's list of labels, or None. Spellings of one label become the commonest."""
-    lists = [label_set(as_text(cell)) for cell in cells]
-    where = [
-        places[row] if places else f"row {row + 1}" for row, each in enumerate(lists) for _ in each or ()
-    ]
-    spelled = iter(Labels(classes_in(lists), where).classes())
-    return np.fromiter((each and sorted({next(spelled) for _ in each}) for each in lists), object)

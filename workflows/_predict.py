@@ -9,8 +9,19 @@ from sklearn.base import clone, is_classifier
 import cotopic
 from cotopic import models, report
 from cotopic.analysis import conformal_margin
-from cotopic.corpus import Corpus, Task, as_text, is_blank, is_filled, unlabelled
-from cotopic.labelling import as_indicators, as_label_sets, classes_in, has_many_lists, label_set
+from cotopic.corpus import (
+    Corpus,
+    Task,
+    as_indicators,
+    as_label_sets,
+    as_text,
+    classes_in,
+    has_many_lists,
+    is_blank,
+    is_filled,
+    label_set,
+    unlabelled,
+)
 from cotopic.report import Figure, Findings, Grouping, Report, counted, number, shown
 from cotopic.workflows._class_edits import ClassesResult
 from cotopic.workflows._interface import option, say, warn, working

@@ -8,22 +8,24 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import cotopic
-from cotopic.corpus import Labels, Task, as_text, is_filled, listing, reading, spelling
-from cotopic.labelling import (
-    Round,
-    answers_of,
+from cotopic.corpus import (
+    Labels,
+    Task,
     as_cell,
-    check_size,
+    as_text,
     classes_in,
     has_many_lists,
+    is_filled,
     label_set,
-    likely_mistakes,
+    listing,
+    reading,
+    spelling,
     written,
 )
+from cotopic.labelling import Round, answers_of, check_size, likely_mistakes
 from cotopic.report import counted, shown
 from cotopic.workflows._codebook import read_codebook
 from cotopic.workflows._interface import bare, option, say, warn, working
-from cotopic.workflows._labelling import read_lists
 from cotopic.workflows._run import Run, check_classes
 from cotopic.workflows.folder._classes import ClassNames
 from cotopic.workflows.folder._editable import Answer
@@ -101,7 +103,7 @@ class Rounds:
                 return self._renamed({})
             cells, places = zip(*given.values(), strict=True)
             if self.multilabel:
-                return self._renamed(dict(zip(given, read_lists(cells, places), strict=True)))
+                return self._renamed(dict(zip(given, Labels(cells, places).lists(), strict=True)))
             labels = Labels(cells, places, run.options.decimal, self.expects_commas or own.separator == ";")
             if own.labels is not None and own.labels.stated:
                 labels = replace(labels, stated=own.labels.stated)
@@ -187,7 +189,7 @@ def _without_slips(
     """Return the answers that have no likely mistake. None of the `classes` is one."""
     cells, trusted = [cell for cell, _ in given.values()], {spelling(as_text(name)) for name in classes}
     with warnings.catch_warnings(action="ignore"):  # They may yet turn out to be quantities.
-        answers = read_lists(cells, ()) if multilabel else Labels(cells, [""] * len(given)).classes()
+        answers = Labels(cells).lists() if multilabel else Labels(cells, [""] * len(given)).classes()
     names = classes_in(answers)
     found = likely_mistakes(
         names, {*map(as_text, classes), *(name for name in names if spelling(name) in trusted)}

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 import cotopic
-from cotopic.corpus import Corpus, Task, listing, locate, why_empty, with_vectors
+from cotopic.corpus import Corpus, Task, classes_in, listing, locate, why_empty, with_vectors
 from cotopic.report import Figure, counted
 from cotopic.workflows import _vectors, _words
 from cotopic.workflows._effects import comparing
@@ -123,14 +123,10 @@ class Run:
 
     def label_lists(self) -> np.ndarray:
         """Return each document's list of labels, or None where it has no answer."""
-        # These load JAX, for which bad input should not wait.
-        from cotopic.labelling import classes_in
-        from cotopic.workflows._labelling import read_lists
-
         if (typed := self.input.source.labels) is None:
             return np.full(len(self.corpus), None)
         with self.input.reading():
-            lists = read_lists(typed.cells, typed.places)
+            lists = typed.lists()
             check_classes(np.array(classes_in(lists), object))
         return lists
 

@@ -9,6 +9,7 @@ from typing import Any, Literal, Self, cast
 
 import numpy as np
 
+from cotopic.corpus._label_sets import classes_in, label_set
 from cotopic.corpus.readers._categories import WHOLE, commonest_spellings
 from cotopic.corpus.readers._cells import Column, missing_marks
 from cotopic.corpus.readers._columns import as_text
@@ -77,9 +78,15 @@ class Labels:
         if changed := [row for row, text in enumerate(typed) if spelling[text] != text]:
             message = f"Read {len(changed):,} label(s) as another spelling of the same class, first"
             row, first = changed[0], typed[changed[0]]
-            place = self.places[row] if self.places else f"row {row + 1}"
-            warnings.warn(f"{message} {first!r} as {spelling[first]!r} in {place}.", stacklevel=2)
+            warnings.warn(f"{message} {first!r} as {spelling[first]!r} in {self._place(row)}.", stacklevel=2)
         return np.array([spelling[text] or None for text in typed], dtype=object)
+
+    def lists(self) -> np.ndarray:
+        """Return each cell's list of labels in their commonest spellings, or None for an empty cell."""
+        lists = [label_set(as_text(cell)) for cell in self.cells]
+        places = [self._place(row) for row, each in enumerate(lists) for _ in each or ()]
+        spelled = iter(Labels(classes_in(lists), places).classes())
+        return np.fromiter((each and sorted({next(spelled) for _ in each}) for each in lists), object)
 
     def numbers(self) -> np.ndarray:
         """Return each label as a float, or NaN for an empty cell."""
@@ -92,6 +99,9 @@ class Labels:
             return self._as_numbers.description()
         is_judged = task is None and self._reading.kind == "category"
         return replace(self._column, stated=self._reading if is_judged else CATEGORY).description()
+
+    def _place(self, row: int) -> str:
+        return self.places[row] if self.places else f"row {row + 1}"
 
     @cached_property
     def _column(self) -> Column:

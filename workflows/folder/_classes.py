@@ -6,8 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from cotopic.corpus import listing, reading, spelling
-from cotopic.labelling import NONE, is_none
+from cotopic.corpus import NONE, is_none, listing, reading, spelling
 from cotopic.workflows._interface import warn
 from cotopic.workflows.folder._editable import Cells, Editable, Entry, one_line, why_not_written
 from cotopic.workflows.folder._files import SheetUpdate, workbook_of

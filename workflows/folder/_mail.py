@@ -6,7 +6,7 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
-from cotopic.corpus import mbox_entries
+from cotopic.corpus import NONE, mbox_entries
 
 _DEVICE = re.compile(r"(?i)con|prn|aux|nul|(com|lpt)\d")  # No file on Windows can have such a name.
 
@@ -15,8 +15,6 @@ def filed(
     source: Path, is_mbox: bool, ids: Sequence[str], labels: Any, taken: Iterable[str] = ()
 ) -> dict[str, Iterator[bytes]]:
     """Return each file's messages, whole and in the input's order, under a name that is not `taken`."""
-    from cotopic.labelling import NONE  # It loads JAX, for which bad input should not wait.
-
     messages = mbox_entries(source, is_mbox, ids)
     rows: dict[str, list[int]] = {}
     for row, label in enumerate(labels):

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool
 
-from cotopic.corpus import as_text, is_missing
+from cotopic.corpus._given import is_missing
+from cotopic.corpus.readers._columns import as_text
 
 NONE = "none"
 

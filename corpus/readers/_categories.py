@@ -34,6 +34,17 @@ def items(text: str, marks: str) -> list[str]:
     return [" ".join(item.split()) for item in re.split(f"[{marks}]", text) if item.strip()]
 
 
+def change_places(cells: Sequence[Sequence[str]]) -> bool:
+    """Return whether most of these lists have an item that stands alone or in another place elsewhere.
+
+    The items of "tea, jam" and "jam, milk" do. A surname, as in "Roe, Ann", always comes first.
+    """
+    places = {(spelling(item), at, len(cell)) for cell in cells for at, item in enumerate(cell)}
+    n_places = Counter(item for item, _, _ in places)
+    have_one = [any(n_places[spelling(item)] > 1 for item in cell) for cell in cells if len(cell) > 1]
+    return 2 * sum(have_one) > len(have_one)
+
+
 def are_combinations(cells: Sequence[Sequence[str]]) -> bool:
     """Return whether most of the items that these distinct cells list occur in another cell too.
 

@@ -19,7 +19,8 @@ from cotopic.corpus._store import open_corpus
 from cotopic.corpus._text import Tokenise, Tokeniser
 from cotopic.corpus._view import View, names
 from cotopic.corpus.readers import _records
-from cotopic.corpus.readers._categories import LINES, commonest_spellings, items, separators
+from cotopic.corpus.readers._categories import LINES, commonest_spellings, items
+from cotopic.corpus.readers._cells import Column
 from cotopic.corpus.readers._columns import Table, Wanted, as_text, is_list, name_key, table_from, unpacked
 from cotopic.corpus.readers._delimited import read_delimited
 from cotopic.corpus.readers._files import check_file, entries, filled_lines, option, reading
@@ -292,8 +293,10 @@ def _item_view(table: Table, name: str) -> View:
     """Return a view of the items that a column's cells list, each in its commonest spelling."""
     table.columns[name] = list(map(unpacked, table.columns[name]))
     cells = [as_text(cell) for cell in table.values(name, joined_by=LINES)]
-    is_cut = any(map(is_list, table.columns[name])) or table.wanted.stated(name) == "category"
-    marks = LINES if is_cut else separators(cells)
+    marks = LINES
+    if not any(map(is_list, table.columns[name])):
+        kind, notation = replace(Column.of_table(table, name), use="view").reading
+        marks = notation if kind == "several" and notation else LINES
     spelled = commonest_spellings(Counter(item for cell in cells for item in items(cell, marks)))
     lines = (LINES.join(map(spelled.__getitem__, items(cell, marks))) for cell in cells)
     return View.from_texts(lines, tokeniser=_ONE_A_LINE)

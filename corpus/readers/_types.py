@@ -12,7 +12,14 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from cotopic.corpus.readers._categories import COMMAS, LINES, are_combinations, items, separators
+from cotopic.corpus.readers._categories import (
+    COMMAS,
+    LINES,
+    are_combinations,
+    change_places,
+    items,
+    separators,
+)
 from cotopic.corpus.readers._dates import (
     DAY_FIRST,
     EPOCHS,
@@ -32,7 +39,7 @@ _BEYOND_CHANCE = 13.8  # Chi-squared with two degrees of freedom exceeds it once
 _FIRST_SURE_YEAR = 1980  # As Excel's days, R's and Stata's would all fall before it.
 
 Kind = Literal["category", "number", "date", "several"]
-Use = Literal["comparison", "label", "arithmetic", "time"]  # The last two need numbers or dates.
+Use = Literal["comparison", "label", "view", "arithmetic", "time"]  # The last two need numbers or dates.
 
 
 class Reading(NamedTuple):
@@ -113,6 +120,8 @@ class Evidence:
         is_quantity = use in ("arithmetic", "time")
         if not self.texts:
             return [CATEGORY]
+        if use == "view":
+            return self._of_a_view()
         if self._reads_all(self.numbers[0]) and (is_quantity or self._has_plain_unit):
             return self._of_digits(use, is_quantity)
         are_versions = not is_quantity and all(map(_VERSION.fullmatch, self.texts))
@@ -178,6 +187,16 @@ class Evidence:
             else:
                 self._values[notation] = np.array([as_years(text, notation) for text in self.texts])
         return self._values[notation]
+
+    def _of_a_view(self) -> list[Reading]:
+        """Return the readings of a column of items. A comma may separate two, or be part of one."""
+        several = Reading("several", marks := separators(self.texts))
+        if marks != COMMAS:
+            return [several]
+        if all(items(text, COMMAS) == items(text, LINES) for text in self.texts):
+            return [CATEGORY]
+        is_settled = change_places([items(text, COMMAS) for text in self.texts])
+        return [several] if is_settled else [several, CATEGORY]
 
     def _of_digits(self, use: Use, is_quantity: bool) -> list[Reading]:
         """Return the readings of a column whose cells all parse as numbers.

@@ -35,6 +35,8 @@ def test_several_text_columns_are_joined(read_file):
     [
         (["Roe, Ann; Poe, Bo", "Roe,  Ann"], ["poe, bo", "roe, ann"]),
         (["red wine, tea", "tea"], ["red wine", "tea"]),
+        (["tea, jam", "jam, fig", "fig, ham, egg"], ["egg", "fig", "ham", "jam", "tea"]),
+        ([["Roe, Ann"], ["Poe, Bo"]], ["poe, bo", "roe, ann"]),
         ([["a;b", "c"], None], ["a;b", "c"]),
         (["Acme Inc\uff1b tea", "Acme Inc.; \uff34\uff25\uff21"], ["acme inc", "tea"]),
     ],
@@ -42,6 +44,15 @@ def test_several_text_columns_are_joined(read_file):
 def test_how_a_view_lists_its_items(cells, items):
     corpus = read_corpus(pd.DataFrame({"text": "tea", "by": cells}), views="by")
     assert list(corpus.views["by"].vocabulary) == items
+
+
+@pytest.mark.parametrize("others", [[], ["Roe, Bo", "Poe, Ann"], ["Anonymous", "Bo, Cy", "Li, Di", "Ng, Ed"]])
+def test_a_view_of_names_with_commas_must_be_stated(others):
+    frame = pd.DataFrame({"text": "tea", "by": ["Roe, Ann", "Poe, Bo", *others]})
+    with pytest.raises(ValueError, match=r"'Roe, Ann' in .* may be Roe and Ann or a name.*'category'"):
+        read_corpus(frame, views="by")
+    for stated, item in {"category": "roe, ann", "several": "roe"}.items():
+        assert item in read_corpus(frame, views="by", types={"by": stated}).views["by"].vocabulary
 
 
 @pytest.mark.parametrize(

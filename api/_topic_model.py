@@ -16,7 +16,8 @@ from cotopic import analysis, inference
 from cotopic._inputs import Estimator, as_key, draw_seed, fit_input, new_input, reusable
 from cotopic._plots import TopicPlots
 from cotopic._programs import check_numbers, check_sizes, needs, reads_vectors, supplied
-from cotopic.corpus import Corpus, column_sums, row_sums
+from cotopic.corpus import Corpus, column_sums, row_sums, with_vectors
+from cotopic.labelling import has_informative_vectors
 from cotopic.models import as_columns
 from cotopic.runtime import check_count
 
@@ -201,7 +202,18 @@ class TopicModel(TopicPlots, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         except TypeError as error:
             raise TypeError(f"model must take a batch and the arguments {list(required)}: {error}.") from None
         free = signature.parameters.keys() - getattr(model, "keywords", {})
+        if "use_vectors" in free and corpus.vectors is not None:
+            offered["use_vectors"] = self._keeps_vectors(corpus)
         return partial(model, **required, **{name: offered[name] for name in offered if name in free})
+
+    def _keeps_vectors(self, corpus: Corpus) -> bool:
+        """Return whether the vectors are worth fitting. If they are not, new documents need none either."""
+        if has_informative_vectors(np.random.default_rng(draw_seed(self.random_state)), corpus):
+            return True
+        message = "The vectors say little about the documents, so the topics come from the words alone."
+        warnings.warn(message, stacklevel=5)
+        self._columns = with_vectors(corpus[:0], None)
+        return False
 
     def _mixes(self, X: Any, columns: Columns) -> tuple[Corpus, np.ndarray]:
         """Return the corpus and its proportions. They are an array, whatever `set_output` says."""

@@ -20,6 +20,7 @@ def vector_lda(
     n_dimensions: int,
     n_parts: int = 16,
     words: Callable[..., Array] = lda,
+    use_vectors: bool = True,
     **priors: ArrayLike,
 ) -> None:
     """LDA that also observes a dense vector for each document (after Blei and Jordan 2003).
@@ -27,14 +28,16 @@ def vector_lda(
     The vector is cut into `n_parts` parts, and each part takes a topic, as a word does.
 
     A part is normal about its topic's "centres", so a vector counts for up to `n_parts` words. The default
-    makes it count as much as a short text. Topics of short texts therefore follow whatever groups the vectors
-    form. Use `lda` if those are not subjects, as `cotopic topics` does.
+    makes it count as much as a short text. Without `use_vectors`, this is the program of the words alone.
+    An estimator turns that off if the vectors say little about the words, unless you have bound it.
 
     Only a vector's direction counts, and one of zeros is unknown. An estimator supplies the column "vectors"
     from its corpus. `words` is the program of the words, such as `keyatm`, which takes `priors` and returns
     the proportions.
     """
     proportions = words(batch, n_topics, **priors)
+    if not use_vectors:
+        return
     centres = at_mode("centres", dist.Normal().expand([n_topics, n_dimensions]))
     noise = numpyro.param("noise", 1.0, constraint=dist.constraints.greater_than(0.1))
     if (vectors := batch.get("vectors")) is None:

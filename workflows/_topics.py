@@ -12,7 +12,6 @@ import cotopic
 from cotopic import models, report
 from cotopic.analysis import Count, Shares, WordModel, unused_topics
 from cotopic.corpus import Corpus, with_vectors
-from cotopic.labelling import has_informative_vectors
 from cotopic.report import Figure, Findings, Grouping, counted
 from cotopic.workflows._groups import GroupsResult, noted_checks
 from cotopic.workflows._interface import bare, warn, working
@@ -81,14 +80,13 @@ def _fitted(run: Run) -> Topics:
         raise ValueError(
             f"{source} has lines for {len(keywords.lists)} topics, but {bare('k')} is {options.k}."
         )
-    if run.corpus.vectors is not None and not has_informative_vectors(run.rng(), run.corpus):
-        warn("The vectors say little about the documents, so the topics come from the words alone.")
-        run.corpus = with_vectors(run.corpus, None)
     if options.k == "auto":
         with working("Choosing the number of topics"), warnings.catch_warnings(action="ignore"):
             tried = cotopic.selection.choose(cotopic.LDA(random_state=options.seed), run.corpus)
     k = max(tried[0].n_components, len(keywords.lists)) if tried else options.k
     model, held_out = _fit(run, k, _program(run.corpus, keywords))
+    if (columns := cotopic.fitted_columns(model)) is not None and columns.vectors is None:
+        run.corpus = with_vectors(run.corpus, None)  # The model left them out, so the folder keeps no copy.
     return Topics(run, model, [held_out], tried).rename(keywords.names)
 
 

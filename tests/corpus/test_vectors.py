@@ -198,5 +198,6 @@ def test_a_topic_model_of_words_asks_no_vectors_of_new_text():
 def test_a_program_gets_the_vectors_whether_or_not_their_width_is_bound(monkeypatch, bound):
     monkeypatch.setattr(cotopic.inference, "fit", lambda key, program, data, **how: (program, data))
     corpus = Corpus(np.eye(2), ["tea", "jam"], vectors=np.eye(2))
-    program, data = cotopic.LDA(2, model=partial(cotopic.models.vector_lda, **bound)).fit(corpus).posterior_
+    model = partial(cotopic.models.vector_lda, use_vectors=True, **bound)
+    program, data = cotopic.LDA(2, model=model).fit(corpus).posterior_
     assert program.keywords["n_dimensions"] == 2 and np.array_equal(data["vectors"], corpus.vectors)

@@ -132,6 +132,8 @@ def test_the_saved_classifier_is_calibrated_as_the_command_was(survey, tmp_path,
         pytest.approx(0.5, abs=0.08) if is_noise else pytest.approx(41 / 42, abs=0.02)
     )
 
+    assert "95% interval" in first.printed
+
     applied = run("predict", file, "--model", saved := first.out / "model.safetensors", out=tmp_path / "b")
     assert applied.column("confidence")[40:] == first.column("confidence")[40:]
     model, corpus = cotopic.load(saved), cotopic.read_corpus(file)
@@ -152,6 +154,14 @@ def test_vectors_are_informative_only_if_they_tell_of_the_words(survey, kind):
     assert not has_informative_vectors(rng, with_vectors(corpus, useless_vectors(kind)))
     telling = np.eye(2, 16)[np.unique(KINDS, return_inverse=True)[1]] + rng.normal(0, 0.1, (60, 16))
     assert has_informative_vectors(rng, with_vectors(corpus, telling))
+
+
+def test_the_estimator_passes_over_vectors_that_say_nothing(survey, monkeypatch):
+    monkeypatch.setattr(cotopic.inference, "fit", lambda key, program, data, **how: program)
+    corpus = with_vectors(cotopic.read_corpus(survey), useless_vectors("other groups"))
+    with pytest.warns(UserWarning, match="The vectors say little"):
+        model = cotopic.LDA(2, model=cotopic.models.vector_lda).fit(corpus)
+    assert model.posterior_.keywords["use_vectors"] is False and cotopic.fitted_columns(model).vectors is None
 
 
 @pytest.mark.exhaustive

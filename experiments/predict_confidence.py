@@ -1,9 +1,10 @@
 """Whether the mean confidence of `cotopic predict` is the share of its predictions that are right.
 
 Each job labels a few of 1,000 random queries of banking77 and predicts the rest. With "random" labels, every
-query has one of three classes drawn by chance.
+query has one of three classes drawn by chance. The held-out accuracy's interval should hold the truth too.
 """
 
+import re
 import tempfile
 from contextlib import redirect_stderr, redirect_stdout
 from io import StringIO
@@ -28,10 +29,12 @@ def confidence(labels: str, n_labels: int, n_documents: int, seed: int) -> Row:
             raise RuntimeError(said.getvalue())
         found = pd.read_csv(out / "documents.csv")[n_labels:]
     accuracy = np.mean(found.prediction.str.casefold() == rows.truth[n_labels:].str.casefold())
+    low, high = map(int, re.findall(r"95% interval (\d+)% to (\d+)%", said.getvalue())[0])
     return {
         "accuracy": accuracy,
         "confidence": found.confidence.mean(),
         "absolute gap": abs(found.confidence.mean() - accuracy),
+        "interval holds the accuracy": float(low <= round(100 * accuracy) <= high),
     }
 
 

@@ -5,20 +5,21 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Bool, Float
-from scipy import sparse
+from scipy import sparse, special
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.svm import LinearSVC
 
-from cotopic.labelling._calibration import Scores, Sigmoid, Softmax, count_preserving_threshold
-from cotopic.labelling._evidence import FOLDS
+from cotopic.labelling._calibration import LINEAR, Scores, Sigmoid, Softmax, count_preserving_threshold
 from cotopic.runtime import saved
 
+FOLDS = 10  # With five, fits lack so many labels that they understate the accuracy on banking77 by 0.04.
 COST = 1.0  # of an error, which is the usual value for rows of unit length
 TOPIC_LENGTH = 0.3  # of a document that is wholly about one topic, beside 1 for its words
 LEAST_PROPORTION = 0.01  # Smaller ones are mostly the prior's, and would make every row dense.
-# A class's own documents have margins near 1 and the others near -1, on any corpus. This is the centre of
-# the calibration's prior.
-INVERSE_TEMPERATURE = 5.0
+# A class's own documents have margins near 1 and the others near -1, on any corpus. So the best inverse
+# temperature varies little: from 4 to 10 on banking77 and R8. These are its log-normal prior's parameters.
+INVERSE_TEMPERATURE, SPREAD = 7.0, 0.4
+SLOPE = 5.0  # the centre of the same prior, for a label that a document either has or lacks
 
 Topics = Float[np.ndarray, "docs topics"]
 
@@ -55,14 +56,14 @@ class LinearClassifier(NamedTuple):
             is_fair[held] = truth[held] @ truth[~held].any(axis=0)
         weights = _weights(rng, topics, words, truth)
         if multilabel:
-            sigmoid = Sigmoid.fit(margins, truth, Sigmoid(INVERSE_TEMPERATURE, 0.0))
+            sigmoid = Sigmoid.fit(margins, truth, Sigmoid(SLOPE, 0.0))
             fitted = cls(*weights, sigmoid, threshold=count_preserving_threshold(sigmoid(margins)))
         else:
-            scores, codes = (margins, 0 * margins), truth.argmax(axis=1)
-            softmax = Softmax.fit(scores, codes, 1.0 * is_fair, INVERSE_TEMPERATURE)
+            inverse_temperature, explained = _posterior_means(margins[is_fair], truth[is_fair])
             # Good and Turing's estimate, with Laplace's rule so that a few labels never claim certainty.
             unseen = (np.sum(truth.sum(axis=0) == 1) + 1) / (len(truth) + 2)
-            fitted = cls(*weights, softmax._replace(mass=float(1 - unseen)))
+            mass = float(explained * (1 - unseen))
+            fitted = cls(*weights, Softmax(inverse_temperature, 0.0, np.zeros(truth.shape[1]), LINEAR, mass))
         return fitted, fitted._calibrated(margins)
 
     def margins(self, topics: Topics, words: sparse.csr_array) -> Scores:
@@ -80,10 +81,24 @@ class LinearClassifier(NamedTuple):
         return self._calibrated(self.margins(topics, words).astype(float))
 
     def _calibrated(self, margins: Scores) -> Scores:
-        """Return the probabilities. That of an unseen class is shared evenly, so that a row sums to 1."""
+        """Return the probabilities. What the margins do not explain is shared evenly among the classes."""
         if isinstance(self.calibration, Sigmoid):
             return self.calibration(margins)
         return self.calibration((margins, 0 * margins)) + (1 - self.calibration.mass) / margins.shape[1]
+
+
+def _posterior_means(margins: Scores, truth: Bool[np.ndarray, "docs classes"]) -> tuple[float, float]:
+    """Return the inverse temperature, and the share of the labels that follow the margins.
+
+    The other labels are drawn at random. It is as likely beforehand that all the labels follow the documents,
+    that none do, and that some do. A temperature alone cannot say that a large margin is often wrong.
+    """
+    inverse_temperatures = INVERSE_TEMPERATURE * np.exp(SPREAD * (deviates := np.linspace(-3, 3, 13)))
+    shares, prior = np.linspace(0, 1, 101), np.pad(np.full(99, 1 / 99), 1, constant_values=1)
+    by_margins = np.array([special.softmax(each * margins, axis=1)[truth] for each in inverse_temperatures])
+    fit = [np.log(share * by_margins + (1 - share) / truth.shape[1]).sum(axis=1) for share in shares]
+    weighted = shares @ special.softmax(fit + np.log(prior)[:, None] - deviates**2 / 2)
+    return float(np.average(inverse_temperatures, weights=weighted)), float(weighted.sum())
 
 
 def _weights(

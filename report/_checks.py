@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, stats
 from scipy.special import expit, softmax
 from sklearn.base import is_classifier
 from sklearn.exceptions import NotFittedError
@@ -132,7 +132,10 @@ def prediction_quality(
         return _label_errors(given, predicted, name)
     names, sizes = np.unique(known, return_counts=True)
     right, plain = np.mean(given == predicted), np.mean(given == names[sizes.argmax()])
-    meaning = f"of {counted(len(given), 'label')}; {plain:.0%} by always answering the commonest"
+    # Jeffreys's interval. In cross-validation two similar documents predict each other, and so count as one.
+    low, high = stats.beta.interval(0.95, *(np.array([right, 1 - right]) * len(given) / 2 + 0.5))
+    meaning = f"95% interval {low:.0%} to {high:.0%}, from {counted(len(given), 'label')}"
+    meaning += f"; {plain:.0%} by always answering the commonest"
     figure = Figure(
         f"{name} accuracy", f"{right:.0%}", meaning, is_warning=bool(right <= plain), amount=right
     )

@@ -71,6 +71,7 @@ class ClusterLabeller(Plots, Estimator):
         classes: A codebook: a list of names; a mapping from each name to a description, or to a list of
             descriptions and examples; or a frame with the columns "name", "description" and "example".
             Every document then has a label before any answer. Answers may still name other classes.
+            A class that joins unlike subjects may map to a mapping of those parts, each with its own texts.
         multilabel: Whether a document may have several labels. Answers and labels are then lists, and an
             answer may also be written "a; b".
         clusterer: As for `ClusteredPredictor`; by default, several quick runs of `MDC`.
@@ -380,6 +381,10 @@ class ClusterLabeller(Plots, Estimator):
         return self._learner.model
 
     @property
+    def _codebook(self) -> list[Any]:
+        return [name for name, _ in self._parts]
+
+    @property
     def _pooling(self) -> Representatives | None:
         return check_rule(self.representatives) if self.spreading == "copy" else None
 
@@ -448,14 +453,15 @@ class ClusterLabeller(Plots, Estimator):
 
     def _read_codebook(self) -> None:
         """Give the learner the `classes`, unless it has them already."""
-        texts = {} if self.classes is None else class_texts(self.classes)
-        texts = {name: about for name, about in texts.items() if about or not self.multilabel or name != NONE}
-        if texts == self._codebook:
+        parts = [] if self.classes is None else class_texts(self.classes)
+        parts = [(name, about) for name, about in parts if not self.multilabel or name != NONE]
+        if parts == self._parts:
             return
-        self._learner.answers.record({}, texts)
-        corpus = class_corpus(texts, fitted_columns(self), self.n_features_in_) if texts else None
-        silent = self._learner.read_codebook(np.array(list(texts)), corpus)
-        self._codebook: dict[Any, list[str]] = texts
+        names, texts = [name for name, _ in parts], [about for _, about in parts]
+        self._learner.answers.record({}, names)
+        corpus = class_corpus(texts, fitted_columns(self), self.n_features_in_) if parts else None
+        silent = self._learner.read_codebook(np.array(names), corpus)
+        self._parts: list[tuple[Any, list[str]]] = parts
         if silent := [name for name in silent if name != NONE]:
             warnings.warn(
                 f"The documents have no word of the class(es) {listing(silent)}, which are not predicted "
@@ -475,7 +481,7 @@ class ClusterLabeller(Plots, Estimator):
         checkpoint = Checkpoint(path, Devices(), seed, repr(self.clusterer).encode(), data)
         clusterers = [mdc_ensemble if part is None else clusterer(part) for part in parts]
         self._learner = ActiveLearner(seed, corpus, clusterers, self._kind, checkpoint)
-        self._codebook = {}
+        self._parts = []
         self._read_codebook()
         self._relabel()
         self._learner.ask_first(

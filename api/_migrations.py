@@ -184,7 +184,7 @@ def _labeller_of_2(old: State) -> State:
     if "_learner" in old:
         learner = old["_learner"]
         learner.codebooks, learner.misfits = [], SAVED["Themes"].none(learner.answers.n_docs)
-    return old | {"_codebook": {}}
+    return old | {"_parts": []}
 
 
 def _embedding_of_2(old: State) -> tuple[str, State]:

@@ -79,7 +79,8 @@ def calibration(job: Job, labeller: ClusterLabeller) -> dict[str, Any]:
     ranked = np.argsort(labeller.confidence_)
     groups = np.array_split(ranked[~np.isin(ranked, labeller.queries_)], 10)
     claimed, found = (np.array([each[g].mean() for g in groups]) for each in (labeller.confidence_, right))
-    return {"claimed": claimed, "found": found, "calibration error": abs(claimed - found).mean()}
+    gaps = claimed - found
+    return {"claimed": claimed, "found": found, "gap": gaps.mean(), "calibration error": abs(gaps).mean()}
 
 
 def peer(corpus: str, method: str, seed: int, quick: bool) -> list[Row]:
@@ -134,6 +135,7 @@ def report(run: Run, rows: pd.DataFrame) -> None:
     run.table(
         "calibration", means(own[own.answers.isin(BUDGETS)], ["corpus"], "answers", "calibration error")
     )
+    run.table("gaps", means(own, ["corpus"], "answers", "gap"))
     run.table("audits", summary(own, "corpus"))
 
     with run.figure("scores", size=(11, 5.6), nrows=2, ncols=4) as panels:

@@ -1,5 +1,6 @@
 """How the labelling experiments score an audit: against the truth, and against a simple random sample."""
 
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 from scipy import stats
 
 from cotopic import ClusterLabeller
+from experiments._harness import Row
 from experiments.few_labels_corpora import Job
 
 SIZE = 30
@@ -14,7 +16,7 @@ SIZE = 30
 
 def audit(job: Job, labeller: ClusterLabeller) -> dict[str, Any]:
     """Whether each 95% interval holds the truth. Those of the classes are pooled."""
-    labels = labeller.spread(job.truth[labeller.audit(SIZE)])
+    labels = labeller.spread({row: job.truth[row] for row in labeller.audit(SIZE)}, doubtful="accept")
     actual = abs(labels - job.truth).mean() if job.numeric else job.score(labels)
     _, low, high, _ = labeller.estimate()
     found = {"covered": float(low <= actual <= high)}
@@ -32,6 +34,15 @@ def audit(job: Job, labeller: ClusterLabeller) -> dict[str, Any]:
             (table["accuracy_low"] <= accuracies) & (accuracies <= table["accuracy_high"])
         ),
     }
+
+
+def repeated_audits(job: Job, labeller: ClusterLabeller, n: int) -> list[Row]:
+    """Return the scores of `n` audits of the same labels. After one more question, each draws other rows."""
+    rows, labeller = list[Row](), deepcopy(labeller)
+    for _ in range(n):
+        rows.append(audit(job, deepcopy(labeller)))
+        labeller.ask(1)
+    return rows
 
 
 def simple_width(accuracy: float) -> float:

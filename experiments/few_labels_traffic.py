@@ -21,7 +21,7 @@ from cotopic import ClusterLabeller, Corpus
 from cotopic.corpus import MINILM, NONE, Encoder, as_indicators, label_sets, with_vectors
 from experiments import short_texts
 from experiments._harness import Row, Run, grid
-from experiments.few_labels_audits import audit, summary
+from experiments.few_labels_audits import repeated_audits, summary
 from experiments.few_labels_corpora import FILMS, POLIBLOG, SEEDS, Job, load
 
 FILES = {"NLU++": "nlupp/nlupp_banking.csv", "Curekart": "curekart/curekart.csv"}
@@ -83,13 +83,8 @@ def audits(corpus: str, seed: int) -> list[Row]:
     job = read(corpus, seed) if corpus in FILES else load(corpus, seed)
     job = job._replace(truth=job.truth > np.median(job.truth), numeric=False) if corpus == FILMS else job
     labeller = ClusterLabeller(80, random_state=seed).fit(job.documents[:2000])
-    job, rows = job._replace(truth=job.truth[:2000]), list[Row]()
     labeller.spread(job.truth[labeller.queries_], doubtful="accept")
-    for _ in range(AUDITS):
-        rows.append(audit(job, deepcopy(labeller)))
-        labeller.ask(1)
-        labeller.spread(dict.fromkeys(labeller.pending_.tolist()))
-    return rows
+    return repeated_audits(job._replace(truth=job.truth[:2000]), labeller, AUDITS)
 
 
 def main(argv: list[str] | None = None) -> None:

@@ -17,11 +17,12 @@ from cotopic.corpus import with_vectors
 from experiments import short_texts
 from experiments._harness import Row, Run, grid
 from experiments.few_labels import calibration
-from experiments.few_labels_audits import audit, summary
+from experiments.few_labels_audits import audit, repeated_audits, summary
 from experiments.few_labels_corpora import QUICK_ROWS, SEEDS, Job
 
 WORDS, MINILM, RANDOM = "words", "MiniLM", "random"
 NAMES, MEANINGLESS, INCOMPLETE, NO_NAMES = "names", "class 1, class 2, ...", "six names in seven", "none"
+AUDITS = 8  # of each fit
 # Stack Overflow's labels are numbers. These are their tags, from the data set's description.
 TAGS = """wordpress oracle svn apache excel matlab visual-studio cocoa osx bash spring hibernate scala
 sharepoint ajax qt drupal linq haskell magento"""
@@ -46,11 +47,8 @@ def scored(job: Job, labeller: ClusterLabeller) -> Row:
     if len(labeller.pending_):
         labeller.spread(job.truth[labeller.pending_], doubtful="accept")
     found = calibration(job, labeller)
-    gap = np.mean(found["claimed"] - found["found"])
-    return {
-        "accuracy": job.score(labeller.labels_),
-        "gap": gap,
-        "calibration error": found["calibration error"],
+    return {"accuracy": job.score(labeller.labels_)} | {
+        name: found[name] for name in ("gap", "calibration error")
     }
 
 
@@ -79,18 +77,19 @@ def codebook(corpus: str, seed: int, quick: bool) -> list[Row]:
     found = {
         (NAMES, "0"): scored(job, fitted),
         (NAMES, "3"): scored(job, asked(deepcopy(fitted), 3)),
-        (NO_NAMES, "3"): {**scored(job, plain), **audit(job, plain)},
+        (NO_NAMES, "1"): scored(job, asked(with_classes(None), 1)),
+        (NO_NAMES, "3"): scored(job, plain),
     }
     if seed in SEEDS:
         in_rounds = deepcopy(fitted)
         rounds = [scored(job, asked(in_rounds, 1)) for _ in range(3)]
         found[NAMES, "1"], found[NAMES, "3, in three rounds"] = rounds[0], rounds[-1]
-        found[NO_NAMES, "1"] = scored(job, asked(with_classes(None), 1))
         found[MEANINGLESS, "3"] = scored(
             job._replace(truth=numbered[codes]), asked(with_classes(numbered), 3)
         )
         found[INCOMPLETE, "0"] = misfits(job, with_classes(shuffled[round(len(names) / 7) :]))
-    return [{"codebook": given, "answers a class": each, **row} for (given, each), row in found.items()]
+    rows = [{"codebook": given, "answers a class": each, **row} for (given, each), row in found.items()]
+    return [*rows, *repeated_audits(job, plain, 1 if quick else AUDITS)]
 
 
 def misfits(job: Job, labeller: ClusterLabeller) -> Row:

@@ -11,15 +11,13 @@ from scipy import optimize, special
 
 from cotopic.runtime import saved
 
-# A typical document's best score is about `USUAL_SCORE`, and its odds against all the rivals together are
-# about exp(`LOG_ODDS`). Both were read off fits to all the true labels, on corpora of 4 to 150 classes.
-USUAL_SCORE, LOG_ODDS = 1.6, 3.3
-SPREAD = 0.18  # of the prior on the log inverse temperature: about how much the best one differs by corpus
+# A typical document's damped best score is `USUAL_SCORE`, and its odds against all the rivals together are
+# about exp(`LOG_ODDS`). Both were read off fits to all the true labels, on corpora of 2 to 150 classes.
+USUAL_SCORE, LOG_ODDS = 1.45, 3.3
+# The scale of the prior on the log inverse temperature, whose tails are heavy. A wider one follows the
+# chance in a few held-out answers: fitted to the accuracy on 16 corpora, it comes out at 0.09 to 0.14.
+SPREAD = 0.1
 WITHOUT_PROTOTYPES = 8.0  # in nats: how much better the held-out answers must be fitted for those to go
-# Holding a chosen question out leaves a gap in the coverage, so its error overstates that of other documents
-# however many there are. Together they count for at most so many random documents. At 25, labels of mail are
-# too confident by a further 0.04; with no limit, those of short texts are too cautious by a further 0.02.
-CHOSEN_WORTH = 100
 
 Scores = Float[np.ndarray, "docs classes"]
 
@@ -51,7 +49,9 @@ class Softmax(NamedTuple):
     Attributes:
         prototype_weight: It falls below 1 if the classes do not follow the documents' subjects.
         offsets: They are zero but for "none", whose share of the collection only the answers can tell.
-        mass: The sum of a document's probabilities. The rest is for the classes that nobody has named.
+        mass: The most that a document's probabilities sum to. The rest is for classes that nobody has named.
+        unnamed_odds: Those of such a class against a document's runners-up together. Its documents fit no
+            named class well, so they are among the uncertain ones.
     """
 
     inverse_temperature: float
@@ -59,24 +59,24 @@ class Softmax(NamedTuple):
     offsets: Float[np.ndarray, " classes"]
     saturation: Saturation
     mass: float = 1.0
+    unnamed_odds: float = 0.0
 
     @classmethod
     def fit(
         cls,
         scores: tuple[Scores, Scores],
         codes: Int[np.ndarray, " docs"],
-        weights: Float[np.ndarray, " docs"],
         centre: float,
-        saturation: Saturation = LINEAR,
-        has_offset: Bool[np.ndarray, " classes"] | bool = False,
+        saturation: Saturation,
+        has_offset: Bool[np.ndarray, " classes"],
     ) -> Self:
         """Return the most probable map, under a prior whose inverse temperature is `centre`."""
 
         def of(x: np.ndarray) -> Any:
-            return cls(centre * float(np.exp(x[0])), float(x[1]), x[2] * np.asarray(has_offset), saturation)
+            return cls(centre * float(np.exp(x[0])), float(x[1]), x[2] * has_offset, saturation)
 
         def loss(x: np.ndarray) -> float:
-            fit = weights @ special.log_softmax(of(x).logits(scores), axis=1)[np.arange(len(codes)), codes]
+            fit = special.log_softmax(of(x).logits(scores), axis=1)[np.arange(len(codes)), codes].sum()
             return _student(x[0] / SPREAD) + WITHOUT_PROTOTYPES * (1 - x[1]) + x[2] ** 2 / 2 - fit
 
         return of(optimize.minimize(loss, [0, 1, 0], bounds=[(-8, 2), (0, 1), (-3, 3)], tol=1e-5).x)
@@ -87,7 +87,8 @@ class Softmax(NamedTuple):
         return self.inverse_temperature * self.saturation(total)
 
     def __call__(self, scores: tuple[Scores, Scores]) -> Scores:
-        return self.mass * special.softmax(self.logits(scores), axis=1)
+        named = special.softmax(self.logits(scores), axis=1)
+        return self.mass * named / (1 + self.unnamed_odds * (1 - named.max(axis=1, keepdims=True)))
 
 
 @saved("Sigmoid")
@@ -118,11 +119,6 @@ class Sigmoid(NamedTuple):
 def usual_inverse_temperature(n_classes: int) -> float:
     """Return the centre of the prior. It grows with the number of rivals, whose probabilities add up."""
     return (LOG_ODDS + float(np.log(n_classes))) / USUAL_SCORE
-
-
-def answer_weights(is_random: Bool[np.ndarray, " answers"]) -> Float[np.ndarray, " answers"]:
-    """Return how much each held-out answer counts in a calibration. One of an audit counts in full."""
-    return np.where(is_random, 1, CHOSEN_WORTH / (CHOSEN_WORTH + np.sum(~is_random)))
 
 
 def inverse_temperature_for(scores: Scores, accuracy: float) -> float:

@@ -17,19 +17,23 @@ from cotopic.labelling._calibration import (
     Saturation,
     Scores,
     Softmax,
-    answer_weights,
     inverse_temperature_for,
     usual_inverse_temperature,
 )
 from cotopic.labelling._evidence import FOLDS, Evidence, OwnRegression, Prediction, folds
 from cotopic.labelling._process import Process
 from cotopic.labelling._prototypes import Prototypes, Similarity
+from cotopic.labelling._selection import isolation
 from cotopic.runtime import Points, saved
 
 ITERATIONS = 3  # of self-training. The answers hold the prototypes in place, so six do no better.
 # The regression already reads the embedding, so the prototypes hardly do. From 0.6 to 1.5, the weight moves
 # accuracy by about 0.003.
 SIMILARITY = Similarity(weight=1.0, embedding_share=0.12)
+# Both were fitted so that the mean confidence is the accuracy, on 16 corpora with 1 to 20 answers a class.
+# Without the first it is up to 0.17 too high at one answer a class. Without the second it is 0.1 too low on
+# short texts that have no vectors.
+UNNAMED_ODDS, HANDICAP = 5.0, 2.0
 
 
 @saved("ClassModel")
@@ -37,12 +41,14 @@ class ClassModel(NamedTuple):
     """A softmax over the classes and the background, which is whatever lies far from every class.
 
     If "none" is a class, it is the background. Otherwise the background is a last, unnamed column.
+    A class of the codebook that has several parts has a further column for each part after its first.
 
     Attributes:
         prototypes: None under a user's regression, whose outputs are taken for probabilities.
         unseen: The Good-Turing estimate of how often an answer names a new class.
         held_out: Each answer's probabilities, from a model that was fitted without its fold.
         loss: The mean negative log probability of a held-out answer.
+        owners: The class that each further column belongs to.
     """
 
     classes: np.ndarray
@@ -52,13 +58,14 @@ class ClassModel(NamedTuple):
     unseen: float
     held_out: Scores
     loss: float
+    owners: Int[np.ndarray, " further"]
 
     @classmethod
     def fit(cls, evidence: Evidence) -> Self:
         """Return the model of these answers and this codebook. One of the two may be missing."""
         columns = _Columns.of(evidence)
         codes, targets = columns.codes, np.eye(len(columns.trust))[columns.codes]
-        process = evidence.regression(targets, columns.centroids, columns.trust)
+        process = evidence.regression(targets, columns.centroids, np.diag(columns.trust))
         if isinstance(process, Process):
             prototypes, scores = _cross_fitted(evidence, process, columns)
             centre = _expected_inverse_temperature(evidence, process, prototypes, columns)
@@ -67,22 +74,28 @@ class ClassModel(NamedTuple):
             prototypes, scores = None, _as_scores(process.held_out.mean)
             centre, saturation = usual_inverse_temperature(len(columns.trust)), LINEAR
 
-        is_fair = columns.is_predictable
-        weights = answer_weights(evidence.is_random) * is_fair
+        is_fair, handicap = columns.is_predictable, _handicap(evidence)
         has_offset = columns.is_background & (columns.counts > 0)
-        calibration = Softmax.fit(scores, codes, weights, centre, saturation, has_offset)
-        calibration = calibration._replace(mass=columns.known_mass)
+        fair_scores = scores[0][is_fair], scores[1][is_fair]
+        calibration = Softmax.fit(fair_scores, codes[is_fair], centre / handicap, saturation, has_offset)
+        calibration = calibration._replace(
+            inverse_temperature=handicap * calibration.inverse_temperature,
+            mass=columns.known_mass,
+            unnamed_odds=columns.unnamed_odds,
+        )
         held_out = calibration(scores)
         losses = -np.log(held_out[np.arange(len(codes)), codes][is_fair] + 1e-12)
-        loss = float(losses.sum() / max(len(losses), 1))
-        return cls(evidence.classes, process, prototypes, calibration, columns.unseen, held_out, loss)
+        loss, held_out = (
+            float(losses.sum() / max(len(losses), 1)),
+            _by_class(held_out, owners := columns.owners),
+        )
+        return cls(evidence.classes, process, prototypes, calibration, columns.unseen, held_out, loss, owners)
 
     def outputs(self, documents: Points) -> Scores:
         """Return the probabilities of the classes, and then of the background if that is not among them."""
         mean = self.process.mean(documents)
-        if self.prototypes is None:
-            return self.calibration(_as_scores(mean))
-        return self.calibration((mean, self.prototypes.scores(documents)))
+        scores = _as_scores(mean) if self.prototypes is None else (mean, self.prototypes.scores(documents))
+        return _by_class(self.calibration(scores), self.owners)
 
     def decide(self, outputs: Scores, labels: np.ndarray | None = None) -> Prediction:
         """Return the likeliest classes; or, with `labels`, the confidence in those."""
@@ -93,7 +106,7 @@ class ClassModel(NamedTuple):
 
 
 class _Columns(NamedTuple):
-    """The model's columns, which are the classes and the background, and what is known about each.
+    """The model's columns, and what is known about each.
 
     Attributes:
         codes: Each answer's column.
@@ -104,6 +117,7 @@ class _Columns(NamedTuple):
     codes: Int[np.ndarray, " answers"]
     is_background: Bool[np.ndarray, " columns"]
     trust: Float[np.ndarray, " columns"]
+    owners: Int[np.ndarray, " further"]
     names: Points | None = None
     centroids: Points | None = None
 
@@ -113,12 +127,18 @@ class _Columns(NamedTuple):
         codes, nones = np.searchsorted(classes, evidence.answers), list(map(is_none, classes.tolist()))
         is_background = np.array(nones if any(nones) else [*nones, True])
         if codebook is None:
-            return cls(codes, is_background, np.zeros(len(is_background)))
-        places = np.arange(len(is_background))[:, None] == np.searchsorted(classes, codebook.classes)
+            return cls(codes, is_background, np.zeros(len(is_background)), codes[:0])
+        owners = np.searchsorted(classes, codebook.classes)
+        is_further = np.diff(owners, prepend=-1) == 0
+        of_parts = np.where(is_further, len(is_background) + is_further.cumsum() - 1, owners)
+        is_background = np.append(is_background, np.zeros(is_further.sum(), bool))
+        parts = codebook.parts_of(evidence.known, codes[:, None] == owners)
+        codes = np.where(parts >= 0, of_parts[parts], codes)
+        places = np.arange(len(is_background))[:, None] == of_parts
         trust = places @ codebook.trust(evidence.known, evidence.answers)
         names = codebook.names.combined(places * trust[:, None])
         centroids = codebook.prototypes.centroids.take(slice(-1)).combined(places)
-        return cls(codes, is_background, trust, names, centroids)
+        return cls(codes, is_background, trust, owners[is_further], names, centroids)
 
     @property
     def counts(self) -> Int[np.ndarray, " columns"]:
@@ -137,6 +157,15 @@ class _Columns(NamedTuple):
         """The share of the answers that are all that is known of their class."""
         is_alone = (self.counts == 1) & (self.trust == 0) & ~self.is_background
         return float(is_alone.sum() / max(len(self.codes), 1))
+
+    @property
+    def unnamed_odds(self) -> float:
+        """How likely an uncertain document is to be of a class that nobody has named.
+
+        Good and Turing's estimate is for random draws. Well-spread questions seek out new classes, so it
+        holds only as far as they fail to, and name a class again.
+        """
+        return UNNAMED_ODDS * self.unseen * (1 - self.unseen)
 
     @property
     def known_mass(self) -> float:
@@ -193,6 +222,24 @@ def _expected_inverse_temperature(
     of_names = trust.sum() / (len(trust) + n_answers) if n_answers else 1
     by_names = inverse_temperature_for(Saturation()(scores), evidence.codebook.accuracy)
     return usual ** (1 - of_names) * by_names**of_names
+
+
+def _handicap(evidence: Evidence) -> float:
+    """Return how much higher the inverse temperature is for a document than for a held-out answer.
+
+    Chosen questions lie far apart, so holding one out leaves its neighbourhood without an answer, which
+    seldom happens to other documents. That costs the more, the fewer words a document has to be reached by.
+    """
+    features = evidence.collection.features
+    by_one_word = (1 - evidence.vector_share) * min(features.shape[0] / max(features.nnz, 1), 1)
+    apart = isolation(evidence.collection, len(evidence.answers), evidence.vector_share)
+    return float(np.exp(HANDICAP * by_one_word * apart))
+
+
+def _by_class(probabilities: Scores, owners: Int[np.ndarray, " further"]) -> Scores:
+    """Return the probabilities with each further column added to its owner's."""
+    first, further = np.hsplit(probabilities, [probabilities.shape[1] - len(owners)])
+    return first + further @ np.eye(first.shape[1], dtype=first.dtype)[owners]
 
 
 def _as_scores(probabilities: np.ndarray) -> tuple[Scores, Scores]:

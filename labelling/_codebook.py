@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float, Int
 from scipy import sparse, special
 
 from cotopic.corpus import (
@@ -43,6 +43,7 @@ class Codebook(NamedTuple):
     """The classes in sorted order, and where they lie among the documents.
 
     Attributes:
+        classes: One that has several parts is repeated, and each part has its own name and prototype.
         names: The embedding of each class's texts. It is zero if they say nothing that the collection knows.
         prototypes: Those that self-training finds from the names alone, and last the background's.
         accuracy: That of the nearest prototype, as estimated from how often the nearest name agrees with it.
@@ -97,6 +98,14 @@ class Codebook(NamedTuple):
         is_far = is_placed & (similarity < BACKGROUND * typical)
         return np.where(is_far, 1 - similarity / (typical or 1), 0)
 
+    def parts_of(
+        self, known: Points, is_own: Bool[np.ndarray, "answers parts"]
+    ) -> Int[np.ndarray, " answers"]:
+        """Return the nearest of each answer's own parts, or -1. A blank part stands for the background."""
+        scores = self.prototypes.scores(known)
+        scores = np.where(has_content(self.names), scores[:, :-1], scores[:, -1:])
+        return np.where(is_own.any(axis=1), np.where(is_own, scores, -np.inf).argmax(axis=1), -1)
+
     def trust(self, known: Points, answers: np.ndarray) -> Float[np.ndarray, " classes"]:
         """Return each name's weight as evidence: the names' accuracy, from 0 for chance to 1 for no error."""
         guesses = self.classes[self.prototypes.scores(known)[:, :-1].argmax(axis=1)]
@@ -106,13 +115,19 @@ class Codebook(NamedTuple):
         return np.clip((accuracy - chance) / (1 - chance), 1e-3, 1) * has_content(self.names)
 
 
-def class_texts(classes: Any) -> dict[Any, list[str]]:
-    """Return the texts about each class, in sorted order: its name, and any descriptions and examples.
+def class_texts(classes: Any) -> list[tuple[Any, list[str]]]:
+    """Return each class in sorted order, with its texts: its name, and any descriptions and examples.
 
     `classes` is a list of names, a mapping from a name to a text or a list of texts, or a frame with the
-    column "name" and optionally "description" and "example". The class "none" has no texts.
+    column "name" and optionally "description" and "example". The class "none" has no texts. A name that
+    maps to another mapping has those parts, and is returned once with the texts of each.
     """
     texts: dict[Any, list[str]] = {}
+    parts: dict[Any, list[list[str]]] = {}
+    if isinstance(classes, Mapping):
+        nested = {name: about for name, about in classes.items() if isinstance(about, Mapping)}
+        parts = {name: [about for _, about in class_texts(each)] for name, each in nested.items()}
+        classes = {**classes, **dict.fromkeys(nested)}
     for name, about in class_entries(classes):
         texts.setdefault(name, [re.sub(r"[_-]+", " ", name)] if isinstance(name, str) else []).extend(about)
     if len({isinstance(name, str) for name in texts}) > 1:
@@ -123,18 +138,19 @@ def class_texts(classes: Any) -> dict[Any, list[str]]:
     for name in texts:
         if (other := first.setdefault(spelling(str(name)), name)) != name:
             raise ValueError(f"classes has both {other!r} and {name!r}. Spell a class in one way.")
-    return {name: [] if is_none(name) else texts[name] for name in sorted(texts)}
+    parts[NONE] = [[], *parts.get(NONE, [])]
+    return [(name, about) for name in sorted(texts) for about in parts.get(name, [texts[name]])]
 
 
-def class_corpus(texts: Mapping[Any, list[str]], columns: Corpus | None, n_words: int) -> Corpus:
-    """Return a row for each class in the fit's `columns`: the sum of its texts' counts, and of their vectors.
+def class_corpus(texts: list[list[str]], columns: Corpus | None, n_words: int) -> Corpus:
+    """Return the summed counts and vectors of each list of texts, in the fit's `columns`.
 
     After a bare matrix of `n_words` columns, the texts say nothing. Their vectors need the fit's encoder.
     """
     if columns is None:
         return Corpus(sparse.csr_array((len(texts), n_words)))
-    owners = np.repeat(np.arange(len(texts)), list(map(len, texts.values())))
-    totals, every = indicator(owners, len(texts)).T, [text for about in texts.values() for text in about]
+    owners = np.repeat(np.arange(len(texts)), list(map(len, texts)))
+    totals, every = indicator(owners, len(texts)).T, [text for about in texts for text in about]
     words = View.from_texts(every or [""], tokeniser=columns.tokeniser, min_count=1)
     each = Corpus(words.counts, words.vocabulary, texts=words.texts, tokeniser=words.tokeniser)
     each = each.like(columns if columns.encoder else with_vectors(columns, None))[: len(every)]
@@ -150,6 +166,10 @@ def class_entries(classes: Any) -> Iterator[tuple[Any, list[str]]]:
         name = name.item() if isinstance(name, np.generic) else name
         if not isinstance(name, str | int | float) or not is_filled(name):
             raise ValueError(f"classes has the name {name!r:.60}, but a name must be text or a number.")
+        if isinstance(about, Mapping):
+            raise ValueError(
+                f"classes gives {name!r:.60} a mapping. List its parts as classes, and merge them."
+            )
         given = about if isinstance(about, list | tuple | np.ndarray) else [about]
         yield NONE if is_none(name) else name, [str(text) for text in given if is_filled(text)]
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Float, Int
 
 from cotopic.corpus import classes_in
 from cotopic.labelling._codebook import Codebook
@@ -65,7 +65,6 @@ class Evidence(NamedTuple):
     Attributes:
         collection: The answered documents in the order of `answers`, and then a sample of the others.
         table_of: Which table each feature comes from: the words, or a view.
-        is_random: Whether each answer is to an audit.
         spreading: The user's regression, or None for the Gaussian process.
     """
 
@@ -73,7 +72,6 @@ class Evidence(NamedTuple):
     answers: np.ndarray
     table_of: Int[np.ndarray, " features"]
     vector_share: float
-    is_random: Bool[np.ndarray, " answers"]
     codebook: Codebook | None
     spreading: Spreading | None
 
@@ -92,23 +90,22 @@ class Evidence(NamedTuple):
         self,
         targets: Float[np.ndarray, "answers outputs"],
         names: Points | None = None,
-        trust: Float[np.ndarray, " outputs"] | None = None,
+        trust: Float[np.ndarray, "names outputs"] | None = None,
         n_labels: int = 1,
     ) -> Process | OwnRegression:
         """Return the regression of the `targets` on the answered documents.
 
-        Each column's name counts as one more answered document, whose noise grows as the `trust` in it falls.
-        `n_labels` is as for `kernel_weights`.
+        Each of the `names` counts as one more answered document. Its row of `trust` is zero but for its own
+        output, and its noise grows as that entry falls. `n_labels` is as for `kernel_weights`.
         """
         if self.spreading is not None:
             return OwnRegression.fit(self.spreading, self.collection, targets)
         known, noise = self.known, np.zeros(len(targets))
         weights = kernel_weights(known, self.table_of, targets, n_labels)
         if names is not None and trust is not None:
-            named = np.flatnonzero(trust)
-            known = known.followed_by(names.take(named))
-            targets = np.vstack([targets, np.eye(len(trust))[named]])
-            noise = np.append(noise, NAME_NOISE * (1 - trust[named]) / trust[named])
+            known = known.followed_by(names.take(named := trust.nonzero()[0]))
+            targets = np.vstack([targets, trust[named] > 0])
+            noise = np.append(noise, NAME_NOISE * (1 / trust[trust > 0] - 1))
         return Process.fit(known, self.table_of, weights, targets, noise)
 
 

@@ -134,9 +134,9 @@ class ActiveLearner:
         With `pooling`, each cluster that has answers copies them to its documents.
         """
         (rows, given), embedding = self.answers.given(), self.embedding
-        sample, is_random = self._sample(), self.answers.audited[self.answers.answered]
+        sample = self._sample()
         collection = embedding.take(np.append(rows, sample[~np.isin(sample, rows)]))
-        shared, candidates = (given, embedding.weighting.table_of, embedding.share, is_random), []
+        shared, candidates = (given, embedding.weighting.table_of, embedding.share), []
         for candidate in range(len(embedding.vectors)):
             codebook = self.codebooks[candidate] if self.codebooks else None
             evidence = Evidence(collection.points(candidate), *shared, codebook, spreading)

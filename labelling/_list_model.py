@@ -41,9 +41,8 @@ class LabelSetModel(NamedTuple):
         truth, features = as_indicators(evidence.answers, classes), evidence.collection.features
         word_value, names, trust = (features.shape[0] / max(features.nnz, 1)) ** 0.5, None, None
         if codebook is not None:
-            places = classes[:, None] == codebook.classes
-            names = _with_presence(codebook.names.combined(places), word_value)
-            trust = places @ codebook.trust(evidence.known, evidence.answers[:0])
+            names, places = _with_presence(codebook.names, word_value), codebook.classes[:, None] == classes
+            trust = places * codebook.trust(evidence.known, evidence.answers[:0])[:, None]
         collection = _with_presence(evidence.collection, word_value)
         tables = np.append(evidence.table_of, np.full_like(evidence.table_of, evidence.table_of.max() + 1))
         evidence = evidence._replace(collection=collection, table_of=tables)

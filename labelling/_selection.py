@@ -89,6 +89,20 @@ def reduce_variance(rng: np.random.Generator, pool: Pool, n: int) -> Int[np.ndar
     return rows[chosen]
 
 
+def isolation(collection: Points, n_answers: int, vector_share: float) -> float:
+    """Return how much less the answered rows are like their nearest answer than the other rows are, up to 1.
+
+    The answered rows come first. It is 0 if they are a random sample.
+    """
+    known = collection.take(slice(n_answers))
+    others = collection.take(slice(n_answers, None, len(collection.vectors) // SAMPLE + 1))
+    if n_answers < 2 or not len(others.vectors):
+        return 0.0
+    similarity = similarity_for(vector_share)
+    of_answers = similarity.nearest(known, known, 2)[1].min(axis=1).mean()  # The nearest is the row itself.
+    return max(1 - float(of_answers / similarity.nearest(others, known, 1)[1].mean()), 0.0)
+
+
 def _facility_location(rng: np.random.Generator, pool: Pool, n: int) -> Int[np.ndarray, " n"]:
     """Return the greedy choice of `n` rows, or of all that are left.
 

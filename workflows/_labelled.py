@@ -146,10 +146,10 @@ def _of_labels(run: Run, model: Any, given: list[int], asking: Report) -> Outcom
 
 
 def _warn_of_unseen_classes(model: Any, n_answers: np.ndarray) -> None:
-    if model.classes is None and not model.multilabel and np.sum(n_answers == 1) > 0.9 * n_answers.sum():
+    if model.classes is None and not model.multilabel and np.sum(n_answers == 1) > n_answers.sum() / 2:
         warn(
-            "Nearly every answer names another class, so more classes may be missing than the confidence "
-            f"allows for. Answer more questions, or list the classes with {option('classes')}."
+            "Most answers are the only one of their class, so more classes may be missing than the "
+            f"confidence allows for. Answer more questions, or list the classes with {option('classes')}."
         )
 
 

@@ -36,6 +36,18 @@ def test_the_names_label_everything_before_any_answer(classes):
     assert list(labeller.predict(NEW)) == list(NEW_Y)
 
 
+@pytest.mark.parametrize("joined", ["joined", "none"])
+def test_a_class_keeps_a_prototype_for_each_of_its_parts(joined):
+    classes = {name: DESCRIBED[name] for name in NAMES[4:]} | {joined: {n: DESCRIBED[n] for n in NAMES[:4]}}
+    labeller, apart = quick(0, NAMED_HARD, classes=classes), quick(0, NAMED_HARD, classes=DESCRIBED)
+    ours, theirs = (each.probabilities_[:, np.isin(each.classes_, NAMES[4:])] for each in (labeller, apart))
+    np.testing.assert_allclose(ours, theirs, atol=0.02)
+    assert np.mean(labeller.labels_ == joined) == pytest.approx(4 / 6, abs=0.15)
+    truth = np.where(np.isin(HARD_Y, NAMES[:4]), joined, HARD_Y)
+    labeller.ask(30)
+    assert 0.85 < np.mean(spread(labeller, truth) == truth) < 0.99
+
+
 def test_the_confidence_ranks_the_names_errors_and_an_audit_measures_them(tmp_path):
     labeller = quick(0, NAMED_HARD, classes=DESCRIBED)
     right = labeller.labels_ == HARD_Y

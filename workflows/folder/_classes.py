@@ -44,11 +44,17 @@ class ClassNames:
         return [*self.codebook, *self.names, *self.names.values(), *self.merges, *self.former]
 
     @property
-    def edited_codebook(self) -> dict[str, list[str]] | None:
-        """The codebook after the edits. A class's former names go on describing it."""
-        edited: dict[str, list[str]] = {}
+    def edited_codebook(self) -> dict[str, Any] | None:
+        """The codebook after the edits. A renamed class keeps its former name as a description.
+
+        Merged classes may be unlike each other, so they stay apart as the parts of their class.
+        """
+        edited: dict[str, Any] = {}
         for name, about in self.codebook.items():
-            edited.setdefault(self.final(name), []).extend([name] * (self.final(name) != name) + about)
+            if (final := self.final(name)) not in map(self.final, self.merges):
+                edited[final] = [name] * (final != name) + about
+            elif not is_none(name):
+                edited.setdefault(final, {})[name] = about
         return edited if edited.keys() - {NONE} else None
 
     @property

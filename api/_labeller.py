@@ -273,7 +273,11 @@ class ClusterLabeller(Plots, Estimator):
 
     @available_if(lambda self: self.task == "classification" and self.spreading != "copy")
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Return new documents x `classes_` probabilities. Unless `multilabel` is set, a row sums to 1."""
+        """Return new documents x `classes_` probabilities.
+
+        Unless `multilabel` is set, they are given that the document has one of those classes, so a row sums
+        to 1. The confidence of `predict` allows for other classes too, and is lower.
+        """
         corpus = new_input(self, X)
         table = self._model.outputs(self._learner.embed(corpus))[:, : len(self.classes_)].astype(float)
         return table if self.multilabel else table / table.sum(axis=1, keepdims=True)

@@ -8,8 +8,11 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize
 
+from cotopic.corpus import unit
 from cotopic.labelling import _audit, _features, _process, _selection
+from cotopic.labelling._linear import _posterior_means
 from cotopic.labelling._process import Process
+from cotopic.labelling._selection import isolation
 from cotopic.runtime import Points, _similarity
 
 TABLE_OF = np.repeat([0, 1], [20, 5])
@@ -153,3 +156,21 @@ def test_in_a_vast_collection_the_interval_of_an_error_is_students():
     assert _audit.absolute_error(errors, 10**12, 10**12, 0.9) == pytest.approx(
         (abs(errors).mean(), *student, 20)
     )
+
+
+@pytest.mark.parametrize("share", [0.0, 0.6, 1.0])
+def test_the_linear_calibration_finds_how_many_labels_follow_the_margins(share):
+    rng = np.random.default_rng(0)
+    margins = rng.normal(0, 0.5, (1000, 3))
+    following = (7 * margins + rng.gumbel(size=margins.shape)).argmax(axis=1)
+    labels = np.where(rng.random(1000) < share, following, rng.integers(3, size=1000))
+    inverse_temperature, explained = _posterior_means(margins, labels[:, None] == np.arange(3))
+    assert explained == pytest.approx(share, abs=0.07) and 5 < inverse_temperature < 10
+
+
+def test_only_chosen_answers_are_isolated():
+    rng = np.random.default_rng(0)
+    vectors = rng.normal(size=(30, 20))[np.arange(300) % 30] + rng.normal(0, 0.1, (300, 20))
+    one_from_each_group = Points.of_vectors(unit(vectors.astype(np.float32)))
+    assert isolation(one_from_each_group, 30, 1.0) > 0.7
+    assert isolation(one_from_each_group.take(rng.permutation(300)), 100, 1.0) < 0.1

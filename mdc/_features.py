@@ -74,6 +74,11 @@ class Features(NamedTuple):
         of_totals = np.minimum(self.weights, 0)
         return self.rows @ (of_totals / of_totals.sum())
 
+    def mean_length(self) -> float:
+        """Return how many non-zero cells an element has on the edges that have weight, and at least 1."""
+        n_cells = np.count_nonzero(self.weights[self.rows.indices] > 0)
+        return max(n_cells / max(np.count_nonzero(self.mass()), 1), 1.0)
+
     def typical(self) -> Float[np.ndarray, " features"]:
         """Return each feature's mean non-zero value."""
         n_rows = np.bincount(self.rows.indices, minlength=len(self.weights))

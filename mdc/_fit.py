@@ -12,14 +12,14 @@ from numpy.typing import ArrayLike
 from cotopic.corpus import labelled
 from cotopic.mdc._features import ABSENT, Features, compacted, count_clusters
 from cotopic.mdc._graph import InteractionGraph
-from cotopic.mdc._landmarks import VECTORS, with_vectors
+from cotopic.mdc._landmarks import with_vectors
 from cotopic.mdc._layout import COMMON, NO_SHAPE, build_layout
 from cotopic.mdc._moves import Problem
 from cotopic.mdc._objective import MutualInformation, Objective, memberships, objective as information
 from cotopic.mdc._scaling import relevance, reweighed
 from cotopic.mdc._schedule import IN_PLACE, MERGING, Step, checked_schedule, first_moves
 from cotopic.mdc._step import run_step
-from cotopic.mdc._tree import LEAST_BALANCE, choose_count, learned_balance, link
+from cotopic.mdc._tree import choose_count, learned_balance, link
 from cotopic.runtime import Checkpoint, Devices, PathLike, advising_on_memory, jax_defaults, progress, saved
 
 MUTUAL_INFORMATION = MutualInformation()
@@ -126,7 +126,6 @@ class Search:
         self.relevance: dict[tuple[str, str], np.ndarray] = {}
         self.scores: dict[str, dict[int, float]] = {}
         self.history: list[np.ndarray] = []
-        self._given_graph = graph
         self._balances: dict[str, float] = {}
         self._problem: Problem
 
@@ -205,33 +204,8 @@ class Search:
             step = step._replace(n_clusters=count)
         if step.balance == "auto" and name not in self._balances:
             count = int(step.n_clusters or count_clusters(labels))
-            balance = learned_balance(rng, problem.features, labels, count, problem.objective)
-            if balance > LEAST_BALANCE and problem.features.vector_weight and self._vectors_weigh_less(name):
-                balance = min(balance, self._balance_without_vectors(rng, step))
-            self._balances[name] = balance
+            self._balances[name] = learned_balance(rng, problem.features, labels, count, problem.objective)
         return step._replace(balance=self._balances[name]) if step.balance == "auto" else step
-
-    def _vectors_weigh_less(self, name: str) -> bool:
-        """Return whether another edge outweighs the vectors. A lighter one may miss groups that they see."""
-        weights = {edge.columns: edge.weight for edge in self.graph.edges_of(name)}
-        return weights[VECTORS] < max(weights.values())
-
-    def _balance_without_vectors(self, rng: np.random.Generator, step: Step) -> float:
-        """Return the balance that the same steps learn from the other edges, or 1 if there are none.
-
-        Nearest neighbours cut even a uniform group into patches that share no landmark, so vectors can hide
-        that it is one large group. Without this, they cost 0.15 of ACC on the mailbox sanders-r.
-        """
-        name, steps = step.variable, [*self.steps[: len(self.history)], step._replace(passes=0)]
-        graph = self._given_graph.replace(weights={(name, VECTORS): 0.0})
-        takes_part = self.labels[name] != ABSENT
-        if graph.uninformed(name)[takes_part].all():
-            return 1.0
-        settings = self.settings._replace(known={}, vectors=None)
-        pilot = Search(rng, graph, steps, settings, takes_part)
-        for _ in steps:
-            pilot.take_step()
-        return float(pilot.steps[-1].balance)
 
 
 def run(searches: Sequence[Search], verbose: bool = False, checkpoint: PathLike | None = None) -> None:

@@ -78,7 +78,8 @@ def summed_up(
     features = Features.of([edge.table for edge in edges], [each.weight for each in neighbours.values()])
     features = with_vectors(features, list(neighbours), search.settings.vectors)
     balance = next(step.balance for step in reversed(result.schedule) if step.variable == first)
-    profiles = Profiles.of(features, labels, objective, size_weight(1 if balance == "auto" else balance))
+    prior_weight = size_weight(features, 1 if balance == "auto" else balance)
+    profiles = Profiles.of(features, labels, objective, prior_weight)
 
     informed = features.mass() > 0
     free = informed & (search.known[first] == ABSENT)

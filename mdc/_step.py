@@ -13,14 +13,13 @@ import numpy as np
 
 from cotopic.mdc._anneal import Cooling, anneal, capacity_for
 from cotopic.mdc._correct import correct
-from cotopic.mdc._features import ABSENT, compacted, count_clusters
+from cotopic.mdc._features import ABSENT, Features, compacted, count_clusters
 from cotopic.mdc._layout import bucket, padded
 from cotopic.mdc._moves import MOVES, Problem
 from cotopic.mdc._objective import MutualInformation
 from cotopic.mdc._schedule import Step
 from cotopic.runtime import Devices
 
-SIZE_WEIGHT = 0.2  # nats for the logarithm of a cluster's size, at a balance of 0
 CHEAP_PADDING = 2**26  # cells x clusters, whose passes take less time than another compilation
 FEWEST_MEMBERS = 2  # One member alone is no evidence for a cluster, since it is scored without itself.
 
@@ -51,8 +50,8 @@ def run_step(
     if not is_published and (capacity_for(most) - capacity) * cells <= CHEAP_PADDING:
         capacity = capacity_for(max(most, count))
     # Reassignment wears down a large, broad cluster, so it is as short and as cold as the balance is low.
-    passes = np.int32(np.ceil(step.passes * problem.balance))
-    level, weight = np.float32(step.doubt * problem.balance), np.float32(size_weight(problem.balance))
+    passes = np.int32(np.ceil(step.passes * problem.balance**2))
+    level, weight = np.float32([step.doubt * problem.balance, size_weight(problem.features, problem.balance)])
     pinned, cooling = devices.put((problem.pinned, Cooling(passes, level, weight)))  # type: ignore[arg-type]
 
     def attempt(start: Any) -> tuple[Any, Any]:
@@ -70,9 +69,13 @@ def run_step(
     return compacted(_repopulated(starts[best], found, scores))
 
 
-def size_weight(balance: float) -> float:
-    """Return the weight of the prior that draws an element to large clusters."""
-    return SIZE_WEIGHT * (1 - balance)
+def size_weight(features: Features, balance: float) -> float:
+    """Return the weight of the prior that draws an element to large clusters.
+
+    A score is in nats for each cell, so by Bayes's rule the weight is one over the independent cells of an
+    element. Words that occur together repeat each other: calibrated, n of them are worth about 2√n.
+    """
+    return (1 - balance) / (2 * features.mean_length() ** 0.5)
 
 
 def _moved(rng: np.random.Generator, problem: Problem, labels: np.ndarray, step: Step) -> np.ndarray:

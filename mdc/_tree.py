@@ -16,10 +16,10 @@ from cotopic.mdc._profiles import Profiles, sample
 from cotopic.runtime import saved
 
 LEAST_BALANCE = 0.05  # At 0, sizes would not even break the ties between clusters that share nothing.
-SAME_GROUP = 0.45  # of the mean cosine distance. Clusters that are closer are subclusters of one group.
-# By the measure of `learned_balance`, corpora of uneven classes have up to 0.69, and even ones 0.74 or more.
-UNEVEN, EVEN = 0.70, 0.72
-LEAST_KEPT = 0.5  # of the information in even clusters, which uneven ones must keep
+SAME_GROUP = 0.5  # of the mean cosine distance. Clusters that are closer are subclusters of one group.
+UNEVEN, EVEN = 0.51, 0.57  # the `_evenness` of most fits of R8, the tweets and mail, and of the other corpora
+INFORMATIVE = 0.7  # the balance whose cut holds most information, or within 1% of it, on fifteen corpora
+LEAST_KEPT = 0.6, 0.9  # of that information, at a balance of 0 and of 1. R8 keeps two thirds at its best.
 # Scores stay level for as long as the clusters are real, and the end of that plateau is wanted.
 TOLERANCE = 0.06  # of the best score
 STANDARD_ERROR = 0.01  # of a gain, as a share of it. A finer level must gain more than that.
@@ -101,14 +101,31 @@ def link(features: Features, labels: np.ndarray, balance: float, owners: Sequenc
 def learned_balance(
     rng: np.random.Generator, features: Features, labels: np.ndarray, n_clusters: int, objective: Objective
 ) -> float:
-    """Return a balance that suits the sizes of `n_clusters` groups, scored from the finer `labels`.
+    """Return a balance that suits the sizes of `n_clusters` groups, judged from the finer `labels`.
+
+    It rises with the groups' evenness, and has no jump, so that similar collections get similar clusters.
+    Either extreme can waste clusters on a few stray elements: a low balance if the clusters are faint, and
+    a high one if they share few words. So it is moderated until its cut keeps most of the information.
+    """
+    validation = _Validation.of(rng, features, labels, objective)
+
+    def information(balance: float) -> float:
+        return validation.gains(groups(link(features, labels, balance), n_clusters))[0]
+
+    if (most := information(INFORMATIVE)) <= 0:
+        return 1.0
+    unevenness = np.interp(_evenness(features, labels, n_clusters), [UNEVEN, EVEN], [1, 0])
+    for balance in np.geomspace(LEAST_BALANCE**unevenness, INFORMATIVE, 4, endpoint=False):
+        if information(balance) > most * np.interp(balance, [0, 1], LEAST_KEPT):
+            return float(balance)
+    return INFORMATIVE
+
+
+def _evenness(features: Features, labels: np.ndarray, n_clusters: int) -> float:
+    """Return Simpson's evenness of the groups that the fine clusters `labels` form: 1 for equal sizes.
 
     Where a group is much larger than the others, several fine clusters are nearly the same. Those are joined
-    first, and the rest as evenly as they can be. There are two signs that the data are uneven: the sizes
-    that result are uneven, and they score better than even ones. The measure is the product of both ratios.
-
-    Faint clusters all look alike, so uneven sizes are refused if they lose most of the information, or if
-    there is none to lose.
+    first, and the rest as evenly as they can be.
     """
     cosines, sizes = _mean_cosines(features, labels), np.bincount(labels[labels != ABSENT])
     lengths, pairs = np.sqrt(np.diag(cosines)), np.outer(sizes, sizes) * (1 - np.eye(len(sizes)))
@@ -117,21 +134,10 @@ def learned_balance(
     def cost(products: np.ndarray, squares: np.ndarray, pooled: np.ndarray) -> np.ndarray:
         return pooled * (1 - products[0] / np.sqrt(squares[0].prod(axis=0) + TINY) - SAME_GROUP * usual)
 
-    validation = _Validation.of(rng, features, labels, objective)
-    merges = agglomerate(cosines[None], sizes, (), cost)
-    # One level's sizes hang on a single merge, so the evenness is the mean over the next levels too.
-    levels = [groups(merges, count) for count in range(n_clusters, n_clusters * 3 // 2 + 1)]
-    evenness = np.mean(
-        [np.exp(stats.entropy(np.bincount(each, sizes))) / (each.max() + 1) for each in levels]
-    )
-    even_gain, even_margin = validation.gains(groups(link(features, labels, 1.0), n_clusters))
-    if even_gain <= 0:
-        return 1.0
-    evenness *= (even_gain + even_margin) / (sum(validation.gains(levels[0])) + TINY)
-    if (balance := float(np.interp(evenness, [UNEVEN, EVEN], [LEAST_BALANCE, 1]))) == 1:
-        return balance
-    uneven_gain, _ = validation.gains(groups(link(features, labels, balance), n_clusters))
-    return balance if uneven_gain > LEAST_KEPT * even_gain else 1.0
+    # One level's sizes hang on a single merge, so this is the mean over the next levels too.
+    merges, counts = agglomerate(cosines[None], sizes, (), cost), range(n_clusters, n_clusters * 3 // 2 + 1)
+    levels = [np.bincount(groups(merges, count), sizes / sizes.sum()) for count in counts]
+    return float(np.mean([1 / (shares @ shares) / len(shares) for shares in levels]))
 
 
 def agglomerate(
@@ -237,8 +243,7 @@ class _Validation(NamedTuple):
         level, count = self.profiles.merged(found), found.max() + 1
         ranked = np.sort(level.scores(self.some, found[self.leaves]))
         gain, margin = float(ranked[:, -1].mean()) - self.whole, np.ptp(ranked[:, -2:], axis=1).mean()
-        n_counts = self.some.rows.nnz / len(self.leaves) - self.some.n_edges
-        if count == 1 or gain * max(n_counts, 1) <= stats.entropy(level.sizes):
+        if count == 1 or gain * self.some.mean_length() <= stats.entropy(level.sizes):
             return 0.0, 0.0
         # This is the margin among equal clusters at equal distances. A few outliers would fake a wider one.
         return gain, float(min(margin, 2 * count / (count - 1) * gain))

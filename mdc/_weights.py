@@ -8,15 +8,14 @@ from cotopic.mdc._confidence import calibrate
 from cotopic.mdc._features import ABSENT, Features
 from cotopic.mdc._fit import Search, Settings, run
 from cotopic.mdc._graph import Edge, InteractionGraph, Pair
-from cotopic.mdc._landmarks import VECTORS, like_noise
+from cotopic.mdc._landmarks import VECTORS, like_noise, with_vectors
 from cotopic.mdc._profiles import Profiles, sample
 from cotopic.mdc._schedule import Step
 from cotopic.mdc.schedules import WARM
 
 MOST_PILOT_CLUSTERS = 64  # Half of the words cannot place the members of more.
 LEAST_GAIN = 0.02  # nats a row, above what one fitted number can gain by chance
-# Small clusters teach few words, so vectors weigh most there, and less in clusters above the usual size.
-USUAL_SIZE, MOST_FOR_VECTORS = 100, 2.0
+USUAL_SIZE = 100  # Small clusters teach few words, so vectors weigh most there, and less in larger ones.
 
 
 def pilot_step(variable: str, n_clusters: int) -> Step:
@@ -35,8 +34,11 @@ def choose_weights(
     temperature at which a table's scores are calibrated is how far it can be trusted. One that predicts no
     better than with its rows shuffled gets zero.
 
-    What words say has to be learned from a cluster's members, with an error that falls as the root of their
-    number, while vectors come with their meaning. So vectors count for more in clusters below `USUAL_SIZE`.
+    Vectors are judged by their whole score, the cosines included. The pilot's clusters are only as right as
+    the words, so the vectors' weight is also multiplied by how much better than words they predict: they
+    count where words are thin, and yield where words are clear. What words say has to be learned from a
+    cluster's members, with an error that falls as the root of their number, while vectors come with their
+    meaning. So vectors count for less in clusters above `USUAL_SIZE`.
     """
     variable = graph.variables[0]
     edges = [edge for edge in graph.edges_of(variable) if edge.weight and edge.table.nnz]
@@ -54,23 +56,27 @@ def choose_weights(
         scores = Profiles.of(features, labels, settings.objective).scores(features.take(rows), labels[rows])
         return calibrate(scores, labels[rows])
 
-    def trust(table: sparse.csr_array) -> float:
-        own_rng, features = np.random.default_rng(seed), Features.of([table], [1.0])
-        if not len(rows := sample(own_rng, (labels != ABSENT) & (np.diff(table.indptr) > 0))):
-            return 0.0
+    def trust(edge: Edge) -> tuple[float, float]:
+        """Return the inverse temperature of the edge's scores, and the nats that they gain on a row."""
+        features = with_vectors(Features.of([edge.table], [1.0]), [edge.columns], settings.vectors)
+        own_rng = np.random.default_rng(seed)
+        if not len(rows := sample(own_rng, (labels != ABSENT) & (features.mass() > 0))):
+            return 0.0, 0.0
         inverse_temperature, gain = predicts(features, rows)
         # Leaving a row out makes its own cluster smaller, which alone gives a tiny cluster away.
-        gain -= predicts(features.take(own_rng.permutation(len(labels))), rows)[1]
-        return inverse_temperature if gain > np.log(len(rows)) + LEAST_GAIN * len(rows) else 0.0
+        gain = (gain - predicts(features.take(own_rng.permutation(len(labels))), rows)[1]) / len(rows)
+        return (inverse_temperature, gain) if gain > np.log(len(rows)) / len(rows) + LEAST_GAIN else (0, 0)
 
-    if not (reference := trust(unseen)):  # The first edge is too thin to judge the others by.
+    reference, reference_gain = trust(edges[0]._replace(table=unseen))
+    if not reference:  # The first edge is too thin to judge the others by.
         useless = settings.vectors is not None and like_noise(settings.vectors, n_clusters)
         return {edge.pair: 0.0 for edge in open_edges if useless and edge.columns == VECTORS}
 
     def weight(edge: Edge) -> float:
-        ratio = trust(edge.table) / reference
+        inverse_temperature, gain = trust(edge)
         if edge.columns != VECTORS:
-            return min(ratio, 1.0)
-        return min(ratio, MOST_FOR_VECTORS) * min(USUAL_SIZE * n_clusters / graph.sizes[variable], 1) ** 0.5
+            return min(inverse_temperature / reference, 1.0)
+        worth = min(inverse_temperature / reference * gain / reference_gain, 1.0)
+        return worth * min(USUAL_SIZE * n_clusters / graph.sizes[variable], 1) ** 0.5
 
     return {edge.pair: edges[0].weight * weight(edge) for edge in open_edges}

@@ -13,7 +13,7 @@ __all__ = ["annealed", "bekkerman", "itcc", "sib"]
 
 Counts = int | Mapping[str, int]
 
-FEWEST_LEAVES = 40  # Doubling a few clusters would leave a small group inside a large one.
+FEWEST_LEAVES = 48  # Doubling a few clusters would leave a small group inside a large one.
 HOT, WARM = 0.5, 0.4  # the annealing levels of a random start, and of clusters that are worth keeping
 _ITCC_COLUMNS = 128
 
@@ -22,7 +22,7 @@ def annealed(
     graph: InteractionGraph,
     n_clusters: Counts,
     *,
-    most_rounds: int = 3,
+    most_rounds: int = 1,
     tries: int = 1,
     balance: float | Literal["auto"] = 1.0,
 ) -> list[Step]:

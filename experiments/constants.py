@@ -18,7 +18,6 @@ from experiments.mdc_corpora import NEWS, QUICK_ROWS, SEEDS
 # For each constant: its neutral value, and the jobs that it bears on.
 NEUTRAL: dict[str, tuple[Any, list[str]]] = {
     "mdc._prepared.KNOWN_MASS": (1.0, [f"known: {NEWS}", "known: r8"]),
-    "mdc._step.SIZE_WEIGHT": (0.0, ["clusters: tweets", "clusters: r8"]),
     "mdc._landmarks.COSINE_WEIGHT": (0.0, ["clusters: banking77"]),
     "labelling._features.VIEW_LENGTH": (1.0, ["words: sanders-r"]),
     "labelling._embedding.CLUSTER_COUNTS": ((32,), ["words: sanders-r", "words: stackoverflow"]),
@@ -51,7 +50,7 @@ def without(constant: str, job: str, seed: int, quick: bool) -> Row:
 def main(argv: list[str] | None = None) -> None:
     run = Run.from_arguments("constants", __doc__, argv)
     cases = [(constant, job) for constant, (_, jobs) in NEUTRAL.items() for job in jobs]
-    cases, seeds = ([("mdc._step.SIZE_WEIGHT", "clusters: tweets")], [0]) if run.quick else (cases, SEEDS)
+    cases, seeds = ([("mdc._prepared.KNOWN_MASS", "known: Classic3")], [0]) if run.quick else (cases, SEEDS)
     cases = [*dict.fromkeys(("", job) for _, job in cases), *cases]
     jobs = [j for c, job in cases for j in grid(constant=[c], job=[job], seed=seeds, quick=[run.quick])]
     means = run.jobs(without, jobs).groupby(["constant", "job"], sort=False)[

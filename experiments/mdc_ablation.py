@@ -13,7 +13,7 @@ from experiments.mdc_corpora import NEWS, SEEDS, load, summary
 from experiments.short_texts import accuracy
 
 CORPORA = ["r8", "tweets", "sanders-r", "stackoverflow"]
-ON_LONG_TEXTS = ["the default", "no annealing", "one round", "raw counts"]  # what those leave in doubt
+ON_LONG_TEXTS = ["the default", "no annealing", "raw counts"]  # undecided by those
 Edit = Callable[[list[Step]], list[Step]]
 
 
@@ -47,7 +47,7 @@ EDITS: dict[str, Edit] = {
 CONSTANTS: dict[str, tuple[str, Any]] = {
     "raw counts": ("_scaling.Scaling.apply", lambda scaling, table: table),
     "every edge of weight 1": ("_prepared.choose_weights", lambda *arguments: {}),
-    "no prior on sizes": ("_step.SIZE_WEIGHT", 0.0),
+    "no prior on sizes": ("_step.size_weight", lambda *arguments: 0.0),
     "no shrinkage of relevance": ("_scaling.SHRINKAGE", 1e-3),
 }
 

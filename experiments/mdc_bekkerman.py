@@ -16,7 +16,7 @@ from sklearn.svm import LinearSVC
 from cotopic import MDC, Corpus
 from cotopic.mdc import InteractionGraph, schedules
 from experiments._harness import Row, Run, grid, purity
-from experiments.mdc_corpora import MAILBOXES, NEWS, SEEDS, load, mean_and_spread
+from experiments.mdc_corpora import NEWS, SEEDS, load, mean_and_spread
 
 TWO_WAY = [("documents", "words")]
 THREE_WAY = [*TWO_WAY, ("documents", "people"), ("words", "people")]
@@ -104,8 +104,8 @@ def main(argv: list[str] | None = None) -> None:
         table = grid(seed=SEEDS[:1], corpus=["Classic3"], method=["sIB", "2-way MDC", "SVM"], quick=[True])
         others = grid(seed=SEEDS[:1], corpus=["Classic3"], name=["2-way, 0.5 splits a merge"], quick=[True])
     else:
-        table = grid(corpus=[NEWS], method=list(PUBLISHED[NEWS]), seed=SEEDS[:1], quick=[False])
-        table += grid(corpus=MAILBOXES, method=METHODS, seed=SEEDS[:1], quick=[False])
+        table = grid(corpus=[NEWS], method=list(PUBLISHED[NEWS]), seed=SEEDS, quick=[False])
+        table += grid(corpus=["sanders-r", "kitchen-l"], method=METHODS, seed=SEEDS, quick=[False])
         others = grid(corpus=["sanders-r"], name=list(VARIANTS), seed=SEEDS[:2], quick=[False])
 
     run.table("accuracy", accuracy_table(run.jobs(accuracy, table)))

@@ -23,7 +23,7 @@ def main(argv: list[str] | None = None) -> None:
     others = [corpus for corpus in corpora if corpus not in HEADLINE]
     jobs = grid(method=["MDC"], corpus=others, seed=seeds, quick=[run.quick])
     if not run.quick:
-        jobs += grid(method=["MDC"], corpus=HEADLINE, seed=range(20, 30), quick=[False])
+        jobs += grid(method=["MDC"], corpus=HEADLINE, seed=range(40, 50), quick=[False])
     # One fit of a peer is already the best of ten starts, and one of sIB takes minutes.
     jobs += grid(method=["LSA + k-means"], corpus=corpora, seed=seeds[:2], quick=[run.quick])
     if importlib.util.find_spec("sib"):

@@ -8,9 +8,11 @@ import time
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.cluster import KMeans
 
 from cotopic import MDC, Corpus
 from experiments._harness import Row, Run, grid, measure
+from experiments.mdc_corpora import SEEDS
 from experiments.short_texts import accuracy
 
 N_THEMES, N_WORDS, LENGTH, DIMENSIONS = 100, 20_000, 10, 384
@@ -46,10 +48,19 @@ def clusters(documents: int) -> Row:
     return {**fit.result, "peak GB": fit.peak_gb}
 
 
+def beside_k_means(seed: int) -> Row:
+    corpus, themes = drawn(20_000, N_THEMES)
+    found = MDC(N_THEMES, random_state=seed).fit_predict(corpus)
+    peer = KMeans(N_THEMES, n_init=3, random_state=seed).fit_predict(corpus.vectors)
+    return {"ACC": accuracy(themes, found), "ACC of k-means": accuracy(themes, peer)}
+
+
 def main(argv: list[str] | None = None) -> None:
     run = Run.from_arguments("mdc_million", __doc__, argv)
     sizes = [2000] if run.quick else [20_000, 1_000_000]
     run.table("million", pd.DataFrame(run.jobs(clusters, grid(documents=sizes))))
+    if not run.quick:
+        run.table("peer", run.jobs(beside_k_means, grid(seed=SEEDS)))
 
 
 if __name__ == "__main__":

@@ -25,7 +25,8 @@ from cotopic.runtime import Devices, PathLike, advising_on_memory, check_count, 
 FIRST_LEAVES = 64  # of the tree on which "auto" is chosen. They double until the count is well below them.
 MANY_CLUSTERS = 16  # From here on a list is too long to take in, so "auto" also gives parents.
 BOOTSTRAP = 1 - 1 / np.e  # the share of the elements that a bootstrap sample holds
-RESAMPLED, MOST_RESAMPLES = 12_000, 3  # The resamples hold about so many elements together.
+# The resamples hold about so many elements together. On lokay-m, 7 have half the error in confidence of 3.
+RESAMPLED, MOST_RESAMPLES = 12_000, 7
 WEIGHED = ("adaptive", "annealed")  # the algorithms that choose the edges' weights, and so can take vectors
 
 
@@ -66,7 +67,7 @@ def cluster(
     """Return the clusters of a graph of raw counts. The arguments are those of `cotopic.MDC` and its `fit`.
 
     `vectors` has a dense row for each element of the first variable. `resamples` is the number of further
-    fits that calibrate the probabilities: by default one to three. With none, a probability is no longer a
+    fits that calibrate the probabilities: by default one to seven. With none, a probability is no longer a
     confidence, and says only how well half of a row's counts would predict its cluster.
     """
     if not isinstance(algorithm, str) or algorithm not in _ALGORITHMS:

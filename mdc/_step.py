@@ -49,7 +49,7 @@ def run_step(
     capacity = bucket(count, 16, 256) if is_published else capacity_for(count)
     if not is_published and (capacity_for(most) - capacity) * cells <= CHEAP_PADDING:
         capacity = capacity_for(max(most, count))
-    # Reassignment wears down a large, broad cluster, so it is as short and as cold as the balance is low.
+    # Reassignment wears down a large, broad cluster, so it is short and cold if the balance is low.
     passes = np.int32(np.ceil(step.passes * problem.balance**2))
     level, weight = np.float32([step.doubt * problem.balance, size_weight(problem.features, problem.balance)])
     pinned, cooling = devices.put((problem.pinned, Cooling(passes, level, weight)))  # type: ignore[arg-type]

@@ -1,9 +1,7 @@
-"""The tree over fine clusters: how it is built, how even its levels are, and which level is best.
-
-The figures beside the constants are from `experiments.mdc_ablation`.
-"""
+"""The tree over fine clusters: how it is built, how even its levels are, and which level is best."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -16,8 +14,8 @@ from cotopic.mdc._profiles import Profiles, sample
 from cotopic.runtime import saved
 
 LEAST_BALANCE = 0.05  # At 0, sizes would not even break the ties between clusters that share nothing.
-SAME_GROUP = 0.5  # of the mean cosine distance. Clusters that are closer are subclusters of one group.
-UNEVEN, EVEN = 0.51, 0.57  # the `_evenness` of most fits of R8, the tweets and mail, and of the other corpora
+SAME_GROUP = 0.45  # of the mean cosine distance. Clusters that are closer are subclusters of one group.
+UNEVEN, EVEN = 0.53, 0.60  # R8, the tweets and lokay-m have 0.35 to 0.55, and 20 Newsgroups 0.61 or more.
 INFORMATIVE = 0.7  # the balance whose cut holds most information, or within 1% of it, on fifteen corpora
 LEAST_KEPT = 0.6, 0.9  # of that information, at a balance of 0 and of 1. R8 keeps two thirds at its best.
 # Scores stay level for as long as the clusters are real, and the end of that plateau is wanted.
@@ -103,21 +101,24 @@ def learned_balance(
 ) -> float:
     """Return a balance that suits the sizes of `n_clusters` groups, judged from the finer `labels`.
 
-    It rises with the groups' evenness, and has no jump, so that similar collections get similar clusters.
-    Either extreme can waste clusters on a few stray elements: a low balance if the clusters are faint, and
-    a high one if they share few words. So it is moderated until its cut keeps most of the information.
+    It rises, without a jump, with the product of two signs: the groups' evenness, and the score of an even
+    cut relative to a moderate one. Either extreme can waste clusters on a few stray elements: a low balance
+    if the clusters are faint, and a high one if they share few words. So the balance is then moderated until
+    its cut keeps most of the information.
     """
     validation = _Validation.of(rng, features, labels, objective)
 
-    def information(balance: float) -> float:
-        return validation.gains(groups(link(features, labels, balance), n_clusters))[0]
+    @cache
+    def gains(balance: float) -> tuple[float, float]:
+        return validation.gains(groups(link(features, labels, balance), n_clusters))
 
-    if (most := information(INFORMATIVE)) <= 0:
+    if (most := gains(INFORMATIVE)[0]) <= 0:
         return 1.0
-    unevenness = np.interp(_evenness(features, labels, n_clusters), [UNEVEN, EVEN], [1, 0])
-    for balance in np.geomspace(LEAST_BALANCE**unevenness, INFORMATIVE, 4, endpoint=False):
-        if information(balance) > most * np.interp(balance, [0, 1], LEAST_KEPT):
-            return float(balance)
+    evenness = _evenness(features, labels, n_clusters) * sum(gains(1.0)) / sum(gains(INFORMATIVE))
+    wanted = LEAST_BALANCE ** np.interp(evenness, [UNEVEN, EVEN], [1, 0])
+    for balance in np.geomspace(wanted, INFORMATIVE, 4, endpoint=False).tolist():
+        if gains(balance)[0] > most * np.interp(balance, [0, 1], LEAST_KEPT):
+            return balance
     return INFORMATIVE
 
 
@@ -287,7 +288,7 @@ def _reassigned(products: np.ndarray, sizes: np.ndarray, themes: np.ndarray) -> 
         distances = np.diag(products)[:, None] - 2 * with_means + np.sum(parts * with_means, axis=0)
         costs = distances * sizes[:, None] * totals / (totals + (1 - 2 * members) * sizes[:, None] + TINY)
         gains = (costs[rows, themes] - costs.min(axis=1)) * (members.sum(axis=0)[themes] > 1)
-        if gains.max() < 1e-7:  # rounding error
+        if not gains.max() > 1e-7:  # rounding error
             return themes
         themes[gains.argmax()] = costs[gains.argmax()].argmin()
 

@@ -13,7 +13,9 @@ __all__ = ["annealed", "bekkerman", "itcc", "sib"]
 
 Counts = int | Mapping[str, int]
 
-FEWEST_LEAVES = 48  # Doubling a few clusters would leave a small group inside a large one.
+# Doubling a few clusters would leave a small group inside a large one. With 40, R8 varies more.
+FEWEST_LEAVES = 48
+MANY_CELLS = 2**20  # With more, a further round takes seconds, and on 20 Newsgroups it gains nothing.
 HOT, WARM = 0.5, 0.4  # the annealing levels of a random start, and of clusters that are worth keeping
 _ITCC_COLUMNS = 128
 
@@ -22,13 +24,13 @@ def annealed(
     graph: InteractionGraph,
     n_clusters: Counts,
     *,
-    most_rounds: int = 1,
+    most_rounds: int = 2,
     tries: int = 1,
     balance: float | Literal["auto"] = 1.0,
 ) -> list[Step]:
-    """Return the default schedule: find twice as many clusters as are wanted, and cut their tree, in rounds.
+    """Return the default schedule: find twice as many clusters as are wanted, and cut their tree.
 
-    Each further round splits the clusters again, which can part two groups that shared one.
+    Each further round splits the clusters and cuts their tree again. A large table gets one round at most.
 
     In a star, the other variables stay unclustered meanwhile, since their clusters could only hold less
     information about the first. They follow, and those with no count get one from the data. In any other
@@ -47,7 +49,7 @@ def annealed(
         up = Step(variable, "split", n_leaves, tries, passes=4, doubt=WARM)
         return [
             *leaves(variable, n_leaves, tries, reweigh),
-            *[down, up] * (most_rounds - 1),
+            *[down, up] * (most_rounds - 1 if graph.edges[0].table.nnz <= MANY_CELLS else 0),
             down._replace(passes=12),
         ]
 

@@ -53,14 +53,7 @@ def test_a_fit_with_vectors_is_checked_and_applied(survey, tmp_path, command, so
     embed = "--embed", file if source == "file" else tiny_model(tmp_path / "encoder")
     first = run(command, survey, "-k", 2, *embed, "--by", "desk", out=tmp_path / "a")
     assert 5.5 < float(first.figure("Held-out perplexity")) < 8  # Six words are equally likely.
-    groups = first.column(command.rstrip("s"))
-    if (command, source) == ("cluster", "encoder"):
-        # This encoder's numbers are random, so a few answers follow their vectors to the wrong cluster.
-        misplaced = [row for row in range(59) if groups[row] != groups[row % 2]]
-        assert groups[0] != groups[1] and len(misplaced) <= 4
-        assert all(first.column("outlier")[row] for row in misplaced)
-    else:
-        assert_splits_the_kinds(groups)
+    assert_splits_the_kinds(groups := first.column(command.rstrip("s")))
     applied = run(command, survey, "--model", first.out / "model.safetensors", *embed, out=tmp_path / "b")
     assert applied.column(command.rstrip("s"))[:59] == groups[:59]
 

@@ -52,6 +52,16 @@ def test_vectors_place_what_words_cannot_in_new_documents_too(fitted):
     assert model.weights_[VECTORS] > 0 and list(model.clusters_) == list(model.describe()[0])
 
 
+@pytest.mark.parametrize("n_misread", [3, 24])
+def test_vectors_do_not_overrule_clear_words(n_misread):
+    X, truth = matrix(3, 240, 60, inside=0.6, outside=0.01)
+    read = (truth + (np.arange(240) < n_misread)) % 3
+    corpus = Corpus(X, vectors=np.eye(3, 8)[read] + np.random.default_rng(0).normal(0, 0.15, (240, 8)))
+    model = MDC(3, random_state=0).fit(corpus)
+    assert model.weights_[VECTORS] > 0 and adjusted_rand_score(truth, model.labels_) == 1
+    assert np.array_equal(model.predict(corpus), model.labels_)
+
+
 def test_what_was_chosen_repeats_a_fit_with_vectors(fitted):
     model, corpus, _ = fitted
     again = MDC(schedule=model.schedule_, weights=model.weights_, random_state=0).fit(corpus[:200])

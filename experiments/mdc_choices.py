@@ -9,7 +9,7 @@ from scipy.optimize import linear_sum_assignment
 from cotopic import MDC, Corpus
 from cotopic.corpus import View
 from experiments._harness import Row, Run, grid, purity, shuffled
-from experiments.mdc_corpora import NEWS, SEEDS, load, mean_and_spread, summary
+from experiments.mdc_corpora import NEWS, load, mean_and_spread, summary
 
 NOISES = ["20 random items", "one random category", "the words, shuffled"]
 KNOWN_SHARE = 0.05
@@ -82,7 +82,7 @@ def main(argv: list[str] | None = None) -> None:
     def jobs(corpora: list[str], n_seeds: int, **more: list[str]) -> list[Row]:
         if run.quick:
             corpora, n_seeds, more = ["Classic3"], 1, {name: values[:1] for name, values in more.items()}
-        return grid(corpus=corpora, **more, seed=SEEDS[:n_seeds], quick=[run.quick])
+        return grid(corpus=corpora, **more, seed=range(n_seeds), quick=[run.quick])
 
     run.table(
         "guided", summary(run.jobs(guided, jobs([NEWS], 3)).assign(known="5%"), "corpus", "known", "accuracy")
@@ -92,7 +92,7 @@ def main(argv: list[str] | None = None) -> None:
     worst = {"chosen weight": "max", "change in purity": "min", "change at weight 1": mean_and_spread}
     run.table("noise", rows.groupby(["corpus", "kind"], sort=False).agg(worst).reset_index())
 
-    rows = run.jobs(confidence, jobs(["r8", "tweets", "lokay-m"], 3))
+    rows = run.jobs(confidence, jobs(["r8", "tweets"], 3) + jobs(["lokay-m"], 6) * (not run.quick))
     means = rows.drop(columns=["seed", "quick"]).groupby("corpus", sort=False).mean()
     run.table("confidence", means.reset_index(), digits=2)
 

@@ -1,7 +1,7 @@
 """The weights of the first variable's edges, which a short pilot fit chooses."""
 
 import numpy as np
-from scipy import sparse
+from scipy import stats
 
 from cotopic.corpus import halves
 from cotopic.mdc._confidence import calibrate
@@ -34,9 +34,9 @@ def choose_weights(
     temperature at which a table's scores are calibrated is how far it can be trusted. One that predicts no
     better than with its rows shuffled gets zero.
 
-    Vectors are judged by their whole score, the cosines included. The pilot's clusters are only as right as
-    the words, so the vectors' weight is also multiplied by how much better than words they predict: they
-    count where words are thin, and yield where words are clear. What words say has to be learned from a
+    Vectors are judged by their whole score, the cosines included. They cannot predict the part of the pilot's
+    clusters that is the words' noise, so their weight is multiplied by the words' ratio of noise to signal:
+    they count where words are thin, and yield where words are clear. What words say has to be learned from a
     cluster's members, with an error that falls as the root of their number, while vectors come with their
     meaning. So vectors count for less in clusters above `USUAL_SIZE`.
     """
@@ -67,16 +67,19 @@ def choose_weights(
         gain = (gain - predicts(features.take(own_rng.permutation(len(labels))), rows)[1]) / len(rows)
         return (inverse_temperature, gain) if gain > np.log(len(rows)) / len(rows) + LEAST_GAIN else (0, 0)
 
-    reference, reference_gain = trust(edges[0]._replace(table=unseen))
+    reference, gain = trust(edges[0]._replace(table=unseen))
     if not reference:  # The first edge is too thin to judge the others by.
         useless = settings.vectors is not None and like_noise(settings.vectors, n_clusters)
         return {edge.pair: 0.0 for edge in open_edges if useless and edge.columns == VECTORS}
 
+    # The nats of the pilot's clusters that the other half misses, for each that it predicts. Some always are.
+    noise = max(stats.entropy(np.bincount(labels[labels != ABSENT])) / gain - 1, 0.01)
+
     def weight(edge: Edge) -> float:
-        inverse_temperature, gain = trust(edge)
+        ratio = trust(edge)[0] / reference
         if edge.columns != VECTORS:
-            return min(inverse_temperature / reference, 1.0)
-        worth = min(inverse_temperature / reference * gain / reference_gain, 1.0)
-        return worth * min(USUAL_SIZE * n_clusters / graph.sizes[variable], 1) ** 0.5
+            return min(ratio, 1.0)
+        smallness = min(USUAL_SIZE * n_clusters / graph.sizes[variable], 1)
+        return min(ratio * noise, 1.0) * smallness**0.5
 
     return {edge.pair: edges[0].weight * weight(edge) for edge in open_edges}

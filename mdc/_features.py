@@ -76,8 +76,8 @@ class Features(NamedTuple):
 
     def mean_length(self) -> float:
         """Return how many non-zero cells an element has on the edges that have weight, and at least 1."""
-        n_cells = np.count_nonzero(self.weights[self.rows.indices] > 0)
-        return max(n_cells / max(np.count_nonzero(self.mass()), 1), 1.0)
+        n_cells, n_elements = int(np.sum(self.weights[self.rows.indices] > 0)), int(np.sum(self.mass() > 0))
+        return max(n_cells / max(n_elements, 1), 1.0)
 
     def typical(self) -> Float[np.ndarray, " features"]:
         """Return each feature's mean non-zero value."""

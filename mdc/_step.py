@@ -51,7 +51,8 @@ def run_step(
         capacity = capacity_for(max(most, count))
     # Reassignment wears down a large, broad cluster, so it is short and cold if the balance is low.
     passes = np.int32(np.ceil(step.passes * problem.balance**2))
-    level, weight = np.float32([step.doubt * problem.balance, size_weight(problem.features, problem.balance)])
+    level = np.float32(step.doubt * problem.balance)
+    weight = np.float32(size_weight(problem.features, problem.balance))
     pinned, cooling = devices.put((problem.pinned, Cooling(passes, level, weight)))  # type: ignore[arg-type]
 
     def attempt(start: Any) -> tuple[Any, Any]:

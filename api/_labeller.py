@@ -22,20 +22,28 @@ from cotopic._parts import FittedClusterer, candidates, check_rule, topics_withi
 from cotopic._plots import Plots
 from cotopic._targets import label_set_score, labelled_score
 from cotopic.clustered import Estimate, Representatives
-from cotopic.corpus import Corpus, checked_labels, identities, like_vectors, listing, locate, unlabelled
-from cotopic.labelling import (
+from cotopic.corpus import (
     NONE,
+    Corpus,
+    as_indicators,
+    checked_labels,
+    classes_in,
+    has_many_lists,
+    identities,
+    label_sets,
+    like_vectors,
+    listing,
+    locate,
+    unlabelled,
+)
+from cotopic.labelling import (
     SCALES,
     ActiveLearner,
     Assessment,
     Themes,
-    as_indicators,
     check_size,
     class_corpus,
     class_texts,
-    classes_in,
-    has_many_lists,
-    label_sets,
     likely_mistakes,
     mdc_ensemble,
     unknown_words,
@@ -63,6 +71,7 @@ class ClusterLabeller(Plots, Estimator):
         classes: A codebook: a list of names; a mapping from each name to a description, or to a list of
             descriptions and examples; or a frame with the columns "name", "description" and "example".
             Every document then has a label before any answer. Answers may still name other classes.
+            A class that joins unlike subjects may map to a mapping of those parts, each with its own texts.
         multilabel: Whether a document may have several labels. Answers and labels are then lists, and an
             answer may also be written "a; b".
         clusterer: As for `ClusteredPredictor`; by default, several quick runs of `MDC`.
@@ -264,7 +273,11 @@ class ClusterLabeller(Plots, Estimator):
 
     @available_if(lambda self: self.task == "classification" and self.spreading != "copy")
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Return new documents x `classes_` probabilities. Unless `multilabel` is set, a row sums to 1."""
+        """Return new documents x `classes_` probabilities.
+
+        Unless `multilabel` is set, they are given that the document has one of those classes, so a row sums
+        to 1. The confidence of `predict` allows for other classes too, and is lower.
+        """
         corpus = new_input(self, X)
         table = self._model.outputs(self._learner.embed(corpus))[:, : len(self.classes_)].astype(float)
         return table if self.multilabel else table / table.sum(axis=1, keepdims=True)
@@ -372,6 +385,10 @@ class ClusterLabeller(Plots, Estimator):
         return self._learner.model
 
     @property
+    def _codebook(self) -> list[Any]:
+        return [name for name, _ in self._parts]
+
+    @property
     def _pooling(self) -> Representatives | None:
         return check_rule(self.representatives) if self.spreading == "copy" else None
 
@@ -440,14 +457,15 @@ class ClusterLabeller(Plots, Estimator):
 
     def _read_codebook(self) -> None:
         """Give the learner the `classes`, unless it has them already."""
-        texts = {} if self.classes is None else class_texts(self.classes)
-        texts = {name: about for name, about in texts.items() if about or not self.multilabel or name != NONE}
-        if texts == self._codebook:
+        parts = [] if self.classes is None else class_texts(self.classes)
+        parts = [(name, about) for name, about in parts if not self.multilabel or name != NONE]
+        if parts == self._parts:
             return
-        self._learner.answers.record({}, texts)
-        corpus = class_corpus(texts, fitted_columns(self), self.n_features_in_) if texts else None
-        silent = self._learner.read_codebook(np.array(list(texts)), corpus)
-        self._codebook: dict[Any, list[str]] = texts
+        names, texts = [name for name, _ in parts], [about for _, about in parts]
+        self._learner.answers.record({}, names)
+        corpus = class_corpus(texts, fitted_columns(self), self.n_features_in_) if parts else None
+        silent = self._learner.read_codebook(np.array(names), corpus)
+        self._parts: list[tuple[Any, list[str]]] = parts
         if silent := [name for name in silent if name != NONE]:
             warnings.warn(
                 f"The documents have no word of the class(es) {listing(silent)}, which are not predicted "
@@ -467,7 +485,7 @@ class ClusterLabeller(Plots, Estimator):
         checkpoint = Checkpoint(path, Devices(), seed, repr(self.clusterer).encode(), data)
         clusterers = [mdc_ensemble if part is None else clusterer(part) for part in parts]
         self._learner = ActiveLearner(seed, corpus, clusterers, self._kind, checkpoint)
-        self._codebook = {}
+        self._parts = []
         self._read_codebook()
         self._relabel()
         self._learner.ask_first(

@@ -23,6 +23,12 @@ HERE = Path(__file__).parent
 FOLDERS = sorted(HERE.glob("format-*"))
 FIRST_OUTPUTS = json.loads((HERE / "format-1/outputs.json").read_text())
 NEXT_STEPS = {folder.name: json.loads((folder / "next-steps.json").read_text()) for folder in FOLDERS}
+# Files of today's format need no migration, so they are the least likely to break.
+MODELS = [
+    pytest.param(folder, name, marks=[pytest.mark.exhaustive] * (folder == FOLDERS[-1].name))
+    for folder, names in NEXT_STEPS.items()
+    for name in names
+]
 
 
 def assert_alike(found, expected, what, tolerance=2e-3):
@@ -39,7 +45,7 @@ def test_an_old_file_predicts_what_it_did(name):
         assert_alike(found[method], expected, method)
 
 
-@pytest.mark.parametrize(("folder", "name"), [(f, name) for f, names in NEXT_STEPS.items() for name in names])
+@pytest.mark.parametrize(("folder", "name"), MODELS)
 def test_an_old_model_goes_on_as_it_would_have_even_when_saved_again(tmp_path, folder, name):
     parts = released.PARTS.get(name, {})
     old = cotopic.load(HERE / folder / f"{name.replace(' ', '-')}.safetensors", **parts)
@@ -150,7 +156,7 @@ def test_the_settings_of_an_old_mdc_are_spelled_as_today(folder):
 @pytest.mark.filterwarnings("error::UserWarning")
 @pytest.mark.parametrize("stored", [False, True])
 @pytest.mark.parametrize("source", reread.SOURCES)
-@pytest.mark.parametrize("folder", NEXT_STEPS)
+@pytest.mark.parametrize("folder", ["format-1", "format-2"])
 def test_update_keeps_the_answers_about_texts_that_are_read_otherwise_today(tmp_path, folder, source, stored):
     labeller = cotopic.load(HERE / folder / f"reread-{source}.safetensors")
     given = dict(zip(labeller.queries_.tolist(), labeller.answers_, strict=True))

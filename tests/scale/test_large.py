@@ -12,7 +12,7 @@ import cotopic
 from cotopic import inference, mdc, models
 from cotopic.corpus import _rows, _spool
 from cotopic.inference import _driver, _start
-from cotopic.mdc import _fit
+from cotopic.mdc import _cluster, _fit
 from cotopic.models._batches import Batches
 from cotopic.runtime import _checkpoint
 from tests.mdc.planted import matrix
@@ -101,11 +101,11 @@ def test_a_killed_clustering_resumes_to_the_same_result(tmp_path, monkeypatch):
     X, file, run_step, ran = matrix(inside=0.4)[0], tmp_path / "mdc.checkpoint", _fit.run_step, []
     model = cotopic.MDC(4, random_state=0)
     whole = {name: labels.copy() for name, labels in model.fit(X).clusters_.items()}
-    levels, schedule = model.levels_, model.schedule_
+    levels, schedule, n_fits = model.levels_, model.schedule_, 1 + _cluster.MOST_RESAMPLES
 
     def dying_once(*args):
         ran.append(args[3])
-        if len(ran) == 12:  # the last of the third step, with its three resamples
+        if len(ran) == 3 * n_fits:  # the last resample of the third step
             raise KeyboardInterrupt
         return run_step(*args)
 
@@ -116,6 +116,6 @@ def test_a_killed_clustering_resumes_to_the_same_result(tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="from a fit with other data"):
         model.fit(X[::-1], checkpoint=file)
     model.fit(X, checkpoint=file)
-    assert len(ran) == 4 * (len(schedule) - 1) + 1 + 4
+    assert len(ran) == n_fits * (len(schedule) - 1) + 1 + n_fits
     assert model.schedule_ == schedule and not file.exists()
     np.testing.assert_equal((model.clusters_, model.levels_), (whole, levels))

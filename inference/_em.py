@@ -21,7 +21,8 @@ from cotopic.inference._augmented import Augmented, Position
 # A step's length, in that unit. A document usually gives far less information, so the step is longer. Three
 # times as long a step doubled the variance of a planted CTM with 15 tokens a document.
 _RATE = 4.0
-# The same for a relative change of a covariance, about which a document does give one unit.
+# The same for a relative change of a covariance. A document does give one unit about that, so a rate near 1
+# is about as long as EM's exact step.
 _RELATIVE_RATE = 1.5
 # A short memory, since a large corpus gets few sweeps.
 _ADAM = optax.adam(1.0, b1=0.5, b2=0.9)

@@ -98,6 +98,7 @@ def in_each_row(
     end, energies = jax.lax.scan(step, start, jnp.ones(LEAPFROG_STEPS + 1).at[0].set(0))
     acceptance = jnp.nan_to_num(jnp.exp(jnp.minimum(energies[0] - energies[-1], 0)), nan=0)
     moved = (uniforms < acceptance)[:, None]
+    # A rejected row reports its usual gradient with random signs, which adds no curvature or correlation.
     gradient = jnp.where(moved, end.z_grad / scale, jnp.sqrt(tuning.curvature) * jnp.sign(start.r))
     return Move(jnp.where(moved, at + tuning.along_axes(scale * end.z), at), gradient, acceptance)
 

@@ -85,10 +85,8 @@ class ClassModel(NamedTuple):
         )
         held_out = calibration(scores)
         losses = -np.log(held_out[np.arange(len(codes)), codes][is_fair] + 1e-12)
-        loss, held_out = (
-            float(losses.sum() / max(len(losses), 1)),
-            _by_class(held_out, owners := columns.owners),
-        )
+        loss, owners = float(losses.sum() / max(len(losses), 1)), columns.owners
+        held_out = _by_class(held_out, owners)
         return cls(evidence.classes, process, prototypes, calibration, columns.unseen, held_out, loss, owners)
 
     def outputs(self, documents: Points) -> Scores:

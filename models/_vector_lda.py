@@ -28,8 +28,8 @@ def vector_lda(
     The vector is cut into `n_parts` parts, and each part takes a topic, as a word does.
 
     A part is normal about its topic's "centres", so a vector counts for up to `n_parts` words. The default
-    makes it count as much as a short text. Without `use_vectors`, this is the program of the words alone.
-    An estimator turns that off if the vectors say little about the words, unless you have bound it.
+    makes it count as much as a short text. With `use_vectors=False`, only the words are fitted. An estimator
+    passes that if the vectors say little about the words, unless you have set it with `functools.partial`.
 
     Only a vector's direction counts, and one of zeros is unknown. An estimator supplies the column "vectors"
     from its corpus. `words` is the program of the words, such as `keyatm`, which takes `priors` and returns

@@ -115,11 +115,10 @@ def learned_balance(
     if (most := gains(INFORMATIVE)[0]) <= 0:
         return 1.0
     evenness = _evenness(features, labels, n_clusters) * sum(gains(1.0)) / sum(gains(INFORMATIVE))
-    wanted = LEAST_BALANCE ** np.interp(evenness, [UNEVEN, EVEN], [1, 0])
-    for balance in np.geomspace(wanted, INFORMATIVE, 4, endpoint=False).tolist():
-        if gains(balance)[0] > most * np.interp(balance, [0, 1], LEAST_KEPT):
-            return balance
-    return INFORMATIVE
+    balance = float(LEAST_BALANCE ** np.interp(evenness, [UNEVEN, EVEN], [1, 0]))
+    while gains(balance)[0] < most * np.interp(balance, [0, 1], LEAST_KEPT):
+        balance = min(2 * balance, INFORMATIVE)
+    return balance
 
 
 def _evenness(features: Features, labels: np.ndarray, n_clusters: int) -> float:

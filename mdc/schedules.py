@@ -15,7 +15,6 @@ Counts = int | Mapping[str, int]
 
 # Doubling a few clusters would leave a small group inside a large one. With 40, R8 varies more.
 FEWEST_LEAVES = 48
-MANY_CELLS = 2**20  # With more, a further round takes seconds, and on 20 Newsgroups it gains nothing.
 HOT, WARM = 0.5, 0.4  # the annealing levels of a random start, and of clusters that are worth keeping
 _ITCC_COLUMNS = 128
 
@@ -30,7 +29,7 @@ def annealed(
 ) -> list[Step]:
     """Return the default schedule: find twice as many clusters as are wanted, and cut their tree.
 
-    Each further round splits the clusters and cuts their tree again. A large table gets one round at most.
+    Each further round splits the clusters and cuts their tree again.
 
     In a star, the other variables stay unclustered meanwhile, since their clusters could only hold less
     information about the first. They follow, and those with no count get one from the data. In any other
@@ -47,11 +46,8 @@ def annealed(
             return leaves(variable, count, tries, reweigh and count > 1)
         down = Step(variable, "link", count, passes=3, doubt=WARM, balance=balance)
         up = Step(variable, "split", n_leaves, tries, passes=4, doubt=WARM)
-        return [
-            *leaves(variable, n_leaves, tries, reweigh),
-            *[down, up] * (most_rounds - 1 if graph.edges[0].table.nnz <= MANY_CELLS else 0),
-            down._replace(passes=12),
-        ]
+        further = [down, up] * (most_rounds - 1)
+        return [*leaves(variable, n_leaves, tries, reweigh), *further, down._replace(passes=12)]
 
     def chosen(variable: str) -> list[Step]:
         if star and len(counts) == 1:

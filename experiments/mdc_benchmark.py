@@ -9,7 +9,7 @@ from experiments._harness import Row, Run, grid
 from experiments.mdc_corpora import CORPORA, NEWS, SEEDS, agreement, cluster, clusterer, load, mean_and_spread
 
 SCORES = ["purity", "ACC", "NMI", "ARI"]
-HEADLINE = [NEWS, "r8"]  # These get ten seeds.
+HEADLINE = [NEWS, "r8", "lokay-m", "sanders-r", "Freebase", "tweets"]  # These get ten seeds.
 
 
 def quality(corpus: str, method: str, seed: int, quick: bool) -> Row:

@@ -1,10 +1,9 @@
-"""What MDC does by itself: it ignores a view of noise, follows known labels, and states its confidence."""
+"""What MDC does by itself: it ignores a view of noise, and follows known labels."""
 
 from functools import cache
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import linear_sum_assignment
 
 from cotopic import MDC, Corpus
 from cotopic.corpus import View
@@ -13,7 +12,6 @@ from experiments.mdc_corpora import NEWS, load, mean_and_spread, summary
 
 NOISES = ["20 random items", "one random category", "the words, shuffled"]
 KNOWN_SHARE = 0.05
-N_REFITS = 3
 
 
 def noise_view(kind: str, documents: Corpus, n_classes: int, seed: int) -> View:
@@ -55,27 +53,6 @@ def guided(corpus: str, seed: int, quick: bool) -> Row:
     return {"accuracy": np.mean((named[model.labels_] == classes)[~given])}
 
 
-def confidence(corpus: str, seed: int, quick: bool) -> Row:
-    """Return by quarter the mean confidence of held-out documents, and how often other fits agree.
-
-    The other fits have other seeds and bootstrap samples.
-    """
-    documents, classes, n_classes = load(corpus, seed, quick)
-    new, old = documents[: len(classes) // 10], documents[len(classes) // 10 :]
-    model, agrees = MDC(n_classes, random_state=seed).fit(old), []
-    probabilities = model.predict_proba(new)
-    for other_seed in seed + 1000 * np.arange(1, N_REFITS + 1):
-        rows = np.unique(np.random.default_rng(other_seed).integers(len(old), size=len(old)))
-        other = MDC(n_classes, random_state=other_seed).fit(old[rows])
-        shared = np.zeros((n_classes, n_classes))
-        np.add.at(shared, (model.labels_[rows], other.labels_), 1)
-        matches = linear_sum_assignment(shared, maximize=True)[1]
-        agrees.append(matches[probabilities.argmax(axis=1)] == other.predict(new))
-    columns = {"confidence": probabilities.max(axis=1), "share": np.mean(agrees, axis=0)}
-    quarters = list(enumerate(np.array_split(np.argsort(columns["confidence"]), 4), 1))
-    return {f"{name} {n}": values[rows].mean() for n, rows in quarters for name, values in columns.items()}
-
-
 def main(argv: list[str] | None = None) -> None:
     run = Run.from_arguments("mdc_choices", __doc__, argv)
 
@@ -91,10 +68,6 @@ def main(argv: list[str] | None = None) -> None:
     rows = run.jobs(noise, jobs(["sanders-r", "ACM"], 1, kind=NOISES))
     worst = {"chosen weight": "max", "change in purity": "min", "change at weight 1": mean_and_spread}
     run.table("noise", rows.groupby(["corpus", "kind"], sort=False).agg(worst).reset_index())
-
-    rows = run.jobs(confidence, jobs(["r8", "tweets"], 3) + jobs(["lokay-m"], 6) * (not run.quick))
-    means = rows.drop(columns=["seed", "quick"]).groupby("corpus", sort=False).mean()
-    run.table("confidence", means.reset_index(), digits=2)
 
 
 if __name__ == "__main__":

@@ -16,9 +16,8 @@ from experiments._harness import Row, Run, grid
 from experiments.mdc_corpora import NEWS, SEEDS, load, mean_and_spread
 from experiments.short_texts import accuracy
 
-BY_WORDS = ["tweets", "r8", "agnews", NEWS]
+BY_WORDS = ["tweets", "r8", "agnews", NEWS, "gnad", "thucnews", "beck-s", "kitchen-l"]
 WITH_VECTORS = ["agnews", "banking77", "stackoverflow"]
-NOT_TUNED_ON = ["gnad", "thucnews", "beck-s", "kitchen-l"]
 
 
 def automatic(corpus: str, vectors: bool, seed: int, quick: bool) -> Row:
@@ -31,25 +30,34 @@ def automatic(corpus: str, vectors: bool, seed: int, quick: bool) -> Row:
     return counts | {"ACC": found, "ACC at the true count": best, "kept": found / best}
 
 
-def intents(seed: int) -> Row:
-    """Return the scores of two levels on clinc150's sample, with a third of its out-of-scope queries."""
+def levels(seed: int) -> Row:
+    """Return how well two levels find clinc150's intents and domains, and a fit for the domains alone."""
+    sample = short_texts.load("clinc150", seed)
+    assert sample.labels is not None
+    intents = json.loads(locate("clinc150/domains.json").read_bytes())
+    domain_of = {intent: domain for domain, some in intents.items() for intent in some}
+    documents, domains = Corpus(sample.counts, vectors=sample.vectors), [*map(domain_of.get, sample.labels)]
+    nested, direct = (MDC(count, random_state=seed).fit(documents) for count in ((10, 150), 10))
+    return {
+        "NMI of 150 clusters": normalized_mutual_info_score(sample.labels, nested.labels_),
+        "NMI of 10 parents": normalized_mutual_info_score(domains, nested.cut(10)),
+        "NMI of a fit for 10": normalized_mutual_info_score(domains, direct.labels_),
+    }
+
+
+def outliers(seed: int) -> Row:
+    """Return how well a third of clinc150's out-of-scope queries are found, when mixed into its sample."""
     sample = short_texts.load("clinc150", seed)
     splits = json.loads(locate("clinc150/data_full.json").read_bytes())
-    assert sample.texts is not None and sample.vectors is not None and sample.labels is not None
+    assert sample.texts is not None and sample.vectors is not None
     outside = [text for split in ("oos_train", "oos_val", "oos_test") for text, _ in splits[split]][::3]
     vectors = np.vstack([sample.vectors, short_texts.embed(outside)])
     counts = Corpus.from_texts([*sample.texts, *outside], tokeniser=WORDS).prune(min_count=4).counts
     model = MDC((10, 150), random_state=seed).fit(Corpus(counts, vectors=vectors))
 
-    domains = json.loads(locate("clinc150/domains.json").read_bytes())
-    domain_of = {intent: domain for domain, some in domains.items() for intent in some}
     is_outside, flagged = np.arange(len(vectors)) >= len(sample), model.outlier_scores_ > 0
     distances = KMeans(150, n_init=1, random_state=seed).fit_transform(vectors).min(axis=1)
     return {
-        "NMI of 10 parents": normalized_mutual_info_score(
-            [*map(domain_of.get, sample.labels)], model.cut(10)[~is_outside]
-        ),
-        "NMI of 150 clusters": normalized_mutual_info_score(sample.labels, model.labels_[~is_outside]),
         "smallest cluster": np.bincount(model.labels_).min(),
         "AUC": roc_auc_score(is_outside, model.outlier_scores_),
         "AUC of k-means": roc_auc_score(is_outside, distances),
@@ -64,11 +72,10 @@ def main(argv: list[str] | None = None) -> None:
     jobs = grid(corpus=["Classic3"] if run.quick else BY_WORDS, vectors=[False], **common)
     if not run.quick:
         jobs += grid(corpus=WITH_VECTORS, vectors=[True], **common)
-        jobs += grid(corpus=NOT_TUNED_ON, vectors=[False], **common)
     run.table("auto", run.jobs(automatic, jobs).drop(columns=["seed", "quick"]))
-    if not run.quick:
-        rows = run.jobs(intents, grid(seed=SEEDS)).drop(columns="seed")
-        run.table("intents", rows.agg(mean_and_spread).rename_axis("measure").reset_index(name="value"))
+    for job, seeds in [] if run.quick else [(levels, list(range(5))), (outliers, SEEDS[:2])]:
+        rows = run.jobs(job, grid(seed=seeds)).drop(columns="seed")
+        run.table(job.__name__, rows.agg(mean_and_spread).rename_axis("measure").reset_index(name="value"))
 
 
 if __name__ == "__main__":

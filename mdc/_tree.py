@@ -103,8 +103,8 @@ def learned_balance(
 
     It rises, without a jump, with the product of two signs: the groups' evenness, and the score of an even
     cut relative to a moderate one. Either extreme can waste clusters on a few stray elements: a low balance
-    if the clusters are faint, and a high one if they share few words. So the balance is then moderated until
-    its cut keeps most of the information.
+    if the clusters are faint, and a high one if they share few words. So the balance then moves towards
+    `INFORMATIVE` until its cut keeps most of the information.
     """
     validation = _Validation.of(rng, features, labels, objective)
 

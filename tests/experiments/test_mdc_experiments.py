@@ -4,15 +4,17 @@ import pytest
 
 from cotopic import Corpus
 from cotopic.corpus import View
-from cotopic.datasets import load_classic3, load_poliblog, load_texts
+from cotopic.datasets import load_classic3, load_film_reviews, load_poliblog, load_texts
 from experiments import (
     constants,
     mdc_ablation,
     mdc_bekkerman,
     mdc_benchmark,
     mdc_choices,
+    mdc_confidence,
     mdc_corpora,
     mdc_million,
+    mdc_set_aside,
     mdc_tree,
     mdc_vectors,
     side_by_side,
@@ -65,6 +67,18 @@ def test_the_ablation(quick):
 def test_the_choices(quick):
     [row] = quick(mdc_choices, "noise").to_dict("records")
     assert row["chosen weight"] == row["change in purity"] == 0
+
+
+@pytest.mark.exhaustive
+def test_the_confidence(quick):
+    table = quick(mdc_confidence, "confidence")
+    assert table.confidence.is_monotonic_increasing and 0 < table["gap of one fit"].mean() < 0.15
+
+
+@pytest.mark.exhaustive
+def test_the_corpora_that_are_set_aside(quick, dataset):
+    dataset(load_film_reviews)
+    assert quick(mdc_set_aside, "quality.rows").purity.between(0.4, 0.99).all()
 
 
 @pytest.mark.exhaustive

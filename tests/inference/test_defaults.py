@@ -11,7 +11,7 @@ from numpyro import deterministic, param, plate, sample
 from scipy import sparse, special, stats
 
 from cotopic import inference, models
-from cotopic.inference import _finish
+from cotopic.inference import _budget
 from cotopic.models import Words
 from tests.planted import N_TOPICS, N_WORDS, Planted, planted
 
@@ -191,7 +191,7 @@ def test_a_site_that_the_sampler_cannot_settle_is_named(monkeypatch):
         sample("runaway", dist.ImproperUniform(dist.constraints.real, (), (3,)))
         deterministic("unused", models.lda(batch, N_TOPICS).sum())
 
-    monkeypatch.setattr(_finish, "_LONG_SWEEPS", (256, 1024))
+    monkeypatch.setattr(_budget, "_LONG_SWEEPS", (256, 1024))
     with pytest.warns(inference.ConvergenceWarning, match="'runaway'"):
         assert not inference.fit(KEY, model, planted().counts).converged
 
@@ -200,7 +200,7 @@ def test_a_site_that_the_sampler_cannot_settle_is_named(monkeypatch):
 def test_a_corpus_too_large_for_the_sampler_is_sampled_in_part(monkeypatch, rng):
     overlapping = rng.dirichlet(np.ones(N_WORDS), N_TOPICS)
     counts = drawn(rng, rng.dirichlet(np.full(N_TOPICS, 0.1), 3000) @ overlapping, 80)
-    monkeypatch.setattr(_finish, "MOST_TOKENS", 600 * 80)
+    monkeypatch.setattr(_budget, "MOST_TOKENS", 600 * 80)
     posterior = inference.fit(KEY, partial(models.lda, n_topics=N_TOPICS, topic_word_prior=1.0), counts)
     assert posterior.n_documents == 3000
     assert posterior.means["doc_topic_prior"].mean() == pytest.approx(0.1, rel=0.25)

@@ -112,7 +112,8 @@ def cluster(
     searches = [Search(fit_rng, scaled, steps, prepared.settings)]
     for _ in range(check_count(resamples, "resamples", minimum=0)):
         resample = fit_rng.random(size) < BOOTSTRAP
-        searches.append(Search(fit_rng, scaled, steps[: last + 1], prepared.settings, resample))
+        if not scaled.uninformed(first)[resample].all():  # A tiny table's resample can hold no counts.
+            searches.append(Search(fit_rng, scaled, steps[: last + 1], prepared.settings, resample))
     run(searches, verbose, checkpoint)
 
     # 4. The clusters get their tree, and any elements outside the sample join them.

@@ -28,8 +28,8 @@ _DRAW, _ENTRY = 100, 5
 # About how many gradients of the density each kernel takes in a sweep. A Hamiltonian move takes one for each
 # leapfrog step, and one at its start.
 _GRADIENTS = {Kernel.PROPOSED: 10, Kernel.HAMILTONIAN: 7, Kernel.MATCHED: 4}
-# The work of a usual first round, and of the longest chain: about 9 and 70 seconds.
-_SHORT_WORK, _LONG_WORK = 2**33, 2**36
+# The work of a usual first round, and of the longest chain: about 4 and 70 seconds.
+_SHORT_WORK, _LONG_WORK = 2**32, 2**36
 # The fewest and the most sweeps of the first round, and of the whole chain, whatever their work. With 256 at
 # first, an HDP on a planted corpus leaves 4% of the tokens in spare topics; with 512, none.
 _SHORT_SWEEPS, _LONG_SWEEPS = (2 * SWEEPS, 512), (64, 2**14)

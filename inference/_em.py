@@ -17,6 +17,7 @@ from numpyro.distributions.transforms import LowerCholeskyTransform
 
 from cotopic.inference._adam import FIRST_RATE, with_network_rate
 from cotopic.inference._augmented import Augmented, Position
+from cotopic.inference._program import Trace
 
 # A step's length, in that unit. A document usually gives far less information, so the step is longer. Three
 # times as long a step doubled the variance of a planted CTM with 15 tokens a document.
@@ -28,6 +29,7 @@ _RELATIVE_RATE = 1.5
 _ADAM = optax.adam(1.0, b1=0.5, b2=0.9)
 # NumPyro holds both of these as an unconstrained Cholesky factor.
 _COVARIANCES = constraints.lower_cholesky, constraints.positive_definite
+_CHOLESKY = LowerCholeskyTransform()
 
 
 @dataclass(frozen=True)
@@ -41,11 +43,24 @@ class StochasticEM:
         """Return the optimiser's first state."""
         return (self.optimizer or _ADAM).init({name: position[name] for name in self.names})
 
+    def widened(self, position: Position, trace: Trace) -> Position:
+        """Return the position with a hundredth of each covariance's mean variance added to its diagonal.
+
+        The variational steps can leave a covariance nearly singular, and EM never leaves that subspace. On a
+        planted CTM, the deviations then stay a tenth too small.
+        """
+
+        def wider(unconstrained: Array) -> Array:
+            covariance = (factor := _CHOLESKY(unconstrained)) @ factor.mT
+            added = jnp.linalg.trace(covariance)[..., None, None] / (size := factor.shape[-1]) / 100
+            return jnp.asarray(_CHOLESKY.inv(jnp.linalg.cholesky(covariance + added * jnp.eye(size))))
+
+        return position | {name: wider(position[name]) for name in self._covariances(trace)}
+
     def step(self, density: Augmented, position: Position, state: Any) -> tuple[Position, Any]:
         """Return the next position, and the optimiser's next state."""
-        params, trace = {name: position[name] for name in self.names}, density.trace(position)
-        n_documents = density.batch.present.sum()
-        relative = [name for name in params if trace[name]["kwargs"].get("constraint") in _COVARIANCES]
+        params, n_documents = {name: position[name] for name in self.names}, density.batch.present.sum()
+        relative = self._covariances(density.trace(position))
 
         def moved(moves: Position) -> Position:
             factors = {name: _multiplied(params[name], moves[name]) for name in relative}
@@ -64,6 +79,9 @@ class StochasticEM:
             moves = with_network_rate({name: scaled(name, move) for name, move in moves.items()})
         return moved(moves), state
 
+    def _covariances(self, trace: Trace) -> list[str]:
+        return [name for name in self.names if trace[name]["kwargs"].get("constraint") in _COVARIANCES]
+
 
 def _multiplied(factor: Array, move: Array) -> Array:
     """Return the product of two Cholesky factors. All three are unconstrained, and zeros are the identity.
@@ -71,5 +89,4 @@ def _multiplied(factor: Array, move: Array) -> Array:
     Steps that were added to a factor would be too long for the covariance's short axes, and inflate them, and
     far too short for its long ones.
     """
-    constrained = LowerCholeskyTransform()
-    return jnp.asarray(constrained.inv(constrained(factor) @ constrained(move)))
+    return jnp.asarray(_CHOLESKY.inv(_CHOLESKY(factor) @ _CHOLESKY(move)))

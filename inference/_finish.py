@@ -30,8 +30,6 @@ from cotopic.models import Batch, Batches, Runs
 _AMPLE, _WANTED, _NEEDED = 1000, 100, 20
 # Entries of a site that are recorded in each sweep: enough for a decile, and 16 MB in the longest chain.
 _MOST_MONITORED = 256
-# No more than this is left of an entry that its prior forbids.
-_FORBIDDEN = 1e-20
 # The variational topics' weight falls by a factor of e when the chain has drawn this many tokens for each
 # entry. A short chain's own topics are less coherent than theirs.
 _FORGETTING = 64
@@ -50,9 +48,7 @@ def finished(
 ) -> tuple[Posterior, list[str]]:
     """Return the posterior that the sampler finds from `fit`, and the sites that did not converge."""
     program = chains.sampler.program
-    values, mixtures = fit._values(program), chains.sampler.kernels.mixtures.values()
-    values |= {each.topics: _smoothed(values[each.topics]) for each in mixtures if each.topics in values}
-    chains.start(fit, jax.tree.map(lambda value: value[None], values))
+    chains.start(fit, jax.tree.map(lambda value: value[None], fit._values(program)))
     unconverged = _run_to_convergence(chains, tol, show)
     summary = jax.tree.map(lambda leaf: leaf[0], jax.device_get(chains.state.summary))
     summary = _blended(summary, fit, chains)
@@ -60,17 +56,6 @@ def finished(
     news: dict[str, Any] = {"means": summary.means, "deviations": deviations, "n_sweeps": chains.sweeps}
     plan = Plan.of_conjugate_steps(program).sampled(chains.sampler.kernels)
     return replace(fit, converged=not unconverged, plan=plan, _summary=summary, **news), unconverged
-
-
-def _smoothed(topics: np.ndarray) -> np.ndarray:
-    """Return the topics with a tenth of each replaced by the mean topic, wherever the prior allows a word.
-
-    Variational topics are too distinct: each gives up the words that another explains better. A sampler soon
-    drops a word that does not belong, but under a sparse prior it takes hundreds of sweeps to regain one.
-    """
-    totals = topics.sum(axis=-1, keepdims=True)
-    mean = (topics / totals).mean(axis=-2, keepdims=True)
-    return np.where(topics > _FORBIDDEN, 0.9 * topics + 0.1 * totals * mean, topics)
 
 
 def _run_to_convergence(chains: Chains, tol: float, show: Callable[..., Any]) -> list[str]:
@@ -136,7 +121,7 @@ def _has_mixed(trace: np.ndarray, times: int) -> bool:
     """
     if not (lag := len(trace) // times):
         return False
-    trace = trace[:, np.abs(trace).max(axis=0) > _FORBIDDEN].astype(float)
+    trace = trace[:, np.abs(trace).max(axis=0) > 1e-20].astype(float)  # A prior may forbid an entry.
     lost = np.square(trace[lag:] - trace[:-lag]).mean(axis=0) / (2 * trace.var(axis=0) + 1e-300)
     return bool(not lost.size or np.quantile(lost, 0.1) > 1 / 3)
 

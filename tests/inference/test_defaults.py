@@ -8,7 +8,7 @@ import numpy as np
 import numpyro.distributions as dist
 import pytest
 from numpyro import deterministic, param, plate, sample
-from scipy import sparse, special, stats
+from scipy import optimize, sparse, special, stats
 
 from cotopic import inference, models
 from cotopic.inference import _budget
@@ -197,13 +197,30 @@ def test_a_site_that_the_sampler_cannot_settle_is_named(monkeypatch):
 
 
 @exhaustive
-def test_a_corpus_too_large_for_the_sampler_is_sampled_in_part(monkeypatch, rng):
-    overlapping = rng.dirichlet(np.ones(N_WORDS), N_TOPICS)
-    counts = drawn(rng, rng.dirichlet(np.full(N_TOPICS, 0.1), 3000) @ overlapping, 80)
-    monkeypatch.setattr(_budget, "MOST_TOKENS", 600 * 80)
-    posterior = inference.fit(KEY, partial(models.lda, n_topics=N_TOPICS, topic_word_prior=1.0), counts)
-    assert posterior.n_documents == 3000
-    assert posterior.means["doc_topic_prior"].mean() == pytest.approx(0.1, rel=0.25)
+@pytest.mark.parametrize(("n_topics", "n_words", "spread"), [(4, 150, 1.0), (20, 1000, 0.5)])
+def test_a_large_corpus_loses_the_variational_bias_too(rng, n_topics, n_words, spread):
+    """The topics share their words. The variational steps alone find a prior several times too large."""
+    overlapping = rng.dirichlet(np.full(n_words, spread), n_topics)
+    counts = drawn(rng, rng.dirichlet(np.full(n_topics, 0.1), 60_000) @ overlapping, 80)
+    posterior = inference.fit(KEY, partial(models.lda, n_topics=n_topics, topic_word_prior=spread), counts)
+    assert posterior.n_documents == 60_000
+    assert posterior.means["doc_topic_prior"].mean() == pytest.approx(0.1, rel=0.1)
+
+    found, deviations = posterior.means["topic_words"], posterior.deviations["topic_words"]
+    order = optimize.linear_sum_assignment(np.sqrt(overlapping) @ np.sqrt(found).T, maximize=True)[1]
+    is_held = np.abs(found[order] - overlapping) < stats.norm.ppf(0.95) * deviations[order]
+    assert is_held.mean() == pytest.approx(0.9, abs=0.05)
+
+
+@exhaustive
+def test_a_large_corpus_gives_the_planted_covariance(rng):
+    """The deviations of the logits run from 0.5 to 4, along axes that are at right angles."""
+    planted_topics, deviations = rng.dirichlet(np.full(400, 0.05), 12), np.geomspace(0.5, 4, 11)
+    axes = np.linalg.qr(np.column_stack([np.ones(12), rng.normal(size=(12, 11))]))[0][:, 1:]
+    logits = deviations * rng.normal(size=(100_000, 11)) @ axes.T
+    counts = drawn(rng, special.softmax(logits, 1) @ planted_topics, 60)
+    covariance = inference.fit(KEY, partial(models.ctm, n_topics=12), counts).means["covariance"]
+    np.testing.assert_allclose(np.sqrt(np.linalg.eigvalsh(covariance)[-5:]), deviations[-5:], rtol=0.05)
 
 
 @pytest.mark.parametrize("scale", [0.3, pytest.param(1000, marks=exhaustive)])

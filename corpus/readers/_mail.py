@@ -177,9 +177,20 @@ def _decoded(raw: bytes, charset: str | None, undeclared: str | None) -> str:
 
 
 def _known(charset: str | None) -> Any:
-    import webencodings
+    """Return the encoding that a label names, or None if the label says nothing.
 
-    return webencodings.lookup(charset or "")
+    Mail has labels that browsers refuse or never met, such as cp932. "us-ascii" says nothing about the bytes
+    beyond ASCII, and programs write it by default.
+    """
+    import webencodings
+    from charset_normalizer.constant import IANA_SUPPORTED
+    from charset_normalizer.utils import iana_name
+
+    if (name := iana_name(charset or "ascii", strict=False)) == "ascii":
+        return None
+    if (encoding := webencodings.lookup(charset)) and encoding.name != "replacement":
+        return encoding
+    return webencodings.Encoding(name, codecs.lookup(name)) if name in IANA_SUPPORTED else None
 
 
 def _likely_encoding(raw: bytes) -> str:

@@ -28,9 +28,16 @@ def words(read_file):
         ("iso-8859-1", "cp1252", "cœur"),
         ("unknown-8bit", "cp1252", "cœur"),
         ('" utf8"', "utf-8", "cœur"),
+        ("cp932", "cp932", "髙橋"),
+        ("CP949", "cp949", "똠방"),
+        ("iso8859_2", "iso-8859-2", "żółć"),
+        ("ibm850", "cp850", "café"),
+        ("us-ascii", "utf-8", "cœur"),
+        ("us-ascii", "cp1252", "cœur"),
+        ("base64", "utf-8", "cœur"),
     ],
 )
-def test_charset_labels_mean_what_they_do_in_a_browser(words, label, codec, word):
+def test_a_charsets_label_means_what_it_does_in_a_mail_program(words, label, codec, word):
     subject = f"=?{label.strip(chr(34)).strip()}?Q?={word.encode(codec).hex('=')}?="
     assert words(f"Subject: {subject}\nContent-Type: text/plain; charset={label}", word, codec) == [word] * 2
 
@@ -39,6 +46,13 @@ def test_charset_labels_mean_what_they_do_in_a_browser(words, label, codec, word
 @pytest.mark.parametrize("word", ["cœur", "£5", "25°", "“½”©®±", "é" * 3, "charset=latin1—à"])
 def test_a_body_that_declares_nothing_is_utf8_or_windows_1252(words, codec, word):
     assert words(f"Subject: {word}", word, codec) == [word] * 2
+
+
+@pytest.mark.parametrize(
+    ("charset", "word"), [("utf-7", "café"), ("iso-2022-kr", "회의"), ("hz-gb-2312", "会议")]
+)
+def test_mail_may_be_in_a_seven_bit_charset_that_browsers_refuse(words, charset, word):
+    assert words(f"Content-Type: text/plain; charset={charset}", word.encode(charset).decode()) == [word]
 
 
 def test_or_it_is_in_the_given_encoding(words):

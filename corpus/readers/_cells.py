@@ -17,10 +17,12 @@ from cotopic.corpus.readers._headings import meaning_of
 from cotopic.corpus.readers._numbers import MARKS, as_number, is_number
 from cotopic.corpus.readers._types import CATEGORY, TYPES, Evidence, Reading, Use
 
-# What R, pandas, Excel, SQL and Stata write for a missing value. Among names, "NA" may be North America.
-_NA = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "None", "NULL", "null", "\\N", "."}
+# A spreadsheet's errors, and the marks of pandas and SQL for a missing value. None of them is ever a name.
+_NO_VALUE = {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "<NA>", "\\N"}
+# What other programs write for a missing value. Among names, "NA" may be North America.
+_NA = {"NA", "N/A", "n/a", "NaN", "nan", "None", "NULL", "null", "."}
 # What people write for a missing value. Among quantities it is one, but among categories it is a category.
-_GAPS = {*map(str.casefold, _NA), "nat", "unknown", "missing", "-", "--", "\u2013", "\u2014", "?"}
+_GAPS = {*map(str.casefold, _NO_VALUE | _NA), "nat", "unknown", "missing", "-", "--", "\u2013", "\u2014", "?"}
 
 
 @dataclass(frozen=True)
@@ -288,11 +290,11 @@ def is_gap(text: str) -> bool:
 
 
 def missing_marks(texts: Iterable[str]) -> set[str]:
-    """Return the texts that programs write for a missing value, if all the other texts are numbers."""
-    typed = set(texts) - {""}
+    """Return the texts that stand for a missing value. "NA" and the like do only among numbers."""
+    typed = set(texts) - {"", *_NO_VALUE}
     marks, others = typed & _NA, typed - _NA
     are_numbers = marks and all(any(np.isfinite(as_number(text, mark)) for mark in ".,") for text in others)
-    return marks if are_numbers and others else set()
+    return _NO_VALUE | marks if are_numbers and others else _NO_VALUE
 
 
 def _distinct(name: str, column: Any) -> tuple[list[Any], Any]:

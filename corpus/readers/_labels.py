@@ -130,8 +130,10 @@ class Labels:
 
 
 def without_na(cells: Sequence[Any], name: str) -> list[Any]:
-    """Return the labels with None for each mark of a missing value, if the rest are numbers."""
+    """Return the labels with None for each mark of a missing value. Warn of a class that may be one."""
     typed = [as_text(cell).strip() for cell in cells]
-    if "NA" not in (marks := missing_marks(typed)) and "NA" in typed:
-        warnings.warn(f"Read 'NA' in {name!r} as a class. For a missing value, empty the cell.", stacklevel=2)
+    marks = missing_marks(typed)
+    for mark in sorted({"NA", "NaN", "nan", "NULL"}.intersection(typed) - marks):
+        message = f"Read {mark!r} in {name!r} as a class. For a missing value, empty the cell."
+        warnings.warn(message, stacklevel=2)
     return [None if text in marks else cell for text, cell in zip(typed, cells, strict=True)]

@@ -37,7 +37,7 @@ def test_numbers_as_people_type_them(labels, cells, numbers):
 @pytest.mark.parametrize(
     "cells", [["NA", "nan", "None"], ["007", "7", "1"], ["1", "2", "n.a."], ["1e999", "1"]]
 )
-@pytest.mark.filterwarnings("ignore:Read 'NA' in")
+@pytest.mark.filterwarnings("ignore:Read '(NA|nan)' in")
 def test_classes_stay_as_typed(labels, cells):
     assert list(labels(cells)) == cells
 
@@ -49,9 +49,10 @@ def test_among_numbers_the_marks_of_other_programs_are_missing(labels, read_file
     np.testing.assert_array_equal(read_file("a.txt", "a\nb", label=write("y", f"{mark}\n3")).labels, [nan, 3])
 
 
-def test_among_classes_na_is_one_and_a_warning_says_so(labels):
-    with pytest.warns(UserWarning, match="'NA' in 'y' as a class.*empty the cell"):
-        assert list(labels(["EU", "NA"])) == ["EU", "NA"]
+@pytest.mark.parametrize("mark", ["NA", "nan", "NULL"])
+def test_among_classes_na_is_one_and_a_warning_says_so(labels, mark):
+    with pytest.warns(UserWarning, match=f"'{mark}' in 'y' as a class.*empty the cell"):
+        assert list(labels(["EU", mark])) == ["EU", mark]
 
 
 def test_the_task_decides(labels):
@@ -70,7 +71,7 @@ def test_an_open_decimal_mark_is_not_guessed(labels):
     assert list(typed(["3", "1.250"]).numbers()) == [3, 1.25]
 
 
-@pytest.mark.parametrize("cells", [["1.5", "2.5", "3.5", "#DIV/0!"], [f"{n}.5 kg" for n in range(30)]])
+@pytest.mark.parametrize("cells", [["1.5", "2.5", "3.5", "oops"], [f"{n}.5 kg" for n in range(30)]])
 def test_quantities_with_other_entries_do_not_become_classes(labels, cells):
     with pytest.raises(ValueError, match=r"row \d (is not a number|may be .* or a name).*'y': 'category'"):
         labels(cells)

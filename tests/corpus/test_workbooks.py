@@ -2,9 +2,11 @@
 
 import io
 
+import numpy as np
 import openpyxl
 import pytest
 
+from cotopic.corpus import Column
 from tests.corpus.tables import (
     workbook,
 )
@@ -38,3 +40,14 @@ def test_two_sheets_with_the_columns_need_a_choice(read_file):
     with pytest.raises(ValueError, match=r"'May', 'June' all have the columns.*sheet="):
         read_file("a.xlsx", book)
     assert list(read_file("a.xlsx", book, sheet="june").texts) == ["jam"]
+
+
+@pytest.mark.parametrize("error", ["#N/A", "#DIV/0!", "#REF!"])
+def test_a_formulas_error_is_an_empty_cell(read_file, error):
+    book = workbook(
+        a=[["text", "kind", "score"], ["tea", "hot", 1.5], ["jam", error, error], ["ice", "cold", 2]]
+    )
+    assert list(read_file("a.xlsx", book, label="kind").labels) == ["hot", None, "cold"]
+    np.testing.assert_array_equal(read_file("a.xlsx", book, label="score").labels, [1.5, np.nan, 2])
+    assert Column.from_cells("store", ["north", error, "south"]).levels() == ["north", "south"]
+    assert not Column.from_cells("store", [error, error]).levels()

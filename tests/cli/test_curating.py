@@ -192,7 +192,9 @@ def test_a_workbook_beside_the_sheet_counts_where_it_was_edited(month):
     month.edit(as_workbook, name={0: "A", 1: "B"})
     month.edit(name={1: "b"})
     os.utime(month.sheet.with_suffix(".xlsx"), (0, 0))
-    assert "The newer clusters.csv holds" in month.run().printed and month.names()[:2] == ["A", "b"]
+    printed = month.run().printed
+    assert "has 'b' for 'name'" in printed and "has 'B'. The newer clusters.csv holds" in printed
+    assert month.names()[:2] == ["A", "b"]
     month.edit(name={0: "a"})  # The workbook still has "A".
     assert "warning" not in month.run().printed and month.names()[:2] == ["a", "b"]
     month.edit(as_workbook, name={2: "C"})

@@ -107,7 +107,7 @@ def test_nothing_is_written_over_a_later_save(file, typed):
     assert not found.save([1], {}) and file.read_text() == later
 
 
-@pytest.mark.filterwarnings("ignore:questions.csv has another")
+@pytest.mark.filterwarnings("ignore:questions.csv has .* where")
 def test_the_csv_file_and_the_workbook_each_have_the_say_on_what_was_changed_there(file):
     def save_book(*typed):
         frame = pd.DataFrame({"Row": [1, 2, 7], "Answer": typed, "": ["a note", None, None]})

@@ -1,7 +1,7 @@
 """A sheet that the user edits: as a CSV file, as a workbook of the same name beside it, or as both.
 
 The CSV file is the record. Each cell of the workbook that has changed since it was last read is
-copied into the record. Where both files changed one cell, the newer has the say.
+copied into the record. Where both files changed one cell, the newer one wins.
 
 A kind of sheet says what each line is about, and what we write on it.
 """
@@ -97,10 +97,9 @@ class Editable(ABC):
         """Return our own cells for a new line."""
 
     def _take_in(self, book: Sheet, entries: list[Entry], seen: Mapping[str, Cells]) -> None:
-        titles, is_newer = (
-            dict(zip(book.names, book.header.cells, strict=True)),
-            is_superseded(self.sheet.file),
-        )
+        """Copy the cells that have changed in the workbook since it was `seen` into the CSV file."""
+        titles = dict(zip(book.names, book.header.cells, strict=True))
+        is_newer = is_superseded(self.sheet.file)
         for theirs in entries:
             before, place = seen.get(theirs.mark, {}), f"{theirs.place} of {book.file.name!r}"
             edits = {name for name, cell in theirs.cells.items() if not same(cell, before.get(name, ""))}
@@ -116,14 +115,12 @@ class Editable(ABC):
                 if same(current, cell):  # In the workbook a number is one, whatever the decimal mark.
                     own.cells[name] = cell
                     continue
-                if (
-                    is_contested := name in edits
-                    and current != ""
-                    and not same(current, before.get(name, ""))
-                ):
-                    newer = (book if is_newer else self.sheet).file.name
+                is_contested = name in edits and current != "" and not same(current, before.get(name, ""))
+                if is_contested:
+                    ours, newer = self.sheet.file.name, (book if is_newer else self.sheet).file.name
                     warn(
-                        f"{self.sheet.file.name} has another {name!r} than {place}. The newer {newer} holds."
+                        f"{ours} has {current!r} for {name!r}, where {place} has {cell!r}. "
+                        f"The newer {newer} holds."
                     )
                 if name in edits and (is_newer or not is_contested):
                     self.put(own, name, cell, titles[name])

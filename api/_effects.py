@@ -20,7 +20,16 @@ from cotopic.analysis import (
     effects_table,
     with_types,
 )
-from cotopic.corpus import Corpus, checked_labels, identities, label_sets, locate, rows_in_step, unlabelled
+from cotopic.corpus import (
+    Corpus,
+    checked_labels,
+    identities,
+    is_blank,
+    label_sets,
+    locate,
+    rows_in_step,
+    unlabelled,
+)
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -39,13 +48,14 @@ def effects(
     types: Mapping[str, str] | None = None,
     y: Any = None,
 ) -> "DataFrame":
-    """Each topic's difference in share for each term of a formula.
+    """Return a frame with each topic's difference in share for each term of a formula.
 
     The columns are the number of the `topic` or `cluster`; the `name` of a curated one, or of a class; and
     `term`, `effect`, `low`, `high` and `standard_error`. A category's effect is its difference from the first
     category, and a number's is for one unit, which for a date is a year. The intervals carry the uncertainty
-    of each document's proportions, and take the topics as given. Rows with no known word, or with an empty
-    cell, are left out.
+    of each document's proportions, and take the topics as given. Blank documents, and rows with an empty
+    cell, are left out. For topics, a document is blank if it has no known word. For clusters and labels, it
+    must have no vector and no item in a view either.
 
     Args:
         model: Any fitted estimator. For MDC or a labeller, the shares are those of the documents in each
@@ -80,7 +90,7 @@ def effects(
 
 
 def shares_of(model: Any, X: Any, y: Any = None) -> Shares:
-    """Each document's shares of the topics, clusters or labels; NaN with no known word, or if dropped."""
+    """Return each document's shares of the topics, clusters or labels, with NaN if it is blank or dropped."""
     is_curated = isinstance(model, CuratedTopics | CuratedClusters)
     if not isinstance(fitted := model.fitted if is_curated else model, Estimator):
         raise TypeError(f"model must be one of cotopic's fitted estimators, got a {type(model).__name__}.")
@@ -102,7 +112,7 @@ def shares_of(model: Any, X: Any, y: Any = None) -> Shares:
             labels[labels == NOWHERE] = None
         are_quantities = is_regressor(fitted) or getattr(fitted, "task", None) == "regression"
         shares = Shares.of_labels(labels, are_quantities=are_quantities)
-        shares.table[np.diff(corpus.counts.indptr) == 0] = np.nan
+        shares.table[is_blank(corpus)] = np.nan
         shares = shares._replace(noun="cluster" if isinstance(fitted, MDC) else None)
     return shares._replace(titles=[model.names_[number] for number in shares.names]) if is_curated else shares
 

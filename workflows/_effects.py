@@ -9,7 +9,7 @@ import numpy as np
 
 from cotopic import report
 from cotopic.analysis import Comparison, Shares
-from cotopic.corpus import Column, Table
+from cotopic.corpus import Column, Table, is_blank
 from cotopic.report import Grouping, Report
 from cotopic.workflows._interface import say
 from cotopic.workflows._options import Options
@@ -30,7 +30,7 @@ class Differences(NamedTuple):
         if shares.noun:
             titles = dict(zip(grouping.names, grouping.labels, strict=True))
             shares = shares._replace(titles=[titles[str(number)] for number in shares.names])
-        comparison = compare(~np.isnan(shares.table[:, 0])).given(shares)
+        comparison = compare(~np.isnan(shares.table[:, 0]) & ~is_blank(grouping.corpus)).given(shares)
         trends = comparison.trend.table(shares) if comparison.trend else None
         return cls(comparison, shares, comparison.table(shares), trends)
 
@@ -56,4 +56,4 @@ def comparing(options: Options, table: Table | None, has_words: np.ndarray) -> C
     of_all = of_rows(has_words)
     for column in columns.values():
         say(column.description())
-    return lambda has_shares: of_all if has_shares[has_words].all() else of_rows(has_words & has_shares)
+    return lambda rows: of_all if np.array_equal(rows, has_words) else of_rows(rows)

@@ -58,6 +58,15 @@ def test_a_fit_with_vectors_is_checked_and_applied(survey, tmp_path, command, so
     assert applied.column(command.rstrip("s"))[:59] == groups[:59]
 
 
+def test_a_document_with_a_vector_and_no_word_counts_in_the_effects(survey, tmp_path):
+    np.save(file := tmp_path / "v.npy", np.eye(4)[np.arange(60) % 2])
+    result = run("cluster", survey, "-k", 2, "--hold-out", 0, "--embed", file, "--time", "sent", out=tmp_path)
+    assert np.float64(result.column("count", "trends.csv")).sum() == pytest.approx(60, abs=0.5)
+    corpus, model = cotopic.read_corpus(survey, vectors=file), cotopic.load(tmp_path / "model.safetensors")
+    trends = cotopic.effects(model, corpus, "row", columns={"row": np.arange(60) // 6}, trend=True)
+    assert trends["count"].sum() == pytest.approx(60)
+
+
 @pytest.mark.parametrize("embeds", [False, True])
 def test_a_blank_document_is_counted_unsure_and_never_asked_about(survey, tmp_path, embeds):
     (file := tmp_path / "in.csv").write_text(survey.read_text("utf-8").replace(";?;", "; ;"), "utf-8")

@@ -8,7 +8,7 @@ from cotopic.analysis._calibration import (
     tempered as tempered,
 )
 from cotopic.analysis._comparison import Comparison as Comparison
-from cotopic.analysis._contributions import Contributions as Contributions, tf_idf as tf_idf
+from cotopic.analysis._contributions import Contributions as Contributions, idf as idf, tf_idf as tf_idf
 from cotopic.analysis._count import Count as Count, weigh_counts as weigh_counts
 from cotopic.analysis._curation import (
     NOWHERE as NOWHERE,

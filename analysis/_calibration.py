@@ -40,7 +40,7 @@ def central_intervals(draws: np.ndarray, level: float) -> np.ndarray:
 
 
 def prediction_sets(draws: np.ndarray, n_classes: int, level: float) -> np.ndarray:
-    """Documents x classes booleans: the fewest classes that are enough."""
+    """Return documents x classes booleans, which mark the fewest classes that hold `level` of the draws."""
     shares = np.stack([(draws == c).mean(axis=0) for c in range(n_classes)], axis=1)
     order = np.argsort(-shares, axis=1, kind="stable")
     ranked = np.take_along_axis(shares, order, axis=1)
@@ -48,6 +48,6 @@ def prediction_sets(draws: np.ndarray, n_classes: int, level: float) -> np.ndarr
 
 
 def conformal_margin(errors: np.ndarray, level: float) -> float | None:
-    """What a new error stays within with the chance `level`; None if too few were held out."""
+    """Return the bound that a new error stays within with probability `level`, or None for too few errors."""
     rank = math.ceil(round(level * (len(errors) + 1), 9))
     return float(np.sort(np.abs(errors))[rank - 1]) if rank <= len(errors) else None

@@ -5,8 +5,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn.preprocessing import normalize
 
-from cotopic.corpus import blocks, stack
+from cotopic.corpus import blocks, column_sums, stack
 
 
 class Contributions(NamedTuple):
@@ -51,15 +52,15 @@ class Contributions(NamedTuple):
             yield top(np.arange(len(topics)), topics), top(words.indices[start:stop], words.data[start:stop])
 
 
+def idf(counts: sparse.csr_array) -> np.ndarray:
+    """Return each word's smoothed inverse document frequency, as scikit-learn defines it."""
+    return 1 + np.log((1 + counts.shape[0]) / (1 + column_sums(counts, binary=True)))
+
+
 def tf_idf(counts: sparse.csr_array, idf: np.ndarray) -> sparse.csr_array:
     """Return the words as `lexical_slda` weighs them: log counts times `idf`, in rows of unit length."""
-
-    def weighted(block: sparse.csr_array) -> sparse.csr_array:
-        block = _with_values(block, np.log1p(block.data) * idf[block.indices])
-        norms = np.sqrt(block.power(2).sum(axis=1) + 1e-12)
-        return _with_values(block, block.data / np.repeat(norms, np.diff(block.indptr)))
-
-    return stack(map(weighted, blocks(counts)))
+    weighted = (_with_values(block, np.log1p(block.data) * idf[block.indices]) for block in blocks(counts))
+    return stack(map(normalize, weighted))
 
 
 def _with_values(matrix: sparse.csr_array, values: np.ndarray) -> sparse.csr_array:

@@ -19,14 +19,14 @@ NOWHERE = -1
 @saved("Curation")
 @dataclass(frozen=True)
 class Curation:
-    """Edits to numbered parts. A part keeps its number, so any edit can be undone.
+    """Edits to a fit's parts, which are its topics or clusters. Each keeps its number through any edit.
 
     Attributes:
         noun: "topic" or "cluster".
-        parts: The numbers that can be edited: the fit's, less those that were split, and their pieces.
-        names: Those that a person gave.
+        parts: The numbers that can be edited: the fit's, with each split one replaced by its new parts.
+        names: The names that a person gave.
         merges: For a part, the one that it joins.
-        drops: Each takes along whatever was merged into it, or lies beneath it.
+        drops: The dropped parts. A drop also removes the parts merged into it, and a parent's children.
         parents: For a part of the finer of two levels, the part above it.
     """
 
@@ -50,9 +50,9 @@ class Curation:
         return bool(self.names or self.merges or self.drops)
 
     @cached_property
-    def homes(self) -> np.ndarray:
+    def assignments(self) -> np.ndarray:
         """For each number, the part that it ends up in, or NOWHERE."""
-        homes = np.full(max(self.parts) + 1, NOWHERE)
+        assignments = np.full(max(self.parts) + 1, NOWHERE)
         for part in self.parts:
             path = [part]
             while path[-1] in self.merges and path[-1] not in self.drops:
@@ -60,45 +60,45 @@ class Curation:
                 if path[-1] in path[:-1]:
                     circle = " into ".join(map(str, path[path.index(path[-1]) :]))
                     raise ValueError(f"The merges go in a circle: {circle}. Leave one of them out.")
-            homes[part] = NOWHERE if path[-1] in self.drops else path[-1]
+            assignments[part] = NOWHERE if path[-1] in self.drops else path[-1]
         for part in self.parents:
-            if homes[part] != NOWHERE and homes[self.parents[homes[part]]] == NOWHERE:
-                homes[part] = NOWHERE
-        return homes
+            if assignments[part] != NOWHERE and assignments[self.parents[assignments[part]]] == NOWHERE:
+                assignments[part] = NOWHERE
+        return assignments
 
     @cached_property
     def kept(self) -> list[int]:
         """The parts of the finer level that remain."""
         above = set(self.parents.values())
-        return [part for part in self.parts if self.homes[part] == part and part not in above]
+        return [part for part in self.parts if self.assignments[part] == part and part not in above]
 
     @cached_property
     def kept_parents(self) -> dict[int, int]:
         """For each of `kept`, the part that its parent ends up in. Empty if there is one level."""
-        return {part: int(self.homes[self.parents[part]]) for part in self.kept if self.parents}
+        return {part: int(self.assignments[self.parents[part]]) for part in self.kept if self.parents}
 
     def members(self, kept: int) -> list[int]:
-        return np.flatnonzero(self.homes == kept).tolist()
+        return np.flatnonzero(self.assignments == kept).tolist()
 
     def summed(self, table: np.ndarray) -> np.ndarray:
-        """Rows x numbers as rows x `kept`."""
+        """Return a table that has a column for each number, with those summed into one for each of `kept`."""
         if len(self.kept) == table.shape[1]:
             return table
-        return table @ (self.homes[:, None] == self.kept).astype(table.dtype)
+        return table @ (self.assignments[:, None] == self.kept).astype(table.dtype)
 
     def split(self, kept: int, n: int) -> Self:
-        """With `n` new numbers in place of `kept` and what was merged into it."""
-        gone, first = set(self.members(kept)), len(self.homes)
+        """Return the edits with `n` new parts in place of `kept` and of those that were merged into it."""
+        gone, first = set(self.members(kept)), len(self.assignments)
         return replace(
             self,
             parts=(*(part for part in self.parts if part not in gone), *range(first, first + n)),
             names={part: name for part, name in self.names.items() if part not in gone},
             merges={part: into for part, into in self.merges.items() if not gone & {part, into}},
-            parents=self.parents | {first + piece: self.parents[kept] for piece in range(n) if self.parents},
+            parents=self.parents | {first + new: self.parents[kept] for new in range(n) if self.parents},
         )
 
     def carried(self, onto: Self, partners: Mapping[int, int]) -> Self:
-        """`onto`, and those of these edits whose parts have partners there."""
+        """Return another fit's edits `onto`, with those of ours added whose parts have `partners` there."""
         names = {partners[part]: name for part, name in self.names.items() if part in partners}
         merges = {partners[a]: partners[b] for a, b in self.merges.items() if {a, b} <= partners.keys()}
         drops = frozenset(partners[part] for part in self.drops if part in partners)
@@ -110,7 +110,7 @@ class Curation:
 
 
 def find_part(key: int | str, names: Mapping[int, str], noun: str) -> int:
-    """The part with that number, or with that name in any letter case."""
+    """Return the number of the part that `key` gives, as a number or as a name in any letter case."""
     if isinstance(key, str):
         found = [part for part, name in names.items() if spelling(name) == spelling(key)]
     else:
@@ -124,7 +124,7 @@ def find_part(key: int | str, names: Mapping[int, str], noun: str) -> int:
 
 
 def partners(old: Mapping[int, Sequence[str]], new: Mapping[int, Sequence[str]]) -> dict[int, int]:
-    """Pair the parts of two fits, one to one, where they share most of their top words."""
+    """Return the new part that matches each old one. They are paired if they share most of their words."""
     olds, news = list(map(set, old.values())), list(map(set, new.values()))
     shared = np.array([[len(a & b) / max(len(a), len(b), 1) for b in news] for a in olds])
     pairs = zip(*linear_sum_assignment(shared * (shared > 0.5), maximize=True), strict=True)
@@ -134,7 +134,7 @@ def partners(old: Mapping[int, Sequence[str]], new: Mapping[int, Sequence[str]])
 def counts_due_to(
     some: Sequence[int], counts: sparse.csr_array, proportions: np.ndarray, topic_words: np.ndarray
 ) -> sparse.csr_array:
-    """How many of each document's tokens of each word are expected to come from some of the topics."""
+    """Return the expected counts of the tokens that come from `some` of the topics, as documents x words."""
 
     def due(block: sparse.csr_array, rows: np.ndarray) -> sparse.csr_array:
         whole = np.maximum(mixture(block, rows, topic_words), np.finfo(float).tiny)

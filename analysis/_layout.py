@@ -5,6 +5,7 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
+from cotopic.analysis._contributions import idf, tf_idf
 from cotopic.corpus import neighbours
 
 _LANDMARKS = 2_000  # documents that t-SNE places, which bounds its time on any corpus
@@ -14,9 +15,7 @@ _SCATTER = 0.02  # jitter around a landmark, as a share of the map's spread, so 
 
 def latent_vectors(counts: sparse.csr_array) -> np.ndarray:
     """Return documents x dimensions: the leading components of the documents' tf-idf."""
-    present = (counts > 0).astype(np.float32)
-    idf = np.log((1 + counts.shape[0]) / (0.5 + present.sum(axis=0)))
-    weighted = normalize(counts.sqrt().multiply(idf.astype(np.float32)).tocsr())
+    weighted = tf_idf(counts, idf(counts))
     some = weighted[_landmarks(np.random.default_rng(0), counts.shape[0])]
     return weighted @ randomized_svd(some, min(_DIMENSIONS, *some.shape), n_iter=2, random_state=0)[2].T
 

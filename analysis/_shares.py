@@ -9,6 +9,8 @@ from cotopic.corpus import blocks, indicator, unlabelled
 
 
 class Shares(NamedTuple):
+    """Each document's share of each topic, cluster or class, or NaN where it has no result."""
+
     names: list[Any]
     table: np.ndarray  # documents x names
     are_quantities: bool = False  # one prediction for each document, and no shares
@@ -30,7 +32,7 @@ class Shares(NamedTuple):
 
     @classmethod
     def of_topics(cls, counts: sparse.csr_array, topic_words: np.ndarray, word_counts: np.ndarray) -> Self:
-        """Proportions with no prior in them: noisy, even negative, but right on average.
+        """Return unbiased estimates of the topics' proportions. They are noisy, and may be negative.
 
         Posterior means would not do. A shared prior pulls every group towards the others, so effects shrink;
         a prior that reads a covariate writes its chance differences into every row, so intervals are too
@@ -44,12 +46,12 @@ class Shares(NamedTuple):
         )
 
     def keys(self, n_rows: int) -> dict[str, list[Any]]:
-        """The first columns of a table that has so many rows for each: its number, its name, or both."""
+        """Return the columns of numbers and names, for a table that has `n_rows` for each topic or class."""
         columns = {self.noun or "name": self.names} | ({"name": self.titles} if self.titles else {})
         return {name: [cell for cell in cells for _ in range(n_rows)] for name, cells in columns.items()}
 
     def of_what_is_left(self) -> Self:
-        """Where columns were dropped: as shares of the rest, to first order about the average.
+        """Return the shares of what remains after some were dropped, linearised about the average document.
 
         A row's own ratio would be biased, and might divide by zero.
         """
@@ -59,12 +61,12 @@ class Shares(NamedTuple):
 
 
 def topic_sizes(topic_words: np.ndarray, word_counts: np.ndarray) -> np.ndarray:
-    """How many of the fit's tokens each topic explains, and at least one."""
+    """Return how many of the fit's tokens each topic explains, and at least one."""
     return np.maximum(word_counts @ _word_scores(topic_words, word_counts), 1)
 
 
 def _word_scores(topic_words: np.ndarray, word_counts: np.ndarray) -> np.ndarray:
-    """Words x topics: scores whose mean, over the words that a topic emits, is 1 for it and 0 for the others.
+    """Return words x topics scores, whose mean over a topic's words is 1 for it and 0 for the others.
 
     Of all such scores these vary least over the corpus's words. A word that the fit never saw scores 0.
     """

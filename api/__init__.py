@@ -6,6 +6,8 @@ Names load on first use: every `import cotopic.x` runs this file, and should not
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from cotopic.runtime import lazy_imports
+
 if TYPE_CHECKING:
     from cotopic._clustered import ClusteredPredictor
     from cotopic._curate import curate
@@ -53,27 +55,6 @@ __all__ = [
     "write_corpus",
 ]
 
-_NAMES = {
-    "_clustered": ["ClusteredPredictor"],
-    "_curate": ["curate"],
-    "_curated_clusters": ["CuratedClusters"],
-    "_curated_topics": ["CuratedTopics"],
-    "_effects": ["effects", "shares_of"],
-    "_inputs": ["fitted_columns", "new_input"],
-    "_labeller": ["ClusterLabeller"],
-    "_lda": ["LDA"],
-    "_mdc": ["MDC"],
-    "_migrations": ["reidentify"],
-    "_saving": ["load", "model_file", "notes_in", "save"],
-    "_slda": ["Intervals", "SLDAClassifier", "SLDARegressor"],
-    "_stm": ["STM", "covariate_names"],
-    "_topic_svm": ["TopicSVM"],
-    "analysis": ["Contributions"],
-    "corpus": ["Corpus", "read_corpus", "write_corpus"],
-    "labelling": ["Themes"],
-    "workflows": ["cluster", "label", "predict", "topics"],
-}
-_HOMES = {name: module for module, names in _NAMES.items() for name in names}
 _SUBPACKAGES = (
     "clustered",
     "corpus",
@@ -85,14 +66,11 @@ _SUBPACKAGES = (
     "selection",
     "workflows",
 )
+_imported = lazy_imports(__name__)
 
 
 def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(import_module(f"cotopic.{_HOMES[name]}"), name)
-    if name in _SUBPACKAGES:
-        return import_module(f"cotopic.{name}")
-    raise AttributeError(f"module 'cotopic' has no attribute {name!r}")
+    return import_module(f"cotopic.{name}") if name in _SUBPACKAGES else _imported(name)
 
 
 def __dir__() -> list[str]:

@@ -75,22 +75,22 @@ class ClusteredPredictor(MetaEstimatorMixin, Estimator):
         return self
 
     def cluster(self, X: Any) -> Clusters:
-        """The clusters of `X` and their representatives. The estimator is left as it is."""
+        """Return the clusters of `X` and their representatives. The estimator is left as it is."""
         return self._clustered(X, None)[1]
 
     def predict(self, X: Any, *, clusters: Clusters | None = None) -> np.ndarray:
-        """Each document's representatives' prediction. Pass `clusters` to reuse those of `cluster(X)`."""
+        """Return the prediction for each document's cluster. `clusters` may be those of `cluster(X)`."""
         corpus, clusters = self._clustered(X, clusters)
         return self._predict(self.predictor_, corpus, clusters)
 
     @available_if(lambda self: all(hasattr(predictor, "predict_proba") for predictor in self._predictors))
     def predict_proba(self, X: Any, *, clusters: Clusters | None = None) -> np.ndarray:
-        """Each document's representatives' class probabilities."""
+        """Return the class probabilities for each document's cluster."""
         corpus, clusters = self._clustered(X, clusters)
         return self._copy(self.predictor_, "predict_proba", corpus, clusters)
 
     def score(self, X: Any, y: Any) -> float:
-        """Accuracy for a classifier and R² for a regressor, over the rows that have a label."""
+        """Return the accuracy of a classifier or the R² of a regressor, over the rows that have a label."""
         return self._score(y, self.predict(X))
 
     @property
@@ -122,7 +122,7 @@ class ClusteredPredictor(MetaEstimatorMixin, Estimator):
         return self.vocabulary_ is not None
 
     def _cross_validate(self, corpus: Corpus, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """The rows with no label are clustered along with each held-out fold, as they will be in use."""
+        """Return each combination's mean score. Unlabelled rows are clustered with each fold, as in use."""
         splitter = check_cv(self.cv, labels, classifier=is_classifier(self))
         if splitter is not self.cv and hasattr(splitter, "shuffle"):
             splitter.shuffle, splitter.random_state = True, self.random_state
@@ -151,7 +151,7 @@ class ClusteredPredictor(MetaEstimatorMixin, Estimator):
         return corpus, clusters or FittedClusterer(self.clusterer_, corpus, named=self._named).represent(rule)
 
     def _predict(self, predictor: Any, corpus: Corpus, clusters: Clusters) -> np.ndarray:
-        """Several representatives pool their probabilities where they have them, and otherwise vote."""
+        """Return the predictions. Several representatives pool their probabilities, or else they vote."""
         several = clusters.weights.nnz > len(clusters.representatives)
         if several and hasattr(predictor, "predict_proba"):
             return predictor.classes_[self._copy(predictor, "predict_proba", corpus, clusters).argmax(axis=1)]

@@ -22,20 +22,20 @@ _N_TEXTS = 5
 
 @saved("Split")
 class Split(NamedTuple):
-    """A small model that shares out what the `sources` hold among the next free numbers."""
+    """A small model that divides the topics or clusters `sources` into new ones."""
 
     sources: list[int]
     model: Any
 
-    def shared_out(self, table: np.ndarray, pieces: np.ndarray) -> np.ndarray:
-        """Rows x numbers, with a column more for each of the `pieces`."""
-        wider = np.hstack([table, pieces * table[:, self.sources].sum(axis=1, keepdims=True)])
+    def divided(self, table: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """Return the table with the columns `sources` emptied into new columns, in each row's `shares`."""
+        wider = np.hstack([table, shares * table[:, self.sources].sum(axis=1, keepdims=True)])
         wider[:, self.sources] = 0
         return wider
 
 
 class Curated(ABC):
-    """The edits lie over the fit, which is left as it was. So they outlast its further training."""
+    """A fitted model with edits to its topics or clusters. The edits are kept apart, and outlast training."""
 
     _noun: ClassVar[str]
 
@@ -63,30 +63,31 @@ class Curated(ABC):
         return self.fitted.vocabulary_
 
     def rename(self, names: Mapping[Key, str] | Iterable[str]) -> Self:
-        """Give names: by number or by the present name, or as a list with one for each of `numbers_`.
+        """Name topics or clusters, by a mapping from their numbers or their present names.
 
-        An empty name brings back the suggestion.
+        `names` may also be a list with one for each of `numbers_`. An empty name restores the suggested one.
         """
         given = self.edits_.names | {self._part(key): _name(name) for key, name in self._keyed(names)}
         return self._edit(names={part: name for part, name in given.items() if name})
 
     def merge(self, *some: Key, into: Key) -> Self:
-        """Let some join another, whose number and name the whole then has."""
-        home = self._part(into)
-        return self._edit(merges=self.edits_.merges | dict.fromkeys({*map(self._part, some)} - {home}, home))
+        """Merge some topics or clusters into another, which keeps its number and its name."""
+        target = self._part(into)
+        merges = dict.fromkeys({*map(self._part, some)} - {target}, target)
+        return self._edit(merges=self.edits_.merges | merges)
 
     def drop(self, *some: Key) -> Self:
-        """Leave some out, with whatever was merged into them."""
+        """Leave out some topics or clusters, with any that were merged into them."""
         return self._edit(drops=self.edits_.drops | {*map(self._part, some)})
 
     def restore(self, *some: Key) -> Self:
-        """Undo the merge or the drop of some."""
+        """Undo the merge or the drop of some topics or clusters."""
         parts = {*map(self._part, some)}
-        merges = {part: home for part, home in self.edits_.merges.items() if part not in parts}
+        merges = {part: target for part, target in self.edits_.merges.items() if part not in parts}
         return self._edit(merges=merges, drops=self.edits_.drops - parts)
 
     def split(self, one: Key, X: Any, n: int = 2, **how: Any) -> Self:
-        """Replace one by `n` with new numbers, by a small fit on its part of `X`. The others do not change.
+        """Divide a topic or a cluster into `n` new ones, by a fit on its part of `X`. No other one changes.
 
         For clusters, `X` must be the documents that were clustered. `how` is for `transform`.
         """
@@ -96,26 +97,31 @@ class Curated(ABC):
             raise ValueError(f"The {self._noun} {one!r} is merged or dropped: restore it first.")
         n = check_count(n, "n", minimum=2)
         sources = self.edits_.members(number)
-        first = len(self.edits_.homes)
-        self._splits = [*self._splits, Split(sources, self._fit_pieces(sources, reusable(X), n, **how))]
+        first = len(self.edits_.assignments)
+        self._splits = [*self._splits, Split(sources, self._fit_split(sources, reusable(X), n, **how))]
         self.edits_ = self.edits_.split(number, n)
         self._suggested |= suggested_names(dict(enumerate(self._words()[first:], first)), self._noun)
         return self
 
     def suggest_names(self, namer: Namer, X: Any, **how: Any) -> Self:
-        """Ask `namer(words, texts)` about each that nobody has named: its top words, and five typical texts.
+        """Name each topic or cluster that nobody has named, by calling `namer(words, texts)`.
 
-        `texts` is empty if `X` has only counts. The function is not saved, but its names are.
+        It is given the top words and five typical texts, or no texts if `X` has only counts. The function is
+        not saved, but its names are.
         """
         texts, suggested = new_input(self.fitted, X := reusable(X)).texts, {}
-        for number, (words, rows) in zip(self.edits_.kept, self._portraits(X, _N_TEXTS, **how), strict=True):
+        examples = self._words_and_examples(X, _N_TEXTS, **how)
+        for number, (words, rows) in zip(self.edits_.kept, examples, strict=True):
             if number not in self.edits_.names:
                 suggested[number] = _name(namer(words, [] if texts is None else list(texts[rows])))
         self._suggested |= {number: name for number, name in suggested.items() if name}
         return self
 
     def table(self) -> list[dict[str, Any]]:
-        """A row for each, merged and dropped ones too: its number, name, merge_into, drop and words."""
+        """Return a row for each topic or cluster, with its number, "name", "merge_into", "drop" and "words".
+
+        Merged and dropped ones have rows too.
+        """
         edits, names, words = self.edits_, self._names, self._words()
         return [
             {self._noun: part, "name": names[part], "merge_into": edits.merges.get(part)}
@@ -155,14 +161,14 @@ class Curated(ABC):
 
     @abstractmethod
     def _words(self) -> list[list[str]]:
-        """Those that tell each number, from the model alone."""
+        """Return the top words of every topic or cluster, by number. They need no documents."""
 
     @abstractmethod
-    def _portraits(self, X: Any, n: int, **how: Any) -> list[tuple[list[str], np.ndarray]]:
-        """For each of `numbers_`, its words and its `n` most typical rows of `X`."""
+    def _words_and_examples(self, X: Any, n: int, **how: Any) -> list[tuple[list[str], np.ndarray]]:
+        """Return the words and the `n` most typical rows of `X`, for each of `numbers_`."""
 
     @abstractmethod
-    def _fit_pieces(self, sources: list[int], X: Any, n: int, **how: Any) -> Any: ...
+    def _fit_split(self, sources: list[int], X: Any, n: int, **how: Any) -> Any: ...
 
 
 def _name(name: Any) -> str:

@@ -1,4 +1,4 @@
-"""Curated clusters."""
+"""A clustering whose clusters can be named, merged, dropped and split."""
 
 from itertools import chain, zip_longest
 from typing import Any
@@ -29,7 +29,7 @@ class CuratedClusters(Plots, Curated):
     @property
     def labels_(self) -> np.ndarray:
         """The number of each fitted document's cluster."""
-        return self.edits_.homes[self._labels()]
+        return self.edits_.assignments[self._labels()]
 
     @property
     def parents_(self) -> dict[int, int]:
@@ -51,7 +51,7 @@ class CuratedClusters(Plots, Curated):
 
     def predict(self, X: Any) -> np.ndarray:
         """Return the number of each new document's cluster. An edit moves no document of another cluster."""
-        return self.edits_.homes[self._labels(reusable(X))]
+        return self.edits_.assignments[self._labels(reusable(X))]
 
     def predict_proba(self, X: Any, *, rows: Any = None) -> np.ndarray:
         """Return documents x `numbers_`. What a row lacks of 1 belongs to dropped clusters.
@@ -61,7 +61,7 @@ class CuratedClusters(Plots, Curated):
         table = self.fitted.predict_proba(X := reusable(X), rows=rows)
         table = np.pad(table, [(0, 0), (0, self._n_parents)])
         for split in self._splits:
-            table = split.shared_out(table, split.model.predict_proba(self._input(X)))
+            table = split.divided(table, split.model.predict_proba(self._input(X)))
         return self.edits_.summed(table)
 
     @property
@@ -86,7 +86,7 @@ class CuratedClusters(Plots, Curated):
         corpus = new_input(self.fitted, X)
         return corpus.counts if self.vocabulary_ is None else corpus
 
-    def _fit_pieces(self, sources: list[int], X: Any, n: int, **how: Any) -> MDC:
+    def _fit_split(self, sources: list[int], X: Any, n: int, **how: Any) -> MDC:
         documents, labels = self._input(X), self._labels()
         if documents.shape[0] != len(labels):
             raise ValueError(
@@ -105,7 +105,7 @@ class CuratedClusters(Plots, Curated):
         described += [each for split in self._splits for each in split.model.describe(N_WORDS)]
         return [list(map(str, [*each.values(), []][1])) for each in described]  # The first are its members.
 
-    def _portraits(self, X: Any, n: int, **how: Any) -> list[tuple[list[str], np.ndarray]]:
+    def _words_and_examples(self, X: Any, n: int, **how: Any) -> list[tuple[list[str], np.ndarray]]:
         counts, labels, words = new_input(self.fitted, X).counts, self.predict(X), self._words()
         places = np.unique(labels, return_inverse=True)[1]
         typicality = analysis.typicality(

@@ -75,7 +75,7 @@ class CuratedTopics(TopicPlots, Curated):
 
     def _shares(self, corpus: Corpus) -> analysis.Shares:
         counts, parts = corpus.counts, [*self.edits_.parts]
-        table = np.zeros((counts.shape[0], len(self.edits_.homes)))
+        table = np.zeros((counts.shape[0], len(self.edits_.assignments)))
         table[:, parts] = analysis.Shares.of_topics(counts, self._topics()[parts], self.word_counts_).table
         shares = analysis.Shares(self.edits_.kept, self.edits_.summed(table))
         return shares.of_what_is_left() if self.edits_.drops else shares
@@ -93,8 +93,8 @@ class CuratedTopics(TopicPlots, Curated):
         usual, theirs = self._topics(), group_topics(self.fitted, group)
         for sources, model in self._splits:
             shift = theirs[sources].sum(axis=0) / np.maximum(usual[sources].sum(axis=0), np.finfo("f4").tiny)
-            pieces = model.components_ * shift
-            theirs = np.vstack([theirs, pieces / pieces.sum(axis=1, keepdims=True)])
+            subtopics = model.components_ * shift
+            theirs = np.vstack([theirs, subtopics / subtopics.sum(axis=1, keepdims=True)])
         return theirs
 
     def _edited(self, topics: np.ndarray) -> np.ndarray:
@@ -111,8 +111,8 @@ class CuratedTopics(TopicPlots, Curated):
         """Return each document's proportions of the fitted topics and of the subtopics of `splits`."""
         proportions = np.asarray(self.fitted.transform(X, **how))
         for split in splits:
-            pieces = np.asarray(split.model.transform(self._due_to(split.sources, X, proportions)))
-            proportions = split.shared_out(proportions, pieces)
+            subtopics = np.asarray(split.model.transform(self._due_to(split.sources, X, proportions)))
+            proportions = split.divided(proportions, subtopics)
         return proportions
 
     def _due_to(self, sources: list[int], X: Any, proportions: np.ndarray) -> sparse.csr_array:
@@ -120,7 +120,7 @@ class CuratedTopics(TopicPlots, Curated):
         topics = self._topics()[: proportions.shape[1]]
         return analysis.counts_due_to(sources, self.fitted._counts(X), proportions, topics)
 
-    def _fit_pieces(self, sources: list[int], X: Any, n: int, **how: Any) -> LDA:
+    def _fit_split(self, sources: list[int], X: Any, n: int, **how: Any) -> LDA:
         counts = self._due_to(sources, X, self._proportions(X, self._splits, **how))
         if len(rows := np.flatnonzero(row_sums(counts) >= 1)) < n:
             raise ValueError(f"{len(rows)} document(s) of X have this topic: too few to split it in {n}.")
@@ -129,6 +129,6 @@ class CuratedTopics(TopicPlots, Curated):
     def _words(self) -> list[list[str]]:
         return self.fitted._top_words(N_WORDS, _RELEVANCE, self._topics()).astype(str).tolist()
 
-    def _portraits(self, X: Any, n: int, **how: Any) -> list[tuple[list[str], np.ndarray]]:
+    def _words_and_examples(self, X: Any, n: int, **how: Any) -> list[tuple[list[str], np.ndarray]]:
         words = self.top_words(N_WORDS, relevance=_RELEVANCE).astype(str).tolist()
         return list(zip(words, np.argsort(-self.transform(X, **how).T, kind="stable")[:, :n], strict=True))

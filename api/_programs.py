@@ -3,25 +3,21 @@
 import inspect
 from collections.abc import Callable, Mapping
 from functools import partial
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from cotopic.corpus import Corpus, column_sums
+from cotopic.analysis import idf
+from cotopic.corpus import Corpus
 from cotopic.models import as_columns
 
 _CODES = "numpy.unique(column, return_inverse=True)[1] gives them."
 
-
-def _idf(corpus: Corpus) -> np.ndarray:
-    """Return each word's smoothed inverse document frequency, as scikit-learn defines it."""
-    spread = column_sums(corpus.counts, binary=True)
-    return (1 + np.log((1 + len(corpus)) / (1 + spread))).astype(np.float32)
-
-
-_OF_THE_CORPUS: dict[str, Callable[[Corpus], Any]] = {"vocabulary": attrgetter("vocabulary"), "idf": _idf}
+_OF_THE_CORPUS: dict[str, Callable[[Corpus], Any]] = {
+    "vocabulary": lambda corpus: corpus.vocabulary,
+    "idf": lambda corpus: idf(corpus.counts).astype(np.float32),
+}
 _WIDTH_OF_VECTORS = "n_dimensions"
 
 

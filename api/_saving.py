@@ -9,7 +9,7 @@ import json
 import math
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import MISSING, fields, is_dataclass
 from functools import cached_property, partial
 from importlib import metadata
@@ -26,7 +26,7 @@ from sklearn.utils.validation import check_is_fitted
 import cotopic
 from cotopic._migrations import Migration, arrays_of_format_1, migration_from
 from cotopic.inference import named
-from cotopic.runtime import SAVED, Container, Content, PathLike, write_atomically
+from cotopic.runtime import SAVED, Container, PathLike, write_atomically
 
 FILE = Container("model file", "cotopic", format=3)
 _NOTED = "notes:"
@@ -48,7 +48,7 @@ def save(model: Any, path: PathLike) -> None:
     write_atomically({Path(path).expanduser(): model_file(model)})
 
 
-def model_file(model: Any, notes: Mapping[str, Any] | None = None) -> Content:
+def model_file(model: Any, notes: Mapping[str, Any] | None = None) -> Iterator[bytes | memoryview]:
     """Return the bytes of a model file. `notes` are a command's own values, which `load` ignores."""
     if isinstance(model, BaseEstimator):
         check_is_fitted(model)

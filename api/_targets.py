@@ -58,7 +58,7 @@ class Numbers(NamedTuple):
         return dict(zip(self.sites, scaled.T, strict=True))
 
     def in_order(self, y: Any) -> Any:
-        """A frame of several responses with its columns in the order of the fit's; anything else as it is."""
+        """Return a frame of responses with its columns in the fit's order, and any other `y` as it is."""
         if len(self.names) < 2 or (names := _names(y)) in ((), self.names):
             return y
         if sorted(names) != sorted(self.names):
@@ -66,7 +66,7 @@ class Numbers(NamedTuple):
         return y.iloc[:, list(map(names.index, self.names))]
 
     def decode(self, columns: Mapping[str, np.ndarray]) -> np.ndarray:
-        """Back to the units of `y`, with the responses on the last axis if it had columns."""
+        """Return values in the units of `y`, with the responses on the last axis if it had columns."""
         table = self.centre + self.spread * np.stack([columns[site] for site in self.sites], axis=-1)
         return table[..., 0] if self.sites == ("response",) else table
 

@@ -7,19 +7,17 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
-from sklearn.utils import check_random_state
 
 from cotopic import models
-from cotopic._inputs import reusable
+from cotopic._inputs import draw_seed, reusable
 from cotopic._targets import Classes, label_set_score, labelled_score
 from cotopic._topic_model import TopicModel
-from cotopic.analysis import Contributions, tf_idf, topic_sizes
+from cotopic.analysis import Contributions, idf, tf_idf, topic_sizes
 from cotopic.corpus import (
     as_indicators,
     as_label_sets,
     checked_labels,
     classes_in,
-    column_sums,
     label_sets,
     labelled,
     unlabelled,
@@ -63,8 +61,8 @@ class TopicSVM(ClassifierMixin, TopicModel):
             classes, (rows, given) = Classes.of(y, len(corpus)).classes, labelled(y, len(corpus))
             sets = given.reshape(-1, 1).tolist()
         self._fit(corpus, self._program(corpus, models.lda), None, checkpoint=checkpoint)
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
-        self._idf = 1 + np.log((1 + len(corpus)) / (1 + column_sums(corpus.counts, binary=True)))
+        rng = np.random.default_rng(draw_seed(self.random_state))
+        self._idf = idf(corpus.counts)
         topics, words = self._features(corpus)
         self._linear, held_out = LinearClassifier.fit(
             rng, topics[rows], words[rows], as_indicators(sets, classes), multilabel=self.multilabel

@@ -1,10 +1,10 @@
 """Documents as counts: `Corpus`, the tokeniser, sentence vectors, and the readers of files."""
 
+from cotopic.corpus._alignment import check_indexes as check_indexes, rows_in_step as rows_in_step
 from cotopic.corpus._corpus import (
     MIN_COUNT as MIN_COUNT,
     Corpus,
     as_counts,
-    as_formerly_read as as_formerly_read,
     embedded as embedded,
     is_blank as is_blank,
     like_vectors as like_vectors,
@@ -14,12 +14,10 @@ from cotopic.corpus._corpus import (
 from cotopic.corpus._encoder import MINILM as MINILM, Encoder as Encoder
 from cotopic.corpus._function_words import NEGATIONS as NEGATIONS, PARTICLES as PARTICLES
 from cotopic.corpus._given import (
-    check_indexes as check_indexes,
     checked_labels as checked_labels,
     holds_texts as holds_texts,
     is_missing as is_missing,
     labelled as labelled,
-    rows_in_step as rows_in_step,
     unlabelled as unlabelled,
 )
 from cotopic.corpus._identity import (
@@ -40,6 +38,7 @@ from cotopic.corpus._label_sets import (
     label_sets as label_sets,
     written as written,
 )
+from cotopic.corpus._migrations import as_formerly_read as as_formerly_read
 from cotopic.corpus._neighbours import closest as closest, neighbours as neighbours
 from cotopic.corpus._rows import (
     blocks as blocks,

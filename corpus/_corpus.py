@@ -1,6 +1,6 @@
 """A collection of documents as counts."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from copy import copy
 from typing import Any, NoReturn, Self
 
@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from cotopic.corpus import _empty
-from cotopic.corpus._given import as_labels, rows_in_step
+from cotopic.corpus._alignment import rows_in_step
+from cotopic.corpus._given import as_labels
 from cotopic.corpus._identity import content_digests
 from cotopic.corpus._rows import canonical, column_sums
 from cotopic.corpus._spool import Texts
@@ -243,28 +244,15 @@ def with_vectors(corpus: Corpus, vectors: Any, encoder: Any = None) -> Corpus:
     return corpus._with(corpus._words, found)
 
 
-def as_formerly_read(corpus: Corpus) -> Corpus | None:
-    """Return the documents with the texts that 0.1 and 0.2 read from their source, or None if none differs.
-
-    Those versions kept the HTML in a table's cells, and read mail with no declared charset as Windows-1252.
-    The folders that they wrote identify their documents by those texts.
-    """
-    if corpus._former_texts is None or corpus.texts is None:
-        return None
-    texts = (former or text for former, text in zip(corpus._former_texts, corpus.texts, strict=True))
-    words = View.from_texts(texts, tokeniser=corpus.tokeniser)
-    return Corpus._of(words, corpus._ids, corpus.labels, corpus.views)
-
-
 def is_blank(corpus: Corpus) -> np.ndarray:
     """Return whether each document is blank: it has no word, no item in a view, and no vector."""
     blank = sum(np.diff(table.counts.indptr) for table in (corpus._words, *corpus.views.values())) == 0
     return np.asarray(blank if corpus.vectors is None else blank & ~corpus.vectors.any(axis=1))
 
 
-def why_empty(corpus: Corpus, name_of: Callable[[str], str], *, is_new: bool) -> str:
+def why_empty(corpus: Corpus, *, is_new: bool) -> str:
     """Return a sentence on why some documents have no word, and on which options would change that."""
-    return _empty.reasons(corpus._words, name_of, is_new)
+    return _empty.reasons(corpus._words, is_new=is_new)
 
 
 def like_vectors(corpus: Corpus, other: Corpus) -> Corpus:

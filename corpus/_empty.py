@@ -2,12 +2,12 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Callable
 
 import numpy as np
 
 from cotopic.corpus._text import Tokenise, Tokeniser
 from cotopic.corpus._view import View
+from cotopic.corpus.readers._files import option
 
 # Any real corpus has a few empty documents, so a warning takes more than this share and this number.
 _MANY, _FEW = 0.1, 5
@@ -21,32 +21,23 @@ _REASONS = {
     "{max_words})",
     "unknown": "have only words that the model does not know (fit one on texts like these)",
 }
-_ARGUMENTS = {
-    "text": "text=",
-    "token_pattern": "Tokeniser(pattern=)",
-    "stop_words": "Tokeniser(stop_words=)",
-    "language": "Tokeniser(language=)",
-    "min_count": "min_count=",
-    "max_share": "max_share=",
-    "max_words": "max_words=",
-}
+_OPTIONS = "text", "token_pattern", "stop_words", "language", "min_count", "max_share", "max_words"
 
 
 def empty_rows(words: View) -> np.ndarray:
     return np.flatnonzero(np.diff(words.counts.indptr) == 0)
 
 
-def reasons(words: View, name_of: Callable[[str], str] = _ARGUMENTS.__getitem__, is_new: bool = False) -> str:
+def reasons(words: View, *, is_new: bool = False) -> str:
     """Return a sentence on why the empty documents are empty, or "" if there are no texts to examine.
 
-    `name_of` spells an option for the user. `is_new` says that the words were counted in a model's
-    vocabulary.
+    `is_new` says that the words were counted in a model's vocabulary.
     """
     if words.texts is None or words.tokeniser is None or not len(rows := empty_rows(words)):
         return ""
     rows = np.random.default_rng(0).permutation(rows)[:_EXAMINED].tolist()
     found = Counter(_reason(words.texts[row], words.tokeniser, is_new) for row in rows)
-    options = {name: name_of(name) for name in _ARGUMENTS}
+    options = {name: option(name) for name in _OPTIONS}
     clauses = (f"{n / len(rows):.0%} {_REASONS[why].format(**options)}" for why, n in found.most_common())
     return f"Of these, {'; '.join(clauses)}."
 

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from cotopic.corpus._corpus import Corpus, with_vectors
 from cotopic.corpus._encoder import Encoder
+from cotopic.corpus._migrations import tokeniser_settings
 from cotopic.corpus._spool import Texts, as_texts
 from cotopic.corpus._text import AlphanumericTokeniser, Tokenise, Tokeniser
 from cotopic.corpus._view import View
@@ -99,8 +100,7 @@ def _settings(view: View) -> Any:
 
 
 def _tokeniser(settings: Any) -> Tokeniser | None:
-    if isinstance(settings, list):  # Format 1 had a pattern and stop words.
-        return (Tokeniser if settings[0] else AlphanumericTokeniser)(*settings)
+    settings = tokeniser_settings(settings)
     return settings and _TOKENISERS[settings["class"]](**settings["arguments"])
 
 

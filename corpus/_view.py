@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from cotopic.corpus._given import given_texts, rows_in_step
+from cotopic.corpus._alignment import rows_in_step
+from cotopic.corpus._given import given_texts
 from cotopic.corpus._rows import blocks, canonical, column_sums, indicator, stack, take_columns, take_rows
 from cotopic.corpus._spool import Texts, as_texts
 from cotopic.corpus._text import Tokenise, Tokeniser, count_tokens, resolved

@@ -1,22 +1,23 @@
-"""The page that shows a command's results, and Matplotlib figures of them."""
+"""The page that shows a command's results, and Matplotlib figures of them.
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+The figures load on first use, so that a command does not wait for Matplotlib.
+"""
+
+from typing import TYPE_CHECKING
 
 from cotopic.report._checks import (
     audit as audit,
     clustered_tables as clustered_tables,
     coherence as coherence,
     convergence as convergence,
-    count_choice as count_choice,
     label_agreement as label_agreement,
-    level_choice as level_choice,
     perplexity as perplexity,
     prediction_quality as prediction_quality,
     stability as stability,
     uncertainty as uncertainty,
     with_effects as with_effects,
 )
+from cotopic.report._choices import count_choice as count_choice, level_choice as level_choice
 from cotopic.report._differences import differences as differences
 from cotopic.report._groups import Grouping as Grouping
 from cotopic.report._panels import (
@@ -30,6 +31,7 @@ from cotopic.report._panels import (
 from cotopic.report._report import Report as Report
 from cotopic.report._scope import own_rows as own_rows
 from cotopic.report._wording import counted as counted, excerpts as excerpts
+from cotopic.runtime import lazy_imports
 
 if TYPE_CHECKING:
     from cotopic.report._plot_effects import plot_effects, plot_trends
@@ -48,10 +50,4 @@ __all__ = [
     "plot_words",
 ]
 
-
-def __getattr__(name: str) -> Any:
-    """The figures load on first use, so that a command does not wait for Matplotlib."""
-    if name not in __all__:
-        raise AttributeError(f"module 'cotopic.report' has no attribute {name!r}")
-    modules = (import_module(f"cotopic.report._plot_{kind}") for kind in ("groups", "effects", "fits"))
-    return next(getattr(module, name) for module in modules if hasattr(module, name))
+__getattr__ = lazy_imports(__name__)

@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -26,21 +26,19 @@ from cotopic.report._panels import (
     Panel,
     Plot,
     Scale,
-    Share,
     Table,
     diagonal_order,
     number,
 )
 from cotopic.report._wording import counted
 
-_MOST_POINTS = 1000
-_UNSURE = 0.5
-_RUNGS = 10  # counts whose scores are shown
-_MOST_COLUMNS = 40
+_MOST_POINTS = 1000  # in a scatter plot, beyond which they only cover each other
+_UNSURE = 0.5  # Below this confidence, a label is more likely wrong than right.
+_MOST_COLUMNS = 40  # of a heat map, which fit across the page
 
 
 def perplexity(model: WordModel, counts: sparse.csr_array, noun: str) -> Figure:
-    """Predict half of each document's words from the other half, with the groups and without them."""
+    """Return the perplexity of half of each document's words, with the groups and without them."""
     name, counts = "Held-out perplexity", known_words(counts, model.frequencies)
     if counts.data.sum() < 30:
         return Figure(name, "not measured", "the held-out documents have too few known words")
@@ -55,58 +53,6 @@ def coherence(model: Any, grouping: Grouping) -> Findings:
     mean = float(model.coherence(grouping.corpus.counts) @ grouping.sizes)
     meaning = "NPMI of each topic's top words; 0 is chance"
     return Findings([Figure("Coherence", f"{mean:.2f}", meaning, is_warning=mean <= 0, amount=mean)])
-
-
-def level_choice(scores: Mapping[int, float], count: int, others: Sequence[int]) -> Findings:
-    """Return why MDC chose `count` clusters: the scores of a ladder of counts, and `others` worth a look."""
-    top = max(scores.values()) or 1
-    counts = np.array([each for each, score in scores.items() if score > 0] or [count])
-    rungs = np.geomspace(min(2, counts.max()), counts.max(), _RUNGS)
-    ladder = {
-        *counts[np.abs(counts[:, None] - rungs).argmin(axis=0)].tolist(),
-        *others,
-        max(scores, key=scores.__getitem__),
-    }
-    shares = {each: scores.get(each, 0) / top for each in sorted(ladder | {count})}
-    meaning = "the most informative of the counts that score about as well as any"
-    meaning += f"; also worth a look: {' and '.join(map(str, others))}" if others else ""
-    few = sorted({min(shares), *others, count, max(shares)})
-    meaning += f"; scores: {', '.join(f'{shares[each]:.0%} at {each}' for each in few)}"
-    reading = (
-        "A count scores by how much better a document fits its cluster than it fits the whole collection, "
-        "and than it fits the next best cluster. The score falls once clusters are only slices of a theme. "
-        "Counts whose clusters are too faint to place a document are left out."
-    )
-    remarks = dict.fromkeys(others, "worth a look") | {count: "chosen"}
-    rows: list[list[str | Share]] = [
-        [str(each), Share(share, np.nan, np.nan), remarks.get(each, "")] for each, share in shares.items()
-    ]
-    table = Table("How many clusters", reading, ["clusters", "score, of the best", ""], rows)
-    return Findings([Figure("Clusters", str(count), meaning)], [table])
-
-
-def count_choice(tried: Sequence[analysis.Count]) -> Findings:
-    """`tried` has the chosen count first."""
-    best, rows = tried[0], sorted(tried)
-    meaning = f"the best of {len(tried)} counts by held-out fit, coherence, exclusivity and stability"
-    reading = (
-        "Each count was fitted twice, on different parts of the documents. Exclusivity is how far a topic's "
-        "top words are its own, and stability how alike the two fits are. The score weighs all four."
-    )
-    names = ["held-out perplexity", "coherence", "exclusivity", "stability", "score"]
-    merits = np.array([[row.gain, row.coherence, row.exclusivity, row.stability, row.merit] for row in rows])
-    shades = (merits - merits.min(axis=0)) / np.maximum(np.ptp(merits, axis=0), 1e-9)
-    merits[:, -1] /= best.merit or 1
-    cells = [
-        [number(row.perplexity), *map("{:.2f}".format, line[1:])]
-        for row, line in zip(rows, merits, strict=True)
-    ]
-    columns = [f"{row.n_components}{' (chosen)' if row is best else ''}" for row in rows]
-    scale = Scale("Within each row", "worst", "best")
-    panel = HeatMap(
-        "How many topics", reading, names, columns, shades.T, list(zip(*cells, strict=True)), scale
-    )
-    return Findings([Figure("Topics", str(best.n_components), meaning, is_warning=best.merit <= 0)], [panel])
 
 
 def convergence(model: Any) -> Findings:
@@ -216,7 +162,7 @@ def stability(first: np.ndarray, second: np.ndarray) -> Figure:
 
 
 def label_agreement(grouping: Grouping, labels: np.ndarray, name: str = "Purity") -> Findings:
-    """How groups that were found without the labels line up with them."""
+    """Return how well the groups, which were found without the labels, agree with them."""
     rows = np.flatnonzero(~unlabelled(labels) & (grouping.members >= 0))
     if not len(rows):
         return Findings()
@@ -256,7 +202,7 @@ def _counts_by_row(
 
 
 def clustered_tables(model: Any, clusters: Grouping) -> Iterator[HeatMap]:
-    """For the words and each view, the documents' clusters against the items' clusters."""
+    """Yield a heat map of the documents' clusters against those of the words, and of each view."""
     corpus, rows = clusters.corpus, clusters.by_size[:MOST_SIDES]
     tables: dict[str, Any] = {"words": corpus, **corpus.views}
     for name, view in tables.items():
@@ -285,7 +231,7 @@ def clustered_tables(model: Any, clusters: Grouping) -> Iterator[HeatMap]:
 
 
 def with_effects(topics: Grouping, model: Any) -> tuple[Grouping, Panel]:
-    """What the model predicts for a document that is wholly about each topic."""
+    """Return the topics with remarks, and a panel, on the prediction for a document wholly about each."""
     rows = topics.by_size[:MOST_SIDES]
     if not is_classifier(model):
         average = model.coef_ @ topics.sizes

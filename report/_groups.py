@@ -29,7 +29,7 @@ class Grouping:
         noun: Such as "topic", "cluster", "class" or "range".
         names: Each group's name in documents.csv.
         members: Each document's group, or -1 if it is in none.
-        strengths: How firmly it belongs there, from 0 to 1.
+        strengths: How strongly it belongs there, from 0 to 1.
         measure: What that strength is.
         sizes: Each group's share of the collection.
         word_counts: Groups x words, counted in these documents. A word that they lack is never shown.
@@ -58,7 +58,7 @@ class Grouping:
 
     @classmethod
     def of_topics(cls, corpus: Corpus, model: Any, proportions: np.ndarray) -> Self:
-        """Share out each word's uses in `corpus` among the topics, by how likely each is to use it."""
+        """Return the topics. Each word's uses in `corpus` are divided by how likely each is to use it."""
         shares = token_shares(corpus.counts, proportions)
         names = list(map(str, range(len(shares))))
         members = np.where(proportions.any(axis=1), proportions.argmax(axis=1), -1)
@@ -86,12 +86,8 @@ class Grouping:
         )
 
     @classmethod
-    def of_clusters(cls, corpus: Corpus, model: Any, members: np.ndarray) -> Self:
-        return cls.of_partition(corpus, "cluster", range(model.labels_.max() + 1), members, None)
-
-    @classmethod
     def of_labels(cls, corpus: Corpus, task: str, labels: np.ndarray, confidence: np.ndarray | None) -> Self:
-        """By class; or, for quantities, by fifths."""
+        """Return the documents grouped by class or, for quantities, by quintile."""
         if isinstance(labels[0], list):
             listed, has, *_ = analysis.Shares.of_labels(labels)
             return cls.of_label_sets(corpus, listed, has > 0, has)
@@ -105,7 +101,7 @@ class Grouping:
 
     @classmethod
     def of_label_sets(cls, corpus: Corpus, names: Any, has: np.ndarray, probabilities: np.ndarray) -> Self:
-        """`has` says which labels each document has."""
+        """Return a group for each label. `has` says which labels each document has."""
         sizes, counts = has.mean(axis=0), (corpus.counts.T @ has.astype(np.float32)).T
         members = np.column_stack([np.full(len(has), 2), np.where(has, sizes, 3)]).argmin(axis=1) - 1
         strengths = np.pad(probabilities, [(0, 0), (0, 1)])[np.arange(len(has)), members]
@@ -176,7 +172,7 @@ class Grouping:
         return report.plot_structure(table, self._captions, by, ax=ax)
 
     def as_json(self, rows: np.ndarray, points: np.ndarray) -> list[dict[str, Any]]:
-        """The groups, largest first, each with the words that any setting of the slider can bring up.
+        """Return the groups for the page, the largest first, with the words for any setting of its slider.
 
         `points` are the places of the documents `rows` on the map.
         """

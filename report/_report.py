@@ -48,7 +48,7 @@ class Report:
     columns: Callable[[], Columns] = tuple
 
     def summary(self) -> Iterator[str]:
-        """The lines for a terminal."""
+        """Yield the lines that a terminal shows."""
         yield self.title
         first = self.groupings[0]
         for group in first.by_size[:_MOST_PRINTED]:
@@ -86,7 +86,7 @@ class Report:
         return page.encode("utf-8", "replace")
 
     def _data(self, corpus: Corpus) -> dict[str, Any]:
-        """What the script reads. It knows a document by its place among the rows that are shown."""
+        """Return what the script reads. It knows a document by its place among the rows that are shown."""
         groupings = [grouping for grouping in self.groupings if len(grouping.names)]
         rows = shown_rows(corpus, groupings, chain(*self.shortlists.values()))
         points = _framed(groupings[0].places(rows))

@@ -9,7 +9,8 @@ import jax
 import numpy as np
 from scipy import sparse
 
-from cotopic.runtime._container import Container, PathLike, write_atomically
+from cotopic.runtime._atomic import PathLike, write_atomically
+from cotopic.runtime._container import Container
 from cotopic.runtime._devices import Devices
 
 _FILE = Container("checkpoint", "cotopic checkpoint", format=1)

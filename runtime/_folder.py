@@ -18,7 +18,7 @@ from itertools import count, takewhile
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from cotopic.runtime._container import Content, write_atomically, write_draft
+from cotopic.runtime._atomic import Content, write_atomically, write_draft
 
 MANIFEST = ".cotopic-manifest.json"
 _LOCK, _JOURNAL, _COMMITTED = ".cotopic-lock", ".cotopic-journal.json", ".cotopic-committed"

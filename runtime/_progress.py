@@ -16,12 +16,12 @@ Update = Callable[..., None]
 
 
 @contextmanager
-def progress(caption: str = "", *, shown: bool = True, transient: bool = False) -> Iterator[Update]:
+def progress(caption: str = "", *, shown: bool = True) -> Iterator[Update]:
     """Show a bar, and yield a function that updates its `completed`, `total` or `description`."""
     if not shown:
         yield lambda **news: None
         return
-    with _bar(transient=transient) as bar:
+    with _bar(transient=False) as bar:
         yield partial(bar.update, bar.add_task(caption, total=None))
 
 

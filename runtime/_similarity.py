@@ -20,19 +20,19 @@ from cotopic.runtime._container import saved
 from cotopic.runtime._devices import Devices, jax_defaults
 from cotopic.runtime._ragged import power_of_two
 
-BLOCK_CELLS = 2**23
-DEVICE_CELLS = 2**26
+BLOCK_CELLS = 2**23  # of a table on the host, which is then 32 MB
+DEVICE_CELLS = 2**26  # of a table on an accelerator, which is then 256 MB
 CELLS_FOR_EACH_VALUE = 20  # up to which a sparse table is multiplied as a dense one
-WIDE = 100  # columns for each one that is wanted
+WIDE = 100  # columns for each wanted one, at which `_contenders` leaves a tenth of a row to sort
 
 
 @saved("Points")
 class Points(NamedTuple):
-    """Documents at two scales: what they say, and where they lie. An empty document has zeros for both."""
+    """Documents as tf-idf features and as dense embeddings. An empty document has zeros for both."""
 
     features: sparse.csr_array
     vectors: Float[np.ndarray, "docs dimensions"]
-    sentences: Float[np.ndarray, "docs components"] | None = None  # what they say, by their sentence vectors
+    sentences: Float[np.ndarray, "docs components"] | None = None  # their sentence vectors
 
     @classmethod
     def of_vectors(cls, vectors: np.ndarray) -> Self:
@@ -79,13 +79,13 @@ class Kernel(NamedTuple):
         return np.vstack([table for [table] in self._reduced(some, others, _whole, _whole)])
 
     def times(self, some: Points, others: Points, matrix: np.ndarray) -> Float[np.ndarray, "some columns"]:
-        """The table's product with an others x columns matrix."""
+        """Return the product of `table` with an others x columns matrix."""
         return np.vstack([part for [part] in self._reduced(some, others, _times, _times, matrix)])
 
     def nearest(
         self, some: Points, others: Points, n: int
     ) -> tuple[Int[np.ndarray, "some n"], Float[np.ndarray, "some n"]]:
-        """For each document, the `n` others that are most like it, the closest first; and how alike."""
+        """Return the rows of each document's `n` nearest others, in order, and their similarities."""
         n = min(n, len(others.vectors))
         values, rows = zip(*self._reduced(some, others, partial(_largest, n), _top_k(n)), strict=True)
         return np.vstack(rows), np.vstack(values)
@@ -94,7 +94,10 @@ class Kernel(NamedTuple):
         return self.nearest(some, others, 1)[0][:, 0].astype(np.intp)
 
     def links(self, some: Points, others: Points, n: int, *, but_self: bool = False) -> sparse.csr_array:
-        """The positive similarities of the `n` nearest. With `but_self`, `some` are the first of `others`."""
+        """Return the positive similarities of each document to its `n` nearest others.
+
+        With `but_self`, `some` are the first rows of `others`, and no document is linked to itself.
+        """
         rows, values = self.nearest(some, others, n + but_self)
         if but_self:
             is_other = rows != np.arange(len(rows))[:, None]
@@ -131,18 +134,21 @@ class Kernel(NamedTuple):
 
 
 def blocks(n_rows: int, n_columns: int) -> list[slice]:
-    """Runs of rows, each small enough for a dense table."""
+    """Return slices of the rows, each small enough for a dense table."""
     size = max(1, BLOCK_CELLS // max(n_columns, 1))
     return [slice(start, start + size) for start in range(0, n_rows, size)]
 
 
 def widened(vectors: np.ndarray) -> np.ndarray:
-    """A large collection's vectors are stored in 16 bits."""
+    """Return the vectors in at least 32 bits. A large collection's are stored in 16."""
     return vectors.astype(np.promote_types(vectors.dtype, np.float32), copy=False)
 
 
 def _summed(xp: Any, kernel: Kernel, words: Any, some: Points, others: Points, used: Any = None) -> Any:
-    """`xp` is NumPy or JAX's, and `words` has its weight. `used` says which traced weights are not zero."""
+    """Return the similarities, computed with `xp`, which is NumPy or JAX's.
+
+    `words` is their term for the features, already weighted. `used` says which traced weights are not zero.
+    """
     used, parts = Kernel(*used or kernel), []
     if used.words:
         parts.append(words)
@@ -167,7 +173,7 @@ def _times(table: Any, matrix: Any) -> tuple[Any]:
 
 
 def _largest(n: int, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's `n` largest cells, in order, and their columns."""
+    """Return each row's `n` largest cells, in order, and their columns."""
     if n > 1 and table.shape[1] >= WIDE * n:
         columns = _contenders(n, table)
         values, places = _sorted_largest(n, np.take_along_axis(table, columns, 1))
@@ -182,7 +188,7 @@ def _sorted_largest(n: int, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _contenders(n: int, table: np.ndarray) -> Int[np.ndarray, "rows contenders"]:
-    """The largest cells lie in the `n` groups with the largest maxima, which are far quicker to find."""
+    """Return columns that include each row's `n` largest: those of the `n` groups with the largest maxima."""
     n_rows, width = table.shape
     whole = (size := isqrt(width // n)) * (n_groups := width // size)
     _, groups = _sorted_largest(n, table[:, :whole].reshape(n_rows, size, n_groups).max(axis=1))
@@ -196,7 +202,7 @@ def _top_k(n: int) -> Callable[[Array], Any]:
 
 
 def _padded(points: Points, n_rows: int) -> Points:
-    """With `n_rows` rows, and its features as values, rows and columns: a power of two of each."""
+    """Return the points padded to `n_rows`, with their features as coordinates padded to a power of two."""
 
     def pad(array: np.ndarray, length: int) -> np.ndarray:
         return np.pad(array, [(0, length - len(array)), *[(0, 0)] * (array.ndim - 1)])

@@ -3,9 +3,9 @@
 The results' classes load on first use, so that `cotopic --help` waits for no numerical library.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from cotopic.runtime import lazy_imports
 from cotopic.workflows._functions import (
     cluster as cluster,
     label as label,
@@ -24,15 +24,4 @@ if TYPE_CHECKING:
 
 __all__ = ["GroupsResult", "LabelResult", "PredictResult", "Result"]
 
-_HOMES = {
-    "GroupsResult": "_groups",
-    "LabelResult": "_label",
-    "PredictResult": "_predict",
-    "Result": "_result",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__ = lazy_imports(__name__)

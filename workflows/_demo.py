@@ -46,7 +46,7 @@ def result_of(run: Run) -> Demo:
         model = cotopic.ClusteredPredictor(FrozenEstimator(mdc), FrozenEstimator(slda)).fit(corpus)
         spread, predicted = model.predict(corpus), slda.predict(corpus)
         topics, effects = report.with_effects(Grouping.of_topics(corpus, slda, slda.transform(corpus)), slda)
-    clusters = Grouping.of_clusters(corpus, mdc, mdc.labels_)
+    clusters = Grouping.of_partition(corpus, "cluster", range(mdc.labels_.max() + 1), mdc.labels_, None)
 
     right = np.mean(spread[held] == subpackages[held])
     meaning = f"of the same labels, from {N_CLUSTERS} predictions"

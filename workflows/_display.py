@@ -1,17 +1,12 @@
-"""A result in a terminal and in a notebook."""
+"""A result as a notebook displays it."""
 
 from html import escape
 
-from cotopic.report import Report
 from cotopic.workflows._interface import printable
 from cotopic.workflows._outcome import Outcome
 
 _MOST_ROWS, _WORDS = 20, 8  # groups, and words of each: about a screenful
 _LEFT = 'style="text-align: left"'
-
-
-def as_text(report: Report) -> str:
-    return "\n".join(map(printable, report.summary()))
 
 
 def as_html(outcome: Outcome) -> str:

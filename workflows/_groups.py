@@ -35,7 +35,7 @@ class GroupsResult(Result):
     """
 
     def __init__(self, run: Run, model: Any, checks: Sequence[Figure]) -> None:
-        """`checks` are what was measured on held-out documents."""
+        """`checks` are the figures that were measured on held-out documents."""
         super().__init__(run)
         self._noun, self._checks, self._themes = NOUNS[run.options.command], checks, novel_themes(run)
         earlier = run.folder.edited if run.folder else None
@@ -53,7 +53,7 @@ class GroupsResult(Result):
         return self._edited(copy(self._curated).rename(self._by_number(names)))
 
     def merge(self, *some: Key, into: Key) -> Self:
-        """Let some groups join another, whose number and name the whole then has."""
+        """Merge some groups into another, which keeps its number and its name."""
         return self._edited(copy(self._curated).merge(*self._numbers(some), into=self._numbers([into])[0]))
 
     def drop(self, *some: Key) -> Self:
@@ -83,7 +83,7 @@ class GroupsResult(Result):
 
     @abstractmethod
     def plot_counts(self, *, ax: Any = None) -> Any:
-        """Return a figure that compares counts: the topics' that `k="auto"` tried, or fewer clusters."""
+        """Return a figure of how well each number of topics or clusters scored."""
 
     @abstractmethod
     def _sort(self) -> tuple[Grouping, Columns]:
@@ -164,7 +164,7 @@ class GroupsResult(Result):
         say(f"To name, merge or drop {self._noun}s, edit {sheet} and run this again.")
 
     def _edited(self, curated: Any) -> Self:
-        """Edits are made on a copy, so that one that fails, or a `model` taken earlier, is left as it was."""
+        """Return this result with an edited copy of its model. A `model` taken earlier stays as it was."""
         self._curated = curated
         self._changed()
         return self
@@ -210,7 +210,7 @@ class GroupsResult(Result):
 
     def _dropped(self, grouping: Grouping) -> list[Figure]:
         edits = self._curated.edits_
-        dropped = [str(part) for part in edits.parts if edits.homes[part] < 0]
+        dropped = [str(part) for part in edits.parts if edits.assignments[part] < 0]
         left = counted(int(np.sum(grouping.members < 0)), "document")
         meaning = f"{', '.join(dropped)}; that leaves {left} in none"
         return [Figure("Dropped", counted(len(dropped), self._noun), meaning)] if dropped else []

@@ -10,6 +10,8 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any
 
+from cotopic.runtime import progress_if_slow
+
 # Embeddings, overrides and isolates turn the rest of a line round.
 _DIRECTIONS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
 # The arguments of `read_corpus` and `effects` that the workflows' options call something else.
@@ -83,8 +85,6 @@ def warn(message: str) -> None:
 @contextmanager
 def working(step: str) -> Iterator[None]:
     """Name a step, and on a terminal show how long it has run."""
-    from cotopic.runtime import progress_if_slow
-
     interface().announce(step)
     with progress_if_slow(step):
         yield

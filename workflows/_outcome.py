@@ -51,5 +51,5 @@ def described(grouping: Grouping) -> dict[str, Any]:
 
 
 def numbered(grouping: Grouping) -> dict[str, Any]:
-    """Return the table of topics or clusters that nobody can name."""
+    """Return the table of topics or clusters under their suggested names, for a result with no sheet."""
     return {grouping.noun: list(map(int, grouping.names)), "name": grouping.labels, **described(grouping)}

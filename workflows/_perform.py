@@ -6,9 +6,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from cotopic.workflows._input import path_of
 from cotopic.workflows._interface import interface, recording
 from cotopic.workflows._options import Options
+from cotopic.workflows._reading import path_of
 from cotopic.workflows._request import Request
 from cotopic.workflows._result import Result
 from cotopic.workflows._run import Run

@@ -120,8 +120,7 @@ def _may_be_path(name: str, value: Any) -> bool:
 
 def _value_digest(value: Any) -> str:
     if isinstance(value, Saved):
-        content = cotopic.model_file(value.model)
-        return _digest(content if isinstance(content, bytes) else b"".join(content))
+        return _digest(b"".join(cotopic.model_file(value.model)))
     value = value.to_dict("list") if hasattr(value, "columns") else value  # A frame's repr leaves rows out.
     is_numeric = isinstance(value, np.ndarray) and value.dtype != object
     return _digest(value.tobytes() if is_numeric else repr(value).encode())

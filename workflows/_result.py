@@ -13,7 +13,7 @@ from cotopic.runtime import PathLike, write_atomically
 from cotopic.workflows import _display, _values, _writing
 from cotopic.workflows._effects import Differences
 from cotopic.workflows._input import unused_name
-from cotopic.workflows._interface import recording, working
+from cotopic.workflows._interface import printable, recording, working
 from cotopic.workflows._outcome import Outcome
 from cotopic.workflows._plots import Plots
 from cotopic.workflows._run import Run
@@ -46,12 +46,14 @@ class Result(Plots):
 
         A column of the input that has the name of a result, such as `name`, becomes `name (input)`.
         """
+        import pandas as pd
+
         results, own = self._outcome.columns, self._run.input.as_frame()
         taken = {*results, *own.columns}
         frame = own.rename(
             columns={name: unused_name(name, taken) for name in own.columns if name in results}
         )
-        return _joined(frame, {name: self._column(name, cells) for name, cells in results.items()})
+        return pd.concat([frame, self._frame(results, frame.index)], axis=1)
 
     @cached_property
     def groups(self) -> "DataFrame":
@@ -110,7 +112,7 @@ class Result(Plots):
             self._write(opened)
 
     def __repr__(self) -> str:
-        return _display.as_text(self._outcome.report)
+        return "\n".join(map(printable, self._outcome.report.summary()))
 
     def _repr_html_(self) -> str:
         return _display.as_html(self._outcome)
@@ -207,9 +209,3 @@ class Result(Plots):
         import pandas as pd
 
         return pd.DataFrame({name: self._column(name, cells) for name, cells in table.items()}, index)
-
-
-def _joined(frame: "DataFrame", columns: Mapping[str, Any]) -> "DataFrame":
-    import pandas as pd
-
-    return pd.concat([frame, pd.DataFrame(columns, frame.index)], axis=1)

@@ -16,15 +16,17 @@ from cotopic.corpus import Corpus, Task, classes_in, listing, locate, why_empty,
 from cotopic.report import Figure, counted
 from cotopic.workflows import _vectors, _words
 from cotopic.workflows._effects import comparing
-from cotopic.workflows._input import Input, read_input, typed_cells
+from cotopic.workflows._input import Input, typed_cells
 from cotopic.workflows._interface import bare, interface, option, say, warn, working
 from cotopic.workflows._keywords import with_phrases
 from cotopic.workflows._options import MOST_GROUPS, NOUNS
+from cotopic.workflows._reading import read_input
 from cotopic.workflows._request import Request
 from cotopic.workflows._saved import Saved
 from cotopic.workflows.folder._files import WORTH_KEEPING
 from cotopic.workflows.folder._folder import Folder
 
+# Fewer held-out documents tell nothing, and a thousand measure a share with a standard error of 0.016.
 _FEWEST_HELD, _MOST_HELD = 5, 1000
 _PLENTY = 10  # With this many documents for each one held out, a second fit on all of them adds little.
 
@@ -238,7 +240,7 @@ class Run:
             row for row in np.flatnonzero(is_empty).tolist() if vectors is None or not vectors[row].any()
         ]
         if empty:
-            why = why_empty(self.corpus[empty], option, is_new=self._applies)
+            why = why_empty(self.corpus[empty], is_new=self._applies)
             warn(
                 f"No word is left in {counted(len(empty), 'document')}, first the one with "
                 f"{self.input.named(empty[0])}. Such a document keeps its row, but its result is a guess. "

@@ -19,7 +19,7 @@ from cotopic.workflows._interface import bare
 from cotopic.workflows._options import NOUNS
 
 SAMPLE = ".cotopic-sample"
-MOST_SAMPLED = 5000  # documents
+MOST_SAMPLED = 5000  # documents. A theme that has a thousandth of a collection still has about five of them.
 
 _FILE = Container("sample of documents", "cotopic sample", format=1)
 _PARTS = ("data", "indices", "indptr")

@@ -37,7 +37,7 @@ _NEEDS_QUOTES = re.compile(rf'[{_SEPARATORS}|"\r\n]')
 
 
 def as_csv(columns: Columns, separator: str = ",", decimal: str = ".") -> Iterator[bytes]:
-    """A few rows at a time. Excel needs the byte-order mark to read UTF-8. None and NaN are empty cells."""
+    """Yield a CSV file in pieces, with the byte-order mark that Excel needs. None and NaN are empty cells."""
 
     def line(row: Iterable[Any]) -> str:
         return as_line([as_cell(value, separator, decimal) for value in row], separator)
@@ -54,13 +54,13 @@ def as_line(cells: Iterable[str], separator: str) -> str:
 
 
 def as_cell(value: Any, separator: str = ",", decimal: str = ".") -> str:
-    """The apostrophe is the spreadsheets' own mark for "this is text".
+    """Return a cell's text. One that would run as a formula gets an apostrophe, the mark for plain text.
 
     Quotes are no protection from a program that expects another separator: it splits inside them. So a
     formula that would then start a cell is marked too.
     """
     if isinstance(value, float | np.floating):
-        return "" if value != value else _digits(value).replace(".", decimal)
+        return "" if value != value else str(value).removesuffix(".0").replace(".", decimal)
     if isinstance(value, datetime) and value.time() == time():
         value = value.date()
     text = _SPLITS[separator].sub("'", plain("" if value is None else str(value)))
@@ -68,12 +68,12 @@ def as_cell(value: Any, separator: str = ",", decimal: str = ".") -> str:
 
 
 def unguarded(cell: str) -> str:
-    """A cell of ours without the apostrophes of `as_cell`."""
+    """Return a cell without the apostrophes that `as_cell` added."""
     return _INNER_GUARD.sub("", cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell)
 
 
 def plain(text: str) -> str:
-    """Without anything that would steer a terminal."""
+    """Return the text without control characters and a terminal's escape sequences."""
     return _LINE_BREAK.sub("\n", _ESCAPES.sub("", text))
 
 
@@ -148,11 +148,6 @@ class ticked:
 
     def __iter__(self) -> Iterator[str | None]:
         return ("yes" if flag else None for flag in self.flags.tolist())
-
-
-def _digits(number: float | np.floating) -> str:
-    """Return the fewest digits that read back as the same number."""
-    return str(number).removesuffix(".0")
 
 
 def _rows(columns: Columns) -> Iterator[Iterable[Any]]:

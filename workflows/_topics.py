@@ -1,4 +1,4 @@
-"""The job of `cotopic.topics` and of the command `cotopic topics`."""
+"""The workflow `topics`: fit a topic model, check it on held-out documents, and describe its topics."""
 
 import warnings
 from collections.abc import Callable, Sequence

@@ -60,7 +60,7 @@ def switch(value: Any) -> bool:
 
 
 def name(value: Any) -> str:
-    """A frame's column may be named by a number."""
+    """Return a name as a text. A frame's column may be named by a number."""
     if not isinstance(value, str | os.PathLike | Integral) or not str(value).strip():
         raise ValueError("a name")
     return str(value)

@@ -1,7 +1,7 @@
 """A result as the files of its folder."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -86,15 +86,11 @@ def _tables(run: Run, outcome: Outcome) -> dict[str, Content]:
         DOCUMENTS: as_csv(_documents(run, outcome.columns), source.separator or ",", marks(run)[1])
     }
     if found := outcome.differences:
-        tables[EFFECTS] = _table(run, _rounded(found.effects))
-        tables |= {TRENDS: _table(run, _rounded(found.trends))} if found.trends else {}
+        tables[EFFECTS] = as_csv(_rounded(found.effects), *marks(run))
+        tables |= {TRENDS: as_csv(_rounded(found.trends), *marks(run))} if found.trends else {}
     if source.kind == "xlsx":
         tables[WORKBOOK] = as_workbook(_documents(run, outcome.columns), "documents")
     return tables
-
-
-def _table(run: Run, columns: Columns) -> Iterator[bytes]:
-    return as_csv(columns, *marks(run))
 
 
 def _documents(run: Run, results: Columns) -> Columns:
@@ -132,7 +128,7 @@ def _mail(folder: Folder, run: Run, outcome: Outcome) -> dict[str, Content]:
 def _for_next_run(run: Run, saved: Saved) -> dict[str, Content]:
     """Return the model's file with its notes, a copy of any vectors, and the sample of the fit."""
     notes = {"request": run.digest, "documents": run.input.documents, "vectors": run.vector_notes}
-    files = {MODEL: cotopic.model_file(saved.model, saved.notes | notes)}
+    files: dict[str, Content] = {MODEL: cotopic.model_file(saved.model, saved.notes | notes)}
     if run.vector_notes and run.corpus.vectors is not None:
         files[VECTORS] = as_npy(run.corpus.vectors)
     if saved.sample is not None:

@@ -40,7 +40,6 @@ class Wanted:
     others: Sequence[str]
     optional: Sequence[str] = ()
     texts: Sequence[str] = ()
-    and_the_rest: bool = False
     verbatim: bool = False  # also keep every cell of every column
     types: Mapping[str, str] = field(default_factory=dict)  # that the user stated, by column
 
@@ -69,9 +68,6 @@ class Wanted:
                 raise ValueError(
                     f"it has no column {name!r}; its columns are {listing(filter(None, typed))}{advice}"
                 )
-        for column, name in enumerate(typed if self.and_the_rest else ()):
-            if name and column not in found.values():
-                found[name if name not in found else f"{name} {column + 1}"] = column
         return found
 
     def count_in(self, cells: Sequence[Any]) -> tuple[int, int]:

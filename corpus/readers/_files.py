@@ -24,7 +24,8 @@ MAX_EXPANSION = 200  # Text packs to about a quarter, and tables of counts to a 
 ALWAYS_UNPACKED = 256 * 2**20  # bytes. A file this small is harmless, however well it was packed.
 SETTINGS_LOCK = threading.RLock()  # held while a reader changes a setting of the whole process
 
-_naming: ContextVar[Callable[[str], str]] = ContextVar("naming", default="{}=".format)
+_OF_THE_TOKENISER = {"token_pattern": "pattern", "stop_words": "stop_words", "language": "language"}
+_naming: ContextVar[Callable[[str], str] | None] = ContextVar("naming", default=None)
 
 
 class ReadError(ValueError):
@@ -55,7 +56,9 @@ def reading(source: Path | str, place: str = "", advice: str = "") -> Iterator[N
 
 def option(name: str) -> str:
     """Return an argument of `read_corpus` as a message should spell it, such as `text=` or `--text`."""
-    return _naming.get()(name)
+    if name_of := _naming.get():
+        return name_of(name)
+    return f"Tokeniser({_OF_THE_TOKENISER[name]}=)" if name in _OF_THE_TOKENISER else f"{name}="
 
 
 @contextmanager

@@ -117,11 +117,7 @@ def _files(rows: Iterator[Row], wanted: Wanted) -> Iterator[tuple[Row, Iterator[
 
 
 def _names(cells: Sequence[Any]) -> set[str]:
-    return {_key(cell) for cell in cells if isinstance(cell, str) and len(cell) < 1000} - {""}
-
-
-def _key(name: str) -> str:
-    return name.strip().casefold()
+    return {cell.strip().casefold() for cell in cells if isinstance(cell, str) and len(cell) < 1000} - {""}
 
 
 def _has_number(cell: Any) -> bool:

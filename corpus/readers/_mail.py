@@ -171,7 +171,7 @@ def _decoded(raw: bytes, charset: str | None, undeclared: str | None) -> str:
     import webencodings
 
     if (encoding := _known(charset)) is None:
-        name = undeclared or _likely_encoding(raw)
+        name = "ascii" if charset == "us-ascii" and raw.isascii() else undeclared or _likely_encoding(raw)
         encoding = webencodings.Encoding(name, codecs.lookup(name))
     return webencodings.decode(raw, encoding)[0]
 
@@ -183,13 +183,15 @@ def _known(charset: str | None) -> Any:
     beyond ASCII, and programs write it by default.
     """
     import webencodings
-    from charset_normalizer.constant import IANA_SUPPORTED
-    from charset_normalizer.utils import iana_name
 
-    if (name := iana_name(charset or "ascii", strict=False)) == "ascii":
+    if not charset or charset == "us-ascii":
         return None
     if (encoding := webencodings.lookup(charset)) and encoding.name != "replacement":
         return encoding
+    from charset_normalizer.constant import IANA_SUPPORTED
+    from charset_normalizer.utils import iana_name
+
+    name = iana_name(charset, strict=False)
     return webencodings.Encoding(name, codecs.lookup(name)) if name in IANA_SUPPORTED else None
 
 

@@ -11,9 +11,10 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from cotopic.corpus._alignment import rows_in_step
 from cotopic.corpus._corpus import MIN_COUNT, Corpus, embedded
 from cotopic.corpus._empty import warn_if_many
-from cotopic.corpus._given import is_frame, rows_in_step
+from cotopic.corpus._given import is_frame
 from cotopic.corpus._spool import TextSpool
 from cotopic.corpus._store import open_corpus
 from cotopic.corpus._text import Tokenise, Tokeniser

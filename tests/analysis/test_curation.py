@@ -11,9 +11,9 @@ from cotopic.analysis import (
 
 def test_merges_chain_and_a_drop_takes_them_along():
     edits = Curation("topic", tuple(range(6)), {}, {0: 1, 1: 2, 3: 4, 5: 2}, frozenset({4, 5}))
-    assert edits.homes.tolist() == [2, 2, 2, -1, -1, -1]
+    assert edits.assignments.tolist() == [2, 2, 2, -1, -1, -1]
     assert edits.summed(np.array([[1.0, 2, 4, 8, 16, 32]])).tolist() == [[7]]
-    assert edits.split(2, 2).homes.tolist() == [-1] * 6 + [6, 7]
+    assert edits.split(2, 2).assignments.tolist() == [-1] * 6 + [6, 7]
 
 
 def test_edits_carry_only_to_parts_with_most_of_the_same_words():

@@ -8,7 +8,7 @@ import cotopic
 from cotopic._inputs import fit_input, new_input
 from cotopic._targets import Numbers
 from cotopic.corpus import Corpus, View, read_corpus
-from cotopic.corpus._given import check_indexes
+from cotopic.corpus._alignment import check_indexes
 from cotopic.models import as_batch
 
 FRAME = pd.DataFrame({"text": ["tea", "jam", "fig"], "y": [1, 2, 3]})

@@ -60,6 +60,7 @@ def test_or_it_is_in_the_given_encoding(words):
     with pytest.warns(UserWarning, match=r"1 message.*garbled.*encoding=.*a\.eml"):
         words("To: b", "привет", "koi8-r")
     assert words("Content-Type: text/plain; charset=utf-8", "café", encoding="koi8-r") == ["café"]
+    assert words("Content-Type: text/plain; charset=us-ascii", "tea", encoding="utf-16") == ["tea"]
     assert words("Content-Type: text/html", '<meta charset="koi8-r">чай', "koi8-r") == ["чай"]
 
 

@@ -139,7 +139,7 @@ class Names(Editable):
         return _cells(record["name"], None if into == number else into, drop in _YES)
 
     def _check_words(self, entries: Sequence[Entry], typed: Sequence[str]) -> None:
-        """The words tell which topic a name was meant for."""
+        """Refuse a sheet whose words are not those of their lines, since its names would be misplaced."""
         words = {number: one_line(self._about(number)["words"]) for number in self._shown}
         filled = [(e, cell) for e, cell in zip(entries, typed, strict=True) if cell and e.key is not None]
         wrong = [(entry, cell) for entry, cell in filled if cell != words.get(entry.key)]

@@ -181,7 +181,8 @@ def test_a_model_without_onnx_gives_the_vectors_of_its_export(monkeypatch):
 
 
 @pytest.mark.exhaustive
-def test_a_multilingual_model_follows_subjects_and_not_languages():
+def test_a_multilingual_model_follows_subjects_and_not_languages(monkeypatch):
+    monkeypatch.setattr(_encoder, "_ONNX_FILES", ())  # Some mirrors of the hub have only its safetensors.
     german = ["Die Mannschaft gewann das Fußballspiel.", "Die Aktienkurse sind stark gefallen."]
     chinese = ["球队赢得了足球比赛。", "股票价格大幅下跌。"]
     vectors = corpus_of(german + chinese, embed="paraphrase-multilingual-MiniLM-L12-v2").vectors

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import cotopic
 from cotopic.cli._arguments import parse
 from cotopic.cli._console import CommandLine, tell
-from cotopic.workflows import perform, using
+from cotopic.workflows import using
 
 __all__ = ["main"]
 
@@ -24,7 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         warnings.showwarning = lambda message, *where, **more: tell(f"warning: {message}", file=sys.stderr)
         path, options = parse(argv)
         try:
-            perform(path or cotopic.datasets.load_scipy_docstrings(), options)
+            cotopic.workflows.perform(path or cotopic.datasets.load_scipy_docstrings(), options)
         except OSError as error:
             advice = _ADVICE.get(error.errno, "")
             return _fail(f"{error.strerror}: {error.filename!r}.{advice}" if error.filename else str(error))

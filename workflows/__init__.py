@@ -1,6 +1,6 @@
 """The functions `topics`, `cluster`, `predict` and `label`, which do all the work of the commands.
 
-The results' classes load on first use, so that `cotopic --help` waits for no numerical library.
+`perform` and the results' classes load on first use, so that `cotopic --help` waits for no library.
 """
 
 from typing import TYPE_CHECKING
@@ -9,7 +9,6 @@ from cotopic.runtime import lazy_imports
 from cotopic.workflows._functions import (
     cluster as cluster,
     label as label,
-    perform as perform,
     predict as predict,
     topics as topics,
 )
@@ -19,6 +18,7 @@ from cotopic.workflows._options import Flag as Flag, Options as Options, flags_o
 if TYPE_CHECKING:
     from cotopic.workflows._groups import GroupsResult
     from cotopic.workflows._label import LabelResult
+    from cotopic.workflows._perform import perform as perform
     from cotopic.workflows._predict import PredictResult
     from cotopic.workflows._result import Result
 

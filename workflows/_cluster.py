@@ -16,7 +16,7 @@ from cotopic.workflows._groups import GroupsResult, noted_checks
 from cotopic.workflows._interface import bare, working
 from cotopic.workflows._outcome import Outcome, described
 from cotopic.workflows._run import Run
-from cotopic.workflows._tables import Columns, rounded, ticked
+from cotopic.workflows._tables import Columns, rounded
 
 
 class Clusters(GroupsResult):
@@ -42,7 +42,7 @@ class Clusters(GroupsResult):
         remoteness = curated.fitted.outlier_scores_[places]
         if len(new):
             remoteness[new] = curated.fitted.outlier_scores(corpus[new])
-        outliers: Columns = {"outlier": ticked(remoteness > 0), "outlier_score": rounded(remoteness)}
+        outliers: Columns = {"outlier": remoteness > 0, "outlier_score": rounded(remoteness)}
         self._outliers = np.argsort(-remoteness, kind="stable")[: np.sum(remoteness > 0)]
         return clusters, {"confidence": rounded(confidence), **outliers}
 

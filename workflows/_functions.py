@@ -6,6 +6,7 @@ from collections.abc import Callable
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import cotopic
 from cotopic.workflows._options import Flag, Options, flags_of
 
 if TYPE_CHECKING:
@@ -63,17 +64,10 @@ def label(data: Any, budget: int | None = None, **options: Any) -> "LabelResult"
     return _call("label", data, budget=budget, **options)
 
 
-def perform(data: Any, options: Options) -> Any:
-    """Return the result of a command. Only now are the numerical libraries imported."""
-    from cotopic.workflows._perform import result_of
-
-    return result_of(data, options)
-
-
 def _call(command: str, data: Any, **options: Any) -> Any:
     for unknown in options.keys() - flags_of(command):
         hint = "".join(
             f" Did you mean {near!r}?" for near in get_close_matches(unknown, flags_of(command), 1)
         )
         raise TypeError(f"{command}() has no keyword {unknown!r}.{hint}")
-    return perform(data, Options(command, **options))
+    return cotopic.workflows.perform(data, Options(command, **options))

@@ -50,7 +50,9 @@ class GroupsResult(Result):
 
     def rename(self, names: Mapping[Any, str] | Iterable[str]) -> Self:
         """Give names: by a mapping, or by a list with one for each row of `groups`. "" undoes a name."""
-        return self._edited(copy(self._curated).rename(self._by_number(names)))
+        if hasattr(names, "items"):
+            names = {self._numbers([key])[0]: name for key, name in names.items()}
+        return self._edited(copy(self._curated).rename(names))
 
     def merge(self, *some: Key, into: Key) -> Self:
         """Merge some groups into another, which keeps its number and its name."""
@@ -179,11 +181,6 @@ class GroupsResult(Result):
         names = {row[self._noun]: row["name"] for row in self._rows}
         each = (key for given in keys for key in (given if np.ndim(given) else [given]))
         return [find_part(key, names, self._noun) for key in each]
-
-    def _by_number(self, names: Any) -> Any:
-        if not hasattr(names, "items"):
-            return names
-        return {self._numbers([key])[0]: name for key, name in names.items()}
 
     def _named(self, grouping: Grouping) -> Grouping:
         edits, noun = self._curated.edits_, self._noun

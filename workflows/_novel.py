@@ -10,7 +10,6 @@ from cotopic.labelling import Themes, themes_by_vocabulary, themes_of_arrivals
 from cotopic.report import Figure, Findings, Grouping, Report, counted
 from cotopic.workflows._interface import say, working
 from cotopic.workflows._run import Run
-from cotopic.workflows._tables import ticked
 
 
 def novel_themes(run: Run) -> Themes | None:
@@ -45,7 +44,7 @@ def with_themes(
     if themes is None:
         return {}, page
     columns = {
-        "novel": ticked(themes.novel),
+        "novel": themes.novel,
         "candidate_theme": [None if theme < 0 else theme for theme in themes.labels.tolist()],
     }
     if not themes.novel.any():

@@ -16,7 +16,7 @@ from cotopic.workflows._saved import Saved
 from cotopic.workflows.folder._folder import Folder
 
 
-def result_of(data: Any, options: Options) -> Result:
+def perform(data: Any, options: Options) -> Result:
     """Return a command's result, which is also written if the options name a folder."""
     if not isinstance(model := options.model, Path | None):
         options = replace(options, model=model._as_saved() if isinstance(model, Result) else Saved(model))

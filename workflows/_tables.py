@@ -137,18 +137,10 @@ class rounded:
             yield from self.shares[start : start + _ROWS_AT_ONCE].astype(np.float64).round(4).tolist()
 
 
-@dataclass(frozen=True)
-class ticked:
-    """A column of truth values, which a file has as "yes" or as nothing."""
-
-    flags: np.ndarray
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.array(self.flags, dtype, copy=copy)
-
-    def __iter__(self) -> Iterator[str | None]:
-        return ("yes" if flag else None for flag in self.flags.tolist())
-
-
 def _rows(columns: Columns) -> Iterator[Iterable[Any]]:
-    return chain([columns], zip(*columns.values(), strict=True))
+    """Return the header and the rows. An array of truth values is written as "yes" or as nothing."""
+
+    def cells(column: Any) -> Iterable[Any]:
+        return np.where(column, "yes", "") if getattr(column, "dtype", None) == np.bool_ else column
+
+    return chain([columns], zip(*map(cells, columns.values()), strict=True))

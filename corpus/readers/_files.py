@@ -32,10 +32,6 @@ class ReadError(ValueError):
     """An error that already names its file."""
 
 
-class EncodingError(ValueError):
-    """A file is not text in the encoding that it was read with."""
-
-
 @contextmanager
 def reading(source: Path | str, place: str = "", advice: str = "") -> Iterator[None]:
     """Raise any error from the block as a `ReadError` that names its source.
@@ -105,7 +101,7 @@ def lines(path: Path, encoding: str | None) -> Iterator[str]:
             while line := file.readline(MAX_DOCUMENT_SIZE + 1):
                 check_size(len(line), f"line {done + 1}")
                 if done == 0 and "\0" in line.rstrip('\0\n"'):
-                    raise EncodingError(
+                    raise ValueError(
                         f"it has NUL bytes, so it is binary or UTF-16; for UTF-16, set {option('encoding')}"
                     )
                 yield line.removeprefix("\ufeff")
@@ -113,7 +109,7 @@ def lines(path: Path, encoding: str | None) -> Iterator[str]:
         except UnicodeError as error:
             if isinstance(error, UnicodeDecodeError):  # Text is decoded a block ahead of the lines.
                 done += error.object.count(b"\n", 0, error.start)
-            raise EncodingError(
+            raise ValueError(
                 f"line {done + 1} is not {encoding.upper()}; save the file as UTF-8, or name its encoding, "
                 f"such as cp1252 or UTF-16, with {option('encoding')}"
             ) from None

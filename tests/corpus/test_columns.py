@@ -71,6 +71,11 @@ def test_a_whole_column_settles_the_order_of_a_date(pattern):
     assert days(column(DAYS.strftime(pattern))) == list(DAYS.strftime("%Y-%m-%d"))
 
 
+def test_quarters_and_weeks():
+    assert column(["Q1 2024", "2024-Q3", "2025Q4"]).quantities().tolist() == [2024, 2024.5, 2025.75]
+    assert days(column("2024-W01 2024W10")) == ["2024-01-01", "2024-03-04"]
+
+
 @pytest.mark.parametrize("pattern", ["%m.%Y", "%m/%Y", "%Y-%m", "%Y%m", "%b %Y"])
 def test_months(pattern):
     assert days(column(DAYS.strftime(pattern)).as_quantities()) == list(DAYS.strftime("%Y-%m-01"))

@@ -24,15 +24,12 @@ MAX_EXPANSION = 200  # Text packs to about a quarter, and tables of counts to a 
 ALWAYS_UNPACKED = 256 * 2**20  # bytes. A file this small is harmless, however well it was packed.
 SETTINGS_LOCK = threading.RLock()  # held while a reader changes a setting of the whole process
 
-_naming: ContextVar[Callable[[str], str]] = ContextVar("naming", default="{}=".format)
+_OF_THE_TOKENISER = {"token_pattern": "pattern", "stop_words": "stop_words", "language": "language"}
+_naming: ContextVar[Callable[[str], str] | None] = ContextVar("naming", default=None)
 
 
 class ReadError(ValueError):
     """An error that already names its file."""
-
-
-class EncodingError(ValueError):
-    """A file is not text in the encoding that it was read with."""
 
 
 @contextmanager
@@ -55,7 +52,9 @@ def reading(source: Path | str, place: str = "", advice: str = "") -> Iterator[N
 
 def option(name: str) -> str:
     """Return an argument of `read_corpus` as a message should spell it, such as `text=` or `--text`."""
-    return _naming.get()(name)
+    if name_of := _naming.get():
+        return name_of(name)
+    return f"Tokeniser({_OF_THE_TOKENISER[name]}=)" if name in _OF_THE_TOKENISER else f"{name}="
 
 
 @contextmanager
@@ -102,7 +101,7 @@ def lines(path: Path, encoding: str | None) -> Iterator[str]:
             while line := file.readline(MAX_DOCUMENT_SIZE + 1):
                 check_size(len(line), f"line {done + 1}")
                 if done == 0 and "\0" in line.rstrip('\0\n"'):
-                    raise EncodingError(
+                    raise ValueError(
                         f"it has NUL bytes, so it is binary or UTF-16; for UTF-16, set {option('encoding')}"
                     )
                 yield line.removeprefix("\ufeff")
@@ -110,7 +109,7 @@ def lines(path: Path, encoding: str | None) -> Iterator[str]:
         except UnicodeError as error:
             if isinstance(error, UnicodeDecodeError):  # Text is decoded a block ahead of the lines.
                 done += error.object.count(b"\n", 0, error.start)
-            raise EncodingError(
+            raise ValueError(
                 f"line {done + 1} is not {encoding.upper()}; save the file as UTF-8, or name its encoding, "
                 f"such as cp1252 or UTF-16, with {option('encoding')}"
             ) from None

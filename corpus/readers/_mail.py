@@ -171,15 +171,28 @@ def _decoded(raw: bytes, charset: str | None, undeclared: str | None) -> str:
     import webencodings
 
     if (encoding := _known(charset)) is None:
-        name = undeclared or _likely_encoding(raw)
+        name = "ascii" if charset == "us-ascii" and raw.isascii() else undeclared or _likely_encoding(raw)
         encoding = webencodings.Encoding(name, codecs.lookup(name))
     return webencodings.decode(raw, encoding)[0]
 
 
 def _known(charset: str | None) -> Any:
+    """Return the encoding that a label names, or None if the label says nothing.
+
+    Mail has labels that browsers refuse or never met, such as cp932. "us-ascii" says nothing about the bytes
+    beyond ASCII, and programs write it by default.
+    """
     import webencodings
 
-    return webencodings.lookup(charset or "")
+    if not charset or charset == "us-ascii":
+        return None
+    if (encoding := webencodings.lookup(charset)) and encoding.name != "replacement":
+        return encoding
+    from charset_normalizer.constant import IANA_SUPPORTED
+    from charset_normalizer.utils import iana_name
+
+    name = iana_name(charset, strict=False)
+    return webencodings.Encoding(name, codecs.lookup(name)) if name in IANA_SUPPORTED else None
 
 
 def _likely_encoding(raw: bytes) -> str:

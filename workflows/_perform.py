@@ -6,9 +6,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from cotopic.workflows._input import path_of
 from cotopic.workflows._interface import interface, recording
 from cotopic.workflows._options import Options
+from cotopic.workflows._reading import path_of
 from cotopic.workflows._request import Request
 from cotopic.workflows._result import Result
 from cotopic.workflows._run import Run
@@ -16,7 +16,7 @@ from cotopic.workflows._saved import Saved
 from cotopic.workflows.folder._folder import Folder
 
 
-def result_of(data: Any, options: Options) -> Result:
+def perform(data: Any, options: Options) -> Result:
     """Return a command's result, which is also written if the options name a folder."""
     if not isinstance(model := options.model, Path | None):
         options = replace(options, model=model._as_saved() if isinstance(model, Result) else Saved(model))

@@ -46,7 +46,8 @@ def quarters(corpus: str, n_other_fits: int, seed: int, quick: bool) -> list[Row
         np.add.at(shared, (model.labels_[rows], labels), 1)
         matches = linear_sum_assignment(shared, maximize=True)[1]
         agrees.append(matches[probabilities.argmax(axis=1)] == predicted)
-    confidence, results = probabilities.max(axis=1), []
+    confidence = probabilities.max(axis=1)
+    results: list[Row] = []
     for quarter, some in enumerate(np.array_split(np.argsort(confidence), 4), 1):
         shares = pd.Series(np.array(agrees)[:, some].mean(axis=1))
         means = {"confidence": confidence[some].mean(), "share": shares.mean()}

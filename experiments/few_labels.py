@@ -1,8 +1,8 @@
 """Labelling whole collections from 40 to 1,000 answers: `ClusterLabeller` against the usual ways.
 
 The answers are the corpora's own labels. The score is accuracy over all documents, the answered ones
-included; for the film reviews it is R². Also measured: the cost of wrong answers, the calibration of the
-confidence, and the coverage of the audits' intervals.
+included; for the film reviews it is R². Also measured: the cost of wrong answers, and the coverage of the
+audits' intervals.
 """
 
 import warnings
@@ -48,8 +48,8 @@ def ours(corpus: str, seed: int, quick: bool) -> list[Row]:
         scores = {ROUNDS: job.score(in_steps)}
         if budget in EXAMINED:
             scores[WRONG] = job.score(labeller.spread(spoiled(rng, job, answers)))
-        score, about = job.score(labeller.spread(answers)), calibration(job, labeller)
-        about |= audit(job, labeller) if budget in EXAMINED else {}
+        score = job.score(labeller.spread(answers))
+        about = audit(job, labeller) if budget in EXAMINED else {}
         rows.append({"method": ONE_ROUND, "answers": budget, "score": score, **about})
         rows += [{"method": method, "answers": budget, "score": score} for method, score in scores.items()]
     return rows
@@ -70,17 +70,6 @@ def spoiled(rng: np.random.Generator, job: Job, answers: np.ndarray) -> np.ndarr
     for place in rng.permutation(len(answers))[: round(len(answers) / 10)]:
         answers[place] = rng.choice(values[values != answers[place]])
     return answers
-
-
-def calibration(job: Job, labeller: ClusterLabeller) -> dict[str, Any]:
-    """Over the documents with no answer, in ten equal groups by confidence."""
-    labels, truth = labeller.labels_, job.truth
-    right = abs(labels - truth) <= labeller.tolerance_ if job.numeric else labels == truth
-    ranked = np.argsort(labeller.confidence_)
-    groups = np.array_split(ranked[~np.isin(ranked, labeller.queries_)], 10)
-    claimed, found = (np.array([each[g].mean() for g in groups]) for each in (labeller.confidence_, right))
-    gaps = claimed - found
-    return {"claimed": claimed, "found": found, "gap": gaps.mean(), "calibration error": abs(gaps).mean()}
 
 
 def peer(corpus: str, method: str, seed: int, quick: bool) -> list[Row]:
@@ -115,14 +104,6 @@ def plot_scores(axes: Any, rows: pd.DataFrame, corpus: str) -> None:
     axes.minorticks_off()
 
 
-def plot_calibration(axes: Any, rows: pd.DataFrame, budget: int) -> None:
-    axes.plot([0, 1], [0, 1], color="0.6", linestyle=":")
-    for corpus, runs in rows[rows.answers == budget].groupby("corpus", sort=False):
-        claimed, found = (np.mean(runs[name].tolist(), axis=0) for name in ("claimed", "found"))
-        axes.plot(claimed, found, marker="o", label=corpus)
-    axes.set(title=f"{budget} answers", xlabel="confidence", ylabel="share that is right", aspect=1)
-
-
 def report(run: Run, rows: pd.DataFrame) -> None:
     corpora, own = rows.corpus.unique(), rows[rows.method == ONE_ROUND]
     common = rows[rows.answers.isin(BUDGETS)]
@@ -132,10 +113,6 @@ def report(run: Run, rows: pd.DataFrame) -> None:
     run.table(
         "mailboxes", means(mail[mail.answers == mail.corpus.map(three_for_each_class)], ["method"], "corpus")
     )
-    run.table(
-        "calibration", means(own[own.answers.isin(BUDGETS)], ["corpus"], "answers", "calibration error")
-    )
-    run.table("gaps", means(own, ["corpus"], "answers", "gap"))
     run.table("audits", summary(own, "corpus"))
 
     with run.figure("scores", size=(11, 5.6), nrows=2, ncols=4) as panels:
@@ -144,10 +121,6 @@ def report(run: Run, rows: pd.DataFrame) -> None:
         for axes in panels.flat[len(corpora) :]:
             axes.set_axis_off()
         panels.flat[-1].legend(*panels.flat[0].get_legend_handles_labels(), loc="center")
-    with run.figure("calibration", size=(8.4, 3.5), ncols=2) as panels:
-        for axes, budget in zip(panels, [40, 80] if run.quick else EXAMINED, strict=True):
-            plot_calibration(axes, own, budget)
-        panels[0].figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center")
 
 
 def main(argv: list[str] | None = None) -> None:

@@ -1,4 +1,4 @@
-"""`ClusterLabeller` with MiniLM's vectors: with and without a codebook; calibration, audits and novelty.
+"""`ClusterLabeller` with MiniLM's vectors: with and without a codebook; audits and novelty.
 
 The budget is three answers for each class, and at least 40. A class's name is its label. Needs the extra
 `cotopic[embeddings]`.
@@ -16,7 +16,6 @@ from cotopic import ClusterLabeller, Corpus
 from cotopic.corpus import with_vectors
 from experiments import short_texts
 from experiments._harness import Row, Run, grid
-from experiments.few_labels import calibration
 from experiments.few_labels_audits import audit, repeated_audits, summary
 from experiments.few_labels_corpora import QUICK_ROWS, SEEDS, Job
 
@@ -43,13 +42,10 @@ def job_of(name: str, vectors: str, seed: int, quick: bool) -> Job:
 
 
 def scored(job: Job, labeller: ClusterLabeller) -> Row:
-    """Answer the waiting questions, and return the accuracy and how far the confidence is from it."""
+    """Answer the waiting questions, and return the accuracy."""
     if len(labeller.pending_):
         labeller.spread(job.truth[labeller.pending_], doubtful="accept")
-    found = calibration(job, labeller)
-    return {"accuracy": job.score(labeller.labels_)} | {
-        name: found[name] for name in ("gap", "calibration error")
-    }
+    return {"accuracy": job.score(labeller.labels_)}
 
 
 def labels(corpus: str, vectors: str, seed: int, quick: bool, audited: bool = True) -> Row:
@@ -122,8 +118,8 @@ def novelty(vectors: str, seed: int, quick: bool) -> Row:
 def main(argv: list[str] | None = None) -> None:
     run = Run.from_arguments("few_labels_vectors", __doc__, argv)
     named, seeds = (["stackoverflow"], SEEDS[:1]) if run.quick else (short_texts.HEADLINE, SEEDS)
-    columns = {name: (name, "mean") for name in ("accuracy", "gap", "calibration error")}
-    columns |= {"deviation": ("accuracy", "std"), "seeds": ("accuracy", "size")}
+    statistics = {"accuracy": "mean", "deviation": "std", "seeds": "size"}
+    columns = {name: ("accuracy", statistic) for name, statistic in statistics.items()}
     rows = run.jobs(codebook, grid(seed=seeds if run.quick else range(10), corpus=named, quick=[run.quick]))
     is_incomplete = rows.codebook == INCOMPLETE
     by_setting = rows[~is_incomplete].groupby(["corpus", "codebook", "answers a class"])

@@ -69,9 +69,14 @@ def convergence(model: Any) -> Findings:
 
 
 def prediction_quality(
-    given: np.ndarray, predicted: np.ndarray, known: np.ndarray, name: str = "Held-out"
+    given: np.ndarray,
+    predicted: np.ndarray,
+    known: np.ndarray,
+    name: str = "Held-out",
+    *,
+    cross_validated: bool = False,
 ) -> Findings:
-    """Predictions against the given labels. `known` are those that the fit learned from."""
+    """Return how the predictions compare with the given labels. The fit learned from the `known` ones."""
     if given.dtype.kind == "f":
         return _errors(given, predicted, name)
     if isinstance(given[0], list):
@@ -79,7 +84,8 @@ def prediction_quality(
     names, sizes = np.unique(known, return_counts=True)
     right, plain = np.mean(given == predicted), np.mean(given == names[sizes.argmax()])
     # Jeffreys's interval. In cross-validation two similar documents predict each other, and so count as one.
-    low, high = stats.beta.interval(0.95, *(np.array([right, 1 - right]) * len(given) / 2 + 0.5))
+    n_independent = len(given) / 2 if cross_validated else len(given)
+    low, high = stats.beta.interval(0.95, *(np.array([right, 1 - right]) * n_independent + 0.5))
     meaning = f"95% interval {low:.0%} to {high:.0%}, from {counted(len(given), 'label')}"
     meaning += f"; {plain:.0%} by always answering the commonest"
     figure = Figure(

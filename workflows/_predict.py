@@ -202,7 +202,8 @@ def _fit_classes(run: Run, labels: np.ndarray) -> tuple[Any, Findings, None]:
     )
     if run.options.hold_out == 0 or len(given) < 2:
         return model, Findings([run.not_measured("Held-out quality")]), None
-    return model, report.prediction_quality(given, model.held_out_.astype(object), given), None
+    held_out = model.held_out_.astype(object)
+    return model, report.prediction_quality(given, held_out, given, cross_validated=True), None
 
 
 def _fit_quantities(run: Run, labels: np.ndarray) -> tuple[Any, Findings, float | None]:

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from cotopic.datasets import load_enron
-from experiments import few_labels, few_labels_peers
+from experiments import few_labels, few_labels_confidence, few_labels_peers
 from experiments.few_labels_corpora import load
 
 
@@ -36,6 +36,14 @@ def test_a_peer_knows_its_budget_of_labels_and_no_more(job, method):
 def test_the_quick_run_writes_its_tables_and_figures(job, tmp_path):
     few_labels.main(["--quick", "--out", str(tmp_path)])
     written = {path.name for path in tmp_path.iterdir()}
-    assert {"mailboxes.md", "audits.md", "scores.png", "calibration.png"} <= written
+    assert {"mailboxes.md", "audits.md", "scores.png"} <= written
     scores = pd.read_csv(tmp_path / "scores.csv").set_index("method")["40"]
     assert scores[few_labels.ONE_ROUND] > scores[few_labels.RANDOM] + 0.05
+
+
+@pytest.mark.exhaustive
+def test_the_quick_run_of_the_confidence_has_a_gap_for_each_budget(dataset, tmp_path):
+    dataset(load_enron, "lokay-m")
+    few_labels_confidence.main(["--quick", "--out", str(tmp_path)])
+    [(_, gaps)] = pd.read_csv(tmp_path / "gap.csv", index_col="corpus").iterrows()
+    assert gaps.notna().sum() >= 5 and gaps.max() < 0.2

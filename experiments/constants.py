@@ -44,7 +44,7 @@ def without(constant: str, job: str, seed: int, quick: bool) -> Row:
     with ExitStack() as changes:
         if constant:
             changes.enter_context(patch(f"cotopic.{constant}", NEUTRAL[constant][0]))
-        return {"calibration error": np.nan, **_scores(job, seed, quick)}
+        return _scores(job, seed, quick)
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -53,9 +53,7 @@ def main(argv: list[str] | None = None) -> None:
     cases, seeds = ([("mdc._prepared.KNOWN_MASS", "known: Classic3")], [0]) if run.quick else (cases, SEEDS)
     cases = [*dict.fromkeys(("", job) for _, job in cases), *cases]
     jobs = [j for c, job in cases for j in grid(constant=[c], job=[job], seed=seeds, quick=[run.quick])]
-    means = run.jobs(without, jobs).groupby(["constant", "job"], sort=False)[
-        ["accuracy", "calibration error"]
-    ]
+    means = run.jobs(without, jobs).groupby(["constant", "job"], sort=False)[["accuracy"]]
     changes = means.mean().drop("").sub(means.mean().loc[""], level="job")
     run.table("constants", changes.reset_index())
 

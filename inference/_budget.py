@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from cotopic.inference._chains import SWEEPS, Chains
+from cotopic.inference._chains import Chains
 from cotopic.inference._kernels import Kernel, Kernels
 from cotopic.inference._program import Program
 from cotopic.inference._tokens import n_tokens
@@ -30,15 +30,16 @@ _DRAW, _ENTRY = 100, 5
 _GRADIENTS = {Kernel.PROPOSED: 10, Kernel.HAMILTONIAN: 7, Kernel.MATCHED: 4}
 # The work of a usual first round, and of the longest chain: about 4 and 70 seconds.
 _SHORT_WORK, _LONG_WORK = 2**32, 2**36
-# The fewest and the most sweeps of the first round, and of the whole chain, whatever their work. With 256 at
-# first, an HDP on a planted corpus leaves 4% of the tokens in spare topics; with 512, none.
-_SHORT_SWEEPS, _LONG_SWEEPS = (2 * SWEEPS, 512), (64, 2**14)
+# The fewest and the most sweeps of the first round, and of the whole chain, whatever their work. After 16, an
+# HDP's concentration on real text is only turning from its first rise, and looks settled. With 256 at first,
+# an HDP on a planted corpus leaves 4% of the tokens in spare topics; with 512, none.
+_SHORT_SWEEPS, _LONG_SWEEPS = (32, 512), (64, 2**14)
 # The sweeps in which the bias fades where topics overlap the most. A planted prior of 0.1 starts at 0.56,
 # and is within 5% by then.
 _FADING = 256
 # The fewer tokens an entry of the global sites has, the more of the bias its posterior's width hides. So the
-# first round has this many sweeps for each such token, up to `_FADING`. That is the least round at four
-# tokens, and on 20 Newsgroups, which has one, a chain four times as long gains 0.1% of perplexity.
+# first round has this many sweeps for each such token, up to `_FADING`. Planted corpora with 20 to 1,000
+# tokens an entry then get priors within 7%, and 90% intervals that hold 87 to 90% of the topics' entries.
 _SWEEPS_PER_TOKEN = 4
 
 

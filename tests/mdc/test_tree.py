@@ -73,7 +73,7 @@ def test_parents_are_named_merged_and_dropped_with_their_clusters(nested, tmp_pa
 def test_auto_has_no_ceiling_and_gives_many_clusters_parents():
     X, truth = matrix(150, 1500, 900, inside=1.5, outside=0.002)
     model = MDC("auto", random_state=0).fit(X)
-    assert 140 <= model.n_clusters_["documents"] <= 160 and 8 <= model.parents_.max() + 1 <= 19
+    assert 145 <= model.n_clusters_["documents"] <= 165 and 8 <= model.parents_.max() + 1 <= 19
     assert len(set(zip(model.labels_, truth, strict=True))) < 175
 
 

@@ -38,8 +38,8 @@ _SHORT_SWEEPS, _LONG_SWEEPS = (32, 512), (64, 2**14)
 # and is within 5% by then.
 _FADING = 256
 # The fewer tokens an entry of the global sites has, the more of the bias its posterior's width hides. So the
-# first round has this many sweeps for each such token, up to `_FADING`. Planted corpora with 20 to 1,000
-# tokens an entry then get priors within 7%, and 90% intervals that hold 87 to 90% of the topics' entries.
+# first round has this many sweeps for each such token, up to `_FADING`. Planted corpora with 50 to 1,000
+# tokens an entry then get priors within 10%, and topics whose 90% intervals hold 85 to 95% of the truth.
 _SWEEPS_PER_TOKEN = 4
 
 

@@ -36,7 +36,7 @@ _FORGETTING = 64
 
 
 def chain_for(key: Any, program: Program, batches: Batches, optimizer: Any) -> Chains:
-    """Return the chain that will finish a fit, on as many of its documents as the sampler can hold."""
+    """Return the chain that will finish a fit, on as many of its documents as its budget allows."""
     kernels = choose_kernels(program, batches.first())
     rows = sampled_rows(np.random.default_rng(jax.random.key_data(key).tolist()), program, kernels, batches)
     data = batches.columns if rows is None else {name: cells[rows] for name, cells in batches.columns.items()}
@@ -47,18 +47,18 @@ def finished(
     fit: Posterior, chains: Chains, tol: float, show: Callable[..., Any]
 ) -> tuple[Posterior, list[str]]:
     """Return the posterior that the sampler finds from `fit`, and the sites that did not converge."""
-    program = chains.sampler.program
+    program, budget = chains.sampler.program, Budget.of(chains)
     chains.start(fit, jax.tree.map(lambda value: value[None], fit._values(program)))
-    unconverged = _run_to_convergence(chains, tol, show)
+    unconverged = _run_to_convergence(chains, budget, tol, show)
     summary = jax.tree.map(lambda leaf: leaf[0], jax.device_get(chains.state.summary))
-    summary = _blended(summary, fit, chains)
+    summary = _blended(summary, fit, chains, budget)
     deviations = {name: np.asarray(np.sqrt(variance)) for name, variance in summary.variances.items()}
     news: dict[str, Any] = {"means": summary.means, "deviations": deviations, "n_sweeps": chains.sweeps}
     plan = Plan.of_conjugate_steps(program).sampled(chains.sampler.kernels)
     return replace(fit, converged=not unconverged, plan=plan, _summary=summary, **news), unconverged
 
 
-def _run_to_convergence(chains: Chains, tol: float, show: Callable[..., Any]) -> list[str]:
+def _run_to_convergence(chains: Chains, budget: Budget, tol: float, show: Callable[..., Any]) -> list[str]:
     """Run the chain in rounds that double its length, and return the sites that did not converge.
 
     A site that NUTS moves, or a conjugate one with no axis of words, must have mixed. Any other must have
@@ -70,7 +70,7 @@ def _run_to_convergence(chains: Chains, tol: float, show: Callable[..., Any]) ->
             show(description=f"sampling, sweep {chains.sweeps}", total=None)
             yield part
 
-    program, kernels, budget = chains.sampler.program, chains.sampler.kernels, Budget.of(chains)
+    program, kernels = chains.sampler.program, chains.sampler.kernels
     sampled = kernels.having(Kernel.NUTS) + [
         name
         for name in kernels.having(Kernel.GIBBS)
@@ -134,14 +134,14 @@ def _drifts(first: np.ndarray, trace: np.ndarray, tol: float) -> bool:
     return drifts(first, a, b, c, tol=tol) and (c - b) @ (b - a) > walked / 2
 
 
-def _blended(sampled: Summary, fit: Posterior, chains: Chains) -> Summary:
+def _blended(sampled: Summary, fit: Posterior, chains: Chains, budget: Budget) -> Summary:
     """Return the summary, with the variational answer mixed in wherever the chain saw too little.
 
     A short chain never sees most of a rare word's topics. And a sample of the documents is enough for a small
     site, but not for a large one, such as an effect for each author.
     """
     share = chains.batches.n_documents / fit.n_documents
-    draws = sampled.sweeps.item() * max(Budget.of(chains).tokens_per_entry, 1)
+    draws = sampled.sweeps.item() * max(budget.tokens_per_entry, 1)
 
     def of_sample(site: np.ndarray) -> float:
         is_large = site.size > MOST_DRAWN and not _word_axes(site, chains.batch)

@@ -9,11 +9,10 @@ from unittest.mock import patch
 from cotopic import MDC
 from cotopic.mdc import InteractionGraph, Step, schedules
 from experiments._harness import Row, Run, grid
-from experiments.mdc_corpora import NEWS, SEEDS, load, summary
+from experiments.mdc_corpora import SEEDS, load, summary
 from experiments.short_texts import accuracy
 
 CORPORA = ["r8", "tweets", "sanders-r", "stackoverflow"]
-ON_LONG_TEXTS = ["the default", "no annealing", "raw counts"]  # undecided by those
 Edit = Callable[[list[Step]], list[Step]]
 
 
@@ -63,10 +62,8 @@ def without(corpus: str, part: str, seed: int, quick: bool) -> Row:
 
 def main(argv: list[str] | None = None) -> None:
     run = Run.from_arguments("mdc_ablation", __doc__, argv)
-    corpora, seeds = (["Classic3"], SEEDS[:1]) if run.quick else (CORPORA, SEEDS[:2])
+    corpora, seeds = (["Classic3"], SEEDS[:1]) if run.quick else (CORPORA, list(range(5)))
     jobs = grid(corpus=corpora, part=[*EDITS, *CONSTANTS], seed=seeds, quick=[run.quick])
-    if not run.quick:
-        jobs += grid(corpus=[NEWS], part=ON_LONG_TEXTS, seed=seeds, quick=[False])
     rows = run.jobs(without, jobs)
     run.table("ablation", summary(rows, "part", "corpus", "ACC"))
 

@@ -78,7 +78,7 @@ def summary(rows: pd.DataFrame, index: str, columns: str, value: str = "purity")
 
 @cache
 def _corpus(name: str) -> Corpus:
-    if name in ("agnews", "banking77", "stackoverflow"):
+    if name in ("agnews", "banking77", "clinc150", "stackoverflow"):
         return sample(name)
     if name in ("gnad", "r8", "thucnews", "tweets"):
         return datasets.load_texts(name).prune(min_count=4)

@@ -13,11 +13,10 @@ from cotopic import MDC, Corpus
 from cotopic.datasets import WORDS, locate
 from experiments import short_texts
 from experiments._harness import Row, Run, grid
-from experiments.mdc_corpora import NEWS, SEEDS, load, mean_and_spread
-from experiments.short_texts import accuracy
+from experiments.mdc_corpora import MAILBOXES, NEWS, SEEDS, load, mean_and_spread
+from experiments.short_texts import SHORT, accuracy
 
-BY_WORDS = ["tweets", "r8", "agnews", NEWS, "gnad", "thucnews", "beck-s", "kitchen-l"]
-WITH_VECTORS = ["agnews", "banking77", "stackoverflow"]
+BY_WORDS = [*SHORT, NEWS, "r8", "gnad", "thucnews", *MAILBOXES, "Classic3", "ACM"]
 
 
 def automatic(corpus: str, vectors: bool, seed: int, quick: bool) -> Row:
@@ -68,11 +67,14 @@ def outliers(seed: int) -> Row:
 
 def main(argv: list[str] | None = None) -> None:
     run = Run.from_arguments("mdc_tree", __doc__, argv)
-    common: dict[str, list] = {"seed": SEEDS[:1], "quick": [run.quick]}
+    common: dict[str, list] = {"seed": SEEDS[: 1 if run.quick else None], "quick": [run.quick]}
     jobs = grid(corpus=["Classic3"] if run.quick else BY_WORDS, vectors=[False], **common)
     if not run.quick:
-        jobs += grid(corpus=WITH_VECTORS, vectors=[True], **common)
-    run.table("auto", run.jobs(automatic, jobs).drop(columns=["seed", "quick"]))
+        jobs += grid(corpus=SHORT, vectors=[True], **common)
+    runs = run.jobs(automatic, jobs).drop(columns=["seed", "quick"])
+    groups = runs.groupby(["corpus", "vectors", "classes"], sort=False)
+    chosen = groups["chosen"].agg(lambda counts: ", ".join(map(str, counts)))
+    run.table("auto", groups.mean().assign(chosen=chosen, least=groups["kept"].min()).reset_index())
     for job, seeds in [] if run.quick else [(levels, list(range(5))), (outliers, SEEDS[:2])]:
         rows = run.jobs(job, grid(seed=seeds)).drop(columns="seed")
         run.table(job.__name__, rows.agg(mean_and_spread).rename_axis("measure").reset_index(name="value"))

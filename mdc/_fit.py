@@ -166,11 +166,10 @@ class Search:
         return Clustering(labels, information(self.graph, labels), self.steps, levels)
 
     def _next_merge(self, name: str) -> int | None:
-        """Return the count that the next move of `name` merges down to, or None if it makes no merge."""
+        """Return the count that the next move of `name` merges down to, if it merges to a known count."""
         for step in self.steps[len(self.history) + 1 :]:
             if step.variable == name and step.move not in IN_PLACE:
-                count = 1 if step.n_clusters == "auto" else step.n_clusters
-                return count if step.move in MERGING else None
+                return step.n_clusters if step.move in MERGING and step.n_clusters != "auto" else None
         return None
 
     def _reweigh(self, name: str) -> None:

@@ -199,7 +199,7 @@ def choose_count(
     The score is the sum of two gains, each in nats for one count of an element that is left out of its
     cluster: that of its best cluster over the whole collection, and over its second best. The first grows
     for as long as finer clusters hold more information. The second falls once they are only slices of a
-    group. The best level is the most informative of those whose scores are about as good as any.
+    group. The best level has the highest score, unless a finer one scores about as well and gains more.
     """
     validation, most = _Validation.of(rng, features, leaves, objective), len(merges) + 1
 
@@ -208,9 +208,12 @@ def choose_count(
 
     def best() -> int:
         scores = {count: sum(pair) for count, pair in gains.items() if count >= fewest and pair[0] > 0}
-        good = [count for count, score in scores.items() if score > (1 - TOLERANCE) * max(scores.values())]
-        enough = (1 - STANDARD_ERROR) * max((gains[count][0] for count in good), default=0)
-        return min((count for count in good if gains[count][0] >= enough), default=max(fewest, 1))
+        if not scores:
+            return max(fewest, 1)
+        peak = max(scores, key=scores.__getitem__)
+        good = [count for count in scores if count >= peak and scores[count] > (1 - TOLERANCE) * scores[peak]]
+        enough = (1 - STANDARD_ERROR) * max(gains[count][0] for count in good)
+        return min(count for count in good if gains[count][0] >= enough)
 
     ladder = _EVERY_COUNT * _LADDER ** np.arange(np.log(most / _EVERY_COUNT) / np.log(_LADDER))
     gains = {1: (0.0, 0.0)} | scored({*range(_EVERY_COUNT), *ladder.round().astype(int).tolist(), most})

@@ -29,14 +29,15 @@ class LDA(TopicModel):
             in `cotopic.models`. It is passed each prior that is not None. Some other arguments are filled in
             if it has no default for them. `vocabulary` and `idf` come from the corpus, and `n_dimensions` is
             the width of its vectors. `n_NAME` is the width of the column NAME, or its largest code plus one.
-        method, guide, optimizer, batch_size, max_epochs, tol, init: As for `cotopic.inference.fit`.
+        method, guide, optimizer, batch_size, max_epochs, max_sweeps, tol, init: As for
+            `cotopic.inference.fit`.
         verbose: Whether to show a progress bar.
         random_state: The seed. On a CPU, equal seeds give equal results.
 
     Attributes:
         components_: Topics x words probabilities.
         posterior_: The `Posterior`, with every site of the program.
-        history_, converged_: The objective in each epoch, and whether it had stopped rising.
+        history_, converged_: The objective in each epoch, and whether the steps and the sampler converged.
         vocabulary_: The word of each column, or None after a bare matrix.
         word_counts_: How often the fit saw each word.
     """

@@ -186,8 +186,8 @@ class SLDARegressor(RegressorMixin, _Supervised):
         model: A program `model(batch, n_topics)` that observes the column "response" at a site of that name
             ("response_0" and so on for several). If it takes `responses`, it is given the families.
             `cotopic.models.lexical_slda` predicts better than the default, by reading single words too.
-        doc_topic_prior, topic_word_prior, method, guide, optimizer, batch_size, max_epochs, tol, init,
-            verbose, random_state: As for `LDA`, whose attributes and methods this estimator shares.
+        doc_topic_prior, topic_word_prior, method, guide, optimizer, batch_size, max_epochs, max_sweeps, tol,
+            init, verbose, random_state: As for `LDA`, whose attributes and methods this estimator shares.
 
     Attributes:
         coef_: The linear predictor of a document that is wholly about each topic, in the units of `y` if it

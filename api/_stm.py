@@ -28,7 +28,7 @@ class STM(LDA):
         content: The name of a column of categories, each of which words the topics in its own way.
         types: What some columns are, as for `cotopic.effects`. New rows are read as those of the fit were.
         model: In place of `cotopic.models.stm`, a program that reads its columns, such as `dmr`.
-        topic_word_prior, method, guide, optimizer, batch_size, max_epochs, tol, init, verbose,
+        topic_word_prior, method, guide, optimizer, batch_size, max_epochs, max_sweeps, tol, init, verbose,
             random_state: As for `LDA`, whose attributes and methods this estimator shares.
 
     Attributes:

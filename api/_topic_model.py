@@ -40,6 +40,7 @@ class TopicModel(TopicPlots, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
     optimizer: Any = None
     batch_size: int | None = None
     max_epochs: int | None = None
+    max_sweeps: int | None = None
     tol: float | None = inference.TOL
     init: Any = None
     verbose: bool = False
@@ -149,7 +150,7 @@ class TopicModel(TopicPlots, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         }
 
     def _fit(self, corpus: Corpus, program: Any, columns: Columns, objective: Any = None, **how: Any) -> None:
-        names = "method", "guide", "optimizer", "batch_size", "max_epochs", "tol", "init"
+        names = "method", "guide", "optimizer", "batch_size", "max_epochs", "max_sweeps", "tol", "init"
         settings = {name: getattr(self, name) for name in names}
         settings |= {"verbose": bool(self.verbose), "objective": objective}
         data = self._data(corpus, columns)

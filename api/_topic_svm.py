@@ -37,8 +37,9 @@ class TopicSVM(ClassifierMixin, TopicModel):
     Args:
         n_components: The number of topics.
         multilabel: Whether a document may have several labels. Labels are then lists, or written "a; b".
-        doc_topic_prior, topic_word_prior, model, method, guide, optimizer, batch_size, max_epochs, tol, init,
-            verbose, random_state: As for `LDA`, whose attributes and methods this estimator shares.
+        doc_topic_prior, topic_word_prior, model, method, guide, optimizer, batch_size, max_epochs,
+            max_sweeps, tol, init, verbose, random_state: As for `LDA`, whose attributes and methods this
+            estimator shares.
 
     Attributes:
         classes_: The classes, in sorted order.

@@ -30,10 +30,11 @@ _DRAW, _ENTRY = 100, 5
 _GRADIENTS = {Kernel.PROPOSED: 10, Kernel.HAMILTONIAN: 7, Kernel.MATCHED: 4}
 # The work of a usual first round, and of the longest chain: about 4 and 70 seconds.
 _SHORT_WORK, _LONG_WORK = 2**32, 2**36
-# The fewest and the most sweeps of the first round, and of the whole chain, whatever their work. After 16, an
-# HDP's concentration on real text is only turning from its first rise, and looks settled. With 256 at first,
-# an HDP on a planted corpus leaves 4% of the tokens in spare topics; with 512, none.
-_SHORT_SWEEPS, _LONG_SWEEPS = (32, 512), (64, 2**14)
+# After 16 sweeps, an HDP's concentration on real text is only turning from its first rise, and looks settled.
+FEWEST_SWEEPS = 32
+# The fewest and the most sweeps of the first round, and of the whole chain, whatever their work. With 256 at
+# first, an HDP on a planted corpus leaves 4% of the tokens in spare topics; with 512, none.
+_SHORT_SWEEPS, _LONG_SWEEPS = (FEWEST_SWEEPS, 512), (2 * FEWEST_SWEEPS, 2**14)
 # The sweeps in which the bias fades where topics overlap the most. A planted prior of 0.1 starts at 0.56,
 # and is within 5% by then.
 _FADING = 256
@@ -52,14 +53,15 @@ class Budget(NamedTuple):
     tokens_per_entry: float  # of the global sites
 
     @classmethod
-    def of(cls, chains: Chains) -> Self:
+    def of(cls, chains: Chains, max_sweeps: int | None) -> Self:
         program, kernels = chains.sampler.program, chains.sampler.kernels
         tokens = sum(n_tokens(chains.batches.columns[each.column].data) for each in kernels.mixtures.values())
         work = _work(program, kernels, chains.batch.size, tokens)
         cheap, most = _SHORT_WORK / work, int(np.clip(_LONG_WORK / work, *_LONG_SWEEPS))
         per_entry = tokens / _entries(program)
         wanted = min(_SWEEPS_PER_TOKEN * per_entry, _FADING, most / 2)
-        return cls(int(np.clip(max(cheap, wanted), *_SHORT_SWEEPS)), cheap, most, per_entry)
+        first, most = int(np.clip(max(cheap, wanted), *_SHORT_SWEEPS)), max_sweeps or most
+        return cls(min(first, most), cheap, most, per_entry)
 
 
 def sampled_rows(

@@ -44,10 +44,10 @@ def chain_for(key: Any, program: Program, batches: Batches, optimizer: Any) -> C
 
 
 def finished(
-    fit: Posterior, chains: Chains, tol: float, show: Callable[..., Any]
+    fit: Posterior, chains: Chains, max_sweeps: int | None, tol: float, show: Callable[..., Any]
 ) -> tuple[Posterior, list[str]]:
     """Return the posterior that the sampler finds from `fit`, and the sites that did not converge."""
-    program, budget = chains.sampler.program, Budget.of(chains)
+    program, budget = chains.sampler.program, Budget.of(chains, max_sweeps)
     chains.start(fit, jax.tree.map(lambda value: value[None], fit._values(program)))
     unconverged = _run_to_convergence(chains, budget, tol, show)
     summary = jax.tree.map(lambda leaf: leaf[0], jax.device_get(chains.state.summary))

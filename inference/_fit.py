@@ -12,6 +12,7 @@ from jax.sharding import Mesh
 from jaxtyping import Array
 from numpyro.infer import ELBO
 
+from cotopic.inference._budget import FEWEST_SWEEPS
 from cotopic.inference._conjugate import GUIDES
 from cotopic.inference._driver import Driver, Run, moving
 from cotopic.inference._finish import chain_for, finished
@@ -54,6 +55,7 @@ def fit(
     optimizer: optax.GradientTransformation | None = None,
     batch_size: int | None = None,
     max_epochs: int | None = None,
+    max_sweeps: int | None = None,
     tol: float | None = TOL,
     verbose: bool = False,
     checkpoint: PathLike | None = None,
@@ -77,6 +79,7 @@ def fit(
         batch_size: About how many documents a step takes. By default, as many as suit the vocabulary and
             the hardware.
         max_epochs: The most passes that the steps make. By default, far more than fits usually need.
+        max_sweeps: The most sweeps that the sampler makes, from 32 up. By default, about a minute's work.
         tol: The steps end when the objective gains less than this for each token; 0.01 is 1% of perplexity.
             A fit ends when no site drifts by more than three times this share of its size. With None, it
             makes `max_epochs` passes, does not sample, and gives no warning.
@@ -87,6 +90,7 @@ def fit(
             the program makes them. Or "prior", for a random start in place of the spectral one.
     """
     check_count(max_epochs, "max_epochs", optional=True)
+    check_count(max_sweeps, "max_sweeps", minimum=FEWEST_SWEEPS, optional=True)
     check_count(batch_size, "batch_size", optional=True)
     if tol is not None and not tol >= 0:
         raise ValueError(f"tol must be None or at least 0, got {tol!r}.")
@@ -118,7 +122,7 @@ def fit(
             posterior = _posterior(model, driver, run, method, guide, objective)
             unconverged: list[str] = []
             if chain and tol is not None and run.converged:
-                posterior, unconverged = finished(posterior, chain, tol, show)
+                posterior, unconverged = finished(posterior, chain, max_sweeps, tol, show)
         file.discard()
 
     if tol is not None and not run.converged:
@@ -129,8 +133,8 @@ def fit(
     elif unconverged:
         message = (
             f"The sampler had not converged on the site {', '.join(map(repr, unconverged))} after "
-            f"{posterior.n_sweeps:,} sweeps, so do not trust its mean or deviation. Centre and rescale the "
-            "columns that it reads, give it a tighter prior, or run `cotopic.inference.mcmc` for longer."
+            f"{posterior.n_sweeps:,} sweeps, so do not trust its mean or deviation. Raise max_sweeps. "
+            "If you wrote the model, it can also help to standardise its columns or to tighten its priors."
         )
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return posterior

@@ -61,6 +61,9 @@ def convergence(model: Any) -> Findings:
     epochs = counted(round(n_epochs), "epoch")
     if model.converged_:
         figure = Figure("Converged", "yes", f"the objective had stopped rising; {epochs}")
+    elif n_sweeps := model.posterior_.n_sweeps:
+        meaning = f"the sampler had not settled after {counted(n_sweeps, 'sweep')}"
+        figure = Figure("Converged", "no", meaning, is_warning=True)
     else:
         figure = Figure("Converged", "no", f"it was still rising after {epochs}", is_warning=True)
     places = np.linspace(0, n_epochs, len(history) + 1)[1:]

@@ -11,7 +11,6 @@ from numpyro import deterministic, param, plate, sample
 from scipy import optimize, sparse, special, stats
 
 from cotopic import inference, models
-from cotopic.inference import _budget
 from cotopic.models import Words
 from tests.planted import N_TOPICS, N_WORDS, Planted, planted
 
@@ -184,16 +183,15 @@ def test_a_laplace_prior_and_a_raw_year_draw_no_warning(rng):
 
 
 @exhaustive
-def test_a_site_that_the_sampler_cannot_settle_is_named(monkeypatch):
+def test_a_site_that_the_sampler_cannot_settle_is_named():
     """The prior is all but flat, and so is the likelihood, so the site walks away for ever."""
 
     def model(batch):
         sample("runaway", dist.ImproperUniform(dist.constraints.real, (), (3,)))
         deterministic("unused", models.lda(batch, N_TOPICS).sum())
 
-    monkeypatch.setattr(_budget, "_LONG_SWEEPS", (256, 1024))
-    with pytest.warns(inference.ConvergenceWarning, match="'runaway'"):
-        assert not inference.fit(KEY, model, planted().counts).converged
+    with pytest.warns(inference.ConvergenceWarning, match="'runaway' after 1,024 sweeps.*Raise max_sweeps"):
+        assert not inference.fit(KEY, model, planted().counts, max_sweeps=1024).converged
 
 
 @exhaustive

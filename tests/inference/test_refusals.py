@@ -81,6 +81,7 @@ def test_a_bad_program_is_told_what_to_write(message):
         ({"objective": inference.PredictionWeighted("rating")}, "'rating' is to be predicted"),
         ({"objective": Trace_ELBO()}, "With your own guide"),
         ({"max_epochs": 0}, "max_epochs"),
+        ({"max_sweeps": 31}, "max_sweeps"),
         ({"tol": -1}, "tol"),
         ({"init": "random"}, "init must be"),
         ({"init": {"topics": 1}}, "init names 'topics'"),

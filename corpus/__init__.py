@@ -1,6 +1,10 @@
 """Documents as counts: `Corpus`, the tokeniser, sentence vectors, and the readers of files."""
 
-from cotopic.corpus._alignment import check_indexes as check_indexes, rows_in_step as rows_in_step
+from cotopic.corpus._alignment import (
+    check_indexes as check_indexes,
+    is_positional as is_positional,
+    rows_in_step as rows_in_step,
+)
 from cotopic.corpus._corpus import (
     MIN_COUNT as MIN_COUNT,
     Corpus,

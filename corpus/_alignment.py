@@ -57,5 +57,9 @@ def _are_misaligned(one: Any, other: Any) -> bool:
     is_shared = one.isin(other)
     if is_shared.all() and other.isin(one).all():
         return True
-    counts_rows = any(index.tolist() == list(range(len(index))) for index in (one, other))
-    return not counts_rows and not one[is_shared].equals(other[is_shared])
+    return not (is_positional(one) or is_positional(other) or one[is_shared].equals(other[is_shared]))
+
+
+def is_positional(index: Any) -> bool:
+    """Return whether a pandas index is just 0, 1, 2, ..."""
+    return index.tolist() == list(range(len(index)))

@@ -21,6 +21,7 @@ from cotopic.corpus import (
     distinct_words,
     entries,
     holds_texts,
+    is_positional,
     name_key,
 )
 from cotopic.workflows import _words
@@ -96,7 +97,7 @@ def _from_memory(data: Any, reader: Reader, options: Options) -> Input:
     source = reader.read(table)
 
     has_ids = bool(options.id) or "id" in (name_key(as_text(name)) for name in frame.columns)
-    if not (has_names := has_ids or not _counts_rows(frame.index)):
+    if not (has_names := has_ids or not is_positional(frame.index)):
         source.corpus.ids = np.arange(1, len(frame) + 1)  # as the rows of a file are numbered
     if counted is not None:
         corpus = copy(counted)
@@ -169,7 +170,7 @@ def _joined(data: "DataFrame", columns: Any, labels: Any) -> "tuple[DataFrame, s
         for name, column in by_place("columns", columns).items():
             if name not in frame.columns or not column.equals(frame[name]):
                 frame[unused_name(name, frame.columns)] = column.array
-        frame.index = columns.index if _counts_rows(data.index) else data.index
+        frame.index = columns.index if is_positional(data.index) else data.index
     if labels is None:
         return frame, None
     if np.ndim(labels) != 1:
@@ -180,7 +181,3 @@ def _joined(data: "DataFrame", columns: Any, labels: Any) -> "tuple[DataFrame, s
 
 def _new_name(name: str, frame: "DataFrame") -> str:
     return unused_name(name, {name_key(as_text(column)) for column in frame.columns})
-
-
-def _counts_rows(index: Any) -> bool:
-    return index.tolist() == list(range(len(index)))

@@ -78,6 +78,11 @@ class Chains:
                 )
             yield values
 
+    def flatten(self, axes: Mapping[str, int]) -> None:
+        """Move these sites halfway to their pooled topics. `axes` has each one's axis of words."""
+        call = compiled(_flattened, self.sampler, static_argnames="axes")
+        self.state = self.state._replace(position=call(self.state, self.batch, axes=tuple(axes.items())))
+
     @property
     def _inferred(self) -> list[str]:
         """The continuous local sites, whose first values come from the fit."""
@@ -98,6 +103,10 @@ def _each_chain(function: Callable[..., Any], *arguments: Any) -> Any:
 
 def _start(sampler: Sampler, key: Array, batch: Batch, chains: Array, shared: Values, local: Values) -> Chain:
     return _each_chain(lambda _, shared: sampler.init(key, batch, None, shared | local), chains, shared)
+
+
+def _flattened(sampler: Sampler, state: Chain, batch: Batch, axes: tuple[tuple[str, int], ...]) -> Values:
+    return _each_chain(lambda chain: sampler.flattened(chain, batch, dict(axes)), state)
 
 
 def _sweeps(

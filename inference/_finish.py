@@ -78,16 +78,23 @@ def _run_to_convergence(chains: Chains, budget: Budget, tol: float, show: Callab
     ]
     start = joined(run(budget.first // 2, is_warm=False))
     others, kept = [name for name in start if name not in sampled], list[dict[str, np.ndarray]]()
+    topics = {name: axes[-1] for name in others if (axes := _word_axes(program.layouts[name], chains.batch))}
+    restarted = 0
     while True:
-        kept += run(min(chains.sweeps, budget.most - chains.sweeps), is_warm=True)
+        kept += run(min(chains.sweeps - restarted, budget.most - chains.sweeps), is_warm=True)
         trace = joined(kept)
-        moving = [name for name in others if _drifts(start[name][0, 0], trace[name][0], tol)]
+        flattening = {name: axis for name, axis in topics.items() if _flattens(trace[name][0], tol)}
+        moving = [n for n in others if n in flattening or _drifts(start[n][0, 0], trace[n][0], tol)]
         unconverged = moving + [name for name in sampled if not _has_mixed(trace[name][0], _NEEDED)]
         wanted = _AMPLE if 2 * chains.sweeps < budget.cheap else _WANTED
         is_done = not moving and all(_has_mixed(trace[name][0], wanted) for name in sampled)
         if is_done or chains.sweeps >= budget.most:
             return unconverged
-        if unconverged and 4 * chains.sweeps <= budget.most:
+        if flattening and chains.sweeps + budget.first <= budget.most:
+            chains.flatten(flattening)
+            restarted, kept = chains.sweeps, []
+            joined(run(budget.first // 2, is_warm=False))
+        elif unconverged and 4 * chains.sweeps <= budget.most:
             # All so far was warm-up, and the tuning may be stale.
             joined(run(chains.sweeps // 8, is_warm=False))
             kept = []
@@ -127,11 +134,29 @@ def _has_mixed(trace: np.ndarray, times: int) -> bool:
 
 
 def _drifts(first: np.ndarray, trace: np.ndarray, tol: float) -> bool:
-    """Return whether a site drifts, and by more than a random walk with its own small steps would."""
-    a, b, c = (third.mean(axis=0) for third in np.array_split(trace, 3))
-    lag = max(len(trace) // 24, 1)
+    """Return whether a site drifts by more than `tol` allows, and not by chance."""
+    return drifts(first, *_thirds(trace), tol=tol) and _has_trend(trace)
+
+
+def _flattens(peakedness: np.ndarray, tol: float) -> bool:
+    """Return whether the topics' mean peakedness falls by more than `tol` over these sweeps.
+
+    This test is stricter than `_drifts`, because the fall can go on at the same rate for each doubling of
+    the chain. On the State of the Union, 2.5% in the first round was the start of 15%.
+    """
+    a, _, c = _thirds(mean := peakedness.mean(axis=1, keepdims=True))
+    return bool(1.5 * (a - c).item() > tol * c.item()) and _has_trend(mean)
+
+
+def _has_trend(trace: np.ndarray) -> bool:
+    """Return whether a trace keeps its direction more than a random walk with its own small steps would."""
+    (a, b, c), lag = _thirds(trace), max(len(trace) // 24, 1)
     walked = np.square(trace[lag:] - trace[:-lag]).sum(1).mean() * len(trace) / 3 / lag
-    return drifts(first, a, b, c, tol=tol) and (c - b) @ (b - a) > walked / 2
+    return bool((c - b) @ (b - a) > walked / 2)
+
+
+def _thirds(trace: np.ndarray) -> list[np.ndarray]:
+    return [third.mean(axis=0) for third in np.array_split(trace, 3)]
 
 
 def _blended(sampled: Summary, fit: Posterior, chains: Chains, budget: Budget) -> Summary:

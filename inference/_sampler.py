@@ -4,6 +4,7 @@ A sweep draws the tokens' topics, moves every site that is not conjugate with th
 out (Liu 1994), and then draws those. `Kernels` says which site gets which move.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -18,6 +19,7 @@ from jaxtyping import Array
 from cotopic.inference import _moves
 from cotopic.inference._augmented import Augmented, Position
 from cotopic.inference._conjugacy import with_conjugates
+from cotopic.inference._conjugate import Conjugate
 from cotopic.inference._draws import MOST_DRAWN, Summary
 from cotopic.inference._em import StochasticEM
 from cotopic.inference._hamiltonian import Tuning
@@ -139,6 +141,23 @@ class Sampler(Method):
         at_means = density.trace(position, {name: site.mean for name, site in posteriors.items()})
         summary = summary.added(keys.pop(), shared_values(at_means, self.program), posteriors, ~adapting)
         return Chain(position, tunings, optimizer, summary), score
+
+    def flattened(self, state: Chain, batch: Batch, axes: Mapping[str, int]) -> Position:
+        """Return the position with each topic moved halfway to the mean topic. `axes` are those of the words.
+
+        Under a sparse prior, a word enters a new topic only rarely, but leaves a wrong one at once. So topics
+        that are too peaked take hundreds of sweeps to flatten, and topics that are too flat soon sharpen.
+        A word is shared among the topics as its prior is, so it stays out of those that the prior forbids.
+        """
+        trace, position = self.trace(state, batch), dict(state.position)
+        for name, axis in axes.items():
+            topics, site = trace[name]["value"], Conjugate.of(trace[name])
+            across = tuple(other for other in range(topics.ndim) if other != axis)
+            sizes, prior = topics.sum(axis, keepdims=True), site.form.value(site.prior)
+            pooled = (topics / sizes).sum(across, keepdims=True) * (prior / prior.sum(across, keepdims=True))
+            halfway = (topics + sizes * pooled / pooled.sum(axis, keepdims=True)) / 2
+            position[name] = jnp.log(site.form.internal(halfway))
+        return position
 
     def trace(self, state: Chain, batch: Batch) -> Trace:
         """Return the program's trace at the chain's present position."""

@@ -22,7 +22,8 @@ BY_WORDS = [*SHORT, NEWS, "r8", "gnad", "thucnews", *MAILBOXES, "Classic3", "ACM
 def automatic(corpus: str, vectors: bool, seed: int, quick: bool) -> Row:
     documents, classes, n_classes = load(corpus, seed, quick)
     if vectors:
-        documents = Corpus(documents.counts, vectors=short_texts.load(corpus, seed).vectors)
+        sample = short_texts.load(corpus, seed)
+        documents, classes = Corpus(sample.counts, vectors=sample.vectors), np.asarray(sample.labels)
     chosen, told = (MDC(count, random_state=seed).fit(documents) for count in ("auto", n_classes))
     found, best = (accuracy(classes, model.labels_) for model in (chosen, told))
     counts = {"classes": n_classes, "chosen": chosen.n_clusters_["documents"]}

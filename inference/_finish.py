@@ -62,7 +62,7 @@ def _run_to_convergence(chains: Chains, budget: Budget, tol: float, show: Callab
     """Run the chain in rounds that double its length, and return the sites that did not converge.
 
     A site that NUTS moves, or a conjugate one with no axis of words, must have mixed. Any other must have
-    stopped drifting.
+    stopped drifting. Topics that are still flattening are moved ahead, and the chain warms up again.
     """
 
     def run(n_sweeps: int, is_warm: bool) -> Iterator[dict[str, np.ndarray]]:
@@ -79,9 +79,8 @@ def _run_to_convergence(chains: Chains, budget: Budget, tol: float, show: Callab
     start = joined(run(budget.first // 2, is_warm=False))
     others, kept = [name for name in start if name not in sampled], list[dict[str, np.ndarray]]()
     topics = {name: axes[-1] for name in others if (axes := _word_axes(program.layouts[name], chains.batch))}
-    restarted = 0
     while True:
-        kept += run(min(chains.sweeps - restarted, budget.most - chains.sweeps), is_warm=True)
+        kept += run(min(chains.sweeps, budget.most - chains.sweeps), is_warm=True)
         trace = joined(kept)
         flattening = {name: axis for name, axis in topics.items() if _flattens(trace[name][0], tol)}
         moving = [n for n in others if n in flattening or _drifts(start[n][0, 0], trace[n][0], tol)]
@@ -92,8 +91,8 @@ def _run_to_convergence(chains: Chains, budget: Budget, tol: float, show: Callab
             return unconverged
         if flattening and chains.sweeps + budget.first <= budget.most:
             chains.flatten(flattening)
-            restarted, kept = chains.sweeps, []
             joined(run(budget.first // 2, is_warm=False))
+            kept = []
         elif unconverged and 4 * chains.sweeps <= budget.most:
             # All so far was warm-up, and the tuning may be stale.
             joined(run(chains.sweeps // 8, is_warm=False))

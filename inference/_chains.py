@@ -79,7 +79,7 @@ class Chains:
             yield values
 
     def flatten(self, axes: Mapping[str, int]) -> None:
-        """Move these sites halfway to their pooled topics. `axes` has each one's axis of words."""
+        """Move these sites toward their mean topic. `axes` has each one's axis of words."""
         call = compiled(_flattened, self.sampler, static_argnames="axes")
         self.state = self.state._replace(position=call(self.state, self.batch, axes=tuple(axes.items())))
 

@@ -62,7 +62,8 @@ def _run_to_convergence(chains: Chains, budget: Budget, tol: float, show: Callab
     """Run the chain in rounds that double its length, and return the sites that did not converge.
 
     A site that NUTS moves, or a conjugate one with no axis of words, must have mixed. Any other must have
-    stopped drifting. Topics that are still flattening are moved ahead, and the chain warms up again.
+    stopped drifting. If the first round shows that the variational topics were too peaked, they are
+    flattened at once, and the chain warms up again.
     """
 
     def run(n_sweeps: int, is_warm: bool) -> Iterator[dict[str, np.ndarray]]:
@@ -78,21 +79,21 @@ def _run_to_convergence(chains: Chains, budget: Budget, tol: float, show: Callab
     ]
     start = joined(run(budget.first // 2, is_warm=False))
     others, kept = [name for name in start if name not in sampled], list[dict[str, np.ndarray]]()
-    topics = {name: axes[-1] for name in others if (axes := _word_axes(program.layouts[name], chains.batch))}
+    peaked = {name: axes[-1] for name in others if (axes := _word_axes(program.layouts[name], chains.batch))}
     while True:
         kept += run(min(chains.sweeps, budget.most - chains.sweeps), is_warm=True)
         trace = joined(kept)
-        flattening = {name: axis for name, axis in topics.items() if _flattens(trace[name][0], tol)}
-        moving = [n for n in others if n in flattening or _drifts(start[n][0, 0], trace[n][0], tol)]
+        peaked = {name: axis for name, axis in peaked.items() if _flattens(trace[name][0], tol)}
+        moving = [n for n in others if n in peaked or _drifts(start[n][0, 0], trace[n][0], tol)]
         unconverged = moving + [name for name in sampled if not _has_mixed(trace[name][0], _NEEDED)]
         wanted = _AMPLE if 2 * chains.sweeps < budget.cheap else _WANTED
         is_done = not moving and all(_has_mixed(trace[name][0], wanted) for name in sampled)
         if is_done or chains.sweeps >= budget.most:
             return unconverged
-        if flattening and chains.sweeps + budget.first <= budget.most:
-            chains.flatten(flattening)
+        if peaked and chains.sweeps + budget.first <= budget.most:
+            chains.flatten(peaked)
             joined(run(budget.first // 2, is_warm=False))
-            kept = []
+            kept, peaked = [], {}
         elif unconverged and 4 * chains.sweeps <= budget.most:
             # All so far was warm-up, and the tuning may be stale.
             joined(run(chains.sweeps // 8, is_warm=False))
@@ -143,8 +144,9 @@ def _flattens(peakedness: np.ndarray, tol: float) -> bool:
     This test is stricter than `_drifts`, because the fall can go on at the same rate for each doubling of
     the chain. On the State of the Union, 2.5% in the first round was the start of 15%.
     """
-    a, _, c = _thirds(mean := peakedness.mean(axis=1, keepdims=True))
-    return bool(1.5 * (a - c).item() > tol * c.item()) and _has_trend(mean)
+    first, _, last = _thirds(mean := peakedness.mean(axis=1, keepdims=True))
+    fall = 3 / 2 * (first - last)  # The centres of those thirds are two thirds of the sweeps apart.
+    return bool(fall > tol * last) and _has_trend(mean)
 
 
 def _has_trend(trace: np.ndarray) -> bool:

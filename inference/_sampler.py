@@ -35,6 +35,9 @@ from cotopic.models import Batch
 # Normal sites start at their modes, which vary less than draws do, and would shrink a learned covariance. So
 # the parameters wait for this many moves, which is the shortest warm-up.
 _SPREADING_MOVES = 8
+# How far a flattened topic moves toward the mean topic. On the State of the Union, a half gives a perplexity
+# 0.5% worse. The whole way would erase the clusters of a model that gives each document one topic.
+_FLATTENING = 0.75
 
 
 class Chain(NamedTuple):
@@ -143,7 +146,7 @@ class Sampler(Method):
         return Chain(position, tunings, optimizer, summary), score
 
     def flattened(self, state: Chain, batch: Batch, axes: Mapping[str, int]) -> Position:
-        """Return the position with each topic moved halfway to the mean topic. `axes` are those of the words.
+        """Return the position with each topic moved toward the mean topic. `axes` are those of the words.
 
         Under a sparse prior, a word enters a new topic only rarely, but leaves a wrong one at once. So topics
         that are too peaked take hundreds of sweeps to flatten, and topics that are too flat soon sharpen.
@@ -155,8 +158,8 @@ class Sampler(Method):
             across = tuple(other for other in range(topics.ndim) if other != axis)
             sizes, prior = topics.sum(axis, keepdims=True), site.form.value(site.prior)
             pooled = (topics / sizes).sum(across, keepdims=True) * (prior / prior.sum(across, keepdims=True))
-            halfway = (topics + sizes * pooled / pooled.sum(axis, keepdims=True)) / 2
-            position[name] = jnp.log(site.form.internal(halfway))
+            pooled *= sizes / pooled.sum(axis, keepdims=True)
+            position[name] = jnp.log(site.form.internal(topics + _FLATTENING * (pooled - topics)))
         return position
 
     def trace(self, state: Chain, batch: Batch) -> Trace:

@@ -172,14 +172,17 @@ class Embedding:
         """Return the vectors of new documents among these landmarks, under each candidate.
 
         A document lies among its nearest neighbours. The more its sentence vector chooses those, the less
-        they say about its words. So by that share its words' part is the mean of where its words are used.
+        they say about its words. So by that share, its words count as the mean of where they are used, both
+        in choosing the neighbours and in its own vector.
         """
-        links = self.search.links(documents, self.points(0), self.share).power(self.link_power)
         if not (self.by_words and self.projection) or (sentences := documents.sentences) is None:
+            links = self.search.links(documents, self.points(0), self.share).power(self.link_power)
             return [unit(links @ known) for known in self.vectors]
         having, placed = normalize(self.features.T, "l1"), []
         for words, known in zip(self.by_words, self.vectors, strict=True):
             folded = unit(documents.features @ (having @ (words - words.mean(axis=0))))
+            some, landmarks = documents._replace(vectors=folded), Points(self.features, words, self.sentences)
+            links = self.search.links(some, landmarks, self.share, embedded=self.share).power(self.link_power)
             own = unit(self.share * folded + (1 - self.share) * unit(links @ words))
             placed.append(self.projection.move(self.projection.join(sentences, own), links @ known))
         return placed

@@ -66,14 +66,23 @@ class NeighbourSearch(NamedTuple):
         return self.links(Points.of_features(features), Points.of_features(among), but_self=but_self)
 
     def links(
-        self, some: Points, others: Points, share: float = 0.0, *, but_self: bool = False
+        self,
+        some: Points,
+        others: Points,
+        share: float = 0.0,
+        *,
+        embedded: float = 0.0,
+        but_self: bool = False,
     ) -> sparse.csr_array:
-        """Return the same for documents whose sentence vectors have this `share` in the similarity."""
+        """Return the same for documents whose sentence vectors have this `share` in the similarity.
+
+        Of the rest, the part `embedded` goes to the documents' embedding instead of their features.
+        """
         terms = some.features.copy()
         if np.diff(terms.indptr).max(initial=0) > self.n_terms:
             terms.data[ranks(terms.tocoo().row, terms.data) >= self.n_terms] = 0
             terms.eliminate_zeros()
-        kernel = Kernel(words=1 - share, sentences=share)
+        kernel = Kernel(words=(1 - share) * (1 - embedded), region=(1 - share) * embedded, sentences=share)
         return kernel.links(some._replace(features=terms), others, self.n, but_self=but_self)
 
 

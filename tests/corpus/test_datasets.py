@@ -47,7 +47,7 @@ def test_newsgroups_hold_their_bodies_and_no_routing_header(dataset):
         ["people", "subject"],
     )
     texts = list(corpus.texts)
-    assert 0.55 < np.mean(["writes:" in text for text in texts]) < 0.65  # Most posts are replies.
+    assert sum("writes:" in text for text in texts) == 10_295  # as in the archive's own bodies
     assert np.mean(["Path: " in text or "Xref: " in text for text in texts]) < 0.01  # A few posts quote one.
 
 

@@ -12,7 +12,7 @@ from experiments._harness import Row, Run, grid
 from experiments.mdc_corpora import SEEDS, load, summary
 from experiments.short_texts import accuracy
 
-CORPORA = ["r8", "tweets", "sanders-r", "stackoverflow"]
+CORPORA = ["r8", "tweets", "sanders-r", "stackoverflow", "banking77", "gnad"]
 Edit = Callable[[list[Step]], list[Step]]
 
 

@@ -214,16 +214,17 @@ def dense(batch):
         numpyro.sample("words", words, obs=batch.counts.todense())
 
 
-@pytest.mark.parametrize("model", [normalised, dense])
+@pytest.mark.parametrize(("model", "tolerance"), [(normalised, 0.05), (dense, 0.1)])
 @exhaustive
-def test_another_spelling_of_lda_gives_its_fit(model):
+def test_another_spelling_of_lda_gives_its_fit(model, tolerance):
+    """A dense likelihood hides the tokens' topics, so its counts are drawn only with matched moments."""
     plain = inference.fit(
         KEY, partial(models.lda, n_topics=4, doc_topic_prior=0.3, topic_word_prior=0.2), COUNTS
     )
     other = inference.fit(KEY, model, COUNTS)
     assert cosines(plain.means["topic_words"], other.means["topic_words"]).diagonal().min() > 0.999
     assert other.deviations["topic_words"].sum() == pytest.approx(
-        plain.deviations["topic_words"].sum(), rel=0.05
+        plain.deviations["topic_words"].sum(), rel=tolerance
     )
     assert np.abs(other.infer(COUNTS)["proportions"] - plain.infer(COUNTS)["proportions"]).mean() < 0.01
 

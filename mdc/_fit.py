@@ -166,10 +166,16 @@ class Search:
         return Clustering(labels, information(self.graph, labels), self.steps, levels)
 
     def _next_merge(self, name: str) -> int | None:
-        """Return the count that the next move of `name` merges down to, if it merges to a known count."""
-        for step in self.steps[len(self.history) + 1 :]:
-            if step.variable == name and step.move not in IN_PLACE:
-                return step.n_clusters if step.move in MERGING and step.n_clusters != "auto" else None
+        """Return the count that the next move of `name` merges down to, or None if it makes no merge.
+
+        An automatic count may need every cluster, so they are all kept while a step remains to fill them.
+        """
+        later = (step for step in self.steps[len(self.history) + 1 :] if step.variable == name)
+        for steps_between, step in enumerate(later):
+            if step.move in MERGING and step.n_clusters == "auto":
+                return None if steps_between else 1
+            if step.move not in IN_PLACE:
+                return int(step.n_clusters) if step.move in MERGING and step.n_clusters else None
         return None
 
     def _reweigh(self, name: str) -> None:

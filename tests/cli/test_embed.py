@@ -44,7 +44,7 @@ def test_rounds_embed_once_and_the_model_embeds_new_text(survey, tmp_path, encod
     [
         ("cluster", "encoder"),
         ("cluster", "file"),
-        ("topics", "file"),
+        pytest.param("topics", "file", marks=pytest.mark.exhaustive),
         pytest.param("topics", "encoder", marks=pytest.mark.exhaustive),
     ],
 )

@@ -40,6 +40,7 @@ def with_a_level(batch):
         numpyro.sample("y", dist.Normal(level), obs=batch["y"])
 
 
+@pytest.mark.exhaustive
 def test_a_researchers_program_gives_what_it_gives_on_one_device(mesh):
     data = {"counts": TRUTH.counts, "y": RESPONSE}
     alone, shared = (inference.fit(KEY, with_a_level, data, mesh=where, **SHORT) for where in (None, mesh))

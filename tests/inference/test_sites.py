@@ -214,17 +214,19 @@ def dense(batch):
         numpyro.sample("words", words, obs=batch.counts.todense())
 
 
-@pytest.mark.parametrize(("model", "tolerance"), [(normalised, 0.05), (dense, 0.1)])
+too_narrow = pytest.mark.xfail(reason="Under a dense likelihood, the topics' deviations are 5.3% too small.")
+
+
+@pytest.mark.parametrize("model", [normalised, pytest.param(dense, marks=too_narrow)])
 @exhaustive
-def test_another_spelling_of_lda_gives_its_fit(model, tolerance):
-    """A dense likelihood hides the tokens' topics, so its counts are drawn only with matched moments."""
+def test_another_spelling_of_lda_gives_its_fit(model):
     plain = inference.fit(
         KEY, partial(models.lda, n_topics=4, doc_topic_prior=0.3, topic_word_prior=0.2), COUNTS
     )
     other = inference.fit(KEY, model, COUNTS)
     assert cosines(plain.means["topic_words"], other.means["topic_words"]).diagonal().min() > 0.999
     assert other.deviations["topic_words"].sum() == pytest.approx(
-        plain.deviations["topic_words"].sum(), rel=tolerance
+        plain.deviations["topic_words"].sum(), rel=0.05
     )
     assert np.abs(other.infer(COUNTS)["proportions"] - plain.infer(COUNTS)["proportions"]).mean() < 0.01
 

@@ -39,7 +39,6 @@ EDITS: dict[str, Edit] = {
     "no annealing": _every(doubt=1e-6),
     "no reweighing": _without_reweighing,
     "no tree": _without_tree,
-    "one round": lambda steps: [*steps[:2], steps[-1]],
     "always even sizes": partial(_with_balance, 1.0),
     "never even sizes": partial(_with_balance, 0.05),
 }

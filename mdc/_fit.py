@@ -208,9 +208,8 @@ class Search:
             )
             step = step._replace(n_clusters=count)
         if step.balance == "auto" and (step.move == "link" or name not in self._balances):
-            count, earlier = int(step.n_clusters or count_clusters(labels)), self._balances.get(name)
-            features, objective = problem.features, problem.objective
-            self._balances[name] = learned_balance(rng, features, labels, count, objective, earlier)
+            count = int(step.n_clusters or count_clusters(labels))
+            self._balances[name] = learned_balance(rng, problem.features, labels, count, problem.objective)
         return step._replace(balance=self._balances[name]) if step.balance == "auto" else step
 
 

@@ -97,23 +97,15 @@ def link(features: Features, labels: np.ndarray, balance: float, owners: Sequenc
 
 
 def learned_balance(
-    rng: np.random.Generator,
-    features: Features,
-    labels: np.ndarray,
-    n_clusters: int,
-    objective: Objective,
-    earlier: float | None = None,
+    rng: np.random.Generator, features: Features, labels: np.ndarray, n_clusters: int, objective: Objective
 ) -> float:
     """Return a balance that suits the sizes of `n_clusters` groups, judged from the finer `labels`.
 
     It rises, without a jump, with the product of two signs: the groups' evenness, and the score of an even
     cut relative to a moderate one. Either extreme can waste clusters on a few stray elements: a low balance
     if the clusters are faint, and a high one if they share few words. So the balance then moves towards
-    `INFORMATIVE` until its cut keeps most of the information. A later cut keeps the `earlier` balance, but
-    checks a low one again, since a new split can have set a few stray elements apart.
+    `INFORMATIVE` until its cut keeps most of the information.
     """
-    if earlier is not None and earlier >= INFORMATIVE:
-        return earlier
     validation = _Validation.of(rng, features, labels, objective)
 
     @cache
@@ -122,9 +114,8 @@ def learned_balance(
 
     if (most := gains(INFORMATIVE)[0]) <= 0:
         return 1.0
-    if (balance := earlier) is None:
-        evenness = _evenness(features, labels, n_clusters) * sum(gains(1.0)) / sum(gains(INFORMATIVE))
-        balance = float(LEAST_BALANCE ** np.interp(evenness, [UNEVEN, EVEN], [1, 0]))
+    evenness = _evenness(features, labels, n_clusters) * sum(gains(1.0)) / sum(gains(INFORMATIVE))
+    balance = float(LEAST_BALANCE ** np.interp(evenness, [UNEVEN, EVEN], [1, 0]))
     while gains(balance)[0] < most * np.interp(balance, [0, 1], LEAST_KEPT):
         balance = min(2 * balance, INFORMATIVE)
     return balance

@@ -23,13 +23,14 @@ def annealed(
     graph: InteractionGraph,
     n_clusters: Counts,
     *,
-    most_rounds: int = 2,
+    most_rounds: int = 1,
     tries: int = 1,
     balance: float | Literal["auto"] = 1.0,
 ) -> list[Step]:
     """Return the default schedule: find twice as many clusters as are wanted, and cut their tree.
 
-    Each further round splits the clusters and cuts their tree again.
+    That is one round. Each further one splits the clusters and cuts their tree again, and with no round the
+    wanted count is annealed directly.
 
     In a star, the other variables stay unclustered meanwhile, since their clusters could only hold less
     information about the first. They follow, and those with no count get one from the data. In any other

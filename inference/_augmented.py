@@ -36,7 +36,7 @@ from cotopic.models import Batch, PoissonWords
 Position = dict[str, Any]
 
 # The floor of a value that the program sees. Its logarithm and its reciprocal are finite in float32.
-_LEAST = 1e-30
+LEAST = 1e-30
 
 
 class Terms(NamedTuple):
@@ -71,7 +71,7 @@ class Augmented:
 
     def internal(self, position: Position, name: str) -> Array:
         """Return a Dirichlet, Beta or Gamma site's internal value at this position."""
-        return jnp.maximum(jnp.exp(self.logs(position, name)), _LEAST)
+        return jnp.maximum(jnp.exp(self.logs(position, name)), LEAST)
 
     def placed(self, name: str, unconstrained: Array) -> Array:
         """Return a site's entry of a position, from an array in the program's layout."""
@@ -87,7 +87,7 @@ class Augmented:
         def unconstrained(name: str) -> Any:
             value = trace[name]["value"]
             if name in self.kernels.families:
-                return jnp.log(jnp.maximum(self.form(name).internal(value), _LEAST))
+                return jnp.log(jnp.maximum(self.form(name).internal(value), LEAST))
             return value if name in self.program.sites.discrete else to_support(trace[name]).inv(value)
 
         return {name: self.placed(name, unconstrained(name)) for name in self.program.layouts}
@@ -187,4 +187,4 @@ class Augmented:
 
 def _counted(counts: Array, probabilities: Array) -> Array:
     """Return counts * log(probabilities), whose derivatives are zero wherever a count is."""
-    return counts * jnp.log(jnp.where(counts > 0, probabilities + _LEAST, 1))
+    return counts * jnp.log(jnp.where(counts > 0, probabilities + LEAST, 1))

@@ -1,9 +1,11 @@
 """What is kept of a chain: every global site's mean and variance, and the small sites' draws."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array
 
 from cotopic.inference._conjugate import Conjugate, family_of
@@ -68,6 +70,25 @@ class Summary(NamedTuple):
         draws = {name: rows.at[row].set(values[name], mode="drop") for name, rows in self.draws.items()}
         scales = {name: averaged(old, posteriors[name].scale) for name, old in self.scales.items()}
         return Summary(count, means, variances, draws, scales)
+
+    def unbiased(self, families: Mapping[str, str]) -> Self:
+        """Return the summary with the variance that a short chain misses added to each conjugate site's.
+
+        Correlated sweeps vary less about their own mean than about the posterior's. In a Gibbs sampler their
+        autocorrelation is at least the share of the variance that lies between sweeps (Liu, Wong and Kong
+        1994), and `missed` is the variance of the mean of such an autoregression.
+        """
+        variances, n = dict(self.variances), int(self.sweeps)
+        for name, internal in self.scales.items():
+            mean, total = np.asarray(self.means[name], float), np.asarray(variances[name], float)
+            scale = np.moveaxis(np.atleast_1d(internal), 0, -1)
+            scale = scale.reshape(mean.shape) if scale.size == mean.size else scale
+            within = mean / scale if families[name] == "gamma" else mean * (1 - mean) / (scale + 1)
+            between = np.maximum(total - within, 0)
+            rho = between / (total + 1e-300) * (1 - 1e-4)
+            missed = ((1 + rho) / (1 - rho) - 2 * rho * (1 - rho**n) / n / (1 - rho) ** 2) / n
+            variances[name] = (total + between * missed / (1 - missed)).astype(self.variances[name].dtype)
+        return self._replace(variances=variances)
 
     def sample(self, key: Array, program: Program, batch: Batch) -> dict[str, Any]:
         """Return one draw of the global sites: a kept one, or one with a larger site's mean and variance."""

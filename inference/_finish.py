@@ -18,6 +18,7 @@ from cotopic.inference._chains import Chains, joined
 from cotopic.inference._draws import MOST_DRAWN, Summary
 from cotopic.inference._driver import drifts
 from cotopic.inference._kernels import Kernel, choose_kernels
+from cotopic.inference._merging import Merger
 from cotopic.inference._method import Values
 from cotopic.inference._plan import Plan
 from cotopic.inference._posterior import Posterior
@@ -51,7 +52,7 @@ def finished(
     chains.start(fit, jax.tree.map(lambda value: value[None], fit._values(program)))
     unconverged = _run_to_convergence(chains, budget, tol, show)
     summary = jax.tree.map(lambda leaf: leaf[0], jax.device_get(chains.state.summary))
-    summary = _blended(summary, fit, chains, budget)
+    summary = _blended(summary.unbiased(chains.sampler.kernels.families), fit, chains, budget)
     deviations = {name: np.asarray(np.sqrt(variance)) for name, variance in summary.variances.items()}
     news: dict[str, Any] = {"means": summary.means, "deviations": deviations, "n_sweeps": chains.sweeps}
     plan = Plan.of_conjugate_steps(program).sampled(chains.sampler.kernels)
@@ -62,8 +63,9 @@ def _run_to_convergence(chains: Chains, budget: Budget, tol: float, show: Callab
     """Run the chain in rounds that double its length, and return the sites that did not converge.
 
     A site that NUTS moves, or a conjugate one with no axis of words, must have mixed. Any other must have
-    stopped drifting. If the first round shows that the variational topics were too peaked, they are
-    flattened at once, and the chain warms up again.
+    stopped drifting. The variational steps can leave two faults that the chain would undo only slowly:
+    topics that are too peaked, and a topic in two halves. Either is undone at once, and the chain warms up
+    again.
     """
 
     def run(n_sweeps: int, is_warm: bool) -> Iterator[dict[str, np.ndarray]]:
@@ -71,27 +73,38 @@ def _run_to_convergence(chains: Chains, budget: Budget, tol: float, show: Callab
             show(description=f"sampling, sweep {chains.sweeps}", total=None)
             yield part
 
+    def has_room() -> bool:
+        return chains.sweeps + budget.first <= budget.most
+
     program, kernels = chains.sampler.program, chains.sampler.kernels
     sampled = kernels.having(Kernel.NUTS) + [
         name
         for name in kernels.having(Kernel.GIBBS)
         if name in program.sites.shared and not _word_axes(program.layouts[name], chains.batch)
     ]
-    start = joined(run(budget.first // 2, is_warm=False))
+    start, merger = joined(run(budget.first // 2, is_warm=False)), Merger(chains)
+    if has_room() and (merges := merger.find()):
+        merger.merge(merges)
+        joined(run(budget.first // 2, is_warm=False))
     others, kept = [name for name in start if name not in sampled], list[dict[str, np.ndarray]]()
     peaked = {name: axes[-1] for name in others if (axes := _word_axes(program.layouts[name], chains.batch))}
     while True:
         kept += run(min(chains.sweeps, budget.most - chains.sweeps), is_warm=True)
         trace = joined(kept)
         peaked = {name: axis for name, axis in peaked.items() if _flattens(trace[name][0], tol)}
-        moving = [n for n in others if n in peaked or _drifts(start[n][0, 0], trace[n][0], tol)]
+        merges = {} if peaked else merger.find()
+        faulty = [*peaked, *(merger.sites if merges else ())]
+        moving = [n for n in others if n in faulty or _drifts(start[n][0, 0], trace[n][0], tol)]
         unconverged = moving + [name for name in sampled if not _has_mixed(trace[name][0], _NEEDED)]
         wanted = _AMPLE if 2 * chains.sweeps < budget.cheap else _WANTED
         is_done = not moving and all(_has_mixed(trace[name][0], wanted) for name in sampled)
         if is_done or chains.sweeps >= budget.most:
             return unconverged
-        if peaked and chains.sweeps + budget.first <= budget.most:
-            chains.flatten(peaked)
+        if faulty and has_room():
+            if peaked:
+                chains.flatten(peaked)
+            else:
+                merger.merge(merges)
             joined(run(budget.first // 2, is_warm=False))
             kept, peaked = [], {}
         elif unconverged and 4 * chains.sweeps <= budget.most:

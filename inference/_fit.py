@@ -12,6 +12,7 @@ from jax.sharding import Mesh
 from jaxtyping import Array
 from numpyro.infer import ELBO
 
+from cotopic.corpus import option
 from cotopic.inference._budget import FEWEST_SWEEPS
 from cotopic.inference._conjugate import GUIDES
 from cotopic.inference._driver import Driver, Run, moving
@@ -133,7 +134,8 @@ def fit(
     elif unconverged:
         message = (
             f"The sampler had not converged on the site {', '.join(map(repr, unconverged))} after "
-            f"{posterior.n_sweeps:,} sweeps, so do not trust its mean or deviation. Raise max_sweeps. "
+            f"{posterior.n_sweeps:,} sweeps, so do not trust its mean or deviation. "
+            f"Raise {option('max_sweeps').rstrip('=')}. "
             "If you wrote the model, it can also help to standardise its columns or to tighten its priors."
         )
         warnings.warn(message, ConvergenceWarning, stacklevel=2)

@@ -80,6 +80,13 @@ class Options:
         in_python="a mapping from names to lists of keywords",
         role="fit",
     )
+    max_sweeps: int | None = _flag(
+        values.whole(32, 2**31),
+        "N",
+        "let the sampler run this long, if it warns that it has not converged (default: a minute's work)",
+        commands=("topics",),
+        role="fit",
+    )
     budget: Any = _flag(
         values.whole(0, MOST_GROUPS),
         "N",

@@ -102,7 +102,10 @@ def _fit(run: Run, k: int, program: Callable[..., Any] | None) -> tuple[Any, Fig
     """Return the model and its held-out perplexity, which comes from a first fit on fewer documents."""
 
     def fit(step: str, documents: Any) -> Any:
-        return run.fit(step, cotopic.LDA(k, model=program, random_state=run.options.seed), documents)
+        model = cotopic.LDA(
+            k, model=program, max_sweeps=run.options.max_sweeps, random_state=run.options.seed
+        )
+        return run.fit(step, model, documents)
 
     corpus, topics = run.corpus, counted(k, "topic")
     held = run.hold_out()

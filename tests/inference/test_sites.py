@@ -214,10 +214,7 @@ def dense(batch):
         numpyro.sample("words", words, obs=batch.counts.todense())
 
 
-too_narrow = pytest.mark.xfail(reason="Under a dense likelihood, the topics' deviations are 5.3% too small.")
-
-
-@pytest.mark.parametrize("model", [normalised, pytest.param(dense, marks=too_narrow)])
+@pytest.mark.parametrize("model", [normalised, dense])
 @exhaustive
 def test_another_spelling_of_lda_gives_its_fit(model):
     plain = inference.fit(

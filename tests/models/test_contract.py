@@ -144,9 +144,6 @@ def test_author_topic_finds_each_authors_interests():
 
 
 @exhaustive
-@pytest.mark.xfail(
-    reason="Two halves of a topic merge only by a random walk, which takes thousands of sweeps."
-)
 def test_hdp_leaves_the_spare_topics_unused():
     case, means, order = found("hdp")
     assert set(case.estimator.unused_topics(case.corpus)) == set(range(10)) - set(order)

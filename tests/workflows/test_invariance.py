@@ -45,6 +45,11 @@ def test_a_functions_keywords_are_its_commands_flags_with_the_same_defaults(line
     assert all(vars(options)[each.name] == each.default for each in others if each.name != "out")
 
 
+@pytest.mark.filterwarnings("ignore:The sampler had not converged")
+def test_max_sweeps_reaches_the_sampler(survey):
+    assert cotopic.topics(survey, k=2, hold_out=0, max_sweeps=64).model.posterior_.n_sweeps == 64
+
+
 def test_a_function_writes_what_its_command_does_and_force_keeps_what_was_there(on_survey, survey, tmp_path):
     (tmp_path / "documents.csv").write_text("earlier")
     result = cotopic.topics(survey, k=2, seed=1, label="score")

@@ -47,6 +47,7 @@ from cotopic.labelling import (
     likely_mistakes,
     mdc_ensemble,
     unknown_words,
+    warn_of_missing_classes,
 )
 from cotopic.runtime import Checkpoint, Devices, PathLike, check_count, saved
 
@@ -214,6 +215,8 @@ class ClusterLabeller(Plots, Estimator):
             self._relabel()
         if not hasattr(self, "labels_"):
             raise ValueError("No question has an answer yet. To replace the skipped ones, call ask.")
+        if record.kind == "class" and self.classes is None:
+            warn_of_missing_classes(np.unique(record.given()[1], return_counts=True)[1])
         return self.labels_.copy()
 
     def withdraw(self, rows: Iterable[int]) -> None:

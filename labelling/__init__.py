@@ -1,6 +1,9 @@
 """A label for every document, from a codebook and from the answers to a few questions."""
 
-from cotopic.labelling._answers import check_size as check_size
+from cotopic.labelling._answers import (
+    check_size as check_size,
+    warn_of_missing_classes as warn_of_missing_classes,
+)
 from cotopic.labelling._arrivals import (
     themes_by_vocabulary as themes_by_vocabulary,
     themes_of_arrivals as themes_of_arrivals,

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from cotopic.corpus import NONE, classes_in, is_none, label_set, unlabelled
+from cotopic.corpus import NONE, classes_in, is_none, label_set, option, unlabelled
 from cotopic.runtime import is_count, saved
 
 Kind = Literal["class", "labels", "number"]  # what an answer is
@@ -166,4 +166,18 @@ def check_size(n_answers: int, name: str) -> None:
         raise ValueError(
             f"{name} would make {n_answers:,} answers, over the limit of {MOST_ANSWERS:,}. "
             "With so many labels, train a classifier."
+        )
+
+
+def warn_of_missing_classes(n_answers: np.ndarray) -> None:
+    """Warn if the answers, counted by class, leave open how many classes there are.
+
+    Twenty different answers look the same whether there are twenty classes or eighty, and the accuracy can
+    be 0.8 or 0.2. No model of confidence can tell which.
+    """
+    if np.sum(n_answers == 1) > n_answers.sum() / 2:
+        warnings.warn(
+            "Most answers are the only one of their class, so more classes may be missing than the "
+            f"confidence allows for. Answer more questions, or list the classes with {option('classes')}.",
+            stacklevel=3,
         )

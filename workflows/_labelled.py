@@ -9,9 +9,9 @@ import numpy as np
 from cotopic import report
 from cotopic.analysis import Shares
 from cotopic.corpus import as_text, unlabelled
-from cotopic.labelling import answers_of
+from cotopic.labelling import answers_of, warn_of_missing_classes
 from cotopic.report import Figure, Findings, Grouping, Report, Share, Table, counted, shown
-from cotopic.workflows._interface import option, warn, working
+from cotopic.workflows._interface import working
 from cotopic.workflows._labelling import Labelling
 from cotopic.workflows._novel import with_themes
 from cotopic.workflows._outcome import Outcome, described, numbered
@@ -127,7 +127,8 @@ def _of_labels(run: Run, model: Any, given: list[int], asking: Report) -> Outcom
         }
         as_labelled = table["documents"] / len(corpus)  # until an audit
         groups = {**table, "share": np.where(np.isnan(table["share"]), as_labelled, table["share"]), **texts}
-        _warn_of_unseen_classes(model, table["answers"])
+        if model.classes is None and not model.multilabel:
+            warn_of_missing_classes(table["answers"])
     basis = [counted(len(given), "answer")] * bool(given) + ["the codebook"] * (model.classes is not None)
     page = replace(
         asking,
@@ -143,14 +144,6 @@ def _of_labels(run: Run, model: Any, given: list[int], asking: Report) -> Outcom
         **found.columns,
     }
     return Outcome(columns, page, found.grouping, groups, found.shares, found.mailboxes)
-
-
-def _warn_of_unseen_classes(model: Any, n_answers: np.ndarray) -> None:
-    if model.classes is None and not model.multilabel and np.sum(n_answers == 1) > n_answers.sum() / 2:
-        warn(
-            "Most answers are the only one of their class, so more classes may be missing than the "
-            f"confidence allows for. Answer more questions, or list the classes with {option('classes')}."
-        )
 
 
 def _next_step(n_waiting: int, is_measured: bool) -> str:

@@ -1,4 +1,5 @@
 import copy
+import warnings
 
 import numpy as np
 import pytest
@@ -130,6 +131,15 @@ def test_a_skipped_region_is_asked_about_again_and_its_class_appears_late(defaul
     [row] = default.ask(1)
     assert Y[row] == "business" and row not in first
     assert list(default.spread(["business"])) == list(Y)
+
+
+def test_answers_that_all_differ_warn_until_classes_repeat():
+    labeller = quick(4)
+    with pytest.warns(UserWarning, match="more classes may be missing.*classes="):
+        spread(labeller)
+    labeller.ask(14)
+    with warnings.catch_warnings(action="error"):
+        spread(labeller)
 
 
 def test_earlier_answers_are_kept_and_can_be_corrected():

@@ -12,7 +12,8 @@ from experiments._harness import Row, Run, grid
 from experiments.mdc_corpora import SEEDS, load, summary
 from experiments.short_texts import accuracy
 
-CORPORA = ["r8", "tweets", "sanders-r", "stackoverflow", "banking77", "gnad"]
+CORPORA = ["r8", "tweets", "sanders-r", "stackoverflow", "banking77", "gnad", "r8, small"]
+SMALL = 1500  # documents, among which many words occur only once or twice
 Edit = Callable[[list[Step]], list[Step]]
 
 
@@ -27,7 +28,8 @@ def _without_reweighing(steps: list[Step]) -> list[Step]:
 def _without_tree(steps: list[Step]) -> list[Step]:
     """Return steps that anneal the final count directly, with as many passes in all."""
     count, later = steps[-1].n_clusters, sum(step.passes for step in steps[2:])
-    return [steps[0]._replace(n_clusters=count), steps[1]._replace(passes=steps[1].passes + later)]
+    last = steps[1]._replace(passes=steps[1].passes + later, quench=steps[-1].quench)
+    return [steps[0]._replace(n_clusters=count), last]
 
 
 def _with_balance(balance: float, steps: list[Step]) -> list[Step]:
@@ -51,7 +53,9 @@ CONSTANTS: dict[str, tuple[str, Any]] = {
 
 
 def without(corpus: str, part: str, seed: int, quick: bool) -> Row:
-    documents, classes, n_classes = load(corpus, seed, quick)
+    documents, classes, n_classes = load(corpus.removesuffix(", small"), seed, quick)
+    if corpus.endswith(", small"):
+        documents, classes = documents[:SMALL], classes[:SMALL]
     steps = schedules.annealed(InteractionGraph.from_corpus(documents), n_classes, balance="auto")
     steps = EDITS.get(part, list)([step for step in steps if step.variable == "documents"])
     name, value = CONSTANTS.get(part, ("", None))

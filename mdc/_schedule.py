@@ -35,6 +35,8 @@ class Step(NamedTuple):
         doubt: The annealing level: the part of an element that lies outside its best cluster at first. At 0
             the step uses the published correction loop.
         balance: How strongly even sizes are preferred, from 0 to 1. "auto" learns it, once for a variable.
+        quench: How many passes without annealing follow the others. Annealing can end with a whole group
+            shared evenly between two clusters, and chance would then cut that group in two.
     """
 
     variable: str
@@ -44,6 +46,7 @@ class Step(NamedTuple):
     passes: int = 2
     doubt: float = 0.0
     balance: float | Literal["auto"] = 1.0
+    quench: int = 0
 
 
 def checked_schedule(schedule: Iterable[Any], graph: InteractionGraph) -> list[Step]:
@@ -82,8 +85,8 @@ def _check(step: Step, graph: InteractionGraph, before: Any) -> None:
     graph._check_variable(step.variable)
     if not callable(step.move) and step.move not in (*MOVES, *IN_PLACE):
         raise ValueError(f"move must be one of {', '.join((*MOVES, *IN_PLACE))}, or a function.")
-    if not is_count(step.tries) or not is_count(step.passes, 0):
-        raise ValueError("tries must be an integer of at least 1, and passes one of at least 0.")
+    if not is_count(step.tries) or not is_count(step.passes, 0) or not is_count(step.quench, 0):
+        raise ValueError("tries must be an integer of at least 1, and passes and quench ones of at least 0.")
     if not isinstance(step.doubt, Real) or not 0 <= step.doubt < 1:
         raise ValueError("doubt must be at least 0 and below 1.")
     if step.balance != "auto" and not (isinstance(step.balance, Real) and 0 <= step.balance <= 1):

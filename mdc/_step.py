@@ -42,7 +42,7 @@ def run_step(
     """
     layout, devices = problem.layout, problem.devices
     starts = [_moved(rng, problem, labels, step) for _ in range(step.tries)]
-    if not step.passes and step.tries == 1:
+    if not step.passes + step.quench and step.tries == 1:
         return starts[0]
     count, cells = max(map(count_clusters, starts)), max(layout.blocks.values.size, len(layout.weights))
     is_published = not step.doubt and problem.balance == 1 and problem.objective == MutualInformation()
@@ -53,12 +53,15 @@ def run_step(
     passes = np.int32(np.ceil(step.passes * problem.balance**2))
     level = np.float32(step.doubt * problem.balance)
     weight = np.float32(size_weight(problem.features, problem.balance))
-    pinned, cooling = devices.put((problem.pinned, Cooling(passes, level, weight)))  # type: ignore[arg-type]
+    cold_passes = np.int32(round(step.quench * problem.balance**2))
+    stages = (passes, level, weight), (cold_passes, np.float32(0), weight)
+    pinned, (cooling, quench) = devices.put((problem.pinned, list(map(Cooling._make, stages))))
 
     def attempt(start: Any) -> tuple[Any, Any]:
         if is_published:
-            return correct(layout, start, pinned, cooling.passes, capacity)
-        return anneal(layout, start, pinned, cooling, capacity, problem.objective)
+            return correct(layout, start, pinned, cooling.passes + quench.passes, capacity)
+        found = anneal(layout, start, pinned, cooling, capacity, problem.objective)
+        return anneal(layout, found[0], pinned, quench, capacity, problem.objective) if cold_passes else found
 
     stacked = np.stack([padded(start, ABSENT) for start in starts])
     results = _results(attempt, stacked, devices, parallel_tries)

@@ -16,6 +16,7 @@ Counts = int | Mapping[str, int]
 # Doubling a few clusters would leave a small group inside a large one. With 40, R8 varies more.
 FEWEST_LEAVES = 48
 HOT, WARM = 0.5, 0.4  # the annealing levels of a random start, and of clusters that are worth keeping
+QUENCH = 2  # With none, 19 of 60 fits to planted blocks cut a block in two. With one, 1 fit does.
 _ITCC_COLUMNS = 128
 
 
@@ -63,7 +64,11 @@ def annealed(
     if len(counts) > 1 or not star:
         steps += rounds(first)
         steps += [Step(name, "correct", passes=3, doubt=0.1, balance=balance) for name in [*others, first]]
-    return steps
+    last = {step.variable: place for place, step in enumerate(steps)}.values()
+    return [
+        step._replace(quench=QUENCH) if place in last and step.passes else step
+        for place, step in enumerate(steps)
+    ]
 
 
 def leaves(variable: str, n_clusters: int, tries: int = 1, reweigh: bool = True) -> list[Step]:

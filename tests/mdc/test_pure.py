@@ -52,4 +52,4 @@ def test_on_an_accelerator_a_large_table_takes_few_sequential_steps(monkeypatch)
     monkeypatch.setattr(_step, "anneal", counted)
     schedule = mdc.schedules.annealed(graph := mdc.InteractionGraph({("documents", "words"): X}), 4)
     labels = mdc.fit(KEY, graph, schedule[:3]).labels["documents"]
-    assert visits == [6] * 3 and adjusted_rand_score(truth, labels) > 0.9
+    assert visits == [6] * 4 and adjusted_rand_score(truth, labels) > 0.9

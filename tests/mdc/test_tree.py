@@ -93,3 +93,9 @@ def test_strays_are_flagged_and_make_no_cluster(with_vectors):
     for scores in (model.outlier_scores_, model.outlier_scores(corpus)):
         assert scores[:6].min() > max(scores[6:].max(), 0) and np.mean(scores[6:] > 0) < 0.03
     assert same_partition(model.labels_[6:], truth[6:])
+
+
+@pytest.mark.parametrize("seed", [3, 4, 7, 10])
+def test_with_fewer_clusters_than_groups_no_group_is_cut(seed):
+    X, truth = matrix(6, 240, 60)
+    assert len(set(zip(truth, MDC(5, random_state=seed).fit(X).labels_, strict=True))) == 6

@@ -15,7 +15,7 @@ from cotopic.mdc._anneal import Cooling, anneal, capacity_for
 from cotopic.mdc._correct import correct
 from cotopic.mdc._features import ABSENT, Features, compacted, count_clusters
 from cotopic.mdc._layout import bucket, padded
-from cotopic.mdc._moves import MOVES, Problem
+from cotopic.mdc._moves import MOVES, Problem, split
 from cotopic.mdc._objective import MutualInformation
 from cotopic.mdc._schedule import Step
 from cotopic.runtime import Devices
@@ -37,8 +37,8 @@ def run_step(
 
     Args:
         most: The largest count of the variable's steps, so that they can share one compiled kernel.
-        next_merge: The count that a later step merges down to. Deserted clusters are dropped if that
-            leaves it twice as many, since refilling them would only make clusters of unrelated elements.
+        next_merge: The count that a later step merges down to. Deserted clusters are then replaced only
+            as far as that step needs: it gets twice its count.
     """
     layout, devices = problem.layout, problem.devices
     starts = [_moved(rng, problem, labels, step) for _ in range(step.tries)]
@@ -68,9 +68,12 @@ def run_step(
     best = int(np.argmax([np.sum(scores, dtype=np.float64) for _, scores in results]))
     found, scores = results[best]
     found = found[: len(labels)]
-    if is_published or (next_merge and count_clusters(compacted(found)) >= 2 * next_merge):
+    if is_published:
         return compacted(found)
-    return compacted(_repopulated(starts[best], found, scores))
+    if not next_merge:
+        return compacted(_repopulated(starts[best], found, scores))
+    seeded = _with_pairs(compacted(found), scores, problem.known == ABSENT, min(count, 2 * next_merge))
+    return split(rng, problem, seeded, min(count, next_merge))  # Tiny clusters have no pair to spare.
 
 
 def size_weight(features: Features, balance: float) -> float:
@@ -111,6 +114,25 @@ def _repopulated(before: np.ndarray, after: np.ndarray, scores: np.ndarray) -> n
             gone = np.flatnonzero((before == cluster) & (after != cluster))
             after[gone[np.argsort(scores[gone])[: lacking[cluster]]]] = cluster
     return after
+
+
+def _with_pairs(labels: np.ndarray, scores: np.ndarray, is_free: np.ndarray, n_clusters: int) -> np.ndarray:
+    """Return the labels with new clusters, up to `n_clusters`, of the pairs of elements that fit worst.
+
+    Those may be the seed of a small group. A pair comes from one cluster, so that its two members are
+    related, and it leaves at least two behind.
+    """
+    labels, count, pairs = labels.copy(), count_clusters(labels), []
+    if count >= n_clusters:
+        return labels
+    for cluster in range(count):
+        members = np.flatnonzero((labels == cluster) & is_free)
+        n_spare = max(len(members) - FEWEST_MEMBERS, 0) // 2 * 2
+        pairs += list(members[np.argsort(scores[members], kind="stable")][:n_spare].reshape(-1, 2))
+    pairs.sort(key=lambda pair: scores[pair].sum())
+    for cluster, pair in zip(range(count, n_clusters), pairs, strict=False):
+        labels[pair] = cluster
+    return labels
 
 
 def _results(attempt: Callable[[Any], Any], starts: np.ndarray, devices: Devices, each: int) -> list[Any]:

@@ -99,3 +99,9 @@ def test_strays_are_flagged_and_make_no_cluster(with_vectors):
 def test_with_fewer_clusters_than_groups_no_group_is_cut(seed):
     X, truth = matrix(6, 240, 60)
     assert len(set(zip(truth, MDC(5, random_state=seed).fit(X).labels_, strict=True))) == 6
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_with_more_clusters_than_groups_no_cluster_mixes_two(seed):
+    X, truth = matrix(2, 120, 20, outside=0)
+    assert len(set(zip(truth, MDC(12, random_state=seed).fit(X).labels_, strict=True))) == 12

@@ -15,9 +15,11 @@ INSTALL := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check -
 demo: $(INSTALLED)
 	$(BIN)/cotopic demo --out results/demo --force
 
-# A GPU node often has no network, so this installs cotopic alone, and uses the libraries that PYTHON has.
+# A GPU node often has no network and no tools to build a wheel. So this copies the package into place,
+# and uses the libraries that PYTHON has.
 gpu:
-	$(PYTHON) -m pip install --quiet --no-deps --no-build-isolation --no-index --upgrade --target build/gpu .
+	rm -rf build/gpu && mkdir -p build/gpu && cp -R api build/gpu/cotopic
+	cp -R $(filter-out api,$(SOURCES)) corpus/datasets build/gpu/cotopic
 	PYTHONPATH=build/gpu:$$PYTHONPATH $(PYTHON) -m experiments.gpu --fresh $(ARGS)
 
 # The install compiles no bytecode. Unless the tests keep theirs, each subprocess compiles JAX and SciPy again.

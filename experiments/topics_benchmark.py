@@ -82,7 +82,7 @@ def fit_tomotopy(counts: sparse.csr_array, topics: int, seed: int, seconds: floa
         )
         stops.append((f"tomotopy, {model.global_step} sweeps", elapsed, topic_words))
 
-    while elapsed < seconds:
+    while elapsed < seconds or not model.global_step:  # Reading an untrained model's topics crashes it.
         elapsed += train(10)  # it learns its prior every ten sweeps
     stop()
     if sweeps > model.global_step:

@@ -50,7 +50,7 @@ def without(constant: str, job: str, seed: int, quick: bool) -> Row:
 def main(argv: list[str] | None = None) -> None:
     run = Run.from_arguments("constants", __doc__, argv)
     cases = [(constant, job) for constant, (_, jobs) in NEUTRAL.items() for job in jobs]
-    cases, seeds = ([("mdc._prepared.KNOWN_MASS", "known: Classic3")], [0]) if run.quick else (cases, SEEDS)
+    cases, seeds = ([("mdc._prepared.KNOWN_MASS", "known: tweets")], [0]) if run.quick else (cases, SEEDS)
     cases = [*dict.fromkeys(("", job) for _, job in cases), *cases]
     jobs = [j for c, job in cases for j in grid(constant=[c], job=[job], seed=seeds, quick=[run.quick])]
     means = run.jobs(without, jobs).groupby(["constant", "job"], sort=False)[["accuracy"]]

@@ -60,7 +60,7 @@ def test_the_published_table(quick):
 @pytest.mark.exhaustive
 def test_the_ablation(quick):
     table = quick(mdc_ablation, "ablation")
-    assert len(table) == 11 and table.Classic3.iloc[-1] > 0.9
+    assert len(table) == 10 and table.Classic3.iloc[-1] > 0.9
 
 
 @pytest.mark.exhaustive

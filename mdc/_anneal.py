@@ -20,7 +20,7 @@ from cotopic.mdc._layout import Block, Layout, cluster_table
 from cotopic.mdc._objective import Objective
 from cotopic.runtime import RUN
 
-LAST_LEVEL = 0.1  # The labels are each element's best cluster, so the memberships need not end hard.
+LAST_LEVEL = 0.1  # The labels are each element's best cluster. A step's `quench` settles the near ties.
 LOG_TEMPERATURES = -9.0, 3.0  # for scores in nats: from hard to even, on any table
 NEGLIGIBLE = -30.0  # a lower log-membership would lead to denormal numbers, which are slow
 LANES, WIDEST_SCATTER = 8, 56  # On a CPU, XLA compiles a scatter of narrow rows, and interprets a wide one.

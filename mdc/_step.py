@@ -17,6 +17,7 @@ from cotopic.mdc._features import ABSENT, Features, compacted, count_clusters
 from cotopic.mdc._layout import bucket, padded
 from cotopic.mdc._moves import MOVES, Problem, split
 from cotopic.mdc._objective import MutualInformation
+from cotopic.mdc._profiles import Profiles
 from cotopic.mdc._schedule import Step
 from cotopic.runtime import Devices
 
@@ -70,10 +71,10 @@ def run_step(
     found = found[: len(labels)]
     if is_published:
         return compacted(found)
-    if not next_merge:
-        return compacted(_repopulated(starts[best], found, scores))
-    seeded = _with_pairs(compacted(found), scores, problem.known == ABSENT, min(count, 2 * next_merge))
-    return split(rng, problem, seeded, min(count, next_merge))  # Tiny clusters have no pair to spare.
+    needed = next_merge or count
+    found = compacted(found if next_merge else _without_singletons(problem, compacted(found)))
+    seeded = _with_pairs(found, scores, problem.known == ABSENT, min(count, 2 * needed))
+    return split(rng, problem, seeded, min(count, needed))  # Tiny clusters have no pair to spare.
 
 
 def size_weight(features: Features, balance: float) -> float:
@@ -105,15 +106,16 @@ def _moved(rng: np.random.Generator, problem: Problem, labels: np.ndarray, step:
     return compacted(np.where(present, moved, ABSENT))
 
 
-def _repopulated(before: np.ndarray, after: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """Return `after`, in which a deserted cluster has taken back the members that fit worst elsewhere."""
-    after, present = after.copy(), before != ABSENT
-    needed = np.minimum(np.bincount(before[present]), FEWEST_MEMBERS)
-    while (lacking := needed - np.bincount(after[present], minlength=len(needed))).max() > 0:
-        for cluster in np.flatnonzero(lacking > 0):
-            gone = np.flatnonzero((before == cluster) & (after != cluster))
-            after[gone[np.argsort(scores[gone])[: lacking[cluster]]]] = cluster
-    return after
+def _without_singletons(problem: Problem, labels: np.ndarray) -> np.ndarray:
+    """Return the labels with each element that was left alone, unless it is known, in its best cluster."""
+    sizes = np.bincount(labels[labels != ABSENT])
+    is_kept = (sizes >= FEWEST_MEMBERS) | (problem.owners(labels) >= 0)
+    if is_kept.all() or not is_kept.any():
+        return labels
+    alone, labels = np.flatnonzero(np.isin(labels, np.flatnonzero(~is_kept))), labels.copy()
+    scores = Profiles.of(problem.features, labels, problem.objective).scores(problem.features.take(alone))
+    labels[alone] = np.where(is_kept, scores, -np.inf).argmax(axis=1)
+    return labels
 
 
 def _with_pairs(labels: np.ndarray, scores: np.ndarray, is_free: np.ndarray, n_clusters: int) -> np.ndarray:

@@ -16,7 +16,7 @@ from cotopic.mdc._merge import RULES, merge
 from cotopic.mdc._moves import split
 from cotopic.mdc._objective import growth, information, memberships, quick_log
 from cotopic.mdc._profiles import Profiles
-from cotopic.mdc._step import _repopulated
+from cotopic.mdc._step import _with_pairs
 from examples.own_objective import Tsallis
 from tests.mdc.planted import slow_objective
 
@@ -171,17 +171,9 @@ def test_the_quick_logarithm_is_close_over_all_magnitudes():
     np.testing.assert_allclose(quick_log(jnp.array(x)), np.log(x), atol=2e-5)
 
 
-def test_a_deserted_cluster_takes_back_the_two_members_that_fit_worst_elsewhere():
-    before, scores = np.array([0, 0, 0, 1, 1, 1, ABSENT]), np.array([0, 0, 0, -3, -1, -2, 0])
-    assert _repopulated(before, np.where(before == 1, 0, before), scores).tolist() == [
-        0,
-        0,
-        0,
-        1,
-        0,
-        1,
-        ABSENT,
-    ]
+def test_deserted_clusters_are_replaced_by_the_worst_pairs_that_shared_a_cluster():
+    labels, scores = np.array([0, 0, 0, 0, 1, 1, 1, 1, ABSENT]), np.array([-9, 0, 0, -1, -2, -3, 0, 0, 0])
+    assert _with_pairs(labels, scores, labels != ABSENT, 3).tolist() == [2, 0, 0, 2, 1, 1, 1, 1, ABSENT]
 
 
 def test_agglomeration_starts_with_the_cheapest_merge_of_all():

@@ -102,6 +102,8 @@ def test_with_fewer_clusters_than_groups_no_group_is_cut(seed):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_with_more_clusters_than_groups_no_cluster_mixes_two(seed):
-    X, truth = matrix(2, 120, 20, outside=0)
-    assert len(set(zip(truth, MDC(12, random_state=seed).fit(X).labels_, strict=True))) == 12
+@pytest.mark.parametrize(("n_documents", "n_clusters"), [(120, 12), (30, 15), (30, 24)])
+def test_with_more_clusters_than_groups_no_cluster_mixes_two(n_documents, n_clusters, seed):
+    X, truth = matrix(2, n_documents, 20, outside=0)
+    labels = MDC(n_clusters, random_state=seed).fit(X).labels_
+    assert len(set(labels)) == len(set(zip(truth, labels, strict=True))) == n_clusters

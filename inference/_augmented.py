@@ -30,6 +30,7 @@ from cotopic.inference._program import (
     to_support,
     unwrapped,
 )
+from cotopic.inference._responsibilities import counted
 from cotopic.inference._tokens import Assignments
 from cotopic.models import Batch, PoissonWords
 
@@ -172,9 +173,9 @@ class Augmented:
         if isinstance(given, PoissonWords):
             local -= given.totals()
         if mixture.weights is None:
-            local += _counted(assigned.by_document, given.weights).sum(-1)
+            local += counted(assigned.by_document, given.weights).sum(-1)
         if mixture.topics is None:
-            of_topics = _counted(assigned.by_word, given.topics)
+            of_topics = counted(assigned.by_word, given.topics)
             if mixture.has_local_topics:  # Then each document is a group.
                 local += of_topics.sum((1, 2))[given.groups]
             else:
@@ -183,8 +184,3 @@ class Augmented:
 
     def _in_programs_layout(self, name: str, array: Any) -> Any:
         return jnp.moveaxis(array, 0, self.kernels.axes[name]) if name in self.kernels.axes else array
-
-
-def _counted(counts: Array, probabilities: Array) -> Array:
-    """Return counts * log(probabilities), whose derivatives are zero wherever a count is."""
-    return counts * jnp.log(jnp.where(counts > 0, probabilities + LEAST, 1))

@@ -7,15 +7,12 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpyro.distributions as dist
 from jaxtyping import Array
 
 from cotopic.inference._conjugate import family_of
 from cotopic.inference._program import (
     Program,
-    Trace,
     is_local,
-    is_mixture,
     log_density,
     run,
     to_support,
@@ -23,7 +20,7 @@ from cotopic.inference._program import (
 )
 from cotopic.inference._random import quick
 from cotopic.inference._tracing import Traced, compiled, labelled
-from cotopic.models import Batch, PoissonWords, Runs
+from cotopic.models import Batch, PoissonWords
 
 _PARTS = "weights", "topics"
 
@@ -73,12 +70,11 @@ def choose_kernels(program: Program, batch: Batch, *, exact: bool = False) -> Ke
     None is `GIBBS` yet: only the density can show that, in `_conjugacy`.
     """
     sites, trace = program.sites, dict[str, Any]()
-    columns: dict[str, str] = {}  # of the mixtures
+    columns = program.mixtures
     as_it_is: set[tuple[str, str, str]] = set()  # a site, a mixture, and the part of it that the site is
 
     def parts(batch: Batch, values: dict[str, Any]) -> dict[str, dict[str, Array]]:
         trace.update(run(program.model, batch, values))
-        columns.update(_mixtures(program, trace, batch))
         found = {t: {part: getattr(unwrapped(trace[t]["fn"]), part) for part in _PARTS} for t in columns}
         as_it_is.update(
             (name, t, part)
@@ -148,17 +144,6 @@ def choose_kernels(program: Program, batch: Batch, *, exact: bool = False) -> Ke
     are_local = jax.tree.map(lambda name: name in axes, labelled(program.layouts))
     width = traced.largest_array(jax.tree.map(lambda _: True, batch), are_local) / batch.size
     return Kernels(kernels, {term: mixture(term) for term in columns}, families, axes, width)
-
-
-def _mixtures(program: Program, trace: Trace, batch: Batch) -> dict[str, str]:
-    """Return the column of each site that is a mixture of topics, unweighted, and observes that column."""
-
-    def is_plain(site: dict[str, Any], counts: Runs) -> bool:
-        given = site["fn"].base_dist if isinstance(site["fn"], dist.ExpandedDistribution) else site["fn"]
-        is_one_term = site["scale"] is None and site["fn"].batch_shape == (batch.size,)
-        return is_mixture(given) and is_one_term and site["value"] is counts
-
-    return {name: column for name, column in program.words.items() if is_plain(trace[name], batch[column])}
 
 
 def _normalised(program: Program, batch: Batch, roles: tuple[tuple[str, str, str], ...]) -> dict[str, Array]:

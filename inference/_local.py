@@ -29,6 +29,7 @@ from cotopic.inference._program import (
     to_support,
     unwrapped,
 )
+from cotopic.inference._secant import Move, longest_moves
 from cotopic.inference._tracing import scan
 from cotopic.models import Batch
 
@@ -45,23 +46,19 @@ class Branch(NamedTuple):
     curvatures: Arrays
 
 
-class _Move(NamedTuple):
-    """A local conjugate site's counts and rates, with what `damped` needs to know of their last update."""
-
-    counts: Array
-    rates: Array | None
-    move: Array  # the last full update, less the counts that it started from
-    length: Array  # how much of that move was taken
-
-
 class Documents:
     """A batch's documents, solved under the `shared` point with `n_updates` of each.
+
+    With `extrapolates`, the updates may move further than they ask, and so converge in fewer.
 
     Attributes:
         weights: Branches x documents probabilities.
     """
 
-    def __init__(self, density: Density, shared: Point, batch: Batch, n_updates: int) -> None:
+    def __init__(
+        self, density: Density, shared: Point, batch: Batch, n_updates: int, *, extrapolates: bool = False
+    ) -> None:
+        self._longest = longest_moves(n_updates, extrapolates)
         self.density, self.shared, self.batch, self._n_updates = density, shared, batch, n_updates
         self._sites = sites = density.sites
         self.trace = density.trace(shared, batch)
@@ -78,7 +75,8 @@ class Documents:
         """
         if self._sites.discrete:
             return jax.vmap(function)(self._branches, *more)
-        return jax.tree.map(lambda leaf: leaf[None], function(self._branches, *(part[0] for part in more)))
+        only = jax.tree.map(lambda leaf: leaf[0], more)
+        return jax.tree.map(lambda leaf: leaf[None], function(self._branches, *only))
 
     def averaged(self, function: Callable[[Branch], Any]) -> Any:
         """Return the mean over the branches of arrays that have a row for each document."""
@@ -147,7 +145,7 @@ class Documents:
         starts = {name: Conjugate.of(trace[name]).started(1.0) for name in sites.local_conjugate}
         rates = {name: start.rates for name, start in starts.items() if start.rates is not None}
         local = fixed.moved(counts={name: start.counts for name, start in starts.items()}, rates=rates)
-        guesses = [_guess(trace[name]) for name in sites.local_other]
+        guesses = [guess(trace[name]) for name in sites.local_other]
         mode = jnp.hstack([start for start, _ in guesses]) if guesses else None
         curved = density.curved(sites.local_conjugate)
 
@@ -185,21 +183,22 @@ class Documents:
     def _updated(self, point: Point, curvature: Arrays) -> dict[str, Arrays]:
         """Return the counts and the rates after `n_updates` conjugate updates from `point`."""
 
-        def parts(moves: dict[str, _Move]) -> dict[str, Arrays]:
+        def parts(moves: dict[str, Move]) -> dict[str, Arrays]:
             rates = {name: move.rates for name, move in moves.items() if move.rates is not None}
             return {"counts": {name: move.counts for name, move in moves.items()}, "rates": rates}
 
-        def step(moves: dict[str, _Move], _: None) -> tuple[dict[str, _Move], None]:
+        def step(moves: dict[str, Move], longest: Array) -> tuple[dict[str, Move], None]:
             counts, rates = self.update(point.moved(**parts(moves)), curvature)
-            plain = {name: last._replace(counts=counts[name]) for name, last in moves.items()}
-            curved = {name: damped(moves[name], counts[name], rates.get(name)) for name in curvature}
-            return plain | curved, None
+            return {  # Words alone never overshoot.
+                name: last.toward(counts[name], rates.get(name), 0 if name in curvature else 1, longest)
+                for name, last in moves.items()
+            }, None
 
         moves = {
-            name: at_rest(point.counts[name], point.rates.get(name), self.trace[name])
+            name: Move.at_rest(point.counts[name], point.rates.get(name), documents_axis(self.trace[name]))
             for name in self._sites.local_conjugate
         }
-        return parts(scan(step, moves, length=self._n_updates)[0] if moves else {})
+        return parts(scan(step, moves, self._longest)[0] if moves else {})
 
     def _evidence(self, branch: Branch) -> Float[Array, " docs"]:
         """Return each document's approximate log marginal likelihood in this branch."""
@@ -207,29 +206,7 @@ class Documents:
         return ratio if branch.normal is None else ratio - branch.normal.log_density(0 * branch.normal.mode)
 
 
-def at_rest(counts: Array, rates: Array | None, site: Site) -> _Move:
-    """Return the state before the first update, which is then taken at full length."""
-    n_axes = len(site["fn"].batch_shape)
-    return _Move(
-        counts, rates, jnp.zeros_like(counts), jnp.ones(counts.shape[:n_axes] + (1,) * (counts.ndim - n_axes))
-    )
-
-
-def damped(last: _Move, counts: Array, rates: Array | None) -> _Move:
-    """Return the move to the new counts, or part of the way to them if the last move overshot.
-
-    Words alone never overshoot, but a sharp term that is not conjugate (a response with little noise) would
-    oscillate. How far the new move turns back on the last measures its curvature, as in the secant method.
-    """
-    move = counts - last.counts
-    axes = tuple(axis for axis, size in enumerate(last.length.shape) if size != move.shape[axis])
-    kept = (move * last.move).sum(axes, keepdims=True) / ((last.move**2).sum(axes, keepdims=True) + 1e-12)
-    length = last.length / jnp.maximum(1 - kept, last.length)
-    rates = None if rates is None or last.rates is None else last.rates + length * (rates - last.rates)
-    return _Move(last.counts + length * move, rates, move, length)
-
-
-def _guess(site: Site) -> tuple[Array, Array]:
+def guess(site: Site) -> tuple[Array, Array]:
     """Return a normal site's unconstrained first value and scale: a normal prior's scale, or else 1."""
     start, prior = to_support(site).inv(site["value"]), unwrapped(site["fn"])
     scale = jnp.sqrt(prior.variance) if isinstance(prior, dist.Normal | dist.MultivariateNormal) else 1.0

@@ -44,7 +44,10 @@ _FIRST_RATE = 0.7
 # The step size stops falling once an epoch's steps sum to this, so that the counts remember a tenth of the
 # corpus. On a small corpus it goes on to half of `_FIRST_RATE`.
 _STEADY_EPOCH_RATE = 10
-# The least sum of an epoch's step sizes that the limit for rare words allows, so that those still learn.
+# Tokens of a word that its counts remember for each topic, so that chance moves a count by about a sixth.
+# With 1, noise erases 100 planted topics that the start had found, where a document mixes 25 of them.
+_TOKENS_PER_TOPIC = 32
+# The least sum of an epoch's step sizes that this limit allows, so that rare words still learn.
 _LEAST_EPOCH_RATE = 16
 # Documents that the counts remember for each joint value of the discrete sites. With under 200, a mixture
 # loses components.
@@ -77,11 +80,11 @@ class State(NamedTuple):
 def _moved(old: Array, expected: Array, rate: Array, share: Array, counts: Array) -> Array:
     """Return the counts after a step toward those that a batch expects for its `share` of the corpus.
 
-    A word's `counts` remember about `1 / rate` batches. If those hold fewer of its tokens than there are
-    topics, chance decides its topics, so a rare word takes smaller steps.
+    A word's `counts` remember about `1 / rate` batches. If those hold few of its tokens for each topic,
+    chance decides its topics. So it takes smaller steps if it is rare, or if a batch is a small share.
     """
     in_batch = share * counts.mean(axis=tuple(range(1, old.ndim)), keepdims=True)
-    rate = jnp.minimum(rate, jnp.maximum(in_batch, _LEAST_EPOCH_RATE * share))
+    rate = jnp.minimum(rate, jnp.maximum(in_batch / _TOKENS_PER_TOPIC, _LEAST_EPOCH_RATE * share))
     # Prediction weighting can ask for a negative count; one step may at most halve what is kept.
     return jnp.maximum((1 - rate) * old + (rate / share) * expected, (1 - rate) * old / 2)
 

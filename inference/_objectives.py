@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -11,7 +12,8 @@ from jaxtyping import Array
 from cotopic.inference._conjugate import curvatures, updates
 from cotopic.inference._density import Density, Point, over_the_batch, summed
 from cotopic.inference._local import Branch, Documents
-from cotopic.inference._program import Arrays, Program
+from cotopic.inference._program import Arrays, Program, unwrapped
+from cotopic.inference._responsibilities import Counts, mixture_counts, uncertain_mixtures
 from cotopic.models import Batch, Runs
 from cotopic.runtime import saved
 
@@ -39,18 +41,31 @@ class Joint:
 
     def _ascent(self, key: Array, density: Density, shared: Point, batch: Batch) -> Ascent:
         """Solve the batch's documents at the `shared` point, and return the update that they imply."""
-        probe_key, draw_key = jax.random.split(key)
-        documents = Documents(density, shared, batch, UPDATES)
+        probe_key, draw_key, count_key = jax.random.split(key, 3)
+        documents = Documents(density, shared, batch, UPDATES, extrapolates=not density.guide.is_bound)
+        mixtures, shares = uncertain_mixtures(density), documents.weights * batch.present
+        tokens = documents.each(partial(mixture_counts, count_key, documents), shares) if mixtures else {}
+        rest = replace(density, without=density.without + mixtures)
 
         def total(shared: Point, of: Callable[[Point, Branch], Array]) -> Array:
             local = documents.averaged(lambda branch: of(shared, branch))
             return over_the_batch(local, batch) + batch.share * density.of_corpus(shared, batch)
 
-        def at_centre(shared: Point, branch: Branch) -> Array:
-            return density.of_documents(shared.joined(branch.point), batch)
+        def given_tokens(shared: Point) -> Array:
+            """Return the log density with each token's topic filled in by its expectation, as in EM."""
 
-        def at_draws(shared: Point, branch: Branch) -> Array:
-            return under_posterior(draw_key, documents, shared, branch, _DRAWS)
+            def of_words(branch: Branch, tokens: dict[str, Counts], shares: Array) -> Array:
+                trace = density.trace(shared.joined(branch.point), batch)
+                return summed(tokens[t].log_likelihood(unwrapped(trace[t]["fn"]), shares) for t in mixtures)
+
+            words = documents.each(of_words, tokens, shares).sum() if mixtures else 0
+            return words + total(shared, lambda at, branch: rest.of_documents(at.joined(branch.point), batch))
+
+        def of_free(free: dict[str, Any]) -> Array:
+            moved = shared._replace(free=free)
+            if not (uncertain(density.program) or density.sites.local_other):
+                return given_tokens(moved)
+            return total(moved, partial(under_posterior, draw_key, documents))
 
         def score(branch: Branch) -> Array:
             local, _ = density.terms(shared.joined(branch.point), batch)
@@ -59,8 +74,8 @@ class Joint:
             entropy = 0 if branch.normal is None else -branch.normal.log_density(0 * branch.normal.mode)
             return summed(local.values()) + entropy
 
-        counts, rates = conjugate_updates(probe_key, density, lambda point: total(point, at_centre), shared)
-        gradient = jax.grad(lambda free: total(shared._replace(free=free), at_draws))(shared.free)
+        counts, rates = conjugate_updates(probe_key, density, given_tokens, shared)
+        gradient = jax.grad(of_free)(shared.free) if shared.free else {}
         of_corpus = density.terms(shared, batch)[1]
         counted = [
             term
@@ -72,17 +87,14 @@ class Joint:
         return Ascent(counts, rates, gradient, over_the_batch(scores, batch) + batch.share * sum(counted))
 
 
-def under_posterior(key: Array, documents: Documents, shared: Point, branch: Branch, n_draws: int) -> Array:
+def under_posterior(key: Array, documents: Documents, shared: Point, branch: Branch) -> Array:
     """Return each document's log density as a function of `shared`, averaged over its own sites' posterior.
 
     Those sites have seen the document's data. At their centres they would fit it too well, and the estimate
-    of a noise would fall to zero. The words are the exception: the guide's plug-in value is made for them.
+    of a noise would fall to zero.
     """
     density, batch = documents.density, documents.batch
-    names = uncertain(density.program)
-    if not shared.free or not (names or density.sites.local_other):
-        return density.of_documents(shared.joined(branch.point), batch)
-    draws, logs = documents.draws(key, documents.shared, branch, n_draws, names)
+    draws, logs = documents.draws(key, documents.shared, branch, _DRAWS, uncertain(density.program))
     centre = shared.joined(branch.point)
     terms = jax.vmap(lambda draw: density.of_documents(centre.joined(draw), batch))(draws)
     return (documents.importance(branch, draws, logs) * terms).sum(0)

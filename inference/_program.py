@@ -64,6 +64,7 @@ class Program:
         mixes: For each Dirichlet site, the sites whose density is that of `Words`, of its value as it is.
         observes: For each site that observes a single column, that column.
         words: For each site that scores a sparse column's words, that column.
+        mixtures: Those of `words` that are a plain mixture of topics, with no mask or scale.
         branches: How many joint values a document's discrete sites have.
         stated: The sites whose `infer` chooses their update.
     """
@@ -78,6 +79,7 @@ class Program:
     mixes: Mapping[str, frozenset[str]] = field(hash=False)
     observes: Mapping[str, str] = field(hash=False)
     words: Mapping[str, str] = field(hash=False)
+    mixtures: Mapping[str, str] = field(hash=False)
     branches: int
     stated: frozenset[str]
 

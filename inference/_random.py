@@ -1,6 +1,7 @@
 """Random draws that are fast to compile and to run. The sampler makes millions, in hundreds of places."""
 
 import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -47,6 +48,14 @@ _HASHING = define_prng_impl(
     fold_in=lambda key, data: _hashes(key, (2,), 2**30 + 2 * jnp.uint32(data)),
     name="hashing",
 )
+
+
+def random_signs(key: Array, tree: Any, n: int) -> Any:
+    """Return `n` copies of each array in the tree, stacked, with a random sign for every entry."""
+    leaves, structure = jax.tree.flatten(tree)
+    keys = jax.random.split(quick(key), len(leaves))
+    signs = (jax.random.rademacher(key, (n, *x.shape), x.dtype) for key, x in zip(keys, leaves, strict=True))
+    return structure.unflatten(map(jnp.multiply, signs, leaves))
 
 
 def log_gamma(key: Array, shape: Array) -> Array:

@@ -100,10 +100,13 @@ def survey(model: Model, batch: Batch, fitted: Sites | None = None, *, is_guided
     layouts = first.outputs[0]
     takers = {name: set[str]() for name in trace}  # the word likelihoods that take a site's value as it is
 
+    mixtures: dict[str, str] = {}
+
     def outputs(batch: Batch, values: Any) -> Any:
         given = run(stand_in, batch, values)
         samples = {name: site for name, site in given.items() if site["type"] == "sample"}
         for name, site in samples.items():
+            mixtures.update((name, read) for read in batch.columns if _is_plain_mixture(site, batch, read))
             if is_mixture(words := unwrapped(site["fn"])):
                 for latent, value in values.items():
                     if value is words.weights or value is words.topics:
@@ -156,9 +159,18 @@ def survey(model: Model, batch: Batch, fitted: Sites | None = None, *, is_guided
         mixes=mixes,
         observes=observes,
         words=words,
+        mixtures=mixtures,
         branches=math.prod(_count_values(trace[name]) for name in sites.discrete),
         stated=frozenset(name for name in layouts if "update" in trace[name].get("infer", {})),
     )
+
+
+def _is_plain_mixture(site: Site, batch: Batch, column: str) -> bool:
+    """Return whether the site is a mixture of topics, unweighted, and observes this sparse column."""
+    given = site["fn"].base_dist if isinstance(site["fn"], dist.ExpandedDistribution) else site["fn"]
+    is_one_term = site["scale"] is None and site["fn"].batch_shape == (batch.size,)
+    observes = isinstance(site["value"], Runs) and site["value"] is batch[column]
+    return is_mixture(given) and is_one_term and observes
 
 
 def _is_unknown(site: Site) -> bool:

@@ -46,16 +46,11 @@ def n_tokens(values: np.ndarray) -> int:
 
 def assign(key: Array, mixture: WordLikelihood, cells: Runs, capacity: Capacity) -> Assignments:
     """Draw every token's topic. A count that is not whole is shared evenly by the next whole number."""
-    n_docs, n_topics = cells.shape[0], mixture.topics.shape[-2]
-    weights = jnp.broadcast_to(mixture.weights, (n_docs, n_topics))
-    by_word = jnp.moveaxis(mixture.topics, -1, 0)
-    topics = by_word.reshape(-1, n_topics)
+    topics, words = mixture.rows(cells)
+    weights = jnp.broadcast_to(mixture.weights, (cells.shape[0], topics.shape[1]))
 
     # Each cell's count, and its rows of `weights` and of `topics`.
-    values, rows, words = cells.values.ravel(), jnp.repeat(cells.documents, cells.words.shape[1]), cells.words
-    if mixture.groups is not None:
-        words = words * len(mixture.topics) + mixture.groups[cells.documents, None]
-    words = words.ravel()
+    values, rows, words = cells.values.ravel(), jnp.repeat(cells.documents, words.shape[1]), words.ravel()
 
     single_key, frequent_key = jax.random.split(key)
     found = _one_by_one(single_key, weights, topics, values, rows, words, capacity.tokens)
@@ -69,7 +64,7 @@ def assign(key: Array, mixture: WordLikelihood, cells: Runs, capacity: Capacity)
             found.by_word.at[words[places]].add(drawn),
             found.log_likelihood + (counts * jnp.log(joint.sum(1))).sum(),
         )
-    return found._replace(by_word=jnp.moveaxis(found.by_word.reshape(by_word.shape), 0, -1))
+    return found._replace(by_word=mixture.from_rows(found.by_word))
 
 
 def _one_by_one(

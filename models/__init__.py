@@ -23,6 +23,7 @@ from cotopic.models._resident import Resident as Resident
 from cotopic.models._responses import Family, bernoulli, categorical, gaussian, observe, poisson
 from cotopic.models._rtm import link_pairs, rtm
 from cotopic.models._slda import slda
+from cotopic.models._sparse import sampled_product as sampled_product, scattered as scattered
 from cotopic.models._stm import stm
 from cotopic.models._vector_lda import vector_lda
 from cotopic.models._words import PoissonWords, ProductWords, WordLikelihood as WordLikelihood, Words

@@ -62,7 +62,7 @@ def _plain(first: Array, second: Array, rows: Rows, *, result: str, n_rows: int)
 def _fused(first: Array, second: Array, rows: Rows, *, result: str, n_rows: int) -> Array:
     """Return the product in a form that XLA compiles well."""
     if result == "table":
-        return _scattered(first, second, rows, n_rows)
+        return scattered(first[..., None] * second[:, None], rows, n_rows)
     # Otherwise XLA would move the lookups out of a loop, and so copy the rows to memory after all.
     first, rows = jax.lax.optimization_barrier((first, rows))
     # An unrolled sum is fused with its lookups, and vectorised. A reduction is neither.
@@ -76,23 +76,24 @@ def _fused(first: Array, second: Array, rows: Rows, *, result: str, n_rows: int)
     return jnp.einsum("rcl,rl->rc", sum(parts[1:], parts[0]), ones, precision="highest")
 
 
-def _scattered(cells: Array, weights: Array, rows: Rows, n_rows: int) -> Array:
-    """Return the table to whose `rows` each cell adds its value times its run's weights."""
-    n_topics = weights.shape[1]
-    slices = _slices(weights, math.ceil(n_topics / math.ceil(n_topics / _WIDEST_SCATTER)))
+def scattered(terms: Float[Array, "runs run topics"], rows: Rows, n_rows: int) -> Array:
+    """Return the table to whose `rows` each cell adds its `terms`."""
+    n_topics = terms.shape[-1]
+    slices = _slices(terms, math.ceil(n_topics / math.ceil(n_topics / _WIDEST_SCATTER)))
     corners = jnp.stack(jnp.broadcast_arrays(rows[..., None], jnp.array([*slices], rows.dtype)), -1)
-    updates = cells[..., None, None] * jnp.stack([*slices.values()], 1)[:, None]
+    updates = jnp.stack([*slices.values()], 2)
     axes = jax.lax.ScatterDimensionNumbers((3,), (0,), (0, 1))
-    return jax.lax.scatter_add(jnp.zeros((n_rows, n_topics), cells.dtype), corners, updates, axes)
+    return jax.lax.scatter_add(jnp.zeros((n_rows, n_topics), terms.dtype), corners, updates, axes)
 
 
 def _slices(weights: Array, width: int) -> dict[int, Array]:
     """Return slices of equal width, by their first columns. The last has zeros where it overlaps another."""
-    n_topics, slices = weights.shape[1], {}
+    n_topics, slices = weights.shape[-1], {}
     width = min(width, n_topics)
     for first_new in range(0, n_topics, width):
         start = min(first_new, n_topics - width)
-        slices[start] = jnp.where(start + np.arange(width) >= first_new, weights[:, start : start + width], 0)
+        is_new = start + np.arange(width) >= first_new
+        slices[start] = jnp.where(is_new, weights[..., start : start + width], 0)
     return slices
 
 

@@ -42,6 +42,18 @@ class WordLikelihood(Distribution):
         """Return, for each cell, the probability that a token of its document is its word."""
         return self._at(cells) / self.totals()[cells.documents, None]
 
+    def rows(self, cells: Runs) -> tuple[Float[Array, "rows topics"], Int[Array, "runs run"]]:
+        """Return the topics as a table with a row for each word in each group, and each cell's row."""
+        rows = cells.words
+        if self.groups is not None:
+            groups = jnp.clip(self.groups, 0, len(self.topics) - 1)
+            rows = rows * len(self.topics) + groups[cells.documents, None]
+        return jnp.moveaxis(self.topics, -1, 0).reshape(-1, self.topics.shape[-2]), rows
+
+    def from_rows(self, table: Float[Array, "rows topics"]) -> Float[Array, "*groups topics words"]:
+        """Return a table like that of `rows` in the layout of the topics."""
+        return jnp.moveaxis(table.reshape(self.topics.shape[-1], *self.topics.shape[:-1]), 0, -1)
+
     def _tokens(self, value: Counts) -> Float[Array, " docs"]:
         """Return each document's sum of count * log(weights @ topics)."""
         if value.shape[-1:] != self.event_shape:
@@ -57,12 +69,9 @@ class WordLikelihood(Distribution):
 
     def _at(self, cells: Runs) -> Float[Array, "runs run"]:
         """Return these cells of `weights @ topics`."""
-        n_topics, rows = self.topics.shape[-2], cells.words
-        if self.groups is not None:
-            groups = jnp.clip(self.groups, 0, len(self.topics) - 1)
-            rows = rows * len(self.topics) + groups[cells.documents, None]
-        weights = jnp.broadcast_to(self.weights, (cells.shape[0], n_topics))[cells.documents]
-        return sampled_product(weights, jnp.moveaxis(self.topics, -1, 0).reshape(-1, n_topics), rows)
+        table, rows = self.rows(cells)
+        weights = jnp.broadcast_to(self.weights, (cells.shape[0], table.shape[1]))[cells.documents]
+        return sampled_product(weights, table, rows)
 
     def _dense(self) -> Float[Array, "docs words"]:
         if self.groups is None:

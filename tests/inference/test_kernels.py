@@ -9,10 +9,11 @@ import pytest
 from scipy import sparse, special, stats
 
 from cotopic import models
-from cotopic.inference import _conjugate, _local, _natural, _normal, _objectives, _spectral, _tracing
+from cotopic.inference import _conjugate, _natural, _normal, _objectives, _spectral, _tracing
 from cotopic.inference._conjugate import GUIDES, Conjugate, Form
 from cotopic.inference._density import Density, Point, over_the_batch
 from cotopic.inference._hamiltonian import Tuning, in_each_row
+from cotopic.inference._secant import Move
 from cotopic.inference._start import proposal
 from cotopic.inference._survey import survey
 from cotopic.models._batches import Batches
@@ -148,14 +149,14 @@ def test_hamiltonian_moves_cross_a_normal_whose_long_axis_is_a_hundred_times_its
 
 
 def test_an_update_that_would_oscillate_is_damped_to_its_fixed_point():
-    last = _local._Move(np.ones((1, 2)), None, np.zeros((1, 2)), np.ones((1, 1)))
+    last = Move.at_rest(np.ones((1, 2)), None, 0)
     for _ in range(8):
-        last = _local.damped(last, 8 - 3 * last.counts, None)
+        last = last.toward(8 - 3 * last.counts, None, 0, 1)
     np.testing.assert_allclose(last.counts, 2, atol=1e-3)
 
 
 def test_a_step_averages_in_the_batch_scaled_to_the_corpus_and_rare_words_move_less():
-    old = np.array([[4000.0, 2000], [200, 0], [2, 0]], np.float32)
+    old = np.array([[40_000.0, 20_000], [6400, 0], [2, 0]], np.float32)
     expected = np.array([[1.0, 5], [0, 1], [0, 1]], np.float32)
     rates = np.array([[0.5], [0.1], [0.016]])
     moved = _natural._moved(old, expected, 0.5, 0.001, old)

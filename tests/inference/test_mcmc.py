@@ -23,7 +23,7 @@ exhaustive = pytest.mark.exhaustive
 @pytest.mark.parametrize("program", CONTINUOUS)
 def test_the_draws_agree_with_nuts(program):
     data, _ = simulated(program, 0)
-    ours = mcmc(KEY, program, data, n_draws=8000, n_chains=1, sites=STATISTICS)
+    ours = mcmc(KEY, program, data, n_draws=4000, n_chains=4, sites=STATISTICS)
     reference = MCMC(
         NUTS(program, target_accept_prob=0.9), num_warmup=500, num_samples=3000, progress_bar=False
     )

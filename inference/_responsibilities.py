@@ -84,9 +84,12 @@ def mixture_counts(key: Array, documents: Documents, branch: Branch, shares: Arr
 
 
 def expected_counts(
-    mixture: WordLikelihood, cells: Runs, prior_shape: Float[Array, " docs"], shares: Float[Array, " docs"]
+    mixture: WordLikelihood, cells: Runs, prior: Float[Array, " docs"], shares: Float[Array, " docs"]
 ) -> Counts:
-    """Return the counts of a mixture whose weights are posterior means. Documents count by their `shares`."""
+    """Return the counts of a mixture whose weights are posterior means, and have the `prior` shape.
+
+    Documents count by their `shares`, which are a branch's probability, or 0 for a row that pads the batch.
+    """
     table, rows = mixture.rows(cells)
     weights = jnp.broadcast_to(mixture.weights, (cells.shape[0], table.shape[1]))
     of_runs = weights[cells.documents]
@@ -102,7 +105,7 @@ def expected_counts(
     squares = sum(
         cells.values[:, i, None] * (of_runs * looked_up(rows[:, i]) * c[:, i, None]) ** 2 for i in range(RUN)
     )
-    scales = (weights / (prior_shape[:, None] + by_document(squares)))[cells.documents, None]
+    scales = (weights / (prior[:, None] + by_document(squares)))[cells.documents, None]
     for _ in range(_ITERATIONS):
         last, again = jax.lax.optimization_barrier((c, rows))  # A new lookup is quicker than a stored one.
         averaged = (topics := looked_up(again)) / (1 + last[..., None] * topics * scales)
@@ -117,7 +120,7 @@ def prior_shape(weights: Float[Array, "docs topics"], changes: Float[Array, "pro
     They are the weights' responses to random changes of one prior deviation in the document's sites. A common
     factor moves no token, so it is taken out.
     """
-    total = weights.sum(-1, keepdims=True)
+    total = weights.sum(-1, keepdims=True) + 1e-30
     weights, changes = weights / total, changes / total
     changes -= weights * changes.sum(-1, keepdims=True)
     variance = (changes**2 / (weights + 1e-30)).sum(-1).mean(0)

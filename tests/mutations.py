@@ -43,9 +43,9 @@ FAULTS = [
         "inference/test_mcmc.py",
     ),
     ("inference/_tracing.py", "yield from traced.consts", "pass", "inference"),
-    ("inference/_local.py", "jnp.maximum(1 - kept, last.length)", "last.length", ENGINE),
+    ("inference/_secant.py", "jnp.maximum(1 - repeated, 1e-6)", "self.length", ENGINE),
     ("inference/_natural.py", "(rate / share) * expected", "rate * expected", ENGINE),
-    ("inference/_natural.py", "jnp.maximum(in_batch, _LEAST_EPOCH_RATE * share)", "1.0", ENGINE),
+    ("inference/_natural.py", "in_batch / _TOKENS_PER_TOPIC", "1.0", ENGINE),
     ("inference/_objectives.py", "kept / (1 - dropout)", "kept", ENGINE),
     (
         "inference/_objectives.py",

@@ -97,7 +97,8 @@ def _run_to_convergence(chains: Chains, budget: Budget, tol: float, show: Callab
         moving = [n for n in others if n in faulty or _drifts(start[n][0, 0], trace[n][0], tol)]
         unconverged = moving + [name for name in sampled if not _has_mixed(trace[name][0], _NEEDED)]
         wanted = _AMPLE if 2 * chains.sweeps < budget.cheap else _WANTED
-        is_done = not moving and all(_has_mixed(trace[name][0], wanted) for name in sampled)
+        is_moving = bool(moving) or any(_changes_size(start[n][0, 0], trace[n][0], tol) for n in others)
+        is_done = not is_moving and all(_has_mixed(trace[name][0], wanted) for name in sampled)
         if is_done or chains.sweeps >= budget.most:
             return unconverged
         if faulty and has_room():
@@ -107,7 +108,7 @@ def _run_to_convergence(chains: Chains, budget: Budget, tol: float, show: Callab
                 merger.merge(merges)
             joined(run(budget.first // 2, is_warm=False))
             kept, peaked = [], {}
-        elif unconverged and 4 * chains.sweeps <= budget.most:
+        elif (unconverged or is_moving) and 4 * chains.sweeps <= budget.most:
             # All so far was warm-up, and the tuning may be stale.
             joined(run(chains.sweeps // 8, is_warm=False))
             kept = []
@@ -149,6 +150,16 @@ def _has_mixed(trace: np.ndarray, times: int) -> bool:
 def _drifts(first: np.ndarray, trace: np.ndarray, tol: float) -> bool:
     """Return whether a site drifts by more than `tol` allows, and not by chance."""
     return drifts(first, *_thirds(trace), tol=tol) and _has_trend(trace)
+
+
+def _changes_size(first: np.ndarray, trace: np.ndarray, tol: float) -> bool:
+    """Return whether the mean of a positive site's entries drifts by half as much as `_drifts` allows.
+
+    What is left of the variational bias moves all entries alike, while wandering topics move them at random.
+    A prior that falls by 3% in each third of a round can still be 11% too large.
+    """
+    means = first.mean(keepdims=True), trace.mean(axis=1, keepdims=True)
+    return bool((trace > 0).all()) and _drifts(*means, tol / 2)
 
 
 def _flattens(peakedness: np.ndarray, tol: float) -> bool:

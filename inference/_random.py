@@ -55,7 +55,7 @@ def random_signs(key: Array, tree: Any, n: int) -> Any:
     leaves, structure = jax.tree.flatten(tree)
     keys = jax.random.split(quick(key), len(leaves))
     signs = (jax.random.rademacher(key, (n, *x.shape), x.dtype) for key, x in zip(keys, leaves, strict=True))
-    return structure.unflatten(map(jnp.multiply, signs, leaves))
+    return jax.tree.unflatten(structure, map(jnp.multiply, signs, leaves))
 
 
 def log_gamma(key: Array, shape: Array) -> Array:

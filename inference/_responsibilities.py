@@ -14,6 +14,7 @@ The shape is the prior's plus the sum of r ** 2 over the document, which is the 
 weight. A token whose topic is certain adds 1 to it, and an ambiguous one adds little.
 """
 
+from functools import reduce
 from typing import NamedTuple
 
 import jax
@@ -102,9 +103,8 @@ def expected_counts(
 
     c = 1 / (sampled_product(of_runs, table, rows) + 1e-30)  # Here it includes the normaliser of r.
     # XLA fuses an unrolled sum with its lookups.
-    squares = sum(
-        cells.values[:, i, None] * (of_runs * looked_up(rows[:, i]) * c[:, i, None]) ** 2 for i in range(RUN)
-    )
+    at_means = [of_runs * looked_up(rows[:, i]) * c[:, i, None] for i in range(RUN)]
+    squares = reduce(jnp.add, (cells.values[:, i, None] * r**2 for i, r in enumerate(at_means)))
     scales = (weights / (prior[:, None] + by_document(squares)))[cells.documents, None]
     for _ in range(_ITERATIONS):
         last, again = jax.lax.optimization_barrier((c, rows))  # A new lookup is quicker than a stored one.

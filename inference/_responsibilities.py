@@ -4,7 +4,7 @@ A document's fitted weights have seen its tokens, so each token has drawn them t
 Counting the token at those weights would use it twice. Topics would then grow sharper at every step, and the
 more so the more topics a document mixes.
 
-A token's *responsibilities* are therefore averaged over the posterior of the weights. That is the same as
+A token's *responsibilities* are therefore averaged over the posterior of the weights. That has the effect of
 leaving the token out of them, as a collapsed sampler does. If each weight is a Gamma with the shape s, and r
 are the responsibilities at the weights' means, the saddle point of that average is
 

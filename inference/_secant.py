@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 from jaxtyping import Array
 
-# The longest move, in updates. Eight moves then learn the same prior as 32 plain updates do.
+# The longest move, in updates. Eight moves then learn about the prior that 32 plain updates do.
 _LONGEST = 16
 # A longer move leaves an entry at least this share of its update. A count of zero would take long to recover.
 _LEAST_KEPT = 1 / 4

@@ -99,7 +99,6 @@ def survey(model: Model, batch: Batch, fitted: Sites | None = None, *, is_guided
     first = Traced(start, batch)
     layouts = first.outputs[0]
     takers = {name: set[str]() for name in trace}  # the word likelihoods that take a site's value as it is
-
     mixtures: dict[str, str] = {}
 
     def outputs(batch: Batch, values: Any) -> Any:

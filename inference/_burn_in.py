@@ -1,13 +1,15 @@
-"""The global sites that the variational steps hold still at first, because they would spoil the topics."""
+"""The documents' prior starts even and is held still at first, so that every topic gets tokens."""
 
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array
+import numpy as np
+import optax
+from jaxtyping import Array, Float
 
-from cotopic.inference._program import Program, run, unwrapped
-from cotopic.inference._start import mixture
+from cotopic.inference._program import Arrays, Program, floats, run, to_support, unwrapped
+from cotopic.inference._start import RATES, SPARE, STEPS, mixture
 from cotopic.inference._tracing import Traced, labelled
 from cotopic.models import Batch
 
@@ -33,15 +35,35 @@ def documents_prior(program: Program) -> list[str]:
     ]
 
 
-def starts_evenly(program: Program, batch: Batch) -> Array:
-    """Return whether the program's first values give every topic at least a tenth of an even share.
+def has_spare_topics(weights: Float[np.ndarray, "docs topics"]) -> bool:
+    """Return whether these weights leave some topic with next to no tokens."""
+    shares = (weights / (weights.sum(-1, keepdims=True) + 1e-30)).mean(0)
+    return bool(shares.min() < SPARE * shares.mean())
 
-    A stick-breaking prior does not. Holding it still would starve the topics that a burn-in is there to feed.
+
+def even_prior(program: Program, batch: Batch, names: tuple[str, ...]) -> Arrays:
+    """Return values of the sites `names` that come nearest to giving every topic the same share.
+
+    A topic that starts without tokens never wins any. So a stick-breaking prior, if it started at its own
+    mean, would decide how many topics the corpus has before any word was seen.
     """
-    if not (first := mixture(program, run(program.model, batch), batch)):
-        return jnp.array(True)
-    shares = (first[0] / (first[0].sum(-1, keepdims=True) + 1e-30)).mean(0)
-    return shares.min() > shares.mean() / 10
+    trace = run(program.model, batch)
+    adam = optax.adam(optax.linear_schedule(*RATES, STEPS), eps=1e-3)  # Rounding errors are no gradient.
+
+    def constrained(free: Arrays) -> Arrays:
+        return {name: to_support(trace[name])(value) for name, value in free.items()}
+
+    def unevenness(free: Arrays) -> Array:
+        weights, _ = mixture(program, run(program.model, batch, constrained(free)), batch)
+        shares = (weights / (weights.sum(-1, keepdims=True) + 1e-30)).mean(0)
+        return -jnp.log(shares + 1e-30).sum()
+
+    def step(_: int, carry: tuple[Arrays, Any]) -> tuple[Arrays, Any]:
+        moves, moments = adam.update(jax.grad(unevenness)(carry[0]), carry[1])
+        return optax.apply_updates(carry[0], moves), moments
+
+    free = floats({name: to_support(trace[name]).inv(trace[name]["value"]) for name in names})
+    return constrained(jax.lax.fori_loop(0, STEPS, step, (free, adam.init(free)))[0])
 
 
 def documents_spread(program: Program, batch: Batch) -> tuple[str, ...]:

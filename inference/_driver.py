@@ -7,6 +7,7 @@ a method's `step` gets `settling=1`.
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -15,11 +16,13 @@ import numpy as np
 from jaxtyping import Array
 
 from cotopic.inference import _start
+from cotopic.inference._burn_in import documents_prior, even_prior, has_spare_topics
 from cotopic.inference._compiling import compiled, shapes_of
 from cotopic.inference._convergence import drifts
 from cotopic.inference._faults import non_finite_error
 from cotopic.inference._method import Method
 from cotopic.inference._program import Arrays
+from cotopic.inference._start import InOrder
 from cotopic.models import CHUNK, Batch, Batches, Resident
 from cotopic.runtime import fetched
 
@@ -122,31 +125,23 @@ class Driver:
         """Return the result of one of the method's functions, compiled, from and to the host."""
         return jax.device_get(compiled(function, self.method)(*jax.device_put(arguments)))
 
-    def compile_ahead(self, init: Any) -> None:
-        """Start to compile the functions that a fit from `init` will call."""
-        kind, batch = type(self.method), self.batches.first()
-        first = not isinstance(init, str) and compiled(kind.prior_mixture, self.method).ahead(batch)
-        proposal = jax.ShapeDtypeStruct(first[1].shape[-2:], np.float32) if first else None
-        values = self._first_values(init, has_topics=bool(first))
-        state = compiled(kind.init, self.method).ahead(self.key, batch, proposal, values)
-        if self._devices.mesh is None:  # On a mesh, the code also depends on where its arguments lie.
-            chunk = self._whole or shapes_of(batch, CHUNK)
-            self._advance.ahead(self._shared_key, state, chunk, np.zeros(2, np.int32), np.float32(0))
-        compiled(kind.moments, self.method).ahead(self.key, state, batch)
-
     def start(self, max_epochs: int | None, init: Any) -> Run:
         """Return the run before its first step. `init` is None, "prior", `InOrder` or some sites' values."""
-        method, batches, proposal = self.method, self.batches, None
-        order = init if isinstance(init, _start.InOrder) else _start.InOrder()
-        if not isinstance(init, str) and (first := self.call(type(method).prior_mixture, batches.first())):
-            counts, topics = batches.columns[next(iter(method.program.words.values()))], first[1]
-            topics = topics.reshape(-1, *topics.shape[-2:]).mean(axis=0)
-            if isinstance(init, Mapping) and (given := init.get("topic_words")) is not None:
-                proposal = _start.given_proposal(given, topics.shape, counts)
-            else:
-                proposal = self._proposal(counts, topics, first[0], order)
-        values = self._first_values(init, has_topics=proposal is not None)
-        state = self.call(type(method).init, self.key, batches.first(), proposal, values)
+        method, batch = self.method, self.batches.first()
+        prior, first = self._first_prior(batch)
+        values = dict(init) if isinstance(init, Mapping) else {}
+        has_proposal = bool(first) and not isinstance(init, str)
+        given = values.pop("topic_words", None) if has_proposal else None
+        values = prior | _start.checked(values, method.startable)
+
+        # The steps compile in the background, while the host finds the first topics.
+        proposal: Any = jax.ShapeDtypeStruct(first[1].shape[-2:], np.float32) if has_proposal else None
+        self._compile_ahead(compiled(type(method).init, method).ahead(self.key, batch, proposal, values))
+        if given is not None:
+            proposal = _start.given_proposal(given, proposal.shape, self._counts)
+        elif has_proposal:
+            proposal = self._proposal(*first, prior, init if isinstance(init, InOrder) else InOrder())
+        state = self.call(type(method).init, self.key, batch, proposal, values)
         return self.at(state, np.empty(0), (max_epochs or _MOST_WINDOWS * self._window) * self.per_epoch)
 
     def at(self, state: Any, history: np.ndarray, last_stage: int = 0) -> Run:
@@ -217,12 +212,27 @@ class Driver:
     def moments(self, state: Any) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
         return self.call(type(self.method).moments, self.key, state, self.batches.first())
 
-    def _first_values(self, init: Any, *, has_topics: bool) -> dict[str, Any]:
-        """Return the sites' values in `init`. A program's topics start from a proposal instead."""
-        values = dict(init) if isinstance(init, Mapping) else {}
-        if has_topics:
-            values.pop("topic_words", None)
-        return _start.checked(values, self.method.startable)
+    def _first_prior(self, batch: Batch) -> tuple[Arrays, Any]:
+        """Return the values, if any are needed, that give every topic a share, and the mixture at them."""
+        method, mixture = self.method, partial(self.call, type(self.method).prior_mixture, batch)
+        names = tuple(name for name in documents_prior(method.program) if name in method.startable)
+        if not ((first := mixture({})) and names and has_spare_topics(first[0])):
+            return {}, first
+        values = compiled(even_prior, method.program, static_argnames="names")(batch, names=names)
+        return jax.device_get(values), mixture(values)
+
+    def _compile_ahead(self, state: Any) -> None:
+        """Start to compile the steps and the moments, for a state of these shapes."""
+        batch = self.batches.first()
+        if self._devices.mesh is None:  # On a mesh, the code also depends on where its arguments lie.
+            chunk = self._whole or shapes_of(batch, CHUNK)
+            self._advance.ahead(self._shared_key, state, chunk, np.zeros(2, np.int32), np.float32(0))
+        compiled(type(self.method).moments, self.method).ahead(self.key, state, batch)
+
+    @property
+    def _counts(self) -> Any:
+        """The column of the program's first word likelihood."""
+        return self.batches.columns[next(iter(self.method.program.words.values()))]
 
     def _inputs(self, order: np.ndarray, stage: int, settling: bool) -> Iterator[tuple[Any, ...]]:
         """Yield each chunk on the devices, with the `place` and `settling` that `advance` takes."""
@@ -233,8 +243,9 @@ class Driver:
         for chunk in self.batches.chunks(order, share):
             yield self._devices.put(chunk, self.batches.shardings(chunk))
 
-    def _proposal(self, counts: Any, topics: np.ndarray, weights: np.ndarray, order: Any) -> np.ndarray:
+    def _proposal(self, weights: np.ndarray, topics: np.ndarray, prior: Arrays, order: InOrder) -> np.ndarray:
         """Return the topics x words counts to start from, scaled up from a sample to the whole corpus."""
+        counts, topics = self._counts, topics.reshape(-1, *topics.shape[-2:]).mean(axis=0)
         rng, n_documents = np.random.default_rng(self._seed), counts.shape[0]
         rows = np.arange(n_documents)
         if n_documents > _start.MOST_DOCUMENTS:
@@ -245,7 +256,7 @@ class Driver:
             mixture = compiled(type(self.method).prior_mixture, self.method)
             weights = np.vstack(
                 [
-                    jax.device_get(mixture(jax.device_put(batch))[0])[: len(some)]
+                    jax.device_get(mixture(*jax.device_put((batch, prior)))[0])[: len(some)]
                     for some, batch in self.batches.in_order(rows)
                 ]
             )

@@ -14,6 +14,7 @@ from numpyro.infer import ELBO
 
 from cotopic.corpus import option
 from cotopic.inference._budget import FEWEST_SWEEPS
+from cotopic.inference._burn_in import documents_spread
 from cotopic.inference._conjugate import GUIDES
 from cotopic.inference._driver import Driver, Run, moving
 from cotopic.inference._finish import chain_for, finished
@@ -103,19 +104,18 @@ def fit(
     if method is NaturalGradient and isinstance(guide, str):
         method = None  # The default's steps take its settings, and their posterior can be resumed.
     make = _maker(method, guide, objective, optimizer)
-    if is_sampled:
-        make = partial(make, is_sampled=True)
     with jax.set_mesh(None):  # Only `mesh` says where a fit runs.
         batches = Batches(data, size=batch_size, devices=Devices.of(mesh))
         if (steps := _prepared(make, model, batches, callable(guide))).whole:
             batches = Batches(data, whole=True, devices=batches.devices)
             steps = _prepared(make, model, batches, callable(guide))
+        if is_sampled and isinstance(steps, NaturalGradient):
+            steps = replace(steps, deferred=documents_spread(steps.program, batches.first()))
         with progress("compiling", shown=verbose and batches.devices.is_first_host) as show:
             driver = Driver(key, steps, batches)
-            driver.compile_ahead(init)
+            run = driver.start(max_epochs, init)
             has_chain = is_sampled and bool(steps.program.sites.shared)
             chain = chain_for(driver.key, steps, batches) if has_chain else None
-            run = driver.start(max_epochs, init)
             kind = type(steps).__name__, isinstance(guide, str) and guide, is_sampled
             settings = repr((*kind, _described(objective), tol, run.last_stage))
             file = Checkpoint(checkpoint, batches.devices, *_inputs(key, steps, batches, run), settings, init)

@@ -124,8 +124,8 @@ class Guided(Method):
     def startable(self) -> dict[str, Any]:
         return {name: layout for name, layout in self.layouts.items() if name not in self.local}
 
-    def prior_mixture(self, batch: Batch) -> Any:
-        return mixture(self.program, run(self.program.model, batch), batch)
+    def prior_mixture(self, batch: Batch, values: dict[str, Any]) -> Any:
+        return mixture(self.program, run(self.program.model, batch, values), batch)
 
     @numpyro.validation_enabled(False)
     def init(self, key: Array, batch: Batch, proposal: Array | None, values: dict[str, Any]) -> State:

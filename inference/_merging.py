@@ -18,10 +18,9 @@ from cotopic.inference._chains import Chains
 from cotopic.inference._compiling import compiled
 from cotopic.inference._conjugate import Conjugate
 from cotopic.inference._sampler import Sampler
+from cotopic.inference._start import SPARE
 from cotopic.models import Batch
 
-# A topic with less than this part of an even share is spare. Such topics come and go by themselves.
-_SPARE = 0.1
 # Cells of counts on which a merge's loss is estimated. It need only be right to about a tenth.
 _MOST_CELLS = 2**15
 
@@ -100,7 +99,8 @@ def halves(
     sizes, prior = counts.sum(axis=1) @ weights, draw.topics_prior[0].astype(float)
     distances = np.where(sizes > sizes[:, None], 1 - np.sqrt(topics) @ np.sqrt(topics).T, np.inf)
     expected = 1 - np.sum((special.poch(prior, 0.5) / special.poch(prior.sum(), 0.5)) ** 2)
-    is_candidate = (distances.min(axis=1) < expected / 2) & (sizes > _SPARE * sizes.mean())
+    # Spare topics come and go by themselves.
+    is_candidate = (distances.min(axis=1) < expected / 2) & (sizes > SPARE * sizes.mean())
 
     scale = max(counts.nnz / _MOST_CELLS, 1)
     cells = counts[rows := np.flatnonzero(scale * rng.random(len(weights)) < 1)].tocoo()

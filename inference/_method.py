@@ -98,9 +98,12 @@ class Method(Protocol):
         """Return `read` of a draw of the documents' sites, for each key."""
         return NaturalGradient(self.program).draw_documents(keys, state, values, batch, read)
 
-    def prior_mixture(self, batch: Batch) -> Any:
-        """Return the program's weights and topics before it has seen a word, which place the first topics."""
-        return NaturalGradient(self.program).prior_mixture(batch)
+    def prior_mixture(self, batch: Batch, values: Values) -> Any:
+        """Return the program's weights and topics before it has seen a word, which place the first topics.
+
+        The global sites have `values`, or else their priors' means.
+        """
+        return NaturalGradient(self.program).prior_mixture(batch, values)
 
     def first_values(self, key: Array, batch: Batch, proposal: Array | None, values: Values) -> Values:
         """Return the global sites' values where the conjugate steps would start."""

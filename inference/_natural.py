@@ -5,7 +5,7 @@ space, and is moved, with the program's parameters, by an optax optimiser.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -17,7 +17,7 @@ from jaxtyping import Array
 from numpyro.distributions.transforms import IndependentTransform
 
 from cotopic.inference._adam import decay, decaying_adam
-from cotopic.inference._burn_in import BURN_IN, documents_prior, documents_spread, starts_evenly
+from cotopic.inference._burn_in import BURN_IN, documents_prior
 from cotopic.inference._conjugate import GUIDES, Conjugate, Guide, mean
 from cotopic.inference._density import Density, Point
 from cotopic.inference._first_point import first_point
@@ -96,7 +96,7 @@ class NaturalGradient:
 
     With `reports_plug_in`, a document's result is the guide's plug-in value, and not the mean.
 
-    If the fit `is_sampled`, the `deferred` sites move only in the last steps, and are left to the sampler.
+    The `deferred` sites move only in the last steps. `fit` names those that it leaves to the sampler.
     """
 
     program: Program
@@ -104,7 +104,6 @@ class NaturalGradient:
     objective: Objective = Joint()  # noqa: RUF009
     optimizer: optax.GradientTransformation | None = None
     reports_plug_in: bool = False
-    is_sampled: bool = False
     deferred: tuple[str, ...] = ()
 
     whole: ClassVar = False  # it takes minibatches
@@ -124,7 +123,7 @@ class NaturalGradient:
 
     def prepared(self, batch: Batch) -> Self:
         self.objective._check(self.program)
-        return replace(self, deferred=documents_spread(self.program, batch)) if self.is_sampled else self
+        return self
 
     def plan(self) -> Plan:
         return Plan.of_conjugate_steps(self.program)
@@ -132,17 +131,15 @@ class NaturalGradient:
     def kept(self, state: State) -> State:
         return state
 
-    def prior_mixture(self, batch: Batch) -> Any:
+    def prior_mixture(self, batch: Batch, values: dict[str, Any]) -> Any:
         """Return the weights and the topics before any word is seen, given a document's other columns."""
-        program, names = self.program, self.program.sites
+        program, names, trace = self.program, self.program.sites, run(self.program.model, batch, values)
         local = names.local_conjugate + names.local_other + names.discrete
         informed = frozenset(local).union(*(program.reaches[name] for name in local))
         others = [name for name in batch.columns if name not in program.words.values()]
         if not names.discrete and not any(program.reaches[column(name)] & informed for name in others):
-            return mixture(program, run(program.model, batch), batch)
-        typical = {
-            name: site["value"] for name, site in run(program.model, batch).items() if name in self.startable
-        }
+            return mixture(program, trace, batch)
+        typical = {name: trace[name]["value"] for name in names.shared}
         density = Density(program, self.guide, without=tuple(program.words))
         documents = Documents(density, self.at(typical, batch), batch, UPDATES)
 
@@ -201,7 +198,7 @@ class NaturalGradient:
             # again. So the counts remember many documents for each value, or else half of the corpus.
             most = batch.present.sum() / (_DOCUMENTS_PER_VALUE * self.program.branches)
             rate = jnp.minimum(rate, jnp.maximum(2 * batch.share, most))
-        is_free = self._are_free(state, batch, settling > 0)
+        is_free = self._are_free(state, settling > 0)
         counts, rates = (
             {n: _moved(old[n], new[n], is_free[n] * rate, batch.share, state.counts[n]) for n in old}
             for old, new in ((state.counts, expected), (state.rates, rates))
@@ -324,12 +321,10 @@ class NaturalGradient:
             )
         return point
 
-    def _are_free(self, state: State, batch: Batch, is_settling: Array) -> Arrays:
+    def _are_free(self, state: State, is_settling: Array) -> Arrays:
         """Return whether each global site may move in this step."""
         is_free = dict.fromkeys(self.program.sites.shared, jnp.array(True))
-        if prior := documents_prior(self.program):
-            is_held = (state.steps < BURN_IN) & starts_evenly(self.program, batch)
-            is_free |= dict.fromkeys(prior, is_settling | ~is_held)
+        is_free |= dict.fromkeys(documents_prior(self.program), is_settling | (state.steps >= BURN_IN))
         return is_free | dict.fromkeys(self.deferred, is_settling)
 
     @property

@@ -25,6 +25,8 @@ MOST_DOCUMENTS = 50_000
 # Adam fits a program's sites to the proposal in so many steps, at rates that fall from the first to the last.
 # Together they can move a log probability by about 16, which spans a vocabulary's frequencies.
 STEPS, RATES = 100, (0.3, 0.03)
+# A topic with less than this part of an even share is spare: it has too few tokens to learn its words.
+SPARE = 0.1
 
 
 class InOrder(NamedTuple):

@@ -11,7 +11,7 @@ import pytest
 from scipy import sparse, special
 
 from cotopic import inference, models
-from cotopic.inference._burn_in import documents_prior, documents_spread, starts_evenly
+from cotopic.inference._burn_in import documents_prior, documents_spread, even_prior
 from cotopic.inference._survey import survey
 from tests.planted import Planted
 
@@ -67,7 +67,25 @@ def test_the_sites_that_wait_are_read_off_the_program(model, prior, spread):
     assert (set(documents_prior(program)), documents_spread(program, batch)) == (prior, spread)
 
 
-@pytest.mark.parametrize(("program", "even"), [(models.lda, True), (models.ctm, True), (models.hdp, False)])
-def test_a_prior_that_starts_with_empty_topics_is_not_held(program, even):
-    batch = models.as_batch(np.ones((4, 5)))
-    assert starts_evenly(survey(partial(program, n_topics=30), batch), batch) == even
+def sticks(batch, n_topics):
+    broken = numpyro.sample("sticks", dist.Beta(1.0, 1.0).expand([n_topics - 1]).to_event())
+    models.lda(batch, n_topics, 2 * jnp.append(broken, 1) * jnp.append(1, jnp.cumprod(1 - broken)), 0.05)
+
+
+@pytest.mark.parametrize("n_topics", [12, 300])  # At 300, the prior's own last shares are 0 in float32.
+@pytest.mark.parametrize("model", [models.hdp, sticks])
+def test_a_stick_breaking_prior_starts_with_even_shares(model, n_topics):
+    program = survey(partial(model, n_topics=n_topics), batch := models.as_batch(np.ones((4, 5))))
+    values = even_prior(program, batch, tuple(documents_prior(program)))
+    shares = np.append(values["sticks"], 1) * np.append(1, np.cumprod(1 - values["sticks"]))
+    assert shares.min() > 0.5 / n_topics
+    assert values.get("concentration", 2) == pytest.approx(2, rel=0.1)  # The shares do not depend on it.
+
+
+def test_a_stick_breaking_prior_finds_more_topics_than_it_expects():
+    """Its own mean gives the last twenty topics a thousandth of the tokens."""
+    rng = np.random.default_rng(0)
+    topics = rng.dirichlet(np.full(600, 0.05), 30)
+    counts = sparse.csr_array(rng.multinomial(60, rng.dirichlet(np.full(30, 0.07), 3000) @ topics))
+    fit = inference.fit(KEY, partial(sticks, n_topics=30), counts, method=inference.NaturalGradient)
+    assert Planted(counts, None, topics).worst_cosine(fit.means["topic_words"]) > 0.9

@@ -41,7 +41,7 @@ def test_a_first_fit_compiles_each_function_once_and_in_the_background(caplog):
     with caplog.at_level("DEBUG", "jax._src.dispatch"):  # `jax.log_compiles` holds for one thread only.
         inference.fit(KEY, partial(models.lda, n_topics=7), TRUTH.counts)
     records = [record for record in caplog.records if "Finished XLA compilation" in record.message]
-    for name in "prior_mixture", "init", "advance", "moments", "_over_chunk", "_start", "_sweeps", "_draw_at":
+    for name in "init", "advance", "moments", "_over_chunk", "_start", "_sweeps", "_draw_at":
         [thread] = [record.thread for record in records if f"jit({name})" in record.message]
         assert thread != threading.get_ident()
 

@@ -140,7 +140,7 @@ class Driver:
         if given is not None:
             proposal = _start.given_proposal(given, proposal.shape, self._counts)
         elif has_proposal:
-            proposal = self._proposal(*first, prior, init if isinstance(init, InOrder) else InOrder())
+            proposal = self._proposal(first, prior, init if isinstance(init, InOrder) else InOrder())
         state = self.call(type(method).init, self.key, batch, proposal, values)
         return self.at(state, np.empty(0), (max_epochs or _MOST_WINDOWS * self._window) * self.per_epoch)
 
@@ -243,8 +243,9 @@ class Driver:
         for chunk in self.batches.chunks(order, share):
             yield self._devices.put(chunk, self.batches.shardings(chunk))
 
-    def _proposal(self, weights: np.ndarray, topics: np.ndarray, prior: Arrays, order: InOrder) -> np.ndarray:
+    def _proposal(self, mixture: tuple[np.ndarray, np.ndarray], prior: Arrays, order: InOrder) -> np.ndarray:
         """Return the topics x words counts to start from, scaled up from a sample to the whole corpus."""
+        weights, topics = mixture
         counts, topics = self._counts, topics.reshape(-1, *topics.shape[-2:]).mean(axis=0)
         rng, n_documents = np.random.default_rng(self._seed), counts.shape[0]
         rows = np.arange(n_documents)
@@ -253,10 +254,10 @@ class Driver:
         if len(self.batches.columns) == 1:
             weights = np.broadcast_to(weights[0], (len(rows), len(topics)))
         else:
-            mixture = compiled(type(self.method).prior_mixture, self.method)
+            call = compiled(type(self.method).prior_mixture, self.method)
             weights = np.vstack(
                 [
-                    jax.device_get(mixture(*jax.device_put((batch, prior)))[0])[: len(some)]
+                    jax.device_get(call(*jax.device_put((batch, prior)))[0])[: len(some)]
                     for some, batch in self.batches.in_order(rows)
                 ]
             )

@@ -35,15 +35,17 @@ def trace_drifts(first: np.ndarray, trace: np.ndarray, tol: float) -> bool:
 
 
 def growth(first: np.ndarray, trace: np.ndarray) -> float:
-    """Return the share by which a positive site's mean entry grows along the trace, or 0 if that is chance.
+    """Return the share by which a positive site's entries grow along the trace, or 0 if that is chance.
 
-    What is left of the variational bias moves all entries alike, while wandering topics move them at random.
-    So the mean shows a bias that `trace_drifts` would miss. The site's size is taken as in `drifts`.
+    What is left of the variational bias moves many entries alike, while wandering topics move them at random.
+    So their geometric mean shows a bias that `trace_drifts` would miss, also if it is in the small entries
+    alone. A tenth of the `first` mean is added to each, or one on its way to zero would never converge.
     """
-    if not ((trace > 0).all() and _has_trend(mean := trace.mean(axis=1, keepdims=True))):
+    if min(first.min(initial=0), trace.min(initial=0)) < 0 or not first.any():
         return 0.0
-    start, _, end = _thirds(mean)  # Their centres are two thirds of the trace apart.
-    return 3 / 2 * (end - start).item() / max(end.item(), first.mean() / 3)
+    logs = np.log(trace + first.mean() / 10, dtype=float).mean(axis=1, keepdims=True)
+    start, _, end = _thirds(logs)  # Their centres are two thirds of the trace apart.
+    return 3 / 2 * (end - start).item() if _has_trend(logs) else 0.0
 
 
 def _has_trend(trace: np.ndarray) -> bool:

@@ -22,6 +22,7 @@ from cotopic.inference._merging import Merger
 from cotopic.inference._method import Values
 from cotopic.inference._plan import Plan
 from cotopic.inference._posterior import Posterior, compile_infer_ahead
+from cotopic.inference._program import shared_values
 from cotopic.inference._sampler import Chain, Sampler
 from cotopic.models import Batch, Batches, Runs
 
@@ -95,7 +96,8 @@ def _run_to_convergence(chains: Chains, budget: Budget, tol: float, show: Callab
         merger.merge(merges)
         joined(run(budget.first // 2, is_warm=False))
     others, kept = [name for name in start if name not in sampled], list[dict[str, np.ndarray]]()
-    peaked = {name: axes[-1] for name in others if (axes := _word_axes(program.layouts[name], chains.batch))}
+    latent = [name for name in others if name in program.layouts]
+    peaked = {name: axes[-1] for name in latent if (axes := _word_axes(program.layouts[name], chains.batch))}
     while True:
         kept += run(min(chains.sweeps, budget.most - chains.sweeps), is_warm=True)
         trace = joined(kept)
@@ -132,13 +134,17 @@ def _word_axes(site: Any, batch: Batch) -> list[int]:
 
 
 def _monitored(sampler: Sampler, chain: Chain, batch: Batch) -> Values:
-    """Return what shows whether each global site has converged: some entries, or each topic's peakedness."""
-    trace, monitored = sampler.trace(chain, batch), {}
-    for name in sampler.program.sites.shared:
-        if not hasattr(value := trace[name]["value"], "shape"):
+    """Return what shows whether each global site has converged: some entries, or each topic's peakedness.
+
+    Deterministic sites count too. They are what a user reads, and can move much more than their inputs.
+    """
+    monitored = {}
+    for name, value in shared_values(sampler.trace(chain, batch), sampler.program).items():
+        if not hasattr(value, "shape"):
             continue
-        if sampler.kernels.of[name] == Kernel.NUTS or not _word_axes(value, batch):
-            monitored[name] = value.ravel()[:: -(-value.size // _MOST_MONITORED) or 1]
+        if sampler.kernels.of.get(name) == Kernel.NUTS or not _word_axes(value, batch):
+            some = value.ravel()[:: -(-value.size // _MOST_MONITORED) or 1].astype(float)
+            monitored[name] = jnp.where(jnp.isfinite(some), some, 0)  # A table of logits may forbid an entry.
         elif name in sampler.kernels.families:
             axis = _word_axes(value, batch)[-1]
             monitored[name] = (jnp.linalg.norm(value, axis=axis) / value.sum(axis)).ravel()

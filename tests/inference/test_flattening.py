@@ -25,6 +25,14 @@ def test_only_a_steady_fall_beyond_the_tolerance_counts(change, noise, flattens)
     assert (growth(peakedness[0], peakedness) < -0.01) == flattens
 
 
+def test_small_shares_that_are_dying_out_count_although_the_mean_stands_still():
+    spare = np.geomspace(0.01, 0.005, 48)[:, None].repeat(5, axis=1)
+    shares = np.hstack([spare, (1 - 5 * spare).repeat(3, axis=1) / 15])
+    assert growth(shares[0], shares) < -0.04
+    spare /= 100  # Once they are next to nothing, halving them again changes no answer.
+    assert growth(shares[0], np.hstack([spare, shares[:1, 5:].repeat(48, axis=0)])) > -0.01
+
+
 def test_noise_is_no_fall():
     traces = np.random.default_rng(0).normal(1, 0.2, (50, 48, 3))
     assert not any(growth(trace[0], trace) < -0.01 for trace in traces)

@@ -64,3 +64,14 @@ def test_an_hdp_uses_as_many_topics_as_were_planted(seed, word_prior):
     model = partial(models.hdp, n_topics=10, topic_word_prior=word_prior)
     weights = inference.fit(jax.random.key(seed), model, TRUTH.counts).means["topic_weights"]
     assert np.sort(weights)[-4:].sum() > 0.97
+
+
+@pytest.mark.exhaustive
+def test_the_chain_waits_for_an_hdps_spare_topics_to_empty():
+    rng, zipf = np.random.default_rng(0), 1 / np.arange(10, 1010)
+    topics = rng.dirichlet(50 * zipf / zipf.sum(), 15)
+    proportions = rng.dirichlet(2 * rng.dirichlet(np.full(15, 3.0)), 2000)
+    counts = sparse.csr_array(rng.multinomial(100, proportions @ topics))
+    means = inference.fit(jax.random.key(0), partial(models.hdp, n_topics=20), counts).means
+    assert np.sum(means["is_used"] > 0.5) == 15
+    assert np.sort(means["topic_weights"])[:5].sum() < 0.01

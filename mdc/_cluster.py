@@ -89,9 +89,11 @@ def cluster(
     if steps is None and not undecided:
         steps = planned()  # What is wrong or too large is refused before any work.
 
-    # 1. Vectors become one more table, and every table is rescaled.
+    # 1. Copies are set aside, vectors become one more table, and every table is rescaled.
     given = Settings({first: known}, objective, devices, vectors=vectors)
-    prepared = Prepared.of(sample_rng, graph, counts, recipe.scaling, weights, given)
+    prepared = Prepared.of(
+        sample_rng, graph, counts, recipe.scaling, weights, given, may_sample=algorithm in WEIGHED
+    )
 
     def weighted(count: int) -> InteractionGraph:
         return prepared.weighted(weights_rng, count) if algorithm in WEIGHED else prepared.graph
@@ -116,9 +118,9 @@ def cluster(
             searches.append(Search(fit_rng, scaled, steps[: last + 1], prepared.settings, resample))
     run(searches, verbose, checkpoint)
 
-    # 4. The clusters get their tree, and any elements outside the sample join them.
+    # 4. The clusters get their tree, and the elements that were not fitted join them.
     solution = summed_up(summary_rng, searches, prepared, classes, scores.get(first, {}), n_parents)
-    return solution if size == len(known) else extended(solution, graph, vectors, prepared.rows)
+    return solution if size == len(known) else extended(solution, graph, vectors, prepared)
 
 
 def _count_scores(

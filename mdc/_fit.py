@@ -153,15 +153,16 @@ class Search:
         self.labels[name] = finished
         self.history.append(finished)
 
-    def clustering(self) -> Clustering:
-        """Return the result of the finished search."""
+    def clustering(self, copies: np.ndarray | None = None) -> Clustering:
+        """Return the result of the finished search. The first variable's elements count by their `copies`."""
         levels: dict[str, dict[int, np.ndarray]] = {name: {} for name in self.labels}
         labels = {name: np.arange(size) for name, size in self.graph.sizes.items()}
         wanted = dict.fromkeys(self.labels, 1)
         for step, found in zip(self.steps, self.history, strict=True):
             name = step.variable
             wanted[name] = int(step.n_clusters or wanted[name])
-            labels[name] = _numbered(found, self.known[name], wanted[name])
+            weights = copies if name == self.graph.variables[0] else None
+            labels[name] = _numbered(found, self.known[name], wanted[name], weights)
             levels[name][count_clusters(labels[name])] = labels[name]
         return Clustering(labels, information(self.graph, labels), self.steps, levels)
 
@@ -248,10 +249,12 @@ def as_generator(key: PRNGKeyArray) -> np.random.Generator:
     return np.random.default_rng(jax.device_get(jax.random.key_data(key)))
 
 
-def _numbered(labels: np.ndarray, classes: np.ndarray, n_clusters: int) -> np.ndarray:
+def _numbered(
+    labels: np.ndarray, classes: np.ndarray, n_clusters: int, weights: np.ndarray | None
+) -> np.ndarray:
     """Return the final numbers. Elements with no counts fill any empty cluster, and then join the largest."""
     absent, pinned = labels == ABSENT, classes != ABSENT
-    sizes = np.bincount(labels[~absent], minlength=1)
+    sizes = np.bincount(labels[~absent], None if weights is None else weights[~absent], minlength=1)
     rank = -sizes
     rank[labels[pinned]] = classes[pinned] - 2 * len(labels) - 1
     numbers = np.argsort(np.argsort(rank, kind="stable"))

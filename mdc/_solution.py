@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cotopic.mdc._centroids import Centroids, Neighbour
+from cotopic.mdc._centroids import Centroids, Neighbour, Tables
 from cotopic.mdc._confidence import Confidence, agreement, calibrate
 from cotopic.mdc._features import ABSENT, Features, compacted, count_clusters
 from cotopic.mdc._fit import Search
@@ -28,7 +28,8 @@ class Solution(NamedTuple):
     """The result of `cluster`. It starts with the fields of a `Clustering`.
 
     Attributes:
-        graph: What was clustered: the rescaled tables, with the chosen weights.
+        graph: What was clustered: the rescaled tables, with the chosen weights. It lacks the first
+            variable's elements that were not fitted, such as copies.
         classes: The known labels: cluster `i` of the first variable is the class `classes[i]`.
         centroids: The first variable's clusters, as distributions over its neighbours.
         tree: The first variable's finer and coarser clusters.
@@ -64,7 +65,7 @@ def summed_up(
 ) -> Solution:
     """Return the solution of the first search. The others calibrate its confidence."""
     search, *others = searches
-    result, graph, objective = search.clustering(), search.graph, search.settings.objective
+    result, graph, objective = search.clustering(prepared.copies), search.graph, search.settings.objective
     edges = graph.edges_of(first := graph.variables[0])
     labels, total_weight = result.labels[first], sum(edge.weight for edge in edges)
     neighbours = {
@@ -84,26 +85,54 @@ def summed_up(
     informed = features.mass() > 0
     free = informed & (search.known[first] == ABSENT)
     confidence = _confidence(rng, features, profiles, labels, free, [other.labels[first] for other in others])
-    centroids = Centroids(neighbours, profiles, np.bincount(labels), confidence, prepared.landmarks)
+    sizes = np.bincount(labels, prepared.copies).astype(int)
+    centroids = Centroids(neighbours, profiles, sizes, confidence, prepared.landmarks)
     typicality = np.where(informed, centroids.typicality(features, labels, are_members=True), np.nan)
     leaves = _leaves(features, labels, result.levels[first], profiles)
     tree = Tree.through(features, leaves, labels, n_parents or isqrt(len(profiles.sizes)))
     return Solution(*result, graph, classes, centroids, tree, scores, n_parents, typicality)
 
 
-def extended(solution: Solution, graph: InteractionGraph, vectors: Any, rows: np.ndarray) -> Solution:
-    """Return the solution for a whole star, from that for some `rows` of its first variable.
+def extended(solution: Solution, graph: InteractionGraph, vectors: Any, prepared: Prepared) -> Solution:
+    """Return the solution for a whole star, from that for the `prepared` rows of its first variable.
 
-    Each further element joins the cluster that fits it best, and the best of that cluster's leaves.
+    An exact copy goes with its original. Any other element joins the cluster that fits it best, and the best
+    of that cluster's leaves. Each then takes all its labels from a fitted element, its *proxy*.
     """
-    first, centroids, tree = graph.variables[0], solution.centroids, solution.tree
+    first, rows, originals = graph.variables[0], prepared.rows, prepared.originals
     tables = {edge.columns: edge.table for edge in graph.edges_of(first)}
+    others = np.setdiff1d(np.arange(len(originals)), rows)
+    some = {name: table[others] for name, table in tables.items()}
+    some_vectors = None if vectors is None else vectors[others]
+
+    proxies, typicality = np.empty(len(originals), int), np.empty(len(originals))
+    proxies[rows], typicality[rows] = np.arange(len(rows)), solution.typicality
+    leaves, typicality[others] = _placed(solution, prepared.settings.vectors, some, some_vectors)
+    proxies[others] = np.unique(solution.tree.leaves, return_index=True)[1][leaves]
+
+    differences = sum((table != tables[name][originals[others]]).sum(axis=1) for name, table in some.items())
+    if vectors is not None:
+        differences += (some_vectors != vectors[originals[others]]).sum(axis=1)
+    proxies[others[differences == 0]] = proxies[originals[others[differences == 0]]]
+    levels = {count: labels[proxies] for count, labels in solution.levels[first].items()}
+    return solution._replace(
+        labels=solution.labels | {first: solution.labels[first][proxies]},
+        levels=solution.levels | {first: levels},
+        tree=solution.tree._replace(leaves=solution.tree.leaves[proxies]),
+        typicality=typicality[originals],  # A copy would seem typical, for its original is in the cluster.
+    )
+
+
+def _placed(
+    solution: Solution, fitted_vectors: np.ndarray | None, tables: Tables, vectors: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the leaf and the typicality of each new row."""
+    first, centroids, tree = solution.graph.variables[0], solution.centroids, solution.tree
     owners, parts = np.zeros(len(tree.merges) + 1, int), []
     owners[tree.leaves] = solution.labels[first]
-    assert centroids.landmarks is not None
     scaled = [edge.table for edge in solution.graph.edges_of(first)]
     fitted = Features.of(scaled, [each.weight for each in centroids.neighbours.values()])
-    fitted = with_vectors(fitted, list(centroids.neighbours), centroids.landmarks.centred(vectors[rows]))
+    fitted = with_vectors(fitted, list(centroids.neighbours), fitted_vectors)
     of_leaves = Profiles.of(fitted, tree.leaves, centroids.profiles.objective)
     for some in centroids.features(tables, vectors):
         informed = some.mass() > 0
@@ -111,14 +140,7 @@ def extended(solution: Solution, graph: InteractionGraph, vectors: Any, rows: np
         typicality = np.where(informed, centroids.typicality(some, found), np.nan)
         parts.append((_best_leaves(of_leaves.scores(some), owners, found), typicality))
     leaves, typicality = map(np.concatenate, zip(*parts, strict=True))
-    leaves[rows], typicality[rows] = tree.leaves, solution.typicality
-    levels = {len(owners): leaves, len(centroids.sizes): owners[leaves]}
-    return solution._replace(
-        labels=solution.labels | {first: owners[leaves]},
-        levels=solution.levels | {first: levels},
-        tree=tree._replace(leaves=leaves),
-        typicality=typicality,
-    )
+    return leaves, typicality
 
 
 def _confidence(

@@ -9,7 +9,7 @@ from scipy import sparse
 from cotopic.analysis._groups import matched_cosines
 from cotopic.analysis._perplexity import WordModel, known_words
 from cotopic.analysis._words import coherence, relevant_words
-from cotopic.corpus import column_sums
+from cotopic.corpus import column_sums, find_originals
 
 _LADDER = (2, 3, 5, 8, 12, 20, 30, 50, 80, 120, 200)  # Each count is about 1.6 times the last.
 _MOST_DOCUMENTS = 20_000  # bounds the time of the search, which makes up to 26 fits
@@ -49,6 +49,7 @@ def weigh_counts(
     best. `fit` returns a topic model. It is called twice for each number, with different thirds held out.
     """
     rows = rng.permutation(np.flatnonzero(np.diff(counts.indptr)))[:_MOST_DOCUMENTS]
+    rows = rows[np.unique(find_originals(counts[rows]))]  # A copy would give a held-out document away.
     if len(rows) < _FEWEST_DOCUMENTS:
         raise ValueError(f"Choosing a number of topics takes {_FEWEST_DOCUMENTS} documents with words.")
     sample, third = counts[np.sort(rows)], rng.permutation(len(rows)) % 3

@@ -15,7 +15,7 @@ from sklearn.utils import check_random_state
 
 from cotopic._inputs import draw_seed, fit_input
 from cotopic.analysis import Count, known_words, matched_cosines, weigh_counts
-from cotopic.corpus import Corpus, column_sums, halves, row_sums, rows_in_step
+from cotopic.corpus import Corpus, column_sums, find_originals, halves, row_sums, rows_in_step
 from cotopic.inference import NaturalGradient, UnreadColumnWarning
 from cotopic.runtime import check_count
 
@@ -193,7 +193,7 @@ def _with(estimator: Any, setting: dict[str, Any]) -> Any:
 
 
 def _split(whole: _Part, hold_out: float, random_state: Any) -> list[_Part]:
-    """Return the rows to fit and the rows to hold out."""
+    """Return the rows to fit and the rows to hold out. Copies are in neither, lest they be in both."""
 
     def taken(name: str, cells: Any, rows: np.ndarray) -> Any:
         if cells is None:
@@ -208,7 +208,8 @@ def _split(whole: _Part, hold_out: float, random_state: Any) -> list[_Part]:
             return cells.tocsr()[rows]
         return cells[rows] if hasattr(cells, "shape") else [cells[row] for row in rows]
 
-    parts = train_test_split(np.arange(len(whole.X)), test_size=hold_out, random_state=random_state)
+    originals = np.unique(find_originals(whole.X.counts))
+    parts = train_test_split(originals, test_size=hold_out, random_state=random_state)
     return [
         _Part(whole.X[rows], taken("y", whole.y, rows), taken("columns", whole.columns, rows))
         for rows in parts

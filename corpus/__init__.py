@@ -5,6 +5,7 @@ from cotopic.corpus._alignment import (
     is_positional as is_positional,
     rows_in_step as rows_in_step,
 )
+from cotopic.corpus._copies import find_originals as find_originals
 from cotopic.corpus._corpus import (
     MIN_COUNT as MIN_COUNT,
     Corpus,

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from cotopic.mdc._copies import find_originals
+from cotopic.corpus import find_originals
 from cotopic.mdc._fit import Settings
 from cotopic.mdc._graph import InteractionGraph, Pair
 from cotopic.mdc._landmarks import VECTORS, Landmarks
@@ -17,8 +17,6 @@ from cotopic.runtime import is_count
 KNOWN_MASS = 4.0  # lets a few known members hold their cluster against many guesses: `experiments.constants`
 # The search for neighbours dominates a fit with vectors, so only this many elements are fitted.
 ENOUGH, ENOUGH_FOR_EACH = 30_000, 200  # in all, and for each cluster
-# With fewer distinct elements, the groups of copies are themselves the clusters, and all copies are fitted.
-FEWEST = 100
 
 
 class Prepared(NamedTuple):
@@ -99,9 +97,7 @@ def _fitted_rows(
     first, count = star.variables[0], count if is_count(count) else 0
     rows, is_known = np.arange(star.sizes[first]), ~np.isnan(settings.known[first])
     tables = [edge.table for edge in star.edges_of(first) if edge.weight]
-    originals = find_originals(rng.spawn(1)[0], sparse.hstack(tables, format="csr")) if tables else rows
-    if np.sum(originals == rows) < max(FEWEST, 2 * count):
-        originals = rows
+    originals = find_originals(sparse.hstack(tables, format="csr"), fewest=2 * count) if tables else rows
     originals = np.where(is_known, rows, originals)
     rows = np.flatnonzero(originals == rows)
     if settings.vectors is not None:

@@ -11,6 +11,7 @@ from scipy import sparse
 from sklearn.model_selection import GridSearchCV, ShuffleSplit
 
 from cotopic import LDA, models, selection
+from tests import copies
 from tests.planted import N_TOPICS, planted
 
 RNG = np.random.default_rng(0)
@@ -73,3 +74,18 @@ def test_a_grid_search_hands_each_fold_its_rows_of_a_frame():
         search = GridSearchCV(LDA(N_TOPICS, **QUICK), grid, cv=ShuffleSplit(1, test_size=0.2, random_state=0))
         search.fit(COUNTS, columns=pd.DataFrame({"kind": KINDS}))
     assert search.best_params_["model"].keywords == {"hint": 2}
+
+
+@pytest.mark.parametrize(
+    ("select", "share"),
+    [(selection.choose, 2 / 3), (partial(selection.sweep, n_components=[2]), 0.8)],
+    ids=["choose", "sweep"],
+)
+def test_no_copy_of_a_held_out_document_is_fitted(select, share, monkeypatch):
+    def stop(self, X, *_, **__):
+        raise InterruptedError(getattr(X, "counts", X))
+
+    monkeypatch.setattr(LDA, "fit", stop)
+    with pytest.raises(InterruptedError) as stopped:
+        select(LDA(random_state=0), copies.COUNTS[copies.ROWS])
+    assert len(np.unique(stopped.value.args[0].toarray(), axis=0)) == pytest.approx(400 * share, abs=1)

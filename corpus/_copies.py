@@ -1,7 +1,7 @@
 """Finding the rows that are copies of other rows, exactly or nearly.
 
-MDC judges a row against a cluster from which it has been left out. A copy would stay behind and vouch for it,
-so every pair of copies would look like a cluster. A fit therefore sees only a few rows of each such group.
+A row that is held out of a fit, or left out of its cluster, is no fair test if a copy of it stays behind. So
+whatever judges by such rows looks only at the *originals*, which are a few rows of each group of copies.
 """
 
 import numpy as np
@@ -11,23 +11,28 @@ from scipy.sparse.csgraph import connected_components
 
 # The least weighted Jaccard similarity of two copies. A text with one word in ten replaced has about this.
 SIMILARITY = 0.8
-# One row is fitted for each so many in a group, so that a message that fills a mailbox still gets a cluster.
+# A group has one original for each so many rows, so that a message that fills a mailbox is still a theme.
 THINNING = 10
+# With fewer originals than this, the groups of copies are themselves the themes, and no row is set aside.
+FEWEST_ORIGINALS = 100
 # Min-hashes of a row, and the orders in which they sort the rows. Two copies share a hash with a probability
-# of about `SIMILARITY`, so fewer than 1% of the pairs fail to lead any order with the same one.
+# of about `SIMILARITY`, so nearly all pairs have the same first hash in at least one order.
 _HASHES, _ORDERS = 6, 3
 
 
-def find_originals(rng: np.random.Generator, table: sparse.csr_array) -> Int[np.ndarray, " rows"]:
-    """Return for each row the one that is fitted in its place, which for most rows is the row itself."""
-    groups = _groups(rng, table)
+def find_originals(table: sparse.csr_array, fewest: int = 0) -> Int[np.ndarray, " rows"]:
+    """Return each row's original, which for most rows is the row itself.
+
+    If that leaves under `fewest` originals, or under `FEWEST_ORIGINALS`, every row is its own.
+    """
+    groups = _groups(np.random.default_rng(0), table)  # Which rows are copies should not hang on a seed.
     order, sizes = np.argsort(groups, kind="stable"), np.bincount(groups)
     starts = (sizes.cumsum() - sizes)[groups[order]]
     places = np.arange(len(order)) - starts
-    is_fitted = (places % THINNING == 0) & ((places == 0) | (places + THINNING <= sizes[groups[order]]))
-    originals = np.empty_like(order)
-    originals[order] = np.where(is_fitted, order, order[starts])
-    return originals
+    is_original = (places % THINNING == 0) & ((places == 0) | (places + THINNING <= sizes[groups[order]]))
+    if is_original.sum() < max(fewest, FEWEST_ORIGINALS):
+        return np.arange(len(order))
+    return np.where(is_original, order, order[starts])[np.argsort(order)]
 
 
 def _groups(rng: np.random.Generator, table: sparse.csr_array) -> Int[np.ndarray, " rows"]:

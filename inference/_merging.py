@@ -105,7 +105,7 @@ def halves(
     scale = max(counts.nnz / _MOST_CELLS, 1)
     cells = counts[rows := np.flatnonzero(scale * rng.random(len(weights)) < 1)].tocoo()
     shares = weights[rows[cells.row]]
-    chances = (joint := shares * topics[:, cells.col].T).sum(axis=1)
+    probabilities = (joint := shares * topics[:, cells.col].T).sum(axis=1)
 
     def log_bayes_factor(pair: list[int]) -> float:
         """Return the Occam factor of one topic in place of two, less the log likelihood that is lost.
@@ -113,9 +113,9 @@ def halves(
         The documents' simpler weights would favour the merge too, so leaving them out errs toward no merge.
         """
         both = (apart := sizes[pair, None] * topics[pair]).sum(axis=0)
-        rest = np.maximum(chances - joint[:, pair].sum(axis=1), 0)
+        rest = np.maximum(probabilities - joint[:, pair].sum(axis=1), 0)
         merged = rest + shares[:, pair].sum(axis=1) * both[cells.col] / both.sum()
-        lost = scale * cells.data @ np.log(chances / merged)
+        lost = scale * cells.data @ np.log(probabilities / merged)
         return float(_log_occam(both, prior) - sum(_log_occam(one, prior) for one in apart) - lost)
 
     merges: dict[int, int] = {}

@@ -9,8 +9,9 @@ from jaxtyping import Bool, Float, Int
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-# The least weighted Jaccard similarity of two copies. A text with one word in ten replaced has about this.
-SIMILARITY = 0.8
+# The least weighted Jaccard similarity of two copies. A text with one word in twenty replaced has about this.
+# At 0.8, the issues of a daily report count as copies, and MDC then misjudges how large their folder is.
+SIMILARITY = 0.9
 # A group has one original for each so many rows, so that a message that fills a mailbox is still a theme.
 THINNING = 10
 # With fewer originals than this, the groups of copies are themselves the themes, and no row is set aside.

@@ -9,7 +9,7 @@ from cotopic import MDC, Corpus, mdc
 from tests.copies import COUNTS, ROWS, TRUTH, edited
 
 
-@pytest.mark.parametrize("share_edited", [0, 0.02])
+@pytest.mark.parametrize("share_edited", [0, 0.01])
 def test_copies_change_neither_the_count_nor_the_clusters(share_edited):
     model = MDC("auto", random_state=0).fit(edited(COUNTS[ROWS], share_edited))
     assert model.n_clusters_["documents"] == 5 and adjusted_rand_score(TRUTH[ROWS], model.labels_) > 0.9

@@ -25,7 +25,7 @@ from scipy.optimize import linear_sum_assignment
 
 import cotopic
 from cotopic import inference, models
-from experiments._harness import Measured, Row, Run, grid, measure, purity, shuffled
+from experiments._harness import Measured, Row, Run, grid, measure, purity, shuffled, varied
 from experiments._planted import SEED, planted_topics, synthetic
 from experiments.topics_benchmark import WORKERS, fit_tomotopy, quality, tokens
 
@@ -155,6 +155,8 @@ class Proof:
         def figures() -> Row:
             name, train, held = self._loaded(engine)
             train = train.rows(shuffled(np.tile(np.arange(len(train.classes)), copies), SEED))
+            if engine == "mdc" and copies > 1:
+                train = train._replace(counts=varied(train.counts, SEED))
             fit = self._fit(*((on, train, "cpu") if on in FITS else (engine, train, on)), seconds)
             row = {"corpus": name, "documents": len(train.classes), "seconds": fit.seconds, "GB": fit.peak_gb}
             if fit.result.ndim == 1:

@@ -18,7 +18,7 @@ import cotopic
 from cotopic import cli
 from cotopic.models import Batches
 from cotopic.runtime import RUN
-from experiments._harness import Row, Run, grid, measure, purity, shuffled
+from experiments._harness import Row, Run, grid, measure, purity, shuffled, varied
 from experiments._planted import SEED, planted_topics, synthetic
 from experiments.mdc_corpora import NEWS, cluster, load
 from experiments.topics_benchmark import quality
@@ -102,10 +102,11 @@ def step_cost(documents: int, n_topics: int, n_words: int, batch_size: int) -> R
 
 
 def clusters(copies: int, quick: bool) -> Row:
-    """MDC on copies of 20 Newsgroups."""
+    """MDC on varied copies of 20 Newsgroups."""
     corpus, classes, n_classes = load("Classic3" if quick else NEWS, SEED, quick)
     rows = shuffled(np.tile(np.arange(len(corpus)), copies), SEED)
-    fit = measure(cluster, cotopic.MDC(n_classes, random_state=SEED), corpus[rows])
+    larger = cotopic.Corpus(varied(corpus.counts[rows], SEED)) if copies > 1 else corpus[rows]
+    fit = measure(cluster, cotopic.MDC(n_classes, random_state=SEED), larger)
     scores = {"purity": purity(classes[rows], fit.result), "seconds": fit.seconds, "peak GB": fit.peak_gb}
     return {"documents": len(rows), **scores}
 

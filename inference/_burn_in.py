@@ -37,7 +37,7 @@ def documents_prior(program: Program) -> list[str]:
 
 def has_spare_topics(weights: Float[np.ndarray, "docs topics"]) -> bool:
     """Return whether these weights leave some topic with next to no tokens."""
-    shares = (weights / (weights.sum(-1, keepdims=True) + 1e-30)).mean(0)
+    shares = _shares(weights)
     return bool(shares.min() < SPARE * shares.mean())
 
 
@@ -55,8 +55,7 @@ def even_prior(program: Program, batch: Batch, names: tuple[str, ...]) -> Arrays
 
     def unevenness(free: Arrays) -> Array:
         weights, _ = mixture(program, run(program.model, batch, constrained(free)), batch)
-        shares = (weights / (weights.sum(-1, keepdims=True) + 1e-30)).mean(0)
-        return -jnp.log(shares + 1e-30).sum()
+        return -jnp.log(_shares(weights) + 1e-30).sum()
 
     def step(_: int, carry: tuple[Arrays, Any]) -> tuple[Arrays, Any]:
         moves, moments = adam.update(jax.grad(unevenness)(carry[0]), carry[1])
@@ -83,3 +82,8 @@ def documents_spread(program: Program, batch: Batch) -> tuple[str, ...]:
     labels = jax.tree.map(lambda _: "", batch), labelled(program.layouts)
     sources = jax.tree.leaves(Traced(scales, batch, program.layouts).sources(*labels))
     return tuple(name for name in prior if any(name in each for each in sources))
+
+
+def _shares(weights: Any) -> Any:
+    """Return each topic's mean share of a document, from docs x topics weights."""
+    return (weights / (weights.sum(-1, keepdims=True) + 1e-30)).mean(0)

@@ -113,7 +113,8 @@ def extended(solution: Solution, graph: InteractionGraph, vectors: Any, prepared
     differences = sum((table != tables[name][originals[others]]).sum(axis=1) for name, table in some.items())
     if vectors is not None:
         differences += (some_vectors != vectors[originals[others]]).sum(axis=1)
-    proxies[others[differences == 0]] = proxies[originals[others[differences == 0]]]
+    exact = others[differences == 0]
+    proxies[exact] = proxies[originals[exact]]
     levels = {count: labels[proxies] for count, labels in solution.levels[first].items()}
     return solution._replace(
         labels=solution.labels | {first: solution.labels[first][proxies]},

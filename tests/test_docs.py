@@ -30,7 +30,7 @@ PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(r"(?s)```(python|sh)\n(.*?)```(?:\s*```text\n(.*?)```)?")
 NUMBER = re.compile(r"(?<![\w.])-?\d+(?:,\d{3})*(?:\.\d+)?")
 # The pages that `make test` runs. `make test-all` runs the others too.
-QUICK = "README cells survey data labelling reading"
+QUICK = "README data labelling reading"
 # What some pages must print on the made-up inputs below, whose output they do not show.
 PATTERNS = {
     "few-answers.md": [r"Accuracy: 100%", r"prediction\nage_limit +20\n"],

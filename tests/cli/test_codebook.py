@@ -128,6 +128,7 @@ def test_several_labels_need_their_flag_and_then_go_into_every_table(tmp_path):
     assert np.mean(applied.documents.prediction == desk.frame.kind) > 0.93
 
 
+@pytest.mark.exhaustive
 def test_the_functions_take_lists():
     frame = mixed()
     lists = frame.kind.str.split("; ")

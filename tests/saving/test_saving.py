@@ -43,7 +43,9 @@ def test_every_public_estimator_is_covered():
     assert estimators == FITS.keys()
 
 
-@pytest.mark.parametrize("name", FITS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.exhaustive] * name.startswith("SLDA")) for name in FITS]
+)
 def test_a_loaded_model_predicts_as_before_bit_for_bit(tmp_path, name):
     loaded = reloaded(fitted(name), tmp_path)
     assert_same_outputs(loaded, fitted(name))

@@ -108,6 +108,7 @@ def test_rounds_in_python_are_those_of_the_sheet(on_survey, survey, frame, tmp_p
     )
 
 
+@pytest.mark.exhaustive
 def test_quantities_even_with_a_bound_argument(survey, tmp_path):
     result = run(*SCORES.split(), survey, "--hold-out", 0, out=tmp_path)
     corpus, predicted = cotopic.read_corpus(survey), np.float64(result.column("prediction"))

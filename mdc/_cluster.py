@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ from cotopic.mdc._tree import parent_count
 from cotopic.runtime import Devices, PathLike, advising_on_memory, check_count, is_count, jax_defaults
 
 FIRST_LEAVES = 64  # of the tree on which "auto" is chosen. They double until the count is well below them.
+AGREEMENT = 1.25  # Counts within this ratio are one level, and their accuracies hardly differ.
 MANY_CLUSTERS = 16  # From here on a list is too long to take in, so "auto" also gives parents.
 BOOTSTRAP = 1 - 1 / np.e  # the share of the elements that a bootstrap sample holds
 # The resamples hold about so many elements together. On lokay-m, 7 have half the error in confidence of 3.
@@ -126,18 +128,27 @@ def cluster(
 def _count_scores(
     rng: np.random.Generator, weighted: Callable[[int], InteractionGraph], prepared: Prepared, variable: str
 ) -> tuple[int, dict[int, float]]:
-    """Return the best count of clusters, and the score of each count."""
+    """Return the best count of clusters, and the score of each count.
+
+    One pilot in ten or so takes another level of the tree. So two run, and a third decides if they disagree.
+    """
     prepared.graph._check_variable(variable)
     known = {name: classes for name, classes in prepared.settings.known.items() if name == variable}
     most_leaves = max(prepared.graph.sizes[variable] // 2, 1)
-    n_leaves = min(FIRST_LEAVES, most_leaves)
-    while True:
+    n_leaves, settings = min(FIRST_LEAVES, most_leaves), prepared.settings._replace(known=known)
+
+    def choices(graph: InteractionGraph, n_pilots: int) -> list[tuple[int, dict[int, float]]]:
         steps = [*schedules.leaves(variable, n_leaves), Step(variable, "link", "auto", passes=0)]
-        pilot = Search(rng, weighted(n_leaves // 2), steps, prepared.settings._replace(known=known))
-        run([pilot])
-        count = int(pilot.steps[-1].n_clusters or 1)
+        run(pilots := [Search(rng, graph, steps, settings) for _ in range(n_pilots)])
+        return [(int(each.steps[-1].n_clusters or 1), each.scores.get(variable, {1: 0.0})) for each in pilots]
+
+    while True:
+        found = choices(graph := weighted(n_leaves // 2), 2)
+        if max(counts := [count for count, _ in found]) > AGREEMENT * min(counts):
+            found += choices(graph, 1)
+        count, scores = sorted(found, key=itemgetter(0))[1]
         if 1.5 * count < n_leaves or n_leaves == most_leaves:
-            return count, pilot.scores.get(variable, {1: 0.0})
+            return count, scores
         n_leaves = min(2 * n_leaves, most_leaves)
 
 

@@ -77,6 +77,15 @@ def test_auto_has_no_ceiling_and_gives_many_clusters_parents():
     assert len(set(zip(model.labels_, truth, strict=True))) < 175
 
 
+@pytest.mark.parametrize(("choices", "expected"), [([3, 3], 3), ([20, 3, 4], 4), ([2, 6, 9], 6)])
+def test_a_third_pilot_decides_only_if_two_disagree(monkeypatch, choices, expected):
+    pilots = iter(choices)
+    monkeypatch.setattr("cotopic.mdc._fit.choose_count", lambda *_: (count := next(pilots), {count: 1.0}))
+    model = MDC("auto", random_state=0).fit(matrix(6, 240, 60)[0])
+    assert model.n_clusters_["documents"] == expected and model.scores_ == {expected: 1.0}
+    assert next(pilots, None) is None
+
+
 def test_other_counts_are_far_from_the_chosen_one_and_parents_are_at_a_bend():
     scores = {1: 0.0, 2: 0.5, 4: 1.0, 6: 0.97, 8: 0.8, 9: 0.95, 12: 0.7, 20: 0.6}
     assert other_counts(scores, 9) == [4, 20]

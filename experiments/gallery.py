@@ -10,7 +10,7 @@ from cotopic import LDA, SLDARegressor, models
 from cotopic.datasets import load_poliblog
 from experiments import models_benchmark, short_texts
 from experiments._harness import Run
-from experiments.models_benchmark import ON_CORA, Data, papers, paragraphs
+from experiments.models_benchmark import CORPORA, Data, papers, paragraphs
 
 N_BARS = 6
 
@@ -100,7 +100,7 @@ PLOTS: dict[str, Callable[[Any, LDA, Data], None]] = {
 
 def data_of(name: str) -> Data:
     if name in models_benchmark.PEERS:
-        return papers(0) if name in ON_CORA else paragraphs(0)
+        return papers(0) if CORPORA.get(name) == ["papers"] else paragraphs(0)
     corpus = load_poliblog() if name == "lexical_slda" else short_texts.load("stackoverflow")
     return Data(corpus, corpus.counts[:0], {})
 

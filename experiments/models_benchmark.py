@@ -13,10 +13,10 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, stats
 
 from cotopic import LDA, STM, Corpus, models
-from cotopic.datasets import load_cora, load_state_of_the_union
+from cotopic.datasets import load_cora, load_film_reviews, load_state_of_the_union
 from experiments._harness import Row, Run, grid, measure
 from experiments.topics_benchmark import WORKERS, quality, tokens
 
@@ -32,7 +32,8 @@ PEERS |= dict.fromkeys(["dmr", "dtm", "labeled_lda", "hdp"], "tomotopy")
 PEERS |= dict.fromkeys(
     ["keyatm", "author_topic", "poisson_factorisation", "mixture_of_unigrams", "rtm", "prodlda"], "topica"
 )
-ON_CORA = ("rtm", "prodlda")  # On the paragraphs, topica's ProdLDA takes many minutes.
+# The other programs run on the paragraphs. There, topica's ProdLDA would take many minutes.
+CORPORA = {"stm": ["paragraphs", "reviews"], "rtm": ["papers"], "prodlda": ["papers"]}
 
 
 class Data(NamedTuple):
@@ -40,6 +41,7 @@ class Data(NamedTuple):
     held: sparse.csr_array
     columns: dict[str, Any]  # of the training documents
     held_periods: Any = None
+    prevalence: str = "year + republican"
 
 
 @cache
@@ -61,18 +63,23 @@ def paragraphs(seed: int, size: int | None = None) -> Data:
 
 @cache
 def papers(seed: int) -> Data:
-    """Cora, with a tenth held out."""
-    corpus = load_cora()
-    held, train = np.split(np.random.default_rng(seed).permutation(len(corpus)), [len(corpus) // 10])
-    words, links = corpus.counts[train].sum(axis=0) > 0, corpus.views["citations"].counts[train][:, train]
-    counts = corpus.counts[:, words]
-    return Data(Corpus(counts[train], corpus.vocabulary[words]), counts[held], {"links": links})
+    """Cora, with its citations."""
+    rows, train, held = _split(corpus := load_cora(), seed)
+    return Data(train, held, {"links": corpus.views["citations"].counts[rows][:, rows]})
+
+
+@cache
+def reviews(seed: int) -> Data:
+    """The film reviews, which are fewer and longer than the paragraphs, with their ratings."""
+    rows, train, held = _split(corpus := load_film_reviews(), seed)
+    ratings = stats.zscore(np.asarray(corpus.labels)[rows])
+    return Data(train, held, {"rating": ratings, "covariates": ratings[:, None]}, prevalence="rating")
 
 
 def fitted(name: str, data: Data, seed: int, n_topics: int = N_TOPICS) -> LDA:
     train, columns = data.train, data.columns
     if name == "stm":
-        return STM(n_topics, prevalence="year + republican", random_state=seed).fit(train, columns=columns)
+        return STM(n_topics, prevalence=data.prevalence, random_state=seed).fit(train, columns=columns)
     model = LDA(n_topics, model=getattr(models, name), random_state=seed)
     reads = {"dmr": "covariates", "dtm": "periods", "labeled_lda": "labels", "author_topic": "authors"}
     given = {reads[name]: columns[reads[name]]} if name in reads else None
@@ -166,11 +173,19 @@ def with_cpu_seconds(fit: Callable[..., Any], *args: Any) -> tuple[Any, float]:
     return fit(*args), time.process_time() - start
 
 
-def compare(model: str, tool: str, size: int | None, seed: int) -> Row:
-    data = papers(seed) if model in ON_CORA else paragraphs(seed, size)
+def compare(model: str, corpus: str, tool: str, size: int | None, seed: int) -> Row:
+    others = {"papers": papers, "reviews": reviews}
+    data = others[corpus](seed) if corpus in others else paragraphs(seed, size)
     fit = {"cotopic": fit_cotopic, "topica": fit_topica, "tomotopy": fit_tomotopy}[tool]
     (topics, cpu_seconds), seconds, _ = measure(with_cpu_seconds, fit, model, data, seed)
     return {**scores(topics, data), "seconds": seconds, "CPU seconds": cpu_seconds}
+
+
+def _split(corpus: Corpus, seed: int) -> tuple[np.ndarray, Corpus, sparse.csr_array]:
+    """Return nine tenths of the rows, their corpus, and the others' counts of the words that it has."""
+    held, rows = np.split(np.random.default_rng(seed).permutation(len(corpus)), [len(corpus) // 10])
+    counts = corpus.counts[:, words := corpus.counts[rows].sum(axis=0) > 0]
+    return rows, Corpus(counts[rows], corpus.vocabulary[words]), counts[held]
 
 
 def _table(column: np.ndarray) -> np.ndarray:
@@ -194,7 +209,11 @@ def main(argv: list[str] | None = None) -> None:
         job
         for name in chosen.models or (["dmr"] if run.quick else PEERS)
         for job in grid(
-            model=[name], tool=["cotopic", PEERS[name]], size=[1000 if run.quick else None], seed=[0]
+            model=[name],
+            corpus=CORPORA.get(name, ["paragraphs"]),
+            tool=["cotopic", PEERS[name]],
+            size=[1000 if run.quick else None],
+            seed=[0],
         )
     ]
     run.table("models", run.jobs(compare, jobs).drop(columns=["size", "seed"]))

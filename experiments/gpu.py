@@ -81,7 +81,7 @@ def labeller(data: Data) -> np.ndarray:
 
 
 def tomotopy(data: Data) -> np.ndarray:
-    return fit_tomotopy(data.counts, data.k, SEED, seconds=0, sweeps=500)[-1][2] + 1e-12
+    return fit_tomotopy(data.counts, data.k, SEED, sweeps=500)[0] + 1e-12
 
 
 def topica(data: Data) -> np.ndarray:

@@ -21,6 +21,7 @@ from experiments._harness import Row, Run, grid, measure, shuffled
 
 CORPORA = {"20 Newsgroups": load_20newsgroups, "film reviews": load_film_reviews, "poliblog": load_poliblog}
 WORKERS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+PRIOR_INTERVAL = 10  # sweeps after which tomotopy learns its prior
 
 
 @cache
@@ -61,47 +62,33 @@ def fit_estimator(estimator: Any, counts: sparse.csr_array) -> np.ndarray:
     return estimator.fit(counts).components_
 
 
-def fit_tomotopy(counts: sparse.csr_array, topics: int, seed: int, seconds: float, sweeps: int) -> list[Any]:
-    """Its name, time and topics after `seconds`, and again after `sweeps` if that is later."""
+def fit_tomotopy(
+    counts: sparse.csr_array, topics: int, seed: int, sweeps: int, seconds: float = 0
+) -> tuple[np.ndarray, int]:
+    """Return its topics and its number of sweeps, once it has made `sweeps` and run for `seconds`."""
     import tomotopy
 
     start, model = time.perf_counter(), tomotopy.LDAModel(k=topics, alpha=0.1, eta=0.01, seed=seed)
     for document in tokens(counts):
         model.add_doc(document)
-    elapsed, stops = time.perf_counter() - start, []
-
-    def train(n: int) -> float:
-        start = time.perf_counter()
-        model.train(n, workers=WORKERS)
-        return time.perf_counter() - start
-
-    def stop() -> None:
-        topic_words = np.zeros((topics, counts.shape[1]), np.float32)
-        topic_words[:, list(map(int, model.used_vocabs))] = list(
-            map(model.get_topic_word_dist, range(topics))
-        )
-        stops.append((f"tomotopy, {model.global_step} sweeps", elapsed, topic_words))
-
-    while elapsed < seconds or not model.global_step:  # Reading an untrained model's topics crashes it.
-        elapsed += train(10)  # it learns its prior every ten sweeps
-    stop()
-    if sweeps > model.global_step:
-        elapsed += train(sweeps - model.global_step)
-        stop()
-    return stops
+    model.train(sweeps, workers=WORKERS)
+    while time.perf_counter() - start < seconds:
+        model.train(PRIOR_INTERVAL, workers=WORKERS)
+    topic_words = np.zeros((topics, counts.shape[1]), np.float32)
+    topic_words[:, list(map(int, model.used_vocabs))] = list(map(model.get_topic_word_dist, range(topics)))
+    return topic_words, model.global_step
 
 
 def compare(corpus: str, topics: int, seed: int, sweeps: int) -> list[Row]:
     train, held = split(corpus, seed)
     ours = measure(fit_estimator, LDA(topics, random_state=seed), train)
-    peer = measure(fit_tomotopy, train, topics, seed, ours.seconds, sweeps)
-    fits: list[Any] = [
-        ("cotopic", ours.seconds, ours.result, ours.peak_gb),
-        *((*stop, peer.peak_gb) for stop in peer.result),
-    ]
+    fits = [("cotopic", ours)]
+    for length in (PRIOR_INTERVAL, ours.seconds), (sweeps, 0):
+        peer = measure(fit_tomotopy, train, topics, seed, *length)
+        fits.append((f"tomotopy, {peer.result[1]} sweeps", peer._replace(result=peer.result[0])))
     return [
-        {"tool": tool, **quality(topic_words, train, held), "seconds": seconds, "GB": peak}
-        for tool, seconds, topic_words, peak in fits
+        {"tool": tool, **quality(fit.result, train, held), "seconds": fit.seconds, "GB": fit.peak_gb}
+        for tool, fit in fits
     ]
 
 
@@ -121,7 +108,7 @@ def scikit_learn(corpus: str, topics: int, seed: int) -> Row:
 
 def main(argv: list[str] | None = None) -> None:
     run = Run.from_arguments("topics_benchmark", __doc__, argv)
-    corpus, topics, sweeps = ("poliblog", 10, 0) if run.quick else ("20 Newsgroups", 50, 500)
+    corpus, topics, sweeps = ("poliblog", 10, 50) if run.quick else ("20 Newsgroups", 50, 500)
     main_case: dict[str, list] = {"corpus": [corpus], "topics": [topics]}
     jobs = grid(**main_case, seed=range(1 if run.quick else 3), sweeps=[sweeps])
     if not run.quick:

@@ -16,9 +16,9 @@ import numpy as np
 from jaxtyping import Array
 
 from cotopic.inference import _start
-from cotopic.inference._burn_in import documents_prior, even_prior, has_spare_topics
 from cotopic.inference._compiling import compiled, shapes_of
 from cotopic.inference._convergence import drifts
+from cotopic.inference._documents_prior import documents_prior, even_prior, has_spare_topics
 from cotopic.inference._faults import non_finite_error
 from cotopic.inference._method import Method
 from cotopic.inference._program import Arrays
@@ -116,7 +116,6 @@ class Driver:
         self.per_epoch = max(
             1, min(batches.per_epoch // _STAGE_STEPS, batches.n_documents // _STAGE_DOCUMENTS)
         )
-        self._burn_in = -(-method.burn_in * self.per_epoch // batches.per_epoch)  # in stages
         self._whole = next(self._uploaded(np.arange(batches.n_documents), share)) if method.whole else None
         self._chunks = Resident(batches).chunks if Resident.suits(batches) else self._uploaded
         self._advance = compiled(advance, method, donate_argnames="state", out_shardings=self._devices.whole)
@@ -162,7 +161,6 @@ class Driver:
             if (
                 tol is not None
                 and not settling
-                and stage + 1 >= self._burn_in + (1 + waits) * self._window
                 and self._has_levelled(run.history, tol)
                 and not (waits and moving(run, tol))
             ):

@@ -14,8 +14,8 @@ from numpyro.infer import ELBO
 
 from cotopic.corpus import option
 from cotopic.inference._budget import FEWEST_SWEEPS
-from cotopic.inference._burn_in import documents_spread
 from cotopic.inference._conjugate import GUIDES
+from cotopic.inference._documents_prior import documents_spread
 from cotopic.inference._driver import Driver, Run, moving
 from cotopic.inference._finish import chain_for, finished
 from cotopic.inference._guided import Guided

@@ -64,7 +64,7 @@ class Documents:
         self.trace = density.trace(shared, batch)
         if sites.discrete:
             self._branches = jax.vmap(self._solved)(joint_values(self.trace, sites.discrete))
-            self.weights = jax.nn.softmax(self.each(self._evidence), axis=0)
+            self.weights = jax.nn.softmax(self.each(self.evidence), axis=0)
         else:
             self._branches, self.weights = self._solved({}), jnp.ones((1, batch.size))
 
@@ -124,6 +124,11 @@ class Documents:
             lambda internal: density.of_documents(point.moved(values=internal), self.batch).sum()
         )
         return updates({name: density.form(name) for name in names}, internal, gradient(internal), curvature)
+
+    def evidence(self, branch: Branch) -> Float[Array, " docs"]:
+        """Return each document's approximate log marginal likelihood in this branch."""
+        ratio = self.density.of_documents(self.shared.joined(branch.point), self.batch, as_ratio=True)
+        return ratio if branch.normal is None else ratio - branch.normal.log_density(0 * branch.normal.mode)
 
     def unpacked(self, rows: Float[Array, "docs dims"]) -> Arrays:
         """Return each normal site, unconstrained, from their values side by side."""
@@ -199,11 +204,6 @@ class Documents:
             for name in self._sites.local_conjugate
         }
         return parts(scan(step, moves, self._longest)[0] if moves else {})
-
-    def _evidence(self, branch: Branch) -> Float[Array, " docs"]:
-        """Return each document's approximate log marginal likelihood in this branch."""
-        ratio = self.density.of_documents(self.shared.joined(branch.point), self.batch, as_ratio=True)
-        return ratio if branch.normal is None else ratio - branch.normal.log_density(0 * branch.normal.mode)
 
 
 def guess(site: Site) -> tuple[Array, Array]:

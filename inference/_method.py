@@ -32,13 +32,11 @@ class Method(Protocol):
         program: The program to fit.
         whole: Whether a step needs all the documents as one batch.
         window: The fewest steps whose progress can be judged.
-        burn_in: How many steps must pass before any is judged, if the method holds a site still at first.
     """
 
     program: Program
     whole: bool = False
     window: int = NaturalGradient.window
-    burn_in: int = 0
 
     def init(self, key: Array, batch: Batch, proposal: Array | None, values: Values) -> Any:
         """Return the first state. `first_values` turns the proposed topics and `values` into a start."""

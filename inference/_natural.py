@@ -17,9 +17,9 @@ from jaxtyping import Array
 from numpyro.distributions.transforms import IndependentTransform
 
 from cotopic.inference._adam import decay, decaying_adam
-from cotopic.inference._burn_in import BURN_IN, documents_prior
 from cotopic.inference._conjugate import GUIDES, Conjugate, Guide, mean
 from cotopic.inference._density import Density, Point
+from cotopic.inference._documents_prior import documents_differ, documents_prior
 from cotopic.inference._first_point import first_point
 from cotopic.inference._local import Branch, Documents
 from cotopic.inference._objectives import UPDATES, Joint, Objective
@@ -114,10 +114,6 @@ class NaturalGradient:
         return Density(self.program, self.guide)
 
     @property
-    def burn_in(self) -> int:
-        return BURN_IN if documents_prior(self.program) else 0
-
-    @property
     def startable(self) -> dict[str, Any]:
         return {name: self.program.layouts[name] for name in self.program.sites.shared}
 
@@ -180,7 +176,9 @@ class NaturalGradient:
         noise = _noise(noise_key, state.log_scales)
         drawn = state.locations | {name: state.locations[name] + noise[name] for name in noise}
         point = self.centre(state._replace(locations=drawn), batch)
-        expected, rates, gradient, score = self.objective._ascent(ascent_key, self.density, point, batch)
+        expected, rates, gradient, score, documents = self.objective._ascent(
+            ascent_key, self.density, point, batch
+        )
         if self.guide.is_bound:
             score += batch.share * sum(
                 (x + jnp.log(2 * jnp.pi * jnp.e) / 2).sum() for x in state.log_scales.values()
@@ -198,7 +196,7 @@ class NaturalGradient:
             # again. So the counts remember many documents for each value, or else half of the corpus.
             most = batch.present.sum() / (_DOCUMENTS_PER_VALUE * self.program.branches)
             rate = jnp.minimum(rate, jnp.maximum(2 * batch.share, most))
-        is_free = self._are_free(state, settling > 0)
+        is_free = self._are_free(documents, settling > 0)
         counts, rates = (
             {n: _moved(old[n], new[n], is_free[n] * rate, batch.share, state.counts[n]) for n in old}
             for old, new in ((state.counts, expected), (state.rates, rates))
@@ -321,10 +319,11 @@ class NaturalGradient:
             )
         return point
 
-    def _are_free(self, state: State, is_settling: Array) -> Arrays:
+    def _are_free(self, documents: Documents, is_settling: Array) -> Arrays:
         """Return whether each global site may move in this step."""
         is_free = dict.fromkeys(self.program.sites.shared, jnp.array(True))
-        is_free |= dict.fromkeys(documents_prior(self.program), is_settling | (state.steps >= BURN_IN))
+        if prior := documents_prior(self.program):
+            is_free |= dict.fromkeys(prior, is_settling | documents_differ(documents))
         return is_free | dict.fromkeys(self.deferred, is_settling)
 
     @property

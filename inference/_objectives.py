@@ -30,6 +30,7 @@ class Ascent(NamedTuple):
     rates: Arrays
     gradient: dict[str, Any]  # for the other sites and the parameters
     score: Array  # the batch's part of the objective
+    documents: Documents
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,8 @@ class Joint:
         ]
         entropy = jax.scipy.special.entr(documents.weights).sum(0)
         scores = documents.averaged(score) + density.guide.is_bound * entropy
-        return Ascent(counts, rates, gradient, over_the_batch(scores, batch) + batch.share * sum(counted))
+        objective = over_the_batch(scores, batch) + batch.share * sum(counted)
+        return Ascent(counts, rates, gradient, objective, documents)
 
 
 def under_posterior(key: Array, documents: Documents, shared: Point, branch: Branch) -> Array:
@@ -209,7 +211,8 @@ class PredictionWeighted:
         gradient = jax.grad(lambda free: total(density, shared._replace(free=free)))(shared.free)
         terms, _ = others.terms(centre := shared.joined(branch.point), batch)
         score = summed(term for name, term in terms.items() if name in density.sites.observed)
-        return Ascent(counts, rates, gradient, over_the_batch(score, batch) + predictions(centre))
+        objective = over_the_batch(score, batch) + predictions(centre)
+        return Ascent(counts, rates, gradient, objective, documents)
 
 
 Objective = Joint | PredictionWeighted

@@ -11,7 +11,7 @@ import pytest
 from scipy import sparse, special
 
 from cotopic import inference, models
-from cotopic.inference._burn_in import documents_prior, documents_spread, even_prior
+from cotopic.inference._documents_prior import documents_prior, documents_spread, even_prior
 from cotopic.inference._survey import survey
 from tests.planted import Planted
 
@@ -21,7 +21,7 @@ WORD_PRIOR = 2500 * ZIPF / ZIPF.sum()  # so large that the topics barely differ
 
 
 def worst_cosine(program, draw_proportions, **settings):
-    """Of the topics' differences from their mean. Without a burn-in it is near 0."""
+    """Of the topics' differences from their mean. It is near 0 if one topic has taken every document."""
     topics = (rng := np.random.default_rng(1)).dirichlet(WORD_PRIOR, 10)
     counts = sparse.csr_array(rng.multinomial(50, draw_proportions(rng) @ topics))
     fit = inference.fit(KEY, partial(program, n_topics=10, topic_word_prior=WORD_PRIOR), counts, **settings)
@@ -34,6 +34,16 @@ def test_topics_that_barely_differ_do_not_give_way_to_one_flat_topic():
         return rng.dirichlet(np.full(10, 0.1), 20_000)
 
     assert worst_cosine(models.lda, proportions, method=inference.NaturalGradient) > 0.8
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(("n_topics", "concentration"), [(15, 0.1), (10, 0.3)])
+def test_nor_do_topics_that_take_many_steps_to_form(n_topics, concentration):
+    topics = (rng := np.random.default_rng(1)).dirichlet(WORD_PRIOR, n_topics)
+    proportions = rng.dirichlet(np.full(n_topics, concentration), 40_000)
+    model = partial(models.lda, n_topics=n_topics, topic_word_prior=WORD_PRIOR)
+    fit = inference.fit(KEY, model, sparse.csr_array(rng.multinomial(50, proportions @ topics)))
+    assert fit.means["doc_topic_prior"] == pytest.approx(concentration, rel=0.6)
 
 
 @pytest.mark.exhaustive

@@ -1,4 +1,4 @@
-"""The documents' prior starts even and is held still at first, so that every topic gets tokens."""
+"""Where the prior of the documents' weights starts and when it may move, so that every topic gets tokens."""
 
 from typing import Any
 
@@ -8,16 +8,13 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float
 
+from cotopic.inference._conjugate import Conjugate
+from cotopic.inference._density import for_each_document, over_the_batch
+from cotopic.inference._local import Branch, Documents
 from cotopic.inference._program import Arrays, Program, floats, run, to_support, unwrapped
 from cotopic.inference._start import RATES, SPARE, STEPS, mixture
 from cotopic.inference._tracing import Traced, labelled
 from cotopic.models import Batch
-
-# Steps for which the documents' prior keeps its first value. Topics that barely differ take this long to
-# form, and until then the best prior would give every document the flattest of them. Of six such planted
-# corpora, LDA ends with that one topic on three if there is no burn-in, on one after 96 steps, and on none
-# after 192.
-BURN_IN = 192
 
 
 def documents_prior(program: Program) -> list[str]:
@@ -33,6 +30,27 @@ def documents_prior(program: Program) -> list[str]:
         for name in sites.shared
         if reaches[name] & weights and reaches[name].isdisjoint(program.words) and name not in governed
     ]
+
+
+def documents_differ(documents: Documents) -> Array:
+    """Return whether the batch's approximate evidence is higher than if all its documents were alike.
+
+    The approximation falls short by more, the less certain the tokens' topics are. It is exact only for a
+    prior that gives every document the same weights. So if topics barely differ, the prior would climb to
+    that point, and all topics but one would die. It cannot do so from any point that scores higher.
+    """
+    density, shared, batch = documents.density, documents.shared, documents.batch
+
+    def gain(branch: Branch) -> Array:
+        point, trace = branch.point, density.trace(shared.joined(branch.point), batch)
+        evidence = documents.evidence(branch)
+        for name in () if density.guide.is_bound else density.sites.local_conjugate:
+            site = Conjugate.of(trace[name], point.counts[name], point.rates.get(name))
+            evidence += for_each_document(trace[name], site.expected_evidence() - site.evidence(), batch.size)
+        at_prior = shared.moved(values={name: point.values[name] for name in density.sites.discrete})
+        return evidence - density.of_documents(at_prior, batch)
+
+    return over_the_batch(documents.averaged(gain), batch) > 0
 
 
 def has_spare_topics(weights: Float[np.ndarray, "docs topics"]) -> bool:

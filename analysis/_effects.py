@@ -1,6 +1,5 @@
 """How shares differ between rows: least squares, with intervals that allow for groups of rows."""
 
-import warnings
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -13,6 +12,7 @@ from cotopic.analysis._formulas import Design, covariates
 from cotopic.analysis._parsing import Terms, parse
 from cotopic.analysis._shares import Shares
 from cotopic.corpus import Column, option
+from cotopic.runtime import warn
 
 _POOLED = 4  # The pooled variance counts as this many rows, like the four that Agresti and Coull add.
 _TINY = 1e-9  # keeps a ratio finite when an outcome is constant
@@ -65,7 +65,7 @@ class Regression:
         for name, is_empty in gaps.items():
             if is_empty.any():
                 message = f"The effects leave out {is_empty.sum():,} row(s) in which {name!r} is empty."
-                warnings.warn(message, stacklevel=3)
+                warn(message)
                 complete &= ~is_empty
         if len(rows := np.flatnonzero(complete & usable)) <= len(design.names) + 1:
             raise ValueError(f"{len(rows):,} usable row(s) are too few for {len(design.names):,} effect(s).")
@@ -93,11 +93,10 @@ class Regression:
         if not self.infers_groups:
             return self
         if (groups := detect_groups(self.basis, self.values, outcomes[self.rows].astype(float))) is not None:
-            warnings.warn(
+            warn(
                 f"The {groups.description} are alike, so the intervals rest on {len(groups):,} groups and "
                 f"not on {len(self.rows):,} independent rows. If a column says which rows belong together, "
-                f"name it with {option('groups')}.",
-                stacklevel=4,
+                f"name it with {option('groups')}."
             )
         return replace(self, groups=groups, infers_groups=False)
 

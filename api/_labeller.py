@@ -1,6 +1,5 @@
 """Labelling a collection from a few answers, as a scikit-learn estimator."""
 
-import warnings
 from collections.abc import Iterable
 from copy import copy
 from dataclasses import KW_ONLY, dataclass
@@ -49,7 +48,7 @@ from cotopic.labelling import (
     unknown_words,
     warn_of_missing_classes,
 )
-from cotopic.runtime import Checkpoint, Devices, PathLike, check_count, saved
+from cotopic.runtime import Checkpoint, Devices, PathLike, check_count, saved, warn
 
 _RESULTS = "labels_", "confidence_", "_assessment"
 
@@ -251,7 +250,7 @@ class ClusterLabeller(Plots, Estimator):
             raise NotFittedError("estimate needs answers to an audit. See audit(n).")
         if n_skipped := len(self.skipped_audit_):
             message = f"{n_skipped:,} of the audit's questions were skipped, which widens the interval."
-            warnings.warn(f"{message} If a document fits no class, answer 'none'.", stacklevel=2)
+            warn(f"{message} If a document fits no class, answer 'none'.")
         return found
 
     @available_if(lambda self: self.task == "classification")
@@ -453,7 +452,7 @@ class ClusterLabeller(Plots, Estimator):
         for label, why in found.items():
             outcome = "It is skipped" if doubtful == "skip" else "It becomes a class, unless you withdraw it"
             row = next(row for row, answer in checked.items() if label in classes_in([answer]))
-            warnings.warn(f"The answer {label!r:.60} for row {row} {why}. {outcome}.", stacklevel=3)
+            warn(f"The answer {label!r:.60} for row {row} {why}. {outcome}.")
         if doubtful == "skip":
             checked |= {row: None for row, answer in checked.items() if found.keys() & classes_in([answer])}
         record.record(checked, self._codebook)
@@ -470,10 +469,9 @@ class ClusterLabeller(Plots, Estimator):
         silent = self._learner.read_codebook(np.array(names), corpus)
         self._parts: list[tuple[Any, list[str]]] = parts
         if silent := [name for name in silent if name != NONE]:
-            warnings.warn(
+            warn(
                 f"The documents have no word of the class(es) {listing(silent)}, which are not predicted "
-                "until they have an answer. Describe them in the documents' words, or use an encoder.",
-                stacklevel=3,
+                "until they have an answer. Describe them in the documents' words, or use an encoder."
             )
 
     def _start(self, corpus: Corpus, seed: int, path: PathLike | None) -> None:

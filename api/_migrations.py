@@ -6,7 +6,6 @@ go on predicting what it did. The name "dict" leaves the state as it is, for the
 """
 
 import json
-import warnings
 import zlib
 from collections.abc import Callable
 from functools import partial
@@ -19,7 +18,7 @@ import safetensors.numpy
 from cotopic import _earlier_clusters as earlier_clusters
 from cotopic._earlier_labellers import EarlierClassModel
 from cotopic.corpus import CONTENT, Corpus, as_formerly_read, identities, locate, with_vectors
-from cotopic.runtime import SAVED
+from cotopic.runtime import SAVED, warn
 
 State = dict[str, Any]
 Migration = Callable[[str, State], tuple[str, State]]
@@ -72,11 +71,10 @@ def locate_earlier(learner: Any, corpus: Corpus, columns: Corpus | None) -> np.n
 def warn_of_lost_answers(learner: Any, rows: np.ndarray) -> None:
     """Bare texts do not say what an earlier release read in their place, so a document may only seem gone."""
     if not is_identified_as_today(learner) and (n_lost := np.sum(rows[learner.answers.given()[0]] < 0)):
-        warnings.warn(
+        warn(
             f"{n_lost:,} answer(s) are dropped, since X lacks their documents. If those are there, but this "
             "version reads their texts differently, load the labeller again and update it with the corpus "
-            "that read_corpus returns.",
-            stacklevel=3,
+            "that read_corpus returns."
         )
 
 

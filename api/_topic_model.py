@@ -1,7 +1,6 @@
 """The base class of LDA and the supervised estimators: a program behind scikit-learn's interface."""
 
 import inspect
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
@@ -19,7 +18,7 @@ from cotopic._programs import check_numbers, check_sizes, needs, reads_vectors, 
 from cotopic.corpus import Corpus, column_sums, row_sums, with_vectors
 from cotopic.labelling import has_informative_vectors
 from cotopic.models import as_columns
-from cotopic.runtime import check_count
+from cotopic.runtime import check_count, warn
 
 Columns = Mapping[str, Any] | None
 
@@ -134,7 +133,7 @@ class TopicModel(TopicPlots, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         try:
             return analysis.held_out_perplexity(np.random.default_rng(seed), counts, log_likelihood)
         except NotImplementedError as error:
-            warnings.warn(f"This perplexity is only that of proportions @ topic_words. {error}", stacklevel=2)
+            warn(f"This perplexity is only that of proportions @ topic_words. {error}")
         rng = np.random.default_rng(seed)
         return analysis.completion_perplexity(rng, counts, self.components_, proportions)
 
@@ -212,7 +211,7 @@ class TopicModel(TopicPlots, ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         if has_informative_vectors(np.random.default_rng(draw_seed(self.random_state)), corpus):
             return True
         message = "The vectors say little about the documents, so the topics come from the words alone."
-        warnings.warn(message, stacklevel=5)
+        warn(message)
         self._columns = with_vectors(corpus[:0], None)
         return False
 

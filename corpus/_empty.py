@@ -1,6 +1,5 @@
 """Explaining why some documents have no word left, and which option would change that."""
 
-import warnings
 from collections import Counter
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from cotopic.corpus._text import Tokenise, Tokeniser
 from cotopic.corpus._view import View
 from cotopic.corpus.readers._files import option
+from cotopic.runtime import warn
 
 # Any real corpus has a few empty documents, so a warning takes more than this share and this number.
 _MANY, _FEW = 0.1, 5
@@ -45,7 +45,7 @@ def reasons(words: View, *, is_new: bool = False) -> str:
 def warn_if_many(words: View) -> None:
     n_empty, n_docs = len(empty_rows(words)), words.counts.shape[0]
     if n_empty > max(_FEW, _MANY * n_docs) and (why := reasons(words)):
-        warnings.warn(f"No word is left in {n_empty:,} of {n_docs:,} documents. {why}", stacklevel=4)
+        warn(f"No word is left in {n_empty:,} of {n_docs:,} documents. {why}")
 
 
 def _reason(text: str, tokenise: Tokenise, is_new: bool) -> str:

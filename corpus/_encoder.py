@@ -1,7 +1,6 @@
 """Sentence vectors from a pretrained transformer, without PyTorch."""
 
 import hashlib
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -15,7 +14,7 @@ import numpy as np
 from cotopic.corpus._hub import ModelFiles
 from cotopic.corpus._networks import Network, bert_network, external_files, is_plain_bert, onnx_network
 from cotopic.corpus._rows import unit
-from cotopic.runtime import progress_if_slow, saved
+from cotopic.runtime import progress_if_slow, saved, warn
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MAX_WINDOWS = 8  # bounds a long text's cost, and still covers 2,048 tokens with the default model
@@ -106,11 +105,10 @@ class Encoder:
         vectors, unread = np.vstack(parts), np.greater(unknown_shares, self.max_unknown)
         vectors[unread] = 0
         if unread.any():
-            warnings.warn(
+            warn(
                 f"The encoder {Path(self.source).name} cannot read the script of {unread.sum():,} of "
                 f"{len(texts):,} texts, so only their words count. For other languages, name a multilingual "
-                "encoder, such as paraphrase-multilingual-MiniLM-L12-v2.",
-                stacklevel=2,
+                "encoder, such as paraphrase-multilingual-MiniLM-L12-v2."
             )
         return vectors[: len(texts)]
 

@@ -1,7 +1,6 @@
 """From texts to counts."""
 
 import re
-import warnings
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -16,7 +15,7 @@ from scipy import sparse
 from cotopic.corpus import _languages, _phrases, _rows, _words
 from cotopic.corpus._function_words import FILLERS, NEGATIONS, PARTICLES
 from cotopic.corpus._quotes import LEAVE_OUT
-from cotopic.runtime import saved, tracked
+from cotopic.runtime import saved, tracked, warn
 
 Tokenise = Callable[[str], Iterable[str]]
 
@@ -177,9 +176,7 @@ class Tokeniser:
         cut = {word: tokens for word in sorted(own) if (tokens := list(self(word)))}
         for word, tokens in list(cut.items())[:1]:
             others = f", nor will {len(cut) - 1:,} more" if len(cut) > 1 else ""
-            warnings.warn(
-                f"The stop word {word!r} reads as {tokens}, so it will not match{others}.", stacklevel=2
-            )
+            warn(f"The stop word {word!r} reads as {tokens}, so it will not match{others}.")
 
 
 @saved("AlphanumericTokeniser")

@@ -1,6 +1,5 @@
 """Fitting a program: the two entry points."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -35,6 +34,7 @@ from cotopic.runtime import (
     check_count,
     check_hosts_agree,
     progress,
+    warn,
 )
 
 # The objective is a log likelihood for each token, so a gain of 0.01 is 1% of perplexity.
@@ -133,7 +133,7 @@ def fit(
         names = moving(run, tol)
         what = f"The site {names[0]!r} was still moving" if names else "The fit was still improving"
         message = f"{what} after {posterior.n_epochs:g} epochs. Raise max_epochs, or tol."
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        warn(message, ConvergenceWarning)
     elif unconverged:
         message = (
             f"The sampler had not converged on the site {', '.join(map(repr, unconverged))} after "
@@ -141,7 +141,7 @@ def fit(
             f"Raise {option('max_sweeps').rstrip('=')}. "
             "If you wrote the model, it can also help to standardise its columns or to tighten its priors."
         )
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        warn(message, ConvergenceWarning)
     return posterior
 
 

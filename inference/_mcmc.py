@@ -19,7 +19,7 @@ from cotopic.inference._program import Model, by_document, is_local, restored, r
 from cotopic.inference._sampler import Chain, Sampler
 from cotopic.inference._survey import survey
 from cotopic.models import Batch, Batches
-from cotopic.runtime import advising_on_memory, check_count, progress
+from cotopic.runtime import advising_on_memory, check_count, progress, warn
 
 # The customary threshold (Gelman and Rubin). The stricter 1.01 is seldom within reach of a topic model.
 _MOST_R_HAT = 1.1
@@ -135,7 +135,7 @@ def mcmc(
             f"The chains disagree on the site {', '.join(map(repr, stuck))}, with an R-hat above "
             f"{_MOST_R_HAT}. Raise n_warmup, and n_draws or thinning."
         )
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        warn(message, ConvergenceWarning)
     return draws
 
 

@@ -5,7 +5,6 @@ What cannot be fitted is refused here, by the site's name.
 
 import difflib
 import math
-import warnings
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -34,6 +33,7 @@ from cotopic.inference._program import (
 )
 from cotopic.inference._tracing import Traced, labelled
 from cotopic.models import Batch, Runs, WordLikelihood, Words
+from cotopic.runtime import warn
 
 # Joint values of a document's discrete sites. Each is solved separately, so a step's cost grows with them.
 MOST_BRANCHES = 1024
@@ -351,4 +351,4 @@ def _check_columns(unread: list[str], absent: dict[str, str | None], is_guided: 
             raise ValueError(f"The data has the column {name!r}, but the program asks for {meant!r}{site}.")
         if not is_guided and name != "counts":
             asked = f" It asks for {sorted(absent)}, which the data lacks." if absent else ""
-            warnings.warn(f"The program never reads the column {name!r}.{asked}", UnreadColumnWarning, 4)
+            warn(f"The program never reads the column {name!r}.{asked}", UnreadColumnWarning)

@@ -1,6 +1,5 @@
 """The record of a labelling job: what was asked and what came back."""
 
-import warnings
 from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any, Literal, Self
@@ -8,7 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from cotopic.corpus import NONE, classes_in, is_none, label_set, option, unlabelled
-from cotopic.runtime import is_count, saved
+from cotopic.runtime import is_count, saved, warn
 
 Kind = Literal["class", "labels", "number"]  # what an answer is
 
@@ -126,11 +125,10 @@ class Answers:
             raise ValueError("answers is a Series whose index names a row twice.")
         if not is_as_long or set(index) <= set(self.rows.tolist()):
             return True
-        warnings.warn(
+        warn(
             "answers is a Series with an entry for each question, but its index names other rows, so it was "
             "read in the order of the questions. Pass answers.tolist() for that, or answers.to_dict() to go "
-            "by the index.",
-            stacklevel=4,
+            "by the index."
         )
         return False
 
@@ -176,8 +174,7 @@ def warn_of_missing_classes(n_answers: np.ndarray) -> None:
     be 0.8 or 0.2. No model of confidence can tell which.
     """
     if np.sum(n_answers == 1) > n_answers.sum() / 2:
-        warnings.warn(
+        warn(
             "Most answers are the only one of their class, so more classes may be missing than the "
-            f"confidence allows for. Answer more questions, or list the classes with {option('classes')}.",
-            stacklevel=3,
+            f"confidence allows for. Answer more questions, or list the classes with {option('classes')}."
         )

@@ -47,5 +47,6 @@ if TYPE_CHECKING:
         blocks as blocks,
         widened as widened,
     )
+    from cotopic.runtime._warnings import warn as warn
 
 __getattr__ = lazy_imports(__name__)

@@ -11,7 +11,8 @@ import numpy as np
 from cotopic.corpus import NONE, classes_in, written
 from cotopic.labelling import Round, answers_of
 from cotopic.report import counted
-from cotopic.workflows._interface import interface, option, say, warn, working
+from cotopic.runtime import warn
+from cotopic.workflows._interface import interface, option, say, working
 from cotopic.workflows._rounds import Lines, Rounds, as_typed
 from cotopic.workflows._run import Run
 from cotopic.workflows._saved import Saved

@@ -13,7 +13,8 @@ import cotopic
 from cotopic.analysis import Shares, find_part, partners
 from cotopic.corpus import locate, row_sums
 from cotopic.report import Figure, Findings, Grouping, Report, counted, own_rows
-from cotopic.workflows._interface import option, say, warn
+from cotopic.runtime import warn
+from cotopic.workflows._interface import option, say
 from cotopic.workflows._novel import novel_themes, with_themes
 from cotopic.workflows._options import NOUNS
 from cotopic.workflows._outcome import Outcome, described

@@ -78,10 +78,6 @@ def say(line: str) -> None:
     interface().say(line)
 
 
-def warn(message: str) -> None:
-    warnings.warn(message, stacklevel=2)
-
-
 @contextmanager
 def working(step: str) -> Iterator[None]:
     """Name a step, and on a terminal show how long it has run."""

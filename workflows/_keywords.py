@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from cotopic.corpus import Corpus, Tokeniser, entries, listing, reading
-from cotopic.workflows._interface import warn
+from cotopic.runtime import warn
 from cotopic.workflows._words import recounted
 
 _COMMENT = re.compile(r"^#.*|\s#(?:\s.*)?$")

@@ -23,8 +23,9 @@ from cotopic.corpus import (
     unlabelled,
 )
 from cotopic.report import Figure, Findings, Grouping, Report, counted, number, shown
+from cotopic.runtime import warn
 from cotopic.workflows._class_edits import ClassesResult
-from cotopic.workflows._interface import option, say, warn, working
+from cotopic.workflows._interface import option, say, working
 from cotopic.workflows._labelling import Labelling
 from cotopic.workflows._novel import novel_themes, with_themes
 from cotopic.workflows._outcome import Outcome, described, numbered

@@ -24,9 +24,10 @@ from cotopic.corpus import (
     is_positional,
     name_key,
 )
+from cotopic.runtime import warn
 from cotopic.workflows import _words
 from cotopic.workflows._input import Input, unused_name
-from cotopic.workflows._interface import bare, option, warn
+from cotopic.workflows._interface import bare, option
 from cotopic.workflows._options import Options
 
 if TYPE_CHECKING:

@@ -24,8 +24,9 @@ from cotopic.corpus import (
 )
 from cotopic.labelling import Round, answers_of, check_size, likely_mistakes
 from cotopic.report import counted, shown
+from cotopic.runtime import warn
 from cotopic.workflows._codebook import read_codebook
-from cotopic.workflows._interface import bare, option, say, warn, working
+from cotopic.workflows._interface import bare, option, say, working
 from cotopic.workflows._run import Run, check_classes
 from cotopic.workflows.folder._classes import ClassNames
 from cotopic.workflows.folder._editable import Answer

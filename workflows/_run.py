@@ -14,10 +14,11 @@ import numpy as np
 import cotopic
 from cotopic.corpus import Corpus, Task, classes_in, listing, locate, why_empty, with_vectors
 from cotopic.report import Figure, counted
+from cotopic.runtime import warn
 from cotopic.workflows import _vectors, _words
 from cotopic.workflows._effects import comparing
 from cotopic.workflows._input import Input, typed_cells
-from cotopic.workflows._interface import bare, interface, option, say, warn, working
+from cotopic.workflows._interface import bare, interface, option, say, working
 from cotopic.workflows._keywords import with_phrases
 from cotopic.workflows._options import MOST_GROUPS, NOUNS
 from cotopic.workflows._reading import read_input

@@ -3,7 +3,6 @@
 import codecs
 import io
 import re
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, time
@@ -11,6 +10,8 @@ from itertools import chain, islice
 from typing import Any
 
 import numpy as np
+
+from cotopic.runtime import warn
 
 Columns = Mapping[str, Iterable[Any]]
 
@@ -98,7 +99,7 @@ def as_workbook(
             return None if value != value else value
         if len(text := plain(value).encode("utf-8", "replace").decode()) > _LONGEST_CELL:
             message = f"The workbook cuts texts at {_LONGEST_CELL:,} characters. The CSV file has them whole."
-            warnings.warn(message, stacklevel=1)
+            warn(message)
         typed = WriteOnlyCell(sheet, text[:_LONGEST_CELL])
         typed.data_type = "s"
         if _FORMULA.match(text):

@@ -13,8 +13,9 @@ from cotopic import models, report
 from cotopic.analysis import Count, Shares, WordModel, unused_topics
 from cotopic.corpus import Corpus, with_vectors
 from cotopic.report import Figure, Findings, Grouping, counted
+from cotopic.runtime import warn
 from cotopic.workflows._groups import GroupsResult, noted_checks
-from cotopic.workflows._interface import bare, warn, working
+from cotopic.workflows._interface import bare, working
 from cotopic.workflows._keywords import Keywords
 from cotopic.workflows._run import Run, is_worth_refitting
 from cotopic.workflows._tables import Columns, rounded

@@ -23,8 +23,8 @@ from cotopic.corpus import (
     row_sums,
     with_vectors,
 )
-from cotopic.runtime import file_digest, write_atomically
-from cotopic.workflows._interface import bare, interface, option, warn
+from cotopic.runtime import file_digest, warn, write_atomically
+from cotopic.workflows._interface import bare, interface, option
 from cotopic.workflows._saved import Saved
 from cotopic.workflows.folder._files import MODEL, VECTORS, WORTH_KEEPING, as_npy
 from cotopic.workflows.folder._folder import Folder

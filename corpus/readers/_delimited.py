@@ -2,7 +2,6 @@
 
 import csv
 import re
-import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
@@ -12,6 +11,7 @@ from pathlib import Path
 from cotopic.corpus.readers import _files
 from cotopic.corpus.readers._columns import Table, Wanted, is_filled
 from cotopic.corpus.readers._headers import SEARCHED_ROWS, Row, find_header, table_from_rows
+from cotopic.runtime import warn
 
 _NO_SEPARATOR = "\uffff"  # A non-character, for a table of one column, whose commas need no quotes.
 _QUOTED = re.compile(r' *"((?:[^"]|"")*+)" *')
@@ -36,7 +36,7 @@ def read_delimited(path: Path, wanted: Wanted, encoding: str | None = None) -> T
             if joined:
                 how = "one row a line, though" if width > 1 else "several lines as one text, since"
                 message = f"Read {how} the quotes in {joined} could hold a line break"
-                warnings.warn(f"{message}. To leave no doubt, save the table as CSV.", stacklevel=2)
+                warn(f"{message}. To leave no doubt, save the table as CSV.")
         return table_from_rows(rows, wanted, separator=separator)
 
 

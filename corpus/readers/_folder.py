@@ -1,7 +1,6 @@
 """Folders of text files and mail, as people keep them and as mail programs export them."""
 
 import re
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Set
 from contextlib import contextmanager
@@ -20,7 +19,7 @@ from cotopic.corpus.readers._mbox import (
     starts_as_mbox,
     unwrapped,
 )
-from cotopic.runtime import Manifest
+from cotopic.runtime import Manifest, warn
 
 _TEXTS, _MESSAGES, _MAILBOXES = ("", ".md", ".rst", ".text", ".txt"), (".eml", ".emlx"), (".mbox", ".mbx")
 _READABLE = f"{', '.join(_MESSAGES + _MAILBOXES + _TEXTS[1:])} and files without an extension are read"
@@ -105,7 +104,7 @@ class Collection:
 
     def warn_of_faults(self) -> None:
         for fault, places in self._faults.items():
-            warnings.warn(f"{len(places):,} {fault}. The first: {places[0].rstrip('.')}.", stacklevel=4)
+            warn(f"{len(places):,} {fault}. The first: {places[0].rstrip('.')}.")
 
     def _parsed(self, raw: bytes, place: str) -> Document:
         if _GARBLED.search((message := parse_mail(raw, self.encoding)).body):

@@ -1,6 +1,5 @@
 """Which rows of a sheet are headers, and which are data."""
 
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby, islice, pairwise
 from operator import itemgetter
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 
 from cotopic.corpus.readers._columns import Record, Table, Wanted, as_text, is_filled, name_key, table_from
 from cotopic.corpus.readers._surveys import Questions, count_further_headers
+from cotopic.runtime import warn
 
 SEARCHED_ROWS = 100  # for the header: more than any title block, and few enough to parse four ways
 
@@ -59,7 +59,7 @@ def table_from_rows(rows: Iterable[Row], wanted: Wanted, *, separator: str | Non
     records = _records(chain(top[depth:], rows), wanted, separator)
     first = next(records)  # A wrong name is the first thing to tell.
     if _are_rows_of_data(top[:depth], found.width):
-        warnings.warn(f"Took {top[depth].place} for the header, and left out the rows above.", stacklevel=2)
+        warn(f"Took {top[depth].place} for the header, and left out the rows above.")
     return table_from(records, wanted, first[1], separator)
 
 
@@ -89,7 +89,7 @@ def _records(rows: Iterator[Row], wanted: Wanted, separator: str | None) -> Iter
             yield row.place, questions.header, questions.cells(row.cells)
     if short:
         message = f"{len(short):,} row(s) have fewer cells than the header, first {short[0]}. The rest count"
-        warnings.warn(f"{message} as empty; if a text has a line break, put it in quotes.", stacklevel=2)
+        warn(f"{message} as empty; if a text has a line break, put it in quotes.")
 
 
 def _files(rows: Iterator[Row], wanted: Wanted) -> Iterator[tuple[Row, Iterator[Row]]]:
@@ -108,7 +108,7 @@ def _files(rows: Iterator[Row], wanted: Wanted) -> Iterator[tuple[Row, Iterator[
             if is_alike and not any(_has_number(cell) for cell in row.cells if cell not in header.cells):
                 yield (header := row), None
             elif following is None and _is_total(row.cells):
-                warnings.warn(f"Passed over {row.place}, which holds totals.", stacklevel=2)
+                warn(f"Passed over {row.place}, which holds totals.")
             else:
                 yield header, row
 

@@ -1,6 +1,5 @@
 """Labels as people type them, read as classes or as numbers."""
 
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +14,7 @@ from cotopic.corpus.readers._cells import Column, missing_marks
 from cotopic.corpus.readers._columns import as_text
 from cotopic.corpus.readers._numbers import MARKS
 from cotopic.corpus.readers._types import CATEGORY, Reading
+from cotopic.runtime import warn
 
 Task = Literal["classification", "regression"]
 
@@ -78,7 +78,7 @@ class Labels:
         if changed := [row for row, text in enumerate(typed) if spelling[text] != text]:
             message = f"Read {len(changed):,} label(s) as another spelling of the same class, first"
             row, first = changed[0], typed[changed[0]]
-            warnings.warn(f"{message} {first!r} as {spelling[first]!r} in {self._place(row)}.", stacklevel=2)
+            warn(f"{message} {first!r} as {spelling[first]!r} in {self._place(row)}.")
         return np.array([spelling[text] or None for text in typed], dtype=object)
 
     def lists(self) -> np.ndarray:
@@ -135,5 +135,5 @@ def without_na(cells: Sequence[Any], name: str) -> list[Any]:
     marks = missing_marks(typed)
     for mark in sorted({"NA", "NaN", "nan", "NULL"}.intersection(typed) - marks):
         message = f"Read {mark!r} in {name!r} as a class. For a missing value, empty the cell."
-        warnings.warn(message, stacklevel=2)
+        warn(message)
     return [None if text in marks else cell for text, cell in zip(typed, cells, strict=True)]

@@ -1,7 +1,6 @@
 """The field's formats for counts: LDA-C, UCI bag of words, Matrix Market and SciPy's npz."""
 
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -16,7 +15,7 @@ from cotopic.corpus import _rows
 from cotopic.corpus._rows import LARGEST_COUNT, canonical
 from cotopic.corpus._spool import Spool
 from cotopic.corpus.readers._files import check_zip, entries, filled_lines, reading
-from cotopic.runtime import tracked
+from cotopic.runtime import tracked, warn
 
 # Memory is allocated for the shape that a header states, so a damaged header must not be believed.
 MAX_DOCUMENTS = 20_000_000
@@ -42,7 +41,7 @@ def read_counts(path: Path, kind: str, listed: Path | None, encoding: str | None
             raise ValueError(f"it {cause}; the documents must be its rows, so transpose it")
         if len(words) < n_words or kind == "npz" or counts.indices.max(initial=0) + 1 < n_words:
             raise ValueError(f"it {cause}")
-        warnings.warn(f"{path.name!r} {cause}. Took the last for unused, as gensim's are.", stacklevel=2)
+        warn(f"{path.name!r} {cause}. Took the last for unused, as gensim's are.")
         counts.resize(counts.shape[0], len(words))
     return counts, words
 
@@ -150,7 +149,7 @@ def distinct_words(words: Sequence[str]) -> list[str]:
         distinct.append(name)
     if renamed := [(word, name) for word, name in zip(words, distinct, strict=True) if word != name]:
         message = f"{len(renamed):,} column(s) have the name of an earlier one, and were kept apart: first"
-        warnings.warn(f"{message} {renamed[0][0]!r:.60} as {renamed[0][1]!r:.60}.", stacklevel=2)
+        warn(f"{message} {renamed[0][0]!r:.60} as {renamed[0][1]!r:.60}.")
     return distinct
 
 

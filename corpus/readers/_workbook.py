@@ -12,6 +12,7 @@ from xml.etree.ElementTree import iterparse
 from cotopic.corpus.readers._columns import Table, Wanted, is_filled, listing, name_key
 from cotopic.corpus.readers._files import SETTINGS_LOCK, check_zip, from_extra, option
 from cotopic.corpus.readers._headers import SEARCHED_ROWS, Row, find_header, table_from_rows
+from cotopic.runtime import warn
 
 _MOST_ROWS = 2**20  # The format's own limit.
 _ESCAPE = re.compile(r"_x(00[01][0-9A-Fa-f])_")  # How a workbook stores a control character.
@@ -34,7 +35,7 @@ def read_workbook(path: Path, wanted: Wanted, sheet: str | None = None) -> Table
                 ranges = list(map(openpyxl.utils.range_boundaries, merged))
             if unsaved:
                 message = f"{len(unsaved):,} formula(s) have no saved value, first the one in {unsaved[0]}"
-                warnings.warn(f"{message}. Save the workbook from a spreadsheet program.", stacklevel=2)
+                warn(f"{message}. Save the workbook from a spreadsheet program.")
             return table_from_rows(_rows(chosen, ranges), wanted)
 
 

@@ -56,9 +56,9 @@ def test_a_document_gets_the_same_proportions_alone_and_beside_any_others(poster
 
 
 def test_a_fit_that_is_cut_short_says_so():
-    with pytest.warns(inference.ConvergenceWarning, match="after 2 epochs"):
+    with pytest.warns(inference.ConvergenceWarning, match="after 2 epochs") as caught:
         posterior = inference.fit(KEY, LDA, TRUTH.counts, max_epochs=2)
-    assert (posterior.converged, len(posterior.history)) == (False, 2)
+    assert (posterior.converged, len(posterior.history), caught[0].filename) == (False, 2, __file__)
 
 
 def test_the_progress_bar_shows_only_on_request(capsys):

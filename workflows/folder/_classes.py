@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from cotopic.corpus import NONE, is_none, listing, reading, spelling
-from cotopic.workflows._interface import warn
+from cotopic.runtime import warn
 from cotopic.workflows.folder._editable import Cells, Editable, Entry, one_line, why_not_written
 from cotopic.workflows.folder._files import SheetUpdate, workbook_of
 from cotopic.workflows.folder._sheet import Layout, Sheet

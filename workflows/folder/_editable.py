@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from cotopic.corpus import as_text, reading
-from cotopic.workflows._interface import warn
+from cotopic.runtime import warn
 from cotopic.workflows._tables import plain
 from cotopic.workflows.folder._sheet import Layout, Line, Sheet, is_superseded
 

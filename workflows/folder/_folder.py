@@ -13,9 +13,9 @@ import numpy as np
 import cotopic
 from cotopic.corpus import locate
 from cotopic.report import counted
-from cotopic.runtime import Manifest, ResultsFolder, file_digest
+from cotopic.runtime import Manifest, ResultsFolder, file_digest, warn
 from cotopic.workflows._input import Input
-from cotopic.workflows._interface import bare, interface, option, say, warn
+from cotopic.workflows._interface import bare, interface, option, say
 from cotopic.workflows._options import NOUNS
 from cotopic.workflows._request import Request
 from cotopic.workflows._saved import Saved, notes_in

@@ -8,7 +8,7 @@ from typing import Any
 
 from cotopic.analysis import Curation, find_part
 from cotopic.corpus import reading
-from cotopic.workflows._interface import warn
+from cotopic.runtime import warn
 from cotopic.workflows.folder._editable import Cells, Editable, Entry, one_line, why_not_written
 from cotopic.workflows.folder._files import SheetUpdate, workbook_of
 from cotopic.workflows.folder._sheet import Layout, Sheet

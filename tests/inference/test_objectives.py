@@ -32,11 +32,8 @@ def test_the_implicit_gradient_is_that_of_the_unrolled_inference(monkeypatch):
     @cache
     def pull(weight):
         objective = inference.PredictionWeighted(weight=weight, dropout=0.0)
-        return (
-            jax.jit(lambda: objective._ascent(jax.random.key(0), density, point, batch))()
-            .counts["topic_words"]
-            .T
-        )
+        expected = jax.jit(lambda: objective._ascent(jax.random.key(0), density, point, batch).counts)()
+        return expected["topic_words"].T
 
     def likelihood(topic_words):
         def update(proportions, _):

@@ -79,7 +79,7 @@ def _add_flags(parser: argparse.ArgumentParser, flags: dict[str, Flag]) -> None:
         if about.form is None:
             continue
         if about.section is not None and about.section not in sections:
-            sections[about.section] = parser.add_argument_group(about.section.replace("%", "%%"))
+            sections[about.section] = parser.add_argument_group(about.section)
         add, summary = sections[about.section].add_argument, about.help.replace("%", "%%")
         if about.form == "switch":
             add(flag(keyword), action="store_true", help=summary)

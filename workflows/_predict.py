@@ -111,13 +111,13 @@ class PredictResult(ClassesResult):
             columns["confidence"] = rounded(np.where(is_given, np.nan, confidence))
             columns |= {"topic": topics.members, **reasons, **found.columns}
             classes = found.grouping
-            groupings, groups = [topics, classes], {"name": classes.names, **described(classes)}
+            groupings, groups = [classes, topics], {"name": classes.names, **described(classes)}
         tags = [f"{source} {shown(label)}" for source, label in zip(sources, found.cells, strict=True)]
         title = (
             f"{self._task.title()}: {counted(int(np.sum(~is_given)), 'label')} predicted in {run.input.name}"
         )
         novel, page = with_themes(run.input.source.corpus, themes, Report(title, findings, groupings, tags))
-        return Outcome(columns | novel, page, groupings[-1], groups, found.shares, found.mailboxes)
+        return Outcome(columns | novel, page, groupings[0], groups, found.shares, found.mailboxes)
 
     def _intervals(self, predicted: np.ndarray) -> tuple[dict[str, Any], Findings]:
         if self.margin is None:

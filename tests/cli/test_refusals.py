@@ -101,6 +101,13 @@ def test_a_users_text_cannot_steer_the_terminal(capsys):
     assert capsys.readouterr().out == "\\u202eab\\u2067 می\u200cرود\n"
 
 
+def test_help_prints_a_per_cent_sign_once(capsys):
+    with pytest.raises(SystemExit):
+        main(["topics", "--help"])
+    printed = capsys.readouterr().out
+    assert "with 95% intervals" in printed and "%d%m%Y" in printed and "%%" not in printed
+
+
 @pytest.mark.parametrize(
     ("line", "status", "absent"),
     [("predict --help", 0, "numpy"), ("topics nowhere.csv -k 2 --out results", 1, "jax")],

@@ -51,6 +51,30 @@ def test_nor_do_they_under_a_learned_covariance():
     assert worst_cosine(models.ctm, lambda rng: special.softmax(3 * rng.normal(size=(20_000, 10)), 1)) > 0.7
 
 
+def pachinko(batch):
+    topics = numpyro.sample("topics", dist.Dirichlet(jnp.full(400, 0.05)).expand([6]).to_event(1))
+    priors = numpyro.sample("priors", dist.LogNormal(-0.5, 1.5).expand([2, 6]).to_event())
+    with numpyro.plate("documents", batch.size):
+        upper = numpyro.sample("upper", dist.Dirichlet(jnp.full(2, 0.3)))
+        lower = numpyro.sample("lower", dist.Dirichlet(priors).to_event(1))
+        weights = jnp.einsum("ds,dst->dt", upper, lower)
+        numpyro.sample("words", models.Words(weights, topics, batch.counts.lengths), obs=batch.counts)
+
+
+@pytest.mark.exhaustive
+def test_the_themes_of_pachinko_allocation_are_learned_from_topics_that_have_formed():
+    """In the wrong mode, one theme is a single topic and the other has all the rest."""
+    priors, n_right = np.where(np.arange(6) // 3 == np.arange(2)[:, None], 1.5, 0.1), 0
+    for seed in range(20):
+        topics = (rng := np.random.default_rng(seed)).dirichlet(np.full(400, 0.05), 6)
+        upper, lower = rng.dirichlet([0.3, 0.3], 1500), np.stack([rng.dirichlet(row, 1500) for row in priors])
+        counts = rng.multinomial(80, np.einsum("ds,sdt->dt", upper, lower) @ topics)
+        fit = inference.fit(jax.random.key(seed), pachinko, counts, method=inference.NaturalGradient)
+        first, second = fit.means["priors"][:, (topics @ fit.means["topics"].T).argmax(axis=1)]
+        n_right += (first > second).tolist() in ([True] * 3 + [False] * 3, [False] * 3 + [True] * 3)
+    assert n_right >= 16
+
+
 def authors(batch):
     topics = numpyro.sample("topics", dist.Dirichlet(jnp.ones(batch.n_words)).expand([3]).to_event(1))
     among, within = (numpyro.sample(name, dist.HalfNormal()) for name in ("among", "within"))

@@ -42,8 +42,11 @@ class Result(NamedTuple):
 
     @property
     def groups(self):
+        return self.groups_of_tab(0)
+
+    def groups_of_tab(self, place):
         data = json.loads(re.search(r'application/json">(.*?)</script>', self.page)[1])
-        return {group["name"]: group for group in data["groupings"][0]["groups"]}
+        return {group["name"]: group for group in data["groupings"][place]["groups"]}
 
 
 def run(*words, out, status=0):

@@ -108,7 +108,8 @@ def test_predict_fills_in_classes(on_survey):
     assert result.column("prediction")[:59] == [kind.replace("=", "'=") for kind in KINDS[:59]]
     assert result.column("source") == ["given"] * 40 + ["predicted"] * 20
     assert float(result.column("confidence")[58]) > 0.5 and result.column("confidence")[59] == "0"
-    assert result.groups[result.column("topic")[0]]["remark"].startswith("Points to NA")
+    assert set(result.groups) == set(KINDS[:59]) and "  class NA " in result.printed
+    assert result.groups_of_tab(1)[result.column("topic")[0]]["remark"].startswith("Points to NA")
     assert result.column("moved_by_words")[0] == "" and "low" not in pd.read_csv(
         result.out / "documents.csv", sep=";"
     )

@@ -47,12 +47,13 @@ def test_unlabelled_documents_teach_a_topic_that_no_labelled_one_has():
     assert TRUTH.worst_cosine(regressor().fit(TRUTH.counts, y).components_) > 0.95
 
 
-@pytest.mark.parametrize(("scale", "shift"), [(100, 0), (1, 1e6), (1e-9, 0)])
-def test_the_scale_of_the_response_changes_nothing(fitted, scale, shift):
-    model = regressor().fit(TRUTH.counts, scale * response(TRUTH) + shift)
-    assert (model.predict(HELD.counts) - shift) / scale == pytest.approx(
-        fitted.predict(HELD.counts), abs=0.02
-    )
+def test_the_scale_of_the_response_changes_nothing():
+    """The responses and their mean are binary fractions, so the shift rounds nothing, and the draws agree."""
+    counts, y = TRUTH.counts[:512], np.round(1024 * response(TRUTH)[:512]) / 1024
+    expected = regressor().fit(counts, y).predict(HELD.counts)
+    for scale, shift in (100, 0), (1, 1e6), (1e-9, 0):
+        predicted = regressor().fit(counts, scale * y + shift).predict(HELD.counts)
+        assert (predicted - shift) / scale == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.exhaustive

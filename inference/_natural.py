@@ -322,8 +322,8 @@ class NaturalGradient:
     def _are_free(self, state: State, documents: Documents, is_settling: Array) -> Arrays:
         """Return whether each global site may move in this step.
 
-        The documents' prior sits out the first window, in which the topics shed their start. Fitted to the
-        starting topics, that of pachinko allocation ends in a wrong mode in 27 of 60 fits, against 7.
+        The documents' prior stays still for the first window, while the topics are still rough. Without that
+        wait, the steps take pachinko allocation to a wrong mode in 27 of 60 fits. With it, they do so in 7.
         """
         is_free = dict.fromkeys(self.program.sites.shared, jnp.array(True))
         if prior := documents_prior(self.program):

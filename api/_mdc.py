@@ -53,7 +53,7 @@ class MDC(Plots, ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         clusters_: The same for each variable, by name.
         parents_: The parent of each cluster, or None. There are parents if a pair of counts was given, or if
             "auto" found 16 clusters or more.
-        scores_: After "auto", the score of each count. Of those within 6% of the best score, it took
+        scores_: After "auto", the score of each count. Of those within 7% of the best score, it took
             the one whose clusters hold most information.
         n_clusters_: Each variable's count of clusters.
         objective_: The mutual information in nats, on the tables as the algorithm rescaled them.

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from cotopic.mdc._features import ABSENT, TINY, Features
-from cotopic.mdc._levels import Validation
+from cotopic.mdc._levels import Level, Validation
 from cotopic.mdc._objective import Objective
 from cotopic.mdc._tree import agglomerate, groups, link, mean_cosines
 
@@ -29,14 +29,14 @@ def learned_balance(
     validation = Validation.of(rng, features, labels, objective)
 
     @cache
-    def gains(balance: float) -> tuple[float, float]:
-        return validation.gains(groups(link(features, labels, balance), n_clusters))
+    def cut(balance: float) -> Level:
+        return validation.level(groups(link(features, labels, balance), n_clusters))
 
-    if (most := gains(INFORMATIVE)[0]) <= 0:
+    if (most := cut(INFORMATIVE).score(0)) <= 0:
         return 1.0
-    evenness = _evenness(features, labels, n_clusters) * sum(gains(1.0)) / sum(gains(INFORMATIVE))
+    evenness = _evenness(features, labels, n_clusters) * cut(1.0).score(1) / cut(INFORMATIVE).score(1)
     balance = float(LEAST_BALANCE ** np.interp(evenness, [UNEVEN, EVEN], [1, 0]))
-    while gains(balance)[0] < most * np.interp(balance, [0, 1], LEAST_KEPT):
+    while cut(balance).score(0) < most * np.interp(balance, [0, 1], LEAST_KEPT):
         balance = min(2 * balance, INFORMATIVE)
     return balance
 

@@ -15,11 +15,12 @@ from cotopic.mdc._features import count_clusters
 from cotopic.mdc._fit import MUTUAL_INFORMATION, Search, Settings, as_generator, run
 from cotopic.mdc._graph import InteractionGraph, Pair
 from cotopic.mdc._landmarks import VECTORS
-from cotopic.mdc._levels import averaged, best_count, level_scores, parent_count
+from cotopic.mdc._levels import Level, averaged, best_count, beyond_chance, level_scores, parent_count
 from cotopic.mdc._objective import Objective
 from cotopic.mdc._prepared import Prepared
 from cotopic.mdc._scaling import Scaling
 from cotopic.mdc._schedule import Step, checked_schedule
+from cotopic.mdc._shuffling import shuffled
 from cotopic.mdc._solution import Solution, extended, summed_up
 from cotopic.runtime import Devices, PathLike, advising_on_memory, check_count, is_count, jax_defaults
 
@@ -128,17 +129,27 @@ def cluster(
 def _count_scores(
     rng: np.random.Generator, weighted: Callable[[int], InteractionGraph], prepared: Prepared, variable: str
 ) -> tuple[int, dict[int, float]]:
-    """Return the best count of clusters, and the score of each count, from the trees of pilot fits."""
+    """Return the best count of clusters, and the score of each count, from the trees of pilot fits.
+
+    One more pilot is fitted to shuffled tables, and shows what a level gains by chance.
+    """
     prepared.graph._check_variable(variable)
     known = {name: classes for name, classes in prepared.settings.known.items() if name == variable}
     most_leaves = max(prepared.graph.sizes[variable] // 2, 1)
     n_leaves, settings = min(FIRST_LEAVES, most_leaves), prepared.settings._replace(known=known)
+    [chance_rng] = rng.spawn(1)
+    vectors = None if settings.vectors is None else chance_rng.permuted(settings.vectors, axis=0)
+    by_chance = settings._replace(known={}, vectors=vectors)
+    tables = {edge.pair: shuffled(chance_rng, edge.table) for edge in prepared.graph.edges_of(variable)}
 
     while True:
         steps = [*schedules.leaves(variable, n_leaves), Step(variable, "link", "auto", passes=0)]
         graph = weighted(n_leaves // 2)
-        run(pilots := [Search(rng, graph, steps, settings) for _ in range(PILOTS)])
-        levels = averaged([pilot.gains.get(variable, {1: (0.0, 0.0)}) for pilot in pilots])
+        pilots = [Search(rng, graph, steps, settings) for _ in range(PILOTS)]
+        pilots.append(Search(chance_rng, graph.replace(tables=tables), steps, by_chance))
+        run(pilots)
+        *trees, chance = (pilot.gains.get(variable, {1: Level()}) for pilot in pilots)
+        levels = beyond_chance(averaged(trees), chance)
         count = best_count(levels, count_clusters(pilots[0].known[variable]))
         if 1.5 * count < n_leaves or n_leaves == most_leaves:
             return count, level_scores(levels)

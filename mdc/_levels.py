@@ -19,7 +19,27 @@ TOLERANCE = 0.07  # of the best score
 STANDARD_ERROR = 0.01  # of a gain, as a share of it. A finer level must gain more than that.
 _EVERY_COUNT, _LADDER = 16, 1.1  # Each count is scored up to the first, and then in steps of the second.
 
-Levels = dict[int, tuple[float, float]]  # the gain and the margin at each count, from 1 up
+# Two trees of tables with no groups differ by up to this share of their greatest gain, and by these standard
+# errors. Of 44 fits to such tables, none then finds a cluster.
+_CHANCE_SHARE, _CHANCE_ERRORS = 0.1, 2
+# Past the level that exceeds chance most, a level must keep this share of that excess. Otherwise what it adds
+# is chance. From 0.7 to 0.85, the share changes next to nothing on real corpora.
+_KEPT_EXCESS = 0.75
+
+
+class Level(NamedTuple):
+    """How well elements fit a level's clusters, in nats for one count of an element that is left out."""
+
+    gain: float = 0.0  # of its best cluster over the whole collection
+    margin: float = 0.0  # of its best cluster over the second best
+    error: float = 0.0  # the standard error of the gain
+    least: float = 0.0  # the gain up to which the level is worth nothing
+
+    def score(self, margin_weight: float) -> float:
+        return self.gain + margin_weight * self.margin if self.gain > self.least else 0.0
+
+
+Levels = dict[int, Level]  # at each count, from 1 up
 
 
 def score_levels(
@@ -36,11 +56,11 @@ def score_levels(
 
     def scored(counts: Iterable[int]) -> Levels:
         cuts = {count: groups(merges, count) for count in counts if 1 < count <= len(sizes)}
-        return {n: validation.gains(reassigned(products, sizes, cut, owners < 0)) for n, cut in cuts.items()}
+        return {n: validation.level(reassigned(products, sizes, cut, owners < 0)) for n, cut in cuts.items()}
 
     ladder = _EVERY_COUNT * _LADDER ** np.arange(np.log(len(sizes) / _EVERY_COUNT) / np.log(_LADDER))
     counts = {*range(_EVERY_COUNT), *ladder.round().astype(int).tolist(), len(sizes)}
-    levels = {1: (0.0, 0.0)} | scored(counts)
+    levels = {1: Level()} | scored(counts)
     best = best_count(levels, owners.max() + 1)
     levels |= scored({*range(int(best / _LADDER), int(best * _LADDER) + 1)} - levels.keys())
     return dict(sorted(levels.items()))
@@ -49,11 +69,27 @@ def score_levels(
 def averaged(trees: Sequence[Levels]) -> Levels:
     """Return the geometric mean of several trees' gains, so that a level must hold in all of them."""
     counts = sorted(count for count in set().union(*trees) if count <= min(map(max, trees)))
-    gains = [
-        [np.interp(counts, [*tree], each) for each in zip(*tree.values(), strict=True)] for tree in trees
-    ]
-    means = np.prod(gains, axis=0) ** (1 / len(trees))
-    return {count: (gain, margin) for count, (gain, margin) in zip(counts, means.T.tolist(), strict=True)}
+    means = np.prod([_interpolated(tree, counts) for tree in trees], axis=0) ** (1 / len(trees))
+    return {count: Level(*each) for count, each in zip(counts, means.tolist(), strict=True)}
+
+
+def beyond_chance(levels: Levels, shuffled: Levels) -> Levels:
+    """Return the levels, of which only those now score that gain more than a tree of shuffled tables does.
+
+    Clusters fit the elements that formed them even if there are no groups: short documents gather by any word
+    that they share. The gap statistic (Tibshirani, Walther and Hastie 2001) makes the same comparison.
+    """
+    chance, _, errors, _ = _interpolated(shuffled, [*levels]).T
+    excess = np.array([level.gain for level in levels.values()]) - chance
+    needed = _CHANCE_SHARE * chance.max() + _CHANCE_ERRORS * 2**0.5 * errors
+    finer = slice(excess.argmax(), None)
+    needed[finer] = np.maximum(needed[finer], _KEPT_EXCESS * excess.max())
+    return {n: levels[n]._replace(least=least) for n, least in zip(levels, chance + needed, strict=True)}
+
+
+def _interpolated(levels: Levels, counts: Sequence[int]) -> np.ndarray:
+    """Return a row like a `Level` for each of `counts`."""
+    return np.transpose([np.interp(counts, [*levels], each) for each in zip(*levels.values(), strict=True)])
 
 
 def level_scores(levels: Levels) -> dict[int, float]:
@@ -62,7 +98,7 @@ def level_scores(levels: Levels) -> dict[int, float]:
     The gain over the whole collection grows for as long as finer clusters hold more information. The margin
     over the second best cluster falls once they are only slices of a group.
     """
-    return {count: gain + MARGIN_WEIGHT * margin for count, (gain, margin) in levels.items()}
+    return {count: level.score(MARGIN_WEIGHT) for count, level in levels.items()}
 
 
 def best_count(levels: Levels, fewest: int) -> int:
@@ -71,8 +107,8 @@ def best_count(levels: Levels, fewest: int) -> int:
         return max(int(fewest), 1)
     peak = max(scores, key=scores.__getitem__)
     good = [count for count in scores if count >= peak and scores[count] > (1 - TOLERANCE) * scores[peak]]
-    enough = (1 - STANDARD_ERROR) * max(levels[count][0] for count in good)
-    return min(count for count in good if levels[count][0] >= enough)
+    enough = (1 - STANDARD_ERROR) * max(levels[count].gain for count in good)
+    return min(count for count in good if levels[count].gain >= enough)
 
 
 class Validation(NamedTuple):
@@ -81,7 +117,7 @@ class Validation(NamedTuple):
     some: Features
     leaves: np.ndarray
     profiles: Profiles
-    whole: float  # their mean score in a single cluster
+    whole: np.ndarray  # their scores in a single cluster
 
     @classmethod
     def of(
@@ -90,21 +126,19 @@ class Validation(NamedTuple):
         rows = sample(rng, (leaves != ABSENT) & (features.mass() > 0))
         some, profiles = features.take(rows), Profiles.of(features, leaves, objective)
         whole = profiles.merged(np.zeros(len(profiles.sizes), int)).scores(some, 0 * rows)
-        return cls(some, leaves[rows], profiles, float(whole.mean()))
+        return cls(some, leaves[rows], profiles, whole[:, 0])
 
-    def gains(self, found: np.ndarray) -> tuple[float, float]:
-        """Return the mean gain of the best cluster over the whole, and its margin over the second best.
-
-        They are in nats for one count of an element that is left out of its cluster. Both are 0 if an element
-        gains less than it costs to name its cluster.
-        """
-        level, count = self.profiles.merged(found), found.max() + 1
-        ranked = np.sort(level.scores(self.some, found[self.leaves]))
-        gain, margin = float(ranked[:, -1].mean()) - self.whole, np.ptp(ranked[:, -2:], axis=1).mean()
-        if count == 1 or gain * self.some.mean_length() <= stats.entropy(level.sizes):
-            return 0.0, 0.0
+    def level(self, found: np.ndarray) -> Level:
+        """Return how well these groups fit. An element must gain more than it costs to name its group."""
+        if (count := found.max() + 1) == 1:
+            return Level()
+        merged = self.profiles.merged(found)
+        ranked = np.sort(merged.scores(self.some, found[self.leaves]))
+        gains, margin = ranked[:, -1] - self.whole, np.ptp(ranked[:, -2:], axis=1).mean()
+        gain, cost = max(float(gains.mean()), 0), stats.entropy(merged.sizes) / self.some.mean_length()
         # This is the margin among equal clusters at equal distances. A few outliers would fake a wider one.
-        return gain, float(min(margin, 2 * count / (count - 1) * gain))
+        margin = min(margin, 2 * count / (count - 1) * gain)
+        return Level(gain, float(margin), float(gains.std() / len(gains) ** 0.5), float(cost))
 
 
 def other_counts(scores: Mapping[int, float], count: int, n: int = 2) -> list[int]:

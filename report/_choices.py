@@ -12,8 +12,12 @@ _RUNGS = 10  # counts whose scores are shown
 
 def level_choice(scores: Mapping[int, float], count: int, others: Sequence[int]) -> Findings:
     """Return why MDC chose `count` clusters: the scores of a ladder of counts, and `others` worth a look."""
-    top = max(scores.values()) or 1
-    counts = np.array([each for each, score in scores.items() if score > 0] or [count])
+    if not (top := max(scores.values())):
+        meaning = "no count fits these documents clearly better than it fits them with their words shuffled"
+        return Findings(
+            [Figure("Clusters", str(count), f"{meaning}; to divide them anyway, name a count")], []
+        )
+    counts = np.array([each for each, score in scores.items() if score > 0])
     rungs = np.geomspace(min(2, counts.max()), counts.max(), _RUNGS)
     ladder = {
         *counts[np.abs(counts[:, None] - rungs).argmin(axis=0)].tolist(),
@@ -28,7 +32,7 @@ def level_choice(scores: Mapping[int, float], count: int, others: Sequence[int])
     reading = (
         "A count scores by how much better a document fits its cluster than it fits the whole collection, "
         "and than it fits the next best cluster. The score falls once clusters are only slices of a theme. "
-        "Counts whose clusters are too faint to place a document are left out."
+        "Counts that do little better than on shuffled words are left out."
     )
     remarks = dict.fromkeys(others, "worth a look") | {count: "chosen"}
     rows: list[list[str | Share]] = [

@@ -8,7 +8,7 @@ from scipy.cluster import hierarchy
 
 import cotopic
 from cotopic import MDC, Corpus, curate
-from cotopic.mdc._levels import averaged, best_count, other_counts, parent_count
+from cotopic.mdc._levels import Level, averaged, best_count, other_counts, parent_count
 from cotopic.mdc._tree import agglomerate, groups, reassigned
 from tests.mdc.planted import matrix, same_partition
 
@@ -95,10 +95,11 @@ def test_reassignment_ends_where_no_move_lowers_the_sum_of_squares_and_moves_onl
 def test_the_count_is_the_best_of_the_pilots_mean_and_must_hold_in_each():
     first = {1: (0, 0), 2: (1, 3), 4: (2, 2), 8: (3, 1), 9: (9, 9)}
     second = {1: (0, 0), 2: (0, 0), 4: (2, 2), 6: (2, 1), 8: (3, 2)}
+    first, second = ({count: Level(*gains) for count, gains in tree.items()} for tree in (first, second))
     assert [best_count(levels, 0) for levels in (first, second)] == [9, 8]
     mean = averaged([first, second])
-    assert list(mean) == [1, 2, 4, 6, 8] and mean[2] == (0, 0)
-    assert mean[6] == pytest.approx((5**0.5, 1.5**0.5)) and best_count(mean, 0) == 8
+    assert list(mean) == [1, 2, 4, 6, 8] and mean[2] == Level()
+    assert mean[6][:2] == pytest.approx((5**0.5, 1.5**0.5)) and best_count(mean, 0) == 8
 
 
 @pytest.mark.parametrize("seed", range(3))

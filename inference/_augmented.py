@@ -146,7 +146,7 @@ class Augmented:
         prior = Conjugate.of(site)
         counts = jnp.zeros(site["fn"].shape())
         for term, mixture in self.kernels.mixtures.items():
-            by_document, by_word, _ = self.assignments[term]
+            by_document, by_word, *_ = self.assignments[term]
             if mixture.weights == site["name"]:
                 counts += by_document if counts.ndim == 2 else by_document.sum(0)
             if mixture.topics == site["name"]:

@@ -79,11 +79,6 @@ class Chains:
                 )
             yield values
 
-    def flatten(self, axes: Mapping[str, int]) -> None:
-        """Move these sites toward their mean topic. `axes` has each one's axis of words."""
-        call = compiled(_flattened, self.sampler, static_argnames="axes")
-        self.state = self.state._replace(position=call(self.state, self.batch, axes=tuple(axes.items())))
-
     @property
     def _inferred(self) -> list[str]:
         """The continuous local sites, whose first values come from the fit."""
@@ -105,10 +100,6 @@ def _each_chain(function: Callable[..., Any], *arguments: Any) -> Any:
 def _start(sampler: Sampler, key: Array, batch: Batch, chains: Array, shared: Values, local: Values) -> Chain:
     state = _each_chain(lambda _, shared: sampler.init(key, batch, None, shared | local), chains, shared)
     return jax.tree.map(lambda leaf: jnp.asarray(leaf, leaf.dtype), state)  # A sweep returns no weak types.
-
-
-def _flattened(sampler: Sampler, state: Chain, batch: Batch, axes: tuple[tuple[str, int], ...]) -> Values:
-    return _each_chain(lambda chain: sampler.flattened(chain, batch, dict(axes)), state)
 
 
 def _sweeps(

@@ -31,14 +31,15 @@ def drifts(first: np.ndarray, a: np.ndarray, b: np.ndarray, c: np.ndarray, *, to
 
 def trace_drifts(first: np.ndarray, trace: np.ndarray, tol: float) -> bool:
     """Return whether a site that began at `first` drifts along this trace, and not by chance."""
-    return drifts(first, *_thirds(trace), tol=tol) and _has_trend(trace)
+    has_moved = drifts(first, *_thirds(trace), tol=tol) and _has_trend(trace)
+    return has_moved or abs(growth(first, trace)) > _DRIFT * tol
 
 
 def growth(first: np.ndarray, trace: np.ndarray) -> float:
     """Return the share by which a positive site's entries grow along the trace, or 0 if that is chance.
 
     What is left of the variational bias moves many entries alike, while wandering topics move them at random.
-    So their geometric mean shows a bias that `trace_drifts` would miss, also if it is in the small entries
+    So their geometric mean shows a bias that `drifts` would miss, also if it is in the small entries
     alone. A tenth of the `first` mean is added to each, or one on its way to zero would never converge.
     """
     if min(first.min(initial=0), trace.min(initial=0)) < 0 or not first.any():

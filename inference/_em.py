@@ -17,7 +17,6 @@ from numpyro.distributions.transforms import LowerCholeskyTransform
 
 from cotopic.inference._adam import FIRST_RATE, with_network_rate
 from cotopic.inference._augmented import Augmented, Position
-from cotopic.inference._program import Trace
 
 # A step's length, in that unit. A document usually gives far less information, so the step is longer. Three
 # times as long a step doubled the variance of a planted CTM with 15 tokens a document.
@@ -25,6 +24,9 @@ _RATE = 4.0
 # The same for a relative change of a covariance. A document does give one unit about that, so a rate near 1
 # is about as long as EM's exact step.
 _RELATIVE_RATE = 1.5
+# A variational prior can be off by a factor of two or three, however many documents there are. So a positive
+# parameter's first step may change it by this share, and each later one by less: together, by a factor of e.
+_FIRST_SHARE, _FADING = 0.2, 0.8
 # A short memory, since a large corpus gets few sweeps.
 _ADAM = optax.adam(1.0, b1=0.5, b2=0.9)
 # NumPyro holds both of these as an unconstrained Cholesky factor.
@@ -40,13 +42,18 @@ class StochasticEM:
     optimizer: optax.GradientTransformation | None
 
     def init(self, position: Position) -> Any:
-        """Return the optimiser's first state."""
-        return (self.optimizer or _ADAM).init({name: position[name] for name in self.names})
+        """Return the first state: the number of steps so far, and the optimiser's own."""
+        return jnp.zeros(()), (self.optimizer or _ADAM).init({name: position[name] for name in self.names})
 
     def step(self, density: Augmented, position: Position, state: Any) -> tuple[Position, Any]:
         """Return the next position, and the optimiser's next state."""
         params, n_documents = {name: position[name] for name in self.names}, density.batch.present.sum()
-        relative = self._covariances(density.trace(position))
+        trace, (steps, state) = density.trace(position), state
+
+        def constraint(name: str) -> Any:
+            return trace[name]["kwargs"].get("constraint")
+
+        relative = [name for name in self.names if constraint(name) in _COVARIANCES]
 
         def moved(moves: Position) -> Position:
             factors = {name: _multiplied(params[name], moves[name]) for name in relative}
@@ -57,16 +64,14 @@ class StochasticEM:
 
         def scaled(name: str, move: Any) -> Any:
             rate = (_RELATIVE_RATE if name in relative else _RATE) / jnp.sqrt(n_documents)
-            return optax.tree.scale(jnp.minimum(rate, FIRST_RATE), move)
+            least = _FIRST_SHARE * _FADING**steps if constraint(name) is constraints.positive else 0
+            return optax.tree.scale(jnp.maximum(jnp.minimum(rate, FIRST_RATE), least), move)
 
         gradient = jax.grad(loss)(optax.tree.zeros_like(params))
         moves, state = (self.optimizer or _ADAM).update(gradient, state, params)
         if self.optimizer is None:
             moves = with_network_rate({name: scaled(name, move) for name, move in moves.items()})
-        return moved(moves), state
-
-    def _covariances(self, trace: Trace) -> list[str]:
-        return [name for name in self.names if trace[name]["kwargs"].get("constraint") in _COVARIANCES]
+        return moved(moves), (steps + 1, state)
 
 
 def _multiplied(factor: Array, move: Array) -> Array:

@@ -15,8 +15,9 @@ import numpy as np
 
 from cotopic.inference._budget import Budget, sampled_rows
 from cotopic.inference._chains import Chains, joined
-from cotopic.inference._convergence import growth, has_mixed, trace_drifts
+from cotopic.inference._convergence import has_mixed, trace_drifts
 from cotopic.inference._draws import MOST_DRAWN, Summary
+from cotopic.inference._flattening import word_axes
 from cotopic.inference._kernels import Kernel, choose_kernels
 from cotopic.inference._merging import Merger
 from cotopic.inference._method import Values
@@ -24,14 +25,11 @@ from cotopic.inference._plan import Plan
 from cotopic.inference._posterior import Posterior, compile_infer_ahead
 from cotopic.inference._program import shared_values
 from cotopic.inference._sampler import Chain, Sampler
-from cotopic.models import Batch, Batches, Runs
+from cotopic.models import Batch, Batches
 
 # A chain's length in units of a lag over which it decorrelates (see `has_mixed`). A cheap chain runs until
 # it is `_AMPLE`, and any other until it is `_WANTED`. Below `_NEEDED`, the site has not converged.
 _AMPLE, _WANTED, _NEEDED = 1000, 100, 20
-# The chain goes on while a positive site grows or shrinks by this times `tol` in a round. A prior that falls
-# by 9% in a round can still be 11% too large.
-_MOST_GROWTH = 4
 # Entries of a site that are recorded in each sweep: enough for a decile, and 16 MB in the longest chain.
 _MOST_MONITORED = 256
 # The variational topics' weight falls by a factor of e when the chain has drawn this many tokens for each
@@ -72,9 +70,8 @@ def _run_to_convergence(chains: Chains, budget: Budget, tol: float, show: Callab
     """Run the chain in rounds that double its length, and return the sites that did not converge.
 
     A site that NUTS moves, or a conjugate one with no axis of words, must have mixed. Any other must have
-    stopped drifting. The variational steps can leave two faults that the chain would undo only slowly:
-    topics that are too peaked, and a topic in two halves. Either is undone at once, and the chain warms up
-    again.
+    stopped drifting. The variational steps can leave a topic in two halves, which the chain would join only
+    slowly. They are merged at once, and the chain warms up again.
     """
 
     def run(n_sweeps: int, is_warm: bool) -> Iterator[dict[str, np.ndarray]]:
@@ -89,48 +86,31 @@ def _run_to_convergence(chains: Chains, budget: Budget, tol: float, show: Callab
     sampled = kernels.having(Kernel.NUTS) + [
         name
         for name in kernels.having(Kernel.GIBBS)
-        if name in program.sites.shared and not _word_axes(program.layouts[name], chains.batch)
+        if name in program.sites.shared and not word_axes(program.layouts[name], chains.batch)
     ]
     start, merger = joined(run(budget.first // 2, is_warm=False)), Merger(chains)
     if has_room() and (merges := merger.find()):
         merger.merge(merges)
         joined(run(budget.first // 2, is_warm=False))
     others, kept = [name for name in start if name not in sampled], list[dict[str, np.ndarray]]()
-    latent = [name for name in others if name in program.layouts]
-    peaked = {name: axes[-1] for name in latent if (axes := _word_axes(program.layouts[name], chains.batch))}
     while True:
         kept += run(min(chains.sweeps, budget.most - chains.sweeps), is_warm=True)
         trace = joined(kept)
-        grown = {name: growth(start[name][0, 0], trace[name][0]) for name in others}
-        # Topics can flatten at the same rate for each doubling of the chain, so they get the strictest test.
-        # On the State of the Union, 2.5% in the first round was the start of 15%.
-        peaked = {name: axis for name, axis in peaked.items() if grown[name] < -tol}
-        merges = {} if peaked else merger.find()
-        faulty = [*peaked, *(merger.sites if merges else ())]
-        moving = [n for n in others if n in faulty or trace_drifts(start[n][0, 0], trace[n][0], tol)]
+        split = merger.sites if (merges := merger.find()) else ()
+        moving = [n for n in others if n in split or trace_drifts(start[n][0, 0], trace[n][0], tol)]
         unconverged = moving + [name for name in sampled if not has_mixed(trace[name][0], _NEEDED)]
         wanted = _AMPLE if 2 * chains.sweeps < budget.cheap else _WANTED
-        is_moving = bool(moving) or any(abs(share) > _MOST_GROWTH * tol for share in grown.values())
-        is_done = not is_moving and all(has_mixed(trace[name][0], wanted) for name in sampled)
+        is_done = not moving and all(has_mixed(trace[name][0], wanted) for name in sampled)
         if is_done or chains.sweeps >= budget.most:
             return unconverged
-        if faulty and has_room():
-            if peaked:
-                chains.flatten(peaked)
-            else:
-                merger.merge(merges)
+        if merges and has_room():
+            merger.merge(merges)
             joined(run(budget.first // 2, is_warm=False))
-            kept, peaked = [], {}
-        elif (unconverged or is_moving) and 4 * chains.sweeps <= budget.most:
+            kept = []
+        elif unconverged and (2 if moving else 4) * chains.sweeps <= budget.most:
             # All so far was warm-up, and the tuning may be stale.
             joined(run(chains.sweeps // 8, is_warm=False))
             kept = []
-
-
-def _word_axes(site: Any, batch: Batch) -> list[int]:
-    """Return the axes of a site that are as long as one of the batch's vocabularies."""
-    widths = {column.shape[1] for column in batch.columns.values() if isinstance(column, Runs)}
-    return [axis for axis, size in enumerate(site.shape) if size in widths]
 
 
 def _monitored(sampler: Sampler, chain: Chain, batch: Batch) -> Values:
@@ -142,11 +122,11 @@ def _monitored(sampler: Sampler, chain: Chain, batch: Batch) -> Values:
     for name, value in shared_values(sampler.trace(chain, batch), sampler.program).items():
         if not hasattr(value, "shape"):
             continue
-        if sampler.kernels.of.get(name) == Kernel.NUTS or not _word_axes(value, batch):
+        if sampler.kernels.of.get(name) == Kernel.NUTS or not word_axes(value, batch):
             some = value.ravel()[:: -(-value.size // _MOST_MONITORED) or 1].astype(float)
             monitored[name] = jnp.where(jnp.isfinite(some), some, 0)  # A table of logits may forbid an entry.
         elif name in sampler.kernels.families:
-            axis = _word_axes(value, batch)[-1]
+            axis = word_axes(value, batch)[-1]
             monitored[name] = (jnp.linalg.norm(value, axis=axis) / value.sum(axis)).ravel()
     return monitored
 
@@ -161,11 +141,11 @@ def _blended(sampled: Summary, fit: Posterior, chains: Chains, budget: Budget) -
     draws = sampled.sweeps.item() * max(budget.tokens_per_entry, 1)
 
     def of_sample(site: np.ndarray) -> float:
-        is_large = site.size > MOST_DRAWN and not _word_axes(site, chains.batch)
+        is_large = site.size > MOST_DRAWN and not word_axes(site, chains.batch)
         return max(MOST_DRAWN / site.size, share) if is_large else 1
 
     def mean(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-        weight = -math.expm1(-draws / _FORGETTING) if _word_axes(ours, chains.batch) else of_sample(ours)
+        weight = -math.expm1(-draws / _FORGETTING) if word_axes(ours, chains.batch) else of_sample(ours)
         return np.asarray(weight * ours + (1 - weight) * theirs, ours.dtype)
 
     def variance(name: str, ours: Any) -> Any:

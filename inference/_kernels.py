@@ -48,6 +48,7 @@ class Mixture(NamedTuple):
     weights: str | None  # the collapsed site that is its weights, if one is
     topics: str | None
     has_local_topics: bool
+    counted: tuple[str, ...]  # those of the two sites whose counts its tokens see, in place of a draw
 
 
 @dataclass(frozen=True)
@@ -139,7 +140,15 @@ def choose_kernels(program: Program, batch: Batch, *, exact: bool = False) -> Ke
     def mixture(term: str) -> Mixture:
         found = {part: name for name in collapsed for _, t, part in roles(name) if t == term}
         has_local_topics = not sources[term]["topics"].isdisjoint(axes)
-        return Mixture(columns[term], found.get("weights"), found.get("topics"), has_local_topics)
+        # A discrete site is drawn with the tokens' topics summed out, so those must then be drawn afresh.
+        may_count = not exact and all(program.reaches[name].isdisjoint(columns) for name in sites.discrete)
+        # Weights that all documents share are too well known for one token to hold them.
+        counted = [
+            name for part, name in found.items() if may_count and (name in axes) == (part == "weights")
+        ]
+        return Mixture(
+            columns[term], found.get("weights"), found.get("topics"), has_local_topics, (*counted,)
+        )
 
     kernels = {name: kernel(name) for name in trace if any(name in names for names in sites)}
     are_local = jax.tree.map(lambda name: name in axes, labelled(program.layouts))

@@ -72,8 +72,13 @@ class Merger:
             topics[topic] = self._rng.dirichlet(draw.topics_prior[topic])
             weights[:, partner], weights[:, topic] = weights[:, pair].sum(axis=1), 0
         logs = [jax.device_put(np.log(np.maximum(value[None], LEAST))) for value in (weights, topics.T)]
+        owners = np.array([merges.get(topic, topic) for topic in range(len(topics))], np.int32)
         self._chains.state = state._replace(
-            position=state.position | dict(zip(self.sites, logs, strict=True))
+            position=state.position | dict(zip(self.sites, logs, strict=True)),
+            assignments={
+                term: each._replace(topics=jax.device_put(owners[np.asarray(each.topics)]))
+                for term, each in state.assignments.items()
+            },
         )
         self._absorbed.update(merges)
 
@@ -141,7 +146,7 @@ def _mergeable(sampler: Sampler) -> tuple[str, ...]:
     program, kernels = sampler.program, sampler.kernels
     if len(kernels.mixtures) != 1:
         return ()
-    [(_, weights, topics, has_local_topics)] = kernels.mixtures.values()
+    [(_, weights, topics, has_local_topics, _)] = kernels.mixtures.values()
     if not (weights and topics) or has_local_topics or weights not in kernels.axes:
         return ()
     return (weights, topics) if any(weights in program.reaches[name] for name in program.sites.shared) else ()

@@ -1,6 +1,6 @@
 """The moves of one sweep. Each takes a position to the next, and leaves its density invariant."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -13,8 +13,9 @@ from cotopic.inference._conjugate import Conjugate, curvatures, expected, latent
 from cotopic.inference._density import for_each_document
 from cotopic.inference._hamiltonian import Tuning
 from cotopic.inference._kernels import Kernel
-from cotopic.inference._program import joint_values
+from cotopic.inference._program import joint_values, unwrapped
 from cotopic.inference._random import log_gamma, whole_numbers
+from cotopic.inference._tokens import Assignments, Capacity, Collapsed, assign
 from cotopic.inference._tracing import scan
 
 # Floors of the Hamiltonian metric. The first only keeps a step finite. The second is for the logarithm of a
@@ -25,6 +26,7 @@ _LEAST_CURVATURE, _LEAST_OF_A_LOGARITHM = 1e-8, 0.05
 _LEAST_TO_SQUARE = 1e-15
 
 Posteriors = dict[str, Conjugate]
+Assigned = dict[str, Assignments]
 
 
 def enumerate_values(key: Array, density: Augmented, position: Position) -> Position:
@@ -38,6 +40,30 @@ def enumerate_values(key: Array, density: Augmented, position: Position) -> Posi
 
     chosen = jax.random.categorical(key, scan(score, None, choices)[1], axis=0)
     return position | {name: jnp.asarray(choices[name], position[name].dtype)[chosen] for name in names}
+
+
+def draw_tokens(
+    key: Array, density: Augmented, position: Position, capacities: Sequence[Capacity], last: Assigned
+) -> Assigned:
+    """Return each mixture's assignments. Unless it has `last` ones, its tokens see the position's draws."""
+    trace, mixtures, found = density.trace(position), density.kernels.mixtures, dict(last)
+
+    def prior(term: str, part: str, counts: str) -> Array | None:
+        """Return the prior of a site whose counts the tokens see, plus its counts in the other mixtures."""
+        if (name := getattr(mixtures[term], part)) not in mixtures[term].counted:
+            return None
+        others = [other for other in mixtures if other != term and getattr(mixtures[other], part) == name]
+        own = jnp.asarray(getattr(unwrapped(trace[name]["fn"]), "concentration", 1), float)
+        return own + sum(getattr(found[other], counts) for other in others)
+
+    for (term, mixture), capacity in zip(mixtures.items(), capacities, strict=True):
+        collapsed, (key, own_key) = Collapsed() if mixture.counted else None, jax.random.split(key)
+        if term in last:
+            priors = prior(term, "weights", "by_document"), prior(term, "topics", "by_word")
+            collapsed = Collapsed(last[term].topics, *priors)
+        words, cells = unwrapped(trace[term]["fn"]), density.batch[mixture.column]
+        found[term] = assign(own_key, words, cells, capacity, collapsed)
+    return found
 
 
 def propose_from_counts(key: Array, density: Augmented, position: Position, name: str) -> Position:

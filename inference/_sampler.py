@@ -4,7 +4,6 @@ A sweep draws the tokens' topics, moves every site that is not conjugate with th
 out (Liu 1994), and then draws those. `Kernels` says which site gets which move.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -17,27 +16,24 @@ from jax.flatten_util import ravel_pytree
 from jaxtyping import Array
 
 from cotopic.inference import _moves
-from cotopic.inference._augmented import Augmented, Position
+from cotopic.inference._augmented import LEAST, Augmented, Position
 from cotopic.inference._conjugacy import with_conjugates
-from cotopic.inference._conjugate import Conjugate
 from cotopic.inference._draws import MOST_DRAWN, Summary
 from cotopic.inference._em import StochasticEM
+from cotopic.inference._flattening import flattened, word_axes
 from cotopic.inference._hamiltonian import Tuning
 from cotopic.inference._kernels import Kernel, Kernels, choose_kernels
 from cotopic.inference._method import Method, Values
 from cotopic.inference._normal import MOST_FULL
 from cotopic.inference._plan import Plan
-from cotopic.inference._program import Arrays, Program, Trace, floats, run, shared_values, unwrapped
+from cotopic.inference._program import Arrays, Program, Trace, floats, run, shared_values
 from cotopic.inference._random import quick
-from cotopic.inference._tokens import Capacity, assign
+from cotopic.inference._tokens import Capacity
 from cotopic.models import Batch
 
 # Normal sites start at their modes, which vary less than draws do, and would shrink a learned covariance. So
 # the parameters wait for this many moves, which is the shortest warm-up.
 _SPREADING_MOVES = 8
-# How far a flattened topic moves toward the mean topic. On the State of the Union, a half gives a perplexity
-# 0.5% worse. The whole way would erase the clusters of a model that gives each document one topic.
-_FLATTENING = 0.75
 
 
 class Chain(NamedTuple):
@@ -47,6 +43,7 @@ class Chain(NamedTuple):
     tunings: dict[str, Tuning]
     optimizer: Any
     summary: Summary  # of the sweeps since warm-up ended
+    assignments: _moves.Assigned  # of the mixtures whose tokens see each other's counts
 
 
 @dataclass(frozen=True)
@@ -56,7 +53,8 @@ class Sampler(Method):
     Args:
         program: The program.
         exact: Whether the parameters stay fixed and every kernel is exact, as in `mcmc`. Otherwise the
-            parameters climb the marginal likelihood, and a kernel may match some counts' moments.
+            parameters climb the marginal likelihood, a kernel may match some counts' moments, and blocks of
+            tokens are drawn with their weights and topics integrated out.
         optimizer: For the parameters. By default, Adam.
     """
 
@@ -76,11 +74,18 @@ class Sampler(Method):
         return replace(self, kernels=kernels, capacities=capacities)
 
     def init(self, key: Array, batch: Batch, proposal: Array | None, values: Values) -> Chain:
-        """Return a chain at `values`, which may hold the documents' sites too."""
+        """Return a chain at `values`, which may hold local sites. Unless `exact`, it flattens the topics."""
         if proposal is not None:
             values = self.first_values(key, batch, proposal, values)
         trace, kernels = run(self.program.model, batch, values, key=key), self.kernels
-        position = floats(Augmented(self.program, kernels, batch).position_of(trace))
+        density = Augmented(self.program, kernels, batch)
+        position = floats(density.position_of(trace))
+        conjugate = kernels.having(Kernel.COLLAPSED, Kernel.GIBBS, Kernel.MATCHED)
+        conjugate = [name for name in conjugate if name not in kernels.axes]
+        for name in () if self.exact else conjugate:
+            if axes := word_axes(trace[name]["value"], batch):
+                position[name] = jnp.log(jnp.maximum(flattened(trace[name], axes[-1]), LEAST))
+        assignments = self._carried(_moves.draw_tokens(quick(key), density, position, self.capacities, {}))
         tunings = {}
         if self._in_documents:
             size = sum(position[name][0].size for name in self._normal)
@@ -91,13 +96,12 @@ class Sampler(Method):
         smallest = sorted(kernels.having(Kernel.NUTS), key=self.program.size)
         ends = np.cumsum([self.program.size(name) for name in smallest])
         drawn = [name for name, end in zip(smallest, ends, strict=True) if end <= MOST_DRAWN]
-        conjugate = kernels.having(Kernel.COLLAPSED, Kernel.GIBBS, Kernel.MATCHED)
-        summary = Summary.empty(trace, self.program, drawn, [n for n in conjugate if n not in kernels.axes])
-        return floats(Chain(position, tunings, self._em.init(position), summary))
+        summary = Summary.empty(trace, self.program, drawn, conjugate)
+        return floats(Chain(position, tunings, self._em.init(position), summary, assignments))
 
     def step(self, key: Array, state: Chain, batch: Batch, settling: Array) -> tuple[Chain, Array]:
         """Return the chain after one sweep, and the log likelihood of the observed sites."""
-        kernels, (position, tunings, optimizer, summary) = self.kernels, state
+        kernels, (position, tunings, optimizer, summary, last) = self.kernels, state
         keys, adapting = list(jax.random.split(quick(key), 8 + len(kernels.of))), settling == 0
         density = Augmented(self.program, kernels, batch)
 
@@ -105,11 +109,7 @@ class Sampler(Method):
         discrete = kernels.having(Kernel.ENUMERATED)
         if reaches_words := not density.reached(discrete).isdisjoint(kernels.mixtures):
             position = _moves.enumerate_values(keys.pop(), density, position)
-        trace = density.trace(position)
-        assignments = {
-            term: assign(keys.pop(), unwrapped(trace[term]["fn"]), batch[mixture.column], capacity)
-            for (term, mixture), capacity in zip(kernels.mixtures.items(), self.capacities, strict=True)
-        }
+        assignments = _moves.draw_tokens(keys.pop(), density, position, self.capacities, last)
         score = density.total(density.of_sites(position, kernels.having(Kernel.OBSERVED)))
         score += sum(each.log_likelihood for each in assignments.values())
         density = replace(density, assignments=assignments)
@@ -142,24 +142,7 @@ class Sampler(Method):
 
         at_means = density.trace(position, {name: site.mean for name, site in posteriors.items()})
         summary = summary.added(keys.pop(), shared_values(at_means, self.program), posteriors, ~adapting)
-        return Chain(position, tunings, optimizer, summary), score
-
-    def flattened(self, state: Chain, batch: Batch, axes: Mapping[str, int]) -> Position:
-        """Return the position with each topic moved toward the mean topic. `axes` are those of the words.
-
-        Under a sparse prior, a word enters a new topic only rarely, but leaves a wrong one at once. So topics
-        that are too peaked take hundreds of sweeps to flatten, and topics that are too flat soon sharpen.
-        A word is shared among the topics as its prior is, so it stays out of those that the prior forbids.
-        """
-        trace, position = self.trace(state, batch), dict(state.position)
-        for name, axis in axes.items():
-            topics, site = trace[name]["value"], Conjugate.of(trace[name])
-            across = tuple(other for other in range(topics.ndim) if other != axis)
-            sizes, prior = topics.sum(axis, keepdims=True), site.form.value(site.prior)
-            pooled = (topics / sizes).sum(across, keepdims=True) * (prior / prior.sum(across, keepdims=True))
-            pooled *= sizes / pooled.sum(axis, keepdims=True)
-            position[name] = jnp.log(site.form.internal(topics + _FLATTENING * (pooled - topics)))
-        return position
+        return Chain(position, tunings, optimizer, summary, self._carried(assignments)), score
 
     def trace(self, state: Chain, batch: Batch) -> Trace:
         """Return the program's trace at the chain's present position."""
@@ -169,7 +152,7 @@ class Sampler(Method):
         return Plan.of_method(self.program, "").sampled(self.kernels)
 
     def kept(self, state: Chain) -> Chain:
-        return Chain({}, {}, (), state.summary)
+        return Chain({}, {}, (), state.summary, {})
 
     def sample(self, key: Array, state: Chain, batch: Batch) -> Values:
         return state.summary.sample(key, self.program, batch)
@@ -204,3 +187,7 @@ class Sampler(Method):
     @property
     def _em(self) -> StochasticEM:
         return StochasticEM([] if self.exact else self.kernels.having(Kernel.OPTIMISED), self.optimizer)
+
+    def _carried(self, assignments: _moves.Assigned) -> _moves.Assigned:
+        """Return the assignments that the next sweep starts from."""
+        return {term: each for term, each in assignments.items() if self.kernels.mixtures[term].counted}

@@ -42,16 +42,15 @@ def test_a_word_spreads_to_the_topics_that_its_prior_allows():
     prior, topics = np.float32([[1, 1, 1e-20], [1, 1, 1]]), np.float32([[1, 0, 0], [0, 0.5, 0.5]])
     batch = models.as_batch(np.ones((4, 3)))
     program = survey(partial(models.lda, n_topics=2, topic_word_prior=prior), batch)
-    sampler = Sampler(program).prepared(batch)
 
-    @jax.jit
-    def flattened(batch):
-        chain = sampler.init(KEY, batch, None, {"topic_words": topics})
-        position = sampler.flattened(chain, batch, {"topic_words": 1})
-        return sampler.trace(chain._replace(position=position), batch)["topic_words"]["value"]
+    def started(exact):
+        sampler = Sampler(program, exact).prepared(batch)
+        start = jax.jit(lambda batch: sampler.init(KEY, batch, None, {"topic_words": topics}))
+        return sampler.trace(start(batch), batch)["topic_words"]["value"]
 
     pooled = np.array([[2 / 3, 1 / 3, 0], [2 / 5, 1 / 5, 2 / 5]])
-    np.testing.assert_allclose(flattened(batch), (topics + 3 * pooled) / 4, atol=1e-6)
+    np.testing.assert_allclose(started(exact=False), (topics + 3 * pooled) / 4, atol=1e-6)
+    np.testing.assert_allclose(started(exact=True), topics, atol=1e-6)
 
 
 @pytest.mark.exhaustive
@@ -74,4 +73,4 @@ def test_real_paragraphs_give_the_prior_of_a_long_collapsed_chain():
     posterior = inference.fit(
         KEY, partial(models.lda, n_topics=30, topic_word_prior=0.05), counts[counts.sum(axis=1) >= 5]
     )
-    assert posterior.means["doc_topic_prior"].sum() == pytest.approx(1.33, rel=0.2)
+    assert posterior.means["doc_topic_prior"].sum() == pytest.approx(1.33, rel=0.07)

@@ -4,6 +4,9 @@ import numpy as np
 
 # A site may still move by this times `tol` of its size in a window. A flat objective can hide a moving site.
 _DRIFT = 3
+# And a positive site may grow or shrink by this times `tol`. What is left of the variational bias fades by as
+# much in each of several rounds: on the State of the Union, a prior that fell by 3% was still 20% too large.
+_GROWTH = 2
 
 
 def has_mixed(trace: np.ndarray, times: int) -> bool:
@@ -32,7 +35,7 @@ def drifts(first: np.ndarray, a: np.ndarray, b: np.ndarray, c: np.ndarray, *, to
 def trace_drifts(first: np.ndarray, trace: np.ndarray, tol: float) -> bool:
     """Return whether a site that began at `first` drifts along this trace, and not by chance."""
     has_moved = drifts(first, *_thirds(trace), tol=tol) and _has_trend(trace)
-    return has_moved or abs(growth(first, trace)) > _DRIFT * tol
+    return has_moved or abs(growth(first, trace)) > _GROWTH * tol
 
 
 def growth(first: np.ndarray, trace: np.ndarray) -> float:

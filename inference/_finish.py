@@ -67,7 +67,7 @@ def finished(
 
 
 def _run_to_convergence(chains: Chains, budget: Budget, tol: float, show: Callable[..., Any]) -> list[str]:
-    """Run the chain in rounds that double its length, and return the sites that did not converge.
+    """Run the chain in ever longer rounds, and return the sites that did not converge.
 
     A site that NUTS moves, or a conjugate one with no axis of words, must have mixed. Any other must have
     stopped drifting. The variational steps can leave a topic in two halves, which the chain would join only
@@ -93,8 +93,10 @@ def _run_to_convergence(chains: Chains, budget: Budget, tol: float, show: Callab
         merger.merge(merges)
         joined(run(budget.first // 2, is_warm=False))
     others, kept = [name for name in start if name not in sampled], list[dict[str, np.ndarray]]()
+    moving: list[str] = []
     while True:
-        kept += run(min(chains.sweeps, budget.most - chains.sweeps), is_warm=True)
+        length = chains.sweeps // 2 if moving and not kept else chains.sweeps
+        kept += run(min(length, budget.most - chains.sweeps), is_warm=True)
         trace = joined(kept)
         split = merger.sites if (merges := merger.find()) else ()
         moving = [n for n in others if n in split or trace_drifts(start[n][0, 0], trace[n][0], tol)]

@@ -98,5 +98,5 @@ def _collapsed_topics(prior: Array, by_word: Array, shape: tuple[int, ...]) -> t
     *groups, _, n_words = shape
     prior = jnp.broadcast_to(prior, (*groups, jnp.atleast_2d(prior).shape[-2], n_words))
     prior = jnp.moveaxis(prior, -1, 0).reshape(len(by_word), -1)
-    sums = (table.reshape(n_words, -1, table.shape[1]).sum(0) for table in (prior, by_word))
-    return Factor(prior, by_word, is_collapsed=True), Factor(*sums, is_collapsed=True)
+    prior_sums, sizes = (table.reshape(n_words, -1, table.shape[1]).sum(0) for table in (prior, by_word))
+    return Factor(prior, by_word, is_collapsed=True), Factor(prior_sums, sizes, is_collapsed=True)

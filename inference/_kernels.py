@@ -142,13 +142,10 @@ def choose_kernels(program: Program, batch: Batch, *, exact: bool = False) -> Ke
         has_local_topics = not sources[term]["topics"].isdisjoint(axes)
         # A discrete site is drawn with the tokens' topics summed out, so those must then be drawn afresh.
         may_count = not exact and all(program.reaches[name].isdisjoint(columns) for name in sites.discrete)
-        # Weights that all documents share are too well known for one token to hold them.
-        counted = [
-            name for part, name in found.items() if may_count and (name in axes) == (part == "weights")
-        ]
-        return Mixture(
-            columns[term], found.get("weights"), found.get("topics"), has_local_topics, (*counted,)
-        )
+        # The kernel has a row of counts for each document's weights, and for each word of shared topics.
+        seen = [part for part in found if may_count and (found[part] in axes) == (part == "weights")]
+        counted = tuple(found[part] for part in seen)
+        return Mixture(columns[term], found.get("weights"), found.get("topics"), has_local_topics, counted)
 
     kernels = {name: kernel(name) for name in trace if any(name in names for names in sites)}
     are_local = jax.tree.map(lambda name: name in axes, labelled(program.layouts))

@@ -18,11 +18,11 @@ pytestmark = pytest.mark.filterwarnings("error::cotopic.inference.ConvergenceWar
 
 
 @pytest.mark.parametrize(
-    ("change", "noise", "flattens"), [(-0.025, 0.005, True), (-0.005, 0.001, False), (0.1, 0.005, False)]
+    ("change", "noise", "counts"), [(-0.025, 0.005, True), (-0.005, 0.001, False), (0.1, 0.005, False)]
 )
-def test_only_a_steady_fall_beyond_the_tolerance_counts(change, noise, flattens):
+def test_only_a_steady_fall_beyond_the_tolerance_counts(change, noise, counts):
     peakedness = 1 + np.linspace(0, change, 16)[:, None] + np.random.default_rng(0).normal(0, noise, (16, 30))
-    assert (growth(peakedness[0], peakedness) < -0.01) == flattens
+    assert (growth(peakedness[0], peakedness) < -0.01) == counts
 
 
 def test_small_shares_that_are_dying_out_count_although_the_mean_stands_still():

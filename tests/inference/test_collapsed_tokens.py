@@ -100,6 +100,6 @@ def test_two_mixtures_that_share_their_weights_give_the_exact_samplers_posterior
         lengths = np.append(3000, np.full(199, length))
         data[name] = sparse.csr_array(rng.multinomial(lengths, weights @ rng.dirichlet([0.1] * 30, 3)))
     fit = inference.fit(KEY, two_texts, data)
-    exact = inference.mcmc(KEY, two_texts, data, start=fit)["prior"]
-    assert fit.means["prior"] == pytest.approx(exact.mean(), abs=exact.std() / 3)
-    assert fit.deviations["prior"] == pytest.approx(exact.std(), rel=0.2)
+    exact = np.asarray(inference.mcmc(KEY, two_texts, data, start=fit)["prior"], float)
+    assert fit.means["prior"].item() == pytest.approx(exact.mean(), abs=exact.std() / 3)
+    assert fit.deviations["prior"].item() == pytest.approx(exact.std(), rel=0.2)

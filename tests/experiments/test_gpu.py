@@ -28,7 +28,7 @@ ABSENT = [
 ABSENT += ["tomotopy", "topica", "sib", "matplotlib", "charset_normalizer", "pip", "setuptools"]
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_the_proof_runs_with_the_numerical_libraries_alone(tmp_path):
     (tmp_path / "sitecustomize.py").write_text(f"import sys; sys.modules.update(dict.fromkeys({ABSENT}))")
     command = ["make", "gpu", f"PYTHON={sys.executable}", f"ARGS=--quick --out {tmp_path}"]

@@ -16,7 +16,7 @@ from cotopic.runtime import slice_width
 BLOCK = 2048
 _ACCELERATOR_BLOCK = 2**20
 # The tokens of a block do not see each other's counts, which biases a collapsed chain in proportion to the
-# block's share of the corpus. With one block, LDA's prior is 35% too large, so with this many it is 0.5%.
+# block's share of the corpus. With one block, LDA's prior is 35% too large, so this many leave about 0.5%.
 FEWEST_BLOCKS = 64
 _UNCHECKED: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
 
@@ -91,10 +91,8 @@ def draw_topics(
         # XLA would copy a table that was changed after it was read, so a block is counted in the next turn.
         tables, topics, score = carry
         signs = jnp.stack([number > 0, -1.0])[: 1 if last is None else 2, None]
-        tables, rows = (
-            counted(tables, topics, number + np.array([-1, 0])[: len(signs)], signs),
-            rows_of(number),
-        )
+        tables = counted(tables, topics, number + np.array([-1, 0])[: len(signs)], signs)
+        rows = rows_of(number)
         inverse = 1 / (given[2] + tables[2]) if sizes else None
 
         def weights(*place: Array | int) -> Array:
@@ -103,9 +101,8 @@ def draw_topics(
                 found *= _at(table, row, *place) + (_at(counts, row, *place) if factor.is_collapsed else 0)
             return jnp.maximum(found, 0)  # Counts that are not whole leave rounding errors.
 
-        chosen, total = _drawn(
-            jax.random.uniform(keys[number], (2, len(rows[0]))), weights, tables[0].shape[1]
-        )
+        uniforms = jax.random.uniform(keys[number], (2, len(rows[0])))
+        chosen, total = _drawn(uniforms, weights, tables[0].shape[1])
         score += blocks.amounts[number] @ jnp.log(total + 1e-37)
         return tables, topics.at[number].set(jnp.minimum(chosen, n_topics - 1)), score
 
@@ -122,9 +119,8 @@ def _sliced(table: Array, n_topics: int, fill: float = 0) -> Float[Array, "rows 
     if table.shape[1] < n_topics:
         return table[:, :, None]
     width = slice_width(n_topics)
-    return jnp.pad(table, ((0, 0), (0, -n_topics % width)), constant_values=fill).reshape(
-        len(table), -1, width
-    )
+    padded = jnp.pad(table, ((0, 0), (0, -n_topics % width)), constant_values=fill)
+    return padded.reshape(len(table), -1, width)
 
 
 def _at(table: Float[Array, "#rows #slices #lanes"], *place: Array | int) -> Array:

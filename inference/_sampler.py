@@ -85,7 +85,10 @@ class Sampler(Method):
         for name in () if self.exact else conjugate:
             if axes := word_axes(trace[name]["value"], batch):
                 position[name] = jnp.log(jnp.maximum(flattened(trace[name], axes[-1]), LEAST))
-        assignments = self._carried(_moves.draw_tokens(quick(key), density, position, self.capacities, {}))
+        assignments: _moves.Assigned = {}
+        if any(mixture.counted for mixture in kernels.mixtures.values()):
+            first = _moves.draw_tokens(quick(key), density, position, self.capacities, {})
+            assignments = self._carried(first)
         tunings = {}
         if self._in_documents:
             size = sum(position[name][0].size for name in self._normal)

@@ -84,7 +84,7 @@ def draw_topics(
         amounts, chosen = signs * blocks.amounts[numbers], topics[numbers]
         return [
             table.ravel().at[rows * table[0].size + chosen].add(amounts, **_UNCHECKED).reshape(table.shape)
-            for table, rows in zip(tables, rows_of(numbers), strict=True)
+            for table, rows in zip(tables, rows_of(numbers), strict=False)
         ]
 
     def block(number: Array, carry: tuple[list[Array], Array, Array]) -> tuple[list[Array], Array, Array]:
@@ -107,8 +107,11 @@ def draw_topics(
         return tables, topics.at[number].set(jnp.minimum(chosen, n_topics - 1)), score
 
     keys, tables = jax.random.split(key, len(blocks.rows)), [_sliced(f.counts, n_topics) for f in factors]
-    start = (tables, jnp.zeros_like(blocks.rows)) if last is None else (counted(tables, last, ...), last)
-    tables, topics, score = jax.lax.fori_loop(0, blocks.n_used, block, (*start, jnp.zeros(())))
+    if last is not None:  # The padding is left out: it all adds to one entry, which stalls a GPU.
+        tables[:2] = jax.lax.fori_loop(0, blocks.n_used, lambda n, some: counted(some, last, n), tables[:2])
+        tables[2:] = [tables[1].reshape(-1, *sums.shape).sum(0) for sums in tables[2:]]
+    start = tables, jnp.zeros_like(blocks.rows) if last is None else last, jnp.zeros(())
+    tables, topics, score = jax.lax.fori_loop(0, blocks.n_used, block, start)
     tables = counted(tables, topics, blocks.n_used - 1)
     by_document, by_word = (jnp.maximum(t.reshape(len(t), -1)[:, :n_topics], 0) for t in tables[:2])
     return Drawn(by_document, by_word, score, topics)

@@ -124,24 +124,32 @@ class Driver:
         """Return the result of one of the method's functions, compiled, from and to the host."""
         return jax.device_get(compiled(function, self.method)(*jax.device_put(arguments)))
 
-    def start(self, max_epochs: int | None, init: Any) -> Run:
-        """Return the run before its first step. `init` is None, "prior", `InOrder` or some sites' values."""
+    def starter(self, max_epochs: int | None, init: Any) -> Callable[[], Run]:
+        """Return a function that makes the run before its first step, and start to compile the steps.
+
+        `init` is None, "prior", `InOrder` or some sites' values. The function takes seconds to find the first
+        topics, so whatever else should compile meanwhile is best requested before calling it.
+        """
         method, batch = self.method, self.batches.first()
         prior, first = self._first_prior(batch)
         values = dict(init) if isinstance(init, Mapping) else {}
         has_proposal = bool(first) and not isinstance(init, str)
         given = values.pop("topic_words", None) if has_proposal else None
         values = prior | _start.checked(values, method.startable)
+        layout: Any = jax.ShapeDtypeStruct(first[1].shape[-2:], np.float32) if has_proposal else None
+        self._compile_ahead(compiled(type(method).init, method).ahead(self.key, batch, layout, values))
 
-        # The steps compile in the background, while the host finds the first topics.
-        proposal: Any = jax.ShapeDtypeStruct(first[1].shape[-2:], np.float32) if has_proposal else None
-        self._compile_ahead(compiled(type(method).init, method).ahead(self.key, batch, proposal, values))
-        if given is not None:
-            proposal = _start.given_proposal(given, proposal.shape, self._counts)
-        elif has_proposal:
-            proposal = self._proposal(first, prior, init if isinstance(init, InOrder) else InOrder())
-        state = self.call(type(method).init, self.key, batch, proposal, values)
-        return self.at(state, np.empty(0), (max_epochs or _MOST_WINDOWS * self._window) * self.per_epoch)
+        def start() -> Run:
+            proposal: np.ndarray | None
+            if given is not None:
+                proposal = _start.given_proposal(given, layout.shape, self._counts)
+            else:
+                order = init if isinstance(init, InOrder) else InOrder()
+                proposal = self._proposal(first, prior, order) if has_proposal else None
+            state = self.call(type(method).init, self.key, batch, proposal, values)
+            return self.at(state, np.empty(0), (max_epochs or _MOST_WINDOWS * self._window) * self.per_epoch)
+
+        return start
 
     def at(self, state: Any, history: np.ndarray, last_stage: int = 0) -> Run:
         """Return a run that continues from this state and history."""

@@ -113,10 +113,10 @@ def fit(
             steps = replace(steps, deferred=documents_spread(steps.program, batches.first()))
         with progress("compiling", shown=verbose and batches.devices.is_first_host) as show:
             driver = Driver(key, steps, batches)
-            run = driver.start(max_epochs, init)
+            start = driver.starter(max_epochs, init)
             has_chain = is_sampled and bool(steps.program.sites.shared)
             chain = chain_for(driver.key, steps, batches) if has_chain else None
-            kind = type(steps).__name__, isinstance(guide, str) and guide, is_sampled
+            run, kind = start(), (type(steps).__name__, isinstance(guide, str) and guide, is_sampled)
             settings = repr((*kind, _described(objective), tol, run.last_stage))
             file = Checkpoint(checkpoint, batches.devices, *_inputs(key, steps, batches, run), settings, init)
             run = _resumed(run, file)

@@ -6,6 +6,7 @@ The leading singular vectors of the counts span the topics, and the rotation tha
 (varimax) comes close to the topics themselves (Rohe and Zeng 2023). It costs about as much as one epoch.
 """
 
+from functools import cache
 from typing import Any
 
 import jax
@@ -50,7 +51,7 @@ def spectral_topics(
     image = rng.standard_normal((counts.shape[1], n_topics + 10), np.float32)
     step, operands = _power_step, (table, table.T, with_itself)
     if table.nnz * image.shape[1] > _WORTH_COMPILING and not on_host:
-        step = jit(_power_step)
+        step = _compiled_power_step()
         operands = as_batch(table).counts, as_batch(table.T.tocsr()).counts, jax.device_put(with_itself)
     gram, captured = image.T @ image, -np.inf
     for _ in range(_MOST_POWER_STEPS):
@@ -70,6 +71,11 @@ def _power_step(table: Any, transposed: Any, with_itself: Any, last: Any, orthon
     basis = last @ orthonormaliser
     image = transposed @ (table @ basis) - with_itself * basis
     return basis, image, basis.T @ image, image.T @ image
+
+
+@cache
+def _compiled_power_step() -> Any:
+    return jit(_power_step)
 
 
 def _orthonormaliser(gram: np.ndarray) -> np.ndarray:

@@ -11,11 +11,20 @@ from scipy import sparse
 
 from cotopic.corpus import checked_vectors, labelled
 from cotopic.mdc import schedules
+from cotopic.mdc._cooccurrence import have_groups
 from cotopic.mdc._features import count_clusters
 from cotopic.mdc._fit import MUTUAL_INFORMATION, Search, Settings, as_generator, run
 from cotopic.mdc._graph import InteractionGraph, Pair
 from cotopic.mdc._landmarks import VECTORS
-from cotopic.mdc._levels import Level, averaged, best_count, beyond_chance, level_scores, parent_count
+from cotopic.mdc._levels import (
+    Level,
+    averaged,
+    best_count,
+    beyond_chance,
+    is_plainly_grouped,
+    level_scores,
+    parent_count,
+)
 from cotopic.mdc._objective import Objective
 from cotopic.mdc._prepared import Prepared
 from cotopic.mdc._scaling import Scaling
@@ -131,7 +140,8 @@ def _count_scores(
 ) -> tuple[int, dict[int, float]]:
     """Return the best count of clusters, and the score of each count, from the trees of pilot fits.
 
-    One more pilot is fitted to shuffled tables, and shows what a level gains by chance.
+    One more pilot is fitted to shuffled tables, and shows what a level gains by chance. Where the trees leave
+    it in doubt whether there are any groups, a permutation test decides.
     """
     prepared.graph._check_variable(variable)
     known = {name: classes for name, classes in prepared.settings.known.items() if name == variable}
@@ -142,6 +152,11 @@ def _count_scores(
     by_chance = settings._replace(known={}, vectors=vectors)
     tables = {edge.pair: shuffled(chance_rng, edge.table) for edge in prepared.graph.edges_of(variable)}
 
+    def passes_test(graph: InteractionGraph) -> bool:
+        pairs = {edge.pair for edge in graph.edges_of(variable) if edge.weight}
+        return have_groups(chance_rng, [e.table for e in prepared.raw.edges_of(variable) if e.pair in pairs])
+
+    has_groups = False
     while True:
         steps = [*schedules.leaves(variable, n_leaves), Step(variable, "link", "auto", passes=0)]
         graph = weighted(n_leaves // 2)
@@ -149,7 +164,8 @@ def _count_scores(
         pilots.append(Search(chance_rng, graph.replace(tables=tables), steps, by_chance))
         run(pilots)
         *trees, chance = (pilot.gains.get(variable, {1: Level()}) for pilot in pilots)
-        levels = beyond_chance(averaged(trees), chance)
+        has_groups = has_groups or is_plainly_grouped(averaged(trees), chance) or passes_test(graph)
+        levels = beyond_chance(averaged(trees), chance) if has_groups else {1: Level()}
         count = best_count(levels, count_clusters(pilots[0].known[variable]))
         if 1.5 * count < n_leaves or n_leaves == most_leaves:
             return count, level_scores(levels)

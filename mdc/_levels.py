@@ -19,9 +19,8 @@ TOLERANCE = 0.07  # of the best score
 STANDARD_ERROR = 0.01  # of a gain, as a share of it. A finer level must gain more than that.
 _EVERY_COUNT, _LADDER = 16, 1.1  # Each count is scored up to the first, and then in steps of the second.
 
-# Two trees of tables with no groups differ by up to this share of their greatest gain, and by these standard
-# errors. Of 44 fits to such tables, none then finds a cluster.
-_CHANCE_SHARE, _CHANCE_ERRORS = 0.1, 2
+# On Zipfian noise, a tree beats that of the shuffled table by at most 0.6 of the latter's greatest gain.
+_PLAIN_EXCESS = 2 / 3
 # Past the level that exceeds chance most, a level must keep this share of that excess. Otherwise what it adds
 # is chance. From 0.7 to 0.85, the share changes next to nothing on real corpora.
 _KEPT_EXCESS = 0.75
@@ -32,7 +31,6 @@ class Level(NamedTuple):
 
     gain: float = 0.0  # of its best cluster over the whole collection
     margin: float = 0.0  # of its best cluster over the second best
-    error: float = 0.0  # the standard error of the gain
     least: float = 0.0  # the gain up to which the level is worth nothing
 
     def score(self, margin_weight: float) -> float:
@@ -79,12 +77,21 @@ def beyond_chance(levels: Levels, shuffled: Levels) -> Levels:
     Clusters fit the elements that formed them even if there are no groups: short documents gather by any word
     that they share. The gap statistic (Tibshirani, Walther and Hastie 2001) makes the same comparison.
     """
-    chance, _, errors, _ = _interpolated(shuffled, [*levels]).T
-    excess = np.array([level.gain for level in levels.values()]) - chance
-    needed = _CHANCE_SHARE * chance.max() + _CHANCE_ERRORS * 2**0.5 * errors
-    finer = slice(excess.argmax(), None)
-    needed[finer] = np.maximum(needed[finer], _KEPT_EXCESS * excess.max())
+    chance, excess = _over_chance(levels, shuffled)
+    needed = _KEPT_EXCESS * excess.max() * (np.arange(len(excess)) > excess.argmax())
     return {n: levels[n]._replace(least=least) for n, least in zip(levels, chance + needed, strict=True)}
+
+
+def is_plainly_grouped(levels: Levels, shuffled: Levels) -> bool:
+    """Return whether a tree beats that of shuffled tables by more than one of noise ever does."""
+    chance, excess = _over_chance(levels, shuffled)
+    return bool(excess.max() > _PLAIN_EXCESS * chance.max())
+
+
+def _over_chance(levels: Levels, shuffled: Levels) -> tuple[np.ndarray, np.ndarray]:
+    """Return the gain that chance gives each level, and what the level gains beyond that."""
+    chance = _interpolated(shuffled, [*levels])[:, 0]
+    return chance, np.array([level.gain for level in levels.values()]) - chance
 
 
 def _interpolated(levels: Levels, counts: Sequence[int]) -> np.ndarray:
@@ -138,7 +145,7 @@ class Validation(NamedTuple):
         gain, cost = max(float(gains.mean()), 0), stats.entropy(merged.sizes) / self.some.mean_length()
         # This is the margin among equal clusters at equal distances. A few outliers would fake a wider one.
         margin = min(margin, 2 * count / (count - 1) * gain)
-        return Level(gain, float(margin), float(gains.std() / len(gains) ** 0.5), float(cost))
+        return Level(gain, float(margin), float(cost))
 
 
 def other_counts(scores: Mapping[int, float], count: int, n: int = 2) -> list[int]:

@@ -23,6 +23,7 @@ class Prepared(NamedTuple):
     """A rescaled graph, and what is needed to treat new elements in the same way.
 
     Attributes:
+        raw: The graph before it was rescaled.
         rows: The elements of the first variable that the graph holds.
         originals: For every element, the one that it is a copy of, or else itself.
         landmarks: What turned the vectors into a table, if there were any.
@@ -30,6 +31,7 @@ class Prepared(NamedTuple):
     """
 
     graph: InteractionGraph
+    raw: InteractionGraph
     rows: np.ndarray
     originals: np.ndarray
     scalings: dict[Pair, Scaling]
@@ -70,7 +72,7 @@ class Prepared(NamedTuple):
         edges = [edge.seen_from(first) if first in edge.pair else edge for edge in graph.edges]
         scalings = {edge.pair: scaling(edge.table) for edge in edges}
         tables = {edge.pair: scalings[edge.pair].apply(edge.table) for edge in edges}
-        return cls(graph.replace(tables=tables), rows, originals, scalings, landmarks, settings)
+        return cls(graph.replace(tables=tables), graph, rows, originals, scalings, landmarks, settings)
 
     @property
     def copies(self) -> np.ndarray:

@@ -13,7 +13,7 @@ _RUNGS = 10  # counts whose scores are shown
 def level_choice(scores: Mapping[int, float], count: int, others: Sequence[int]) -> Findings:
     """Return why MDC chose `count` clusters: the scores of a ladder of counts, and `others` worth a look."""
     if not (top := max(scores.values())):
-        meaning = "no count fits these documents clearly better than it fits them with their words shuffled"
+        meaning = "these documents share no more words than they would with their words shuffled"
         return Findings(
             [Figure("Clusters", str(count), f"{meaning}; to divide them anyway, name a count")], []
         )

@@ -243,6 +243,9 @@ class ClusterLabeller(Plots, Estimator):
         Each audited answer is compared with a label that is spread without it. One audit therefore serves
         for later rounds too. The interval allows for the skipped questions being all wrong or all right.
         A list of labels counts as right only if all of it is.
+
+        Without an audit, the accuracy of single classes is guessed from the confidence. The result's `n` is
+        then 0, and its interval is wide if there are few answers. Lists and quantities need an audit.
         """
         check_is_fitted(self)
         _check_level(level)

@@ -58,7 +58,7 @@ def _pool(weights: sparse.csr_array, answers: np.ndarray, centrality: np.ndarray
 
 @saved("Estimate")
 class Estimate(NamedTuple):
-    """The accuracy of all the labels, or their mean absolute error, from `n` audited documents."""
+    """The accuracy of all the labels, or their mean absolute error, from `n` audited documents, if any."""
 
     value: float
     low: float

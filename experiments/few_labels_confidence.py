@@ -51,7 +51,8 @@ def calibration(job: Job, labeller: ClusterLabeller) -> dict[str, Any]:
     claimed, found = (np.array([each[g].mean() for g in groups]) for each in (labeller.confidence_, right))
     gaps = claimed - found
     about = {"claimed": claimed, "found": found, "gap": gaps.mean(), "calibration error": abs(gaps).mean()}
-    return {"accuracy": right.mean(), **about}
+    _, low, high, _ = labeller.estimate()
+    return {"accuracy": right.mean(), "held": low <= right.mean() <= high, "width": high - low, **about}
 
 
 def budgets(corpus: str, seed: int, quick: bool) -> list[Row]:
@@ -91,6 +92,12 @@ def main(argv: list[str] | None = None) -> None:
     for value in ("gap", "calibration error", "accuracy"):
         means = rows.pivot_table(value, "corpus", "answers a class", sort=False)
         run.table(value.replace(" ", "_"), means.reset_index())
+    rows["set aside"] = rows.corpus.isin(SET_ASIDE)
+    for by in "answers a class", "set aside":
+        intervals = rows.groupby(by, sort=False).agg(
+            labellings=("held", "size"), held=("held", "mean"), width=("width", "mean")
+        )
+        run.table(f"unaudited_by_{by.replace(' ', '_')}", intervals.reset_index())
     drawn = rows[rows.corpus.isin([*WITH_VECTORS, "20newsgroups", "beck-s", "lokay-m"])]
     with run.figure("calibration", size=(9.4, 3.5), ncols=2) as panels:
         for axes, each in zip(panels, DRAWN, strict=True):

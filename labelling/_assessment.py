@@ -47,9 +47,9 @@ class Assessment:
         self._truth = given[self._is_audited]
 
     def estimate(self, level: float) -> Estimate | None:
-        """Return the accuracy of all the labels, or their mean error. Return None without an audit."""
+        """Return the accuracy of all the labels, or their mean error. Only classes need no audit for that."""
         if not len(self._truth):
-            return None
+            return self._unaudited(level) if self._learner.answers.kind == "class" else None
         worst, best = (self._bound(level, are_right=are_right) for are_right in (False, True))
         low, high = min(worst.low, best.low), max(worst.high, best.high)
         return Estimate((worst.value + best.value) / 2, low, high, len(self._truth))
@@ -73,6 +73,13 @@ class Assessment:
         ends["low"] = np.maximum(ends["low"] - own / has.shape[0], 0)
         ends["high"] = np.minimum(ends["high"] + (len(self.skipped) - own) / has.shape[0], 1)
         return counts | middle | ends
+
+    def _unaudited(self, level: float) -> Estimate:
+        answers, n_docs = self._learner.answers, len(self._labels)
+        n_answers, n_skipped = int(answers.answered.sum()), int(answers.skipped.sum())
+        n_known, skipped = max(n_answers, len(self._classes)), n_skipped / max(n_answers + n_skipped, 1)
+        confidence = self._confidence[self._unanswered]
+        return _audit.unaudited_accuracy(confidence, n_known, self._unseen, skipped, n_docs, level)
 
     def _bound(self, level: float, *, are_right: bool) -> Estimate:
         """Return the estimate if the labels of the skipped questions are all right, or all wrong."""
@@ -122,6 +129,10 @@ class Assessment:
     def _classes(self) -> np.ndarray:
         return self._model.predictor.classes  # type: ignore[union-attr]
 
+    @property
+    def _unseen(self) -> float:
+        return getattr(self._model.predictor, "unseen", 0.0)
+
     def _indicators(self, labels: np.ndarray) -> sparse.csr_array:
         if self._learner.answers.kind == "labels":
             return sparse.csr_array(as_indicators(labels, self._classes), dtype=int)
@@ -145,7 +156,7 @@ class Assessment:
         """Return the reliability of the confidence, by whether the skipped questions are taken as right."""
         confidence = np.append(self._held_out.confidence, self._confidence[self.skipped])
         right, skipped = self._held_out.labels == self._truth, len(self.skipped) / len(self._questions)
-        uncalibrated = getattr(self._model.predictor, "unseen", 0.0) + skipped
+        uncalibrated = self._unseen + skipped
 
         def fit(are_right: bool) -> _audit.Reliability:
             outcomes = np.append(right, np.full(len(self.skipped), are_right))

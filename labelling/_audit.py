@@ -20,6 +20,9 @@ BINS = 64  # of confidence, so that no array has a number for each curve and eac
 # A shift of 0.6 is 0.1 of accuracy at a confidence of 0.8, which is how far the calibration may well be off.
 SHIFT, SLOPE, TAILS = 0.6, 0.3, 4
 UNCALIBRATED_SHIFT = 4.0  # If a third of the labels are wrong unawares, 0.8 falls to 0.53, a shift of 4/3.
+# The largest audit that the confidence alone is worth. This and the other terms of `unaudited_accuracy` were
+# fitted to 232 labellings with 0 to 256 answers, and rounded toward wider intervals.
+MOST_WORTH = 300
 
 
 def stratified_sample(
@@ -112,6 +115,24 @@ class Reliability(NamedTuple):
 
     def _lines(self, confidence: np.ndarray) -> Float[np.ndarray, "grid docs"]:
         return self.centre + self.shifts[:, None] + np.outer(self.slopes, _log_odds(confidence) - self.centre)
+
+
+def unaudited_accuracy(
+    confidence: np.ndarray, n_known: int, unseen: float, skipped: float, n_docs: int, level: float
+) -> Estimate:
+    """Return the accuracy that the unanswered documents' `confidence` suggests, with Jeffreys's interval.
+
+    The confidence is worth as much as an audit of some size. That grows with the `n_known` answers and names,
+    and falls with the probability that a further answer names an `unseen` class. The documents that are like
+    the `skipped` share of the questions may all be wrong.
+    """
+    if not (n := len(confidence)):
+        return Estimate(1.0, 1.0, 1.0, 0)
+    mean, size = confidence.mean(), 1 / (1 / MOST_WORTH + 1 / n + 2 / n_known + unseen**2 / 4)
+    low, high = stats.beta.interval(level, size * mean + 0.5, size * (1 - mean) + 0.5)
+    shares = np.array([mean, min(low, mean) * (1 - skipped), max(high, mean)])
+    value, low, high = (1 - (1 - shares) * n / n_docs).tolist()
+    return Estimate(value, low, high, 0)
 
 
 def absolute_error(errors: np.ndarray, n_unanswered: int, n_docs: int, level: float) -> Estimate:

@@ -142,11 +142,15 @@ def _errors(given: np.ndarray, predicted: np.ndarray, name: str) -> Findings:
 def audit(labeller: Any) -> Figure:
     is_numeric = labeller.task == "regression"
     name, style = ("Mean error", number) if is_numeric else ("Accuracy", "{:.0%}".format)
+    advice = "an audit adds random questions, whose answers measure it"
     try:
         with warnings.catch_warnings(action="ignore"):  # The figure tells of the skipped questions.
             value, low, high, n = labeller.estimate()
     except NotFittedError:
-        return Figure(name, "not measured", "an audit adds random questions, whose answers measure it")
+        return Figure(name, "not measured", advice)
+    if not n:
+        guess = f"the confidence suggests {style(low)} to {style(high)}"
+        return Figure(name, "not measured", f"{guess}; {advice}")
     meaning = f"95% interval {style(low)} to {style(high)}, from {counted(n, 'random question')}"
     meaning += "; a list is right only if all of it is" * labeller.multilabel
     if n_skipped := len(labeller.skipped_audit_):

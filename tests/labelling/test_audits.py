@@ -40,6 +40,26 @@ def test_the_interval_is_a_quarter_narrower_than_wilsons_and_covers():
     assert np.mean(covered) >= 0.9 and ours < 0.75 * wilsons
 
 
+@pytest.mark.filterwarnings("ignore:Most answers")
+def test_before_an_audit_the_interval_holds_the_accuracy_and_narrows_with_the_answers():
+    widths = []
+    for budget in 3, 6, 18, 90:
+        labels = spread(labeller := quick(budget, HARD), HARD_Y)
+        value, low, high, n = labeller.estimate()
+        assert n == 0 and value == pytest.approx(labeller.confidence_.mean(), abs=1e-4)
+        assert low <= np.mean(labels == HARD_Y) <= high
+        widths.append(high - low)
+    assert widths == sorted(widths, reverse=True) and widths[-1] < 0.25
+
+
+def test_before_an_audit_the_interval_allows_for_a_class_that_is_always_skipped():
+    labeller = quick(90, HARD)
+    answers = HARD_Y[labeller.queries_].astype(object)
+    answers[np.isin(answers, NAMES[:2])] = None
+    accuracy = np.mean(labeller.spread(answers) == HARD_Y)
+    assert labeller.estimate().low <= accuracy < 2 / 3
+
+
 def test_a_large_audit_overrules_a_confidence_that_is_nonsense():
     right = np.random.default_rng(3).random(5000) < np.where(abs(CONFIDENCE - 0.8) < 0.15, 0.2, 0.7)
     found = np.array(list(audits(right, 400, 10)))

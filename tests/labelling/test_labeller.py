@@ -373,8 +373,8 @@ def test_bad_answers_are_named_and_none_is_kept(task, answers, message):
 def test_steps_out_of_order_say_what_is_missing():
     with pytest.raises(NotFittedError):
         ClusterLabeller().spread([])
-    labeller = quick()
-    spread(labeller)
+    labeller = quick(2, task="regression")
+    labeller.spread([1.0, 2.0])
     with pytest.raises(NotFittedError, match="audit"):
         labeller.estimate()
     with pytest.raises(NotFittedError, match="call spread"):

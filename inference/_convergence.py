@@ -34,8 +34,13 @@ def drifts(first: np.ndarray, a: np.ndarray, b: np.ndarray, c: np.ndarray, *, to
 
 def trace_drifts(first: np.ndarray, trace: np.ndarray, tol: float) -> bool:
     """Return whether a site that began at `first` drifts along this trace, and not by chance."""
-    has_moved = drifts(first, *_thirds(trace), tol=tol) and _has_trend(trace)
-    return has_moved or abs(growth(first, trace)) > _GROWTH * tol
+    if drifts(first, *_thirds(trace), tol=tol) and _has_trend(trace):
+        return True
+    if min(first.min(initial=0), trace.min(initial=0)) < 0 or not first.any():
+        return False
+    # The sum can grow while the geometric mean stands still, if the large entries rise and the small fall.
+    of_sum = growth(first.sum(keepdims=True), trace.sum(axis=1, keepdims=True))
+    return abs(growth(first, trace)) > _GROWTH * tol or abs(of_sum) > _DRIFT * tol
 
 
 def growth(first: np.ndarray, trace: np.ndarray) -> float:
@@ -45,8 +50,6 @@ def growth(first: np.ndarray, trace: np.ndarray) -> float:
     So their geometric mean shows a bias that `drifts` would miss, also if it is in the small entries
     alone. A tenth of the `first` mean is added to each, or one on its way to zero would never converge.
     """
-    if min(first.min(initial=0), trace.min(initial=0)) < 0 or not first.any():
-        return 0.0
     logs = np.log(trace + first.mean() / 10, dtype=float).mean(axis=1, keepdims=True)
     start, _, end = _thirds(logs)  # Their centres are two thirds of the trace apart.
     return 3 / 2 * (end - start).item() if _has_trend(logs) else 0.0

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from cotopic import inference, models
 from cotopic.datasets import load_state_of_the_union
-from cotopic.inference._convergence import growth
+from cotopic.inference._convergence import growth, trace_drifts
 from cotopic.inference._sampler import Sampler
 from cotopic.inference._survey import survey
 
@@ -31,6 +31,14 @@ def test_small_shares_that_are_dying_out_count_although_the_mean_stands_still():
     assert growth(shares[0], shares) < -0.04
     spare /= 100  # Once they are next to nothing, halving them again changes no answer.
     assert growth(shares[0], np.hstack([spare, shares[:1, 5:].repeat(48, axis=0)])) > -0.01
+
+
+@pytest.mark.parametrize(("rise", "counts"), [(1.07, True), (1.02, False)])
+def test_a_sum_that_grows_counts_although_the_geometric_mean_stands_still(rise, counts):
+    large = np.geomspace(1, rise, 48)[:, None].repeat(5, axis=1)
+    prior = np.hstack([large, 0.1 / large**1.5])
+    assert abs(growth(prior[0], prior)) < 0.005
+    assert trace_drifts(prior[0], prior, tol=0.01) == counts
 
 
 def test_noise_is_no_fall():

@@ -26,15 +26,9 @@ _CPU_COMPILER = {
 if jaxlib.__version__.startswith("0.10."):
     _CPU_COMPILER["xla_cpu_use_fusion_emitters"] = False
     _CPU_COMPILER["xla_disable_hlo_passes"] = "cpu-parallel-task-assigner"
-_GPU_COMPILER = {
-    # By default XLA compiles and times many kernels for each matrix product. That takes seconds of every fit,
-    # and a fit's products are too thin to gain from it.
-    "xla_gpu_autotune_level": 0,
-    "xla_gpu_enable_triton_gemm": False,
-    # Loops then run on the device alone, and do not ask the host whether to go on after each turn.
-    "xla_gpu_enable_command_buffer": "FUSION,CUBLAS,CUBLASLT,CUDNN,CUSTOM_CALL,WHILE,CONDITIONAL",
-    "xla_gpu_graph_min_graph_size": 1,
-}
+# By default XLA compiles and times many kernels for each matrix product on a GPU. That takes seconds of every
+# fit, whose products are too thin to gain from it.
+_GPU_COMPILER = {"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": False}
 
 
 @dataclass(frozen=True)

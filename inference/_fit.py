@@ -116,7 +116,8 @@ def fit(
             start = driver.starter(max_epochs, init)
             has_chain = is_sampled and bool(steps.program.sites.shared)
             chain = chain_for(driver.key, steps, batches) if has_chain else None
-            run, kind = start(), (type(steps).__name__, isinstance(guide, str) and guide, is_sampled)
+            run = start()
+            kind = type(steps).__name__, isinstance(guide, str) and guide, is_sampled
             settings = repr((*kind, _described(objective), tol, run.last_stage))
             file = Checkpoint(checkpoint, batches.devices, *_inputs(key, steps, batches, run), settings, init)
             run = _resumed(run, file)

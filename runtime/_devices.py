@@ -143,7 +143,7 @@ def jit(function: Callable[..., Any], **options: Any) -> Any:
         with jax.default_matmul_precision("highest"):
             return function(*args, **kwargs)
 
-    compiler = {"cpu": _CPU_COMPILER, "gpu": _GPU_COMPILER}.get(jax.default_backend())
+    compiler: Any = {"cpu": _CPU_COMPILER, "gpu": _GPU_COMPILER}.get(jax.default_backend())
     return jax.jit(precise, compiler_options=compiler, **options)
 
 

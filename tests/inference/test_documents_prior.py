@@ -116,6 +116,7 @@ def test_a_stick_breaking_prior_starts_with_even_shares(model, n_topics):
     assert values.get("concentration", 2) == pytest.approx(2, rel=0.1)  # The shares do not depend on it.
 
 
+@pytest.mark.exhaustive
 def test_a_stick_breaking_prior_finds_more_topics_than_it_expects():
     """Its own mean gives the last twenty topics a thousandth of the tokens."""
     rng = np.random.default_rng(0)

@@ -15,6 +15,7 @@ from cotopic.inference._survey import survey
 from tests.planted import N_TOPICS, planted
 
 
+@pytest.mark.exhaustive
 def test_the_implicit_gradient_is_that_of_the_unrolled_inference(monkeypatch):
     monkeypatch.setattr(_objectives, "UPDATES", 60)
     truth, weights = planted(20, prior=1.0), jnp.array([-1.0, 0.0, 0.5, 2.0])

@@ -38,6 +38,7 @@ def topics(batch, n=4):
         return numpyro.sample("topic_words", dist.Dirichlet(jnp.full(batch.n_words, 0.2)))
 
 
+@pytest.mark.exhaustive
 def test_beta_and_gamma_sites_get_their_exact_posteriors_shared_or_not(rng):
     def model(batch):
         rate = numpyro.sample("rate", dist.Gamma(2.0, 1.0))

@@ -73,6 +73,7 @@ def test_groups_that_differ_in_length_are_found():
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.exhaustive
 def test_a_hundred_real_queries_get_clusters(dataset, seed):
     corpus = dataset(load_texts, "banking77")
     some = corpus[np.random.default_rng(seed).permutation(len(corpus))[:100]]

@@ -164,8 +164,9 @@ def _count_scores(
         pilots.append(Search(chance_rng, graph.replace(tables=tables), steps, by_chance))
         run(pilots)
         *trees, chance = (pilot.gains.get(variable, {1: Level()}) for pilot in pilots)
-        has_groups = has_groups or is_plainly_grouped(averaged(trees), chance) or passes_test(graph)
-        levels = beyond_chance(averaged(trees), chance) if has_groups else {1: Level()}
+        levels = averaged(trees)
+        has_groups = has_groups or is_plainly_grouped(levels, chance) or passes_test(graph)
+        levels = beyond_chance(levels, chance) if has_groups else {1: Level()}
         count = best_count(levels, count_clusters(pilots[0].known[variable]))
         if 1.5 * count < n_leaves or n_leaves == most_leaves:
             return count, level_scores(levels)

@@ -1,7 +1,7 @@
 """A permutation test of whether the rows of some tables have any groups.
 
-Two rows share a column by chance, but they share two only if they are alike. So the test counts rectangles
-whose four corners are cells. No test detects fainter groups in a network (Jin, Ke and Luo 2021).
+Two rows share a column by chance, but seldom two unless they are alike. So the test counts rectangles
+whose four corners are cells. Jin, Ke and Luo (2021) test for groups in a network by a similar count.
 """
 
 from collections.abc import Sequence

@@ -45,7 +45,8 @@ def chain_for(key: Any, steps: Any, batches: Batches) -> Chains:
     kernels = choose_kernels(program := steps.program, batches.first())
     rows = sampled_rows(np.random.default_rng(jax.random.key_data(key).tolist()), program, kernels, batches)
     data = batches.columns if rows is None else {name: cells[rows] for name, cells in batches.columns.items()}
-    chains = Chains(key, program, data, _monitored, optimizer=steps.optimizer)
+    share = 1.0 if rows is None else len(rows) / batches.n_documents
+    chains = Chains(key, program, data, _monitored, optimizer=steps.optimizer, share=share)
     compile_infer_ahead(steps, Batches(data))
     Merger(chains).compile_ahead()
     return chains
@@ -137,17 +138,15 @@ def _blended(sampled: Summary, fit: Posterior, chains: Chains, budget: Budget) -
     """Return the summary, with the variational answer mixed in wherever the chain saw too little.
 
     A short chain never sees most of a rare word's topics. And a sample of the documents is enough for a small
-    site, but not for a large one, such as an effect for each author.
+    site, but not for a large one, such as the topics or an effect for each author.
     """
-    share = chains.batches.n_documents / fit.n_documents
-    draws = sampled.sweeps.item() * max(budget.tokens_per_entry, 1)
+    share, draws = chains.sampler.share, sampled.sweeps.item() * max(budget.tokens_per_entry, 1)
 
     def of_sample(site: np.ndarray) -> float:
-        is_large = site.size > MOST_DRAWN and not word_axes(site, chains.batch)
-        return max(MOST_DRAWN / site.size, share) if is_large else 1
+        return share + (1 - share) * MOST_DRAWN / max(site.size, MOST_DRAWN)
 
     def mean(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-        weight = -math.expm1(-draws / _FORGETTING) if word_axes(ours, chains.batch) else of_sample(ours)
+        weight = of_sample(ours) * (-math.expm1(-draws / _FORGETTING) if word_axes(ours, chains.batch) else 1)
         return np.asarray(weight * ours + (1 - weight) * theirs, ours.dtype)
 
     def variance(name: str, ours: Any) -> Any:

@@ -13,7 +13,7 @@ from cotopic.inference._conjugate import Conjugate, curvatures, expected, latent
 from cotopic.inference._density import for_each_document
 from cotopic.inference._hamiltonian import Tuning
 from cotopic.inference._kernels import Kernel
-from cotopic.inference._program import joint_values, unwrapped
+from cotopic.inference._program import Arrays, joint_values, unwrapped
 from cotopic.inference._random import log_gamma, whole_numbers
 from cotopic.inference._tokens import Assignments, Capacity, Collapsed, assign
 from cotopic.inference._tracing import scan
@@ -43,17 +43,27 @@ def enumerate_values(key: Array, density: Augmented, position: Position) -> Posi
 
 
 def draw_tokens(
-    key: Array, density: Augmented, position: Position, capacities: Sequence[Capacity], last: Assigned
+    key: Array,
+    density: Augmented,
+    position: Position,
+    capacities: Sequence[Capacity],
+    last: Assigned,
+    unsampled: Arrays,
 ) -> Assigned:
-    """Return each mixture's assignments. Unless it has `last` ones, its tokens see the position's draws."""
+    """Return each mixture's assignments. Unless it has `last` ones, its tokens see the position's draws.
+
+    `unsampled` has the counts that documents outside the batch give to collapsed topics.
+    """
     trace, mixtures, found = density.trace(position), density.kernels.mixtures, dict(last)
 
     def prior(term: str, part: str, counts: str) -> Array | None:
-        """Return the prior of a site whose counts the tokens see, plus its counts in the other mixtures."""
+        """Return the prior of a site whose counts the tokens see, plus its counts from elsewhere."""
         if (name := getattr(mixtures[term], part)) not in mixtures[term].counted:
             return None
         others = [other for other in mixtures if other != term and getattr(mixtures[other], part) == name]
         own = jnp.asarray(getattr(unwrapped(trace[name]["fn"]), "concentration", 1), float)
+        if name in unsampled:
+            own += density.form(name).value(unsampled[name])
         return own + sum(getattr(found[other], counts) for other in others)
 
     for (term, mixture), capacity in zip(mixtures.items(), capacities, strict=True):
@@ -164,12 +174,15 @@ def draw_from_counts(
     return position | {name: density.placed(name, logs)}, {name: posterior}
 
 
-def draw_collapsed(key: Array, density: Augmented, position: Position) -> tuple[Position, Posteriors]:
-    """Draw the sites that the other moves had integrated out."""
+def draw_collapsed(
+    key: Array, density: Augmented, position: Position, unsampled: Arrays
+) -> tuple[Position, Posteriors]:
+    """Draw the sites that the other moves had integrated out. `unsampled` is as for `draw_tokens`."""
     names, trace = density.kernels.having(Kernel.COLLAPSED), density.trace(position)
     drawn, posteriors = {}, {}
     for name, (shares_key, total_key) in zip(names, jax.random.split(key, (len(names), 2)), strict=True):
-        posteriors[name] = posterior = density.collapsed(trace[name])
+        posterior = density.collapsed(trace[name])
+        posteriors[name] = posterior = posterior._replace(counts=posterior.counts + unsampled.get(name, 0))
         logs, prior = posterior.log_draw(shares_key), Conjugate.of(trace[name])
         if prior.prior_rate is not None:  # The words say nothing of the Gammas' total.
             logs += log_gamma(total_key, total := prior.form.sum(prior.prior)) - jnp.log(prior.prior_rate)

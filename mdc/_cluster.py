@@ -18,6 +18,7 @@ from cotopic.mdc._graph import InteractionGraph, Pair
 from cotopic.mdc._landmarks import VECTORS
 from cotopic.mdc._levels import (
     Level,
+    ScoredTree,
     averaged,
     best_count,
     beyond_chance,
@@ -34,7 +35,6 @@ from cotopic.mdc._solution import Solution, extended, summed_up
 from cotopic.runtime import Devices, PathLike, advising_on_memory, check_count, is_count, jax_defaults
 
 FIRST_LEAVES = 64  # of the tree on which "auto" is chosen. They double until the count is well below them.
-PILOTS = 2  # whose scores are averaged. With one, 7 of 71 corpora and samples get counts that differ twofold.
 MANY_CLUSTERS = 16  # From here on a list is too long to take in, so "auto" also gives parents.
 BOOTSTRAP = 1 - 1 / np.e  # the share of the elements that a bootstrap sample holds
 # The resamples hold about so many elements together. On lokay-m, 7 have half the error in confidence of 3.
@@ -140,8 +140,9 @@ def _count_scores(
 ) -> tuple[int, dict[int, float]]:
     """Return the best count of clusters, and the score of each count, from the trees of pilot fits.
 
-    One more pilot is fitted to shuffled tables, and shows what a level gains by chance. Where the trees leave
-    it in doubt whether there are any groups, a permutation test decides.
+    Two pilots show which levels are stable. A third is fitted to shuffled tables, and shows what a level
+    gains by chance. Where the trees leave it in doubt whether there are any groups, a permutation test
+    decides.
     """
     prepared.graph._check_variable(variable)
     known = {name: classes for name, classes in prepared.settings.known.items() if name == variable}
@@ -160,11 +161,11 @@ def _count_scores(
     while True:
         steps = [*schedules.leaves(variable, n_leaves), Step(variable, "link", "auto", passes=0)]
         graph = weighted(n_leaves // 2)
-        pilots = [Search(rng, graph, steps, settings) for _ in range(PILOTS)]
+        pilots = [Search(rng, graph, steps, settings) for _ in range(2)]
         pilots.append(Search(chance_rng, graph.replace(tables=tables), steps, by_chance))
         run(pilots)
-        *trees, chance = (pilot.gains.get(variable, {1: Level()}) for pilot in pilots)
-        levels = averaged(trees)
+        first, second, (chance, _) = (pilot.trees.get(variable, ScoredTree()) for pilot in pilots)
+        levels = averaged(first, second)
         has_groups = has_groups or is_plainly_grouped(levels, chance) or passes_test(graph)
         levels = beyond_chance(levels, chance) if has_groups else {1: Level()}
         count = best_count(levels, count_clusters(pilots[0].known[variable]))

@@ -15,7 +15,7 @@ from cotopic.mdc._features import ABSENT, Features, compacted, count_clusters
 from cotopic.mdc._graph import InteractionGraph
 from cotopic.mdc._landmarks import with_vectors
 from cotopic.mdc._layout import COMMON, NO_SHAPE, build_layout
-from cotopic.mdc._levels import Levels, best_count, score_levels
+from cotopic.mdc._levels import ScoredTree, best_count, score_levels
 from cotopic.mdc._moves import Problem
 from cotopic.mdc._objective import MutualInformation, Objective, memberships, objective as information
 from cotopic.mdc._scaling import relevance, reweighed
@@ -101,7 +101,7 @@ class Search:
     Attributes:
         graph: The graph, as the steps so far have reweighed it.
         relevance: The factors that they gave to the columns of an edge.
-        gains: For a variable whose count a step chose, those of each count.
+        trees: For a variable whose count a step chose, the tree that it was chosen on.
         history: The labels that each step left.
     """
 
@@ -125,7 +125,7 @@ class Search:
                 np.where(known != ABSENT, known, np.where(takes_part, free, ABSENT))
             )
         self.relevance: dict[tuple[str, str], np.ndarray] = {}
-        self.gains: dict[str, Levels] = {}
+        self.trees: dict[str, ScoredTree] = {}
         self.history: list[np.ndarray] = []
         self._balances: dict[str, float] = {}
         self._problem: Problem
@@ -204,8 +204,8 @@ class Search:
         name, problem, labels = step.variable, self._problem, self.labels[step.variable]
         if step.n_clusters == "auto":
             owners = problem.owners(labels)
-            self.gains[name] = score_levels(rng, problem.features, labels, owners, problem.objective)
-            step = step._replace(n_clusters=best_count(self.gains[name], count_clusters(problem.known)))
+            tree = self.trees[name] = score_levels(rng, problem.features, labels, owners, problem.objective)
+            step = step._replace(n_clusters=best_count(tree.levels, count_clusters(problem.known)))
         if step.balance == "auto" and (step.move == "link" or name not in self._balances):
             count = int(step.n_clusters or count_clusters(labels))
             self._balances[name] = learned_balance(rng, problem.features, labels, count, problem.objective)

@@ -8,7 +8,8 @@ from scipy import stats
 
 from cotopic.mdc._features import ABSENT, Features
 from cotopic.mdc._objective import Objective
-from cotopic.mdc._profiles import Profiles, sample
+from cotopic.mdc._profiles import SAMPLE, Profiles, sample
+from cotopic.mdc._stability import Cuts, stabilities
 from cotopic.mdc._tree import groups, link, overlaps, reassigned
 
 # The next two were chosen together on 71 corpora and samples, on none of which the count then differs
@@ -24,6 +25,9 @@ _PLAIN_EXCESS = 2 / 3
 # Past the level that exceeds chance most, a level must keep this share of that excess. Otherwise what it adds
 # is chance. From 0.7 to 0.85, the share changes next to nothing on real corpora.
 _KEPT_EXCESS = 0.75
+# A level counts in full if two trees agree this well. On real text they do at nearly every level, with an
+# adjusted Rand index of 0.2 to 0.9. Where chance cuts faint planted groups further, it is about 0.03.
+_STABLE = 0.2
 
 
 class Level(NamedTuple):
@@ -32,17 +36,26 @@ class Level(NamedTuple):
     gain: float = 0.0  # of its best cluster over the whole collection
     margin: float = 0.0  # of its best cluster over the second best
     least: float = 0.0  # the gain up to which the level is worth nothing
+    stability: float = 1.0  # how well another tree's level agrees with it
 
     def score(self, margin_weight: float) -> float:
-        return self.gain + margin_weight * self.margin if self.gain > self.least else 0.0
+        weight = min(self.stability / _STABLE, 1) if self.gain > self.least else 0
+        return weight * (self.gain + margin_weight * self.margin)
 
 
 Levels = dict[int, Level]  # at each count, from 1 up
 
 
+class ScoredTree(NamedTuple):
+    """A tree's levels, and the clusters that they give to evenly spaced elements. By default it has one."""
+
+    levels: Levels = {1: Level()}
+    cuts: Cuts = {}
+
+
 def score_levels(
     rng: np.random.Generator, features: Features, leaves: np.ndarray, owners: np.ndarray, objective: Objective
-) -> Levels:
+) -> ScoredTree:
     """Return the gains of a tree's levels: of all near the best, and of a ladder of the others.
 
     `owners` has each leaf's known class, or -1. The upper levels of a tree hang on a few early merges, which
@@ -51,23 +64,30 @@ def score_levels(
     validation = Validation.of(rng, features, leaves, objective)
     merges = link(features, leaves, 1.0, [owners])
     products, sizes = overlaps(features, leaves), np.bincount(leaves[leaves != ABSENT])
+    levels, cuts, spaced = {1: Level()}, {}, leaves[leaves != ABSENT][:: sizes.sum() // SAMPLE or 1]
 
-    def scored(counts: Iterable[int]) -> Levels:
-        cuts = {count: groups(merges, count) for count in counts if 1 < count <= len(sizes)}
-        return {n: validation.level(reassigned(products, sizes, cut, owners < 0)) for n, cut in cuts.items()}
+    def score(counts: Iterable[int]) -> None:
+        for count in (count for count in counts if 1 < count <= len(sizes)):
+            cut = reassigned(products, sizes, groups(merges, count), owners < 0)
+            levels[count], cuts[count] = validation.level(cut), cut[spaced]
 
     ladder = _EVERY_COUNT * _LADDER ** np.arange(np.log(len(sizes) / _EVERY_COUNT) / np.log(_LADDER))
-    counts = {*range(_EVERY_COUNT), *ladder.round().astype(int).tolist(), len(sizes)}
-    levels = {1: Level()} | scored(counts)
+    score({*range(_EVERY_COUNT), *ladder.round().astype(int).tolist(), len(sizes)})
     best = best_count(levels, owners.max() + 1)
-    levels |= scored({*range(int(best / _LADDER), int(best * _LADDER) + 1)} - levels.keys())
-    return dict(sorted(levels.items()))
+    score({*range(int(best / _LADDER), int(best * _LADDER) + 1)} - levels.keys())
+    return ScoredTree(dict(sorted(levels.items())), cuts)
 
 
-def averaged(trees: Sequence[Levels]) -> Levels:
-    """Return the geometric mean of several trees' gains, so that a level must hold in all of them."""
-    counts = sorted(count for count in set().union(*trees) if count <= min(map(max, trees)))
-    means = np.prod([_interpolated(tree, counts) for tree in trees], axis=0) ** (1 / len(trees))
+def averaged(first: ScoredTree, second: ScoredTree) -> Levels:
+    """Return the levels that hold in both trees: the geometric means of their gains, and their stabilities.
+
+    Chance gains as much in one tree as in another, but it does so with other clusters.
+    """
+    most = min(max(first.levels), max(second.levels))
+    counts = sorted(count for count in first.levels | second.levels if count <= most)
+    means = np.sqrt(_interpolated(first.levels, counts) * _interpolated(second.levels, counts))
+    stable = {1: 1.0} | stabilities(first.cuts, second.cuts)
+    means[:, -1] = np.interp(counts, [*stable], [*stable.values()])
     return {count: Level(*each) for count, each in zip(counts, means.tolist(), strict=True)}
 
 

@@ -89,6 +89,10 @@ def test_two_faint_groups_of_short_documents_are_found():
     assert automatic_count(matrix(2, 2000, 1000, inside=0.028, outside=0.012)[0]) == 2
 
 
+def test_six_faint_groups_are_not_cut_further_by_chance():
+    assert 5 <= automatic_count(matrix(6, 2000, 1000, inside=0.05, outside=0.015)[0]) <= 7
+
+
 def test_groups_are_found_in_a_table_with_no_zeros():
     assert automatic_count(matrix(3, 300, 30, inside=20, outside=10)[0]) == 3
 

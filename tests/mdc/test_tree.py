@@ -5,10 +5,12 @@ from itertools import pairwise
 import numpy as np
 import pytest
 from scipy.cluster import hierarchy
+from sklearn.metrics import adjusted_rand_score
 
 import cotopic
 from cotopic import MDC, Corpus, curate
-from cotopic.mdc._levels import Level, averaged, best_count, other_counts, parent_count
+from cotopic.mdc._levels import Level, ScoredTree, averaged, best_count, other_counts, parent_count
+from cotopic.mdc._stability import adjusted_rand_index
 from cotopic.mdc._tree import agglomerate, groups, reassigned
 from tests.mdc.planted import matrix, same_partition
 
@@ -97,9 +99,24 @@ def test_the_count_is_the_best_of_the_pilots_mean_and_must_hold_in_each():
     second = {1: (0, 0), 2: (0, 0), 4: (2, 2), 6: (2, 1), 8: (3, 2)}
     first, second = ({count: Level(*gains) for count, gains in tree.items()} for tree in (first, second))
     assert [best_count(levels, 0) for levels in (first, second)] == [9, 8]
-    mean = averaged([first, second])
+    mean = averaged(ScoredTree(first), ScoredTree(second))
     assert list(mean) == [1, 2, 4, 6, 8] and mean[2] == Level()
     assert mean[6][:2] == pytest.approx((5**0.5, 1.5**0.5)) and best_count(mean, 0) == 8
+
+
+def test_a_level_on_which_the_pilots_disagree_counts_for_less():
+    levels, places = {1: Level(), 2: Level(1, 1), 8: Level(2, 1)}, np.arange(256)
+    first = ScoredTree(levels, {2: places % 2, 8: places % 8})
+    second = ScoredTree(levels, {2: places % 2, 8: places // 32})
+    assert [best_count(averaged(first, other), 0) for other in (first, second)] == [8, 2]
+
+
+@pytest.mark.parametrize(("size", "first", "second"), [(200, 3, 7), (9, 2, 2), (50, 1, 4), (5, 1, 1)])
+def test_the_adjusted_rand_index_is_scikit_learns(size, first, second):
+    rng = np.random.default_rng(0)
+    one = rng.integers(first, size=size)
+    other = np.where(rng.random(size) < 0.5, one, rng.integers(second, size=size))
+    assert adjusted_rand_index(one, other) == pytest.approx(adjusted_rand_score(one, other), abs=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -57,7 +57,8 @@ def topics(documents: int, n_topics: int, n_words: int) -> Row:
         fit = measure(fit_file, cotopic.LDA(n_topics, random_state=SEED), file)
         found = fit.result.means["topic_words"]
         row = {"seconds": fit.seconds, "peak GB": fit.peak_gb, "file GB": file.stat().st_size / 1e9}
-        row["epochs"] = fit.result.n_epochs
+        row["epochs"], row["converged"] = fit.result.n_epochs, fit.result.converged
+        row["mean prior"] = fit.result.means["doc_topic_prior"].mean()
         row["matched"] = n_matched(truth, found)
         row["perplexity"] = quality(found, held, held)["perplexity"]
         row["the truth's"] = quality(truth + 1e-12, held, held)["perplexity"]
@@ -76,7 +77,8 @@ def structural_topics(documents: int, n_topics: int, n_words: int) -> Row:
         cotopic.write_corpus(cotopic.Corpus(synthetic(documents, truth, 0, lead=1.0)), file)
         fit = measure(fit_stm, cotopic.STM(n_topics, prevalence="x", random_state=SEED), file, covariate)
     matched = n_matched(truth, fit.result.means["topic_words"])
-    return {"seconds": fit.seconds, "peak GB": fit.peak_gb, "epochs": fit.result.n_epochs, "matched": matched}
+    row = {"seconds": fit.seconds, "peak GB": fit.peak_gb, "epochs": fit.result.n_epochs}
+    return row | {"converged": fit.result.converged, "matched": matched}
 
 
 def n_matched(truth: np.ndarray, found: np.ndarray) -> int:

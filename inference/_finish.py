@@ -151,6 +151,9 @@ def _blended(sampled: Summary, fit: Posterior, chains: Chains, budget: Budget) -
 
     def variance(name: str, ours: Any) -> Any:
         weight = of_sample(ours)
+        if word_axes(ours, chains.batch):
+            # The variational topics' deviations leave out their bias. They err about as much as the sample.
+            return np.asarray((weight**2 + (1 - weight) ** 2) * ours, ours.dtype)
         return np.asarray((weight * np.sqrt(ours) + (1 - weight) * fit.deviations[name]) ** 2, ours.dtype)
 
     variances = {name: variance(name, ours) for name, ours in sampled.variances.items()}

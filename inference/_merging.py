@@ -60,7 +60,8 @@ class Merger:
         """Return each topic that should be merged now, with the topic that absorbs it."""
         if not self.sites or not (draw := self._draw()).can_merge:
             return {}
-        return halves(self._rng, self._counts(), draw, self._absorbed)
+        # A sample stands for the whole corpus, which can support more topics than the sample does.
+        return halves(self._rng, self._counts() / self._chains.sampler.share, draw, self._absorbed)
 
     def merge(self, merges: dict[int, int]) -> None:
         """Give each topic's weights to its partner, and draw new words for it from the prior."""

@@ -1,12 +1,9 @@
 """What the documents outside the sampler's sample add to the topics' counts.
 
-Under a sparse prior, the topics of a sample drop every word that it seldom shows them. Its documents make up
-for that by mixing more topics: on a tenth of 20 Newsgroups, their learned prior doubles. The whole corpus has
-those words, and the variational topics have seen it. So those topics add to the sample's counts.
-
-They get the weight of a flat Dirichlet, which is one token for each word. That decides the entries about
-which the sample says little, and leaves the sample to correct the others. At four times the weight, a tenth
-of a planted prior's variational bias stays.
+Under a sparse prior, a topic drops the words that a sample seldom shows it. The documents make up for that by
+mixing more topics: on a tenth of 20 Newsgroups, their learned prior doubles. The whole corpus has those
+words, and the variational topics have seen it. So those topics add a few tokens to the sample's. These decide
+the entries about which the sample says little, and leave it to correct the others.
 """
 
 import jax.numpy as jnp
@@ -14,6 +11,10 @@ from jaxtyping import Array, Float
 
 from cotopic.inference._conjugate import Conjugate
 from cotopic.inference._program import Site
+
+# A sparse Dirichlet weighs a count n by about exp(digamma(n)), which is n - 1/2. This gives that half back.
+# With eight times as many, a planted prior keeps a fifth of its variational bias.
+_TOKENS_PER_WORD = 0.5
 
 Counts = Float[Array, "words *groups topics"]
 
@@ -25,5 +26,5 @@ def unsampled_counts(site: Site, sampled: Counts, share: float) -> Counts:
     """
     prior = Conjugate.of(site)
     topics = prior.form.internal(site["value"])
-    tokens = jnp.minimum((1 / share - 1) * sampled.sum(0), len(topics))
+    tokens = jnp.minimum((1 / share - 1) * sampled.sum(0), _TOKENS_PER_WORD * len(topics))
     return prior.started(tokens * topics / topics.sum(0)).counts

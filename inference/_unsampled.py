@@ -12,9 +12,9 @@ from jaxtyping import Array, Float
 from cotopic.inference._conjugate import Conjugate
 from cotopic.inference._program import Site
 
-# A sparse Dirichlet weighs a count n by about exp(digamma(n)), which is n - 1/2. This gives that half back.
-# With eight times as many, a planted prior keeps a fifth of its variational bias.
-_TOKENS_PER_WORD = 0.5
+# More tokens keep more of the variational bias. With none, a planted prior of 0.1 among 100 topics comes out
+# at 0.14, and with twice as many at 0.084.
+_TOKENS_PER_WORD = 0.25
 
 Counts = Float[Array, "words *groups topics"]
 

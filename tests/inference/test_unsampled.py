@@ -14,11 +14,11 @@ from cotopic.inference import _budget
 from cotopic.inference._unsampled import unsampled_counts
 
 
-def test_a_topic_gains_half_a_token_a_word_or_all_that_the_other_documents_have():
+def test_a_topic_gains_a_token_for_four_words_or_all_that_the_other_documents_have():
     topics, prior = jnp.array([[0.7, 0.1, 0.1, 0.1], [0.0, 0.2, 0.3, 0.5]]), jnp.full((2, 4), 0.01)
     site = {"fn": dist.Dirichlet(prior), "value": topics, "type": "sample", "cond_indep_stack": []}
-    counts = unsampled_counts(site, topics.T * jnp.array([1000, 3]), share=0.75)
-    np.testing.assert_allclose(counts.T, topics * np.array([[2], [1]]), rtol=1e-5)
+    counts = unsampled_counts(site, topics.T * jnp.array([1000, 1.5]), share=0.75)
+    np.testing.assert_allclose(counts.T, topics * np.array([[1], [0.5]]), rtol=1e-5)
 
 
 @pytest.mark.exhaustive

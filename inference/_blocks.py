@@ -33,7 +33,7 @@ class Blocks(NamedTuple):
     def of(cls, rows: Array, words: Array, values: Array, repeats: Array, capacity: int, apart: bool) -> Self:
         """Return each cell as `repeats` tokens. With `apart`, neighbouring tokens are in different blocks.
 
-        They are then dealt out to a few blocks at a time, so that those blocks' documents stay in the cache.
+        They are then shared among a few blocks at a time, so that those blocks' documents stay in the cache.
         """
         size, total = BLOCK if jax.default_backend() == "cpu" else _ACCELERATOR_BLOCK, repeats.sum()
         size = min(size, capacity // (2 * FEWEST_BLOCKS if apart else 1))

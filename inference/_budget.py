@@ -58,6 +58,8 @@ class Budget(NamedTuple):
         tokens = sum(n_tokens(chains.batches.columns[each.column].data) for each in kernels.mixtures.values())
         work = _work(program, kernels, chains.batch.size, tokens)
         cheap, most = _SHORT_WORK / work, int(np.clip(_LONG_WORK / work, *_LONG_SWEEPS))
+        # A sample's sweeps cost less than the corpus's would, so it can wait until the bias has faded.
+        most = max(most, min(int(_LONG_SWEEPS[0] / chains.sampler.share), _FADING))
         per_entry = tokens / _entries(program)
         wanted = min(_SWEEPS_PER_TOKEN * per_entry, _FADING, most / 2)
         first, most = int(np.clip(max(cheap, wanted), *_SHORT_SWEEPS)), max_sweeps or most

@@ -81,7 +81,7 @@ def fit(
         batch_size: About how many documents a step takes. By default, as many as suit the vocabulary and
             the hardware.
         max_epochs: The most passes that the steps make. By default, far more than fits usually need.
-        max_sweeps: The most sweeps that the sampler makes, from 32 up. By default, about a minute's work.
+        max_sweeps: The most sweeps that the sampler makes, from 32 up. By default, a few minutes' work.
         tol: The steps end when the objective gains less than this for each token; 0.01 is 1% of perplexity.
             A fit ends when no site drifts by more than three times this share of its size. With None, it
             makes `max_epochs` passes, does not sample, and gives no warning.

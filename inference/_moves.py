@@ -57,20 +57,18 @@ def draw_tokens(
     trace, mixtures, found = density.trace(position), density.kernels.mixtures, dict(last)
 
     def prior(term: str, part: str, counts: str) -> Array | None:
-        """Return the prior of a site whose counts the tokens see, plus its counts from elsewhere."""
+        """Return the prior of a site whose counts the tokens see, plus its counts in the other mixtures."""
         if (name := getattr(mixtures[term], part)) not in mixtures[term].counted:
             return None
         others = [other for other in mixtures if other != term and getattr(mixtures[other], part) == name]
         own = jnp.asarray(getattr(unwrapped(trace[name]["fn"]), "concentration", 1), float)
-        if name in unsampled:
-            own += density.form(name).value(unsampled[name])
         return own + sum(getattr(found[other], counts) for other in others)
 
     for (term, mixture), capacity in zip(mixtures.items(), capacities, strict=True):
         collapsed, (key, own_key) = Collapsed() if mixture.counted else None, jax.random.split(key)
         if term in last:
             priors = prior(term, "weights", "by_document"), prior(term, "topics", "by_word")
-            collapsed = Collapsed(last[term].topics, *priors)
+            collapsed = Collapsed(last[term].topics, *priors, unsampled.get(mixture.topics or ""))
         words, cells = unwrapped(trace[term]["fn"]), density.batch[mixture.column]
         found[term] = assign(own_key, words, cells, capacity, collapsed)
     return found

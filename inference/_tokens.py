@@ -30,11 +30,16 @@ class Assignments(NamedTuple):
 
 
 class Collapsed(NamedTuple):
-    """The tokens' last topics, and the prior of each collapsed part, in any shape that broadcasts to it."""
+    """The tokens' last topics, and the prior of each collapsed part, in any shape that broadcasts to it.
+
+    The `unsampled` documents' counts are kept out of the topics' prior, where they would cost each token one
+    more lookup.
+    """
 
     last: Int[Array, "blocks size"] | None = None
     weights: Array | None = None
     topics: Array | None = None
+    unsampled: Float[Array, "words *groups topics"] | None = None
 
 
 class Capacity(NamedTuple):
@@ -81,16 +86,18 @@ def assign(
     repeats = jnp.where(values > _MOST_REPEATS, 0, jnp.ceil(values)).astype(jnp.int32)
     blocks = Blocks.of(rows, words, values, repeats, capacity.tokens, apart=collapsed is not None)
     of_documents, of_words, sizes = Factor(weights, by_document), Factor(topics, by_word), None
-    last, weights_prior, topics_prior = collapsed or Collapsed()
+    last, weights_prior, topics_prior, unsampled = collapsed or Collapsed()
+    outside = 0 if unsampled is None else unsampled.reshape(by_word.shape)
     if weights_prior is not None:
         prior = jnp.atleast_2d(weights_prior) * jnp.ones(weights.shape[1])
         of_documents = Factor(prior, by_document, is_collapsed=True)
         others = jnp.maximum(cells.lengths - 1, 0) + prior.sum(1)
         score -= (cells.lengths - by_document.sum(1)) @ jnp.log(others)
     if topics_prior is not None:
-        of_words, sizes = _collapsed_topics(topics_prior, by_word, mixture.topics.shape)
+        of_words, sizes = _collapsed_topics(topics_prior, by_word + outside, mixture.topics.shape)
     found = draw_topics(single_key, blocks, of_documents, of_words, sizes, last)
-    return Assignments(found.by_document, mixture.from_rows(found.by_word), score + found.score, found.topics)
+    by_word = found.by_word if unsampled is None else jnp.maximum(found.by_word - outside, 0)
+    return Assignments(found.by_document, mixture.from_rows(by_word), score + found.score, found.topics)
 
 
 def _collapsed_topics(prior: Array, by_word: Array, shape: tuple[int, ...]) -> tuple[Factor, Factor]:

@@ -144,16 +144,16 @@ class ClassSheet(Editable):
         lines = {self._classes[key]: entry for key, entry in self.first.items()}
         names = self._known.names | {name: entry.cells["name"] for name, entry in lines.items()}
         names = {name: new for name, new in names.items() if new not in ("", name)}
-        homes = {spelling(names.get(name, name)): name for name in self._classes}
-        homes |= {spelling(name): name for name in (*self._classes, NONE)}
-        merges = {name: home for name, home in self._known.merges.items() if name not in lines}
+        targets = {spelling(names.get(name, name)): name for name in self._classes}
+        targets |= {spelling(name): name for name in (*self._classes, NONE)}
+        merges = {name: target for name, target in self._known.merges.items() if name not in lines}
         with reading(self.sheet.file):
             for name, entry in lines.items():
-                if (typed := entry.cells["merge_into"]) and spelling(typed) not in homes:
+                if (typed := entry.cells["merge_into"]) and spelling(typed) not in targets:
                     known = listing(names.get(each, each) for each in self._classes)
                     raise ValueError(f"{entry.place} merges into {typed!r:.60}, but the classes are {known}")
-                if typed and homes[spelling(typed)] != name:
-                    merges[name] = homes[spelling(typed)]
+                if typed and targets[spelling(typed)] != name:
+                    merges[name] = targets[spelling(typed)]
             edited = self._known.with_edits(names, merges)
             list(map(edited.final, merges))  # It refuses a circle.
         return edited

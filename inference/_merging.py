@@ -80,10 +80,6 @@ class Merger:
                 term: each._replace(topics=jax.device_put(owners[np.asarray(each.topics)]))
                 for term, each in state.assignments.items()
             },
-            unsampled={
-                name: jax.device_put(np.asarray(counts) * (owners == np.arange(len(owners))))
-                for name, counts in state.unsampled.items()
-            },
         )
         self._absorbed.update(merges)
 

@@ -29,7 +29,7 @@ from cotopic.inference._plan import Plan
 from cotopic.inference._program import Arrays, Program, Trace, floats, run, shared_values
 from cotopic.inference._random import quick
 from cotopic.inference._tokens import Capacity
-from cotopic.inference._unsampled import unsampled_counts
+from cotopic.inference._unsampled import unsampled_counts, variational_topics
 from cotopic.models import Batch
 
 # Normal sites start at their modes, which vary less than draws do, and would shrink a learned covariance. So
@@ -45,7 +45,7 @@ class Chain(NamedTuple):
     optimizer: Any
     summary: Summary  # of the sweeps since warm-up ended
     assignments: _moves.Assigned  # of the mixtures whose tokens see each other's counts
-    unsampled: Arrays  # the counts that documents outside the batch add to collapsed topics
+    variational: Arrays  # the collapsed topics of the whole corpus, if the batch is a sample of it
 
 
 @dataclass(frozen=True)
@@ -89,13 +89,11 @@ class Sampler(Method):
             if axes := word_axes(trace[name]["value"], batch):
                 position[name] = jnp.log(jnp.maximum(flattened(trace[name], axes[-1]), LEAST))
         assignments: _moves.Assigned = {}
-        if self._pooled or any(mixture.counted for mixture in kernels.mixtures.values()):
-            assignments = _moves.draw_tokens(quick(key), density, position, self.capacities, {}, {})
-        density = replace(density, assignments=assignments)
-        unsampled = {
-            name: unsampled_counts(trace[name], density.collapsed(trace[name]).counts, self.share)
-            for name in self._pooled
-        }
+        if any(mixture.counted for mixture in kernels.mixtures.values()):
+            first = _moves.draw_tokens(quick(key), density, position, self.capacities, {}, {})
+            assignments = self._carried(first)
+        topics = {mixture.topics for mixture in kernels.mixtures.values() if self.share < 1}
+        variational = {n: variational_topics(trace[n]) for n in self.program.sites.shared if n in topics}
         tunings = {}
         if self._in_documents:
             size = sum(position[name][0].size for name in self._normal)
@@ -107,12 +105,11 @@ class Sampler(Method):
         ends = np.cumsum([self.program.size(name) for name in smallest])
         drawn = [name for name, end in zip(smallest, ends, strict=True) if end <= MOST_DRAWN]
         summary = Summary.empty(trace, self.program, drawn, conjugate)
-        optimizer = self._em.init(position)
-        return floats(Chain(position, tunings, optimizer, summary, self._carried(assignments), unsampled))
+        return floats(Chain(position, tunings, self._em.init(position), summary, assignments, variational))
 
     def step(self, key: Array, state: Chain, batch: Batch, settling: Array) -> tuple[Chain, Array]:
         """Return the chain after one sweep, and the log likelihood of the observed sites."""
-        kernels, (position, tunings, optimizer, summary, last, unsampled) = self.kernels, state
+        kernels, (position, tunings, optimizer, summary, last, variational) = self.kernels, state
         keys, adapting = list(jax.random.split(quick(key), 8 + len(kernels.of))), settling == 0
         density = Augmented(self.program, kernels, batch)
 
@@ -120,6 +117,7 @@ class Sampler(Method):
         discrete = kernels.having(Kernel.ENUMERATED)
         if reaches_words := not density.reached(discrete).isdisjoint(kernels.mixtures):
             position = _moves.enumerate_values(keys.pop(), density, position)
+        unsampled = self._unsampled(variational, last)
         assignments = _moves.draw_tokens(keys.pop(), density, position, self.capacities, last, unsampled)
         score = density.total(density.of_sites(position, kernels.having(Kernel.OBSERVED)))
         score += sum(each.log_likelihood for each in assignments.values())
@@ -148,12 +146,13 @@ class Sampler(Method):
         for name in kernels.having(Kernel.GIBBS, Kernel.MATCHED):
             position, found = _moves.draw_from_counts(keys.pop(), density, position, name)
             posteriors |= found
+        unsampled = self._unsampled(variational, assignments)
         position, found = _moves.draw_collapsed(keys.pop(), density, position, unsampled)
         posteriors = {name: site for name, site in (posteriors | found).items() if name not in kernels.axes}
 
         at_means = density.trace(position, {name: site.mean for name, site in posteriors.items()})
         summary = summary.added(keys.pop(), shared_values(at_means, self.program), posteriors, ~adapting)
-        return Chain(position, tunings, optimizer, summary, self._carried(assignments), unsampled), score
+        return Chain(position, tunings, optimizer, summary, self._carried(assignments), variational), score
 
     def trace(self, state: Chain, batch: Batch) -> Trace:
         """Return the program's trace at the chain's present position."""
@@ -196,14 +195,16 @@ class Sampler(Method):
         return shared and shared + self._normal
 
     @property
-    def _pooled(self) -> list[str]:
-        """The global collapsed topics, if there are documents outside the batch to add to their counts."""
-        topics = {mixture.topics for mixture in self.kernels.mixtures.values()}
-        return [name for name in self.program.sites.shared if name in topics and self.share < 1]
-
-    @property
     def _em(self) -> StochasticEM:
         return StochasticEM([] if self.exact else self.kernels.having(Kernel.OPTIMISED), self.optimizer)
+
+    def _unsampled(self, variational: Arrays, assignments: _moves.Assigned) -> Arrays:
+        """Return the counts that the documents outside the batch add to each site of topics."""
+        sizes = {name: jnp.zeros(topics.shape[1:]) for name, topics in variational.items()}
+        for term, each in assignments.items():
+            if (name := self.kernels.mixtures[term].topics) in sizes:
+                sizes[name] += each.by_word.sum(-1)
+        return {name: unsampled_counts(variational[name], sizes[name], self.share) for name in sizes}
 
     def _carried(self, assignments: _moves.Assigned) -> _moves.Assigned:
         """Return the assignments that the next sweep starts from."""

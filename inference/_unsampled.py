@@ -16,15 +16,19 @@ from cotopic.inference._program import Site
 # at 0.14, and with twice as many at 0.084.
 _TOKENS_PER_WORD = 0.25
 
-Counts = Float[Array, "words *groups topics"]
+Topics = Float[Array, "words *groups topics"]
 
 
-def unsampled_counts(site: Site, sampled: Counts, share: float) -> Counts:
-    """Return the counts to add to a site of topics, whose value was fitted to the whole corpus.
-
-    The `sampled` counts come from this `share` of it. No topic gets more tokens than the rest of it has.
-    """
+def variational_topics(site: Site) -> Topics:
+    """Return a site's value as shares of the words, without the words that its prior forbids."""
     prior = Conjugate.of(site)
     topics = prior.form.internal(site["value"])
-    tokens = jnp.minimum((1 / share - 1) * sampled.sum(0), _TOKENS_PER_WORD * len(topics))
-    return prior.started(tokens * topics / topics.sum(0)).counts
+    return prior.started(topics / topics.sum(0)).counts
+
+
+def unsampled_counts(topics: Topics, sizes: Float[Array, "*groups topics"], share: float) -> Topics:
+    """Return the counts to add to those of a sample, which is this `share` of the corpus.
+
+    They are in proportion to the topics' `sizes` in the sample, so that a spare topic can still empty.
+    """
+    return topics * sizes * jnp.minimum(1 / share - 1, _TOKENS_PER_WORD * topics.size / (sizes.sum() + 1))

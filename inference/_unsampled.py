@@ -13,7 +13,7 @@ from cotopic.inference._conjugate import Conjugate
 from cotopic.inference._program import Site
 
 # More tokens keep more of the variational bias. With none, a planted prior of 0.1 among 100 topics comes out
-# at 0.14, and with twice as many at 0.084.
+# at 0.146, and with twice as many at 0.084.
 _TOKENS_PER_WORD = 0.25
 
 Topics = Float[Array, "words *groups topics"]

@@ -24,7 +24,9 @@ from tests.cli.survey import (
 )
 
 
-@pytest.mark.parametrize("line", [TOPICS, CLUSTER, CLASSES, SCORES])
+@pytest.mark.parametrize(
+    "line", [TOPICS, CLUSTER, CLASSES, pytest.param(SCORES, marks=pytest.mark.exhaustive)]
+)
 def test_every_document_keeps_its_row_and_its_id(on_survey, line):
     result = on_survey(line)
     assert {file.name for file in result.out.iterdir()} - {"topics.csv", "clusters.csv"} == {
@@ -126,6 +128,7 @@ def test_predict_fills_in_quantities(on_survey):
     assert result.groups[result.column("topic")[0]]["remark"].startswith("Effect on the prediction: +1.")
 
 
+@pytest.mark.exhaustive
 def test_counts_with_word_settings(survey, tmp_path):
     corpus = cotopic.read_corpus(survey)
     cells = [

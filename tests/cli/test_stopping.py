@@ -8,6 +8,7 @@ from cotopic.workflows import _run
 from tests.cli.survey import TOPICS, on_survey as on_survey, run, survey as survey
 
 
+@pytest.mark.exhaustive
 def test_a_long_fit_outlasts_a_full_disk(on_survey, survey, tmp_path, monkeypatch):
     def full(*args, **more):
         raise OSError(errno.ENOSPC, "No space left on device", "report.html")

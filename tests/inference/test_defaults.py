@@ -221,7 +221,8 @@ def test_a_large_corpus_gives_the_planted_covariance(rng):
     np.testing.assert_allclose(np.sqrt(np.linalg.eigvalsh(covariance)[-5:]), deviations[-5:], rtol=0.05)
 
 
-@pytest.mark.parametrize("scale", [0.3, pytest.param(1000, marks=exhaustive)])
+@exhaustive
+@pytest.mark.parametrize("scale", [0.3, 1000])
 def test_counts_that_are_not_whole_or_are_huge_give_the_planted_topics(scale):
     posterior = inference.fit(KEY, partial(models.lda, n_topics=N_TOPICS), scale * planted().counts)
     assert posterior.n_sweeps and planted().worst_cosine(posterior.means["topic_words"]) > 0.99

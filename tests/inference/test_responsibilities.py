@@ -76,9 +76,8 @@ def mixed_documents(n_documents, n_topics, n_words, length):
     )
 
 
-@pytest.mark.parametrize(
-    "size", [(30_000, 40, 2000, 40), pytest.param((200_000, 100, 20_000, 100), marks=pytest.mark.exhaustive)]
-)
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("size", [(30_000, 40, 2000, 40), (200_000, 100, 20_000, 100)])
 def test_the_steps_alone_find_topics_that_documents_mix_many_of(size):
     truth, model = mixed_documents(*size), partial(models.lda, n_topics=size[1])
     means = inference.fit(KEY, model, truth.counts, method=inference.NaturalGradient).means

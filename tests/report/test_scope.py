@@ -29,7 +29,15 @@ def without_tea(survey, file):
     return file
 
 
-@pytest.mark.parametrize("line", [TOPICS, CLUSTER, CLASSES, "label --budget 4 --label kind --view desk"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        TOPICS,
+        CLUSTER,
+        pytest.param(CLASSES, marks=pytest.mark.exhaustive),
+        "label --budget 4 --label kind --view desk",
+    ],
+)
 def test_a_saved_model_brings_none_of_its_own_words(survey, tmp_path, line):
     command, *flags = line.split()
     fitted = run(command, survey, *flags, *["--hold-out", 0] * (command != "label"), out=tmp_path / "a")
@@ -39,7 +47,7 @@ def test_a_saved_model_brings_none_of_its_own_words(survey, tmp_path, line):
     assert_holds_only_the_post(applied, tmp_path)
 
 
-@pytest.mark.parametrize("line", [TOPICS, CLUSTER])
+@pytest.mark.parametrize("line", [pytest.param(TOPICS, marks=pytest.mark.exhaustive), CLUSTER])
 def test_words_leave_with_their_rows_and_the_sheet_goes_on_working(survey, tmp_path, line):
     (file := tmp_path / "in.csv").write_bytes(survey.read_bytes())
     words, noun = [*line.split(), file, "--hold-out", 0], line.split()[0].rstrip("s")

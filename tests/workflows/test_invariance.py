@@ -121,7 +121,8 @@ def test_quantities_even_with_a_bound_argument(survey, tmp_path):
     np.testing.assert_array_equal(bound.predict(corpus), model.predict(corpus))
 
 
-@pytest.mark.parametrize("is_noise", [pytest.param(False, marks=pytest.mark.exhaustive), True])
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("is_noise", [False, True])
 def test_the_saved_classifier_is_calibrated_as_the_command_was(survey, tmp_path, is_noise):
     text = survey.read_text("utf-8")
     if is_noise:  # Half of the rows of each kind take the other's label.

@@ -22,6 +22,7 @@ from cotopic.mdc._levels import (
     averaged,
     best_count,
     beyond_chance,
+    excess_error,
     is_plainly_grouped,
     level_scores,
     parent_count,
@@ -167,7 +168,8 @@ def _count_scores(
         first, second, (chance, _) = (pilot.trees.get(variable, ScoredTree()) for pilot in pilots)
         levels = averaged(first, second)
         has_groups = has_groups or is_plainly_grouped(levels, chance) or passes_test(graph)
-        levels = beyond_chance(levels, chance) if has_groups else {1: Level()}
+        error = excess_error(first.levels, second.levels, [*levels])
+        levels = beyond_chance(levels, chance, error) if has_groups else {1: Level()}
         count = best_count(levels, count_clusters(pilots[0].known[variable]))
         if 1.5 * count < n_leaves or n_leaves == most_leaves:
             return count, level_scores(levels)

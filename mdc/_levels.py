@@ -91,14 +91,21 @@ def averaged(first: ScoredTree, second: ScoredTree) -> Levels:
     return {count: Level(*each) for count, each in zip(counts, means.tolist(), strict=True)}
 
 
-def beyond_chance(levels: Levels, shuffled: Levels) -> Levels:
+def excess_error(first: Levels, second: Levels, counts: Sequence[int]) -> float:
+    """Return the standard error of two trees' mean gain less that of a third, from how far the two differ."""
+    differences = _interpolated(first, counts)[:, 0] - _interpolated(second, counts)[:, 0]
+    return float(np.sqrt(3 / 4 * np.mean(differences**2)))
+
+
+def beyond_chance(levels: Levels, shuffled: Levels, error: float) -> Levels:
     """Return the levels, of which only those now score that gain more than a tree of shuffled tables does.
 
     Clusters fit the elements that formed them even if there are no groups: short documents gather by any word
-    that they share. The gap statistic (Tibshirani, Walther and Hastie 2001) makes the same comparison.
+    that they share. The gap statistic (Tibshirani, Walther and Hastie 2001) makes the same comparison,
+    and likewise asks a finer level to clear its bar by one standard `error`.
     """
     chance, excess = _over_chance(levels, shuffled)
-    needed = _KEPT_EXCESS * excess.max() * (np.arange(len(excess)) > excess.argmax())
+    needed = (_KEPT_EXCESS * excess.max() + error) * (np.arange(len(excess)) > excess.argmax())
     return {n: levels[n]._replace(least=least) for n, least in zip(levels, chance + needed, strict=True)}
 
 

@@ -93,6 +93,13 @@ def test_six_faint_groups_are_not_cut_further_by_chance():
     assert 5 <= automatic_count(matrix(6, 2000, 1000, inside=0.05, outside=0.015)[0]) <= 7
 
 
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("seed", [11, 13])
+def test_twenty_fainter_groups_are_not_cut_further_by_chance(seed):
+    X, _ = matrix(20, 2000, 1000, inside=0.1, outside=0.015, seed=seed)
+    assert 10 <= MDC("auto", random_state=seed).fit(X).n_clusters_["documents"] <= 40
+
+
 def test_groups_are_found_in_a_table_with_no_zeros():
     assert automatic_count(matrix(3, 300, 30, inside=20, outside=10)[0]) == 3
 

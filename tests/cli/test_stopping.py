@@ -2,6 +2,8 @@
 
 import errno
 
+import pytest
+
 from cotopic.inference._driver import Driver
 from cotopic.runtime import ResultsFolder, _checkpoint
 from cotopic.workflows import _run

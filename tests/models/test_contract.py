@@ -9,7 +9,7 @@ from cotopic import report
 from tests.models.cases import STORIES, TELLING, VOCABULARY, fitted
 from tests.planted import N_TOPICS, cosines
 
-ALWAYS = ("stm", "lexical_slda")  # Each program takes seconds to compile.
+ALWAYS = ("lexical_slda",)  # Each program takes seconds to compile.
 exhaustive = pytest.mark.exhaustive
 
 
@@ -68,6 +68,7 @@ def test_ctm_finds_the_correlations():
     np.testing.assert_allclose(covariance / np.outer(deviations, deviations), expected, atol=0.15)
 
 
+@exhaustive
 def test_stm_finds_each_partys_wording_and_effects_find_their_shares():
     case, _, order = found("stm")
     model, party = case.estimator, case.columns["party"]
@@ -85,6 +86,7 @@ def test_stm_finds_each_partys_wording_and_effects_find_their_shares():
     )
 
 
+@exhaustive
 def test_stm_expects_a_document_with_no_words_to_follow_its_covariates():
     case, _, order = found("stm")
     columns = {"party": ["Labour", "Tory", "Labour", None] * 150, "year": [1950, 1950, 2019, None] * 150}

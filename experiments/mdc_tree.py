@@ -12,7 +12,7 @@ from sklearn.metrics import normalized_mutual_info_score, roc_auc_score
 from cotopic import MDC, Corpus
 from cotopic.datasets import WORDS, locate
 from experiments import short_texts
-from experiments._harness import Row, Run, grid
+from experiments._harness import Row, Run, grid, purity
 from experiments.mdc_corpora import MAILBOXES, NEWS, SEEDS, load, mean_and_spread
 from experiments.short_texts import SHORT, accuracy
 
@@ -28,6 +28,18 @@ def automatic(corpus: str, vectors: bool, seed: int, quick: bool) -> Row:
     found, best = (accuracy(classes, model.labels_) for model in (chosen, told))
     counts = {"classes": n_classes, "chosen": chosen.n_clusters_["documents"]}
     return counts | {"ACC": found, "ACC at the true count": best, "kept": found / best}
+
+
+def fewer_documents(n_documents: int, seed: int) -> Row:
+    """Return the count for a sample of 20 Newsgroups, and whether its clusters are unions of newsgroups."""
+    documents, classes, _ = load(NEWS, seed)
+    model = MDC("auto", random_state=seed).fit(documents[:n_documents].prune(min_count=4))
+    return {
+        "chosen": model.n_clusters_["documents"],
+        "also offered": model.other_counts_,
+        "ACC": accuracy(classes[:n_documents], model.labels_),
+        "in the newsgroup's cluster": purity(model.labels_, classes[:n_documents]),
+    }
 
 
 def levels(seed: int) -> Row:
@@ -76,7 +88,10 @@ def main(argv: list[str] | None = None) -> None:
     groups = runs.groupby(["corpus", "vectors", "classes"], sort=False)
     chosen = groups["chosen"].agg(lambda counts: ", ".join(map(str, counts)))
     run.table("auto", groups.mean().assign(chosen=chosen, least=groups["kept"].min()).reset_index())
-    for job, seeds in [] if run.quick else [(levels, list(range(5))), (outliers, SEEDS[:2])]:
+    if run.quick:
+        return
+    run.table("fewer", run.jobs(fewer_documents, grid(n_documents=[3000], seed=range(6))))
+    for job, seeds in [(levels, list(range(5))), (outliers, SEEDS[:2])]:
         rows = run.jobs(job, grid(seed=seeds)).drop(columns="seed")
         run.table(job.__name__, rows.agg(mean_and_spread).rename_axis("measure").reset_index(name="value"))
 

@@ -43,8 +43,8 @@ def main(argv: list[str] | None = None) -> None:
     else:
         corpora = [*short_texts.SHORT, "sanders-r"]
         jobs = grid(seed=range(3), corpus=corpora, setting=[VECTORS, WORDS], quick=[False])
-        jobs += grid(seed=range(3, 10), corpus=short_texts.HEADLINE, setting=[VECTORS], quick=[False])
-        jobs += grid(seed=range(3, 10), corpus=["sanders-r"], setting=[VECTORS, WORDS], quick=[False])
+        noisy = [*short_texts.HEADLINE, "sanders-r"]
+        jobs += grid(seed=range(3, 10), corpus=noisy, setting=[VECTORS, WORDS], quick=[False])
         jobs += grid(corpus=short_texts.SHORT, setting=[RANDOM], seed=[0], quick=[False])
     rows = run.jobs(quality, jobs)
     if not run.quick:

@@ -101,7 +101,7 @@ def test_the_tree(quick):
 @pytest.mark.exhaustive
 def test_the_constants(quick, dataset):
     dataset(load_texts, "tweets")
-    assert 0 < abs(quick(constants, "constants").accuracy.item()) < 1
+    assert 0 < abs(quick(constants, "constants").score.item()) < 1
 
 
 @pytest.mark.exhaustive

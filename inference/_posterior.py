@@ -142,8 +142,11 @@ class Posterior:
         """Return the state that `method` draws from. That of a user's method is kept as named arrays."""
         if self._method is None:
             return self._state._replace(optimizer={})
-        layout = jax.eval_shape(lambda: method.kept(method.init(jax.random.key(0), batch, None, {})))
-        return restored(layout, self._state)
+
+        def first_state(batch: Batch) -> Any:
+            return method.kept(method.init(jax.random.key(0), batch, None, {}))
+
+        return restored(jax.eval_shape(first_state, batch), self._state)
 
     def _prepared(self, batch: Batch, *, is_checked: bool = True) -> Any:
         """Return the fit's method, on the program as it is now."""

@@ -56,7 +56,9 @@ def test_so_do_slda_and_an_autoguide(mesh):
     lda = cotopic.LDA(N_TOPICS, guide=AutoNormal, random_state=0, **SHORT)
     for model in (slda, lda):
         alone, shared = (model.fit(counts, RESPONSE, mesh=where).components_ for where in (None, mesh))
-        np.testing.assert_allclose(shared, alone, atol=1e-4)
+        # Steps for prediction magnify rounding errors, so the bound is what the counts' last bit changes.
+        rounded = model.fit(counts * np.float32(1 + 2e-7), RESPONSE).components_
+        assert np.abs(shared - alone).mean() < 5 * np.abs(rounded - alone).mean() < 2e-5
 
 
 @pytest.mark.exhaustive

@@ -13,6 +13,8 @@ from cotopic.models._columns import Data
 from cotopic.models._priors import learned_prior
 from cotopic.models._words import Words
 
+_NEVER = 1e-8  # a concentration that keeps a word out of a Dirichlet
+
 
 def keyatm(
     batch: Batch,
@@ -23,15 +25,17 @@ def keyatm(
 ) -> Float[Array, "docs topics"]:
     """The keyword-assisted topic model (Eshima, Imai and Sasaki 2024), without the paper's token weights.
 
-    Topic k takes a learned share of its tokens from `keywords[k]`, and the rest from all the words. Topics
-    beyond the last list are free. An estimator supplies the `vocabulary`. Returns the proportions.
+    Topic k takes a learned share of its tokens from `keywords[k]`, and the rest from the other words. In the
+    paper the rest may be keywords too, and no data can then tell the share. Topics beyond the last list are
+    free. An estimator supplies the `vocabulary`. Returns the proportions.
     """
     columns, is_keyword = _located(keywords, vocabulary, n_topics)
+    is_regular = np.ones((n_topics, batch.n_words), bool)
+    is_regular[: len(keywords), columns] = ~is_keyword
     with numpyro.plate("topics", n_topics):
-        regular = numpyro.sample("regular", dist.Dirichlet(jnp.ones(batch.n_words) * topic_word_prior))
+        regular = numpyro.sample("regular", dist.Dirichlet(jnp.where(is_regular, topic_word_prior, _NEVER)))
     with numpyro.plate("keyword topics", len(keywords)):
-        # A concentration of 1e-8 keeps the other lists' keywords out of a topic.
-        keyed = numpyro.sample("keyed", dist.Dirichlet(np.where(is_keyword, 0.1, 1e-8)))
+        keyed = numpyro.sample("keyed", dist.Dirichlet(np.where(is_keyword, 0.1, _NEVER)))
         shares = numpyro.sample("keyword_shares", dist.Beta(1.0, 1.0))[:, None]
     rest = jnp.ones((n_topics, 1)).at[: len(keywords)].set(1 - shares)
     topic_words = numpyro.deterministic(

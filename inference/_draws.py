@@ -71,10 +71,11 @@ class Summary(NamedTuple):
         scales = {name: averaged(old, posteriors[name].scale) for name, old in self.scales.items()}
         return Summary(count, means, variances, draws, scales)
 
-    def unbiased(self, families: Mapping[str, str]) -> Self:
-        """Return the summary with the variance that a short chain misses added to each conjugate site's.
+    def with_error_of_mean(self, families: Mapping[str, str]) -> Self:
+        """Return the summary with each conjugate site's variance widened to that about the chain's mean.
 
-        Correlated sweeps vary less about their own mean than about the posterior's. In a Gibbs sampler their
+        The mean of correlated sweeps is some way from the posterior's. That error counts twice: the sweeps
+        vary less about their own mean, and the truth lies further from it. In a Gibbs sampler the
         autocorrelation is at least the share of the variance that lies between sweeps (Liu, Wong and Kong
         1994), and `missed` is the variance of the mean of such an autoregression.
         """
@@ -84,10 +85,12 @@ class Summary(NamedTuple):
             scale = np.moveaxis(np.atleast_1d(internal), 0, -1)
             scale = scale.reshape(mean.shape) if scale.size == mean.size else scale
             within = mean / scale if families[name] == "gamma" else mean * (1 - mean) / (scale + 1)
-            between = np.maximum(total - within, 0)
-            rho = between / (total + 1e-300) * (1 - 1e-4)
-            missed = ((1 + rho) / (1 - rho) - 2 * rho * (1 - rho**n) / n / (1 - rho) ** 2) / n
-            variances[name] = (total + between * missed / (1 - missed)).astype(self.variances[name].dtype)
+            between, error = np.maximum(total - within, 0), 0.0
+            for _ in range(2):  # The first autocorrelation is too low, since it leaves the error out.
+                rho = (between + error) / (total + error + 1e-300) * (1 - 1e-4)
+                missed = ((1 + rho) / (1 - rho) - 2 * rho * (1 - rho**n) / n / (1 - rho) ** 2) / n
+                error = between * missed / (1 - missed)
+            variances[name] = (total + 2 * error).astype(self.variances[name].dtype)
         return self._replace(variances=variances)
 
     def sample(self, key: Array, program: Program, batch: Batch) -> dict[str, Any]:

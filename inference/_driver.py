@@ -1,9 +1,9 @@
 """The training loop: it runs a method's steps on chunks of batches until the fit stops changing.
 
 A *stage* is the work between two checks of progress, at which a checkpoint may be saved. It is an epoch, or
-on a large corpus a part of one. A *window* is as many stages as hold the method's `window` of steps, and
-convergence is judged by comparing the means of windows. A fit ends with a final step-size decay, during which
-a method's `step` gets `settling=1`.
+on a large corpus a part of one. A *window* is as many stages as hold the method's `window` of steps, and at
+least about a quarter of an epoch. Convergence is judged by comparing the means of windows. A fit ends with a
+final step-size decay, during which a method's `step` gets `settling=1`.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -30,6 +30,9 @@ from cotopic.runtime import fetched
 _MOST_WINDOWS = 100
 # The length of the final step-size decay, which averages out the noise of single batches.
 _DECAY_WINDOWS = 2
+# A rare word's counts are renewed about 16 times in an epoch, however long that is. A shorter window would
+# gain little while the topics were still far off: a million documents then stop with a prior of 0.05 for 0.1.
+_MOST_WINDOWS_AN_EPOCH = 4
 # The fewest steps in a stage that is part of an epoch. It exceeds the built-in methods' windows.
 _STAGE_STEPS = 256
 # The fewest documents in such a stage. With fewer, two objectives would differ by about `tol` by chance.
@@ -112,10 +115,10 @@ class Driver:
         self._seed = seed.tolist()
         self.key = jax.random.wrap_key_data(jax.device_put(seed), impl=generator)
         self._shared_key = jax.random.wrap_key_data(self._devices.put(seed), impl=generator)
-        self._window = -(-method.window // batches.per_epoch)  # in stages
         self.per_epoch = max(
             1, min(batches.per_epoch // _STAGE_STEPS, batches.n_documents // _STAGE_DOCUMENTS)
         )
+        self._window = max(-(-method.window // batches.per_epoch), self.per_epoch // _MOST_WINDOWS_AN_EPOCH)
         self._whole = next(self._uploaded(np.arange(batches.n_documents), share)) if method.whole else None
         self._chunks = Resident(batches).chunks if Resident.suits(batches) else self._uploaded
         self._advance = compiled(advance, method, donate_argnames="state", out_shardings=self._devices.whole)
@@ -147,7 +150,8 @@ class Driver:
                 order = init if isinstance(init, InOrder) else InOrder()
                 proposal = self._proposal(first, prior, order) if has_proposal else None
             state = self.call(type(method).init, self.key, batch, proposal, values)
-            return self.at(state, np.empty(0), (max_epochs or _MOST_WINDOWS * self._window) * self.per_epoch)
+            limit = max_epochs * self.per_epoch if max_epochs else _MOST_WINDOWS * self._long_window
+            return self.at(state, np.empty(0), limit)
 
         return start
 
@@ -164,7 +168,7 @@ class Driver:
         """
         run, n_decaying = self._on_devices(run), _DECAY_WINDOWS * self._window
         while (stage := len(run.history)) < run.last_stage:
-            settling = stage >= run.last_stage - min(n_decaying * self.per_epoch, run.last_stage // 3)
+            settling = stage >= run.last_stage - min(_DECAY_WINDOWS * self._long_window, run.last_stage // 3)
             run = self.stage(run, stage % self.per_epoch, settling)
             if (
                 tol is not None
@@ -234,6 +238,11 @@ class Driver:
             chunk = self._whole or shapes_of(batch, CHUNK)
             self._advance.ahead(self._shared_key, state, chunk, np.zeros(2, np.int32), np.float32(0))
         compiled(type(self.method).moments, self.method).ahead(self.key, state, batch)
+
+    @property
+    def _long_window(self) -> int:
+        """The stages in a window, or in an epoch if those are more."""
+        return max(self._window, self.per_epoch)
 
     @property
     def _counts(self) -> Any:

@@ -60,10 +60,10 @@ def finished(
     chains.start(fit, jax.tree.map(lambda value: value[None], fit._values(program)))
     unconverged = _run_to_convergence(chains, budget, tol, show)
     summary = jax.tree.map(lambda leaf: leaf[0], jax.device_get(chains.state.summary))
-    summary = _blended(summary.unbiased(chains.sampler.kernels.families), fit, chains, budget)
+    summary = _blended(summary.with_error_of_mean(chains.sampler.kernels.families), fit, chains, budget)
     deviations = {name: np.asarray(np.sqrt(variance)) for name, variance in summary.variances.items()}
     news: dict[str, Any] = {"means": summary.means, "deviations": deviations, "n_sweeps": chains.sweeps}
-    plan = Plan.of_conjugate_steps(program).sampled(chains.sampler.kernels)
+    plan = Plan.of_conjugate_steps(program).sampled(chains.sampler.kernels, chains.sampler.share)
     return replace(fit, converged=not unconverged, plan=plan, _summary=summary, **news), unconverged
 
 

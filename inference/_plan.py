@@ -29,11 +29,13 @@ class Plan:
         steps: Each site's update in the fit's steps.
         sampler: Each site's update in the sampler, or nothing if that did not run.
         reasons: Why each site got its update.
+        share: The share of the documents that the sampler ran on. It is below 1 on a large corpus.
     """
 
     steps: dict[str, str]
     sampler: dict[str, str]
     reasons: dict[str, str]
+    share: float = 1.0
 
     @classmethod
     def of_conjugate_steps(cls, program: Program) -> Self:
@@ -52,15 +54,18 @@ class Plan:
         reasons = plan.reasons | dict.fromkeys(latent, "the fit was given that method")
         return cls(plan.steps | dict.fromkeys(latent, update), {}, reasons)
 
-    def sampled(self, kernels: Kernels) -> Self:
-        """Return the plan, with a sampler that has these kernels."""
+    def sampled(self, kernels: Kernels, share: float = 1.0) -> Self:
+        """Return the plan, with a sampler that has these kernels and sees this `share` of the documents."""
         sampler = {name: kernels.of[name].value[0] for name in self.steps}
         reasons = {name: kernels.of[name].value[1] for name, why in self.reasons.items() if why != _STATED}
-        return replace(self, sampler=sampler, reasons=self.reasons | reasons)
+        return replace(self, sampler=sampler, reasons=self.reasons | reasons, share=share)
 
     def __str__(self) -> str:
         columns = {"site": {name: name for name in self.reasons}}
         columns |= {"steps": self.steps, "sampler": self.sampler, "why": self.reasons}
         filled = [[title, *cells.values()] for title, cells in columns.items() if any(cells.values())]
         padded = [[cell.ljust(max(map(len, cells))) for cell in cells] for cells in filled]
-        return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))
+        lines = ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
+        if self.share < 1:
+            lines.append(f"The sampler ran on a random {100 * self.share:.3g}% of the documents.")
+        return "\n".join(lines)

@@ -117,7 +117,7 @@ class Sampler(Method):
         discrete = kernels.having(Kernel.ENUMERATED)
         if reaches_words := not density.reached(discrete).isdisjoint(kernels.mixtures):
             position = _moves.enumerate_values(keys.pop(), density, position)
-        unsampled = self._unsampled(variational, last)
+        unsampled = self._unsampled(keys.pop(0), variational, last)
         assignments = _moves.draw_tokens(keys.pop(), density, position, self.capacities, last, unsampled)
         score = density.total(density.of_sites(position, kernels.having(Kernel.OBSERVED)))
         score += sum(each.log_likelihood for each in assignments.values())
@@ -146,7 +146,6 @@ class Sampler(Method):
         for name in kernels.having(Kernel.GIBBS, Kernel.MATCHED):
             position, found = _moves.draw_from_counts(keys.pop(), density, position, name)
             posteriors |= found
-        unsampled = self._unsampled(variational, assignments)
         position, found = _moves.draw_collapsed(keys.pop(), density, position, unsampled)
         posteriors = {name: site for name, site in (posteriors | found).items() if name not in kernels.axes}
 
@@ -198,13 +197,16 @@ class Sampler(Method):
     def _em(self) -> StochasticEM:
         return StochasticEM([] if self.exact else self.kernels.having(Kernel.OPTIMISED), self.optimizer)
 
-    def _unsampled(self, variational: Arrays, assignments: _moves.Assigned) -> Arrays:
-        """Return the counts that the documents outside the batch add to each site of topics."""
+    def _unsampled(self, key: Array, variational: Arrays, assignments: _moves.Assigned) -> Arrays:
+        """Return a draw of the counts that the documents outside the batch add to each site of topics."""
         sizes = {name: jnp.zeros(topics.shape[1:]) for name, topics in variational.items()}
         for term, each in assignments.items():
             if (name := self.kernels.mixtures[term].topics) in sizes:
                 sizes[name] += each.by_word.sum(-1)
-        return {name: unsampled_counts(variational[name], sizes[name], self.share) for name in sizes}
+        return {
+            name: unsampled_counts(jax.random.fold_in(key, place), topics, sizes[name], self.share)
+            for place, (name, topics) in enumerate(variational.items())
+        }
 
     def _carried(self, assignments: _moves.Assigned) -> _moves.Assigned:
         """Return the assignments that the next sweep starts from."""

@@ -7,7 +7,7 @@ from cotopic.inference._draws import Summary
 
 
 @pytest.mark.parametrize("n_sweeps", [16, 256])
-def test_a_short_chain_gives_the_variance_of_a_closed_form(n_sweeps):
+def test_a_short_chain_gives_the_squared_error_of_its_mean(n_sweeps):
     """Gibbs sampling of x ~ Beta(4, 4) and a count ~ Binomial(12, x), whose x has a variance of 1 / 36."""
     rng = np.random.default_rng(0)
     x, means = rng.beta(4, 4, 5000), []
@@ -20,5 +20,7 @@ def test_a_short_chain_gives_the_variance_of_a_closed_form(n_sweeps):
     summary = Summary(
         n_sweeps, {"x": means.mean(axis=0)}, {"x": variances}, {}, {"x": np.full((1, 5000), 20)}
     )
-    assert summary.unbiased({"x": "beta"}).variances["x"].mean() == pytest.approx(1 / 36, rel=0.03)
+    squared_error = 1 / 36 + np.mean((means.mean(axis=0) - 1 / 2) ** 2)
+    widened = summary.with_error_of_mean({"x": "beta"})
+    assert widened.variances["x"].mean() == pytest.approx(squared_error, rel=0.03)
     assert n_sweeps > 16 or variances.mean() < 0.9 / 36

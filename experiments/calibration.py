@@ -13,6 +13,7 @@ import numpyro
 import numpyro.distributions as dist
 from jaxtyping import Array
 
+from cotopic import models
 from cotopic.inference import check_recovery
 from cotopic.models import Batch, Words
 from experiments._harness import Row, Run, grid
@@ -68,6 +69,14 @@ def coverage(kind: str, slopes: str, corpora: int) -> Row:
     return {"cases": cases, "held": held["slopes"], "documents": local, "topics": held["topic_words"]}
 
 
+def many_topics(n_topics: int, corpora: int) -> Row:
+    """Return the coverage of LDA's topics where a document mixes many, so that the chain is slow."""
+    counts = np.random.default_rng(0).multinomial(100, np.full(2000, 1 / 2000), 8000)
+    model = partial(models.lda, n_topics=n_topics, doc_topic_prior=0.1, topic_word_prior=0.05)
+    found = check_recovery(jax.random.key(1), model, counts, n=corpora)
+    return {name: site.coverage for name, site in found.sites.items()}
+
+
 def main(argv: list[str] | None = None) -> None:
     run = Run.from_arguments("calibration", __doc__, argv)
     kinds, corpora = ["responses", "Dirichlet", "logistic-normal"], [1 if run.quick else 10]
@@ -76,6 +85,8 @@ def main(argv: list[str] | None = None) -> None:
     )
     run.table("coverage", run.jobs(coverage, jobs))
     run.table("hierarchy", run.jobs(hierarchy, grid(corpora=[1 if run.quick else 30])))
+    if not run.quick:
+        run.table("many_topics", run.jobs(many_topics, grid(n_topics=[50, 100], corpora=[3])))
 
 
 if __name__ == "__main__":

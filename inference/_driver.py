@@ -2,10 +2,11 @@
 
 A *stage* is the work between two checks of progress, at which a checkpoint may be saved. It is an epoch, or
 on a large corpus a part of one. A *window* is as many stages as hold the method's `window` of steps, and at
-least about a quarter of an epoch. Convergence is judged by comparing the means of windows. A fit ends with a
-final step-size decay, during which a method's `step` gets `settling=1`.
+least a quarter of an epoch. Convergence is judged by comparing the means of windows. A fit ends with a final
+step-size decay, during which a method's `step` gets `settling=1`.
 """
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
@@ -118,7 +119,8 @@ class Driver:
         self.per_epoch = max(
             1, min(batches.per_epoch // _STAGE_STEPS, batches.n_documents // _STAGE_DOCUMENTS)
         )
-        self._window = max(-(-method.window // batches.per_epoch), self.per_epoch // _MOST_WINDOWS_AN_EPOCH)
+        of_steps, of_epoch = method.window / batches.per_epoch, self.per_epoch / _MOST_WINDOWS_AN_EPOCH
+        self._window = math.ceil(max(of_steps, of_epoch))  # in stages
         self._whole = next(self._uploaded(np.arange(batches.n_documents), share)) if method.whole else None
         self._chunks = Resident(batches).chunks if Resident.suits(batches) else self._uploaded
         self._advance = compiled(advance, method, donate_argnames="state", out_shardings=self._devices.whole)
@@ -176,8 +178,7 @@ class Driver:
                 and self._has_levelled(run.history, tol)
                 and not (waits and moving(run, tol))
             ):
-                enough = max(stage + 1 + n_decaying, self.per_epoch)  # Every document is seen at least once.
-                run = run._replace(last_stage=min(run.last_stage, enough), converged=True)
+                run = run._replace(last_stage=min(run.last_stage, stage + 1 + n_decaying), converged=True)
             yield run
 
     def progress(self, run: Run) -> dict[str, Any]:

@@ -58,7 +58,7 @@ class Posterior:
             the evidence lower bound.
         converged: Whether the objective had stopped rising, and every site had converged.
         n_documents: How many documents the fit has seen.
-        n_epochs: How many passes it made. On a large corpus it can stop within one.
+        n_epochs: How many passes it made. On a large corpus it can stop within a pass.
         n_sweeps: How many sweeps of the sampler followed. With none, the posterior is variational.
         plan: The update that each site got, and why. Print it for a table. Fits before version 0.3 have none.
     """

@@ -9,11 +9,13 @@ The engine computes with a site's *internal value*, which differs from the progr
 `Form` converts between the two.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import numpyro.distributions as dist
 from jax.scipy import special
 from jaxtyping import Array
@@ -229,12 +231,17 @@ GUIDES = {
 
 
 def curvatures(
-    key: Array, total: Callable[[Arrays], Array], internal: Arrays, forms: Mapping[str, Form]
+    key: Array,
+    total: Callable[[Arrays], Array],
+    internal: Arrays,
+    forms: Mapping[str, Form],
+    topics: Collection[str] = (),
 ) -> Arrays:
     """Return each Gamma site's rate r and each simplex's total count, from the second derivatives of `total`.
 
     Both are exact for a conjugate term. A Gamma is probed along its own scale. The simplexes are probed
-    together, in random directions that keep their sums.
+    together, in random directions that keep their sums. Gammas that make `topics` are probed in both ways,
+    since the program may divide them by their sums.
     """
 
     def tilted(logs: Arrays) -> Array:
@@ -250,8 +257,14 @@ def curvatures(
     slopes, bend = jax.linearize(jax.grad(tilted), zeros)
     found = {}
     for name in forms.keys() - simplexes:
-        counts = jnp.abs(slopes[name] - bend(zeros | {name: jnp.ones_like(zeros[name])})[name])
-        found[name] = (counts - slopes[name]) / (internal[name] + 1e-37)
+
+        def along(probe: Array, name: str = name) -> Array:
+            return bend(zeros | {name: probe})[name]
+
+        bent = along(jnp.ones_like(zeros[name]))
+        if name in topics:
+            bent -= _normaliser_counts(along, bent, internal[name])
+        found[name] = (jnp.abs(slopes[name] - bent) - slopes[name]) / (internal[name] + 1e-37)
     if simplexes:
         probes = {
             name: _probes(jax.random.fold_in(key, i), internal[name], forms[name])
@@ -316,6 +329,20 @@ def latent_counts(
     slopes, bends = jax.jvp(jax.grad(of_counts), (jnp.zeros_like(internal),), (signs,))
     lacking = jnp.maximum(jnp.maximum(-signs * bends, -slopes), 0)
     return slopes + lacking, jnp.maximum(signs * bends, 0), lacking / internal + is_gamma * curvature
+
+
+def _normaliser_counts(bend: Callable[[Array], Array], of_scale: Array, gammas: Array) -> Array:
+    """Return n * x / sum(x) for a term -n * log(sum(x)), whose tangent adds n / sum(x) to the Gammas' rates.
+
+    That term is straight along the Gammas' scale. It bends in any direction that keeps their sum, beyond what
+    the rates in `of_scale` explain. The sum is over the longest axis, which has the words.
+    """
+    summed = partial(jnp.sum, axis=(axis := int(np.argmax(gammas.shape))), keepdims=True)
+    shares = gammas / summed(gammas)
+    signs = 1 - 2 * (jax.lax.broadcasted_iota(int, gammas.shape, axis) % 2)
+    probe = signs - summed(shares * signs)
+    unexplained = summed(probe * (probe * of_scale - bend(probe)))
+    return shares * jnp.maximum(unexplained, 0) / (summed(shares * probe**2) + 1e-6)
 
 
 def _probes(key: Array, internal: Array, form: Form) -> Array:

@@ -11,8 +11,8 @@ from jaxtyping import Array, Float
 from cotopic.inference._conjugate import Conjugate
 from cotopic.inference._density import for_each_document, over_the_batch
 from cotopic.inference._local import Branch, Documents
-from cotopic.inference._program import Arrays, Program, floats, run, to_support, unwrapped
-from cotopic.inference._start import RATES, SPARE, STEPS, mixture
+from cotopic.inference._program import Arrays, Program, floats, mixture, run, to_support, unwrapped
+from cotopic.inference._start import RATES, SPARE, STEPS
 from cotopic.inference._tracing import Traced, labelled
 from cotopic.models import Batch
 

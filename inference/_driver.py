@@ -20,6 +20,7 @@ from cotopic.inference import _start
 from cotopic.inference._compiling import compiled, shapes_of
 from cotopic.inference._convergence import drifts
 from cotopic.inference._documents_prior import documents_prior, even_prior, has_spare_topics
+from cotopic.inference._expectation import expectation
 from cotopic.inference._faults import non_finite_error
 from cotopic.inference._method import Method
 from cotopic.inference._program import Arrays
@@ -281,7 +282,8 @@ class Driver:
             raise non_finite_error(self.method.program, self.batches)
         # Several hosts must find the very same start, and a GPU's sums do not repeat exactly.
         on_host = self._devices.are_cpus or self._devices.span_hosts
-        found = _start.proposal(rng, counts, weights, topics, order, on_host=on_host)
+        expected = expectation(self.method.program, self.batches.first(), prior, weights, topics)
+        found = _start.proposal(rng, counts, expected, order, on_host=on_host)
         return found * np.float32(n_documents / len(rows))
 
     def _on_devices(self, run: Run) -> Run:

@@ -11,8 +11,8 @@ from cotopic.inference._adam import with_network_rate
 from cotopic.inference._conjugate import Conjugate
 from cotopic.inference._density import Density, Point
 from cotopic.inference._objectives import conjugate_updates
-from cotopic.inference._program import floats, run, to_support
-from cotopic.inference._start import RATES, STEPS, misfit, mixture
+from cotopic.inference._program import floats, mixture, run, to_support
+from cotopic.inference._start import RATES, STEPS, misfit
 from cotopic.models import Batch
 
 

@@ -29,13 +29,13 @@ from cotopic.inference._program import (
     Site,
     Trace,
     is_local,
+    mixture,
     named,
     restored,
     run,
     shared_values,
     typical,
 )
-from cotopic.inference._start import mixture
 from cotopic.inference._tracing import Traced, labelled
 from cotopic.models import Batch, Runs
 from cotopic.runtime import saved

@@ -30,13 +30,13 @@ from cotopic.inference._program import (
     Trace,
     column,
     floats,
+    mixture,
     named,
     restored,
     run,
     shared_values,
     to_support,
 )
-from cotopic.inference._start import mixture
 from cotopic.models import Batch
 from cotopic.runtime import saved
 

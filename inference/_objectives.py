@@ -116,10 +116,10 @@ def conjugate_updates(
         return total(shared.moved(values=internal))
 
     internal = {name: shared.values[name] for name in density.sites.conjugate}
-    gradient, curvature = (
-        jax.grad(of_values)(internal),
-        curvatures(key, of_values, internal, density.curved(internal)),
-    )
+    program = density.program
+    topics = [n for n, value in internal.items() if value.ndim and program.reaches[n] & {*program.words}]
+    gradient = jax.grad(of_values)(internal)
+    curvature = curvatures(key, of_values, internal, density.curved(internal), {*topics} - program.taken)
     return updates({name: density.form(name) for name in internal}, internal, gradient, curvature)
 
 

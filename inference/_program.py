@@ -61,6 +61,7 @@ class Program:
         layouts: The shape and type of each latent site and parameter; a pytree for a network's.
         families: "dirichlet", "beta" or "gamma", for each conjugate site.
         reaches: For each latent site, parameter and column, the other sites whose log density depends on it.
+        taken: The conjugate sites that a word likelihood takes as they are.
         mixes: For each Dirichlet site, the sites whose density is that of `Words`, of its value as it is.
         observes: For each site that observes a single column, that column.
         words: For each site that scores a sparse column's words, that column.
@@ -76,6 +77,7 @@ class Program:
     layouts: Mapping[str, Any] = field(compare=False)
     families: Mapping[str, str] = field(hash=False)
     reaches: Mapping[str, frozenset[str]] = field(hash=False)
+    taken: frozenset[str]
     mixes: Mapping[str, frozenset[str]] = field(hash=False)
     observes: Mapping[str, str] = field(hash=False)
     words: Mapping[str, str] = field(hash=False)
@@ -221,6 +223,30 @@ def typical(site: Site) -> Array | None:
     except NotImplementedError:
         return middle
     return jnp.where(jnp.isfinite(mean).all(), mean, middle)
+
+
+def mixture(program: Program, trace: Trace, batch: Batch) -> Any:
+    """Return the docs x topics weights and the [groups x] topics x words table of the words, or None.
+
+    A `WordLikelihood` has them as attributes. Under any other likelihood they are recognised by their shapes.
+    """
+    if not program.words:
+        return None
+    name, column = next(iter(program.words.items()))
+    if isinstance(words := unwrapped(trace[name]["fn"]), WordLikelihood):
+        return jnp.broadcast_to(words.weights, (batch.size, words.topics.shape[-2])), words.topics
+    sites = [
+        site
+        for name, site in trace.items()
+        if name in program.families or (site["type"] == "deterministic" and hasattr(site["value"], "ndim"))
+    ]
+    tables = [site["value"] for site in sites if not is_local(site) and site["value"].ndim == 2]
+    tables = [t for table in tables for t in (table.T, table) if t.shape[1] == batch[column].shape[1]]
+    if not tables:
+        return None
+    shape = batch.size, len(tables[-1])
+    rows = [site["value"] for site in sites if is_local(site) and site["value"].shape == shape]
+    return rows[-1] if rows else jnp.ones(shape), tables[-1]
 
 
 def joint_values(trace: Trace, names: Sequence[str]) -> dict[str, Any]:

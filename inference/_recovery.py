@@ -25,12 +25,13 @@ from cotopic.inference._program import (
     Trace,
     by_document,
     is_local,
+    mixture,
     run,
     states,
     to_support,
     unwrapped,
 )
-from cotopic.inference._start import InOrder, mixture
+from cotopic.inference._start import InOrder
 from cotopic.inference._survey import survey
 from cotopic.models import Batch, Batches, Runs
 from cotopic.runtime import check_count

@@ -1,7 +1,7 @@
 """The starting point of a fit.
 
-A *proposal* is a topics x words table of counts. The data suggest its topics, and the program's priors,
-labels and keywords decide which topic goes in which row.
+A *proposal* is a topics x words table of counts. The data suggest its topics, and the program decides which
+topic goes in which row.
 """
 
 from collections.abc import Mapping
@@ -16,9 +16,9 @@ from scipy.optimize import linear_sum_assignment
 from threadpoolctl import threadpool_limits
 
 from cotopic.corpus import column_sums
-from cotopic.inference._program import Program, Trace, is_local, unwrapped
+from cotopic.inference._expectation import Expectation, normalised
+from cotopic.inference._placing import log_priors
 from cotopic.inference._spectral import spectral_topics
-from cotopic.models import Batch, WordLikelihood
 
 # The start looks at a sample of at most this many documents, so that its time and memory are bounded.
 MOST_DOCUMENTS = 50_000
@@ -39,30 +39,6 @@ class InOrder(NamedTuple):
     found: np.ndarray | None = None
 
 
-def mixture(program: Program, trace: Trace, batch: Batch) -> Any:
-    """Return the docs x topics weights and the [groups x] topics x words table of the words, or None.
-
-    A `WordLikelihood` has them as attributes. Under any other likelihood they are recognised by their shapes.
-    """
-    if not program.words:
-        return None
-    name, column = next(iter(program.words.items()))
-    if isinstance(words := unwrapped(trace[name]["fn"]), WordLikelihood):
-        return jnp.broadcast_to(words.weights, (batch.size, words.topics.shape[-2])), words.topics
-    sites = [
-        site
-        for name, site in trace.items()
-        if name in program.families or (site["type"] == "deterministic" and hasattr(site["value"], "ndim"))
-    ]
-    tables = [site["value"] for site in sites if not is_local(site) and site["value"].ndim == 2]
-    tables = [t for table in tables for t in (table.T, table) if t.shape[1] == batch[column].shape[1]]
-    if not tables:
-        return None
-    shape = batch.size, len(tables[-1])
-    rows = [site["value"] for site in sites if is_local(site) and site["value"].shape == shape]
-    return rows[-1] if rows else jnp.ones(shape), tables[-1]
-
-
 def misfit(proposal: Float[Array, "topics words"], topics: Float[Array, "*groups topics words"]) -> Array:
     """Return the negative log likelihood of the proposed counts, averaged over the groups of topics."""
     sums = topics.sum(-1, keepdims=True)
@@ -75,35 +51,26 @@ def misfit(proposal: Float[Array, "topics words"], topics: Float[Array, "*groups
 def proposal(
     rng: np.random.Generator,
     counts: sparse.csr_array,
-    weights: Float[np.ndarray, "docs topics"],
-    topics: Float[np.ndarray, "topics words"],
+    expected: Expectation,
     order: InOrder = InOrder(),  # noqa: B008
     on_host: bool = True,
 ) -> Float[np.ndarray, "topics words"]:
     """Return counts for each topic: half from a spectral topic, and half from what the program expects.
 
-    `weights` and `topics` are the program's before any word is seen. They give each topic the words of its
-    labelled documents, its keywords and its share of the corpus, and a spectral topic goes where those
-    explain it best.
+    That gives each topic the words of its labelled documents, its keywords and its share of the corpus.
     """
-    expected = _expected_counts(counts, weights, topics)
+    start = _expected_counts(counts, expected.weights, expected.topics)
     # The noise tells apart the topics that the spectrum cannot supply.
-    start = expected * rng.uniform(0.5, 1.5, expected.shape).astype(np.float32)
+    start *= rng.uniform(0.5, 1.5, start.shape).astype(np.float32)
     order_like, found = order
-    if found is None:
-        with threadpool_limits(1):  # Thin products gain little from more, and crawl if the cores are busy.
-            found = spectral_topics(rng, counts, len(topics), on_host=on_host)
-    sizes = (counts @ found.T) ** 2
-    sizes = counts.sum(axis=1) @ (sizes / (sizes.sum(axis=1, keepdims=True) + 1e-30)) / (counts.sum() or 1)
-    # A prior that stresses a few words says little of its topic's size. The documents' weights say that.
-    tokens = counts.sum(axis=1) @ (weights / (weights.sum(axis=1, keepdims=True) + 1e-30))
-    sized = expected * (tokens / (expected.sum(axis=1) + 1e-30))[:, None]
-    # Smoothing by a tenth of the mean topic keeps one unexpected word from ruling a match out.
-    scores = sizes[:, None] * (found @ np.log(sized + sized.mean(axis=0) / 10 + 1e-6).T.astype(np.float64))
-    if order_like is not None:  # So small a term only breaks ties.
-        scores += 1e-4 * np.sqrt(found) @ np.sqrt(order_like / order_like.sum(axis=1, keepdims=True)).T
+    with threadpool_limits(1):  # Thin products gain little from more, and crawl if the cores are busy.
+        if found is None:
+            found = spectral_topics(rng, counts, len(start), on_host=on_host)
+        scores = log_priors(counts, found, expected)
+    if order_like is not None:  # Less than a nat only breaks ties.
+        scores += np.sqrt(found) @ np.sqrt(normalised(order_like)).T
     rows, places = linear_sum_assignment(scores, maximize=True)
-    start[places] += tokens[places, None] * found[rows]
+    start[places] += (counts.sum(axis=1) @ expected.weights)[places, None] * found[rows]
     return start / 2
 
 
@@ -141,6 +108,5 @@ def checked(init: Any, shapes: Mapping[str, Any]) -> dict[str, Any]:
 
 def _expected_counts(counts: sparse.csr_array, weights: np.ndarray, topics: np.ndarray) -> np.ndarray:
     """Return topics x words counts, with each token divided among the topics by `weights` and `topics`."""
-    weights, topics = (array / (array.sum(axis=1, keepdims=True) + 1e-30) for array in (weights, topics))
     shares = (counts.T @ weights).T * topics
     return (shares * (counts.sum(axis=0) / (shares.sum(axis=0) + 1e-30))).astype(np.float32)

@@ -155,6 +155,7 @@ def survey(model: Model, batch: Batch, fitted: Sites | None = None, *, is_guided
         layouts=layouts,
         families=families,
         reaches=reaches,
+        taken=frozenset(name for name in families if takers[name]),
         mixes=mixes,
         observes=observes,
         words=words,

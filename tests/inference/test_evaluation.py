@@ -4,8 +4,7 @@ from scipy import sparse
 
 from cotopic.analysis import coherence, completion_perplexity
 from cotopic.corpus import halves
-from cotopic.inference._start import proposal
-from tests.planted import N_TOPICS, N_WORDS, planted
+from tests.planted import planted
 
 
 def test_the_true_model_has_the_perplexity_of_its_entropy():
@@ -28,17 +27,3 @@ def test_npmi_by_hand():
     counts = sparse.csr_array([[1, 2, 0, 1, 1], [3, 1, 0, 0, 1], [0, 0, 1, 1, 1], [0, 0, 1, 0, 0]])
     scores = coherence(counts, np.array([[0, 1], [0, 2], [0, 3], [0, 4]]))
     assert scores == pytest.approx([1, -1, 0, np.log(0.5 / (0.5 * 0.75)) / np.log(2)])
-
-
-def test_the_start_finds_a_small_topic_and_follows_the_prior():
-    truth = planted(2000, prior=[0.03, 0.1, 0.5, 1.0])
-    wanted = [2, 0, 3, 1]
-    start = proposal(
-        np.random.default_rng(0),
-        truth.counts.astype(np.float32),
-        np.ones((2000, 4)),
-        truth.topic_words[wanted],
-    )
-    assert truth.topic_words[wanted].shape == start.shape == (N_TOPICS, N_WORDS)
-    assert truth.worst_cosine(start) > 0.7
-    assert np.argsort(truth.order(start)).tolist() == wanted

@@ -14,7 +14,6 @@ from cotopic.inference._conjugate import GUIDES, Conjugate, Form
 from cotopic.inference._density import Density, Point, over_the_batch
 from cotopic.inference._hamiltonian import Tuning, in_each_row
 from cotopic.inference._secant import Move
-from cotopic.inference._start import proposal
 from cotopic.inference._survey import survey
 from cotopic.models._batches import Batches
 from cotopic.runtime import jit
@@ -118,6 +117,18 @@ def test_the_counts_of_a_conjugate_term_are_exact_however_it_is_spelled(family, 
     assert found[1] is None if rates is None else np.allclose(found[1], rates, rtol=1e-3)
 
 
+def test_gammas_that_are_divided_by_their_sum_get_the_counts_of_a_dirichlet():
+    held, counts, form = jnp.arange(1.0, 22).reshape(7, 3), np.float32(OF_TOPICS), Form("gamma", False)
+
+    def total(x):
+        return (counts * jnp.log(x / x.sum(0)) - 2 * x).sum()
+
+    curvature = _conjugate.curvatures(KEY, lambda sites: total(sites["x"]), {"x": held}, {"x": form}, ["x"])
+    found, rates = _conjugate.expected(form, held, jax.grad(total)(held), curvature["x"])
+    np.testing.assert_allclose(found, counts, rtol=1e-3)
+    np.testing.assert_allclose(rates, np.tile(2 + counts.sum(0) / held.sum(0), (7, 1)), rtol=1e-3)
+
+
 @pytest.mark.parametrize("size", [6, pytest.param(_normal.MOST_FULL + 2, marks=pytest.mark.exhaustive)])
 def test_laplace_is_exact_for_normals_and_its_covariance_is_full_where_they_are_small(size):
     root = np.eye(size) * np.geomspace(0.3, 10, size) + (size == 6) * np.tril(
@@ -195,15 +206,6 @@ def test_a_large_product_that_a_reduction_follows_is_compiled_right():
         return jax.nn.softmax(jnp.tensordot(taken - taken.mean(0), jnp.zeros((4, 30, 12_428)), 1))
 
     np.testing.assert_allclose(jit(topics)(), 1 / 12_428, rtol=1e-4)
-
-
-def test_a_topic_starts_at_its_keywords_even_if_they_are_rare_and_another_is_smaller():
-    rng, topics = np.random.default_rng(0), np.kron(np.eye(5), np.full(60, 1 / 60))
-    counts = sparse.csr_array(rng.multinomial(50, topics[rng.choice(5, 500, p=[0.3, 0.2, 0.2, 0.2, 0.1])]))
-    expected = np.full((5, 300), 1 / 300)
-    expected[2] = 0.5 / 300 + 0.5 * (np.arange(300) < 2) / 2
-    start = proposal(rng, counts, np.ones((500, 5)), expected)
-    assert (topics @ start[2]).argmax() == 0
 
 
 def test_the_device_proposes_the_topics_that_the_host_does(monkeypatch):

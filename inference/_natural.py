@@ -19,6 +19,7 @@ from numpyro.distributions.transforms import IndependentTransform
 from cotopic.inference._adam import decay, decaying_adam
 from cotopic.inference._conjugate import GUIDES, Conjugate, Guide, mean
 from cotopic.inference._density import Density, Point
+from cotopic.inference._document_draws import draw
 from cotopic.inference._documents_prior import documents_differ, documents_prior
 from cotopic.inference._first_point import first_point
 from cotopic.inference._local import Branch, Documents
@@ -60,8 +61,6 @@ _FIRST_SCALE = 0.01
 _DRAWS = 256
 # Updates of a document whose sites are the result. It is paid only once, so it is four times a step's.
 FINAL_UPDATES = 32
-# Draws from the guide among which importance resampling picks one. Its bias falls as one over this number.
-_PROPOSALS = 16
 
 
 @saved("State")
@@ -287,26 +286,9 @@ class NaturalGradient:
     def draw_documents(
         self, keys: Array, state: Any, values: dict[str, Any], batch: Batch, read: Callable[[Trace], Arrays]
     ) -> Arrays:
-        """Return `read` of a draw of the local sites for each key, by importance resampling."""
+        """Return `read` of a draw of the local sites for each key."""
         documents = Documents(self.density, self.at(values, batch), batch, FINAL_UPDATES)
-        names = self.program.sites.local_conjugate
-
-        def draw(key: Array) -> Arrays:
-            def proposals(branch: Branch) -> tuple[Arrays, Array]:
-                draws, logs = documents.draws(key, documents.shared, branch, _PROPOSALS, names)
-                centre = documents.shared.joined(branch.point)
-                rows = jax.vmap(lambda draw: read(self.density.trace(centre.joined(draw), batch)))(draws)
-                return rows, documents.importance(branch, draws, logs)
-
-            rows, weights = documents.each(proposals)
-            weights = (weights * documents.weights[:, None]).reshape(-1, batch.size)
-            chosen = jax.random.categorical(jax.random.fold_in(key, 1), jnp.log(weights), axis=0)
-            return {
-                name: jax.lax.collapse(row, 0, 2)[chosen, jnp.arange(batch.size)]
-                for name, row in rows.items()
-            }
-
-        return jax.lax.map(draw, keys)
+        return jax.lax.map(lambda key: draw(key, documents, read), keys)
 
     def reported(self, documents: Documents, branch: Branch) -> Point:
         """Return the point that is given to users: the local conjugate sites at their means, by default."""

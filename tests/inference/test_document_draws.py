@@ -1,0 +1,44 @@
+"""Draws of a document's sites against quadrature. The topics overlap, so the guide is too narrow."""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import numpyro.distributions as dist
+import pytest
+from numpyro import deterministic, plate, sample
+from scipy import special, stats
+
+from cotopic import inference, models
+
+TOPICS = np.array([[0.6, 0.3, 0.1], [0.1, 0.4, 0.5]], np.float32)
+COUNTS = np.array([[4, 4, 3], [9, 3, 1], [0, 1, 2]])
+LEVELS = (np.arange(20_000) + 0.5) / 20_000
+
+
+def program(batch, spelling):
+    with plate("documents", batch.size):
+        if spelling == "normal":
+            weights = jax.nn.softmax(sample("logit", dist.Normal(0.0, 2.0))[:, None] * jnp.array([1.0, 0]))
+        elif spelling == "gammas":
+            gammas = sample("gammas", dist.Gamma(jnp.full(2, 0.7)).to_event(1))
+            weights = gammas / gammas.sum(1, keepdims=True)
+        else:
+            weights = sample("weights", dist.Dirichlet(jnp.full(2, 0.7)))
+        deterministic("share", weights[:, 0])
+        sample("words", models.Words(weights, jnp.asarray(TOPICS), batch.counts.lengths), obs=batch.counts)
+
+
+@pytest.mark.parametrize(
+    "spelling", ["dirichlet", "normal", pytest.param("gammas", marks=pytest.mark.exhaustive)]
+)
+def test_a_documents_draws_follow_its_exact_posterior(spelling):
+    posterior = inference.fit(jax.random.key(0), partial(program, spelling=spelling), COUNTS)
+    draws = posterior.sample(jax.random.key(1), 200, np.tile(COUNTS, (20, 1)), sites="share")["share"]
+
+    is_normal = spelling == "normal"
+    shares = special.expit(stats.norm(0, 2).ppf(LEVELS)) if is_normal else stats.beta(0.7, 0.7).ppf(LEVELS)
+    logs = COUNTS @ np.log(np.column_stack([shares, 1 - shares]) @ TOPICS).T
+    for found, exact in zip(draws.reshape(-1, 3).T, special.softmax(logs, axis=1).cumsum(axis=1), strict=True):
+        assert stats.kstest(found, partial(np.interp, xp=shares, fp=exact)).statistic < 0.03

@@ -1,11 +1,12 @@
 """Draws of the documents' sites, with the global sites fixed.
 
 A document's guide is too narrow, because it takes the tokens' topics as known. So a draw from the guide only
-starts a short Metropolis chain on the true posterior. A move proposes the normal sites from their guide, and
+starts a Metropolis chain on the true posterior. A move proposes the normal sites from their guide, and
 the conjugate sites from the counts that the present draw expects.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -16,8 +17,9 @@ from cotopic.inference._density import Point
 from cotopic.inference._local import Branch, Documents
 from cotopic.inference._program import Arrays, Trace, documents_axis
 
-# On 40 planted topics, 90% intervals hold 0.86 of the proportions after 12 moves, and 0.87 after 24.
-_MOVES = 16
+# Moves before the first draw, and between two draws. On 40 planted topics, 90% intervals hold 0.84, 0.86 and
+# 0.88 of the proportions with a thinning of 4, 8 and 16.
+_WARM_UP, _THINNING = 128, 16
 
 
 class _State(NamedTuple):
@@ -27,19 +29,27 @@ class _State(NamedTuple):
     log_normal: Float[Array, " docs"]
 
 
-def draw(key: Array, documents: Documents, read: Callable[[Trace], Arrays]) -> Arrays:
-    """Return `read` of the program's trace at one draw of each document's sites."""
-    first_key, moves_key, branch_key = jax.random.split(key, 3)
+def draws(keys: Array, documents: Documents, read: Callable[[Trace], Arrays]) -> Arrays:
+    """Return `read` of the program's trace at a draw of each document's sites, for each key."""
 
-    def of_branch(branch: Branch) -> Arrays:
+    def after(n_moves: Array, key: Array, branch: Branch, state: _State) -> _State:
         def move(number: Array, state: _State) -> _State:
-            return _moved(jax.random.fold_in(moves_key, number), documents, branch, state)
+            return _moved(jax.random.fold_in(key, number), documents, branch, state)
 
-        last = jax.lax.fori_loop(0, _MOVES, move, _proposed(first_key, documents, branch, branch.point))
-        return read(documents.density.trace(_whole(documents, branch, last.point), documents.batch))
+        return jax.lax.fori_loop(0, n_moves, move, state)
 
-    chosen = jax.random.categorical(branch_key, jnp.log(documents.weights), axis=0)
-    return {name: rows[chosen, jnp.arange(len(chosen))] for name, rows in documents.each(of_branch).items()}
+    def draw(states: _State, turn: tuple[Array, Array]) -> tuple[_State, Arrays]:
+        moves_key, branch_key = jax.random.split(turn[0])
+        states = documents.each(partial(after, turn[1], moves_key), states)
+        rows = documents.each(
+            lambda branch, state: read(density.trace(_whole(documents, branch, state.point), batch)), states
+        )
+        chosen = jax.random.categorical(branch_key, jnp.log(documents.weights), axis=0)
+        return states, {name: each[chosen, jnp.arange(batch.size)] for name, each in rows.items()}
+
+    density, batch, first_key = documents.density, documents.batch, jax.random.fold_in(keys[0], 2)
+    first = documents.each(lambda branch: _proposed(first_key, documents, branch, branch.point))
+    return jax.lax.scan(draw, first, (keys, jnp.full(len(keys), _THINNING).at[0].set(_WARM_UP)))[1]
 
 
 def _moved(key: Array, documents: Documents, branch: Branch, old: _State) -> _State:

@@ -16,10 +16,10 @@ import optax
 from jaxtyping import Array
 from numpyro.distributions.transforms import IndependentTransform
 
+from cotopic.inference import _document_draws
 from cotopic.inference._adam import decay, decaying_adam
 from cotopic.inference._conjugate import GUIDES, Conjugate, Guide, mean
 from cotopic.inference._density import Density, Point
-from cotopic.inference._document_draws import draw
 from cotopic.inference._documents_prior import documents_differ, documents_prior
 from cotopic.inference._first_point import first_point
 from cotopic.inference._local import Branch, Documents
@@ -288,7 +288,7 @@ class NaturalGradient:
     ) -> Arrays:
         """Return `read` of a draw of the local sites for each key."""
         documents = Documents(self.density, self.at(values, batch), batch, FINAL_UPDATES)
-        return jax.lax.map(lambda key: draw(key, documents, read), keys)
+        return _document_draws.draws(keys, documents, read)
 
     def reported(self, documents: Documents, branch: Branch) -> Point:
         """Return the point that is given to users: the local conjugate sites at their means, by default."""

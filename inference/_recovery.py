@@ -31,6 +31,7 @@ from cotopic.inference._program import (
     to_support,
     unwrapped,
 )
+from cotopic.inference._relabelling import relabelled
 from cotopic.inference._start import InOrder
 from cotopic.inference._survey import survey
 from cotopic.models import Batch, Batches, Runs
@@ -57,21 +58,23 @@ class SiteRecovery:
         explained: The share of the prior's variance that the posterior means account for; 1 is perfect.
         coverage: How often the 90% intervals held the planted values. NaN for a parameter, which has none.
         cases: How many values were compared.
+        independent_cases: How many independent values they are worth. Entries that are uncertain together, as
+            the steps of a random walk are, also miss together.
     """
 
     explained: float
     coverage: float
     cases: int
+    independent_cases: int
 
     @property
     def verdict(self) -> str:
         """It is "recovered" if half is explained and the intervals miss no more often than chance allows."""
         found = "recovered" if self.explained >= 0.5 else "not recovered"
-        if self.coverage != 0 and not self.coverage < LEVEL - 0.05 - 2 * np.sqrt(
-            LEVEL * (1 - LEVEL) / self.cases
-        ):
+        n = self.independent_cases
+        if self.coverage != 0 and not self.coverage < LEVEL - 0.05 - 2 * np.sqrt(LEVEL * (1 - LEVEL) / n):
             return found
-        if bdtr(round(self.coverage * self.cases), self.cases, LEVEL) > _BY_CHANCE:
+        if bdtr(round(self.coverage * n), n, LEVEL) > _BY_CHANCE:
             return "unclear: its intervals missed, but the cases are too few to judge"
         return "overconfident" if self.explained >= 0.5 and self.coverage else "wrong"
 
@@ -111,7 +114,7 @@ def check_recovery(
     """Return, site by site, how well fits recover the truth on corpora simulated from the program.
 
     Topics that the program does not tell apart are started in the planted order. Nothing else about the truth
-    reaches a fit.
+    reaches a fit. Other parts that have no order, such as clusters of documents, are matched after it.
 
     Args:
         key: A JAX random key.
@@ -143,21 +146,23 @@ def check_recovery(
             posterior = _fitted_in_order(fit_key, program, batches.first(), simulated, topics, settings)
             converged &= posterior.converged
             means = posterior.means | posterior.infer(simulated)
+            planted = relabelled(program, batches.first(), planted, means)
             draws = posterior.sample(draw_key, _DRAWS, simulated, sites=[*planted])
             prior_keys = jax.random.split(prior_key, _PRIOR_DRAWS)
             priors = [_draw(program, each, {}, batches.first())[0] for each in prior_keys]
             for name, value in planted.items():
                 has_intervals = name not in program.sites.params + program.sites.discrete
-                coverage = _coverage(value, draws[name]) if has_intervals else np.nan
+                coverage = _coverage(value, draws[name]) if has_intervals else (np.nan, 0)
                 prior = np.stack([each[name] for each in priors])
                 if means[name].shape != value.shape:  # a categorical site's probabilities
                     value, prior = (np.eye(means[name].shape[-1])[each] for each in (value, prior))
                 error, variance = np.mean((means[name] - value) ** 2), prior.var(axis=0, ddof=1).mean()
-                parts[name].append(np.array([error, variance, coverage]))
+                parts[name].append(np.array([error, variance, *coverage]))
     sites = {}
     for name, rows in parts.items():
-        error, variance, coverage = np.mean(rows, axis=0)
-        sites[name] = SiteRecovery(float(1 - error / variance), float(coverage), n * planted[name].size)
+        (error, variance, coverage, by_chance), size = np.mean(rows, axis=0), planted[name].size
+        independent = round(n * np.clip(LEVEL * (1 - LEVEL) / (by_chance + 1e-30), 1, size))
+        sites[name] = SiteRecovery(float(1 - error / variance), float(coverage), n * size, independent)
     return Recovery(sites, converged)
 
 
@@ -184,10 +189,17 @@ def _fitted_in_order(
         return fitted(InOrder(planted, found))
 
 
-def _coverage(planted: np.ndarray, draws: np.ndarray) -> float:
-    """Return the share of the planted values that lie within their intervals."""
+def _coverage(planted: np.ndarray, draws: np.ndarray) -> tuple[float, float]:
+    """Return the share of the planted values that lie within their intervals, and its variance by chance.
+
+    If the posterior is right, the planted values are like one more of its draws.
+    """
     low, high = np.quantile(draws, [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=0, method="weibull")
-    return float(np.mean((low <= planted + 1e-20) & (planted <= high)))
+
+    def share(values: np.ndarray) -> float:
+        return float(np.mean((low <= values + 1e-20) & (values <= high)))
+
+    return share(planted), float(np.var([share(draw) for draw in draws]))
 
 
 def _simulated(

@@ -40,5 +40,27 @@ def test_a_documents_draws_follow_its_exact_posterior(spelling):
     is_normal = spelling == "normal"
     shares = special.expit(stats.norm(0, 2).ppf(LEVELS)) if is_normal else stats.beta(0.7, 0.7).ppf(LEVELS)
     logs = COUNTS @ np.log(np.column_stack([shares, 1 - shares]) @ TOPICS).T
-    for found, exact in zip(draws.reshape(-1, 3).T, special.softmax(logs, axis=1).cumsum(axis=1), strict=True):
+    for found, exact in zip(
+        draws.reshape(-1, 3).T, special.softmax(logs, axis=1).cumsum(axis=1), strict=True
+    ):
         assert stats.kstest(found, partial(np.interp, xp=shares, fp=exact)).statistic < 0.03
+
+
+def test_so_do_those_of_a_second_dirichlet_layer():
+    priors = np.array([[3.0, 1], [1, 2]], np.float32)
+
+    def layers(batch):
+        with plate("documents", batch.size):
+            upper = sample("upper", dist.Dirichlet(jnp.full(2, 0.7)))
+            weights = jnp.einsum("ds,dst->dt", upper, sample("lower", dist.Dirichlet(priors).to_event(1)))
+            sample(
+                "words", models.Words(weights, jnp.asarray(TOPICS), batch.counts.lengths), obs=batch.counts
+            )
+
+    posterior, counts = inference.fit(jax.random.key(0), layers, COUNTS), np.tile(4 * COUNTS[1], (60, 1))
+    found = posterior.sample(jax.random.key(1), 200, counts, sites="upper")["upper"][..., 0]
+
+    rng, upper = np.random.default_rng(0), stats.beta(0.7, 0.7).ppf(LEVELS)[:, None]
+    first, second = (rng.dirichlet(prior, len(upper)) for prior in priors)
+    exact = special.softmax(np.log((upper * first + (1 - upper) * second) @ TOPICS) @ counts[0]).cumsum()
+    assert stats.kstest(found.ravel(), partial(np.interp, xp=upper[:, 0], fp=exact)).statistic < 0.04

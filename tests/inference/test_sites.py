@@ -292,7 +292,7 @@ def test_a_check_plants_a_draw_of_a_fit_and_mends_the_order_of_its_topics(monkey
     ],
 )
 def test_a_check_neither_blames_chance_nor_passes_intervals_that_missed(coverage, cases, verdict):
-    assert SiteRecovery(0.9, coverage, cases).verdict.partition(":")[0] == verdict
+    assert SiteRecovery(0.9, coverage, 100 * cases, cases).verdict.partition(":")[0] == verdict
 
 
 def test_a_check_refuses_what_it_cannot_simulate():

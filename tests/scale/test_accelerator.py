@@ -153,11 +153,11 @@ def test_an_mdc_step_returns_to_the_host_once_however_many_passes_it_makes(watch
     check_programs(watch.programs)
 
 
-def test_a_fit_compiles_four_programs_and_inference_one(caplog):
+def test_a_fit_compiles_five_programs_and_inference_one(caplog):
     def model(batch):
         models.lda(batch, 2, doc_topic_prior=0.1)
 
     inference.fit(KEY, LDA, COUNTS, max_epochs=1, tol=None, batch_size=80)
     with jax.log_compiles():
         inference.fit(KEY, model, COUNTS, max_epochs=4, tol=None).infer(COUNTS)
-    assert len([record for record in caplog.records if record.message.startswith("Compiling")]) == 5
+    assert len([record for record in caplog.records if record.message.startswith("Compiling")]) == 6

@@ -5,6 +5,8 @@ than another. No step or sweep exchanges two whole topics, so a background that 
 row stays there. The topics therefore start in the order that is likeliest under the program's prior.
 """
 
+import math
+
 import numpy as np
 from jaxtyping import Float
 from scipy import sparse, special
@@ -16,8 +18,8 @@ from cotopic.inference._expectation import Expectation, normalised
 _UPDATES = 10
 # Added to each count of tokens, so that a topic's missing word or document has a logarithm.
 _PSEUDO_COUNT = 0.1
-# Documents that are updated together, which bounds the memory.
-_AT_ONCE = 1000
+# Cells of counts times topics that are updated together, which bounds the memory.
+_AT_ONCE = 2**23
 
 
 def log_priors(
@@ -40,10 +42,10 @@ def log_priors(
 
     def scored(means: np.ndarray, dispersions: np.ndarray, log_prior: float) -> tuple[float, np.ndarray]:
         rates = 1 / (dispersions + n_documents / n_tokens)
-        shapes = rates * means / expected.candidates.means[0]  # for each unit of expected weight
+        shapes = rates * means / expected.candidates.means[0]  # for each unit of `expected.weights`
         normalisers = sizes * shapes * np.log(rates) - special.gammaln(sizes * shapes)
         scores = of_words + logs * shapes - weights.sum(axis=0)[:, None] * rates + n_documents * normalisers
-        if not np.isfinite(scores.sum() + log_prior):
+        if not np.isfinite(scores.sum() + log_prior):  # The program is not defined at this candidate.
             return -np.inf, of_words
         return log_prior + scores[linear_sum_assignment(scores, maximize=True)].sum(), scores
 
@@ -55,8 +57,9 @@ def _tokens(counts: sparse.csr_array, topics: np.ndarray) -> tuple[np.ndarray, n
     # A tenth of the corpus's frequencies gives every token a topic.
     by_word = np.ascontiguousarray((0.9 * topics + 0.1 * normalised(counts.sum(axis=0))).T, np.float32)
     of_documents, of_words = [], np.zeros_like(by_word)
-    for first in range(0, counts.shape[0], _AT_ONCE):
-        some = counts[first : first + _AT_ONCE]
+    n_rows = math.ceil(_AT_ONCE * counts.shape[0] / (counts.nnz * len(topics)))
+    for first in range(0, counts.shape[0], n_rows):
+        some = counts[first : first + n_rows]
         ratios, cells = some.astype(np.float32), by_word[some.indices]
         tokens = np.ones((some.shape[0], len(topics)), np.float32)
         for _ in range(_UPDATES):

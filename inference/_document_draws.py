@@ -17,9 +17,14 @@ from cotopic.inference._density import Point
 from cotopic.inference._local import Branch, Documents
 from cotopic.inference._program import Arrays, Trace, documents_axis
 
-# Moves before the first draw, and between two draws. On 40 planted topics, 90% intervals hold 0.84, 0.86 and
-# 0.88 of the proportions with a thinning of 4, 8 and 16.
-_WARM_UP, _THINNING = 128, 16
+# Moves between two draws. On 40 planted topics, 90% intervals hold 0.84, 0.86 and 0.88 of the proportions
+# with 4, 8 and 16.
+_THINNING = 16
+# Several sites can explain the same words, and the chain crosses that ridge slowly. In pachinko allocation,
+# the super-topics' intervals hold 0.82 with 16 and 0.88 with 64, where the exact ones hold 0.90.
+_THINNING_OF_LAYERS = 64
+# The warm-up is as long as this many draws.
+_WARM_UP = 8
 
 
 class _State(NamedTuple):
@@ -49,7 +54,9 @@ def draws(keys: Array, documents: Documents, read: Callable[[Trace], Arrays]) ->
 
     density, batch, first_key = documents.density, documents.batch, jax.random.fold_in(keys[0], 2)
     first = documents.each(lambda branch: _proposed(first_key, documents, branch, branch.point))
-    return jax.lax.scan(draw, first, (keys, jnp.full(len(keys), _THINNING).at[0].set(_WARM_UP)))[1]
+    has_layers = len(density.sites.local_conjugate) > 1
+    moves = jnp.full(len(keys), _THINNING_OF_LAYERS if has_layers else _THINNING)
+    return jax.lax.scan(draw, first, (keys, moves.at[0].mul(_WARM_UP)))[1]
 
 
 def _moved(key: Array, documents: Documents, branch: Branch, old: _State) -> _State:

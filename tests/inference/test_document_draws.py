@@ -46,6 +46,7 @@ def test_a_documents_draws_follow_its_exact_posterior(spelling):
         assert stats.kstest(found, partial(np.interp, xp=shares, fp=exact)).statistic < 0.03
 
 
+@pytest.mark.exhaustive
 def test_so_do_those_of_a_second_dirichlet_layer():
     priors = np.array([[3.0, 1], [1, 2]], np.float32)
 

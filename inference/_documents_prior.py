@@ -10,6 +10,7 @@ from jaxtyping import Array, Float
 
 from cotopic.inference._conjugate import Conjugate
 from cotopic.inference._density import for_each_document, over_the_batch
+from cotopic.inference._expectation import normalised
 from cotopic.inference._local import Branch, Documents
 from cotopic.inference._program import Arrays, Program, floats, mixture, run, to_support, unwrapped
 from cotopic.inference._start import RATES, SPARE, STEPS
@@ -104,4 +105,4 @@ def documents_spread(program: Program, batch: Batch) -> tuple[str, ...]:
 
 def _shares(weights: Any) -> Any:
     """Return each topic's mean share of a document, from docs x topics weights."""
-    return (weights / (weights.sum(-1, keepdims=True) + 1e-30)).mean(0)
+    return normalised(weights).mean(0)

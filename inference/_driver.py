@@ -280,9 +280,9 @@ class Driver:
             )
         if not (np.isfinite(weights).all() and np.isfinite(topics).all()):
             raise non_finite_error(self.method.program, self.batches)
+        expected = expectation(self.method.program, self.batches.first(), prior, weights, topics)
         # Several hosts must find the very same start, and a GPU's sums do not repeat exactly.
         on_host = self._devices.are_cpus or self._devices.span_hosts
-        expected = expectation(self.method.program, self.batches.first(), prior, weights, topics)
         found = _start.proposal(rng, counts, expected, order, on_host=on_host)
         return found * np.float32(n_documents / len(rows))
 

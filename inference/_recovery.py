@@ -16,6 +16,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.special import bdtr
 
 from cotopic.inference._compiling import compiled
+from cotopic.inference._expectation import normalised
 from cotopic.inference._fit import ConvergenceWarning, fit
 from cotopic.inference._posterior import Posterior
 from cotopic.inference._program import (
@@ -182,7 +183,7 @@ def _fitted_in_order(
         if planted is None or "init" in settings:
             return posterior
         found = _draw(program, key, posterior._values(program), batch)[2]
-        found, planted = (topics / topics.sum(axis=1, keepdims=True) for topics in (found, planted))
+        found, planted = normalised(found), normalised(planted)
         rows, places = linear_sum_assignment(np.sqrt(found) @ np.sqrt(planted).T, maximize=True)
         if np.array_equal(rows, places):
             return posterior

@@ -10,7 +10,7 @@ prior do not underflow.
 """
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import jax
@@ -54,13 +54,15 @@ class Terms(NamedTuple):
 class Augmented:
     """The log density that the sampler's moves evaluate.
 
-    Without `assignments`, the mixtures are as the program wrote them, and no site is integrated out.
+    Without `assignments`, the mixtures are as the program wrote them, and no site is integrated out. The
+    sites in `fixed` keep those values, and are not part of a position.
     """
 
     program: Program
     kernels: Kernels
     batch: Batch
     assignments: Mapping[str, Assignments] | None = None
+    fixed: Mapping[str, Any] = field(default_factory=dict)
 
     def form(self, name: str) -> Form:
         return Form(self.kernels.families[name], name in self.kernels.axes)
@@ -91,7 +93,8 @@ class Augmented:
                 return jnp.log(jnp.maximum(self.form(name).internal(value), LEAST))
             return value if name in self.program.sites.discrete else to_support(trace[name]).inv(value)
 
-        return {name: self.placed(name, unconstrained(name)) for name in self.program.layouts}
+        names = [name for name in self.program.layouts if name not in self.fixed]
+        return {name: self.placed(name, unconstrained(name)) for name in names}
 
     def trace(self, position: Position, internal: Mapping[str, Array] = {}) -> Trace:
         """Return the program's trace at a position.
@@ -109,7 +112,7 @@ class Augmented:
             value = self._in_programs_layout(name, position[name])
             return value if name in self.program.sites.discrete else to_support(site)(value)
 
-        return run(self.program.model, self.batch, fill=fill)
+        return run(self.program.model, self.batch, self.fixed, fill)
 
     def terms(self, position: Position, names: Collection[str], internal: Mapping[str, Array] = {}) -> Terms:
         """Return the parts of the log density that depend on the sites `names`."""

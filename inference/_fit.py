@@ -14,11 +14,12 @@ from numpyro.infer import ELBO
 from cotopic.corpus import option
 from cotopic.inference._budget import FEWEST_SWEEPS
 from cotopic.inference._conjugate import GUIDES
+from cotopic.inference._document_errors import with_documents_judged
 from cotopic.inference._documents_prior import documents_spread
 from cotopic.inference._driver import Driver, Run, moving
 from cotopic.inference._finish import chain_for, finished
 from cotopic.inference._guided import Guided
-from cotopic.inference._method import Method
+from cotopic.inference._method import Method, leaves_documents
 from cotopic.inference._natural import NaturalGradient
 from cotopic.inference._objectives import Joint, PredictionWeighted
 from cotopic.inference._posterior import Posterior
@@ -125,9 +126,11 @@ def fit(
                 file.keep(run)
                 show(**driver.progress(run))
             posterior = _posterior(model, driver, run, method, guide, objective)
-            unconverged: list[str] = []
+            unconverged, unmixed = list[str](), list[str]()
             if chain and tol is not None and run.converged:
                 posterior, unconverged = finished(posterior, chain, max_sweeps, tol, show)
+            if tol is not None and (is_sampled or leaves_documents(steps)):
+                posterior, unmixed = with_documents_judged(driver.key, posterior, steps.program, batches)
         file.discard()
 
     if tol is not None and not run.converged:
@@ -141,6 +144,12 @@ def fit(
             f"{posterior.n_sweeps:,} sweeps, so do not trust its mean or deviation. "
             f"Raise {option('max_sweeps').rstrip('=')}. "
             "If you wrote the model, it can also help to standardise its columns or to tighten its priors."
+        )
+        warn(message, ConvergenceWarning)
+    if unmixed:
+        message = (
+            f"A document's chain does not mix on the site {', '.join(map(repr, unmixed))}, so do not trust "
+            "what `infer` or `sample` says of it. The words may not determine it: tighten its prior."
         )
         warn(message, ConvergenceWarning)
     return posterior
@@ -186,7 +195,7 @@ def partial_fit(
         "n_documents": n_documents,
         "n_epochs": posterior.n_epochs + 1,
         "n_sweeps": 0,
-        "plan": method.plan(),
+        "plan": method.plan().with_documents_of(posterior.plan),
         "_summary": None,
     }
     return replace(posterior, means=means, deviations=deviations, _state=state, **news)

@@ -17,9 +17,7 @@ from numpyro.infer.hmc_util import IntegratorState, build_tree, velocity_verlet
 
 from cotopic.inference._tracing import hoisted
 
-# The target changes with every sweep, so long trajectories would be wasted. A document takes this many
-# leapfrog steps in a sweep, and NUTS at most 2**7 = 128.
-LEAPFROG_STEPS = 6
+# The target changes with every sweep, so long trajectories would be wasted. NUTS takes at most 2**7 steps.
 _MOST_DOUBLINGS = 7
 # The target of the step size's adaptation, between HMC's optimum of 0.65 and Stan's cautious 0.8.
 _ACCEPTANCE = 0.75
@@ -31,7 +29,9 @@ class Tuning(NamedTuple):
     curvature: Float[Array, "*rows dims"]
     log_step: Float[Array, "*rows"]
     updates: Float[Array, ""]
-    axes: Float[Array, "some some"]  # of the rows' first coordinates; the others are left as they are
+    axes: Float[
+        Array, "*own some some"
+    ]  # of the rows' first coordinates: shared and learned, or each row's own
 
     @classmethod
     def first(cls, at: Array, n_correlated: int = 0) -> Self:
@@ -41,9 +41,12 @@ class Tuning(NamedTuple):
 
     def along_axes(self, offsets: Float[Array, "rows dims"]) -> Float[Array, "rows dims"]:
         """Return the offsets in the target's own coordinates."""
-        if not (n := len(self.axes)):
+        if not (n := self.axes.shape[-1]):
             return offsets
-        return jnp.hstack([offsets[:, :n] @ self.axes, offsets[:, n:]])
+        first = (
+            offsets[:, :n] @ self.axes if self.axes.ndim == 2 else (offsets[:, :n, None] * self.axes).sum(1)
+        )
+        return jnp.hstack([first, offsets[:, n:]])
 
     def adapted(self, gradient: Array, acceptance: Array, least: Array, is_on: Array) -> "Tuning":
         """Return the tuning after one more move. Later moves weigh more, since the first are untuned."""
@@ -54,7 +57,7 @@ class Tuning(NamedTuple):
         log_step = self.log_step + jnp.sqrt(weight) * (acceptance - _ACCEPTANCE)
         # The step stays below exp(0.3) = 1.35, since leapfrog on a unit normal is unstable from 2.
         new = Tuning(curvature, jnp.minimum(log_step, 0.3), self.updates + 1, self.axes)
-        if n := len(self.axes):
+        if self.axes.ndim == 2 and (n := len(self.axes)):
             new = new._replace(axes=_decorrelating(gradient[:, :n], weight) @ self.axes)
         return jax.tree.map(lambda new, old: jnp.where(is_on, new, old), new, self)
 
@@ -78,9 +81,13 @@ def _kinetic(metric: object, momentum: Array) -> Array:
 
 
 def in_each_row(
-    key: Array, log_density: Callable[[Array], Array], at: Float[Array, "rows dims"], tuning: Tuning
+    key: Array,
+    log_density: Callable[[Array], Array],
+    at: Float[Array, "rows dims"],
+    tuning: Tuning,
+    n_steps: int,
 ) -> Move:
-    """Make one Hamiltonian move in each row, and accept or reject each by itself."""
+    """Make a Hamiltonian move of `n_steps` in each row, and accept or reject each by itself."""
     momentum_key, uniform_key = jax.random.split(key)
     jitter, uniforms = jax.random.uniform(uniform_key, (2, len(at)))
     # Each row's own step size is part of its coordinates, in which every step has length 1.
@@ -95,7 +102,7 @@ def in_each_row(
     # The first step has length zero, and evaluates the start.
     zeros = jnp.zeros_like(at)
     start = IntegratorState(zeros, jax.random.normal(momentum_key, at.shape), jnp.zeros(()), zeros)
-    end, energies = jax.lax.scan(step, start, jnp.ones(LEAPFROG_STEPS + 1).at[0].set(0))
+    end, energies = jax.lax.scan(step, start, jnp.ones(n_steps + 1).at[0].set(0))
     acceptance = jnp.nan_to_num(jnp.exp(jnp.minimum(energies[0] - energies[-1], 0)), nan=0)
     moved = (uniforms < acceptance)[:, None]
     # A rejected row reports its usual gradient with random signs, which adds no curvature or correlation.

@@ -118,13 +118,8 @@ class Documents:
 
     def update(self, point: Point, curvature: Arrays) -> tuple[Arrays, Arrays]:
         """Return every document's counts, and its Gamma sites' rates, after one conjugate update."""
-        internal = self.density.plug_in_values(point, self.batch, self._sites.local_conjugate)
-        return self.counts_at(point.moved(values=internal), curvature)
-
-    def counts_at(self, point: Point, curvature: Arrays) -> tuple[Arrays, Arrays]:
-        """Return the counts and the rates that the local conjugate sites expect at the point's values."""
         density, names = self.density, self._sites.local_conjugate
-        internal = {name: point.values[name] for name in names}
+        internal = density.plug_in_values(point, self.batch, names)
         gradient = jax.grad(
             lambda internal: density.of_documents(point.moved(values=internal), self.batch).sum()
         )

@@ -130,6 +130,11 @@ class Method(Protocol):
         return over_the_batch(terms, batch) + batch.share * density.of_corpus(shared, batch)
 
 
+def leaves_documents(method: Any) -> bool:
+    """Return whether a method solves and draws new documents in the default way."""
+    return all(getattr(type(method), name) is getattr(Method, name) for name in ("infer", "draw_documents"))
+
+
 def moments_of(draw: Callable[[Array], Values], key: Array, points: tuple[str, ...]) -> tuple[Values, Arrays]:
     """Return the means of many draws, and the standard deviations of all but the sites `points`."""
 

@@ -22,6 +22,8 @@ from cotopic.inference._tracing import scan
 # conjugate site: with no counts its density has a long flat tail beside a steep wall, and a step that was
 # tuned in the tail would diverge at the wall.
 _LEAST_CURVATURE, _LEAST_OF_A_LOGARITHM = 1e-8, 0.05
+# Of a document in a sweep of the whole corpus. Its target changes with every sweep, so more would be wasted.
+_LEAPFROG_STEPS = 6
 # A second derivative divides by the square of a value, and float32 holds the square of this.
 _LEAST_TO_SQUARE = 1e-15
 
@@ -74,19 +76,26 @@ def draw_tokens(
     return found
 
 
-def propose_from_counts(key: Array, density: Augmented, position: Position, name: str) -> Position:
-    """Make a Metropolis move of a local Dirichlet, proposed from the counts that the words give it."""
+def propose_from_counts(
+    key: Array, density: Augmented, position: Position, name: str, curvature: Array | None = None
+) -> Position:
+    """Make a Metropolis move of a local conjugate site, proposed from the counts that it expects.
+
+    Without its `curvature`, it must be a Dirichlet, and only the words give it counts.
+    """
     draw_key, accept_key = jax.random.split(key)
-    site = density.trace(position)[name]
-    words = density.reached([name]).intersection(density.kernels.mixtures)
+    site, terms = density.trace(position)[name], density.reached([name])
+    if curvature is None:
+        terms = terms.intersection(density.program.words)
 
     def proposal(position: Position) -> Conjugate:
         internal = density.internal(position, name)
-        slope = jax.grad(lambda internal: density.of_sites(position, words, {name: internal}).local.sum())(
+        slope = jax.grad(lambda internal: density.of_sites(position, terms, {name: internal}).local.sum())(
             internal
         )
-        counts = jnp.maximum(internal * slope, 0)
-        return (prior := Conjugate.of(site))._replace(prior=prior.prior + counts)
+        prior, (counts, rates) = Conjugate.of(site), expected(density.form(name), internal, slope, curvature)
+        rate = None if prior.prior_rate is None else prior._replace(rates=rates).scale
+        return prior._replace(prior=prior.prior + jnp.maximum(counts, 0), prior_rate=rate)
 
     def log_weight(position: Position, proposal: Conjugate) -> Array:
         proposed = for_each_document(
@@ -112,12 +121,18 @@ def in_rows(position: Position, names: list[str]) -> tuple[Array, Callable[[Arra
 
 
 def move_documents(
-    key: Array, density: Augmented, position: Position, names: list[str], tuning: Tuning, adapting: Array
+    key: Array,
+    density: Augmented,
+    position: Position,
+    names: list[str],
+    tuning: Tuning,
+    adapting: Array,
+    n_steps: int = _LEAPFROG_STEPS,
 ) -> tuple[Position, Tuning]:
     """Make a Hamiltonian move of each document's sites `names`."""
     rows, unravel = in_rows(position, names)
     move = _hamiltonian.in_each_row(
-        key, lambda rows: density.terms(position | unravel(rows), names).local, rows, tuning
+        key, lambda rows: density.terms(position | unravel(rows), names).local, rows, tuning, n_steps
     )
     least = in_rows(_least_curvatures(density, position, names), names)[0]
     return position | unravel(move.at), tuning.adapted(move.gradient, move.acceptance, least, adapting)

@@ -16,7 +16,7 @@ import optax
 from jaxtyping import Array
 from numpyro.distributions.transforms import IndependentTransform
 
-from cotopic.inference import _document_draws
+from cotopic.inference import _document_chain
 from cotopic.inference._adam import decay, decaying_adam
 from cotopic.inference._conjugate import GUIDES, Conjugate, Guide, mean
 from cotopic.inference._density import Density, Point
@@ -93,7 +93,8 @@ def _moved(old: Array, expected: Array, rate: Array, share: Array, counts: Array
 class NaturalGradient:
     """The conjugate steps as a method. Passed to `fit`, they run alone, with no sampling at the end.
 
-    With `reports_plug_in`, a document's result is the guide's plug-in value, and not the mean.
+    With `reports_plug_in`, a document's result is the guide's plug-in value, and not the mean. With
+    `samples_documents`, it is the mean of the document's chain, which keeps one sweep in `thinning`.
 
     The `deferred` sites move only in the last steps. `fit` names those that it leaves to the sampler.
     """
@@ -104,6 +105,8 @@ class NaturalGradient:
     optimizer: optax.GradientTransformation | None = None
     reports_plug_in: bool = False
     deferred: tuple[str, ...] = ()
+    samples_documents: bool = False
+    thinning: int = 1
 
     whole: ClassVar = False  # it takes minibatches
     window: ClassVar = 48  # the fewest steps whose mean objective shows progress above the batches' noise
@@ -277,18 +280,24 @@ class NaturalGradient:
         self, state: Any, values: dict[str, Any], batch: Batch, read: Callable[[Trace], Any]
     ) -> tuple[Any, Array]:
         """Return `read` of the trace at the documents' solutions in each branch, and the branch weights."""
-        documents = Documents(self.density, self.at(values, batch), batch, FINAL_UPDATES)
-        rows = documents.each(
-            lambda branch: read(self.density.trace(self.reported(documents, branch), batch))
-        )
+        documents = self.solved(values, batch)
+        if self.samples_documents:
+            rows = _document_chain.means(jax.random.key(0), documents, values, read, self.thinning)
+        else:
+            rows = documents.each(
+                lambda branch: read(self.density.trace(self.reported(documents, branch), batch))
+            )
         return rows, documents.weights
 
     def draw_documents(
         self, keys: Array, state: Any, values: dict[str, Any], batch: Batch, read: Callable[[Trace], Arrays]
     ) -> Arrays:
         """Return `read` of a draw of the local sites for each key."""
-        documents = Documents(self.density, self.at(values, batch), batch, FINAL_UPDATES)
-        return _document_draws.draws(keys, documents, read)
+        return _document_chain.draws(keys, self.solved(values, batch), values, read, self.thinning)
+
+    def solved(self, values: dict[str, Any], batch: Batch) -> Documents:
+        """Return the documents' variational solutions, with the global sites at these values."""
+        return Documents(self.density, self.at(values, batch), batch, FINAL_UPDATES)
 
     def reported(self, documents: Documents, branch: Branch) -> Point:
         """Return the point that is given to users: the local conjugate sites at their means, by default."""

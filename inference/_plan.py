@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+from cotopic.inference._document_chain import AVERAGED
 from cotopic.inference._kernels import Kernels
 from cotopic.inference._program import Program
 from cotopic.runtime import saved
@@ -30,12 +31,17 @@ class Plan:
         sampler: Each site's update in the sampler, or nothing if that did not run.
         reasons: Why each site got its update.
         share: The share of the documents that the sampler ran on. It is below 1 on a large corpus.
+        biased: The documents' sites whose variational estimates the fit found to be off. If there are any,
+            `infer` averages the draws of a Markov chain for each document.
+        thinning: The sweeps between two draws of that chain.
     """
 
     steps: dict[str, str]
     sampler: dict[str, str]
     reasons: dict[str, str]
     share: float = 1.0
+    biased: tuple[str, ...] = ()
+    thinning: int = 1
 
     @classmethod
     def of_conjugate_steps(cls, program: Program) -> Self:
@@ -60,6 +66,10 @@ class Plan:
         reasons = {name: kernels.of[name].value[1] for name, why in self.reasons.items() if why != _STATED}
         return replace(self, sampler=sampler, reasons=self.reasons | reasons, share=share)
 
+    def with_documents_of(self, other: "Plan | None") -> Self:
+        """Return the plan, with the other's way to solve new documents."""
+        return self if other is None else replace(self, biased=other.biased, thinning=other.thinning)
+
     def __str__(self) -> str:
         columns = {"site": {name: name for name in self.reasons}}
         columns |= {"steps": self.steps, "sampler": self.sampler, "why": self.reasons}
@@ -68,4 +78,9 @@ class Plan:
         lines = ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
         if self.share < 1:
             lines.append(f"The sampler ran on a random {100 * self.share:.3g}% of the documents.")
+        if self.biased:
+            names, sweeps = ", ".join(map(repr, self.biased)), AVERAGED * self.thinning
+            lines.append(
+                f"`infer` samples {sweeps:,} sweeps, since the variational estimate of {names} is biased."
+            )
         return "\n".join(lines)

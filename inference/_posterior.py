@@ -17,7 +17,7 @@ from cotopic.inference._draws import Summary
 from cotopic.inference._driver import each_batch
 from cotopic.inference._faults import non_finite_error
 from cotopic.inference._guided import Guided
-from cotopic.inference._method import Method
+from cotopic.inference._method import Method, leaves_documents
 from cotopic.inference._natural import NaturalGradient
 from cotopic.inference._plan import Plan
 from cotopic.inference._predictive import next_token
@@ -84,7 +84,8 @@ class Posterior:
         """Return the local sites of `data`, a row for each document, with the global sites at their means.
 
         A discrete site gets its mean, or its probabilities if it is categorical. So does a site that was
-        observed in the fit and whose column is absent now.
+        observed in the fit and whose column is absent now. If the `plan` names biased sites, the results are
+        means of a Markov chain. The same data then gives the same results, but another order of it does not.
         """
         return self._rows(_infer, Batches(data))
 
@@ -148,8 +149,8 @@ class Posterior:
 
         return restored(jax.eval_shape(first_state, batch), self._state)
 
-    def _prepared(self, batch: Batch, *, is_checked: bool = True) -> Any:
-        """Return the fit's method, on the program as it is now."""
+    def _prepared(self, batch: Batch, *, is_checked: bool = True, for_documents: bool = False) -> Any:
+        """Return the fit's method, or the one that solves its documents, on the program as it is now."""
         batch = replace(
             batch, columns={name: part for name, part in batch.columns.items() if name != _HELD_OUT}
         )
@@ -157,10 +158,14 @@ class Posterior:
             self.model, batch, self._sites, is_guided=not (is_checked and isinstance(self._guide, str))
         )
         if self._method is not None:
-            return self._method(program).prepared(batch)
-        if isinstance(self._guide, str):
-            return NaturalGradient(program, GUIDES[self._guide], reports_plug_in=self._reports_plug_in)
-        return Guided(program, self._guide).prepared(batch)
+            method = self._method(program).prepared(batch)
+            if not (for_documents and leaves_documents(method)):
+                return method
+        if not isinstance(self._guide, str):
+            return Guided(program, self._guide).prepared(batch)
+        steps = NaturalGradient(program, GUIDES[self._guide], reports_plug_in=self._reports_plug_in)
+        plan = self.plan or Plan({}, {}, {})
+        return replace(steps, samples_documents=bool(plan.biased), thinning=plan.thinning)
 
     def _values(self, program: Program) -> dict[str, Any]:
         """Return the global sites' means, each in the structure that the program expects."""
@@ -175,7 +180,7 @@ class Posterior:
     ) -> dict[str, np.ndarray]:
         """Return `function` of every batch, joined into a row for each document."""
         with jax.set_mesh(None):
-            method = self._prepared(batch := batches.first())
+            method = self._prepared(batch := batches.first(), for_documents=True)
             state = None if isinstance(method, NaturalGradient) else self._drawable(method, batch)
             fitted = jax.device_put((state, self._values(method.program)))
             call = compiled(_over_chunk, method, static_argnames="function")

@@ -150,7 +150,7 @@ def test_hamiltonian_moves_cross_a_normal_whose_long_axis_is_a_hundred_times_its
 
     def move(carry, inputs):
         (at, tuning), (key, is_adapting) = carry, inputs
-        made = in_each_row(key, lambda at: -((at @ axes / deviations) ** 2).sum(1) / 2, at, tuning)
+        made = in_each_row(key, lambda at: -((at @ axes / deviations) ** 2).sum(1) / 2, at, tuning, 6)
         return (made.at, tuning.adapted(made.gradient, made.acceptance, 1e-8, is_adapting)), made.at
 
     at, inputs = jnp.zeros((2000, 2)), (jax.random.split(KEY, 100), np.arange(100) < 64)

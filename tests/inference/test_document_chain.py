@@ -61,7 +61,10 @@ def test_so_do_those_of_a_second_dirichlet_layer():
     posterior, counts = inference.fit(jax.random.key(0), layers, COUNTS), np.tile(4 * COUNTS[1], (60, 1))
     found = posterior.sample(jax.random.key(1), 200, counts, sites="upper")["upper"][..., 0]
 
-    rng, upper = np.random.default_rng(0), stats.beta(0.7, 0.7).ppf(LEVELS)[:, None]
+    rng, upper = (
+        np.random.default_rng(0),
+        np.sort(np.random.default_rng(1).beta(0.7, 0.7, (10**6, 1)), axis=0),
+    )
     first, second = (rng.dirichlet(prior, len(upper)) for prior in priors)
     exact = special.softmax(np.log((upper * first + (1 - upper) * second) @ TOPICS) @ counts[0]).cumsum()
-    assert stats.kstest(found.ravel(), partial(np.interp, xp=upper[:, 0], fp=exact)).statistic < 0.04
+    assert stats.kstest(found.ravel(), partial(np.interp, xp=upper[:, 0], fp=exact)).statistic < 0.03

@@ -1,0 +1,148 @@
+"""A Markov chain for each document's sites, with the global sites fixed and the tokens' topics summed out.
+
+A document's guide is too narrow, because it takes the tokens' topics as known. Where several sites can
+explain the same words, its centre is wrong too. So the guide only starts the chain. A sweep proposes each
+conjugate site from the counts that it expects, and then makes a Hamiltonian move of all the sites together.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax.scipy.linalg import solve_triangular
+from jax.typing import ArrayLike
+from jaxtyping import Array
+
+from cotopic.inference import _moves
+from cotopic.inference._augmented import Augmented, Position
+from cotopic.inference._conjugate import family_of
+from cotopic.inference._hamiltonian import Tuning
+from cotopic.inference._kernels import Kernel, Kernels
+from cotopic.inference._local import Branch, Documents
+from cotopic.inference._program import Arrays, Trace, documents_axis, floats
+from cotopic.inference._random import quick
+from cotopic.inference._tracing import hoisted
+
+# The target stays still, so a trajectory can be long enough to follow a ridge between two sites. In pachinko
+# allocation, 16 to 32 steps give twice the effective draws a second that 6 do.
+_LEAPFROG_STEPS = 24
+# Proposals of each conjugate site in a sweep. On 40 topics, 2 give three quarters of these effective draws.
+_PROPOSALS = 4
+# A mean is over this many draws, which follow a warm-up of the length of the second number.
+AVERAGED, _WARM_UP = 64, 24
+
+
+class _State(NamedTuple):
+    position: Position
+    tuning: Tuning
+    is_warm: Array
+
+
+def draws(
+    keys: Array, documents: Documents, values: dict[str, Any], read: Callable[[Trace], Arrays], thinning: int
+) -> Arrays:
+    """Return `read` of the program's trace for each key, with `thinning` sweeps between two draws."""
+
+    def keep(key: Array, rows: Arrays) -> Arrays:
+        chosen = jax.random.categorical(key, jnp.log(documents.weights), axis=0)
+        return {name: each[chosen, jnp.arange(documents.batch.size)] for name, each in rows.items()}
+
+    def draw(states: _State, key: Array) -> tuple[_State, Arrays]:
+        states, rows = advance(states, key)
+        return states, keep(jax.random.fold_in(key, 1), rows)
+
+    first, advance = _chain(keys[0], documents, values, read, thinning)
+    return jax.lax.scan(draw, first, keys)[1]
+
+
+def means(
+    key: Array,
+    documents: Documents,
+    values: dict[str, Any],
+    read: Callable[[Trace], Any],
+    thinning: ArrayLike,
+) -> Any:
+    """Return the mean of `read` over `AVERAGED` draws, with a first axis for the documents' branches."""
+
+    def add(carry: tuple[_State, Any], key: Array) -> tuple[tuple[_State, Any], None]:
+        states, rows = advance(carry[0], key)
+        return (states, jax.tree.map(lambda mean, new: mean + new / AVERAGED, carry[1], rows)), None
+
+    first, advance = _chain(key, documents, values, read, thinning)
+    zeros = jax.tree.map(lambda rows: jnp.zeros(rows.shape), jax.eval_shape(advance, first, key)[1])
+    return jax.lax.scan(add, (first, zeros), jax.random.split(key, AVERAGED))[0][1]
+
+
+def _chain(
+    key: Array,
+    documents: Documents,
+    values: dict[str, Any],
+    read: Callable[[Trace], Any],
+    thinning: ArrayLike,
+) -> tuple[_State, Callable[..., Any]]:
+    """Return each branch's first state, and the function that gives the next ones with what `read` takes."""
+    density, sites = _density(documents, values), documents.density.sites
+    names = [*sites.local_other, *sites.local_conjugate]
+
+    def start(branch: Branch) -> _State:
+        centre = documents.density.trace(documents.shared.joined(branch.point), documents.batch)
+        return floats(_State(density.position_of(centre), _first_tuning(density, branch), jnp.array(False)))
+
+    def sweep(key: Array, branch: Branch, state: _State) -> _State:
+        def propose(number: Array, position: Position) -> Position:
+            keys = jax.random.split(jax.random.fold_in(key, number), len(sites.local_conjugate))
+            for own_key, name in zip(keys, sites.local_conjugate, strict=True):
+                curvature = branch.curvatures.get(name)
+                position = _moves.propose_from_counts(own_key, density, position, name, curvature)
+            return position
+
+        position = jax.lax.fori_loop(0, _PROPOSALS, propose, state.position)
+        moved = _moves.move_documents(
+            key, density, position, names, state.tuning, ~state.is_warm, _LEAPFROG_STEPS
+        )
+        return _State(*moved, state.is_warm)
+
+    def advance(states: _State, key: Array) -> tuple[_State, Any]:
+        def step(number: Array, states: _State) -> _State:
+            return documents.each(partial(sweep, jax.random.fold_in(quick(key), number)), states)
+
+        if names:
+            states = jax.lax.fori_loop(0, thinning * jnp.where(states.is_warm[0], 1, _WARM_UP), step, states)
+        rows = documents.each(lambda _, state: read(density.trace(state.position)), states)
+        return states._replace(is_warm=jnp.ones_like(states.is_warm)), rows
+
+    first = documents.each(start)
+    return first, hoisted(advance, first, key)
+
+
+def _first_tuning(density: Augmented, branch: Branch) -> Tuning:
+    """Return the tuning that makes the guide a standard normal. A logarithm's curvature is its count."""
+    size, normal, axes = density.batch.size, branch.normal, jnp.eye(0)
+    curvatures = [
+        1 + density.placed(name, branch.point.counts[name]).reshape(size, -1)
+        for name in density.program.sites.local_conjugate
+    ]
+    if normal is not None and normal.root.ndim == 2:
+        curvatures.insert(0, normal.root**2)
+    elif normal is not None:
+        curvatures.insert(0, jnp.ones_like(normal.mode))
+        axes = jax.vmap(lambda root: solve_triangular(root, jnp.eye(len(root)), lower=True))(normal.root)
+    curvature = jnp.hstack(curvatures) if curvatures else jnp.ones((size, 1))
+    return Tuning.first(curvature)._replace(curvature=curvature, axes=axes)
+
+
+def _density(documents: Documents, values: dict[str, Any]) -> Augmented:
+    """Return the density of the documents' sites, with the global ones fixed at `values`."""
+    sites, trace = documents.density.sites, documents.trace
+    continuous = sites.local_other + sites.local_conjugate
+    kernels = dict.fromkeys(sites.observed, Kernel.OBSERVED) | dict.fromkeys(
+        sites.discrete, Kernel.ENUMERATED
+    )
+    kernels |= dict.fromkeys(continuous, Kernel.HAMILTONIAN)
+    families = {name: family for name in continuous if (family := family_of(trace[name]))}
+    axes = {name: documents_axis(trace[name]) for name in continuous + sites.discrete}
+    return Augmented(
+        documents.density.program, Kernels(kernels, {}, families, axes, 0), documents.batch, fixed=values
+    )

@@ -19,12 +19,12 @@ from cotopic.inference._posterior import Posterior
 from cotopic.inference._program import Arrays, Program, Trace, by_document
 from cotopic.models import Batch, Batches
 
-# An estimate's squared error may be this share of the posterior variance, which makes its intervals 5% too
-# short. Beyond `_UNTRUSTED`, a chain is worth fewer than four independent draws.
-_TOLERATED, _UNTRUSTED = 0.1, 0.25
+# Squared errors, in posterior variances. A chain aims at the worth of ten independent draws. No estimate is
+# trusted if it is off by more than half of a deviation.
+_AIM, _UNTRUSTED = 0.1, 0.25
 # Documents that are judged. Their mean squared error is then known to within about a fifth.
 _JUDGED = 64
-# With this, `infer` takes about 500 times as long as the variational estimate.
+# With this, `infer` takes about a fifth of a second for a document of 1,000 tokens.
 _MOST_THINNING = 16
 
 
@@ -50,11 +50,11 @@ def with_documents_judged(
     while True:
         first, second = run(thinning), run(thinning)
         errors = {name: _errors(first[name], second[name]) for name in first}
-        excess = max(of_chain for _, of_chain in errors.values()) / _TOLERATED
+        excess = max(of_chain for _, of_chain in errors.values()) / _AIM
         if excess <= 1 or thinning == _MOST_THINNING:
             break
         thinning = min(thinning * 2 ** math.ceil(math.log2(excess)), _MOST_THINNING)
-    biased = tuple(name for name, (of_guide, _) in errors.items() if of_guide > _TOLERATED)
+    biased = tuple(name for name, (of_guide, _) in errors.items() if of_guide > _UNTRUSTED)
     unmixed = [name for name, (_, of_chain) in errors.items() if of_chain > _UNTRUSTED]
     assert fit.plan is not None
     plan = replace(fit.plan, biased=biased, thinning=thinning)

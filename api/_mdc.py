@@ -45,6 +45,8 @@ class MDC(Plots, ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
         schedule: A list of `cotopic.mdc.Step`, in place of `n_clusters` and the algorithm's own schedule.
         tries: How often each random move is tried. By default 10 for "bekkerman" and "sib", and otherwise
             one for each device.
+        resamples: The number of further fits that calibrate the confidence. By default it is as many as that
+            needs. With 0, a probability says only how well half of a row's counts would predict its cluster.
         verbose: Whether to show a progress bar.
         random_state: The seed. On a CPU, equal seeds give equal results.
 
@@ -74,6 +76,7 @@ class MDC(Plots, ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
     weights: Mapping[tuple[str, str], float] | None = None
     schedule: Sequence[Step] | None = None
     tries: int | None = None
+    resamples: int | None = None
     verbose: bool = False
     random_state: Any = None
 
@@ -101,6 +104,7 @@ class MDC(Plots, ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin
             schedule=self.schedule,
             tries=self.tries,
             known_labels=known_labels,
+            resamples=self.resamples,
             verbose=self.verbose,
             checkpoint=checkpoint,
             mesh=mesh,

@@ -16,7 +16,7 @@ from experiments._harness import Row, Run, grid
 from experiments.mdc_corpora import load
 
 # The fits that are judged, and the other fits. The more that fits differ, the more of both are needed.
-N_FITS = {"r8": (5, 30), "tweets": (3, 10), "lokay-m": (10, 60)}
+N_FITS = {"r8": (5, 30), "tweets": (5, 30), "lokay-m": (10, 60)}
 
 
 def _split(corpus: str, quick: bool) -> tuple[Corpus, Corpus, int]:
@@ -61,8 +61,9 @@ def main(argv: list[str] | None = None) -> None:
     for corpus, (n_seeds, n_others) in ({"Classic3": (1, 2)} if run.quick else N_FITS).items():
         jobs += grid(corpus=[corpus], n_other_fits=[n_others], seed=range(n_seeds), quick=[run.quick])
     rows = run.jobs(quarters, jobs).drop(columns=["n_other_fits", "seed", "quick"])
-    rows["gap of one fit"] = (rows.confidence - rows.share).abs()
-    run.table("confidence", rows.groupby(["corpus", "quarter"], sort=False).mean().reset_index(), digits=2)
+    groups = rows.assign(gap=(rows.confidence - rows.share).abs()).groupby(["corpus", "quarter"], sort=False)
+    table = groups.mean().drop(columns="gap").assign(**{"largest gap of one fit": groups.gap.max()})
+    run.table("confidence", table.reset_index(), digits=2)
 
 
 if __name__ == "__main__":

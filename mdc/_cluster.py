@@ -29,6 +29,7 @@ from cotopic.mdc._levels import (
 )
 from cotopic.mdc._objective import Objective
 from cotopic.mdc._prepared import Prepared
+from cotopic.mdc._refits import Refits
 from cotopic.mdc._scaling import Scaling
 from cotopic.mdc._schedule import Step, checked_schedule
 from cotopic.mdc._shuffling import shuffled
@@ -37,9 +38,6 @@ from cotopic.runtime import Devices, PathLike, advising_on_memory, check_count, 
 
 FIRST_LEAVES = 64  # of the tree on which "auto" is chosen. They double until the count is well below them.
 MANY_CLUSTERS = 16  # From here on a list is too long to take in, so "auto" also gives parents.
-BOOTSTRAP = 1 - 1 / np.e  # the share of the elements that a bootstrap sample holds
-# The resamples hold about so many elements together. On lokay-m, 7 have half the error in confidence of 3.
-RESAMPLED, MOST_RESAMPLES = 12_000, 7
 WEIGHED = ("adaptive", "annealed")  # the algorithms that choose the edges' weights, and so can take vectors
 
 
@@ -79,9 +77,7 @@ def cluster(
 ) -> Solution:
     """Return the clusters of a graph of raw counts. The arguments are those of `cotopic.MDC` and its `fit`.
 
-    `vectors` has a dense row for each element of the first variable. `resamples` is the number of further
-    fits that calibrate the probabilities: by default one to seven. With none, a probability is no longer a
-    confidence, and says only how well half of a row's counts would predict its cluster.
+    `vectors` has a dense row for each element of the first variable.
     """
     if not isinstance(algorithm, str) or algorithm not in _ALGORITHMS:
         raise ValueError(f"algorithm must be one of {', '.join(_ALGORITHMS)}; got {algorithm!r}.")
@@ -91,6 +87,7 @@ def cluster(
     steps = None if schedule is None else checked_schedule(schedule, graph)
     n_parents, counts = _counts(n_clusters, steps, first)
     tries = check_count(tries, "tries", optional=True) or recipe.tries or devices.count
+    resamples = check_count(resamples, "resamples", minimum=0, optional=True)
     sample_rng, weights_rng, count_rng, fit_rng, summary_rng = as_generator(key).spawn(5)
 
     def planned() -> list[Step]:
@@ -121,18 +118,13 @@ def cluster(
 
     # 3. The schedule runs on all elements, and beside that on resamples, which calibrate the confidence.
     scaled, size = weighted(counts[first] if is_count(counts[first]) else FIRST_LEAVES), len(prepared.rows)
-    if resamples is None:
-        resamples = int(np.clip(round(RESAMPLED / BOOTSTRAP / size), 1, MOST_RESAMPLES))
-    last = max(place for place, step in enumerate(steps) if step.variable == first)
-    searches = [Search(fit_rng, scaled, steps, prepared.settings)]
-    for _ in range(check_count(resamples, "resamples", minimum=0)):
-        resample = fit_rng.random(size) < BOOTSTRAP
-        if not scaled.uninformed(first)[resample].all():  # A tiny table's resample can hold no counts.
-            searches.append(Search(fit_rng, scaled, steps[: last + 1], prepared.settings, resample))
-    run(searches, verbose, checkpoint)
+    search = Search(fit_rng, scaled, steps, prepared.settings)
+    refits = Refits(fit_rng, search, resamples, verbose)
+    file = run([search, *refits.first], verbose, checkpoint)
 
-    # 4. The clusters get their tree, and the elements that were not fitted join them.
-    solution = summed_up(summary_rng, searches, prepared, classes, scores.get(first, {}), n_parents)
+    # 4. The clusters get their confidence and their tree, and the elements that were not fitted join them.
+    solution = summed_up(summary_rng, search, refits, prepared, classes, scores.get(first, {}), n_parents)
+    file.discard()
     return solution if size == len(known) else extended(solution, graph, vectors, prepared)
 
 

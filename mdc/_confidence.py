@@ -1,6 +1,5 @@
 """From scores to confidence: the probability that a fit on another seed and a resample would agree."""
 
-from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -27,7 +26,7 @@ class Confidence(NamedTuple):
 
     @classmethod
     def fit(cls, scores: np.ndarray, n_fits: np.ndarray, n_agreeing: np.ndarray) -> Self:
-        """Return the confidence with the least Brier score for the counts that `agreement` gives.
+        """Return the confidence with the least Brier score for the sums of `agreement` over some fits.
 
         A cluster's stability is shrunk to the mean of all, which counts as one more fit.
         """
@@ -62,20 +61,16 @@ class Confidence(NamedTuple):
         return stable * soft + (1 - stable) / scores.shape[1]
 
 
-def agreement(labels: np.ndarray, others: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """Return for each element how many other fits held it, and how many put it in its cluster's match.
+def agreement(labels: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return for each element whether the other fit held it, and whether it put it in its cluster's match.
 
     Clusters are matched one to one, so that they share the most members.
     """
-    n_fits, n_agreeing = np.zeros((2, len(labels)))
-    for other in others:
-        shared = (memberships(labels).T @ memberships(other)).toarray()
-        ours, theirs = optimize.linear_sum_assignment(shared, maximize=True)
-        match = np.full(len(shared), -1)
-        match[ours] = theirs
-        n_fits += other != ABSENT
-        n_agreeing += other == match[labels]
-    return n_fits, n_agreeing
+    shared = (memberships(labels).T @ memberships(other)).toarray()
+    ours, theirs = optimize.linear_sum_assignment(shared, maximize=True)
+    match = np.full(len(shared), -1)
+    match[ours] = theirs
+    return other != ABSENT, other == match[labels]
 
 
 def calibrate(scores: np.ndarray, labels: np.ndarray) -> tuple[float, float]:

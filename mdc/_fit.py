@@ -81,7 +81,7 @@ def fit(
         raise ValueError(f"parallel_tries must be at least 1, got {parallel_tries!r}.")
     settings = Settings(known_labels or {}, objective, Devices.of(mesh), parallel_tries)
     search = Search(as_generator(key), graph, schedule, settings)
-    run([search], verbose, checkpoint)
+    run([search], verbose, checkpoint).discard()
     return search.clustering()
 
 
@@ -212,8 +212,11 @@ class Search:
         return step._replace(balance=self._balances[name]) if step.balance == "auto" else step
 
 
-def run(searches: Sequence[Search], verbose: bool = False, checkpoint: PathLike | None = None) -> None:
-    """Take every step of the first search, and beside it those of the others, which have no more."""
+def run(searches: Sequence[Search], verbose: bool = False, checkpoint: PathLike | None = None) -> Checkpoint:
+    """Take every step of the first search, and beside it those of the others, which have no more.
+
+    Returns the checkpoint, which the caller discards when its own work is done.
+    """
     first, devices = searches[0], searches[0].settings.devices
     named = [step._replace(move=getattr(step.move, "__name__", step.move)) for step in first.steps]
     inputs = first.graph.edges, repr((named, first.settings.objective)), first.known, first.settings.vectors
@@ -226,7 +229,7 @@ def run(searches: Sequence[Search], verbose: bool = False, checkpoint: PathLike 
             done += [search.history[-1] for search in going]
             file.keep(done)
             show(completed=place + 1, total=len(first.steps))
-    file.discard()
+    return file
 
 
 def features_of(

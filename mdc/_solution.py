@@ -1,13 +1,13 @@
 """What is kept of a finished search: its clusters, their tree and centroids, and how each element fits."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from math import isqrt
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cotopic.mdc._centroids import Centroids, Neighbour, Tables
-from cotopic.mdc._confidence import Confidence, agreement, calibrate
+from cotopic.mdc._confidence import Confidence, calibrate
 from cotopic.mdc._features import ABSENT, Features, compacted, count_clusters
 from cotopic.mdc._fit import Search
 from cotopic.mdc._graph import InteractionGraph
@@ -15,6 +15,7 @@ from cotopic.mdc._landmarks import with_vectors
 from cotopic.mdc._objective import memberships
 from cotopic.mdc._prepared import Prepared
 from cotopic.mdc._profiles import Profiles, sample
+from cotopic.mdc._refits import Refits
 from cotopic.mdc._schedule import Step
 from cotopic.mdc._step import size_weight
 from cotopic.mdc._tree import Tree
@@ -57,14 +58,14 @@ class Solution(NamedTuple):
 
 def summed_up(
     rng: np.random.Generator,
-    searches: Sequence[Search],
+    search: Search,
+    refits: Refits,
     prepared: Prepared,
     classes: np.ndarray,
     scores: dict[int, float],
     n_parents: int | None,
 ) -> Solution:
-    """Return the solution of the first search. The others calibrate its confidence."""
-    search, *others = searches
+    """Return the solution of a finished search. The refits calibrate its confidence."""
     result, graph, objective = search.clustering(prepared.copies), search.graph, search.settings.objective
     edges = graph.edges_of(first := graph.variables[0])
     labels, total_weight = result.labels[first], sum(edge.weight for edge in edges)
@@ -84,7 +85,7 @@ def summed_up(
 
     informed = features.mass() > 0
     free = informed & (search.known[first] == ABSENT)
-    confidence = _confidence(rng, features, profiles, labels, free, [other.labels[first] for other in others])
+    confidence = _confidence(rng, features, profiles, labels, free, refits)
     sizes = np.bincount(labels, prepared.copies).astype(int)
     centroids = Centroids(neighbours, profiles, sizes, confidence, prepared.landmarks)
     typicality = np.where(informed, centroids.typicality(features, labels, are_members=True), np.nan)
@@ -150,13 +151,11 @@ def _confidence(
     profiles: Profiles,
     labels: np.ndarray,
     free: np.ndarray,
-    others: Sequence[np.ndarray],
+    refits: Refits,
 ) -> Confidence:
-    """Return the confidence that predicts how often the `others` agree or, with none, half of a row does."""
-    n_fits, n_agreeing = agreement(labels, others)
-    if len(profiles.sizes) > 1 and len(rows := sample(rng, free & (n_fits > 0))):
-        scores = profiles.scores(features.take(rows), labels[rows])
-        return Confidence.fit(scores, n_fits[rows], n_agreeing[rows])
+    """Return the confidence that predicts how often the refits agree or, with none, half of a row does."""
+    if len(profiles.sizes) > 1 and refits.first and len(rows := sample(rng, free)):
+        return refits.confidence(profiles.scores(features.take(rows), labels[rows]), labels, rows)
     inverse_temperature = 0.0
     if len(rows := sample(rng, features.mass() > 0)):
         # Whole rows would seem infallible, because they chose the clusters.

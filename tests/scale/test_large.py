@@ -12,7 +12,7 @@ import cotopic
 from cotopic import inference, mdc, models
 from cotopic.corpus import _rows, _spool
 from cotopic.inference import _driver, _start
-from cotopic.mdc import _cluster, _fit
+from cotopic.mdc import _fit
 from cotopic.models._batches import Batches
 from cotopic.runtime import _checkpoint
 from tests.mdc.planted import matrix
@@ -99,9 +99,9 @@ def test_mdcs_tables_grow_in_step_with_the_elements(preset, monkeypatch):
 
 def test_a_killed_clustering_resumes_to_the_same_result(tmp_path, monkeypatch):
     X, file, run_step, ran = matrix(inside=0.4)[0], tmp_path / "mdc.checkpoint", _fit.run_step, []
-    model = cotopic.MDC(4, random_state=0)
+    model = cotopic.MDC(4, resamples=3, random_state=0)
     whole = {name: labels.copy() for name, labels in model.fit(X).clusters_.items()}
-    levels, schedule, n_fits = model.levels_, model.schedule_, 1 + _cluster.MOST_RESAMPLES
+    levels, schedule, n_fits = model.levels_, model.schedule_, 1 + model.resamples
 
     def dying_once(*args):
         ran.append(args[3])

@@ -6,6 +6,7 @@ conjugate site from the counts that it expects, and then makes a Hamiltonian mov
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -17,7 +18,6 @@ from jaxtyping import Array
 
 from cotopic.inference import _moves
 from cotopic.inference._augmented import Augmented, Position
-from cotopic.inference._conjugate import family_of
 from cotopic.inference._hamiltonian import Tuning
 from cotopic.inference._kernels import Kernel, Kernels
 from cotopic.inference._local import Branch, Documents
@@ -30,8 +30,10 @@ from cotopic.inference._tracing import hoisted
 _LEAPFROG_STEPS = 24
 # Proposals of each conjugate site in a sweep. On 40 topics, 2 give three quarters of these effective draws.
 _PROPOSALS = 4
-# A mean is over this many draws, which follow a warm-up of the length of the second number.
-AVERAGED, _WARM_UP = 64, 24
+# The draws in a mean. Each costs little beside its sweeps, and `thinning` makes them worth enough.
+AVERAGED = 64
+# The length of the warm-up, in draws. The first metric's weight has then fallen below a thousandth.
+_WARM_UP = 24
 
 
 class _State(NamedTuple):
@@ -134,15 +136,15 @@ def _first_tuning(density: Augmented, branch: Branch) -> Tuning:
 
 
 def _density(documents: Documents, values: dict[str, Any]) -> Augmented:
-    """Return the density of the documents' sites, with the global ones fixed at `values`."""
-    sites, trace = documents.density.sites, documents.trace
-    continuous = sites.local_other + sites.local_conjugate
-    kernels = dict.fromkeys(sites.observed, Kernel.OBSERVED) | dict.fromkeys(
-        sites.discrete, Kernel.ENUMERATED
-    )
-    kernels |= dict.fromkeys(continuous, Kernel.HAMILTONIAN)
-    families = {name: family for name in continuous if (family := family_of(trace[name]))}
-    axes = {name: documents_axis(trace[name]) for name in continuous + sites.discrete}
-    return Augmented(
-        documents.density.program, Kernels(kernels, {}, families, axes, 0), documents.batch, fixed=values
-    )
+    """Return the density of the documents' sites, with the global ones fixed at `values`.
+
+    It has no term for a site that is only predicted, or that the documents were solved without.
+    """
+    program, sites = documents.density.program, documents.density.sites
+    kernels = {name: Kernel.OBSERVED for name in sites.observed if name not in documents.density.without}
+    kernels |= dict.fromkeys(sites.discrete, Kernel.ENUMERATED)
+    kernels |= dict.fromkeys(sites.local_other + sites.local_conjugate, Kernel.HAMILTONIAN)
+    program = replace(program, reaches={name: some & set(kernels) for name, some in program.reaches.items()})
+    families = {name: program.families[name] for name in sites.local_conjugate}
+    axes = {name: documents_axis(documents.trace[name]) for name in program.layouts if name not in values}
+    return Augmented(program, Kernels(kernels, {}, families, axes, 0), documents.batch, fixed=values)

@@ -1,17 +1,19 @@
 """Whether a fit's documents need their chain, and how long it must be, judged on a sample of them.
 
-The variational estimate of a document is quick, and is right unless several sites can explain the same words.
+The variational estimate of a document is quick, and is good unless several sites can explain the same words.
 The program's structure does not show that, for it depends on the fitted topics and priors. So it is measured.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array
+from jaxtyping import Array, Float
 
 from cotopic.inference import _document_chain
 from cotopic.inference._natural import NaturalGradient
@@ -27,49 +29,58 @@ _JUDGED = 64
 # With this, `infer` takes about a fifth of a second for a document of 1,000 tokens.
 _MOST_THINNING = 16
 
+Moments = Float[np.ndarray, "docs 2 entries"]
 
-def _has_layers(program: Program) -> bool:
-    """Return whether a document has more than one vector of continuous unknowns."""
-    shapes = [program.layouts[name].shape for name in _continuous(program)]
-    return len(shapes) > 1 or any(len(shape) > 2 for shape in shapes)
+
+class _Errors(NamedTuple):
+    """The squared errors of two estimates of a site, in posterior variances."""
+
+    of_guide: float
+    of_chain: float
+
+    @classmethod
+    def of(cls, first: Moments, second: Moments) -> "_Errors":
+        """Return the errors that two chains show. Their own errors drop out of the product of their offsets.
+
+        A chain is judged in each document by itself, so that one far draw from a heavy tail cannot decide.
+        """
+        offsets, squares = np.stack([first, second]).astype(np.float64).transpose(2, 0, 1, 3)
+        of_guide, of_chain = (offsets[0] * offsets[1]).mean(1), offsets.var(0, ddof=1).mean(1)
+        variances = np.maximum(squares.mean((0, 2)) - of_guide, 1e-30)
+        return cls(of_guide.mean() / variances.mean(), np.mean(of_chain / variances))
 
 
 def with_documents_judged(
     key: Array, fit: Posterior, program: Program, batches: Batches
 ) -> tuple[Posterior, list[str]]:
-    """Return the fit with a plan for its documents' chain, and the sites on which that chain does not mix."""
+    """Return the fit with a plan for its documents' chain, and the sites on which that chain does not mix.
 
-    def run(thinning: int) -> dict[str, np.ndarray]:
-        return fit._rows(_moments, sample, lambda _: (rng.integers(2**31), thinning))
-
-    if not _has_layers(program):
+    New documents may lack their responses, so a program that has any is also judged on the words alone.
+    """
+    shapes = [program.layouts[name].shape for name in _continuous(program)]
+    if len(shapes) < 2 and all(len(shape) <= 2 for shape in shapes):  # one vector in each document
         return fit, []
     rng = np.random.default_rng(jax.random.key_data(key).tolist())
     rows = np.sort(rng.choice(batches.n_documents, min(_JUDGED, batches.n_documents), replace=False))
-    sample, thinning = Batches({name: cells[rows] for name, cells in batches.columns.items()}, whole=True), 1
+    sample = Batches({name: cells[rows] for name, cells in batches.columns.items()}, whole=True)
+
+    def errors(moments: Callable[..., Arrays], thinning: int) -> list[tuple[str, _Errors]]:
+        first, second = (fit._rows(moments, sample, lambda _: (rng.integers(2**31), thinning)) for _ in "12")
+        return [(name, _Errors.of(first[name], second[name])) for name in first]
+
+    cases: list[Callable[..., Arrays]] = [_moments, _moments_of_words] if _responses(program) else [_moments]
+    thinning = 1
     while True:
-        first, second = run(thinning), run(thinning)
-        errors = {name: _errors(first[name], second[name]) for name in first}
-        excess = max(of_chain for _, of_chain in errors.values()) / _AIM
+        found = [each for moments in cases for each in errors(moments, thinning)]
+        excess = max(error.of_chain for _, error in found) / _AIM
         if excess <= 1 or thinning == _MOST_THINNING:
             break
         thinning = min(thinning * 2 ** math.ceil(math.log2(excess)), _MOST_THINNING)
-    biased = tuple(name for name, (of_guide, _) in errors.items() if of_guide > _UNTRUSTED)
-    unmixed = [name for name, (_, of_chain) in errors.items() if of_chain > _UNTRUSTED]
+    biased = tuple(sorted({name for name, error in found if error.of_guide > _UNTRUSTED}))
+    unmixed = sorted({name for name, error in found if error.of_chain > _UNTRUSTED})
     assert fit.plan is not None
     plan = replace(fit.plan, biased=biased, thinning=thinning)
     return replace(fit, plan=plan, converged=fit.converged and not unmixed), unmixed
-
-
-def _errors(first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
-    """Return the squared errors of the variational estimate and of a chain's mean, in posterior variances.
-
-    The two chains are independent, so their own errors drop out of the product of their offsets.
-    """
-    offsets, squares = np.stack([first, second]).astype(np.float64).transpose(2, 0, 1, 3)
-    of_guide = (offsets[0] * offsets[1]).mean()
-    variance = max(squares.mean() - of_guide, 1e-30)
-    return of_guide / variance, offsets.var(axis=0, ddof=1).mean() / variance
 
 
 def _moments(
@@ -79,8 +90,9 @@ def _moments(
     batch: Batch,
     chain: tuple[Array, Array],
     *_: Any,
+    has_responses: bool = True,
 ) -> Arrays:
-    """Return documents x 2 x entries: each site's mean offset from the variational estimate, and square."""
+    """Return each site's mean offset from its variational estimate in a chain, and its mean square."""
 
     def latent(trace: Trace) -> Arrays:
         sites = (trace[name] for name in _continuous(method.program))
@@ -90,13 +102,23 @@ def _moments(
         found = jax.tree.map(jnp.subtract, latent(trace), centres)
         return {name: jnp.stack([offset, offset**2], axis=1) for name, offset in found.items()}
 
-    documents, (seed, thinning) = method.solved(values, batch), chain
+    documents = method.solved(values, batch, () if has_responses else _responses(method.program))
     centres = documents.averaged(
         lambda branch: latent(method.density.trace(method.reported(documents, branch), batch))
     )
+    seed, thinning = chain
     means = _document_chain.means(jax.random.key(seed), documents, values, offsets, thinning)
     return {name: jnp.einsum("bd,bd...->d...", documents.weights, mean) for name, mean in means.items()}
 
 
+_moments_of_words = partial(_moments, has_responses=False)
+
+
 def _continuous(program: Program) -> tuple[str, ...]:
     return program.sites.local_conjugate + program.sites.local_other
+
+
+def _responses(program: Program) -> tuple[str, ...]:
+    """Return the sites, other than the words, that observe a column and tell of a document's own sites."""
+    reached = frozenset().union(*(program.reaches[name] for name in _continuous(program)))
+    return tuple(sorted(reached.intersection(program.observes).difference(program.words)))

@@ -5,7 +5,7 @@ space, and is moved, with the program's parameters, by an optax optimiser.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -295,9 +295,9 @@ class NaturalGradient:
         """Return `read` of a draw of the local sites for each key."""
         return _document_chain.draws(keys, self.solved(values, batch), values, read, self.thinning)
 
-    def solved(self, values: dict[str, Any], batch: Batch) -> Documents:
-        """Return the documents' variational solutions, with the global sites at these values."""
-        return Documents(self.density, self.at(values, batch), batch, FINAL_UPDATES)
+    def solved(self, values: dict[str, Any], batch: Batch, without: tuple[str, ...] = ()) -> Documents:
+        """Return the documents' variational solutions at `values`, ignoring the observed sites `without`."""
+        return Documents(replace(self.density, without=without), self.at(values, batch), batch, FINAL_UPDATES)
 
     def reported(self, documents: Documents, branch: Branch) -> Point:
         """Return the point that is given to users: the local conjugate sites at their means, by default."""

@@ -13,8 +13,7 @@ from scipy import linalg, optimize
 
 from cotopic.inference._conjugate import GUIDES
 from cotopic.inference._density import Density, Point, over_the_batch, summed
-from cotopic.inference._local import Documents
-from cotopic.inference._natural import FINAL_UPDATES, NaturalGradient
+from cotopic.inference._natural import NaturalGradient
 from cotopic.inference._posterior import Posterior
 from cotopic.inference._program import Arrays, run, to_support
 from cotopic.inference._survey import survey
@@ -95,9 +94,7 @@ def _solved(posterior: Posterior, batch: Batch, without: tuple[str, ...]) -> tup
     method = NaturalGradient(program, guide, reports_plug_in=posterior._reports_plug_in)
 
     def solve(values: dict[str, Any], batch: Batch) -> Point:
-        documents = Documents(
-            Density(program, guide, without), method.at(values, batch), batch, FINAL_UPDATES
-        )
+        documents = method.solved(values, batch, without)
         return jax.tree.map(
             lambda leaf: leaf[0], documents.each(lambda branch: method.reported(documents, branch))
         )

@@ -68,3 +68,24 @@ def test_so_do_those_of_a_second_dirichlet_layer():
     first, second = (rng.dirichlet(prior, len(upper)) for prior in priors)
     exact = special.softmax(np.log((upper * first + (1 - upper) * second) @ TOPICS) @ counts[0]).cumsum()
     assert stats.kstest(found.ravel(), partial(np.interp, xp=upper[:, 0], fp=exact)).statistic < 0.03
+
+
+@pytest.mark.exhaustive
+def test_a_response_that_is_absent_does_not_move_the_draws():
+    def measured(batch):
+        with plate("documents", batch.size):
+            weights = sample("weights", dist.Dirichlet(jnp.full(2, 0.7)))
+            sample(
+                "words", models.Words(weights, jnp.asarray(TOPICS), batch.counts.lengths), obs=batch.counts
+            )
+            models.observe("y", dist.Laplace(weights[:, 0] ** 2, 0.05), batch.get("y"))
+
+    key, counts = jax.random.key(0), np.tile(COUNTS[0], (60, 1))
+    found, wanted = (
+        inference.fit(key, model, data).sample(key, 200, counts, sites="weights")["weights"][..., 0].ravel()
+        for model, data in [
+            (measured, {"counts": COUNTS, "y": np.ones(3)}),
+            (partial(program, spelling=""), COUNTS),
+        ]
+    )
+    assert stats.ks_2samp(found, wanted).statistic < 0.03

@@ -110,6 +110,34 @@ def test_the_choice_outlasts_more_documents_and_holds_for_any_method():
 
 
 @pytest.mark.exhaustive
+def test_a_site_that_only_a_response_determines_is_sampled_when_that_is_absent():
+    def measured(batch):
+        with plate("documents", batch.size):
+            share = sample("judged", dist.Beta(1.0, 2.0))
+            weights = share[:, None] * COMMON + (1 - share[:, None]) * sample(
+                "own", dist.Dirichlet(jnp.full(4, 0.2))
+            )
+            sample(
+                "words", models.Words(weights, jnp.asarray(TOPICS), batch.counts.lengths), obs=batch.counts
+            )
+            models.observe("y", dist.Normal(share, 0.03), batch.get("y"))
+
+    counts, shares = documents(background, 40), from_prior(background, 64, 1)[0][:, 0]
+    posterior = inference.fit(KEY, measured, {"counts": counts, "y": shares})
+    assert error(posterior, counts, *exact(background, counts, counts)[:2]) < 0.15
+
+
+@pytest.mark.exhaustive
+def test_a_heavy_tail_and_a_dirichlet_without_counts_draw_no_warning():
+    def weights():
+        scale = sample("judged", dist.HalfCauchy(1.0))[:, None]
+        shares = sample("shares", dist.Dirichlet(jnp.ones(4)), infer={"update": "gradient"})
+        return jax.nn.softmax(scale * jnp.log(shares))
+
+    assert inference.fit(KEY, partial(program, weights=weights), documents(funnel, 40)).converged
+
+
+@pytest.mark.exhaustive
 def test_a_site_that_does_not_mix_is_named(monkeypatch):
     monkeypatch.setattr(_document_errors, "_MOST_THINNING", 1)
     with pytest.warns(inference.ConvergenceWarning, match="does not mix on the site .*'judged'"):

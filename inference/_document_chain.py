@@ -23,7 +23,7 @@ from cotopic.inference._kernels import Kernel, Kernels
 from cotopic.inference._local import Branch, Documents
 from cotopic.inference._program import Arrays, Trace, documents_axis, floats
 from cotopic.inference._random import quick
-from cotopic.inference._tracing import hoisted
+from cotopic.inference._tracing import scan
 
 # The target stays still, so a trajectory can be long enough to follow a ridge between two sites. In pachinko
 # allocation, 16 to 32 steps give twice the effective draws a second that 6 do.
@@ -42,81 +42,73 @@ class _State(NamedTuple):
     is_warm: Array
 
 
-def draws(
-    keys: Array, documents: Documents, values: dict[str, Any], read: Callable[[Trace], Arrays], thinning: int
-) -> Arrays:
-    """Return `read` of the program's trace for each key, with `thinning` sweeps between two draws."""
+class DocumentChain:
+    """The chains of a batch's documents at the global `values`, one for each of their branches.
 
-    def keep(key: Array, rows: Arrays) -> Arrays:
-        chosen = jax.random.categorical(key, jnp.log(documents.weights), axis=0)
-        return {name: each[chosen, jnp.arange(documents.batch.size)] for name, each in rows.items()}
+    A draw is what `read` takes from the program's trace after `thinning` more sweeps.
+    """
 
-    def draw(states: _State, key: Array) -> tuple[_State, Arrays]:
-        states, rows = advance(states, key)
-        return states, keep(jax.random.fold_in(key, 1), rows)
+    def __init__(
+        self, documents: Documents, values: dict[str, Any], read: Callable[[Trace], Any], thinning: ArrayLike
+    ) -> None:
+        self._documents, self._read, self._thinning = documents, read, thinning
+        self._density, self._sites = _density(documents, values), documents.density.sites
+        self._names = [*self._sites.local_other, *self._sites.local_conjugate]
+        self._first = documents.each(self._start)
 
-    first, advance = _chain(keys[0], documents, values, read, thinning)
-    return jax.lax.scan(draw, first, keys)[1]
+    def draws(self, keys: Array) -> Arrays:
+        """Return a draw for each key, with each document's branch chosen by its weight."""
+        weights, rows = self._documents.weights, jnp.arange(self._documents.batch.size)
 
+        def draw(states: _State, key: Array) -> tuple[_State, Arrays]:
+            states, drawn = self._next_draw(states, key)
+            chosen = jax.random.categorical(jax.random.fold_in(key, 1), jnp.log(weights), axis=0)
+            return states, {name: each[chosen, rows] for name, each in drawn.items()}
 
-def means(
-    key: Array,
-    documents: Documents,
-    values: dict[str, Any],
-    read: Callable[[Trace], Any],
-    thinning: ArrayLike,
-) -> Any:
-    """Return the mean of `read` over `AVERAGED` draws, with a first axis for the documents' branches."""
+        return scan(draw, self._first, keys)[1]
 
-    def add(carry: tuple[_State, Any], key: Array) -> tuple[tuple[_State, Any], None]:
-        states, rows = advance(carry[0], key)
-        return (states, jax.tree.map(lambda mean, new: mean + new / AVERAGED, carry[1], rows)), None
+    def means(self, key: Array) -> Any:
+        """Return the mean of `AVERAGED` draws, with a first axis for the branches."""
 
-    first, advance = _chain(key, documents, values, read, thinning)
-    zeros = jax.tree.map(lambda rows: jnp.zeros(rows.shape), jax.eval_shape(advance, first, key)[1])
-    return jax.lax.scan(add, (first, zeros), jax.random.split(key, AVERAGED))[0][1]
+        def add(carry: tuple[_State, Any], key: Array) -> tuple[tuple[_State, Any], None]:
+            states, drawn = self._next_draw(carry[0], key)
+            return (states, jax.tree.map(lambda mean, new: mean + new / AVERAGED, carry[1], drawn)), None
 
+        zeros = jax.tree.map(lambda rows: jnp.zeros(rows.shape), jax.eval_shape(self._drawn, self._first))
+        return scan(add, (self._first, zeros), jax.random.split(key, AVERAGED))[0][1]
 
-def _chain(
-    key: Array,
-    documents: Documents,
-    values: dict[str, Any],
-    read: Callable[[Trace], Any],
-    thinning: ArrayLike,
-) -> tuple[_State, Callable[..., Any]]:
-    """Return each branch's first state, and the function that gives the next ones with what `read` takes."""
-    density, sites = _density(documents, values), documents.density.sites
-    names = [*sites.local_other, *sites.local_conjugate]
-
-    def start(branch: Branch) -> _State:
+    def _start(self, branch: Branch) -> _State:
+        documents, density = self._documents, self._density
         centre = documents.density.trace(documents.shared.joined(branch.point), documents.batch)
         return floats(_State(density.position_of(centre), _first_tuning(density, branch), jnp.array(False)))
 
-    def sweep(key: Array, branch: Branch, state: _State) -> _State:
+    def _next_draw(self, states: _State, key: Array) -> tuple[_State, Any]:
+        def step(number: Array, states: _State) -> _State:
+            return self._documents.each(partial(self._sweep, jax.random.fold_in(quick(key), number)), states)
+
+        if self._names:  # A document may have only discrete sites.
+            n_sweeps = self._thinning * jnp.where(states.is_warm[0], 1, _WARM_UP)
+            states = jax.lax.fori_loop(0, n_sweeps, step, states)
+        return states._replace(is_warm=jnp.ones_like(states.is_warm)), self._drawn(states)
+
+    def _drawn(self, states: _State) -> Any:
+        return self._documents.each(lambda _, state: self._read(self._density.trace(state.position)), states)
+
+    def _sweep(self, key: Array, branch: Branch, state: _State) -> _State:
+        density, conjugate = self._density, self._sites.local_conjugate
+
         def propose(number: Array, position: Position) -> Position:
-            keys = jax.random.split(jax.random.fold_in(key, number), len(sites.local_conjugate))
-            for own_key, name in zip(keys, sites.local_conjugate, strict=True):
+            keys = jax.random.split(jax.random.fold_in(key, number), len(conjugate))
+            for own_key, name in zip(keys, conjugate, strict=True):
                 curvature = branch.curvatures.get(name)
                 position = _moves.propose_from_counts(own_key, density, position, name, curvature)
             return position
 
         position = jax.lax.fori_loop(0, _PROPOSALS, propose, state.position)
-        moved = _moves.move_documents(
-            key, density, position, names, state.tuning, ~state.is_warm, _LEAPFROG_STEPS
+        position, tuning = _moves.move_documents(
+            key, density, position, self._names, state.tuning, ~state.is_warm, _LEAPFROG_STEPS
         )
-        return _State(*moved, state.is_warm)
-
-    def advance(states: _State, key: Array) -> tuple[_State, Any]:
-        def step(number: Array, states: _State) -> _State:
-            return documents.each(partial(sweep, jax.random.fold_in(quick(key), number)), states)
-
-        if names:
-            states = jax.lax.fori_loop(0, thinning * jnp.where(states.is_warm[0], 1, _WARM_UP), step, states)
-        rows = documents.each(lambda _, state: read(density.trace(state.position)), states)
-        return states._replace(is_warm=jnp.ones_like(states.is_warm)), rows
-
-    first = documents.each(start)
-    return first, hoisted(advance, first, key)
+        return _State(position, tuning, state.is_warm)
 
 
 def _first_tuning(density: Augmented, branch: Branch) -> Tuning:

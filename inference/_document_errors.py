@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from cotopic.inference import _document_chain
+from cotopic.inference._document_chain import DocumentChain
 from cotopic.inference._natural import NaturalGradient
 from cotopic.inference._posterior import Posterior
 from cotopic.inference._program import Arrays, Program, Trace, by_document
@@ -107,7 +107,7 @@ def _moments(
         lambda branch: latent(method.density.trace(method.reported(documents, branch), batch))
     )
     seed, thinning = chain
-    means = _document_chain.means(jax.random.key(seed), documents, values, offsets, thinning)
+    means = DocumentChain(documents, values, offsets, thinning).means(jax.random.key(seed))
     return {name: jnp.einsum("bd,bd...->d...", documents.weights, mean) for name, mean in means.items()}
 
 

@@ -81,6 +81,6 @@ class Plan:
         if self.biased:
             names, sweeps = ", ".join(map(repr, self.biased)), AVERAGED * self.thinning
             lines.append(
-                f"`infer` samples {sweeps:,} sweeps, since the variational estimate of {names} is biased."
+                f"`infer` samples {sweeps:,} sweeps, since variational estimates are biased for {names}."
             )
         return "\n".join(lines)

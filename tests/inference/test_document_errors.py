@@ -12,6 +12,7 @@ import pytest
 from numpyro import plate, sample
 from scipy import special
 
+import cotopic
 from cotopic import inference, models
 from cotopic.inference import _document_errors
 
@@ -97,13 +98,16 @@ def test_sites_that_the_words_tell_apart_keep_the_quick_estimate():
 
 
 @pytest.mark.exhaustive
-def test_the_choice_outlasts_more_documents_and_holds_for_any_method():
+def test_the_choice_outlasts_a_save_and_more_documents_and_holds_for_any_method(tmp_path):
     def learning(batch):
         centre = sample("centre", dist.Normal(0.0, 0.1))
         program(batch, lambda: jax.nn.softmax(jnp.log(funnel()) + centre * jnp.arange(4)))
 
     counts = documents(funnel, 40)
     posterior = inference.fit(KEY, learning, counts)
+    cotopic.save(posterior, tmp_path / "fit")
+    loaded = cotopic.load(tmp_path / "fit", model=learning)
+    np.testing.assert_equal(loaded.infer(counts), posterior.infer(counts))
     assert inference.partial_fit(KEY, posterior, counts).plan.biased == posterior.plan.biased != ()
     sampled = inference.fit(KEY, learning, counts, method=inference.Sampler)
     assert error(sampled, counts, *exact(funnel, counts, counts)[:2]) < 0.15

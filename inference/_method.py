@@ -132,7 +132,8 @@ class Method(Protocol):
 
 def leaves_documents(method: Any) -> bool:
     """Return whether a method solves and draws new documents in the default way."""
-    return all(getattr(type(method), name) is getattr(Method, name) for name in ("infer", "draw_documents"))
+    names = "infer", "draw_documents"
+    return all(getattr(type(method), name, None) is getattr(Method, name) for name in names)
 
 
 def moments_of(draw: Callable[[Array], Values], key: Array, points: tuple[str, ...]) -> tuple[Values, Arrays]:

@@ -86,7 +86,7 @@ def refit(key: Array, posterior: Posterior, data: Any, sites: Sequence[str] = ("
 
 
 def _solved(posterior: Posterior, batch: Batch, without: tuple[str, ...]) -> tuple[Density, Point]:
-    """Return the density, and the point that `infer` reports when it has not seen the sites `without`."""
+    """Return the density, and the variational estimate that has not seen the sites `without`."""
     program = survey(posterior.model, batch, posterior._sites, is_guided=True)
     if names := program.sites.discrete:
         raise ValueError(f"The site {names[0]!r} is discrete, and a refit takes one value for each document.")

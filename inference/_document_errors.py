@@ -21,8 +21,8 @@ from cotopic.inference._posterior import Posterior
 from cotopic.inference._program import Arrays, Program, Trace, by_document
 from cotopic.models import Batch, Batches
 
-# Squared errors, in posterior variances. A chain aims at the worth of ten independent draws. No estimate is
-# trusted if it is off by more than half of a deviation.
+# Squared errors, in posterior variances. A chain aims at the worth of ten independent draws. A judged site's
+# estimate is not trusted if it is off by more than half of a deviation.
 _AIM, _UNTRUSTED = 0.1, 0.25
 # Documents that are judged. Their mean squared error is then known to within about a fifth.
 _JUDGED = 64

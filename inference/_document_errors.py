@@ -65,7 +65,8 @@ def with_documents_judged(
     sample = Batches({name: cells[rows] for name, cells in batches.columns.items()}, whole=True)
 
     def errors(moments: Callable[..., Arrays], thinning: int) -> list[tuple[str, _Errors]]:
-        first, second = (fit._rows(moments, sample, lambda _: (rng.integers(2**31), thinning)) for _ in "12")
+        run = partial(fit._rows, moments, sample, lambda _: (rng.integers(2**31), thinning))
+        first, second = run(), run()
         return [(name, _Errors.of(first[name], second[name])) for name in first]
 
     cases: list[Callable[..., Arrays]] = [_moments, _moments_of_words] if _responses(program) else [_moments]
@@ -108,7 +109,7 @@ def _moments(
     )
     seed, thinning = chain
     means = DocumentChain(documents, values, offsets, thinning).means(jax.random.key(seed))
-    return {name: jnp.einsum("bd,bd...->d...", documents.weights, mean) for name, mean in means.items()}
+    return documents.averaged(lambda _, of_branch: of_branch, means)
 
 
 _moments_of_words = partial(_moments, has_responses=False)

@@ -29,9 +29,8 @@ class Tuning(NamedTuple):
     curvature: Float[Array, "*rows dims"]
     log_step: Float[Array, "*rows"]
     updates: Float[Array, ""]
-    axes: Float[
-        Array, "*own some some"
-    ]  # of the rows' first coordinates: shared and learned, or each row's own
+    # Of the rows' first coordinates. They are shared and learned, or each row has its own, which stay fixed.
+    axes: Float[Array, "*own some some"]
 
     @classmethod
     def first(cls, at: Array, n_correlated: int = 0) -> Self:

@@ -78,14 +78,14 @@ class Documents:
         only = jax.tree.map(lambda leaf: leaf[0], more)
         return jax.tree.map(lambda leaf: leaf[None], function(self._branches, *only))
 
-    def averaged(self, function: Callable[[Branch], Any]) -> Any:
-        """Return the mean over the branches of arrays that have a row for each document."""
+    def averaged(self, function: Callable[..., Any], *more: Any) -> Any:
+        """Return the mean of `each` over the branches, for arrays that have a row for each document."""
 
         def mean(rows: Array) -> Array:
             weights = self.weights.reshape(*self.weights.shape, *[1] * (rows.ndim - 2))
             return jnp.where(weights > 0, weights * rows, 0).sum(0) if self._sites.discrete else rows[0]
 
-        return jax.tree.map(mean, self.each(function))
+        return jax.tree.map(mean, self.each(function, *more))
 
     def draws(
         self, key: Array, shared: Point, branch: Branch, n: int, names: Collection[str]

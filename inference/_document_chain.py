@@ -18,12 +18,13 @@ from jaxtyping import Array
 
 from cotopic.inference import _moves
 from cotopic.inference._augmented import Augmented, Position
+from cotopic.inference._document_gibbs import GibbsChain, lone_dirichlet
 from cotopic.inference._hamiltonian import Tuning
 from cotopic.inference._kernels import Kernel, Kernels
 from cotopic.inference._local import Branch, Documents
-from cotopic.inference._program import Arrays, Trace, documents_axis, floats
+from cotopic.inference._program import Arrays, Program, Trace, documents_axis, floats
 from cotopic.inference._random import quick
-from cotopic.inference._tracing import scan
+from cotopic.inference._tracing import chain_mean, scan
 
 # The target stays still, so a trajectory can be long enough to follow a ridge between two sites. In pachinko
 # allocation, 16 to 32 steps give twice the effective draws a second that 6 do.
@@ -45,54 +46,59 @@ class _State(NamedTuple):
 class DocumentChain:
     """The chains of a batch's documents at the global `values`, one for each of their branches.
 
-    A draw is what `read` takes from the program's trace after `thinning` more sweeps.
+    A draw is what a function `read` takes from the program's trace after `thinning` more sweeps.
     """
 
-    def __init__(
-        self, documents: Documents, values: dict[str, Any], read: Callable[[Trace], Any], thinning: ArrayLike
-    ) -> None:
-        self._documents, self._read, self._thinning = documents, read, thinning
+    def __init__(self, documents: Documents, values: dict[str, Any], thinning: ArrayLike) -> None:
+        self._documents, self._thinning = documents, thinning
         self._density, self._sites = _density(documents, values), documents.density.sites
         self._names = [*self._sites.local_other, *self._sites.local_conjugate]
         self._first = documents.each(self._start)
 
-    def draws(self, keys: Array) -> Arrays:
+    def draws(self, keys: Array, read: Callable[[Trace], Arrays]) -> Arrays:
         """Return a draw for each key, with each document's branch chosen by its weight."""
         weights, rows = self._documents.weights, jnp.arange(self._documents.batch.size)
 
         def draw(states: _State, key: Array) -> tuple[_State, Arrays]:
-            states, drawn = self._next_draw(states, key)
+            drawn = self._drawn(states := self._moved(states, key), read)
             chosen = jax.random.categorical(jax.random.fold_in(key, 1), jnp.log(weights), axis=0)
             return states, {name: each[chosen, rows] for name, each in drawn.items()}
 
         return scan(draw, self._first, keys)[1]
 
-    def means(self, key: Array) -> Any:
-        """Return the mean of `AVERAGED` draws, with a first axis for the branches."""
+    def means(self, key: Array, read: Callable[[Trace], Any], n_draws: int, is_linear: bool) -> Any:
+        """Return the mean of `read` over the draws, with a first axis for the branches.
 
-        def add(carry: tuple[_State, Any], key: Array) -> tuple[tuple[_State, Any], None]:
-            states, drawn = self._next_draw(carry[0], key)
-            return (states, jax.tree.map(lambda mean, new: mean + new / AVERAGED, carry[1], drawn)), None
-
-        zeros = jax.tree.map(lambda rows: jnp.zeros(rows.shape), jax.eval_shape(self._drawn, self._first))
-        return scan(add, (self._first, zeros), jax.random.split(key, AVERAGED))[0][1]
+        If it `is_linear` in the `_mixing_site`, that site is read at its mean given the counts that a draw
+        expects (Rao-Blackwellisation). A sparse prior's draws nearly all leave out an unused topic.
+        """
+        site = _mixing_site(self._density.program) if is_linear else None
+        drawn = partial(self._drawn, read=read, at_mean=site)
+        return chain_mean(self._moved, drawn, self._first, jax.random.split(key, n_draws))
 
     def _start(self, branch: Branch) -> _State:
         documents, density = self._documents, self._density
         centre = documents.density.trace(documents.shared.joined(branch.point), documents.batch)
         return floats(_State(density.position_of(centre), _first_tuning(density, branch), jnp.array(False)))
 
-    def _next_draw(self, states: _State, key: Array) -> tuple[_State, Any]:
+    def _moved(self, states: _State, key: Array) -> _State:
         def step(number: Array, states: _State) -> _State:
             return self._documents.each(partial(self._sweep, jax.random.fold_in(quick(key), number)), states)
 
         if self._names:  # A document may have only discrete sites.
             n_sweeps = self._thinning * jnp.where(states.is_warm[0], 1, _WARM_UP)
             states = jax.lax.fori_loop(0, n_sweeps, step, states)
-        return states._replace(is_warm=jnp.ones_like(states.is_warm)), self._drawn(states)
+        return states._replace(is_warm=jnp.ones_like(states.is_warm))
 
-    def _drawn(self, states: _State) -> Any:
-        return self._documents.each(lambda _, state: self._read(self._density.trace(state.position)), states)
+    def _drawn(self, states: _State, read: Callable[[Trace], Any], at_mean: str | None = None) -> Any:
+        def of_branch(branch: Branch, state: _State) -> Any:
+            density, position, means = self._density, state.position, {}
+            if at_mean:
+                curvature = branch.curvatures.get(at_mean)
+                means[at_mean] = _moves.given_expected_counts(density, position, at_mean, curvature).mean
+            return read(density.trace(position, means))
+
+        return self._documents.each(of_branch, states)
 
     def _sweep(self, key: Array, branch: Branch, state: _State) -> _State:
         density, conjugate = self._density, self._sites.local_conjugate
@@ -109,6 +115,21 @@ class DocumentChain:
             key, density, position, self._names, state.tuning, ~state.is_warm, _LEAPFROG_STEPS
         )
         return _State(position, tuning, state.is_warm)
+
+
+def quickest_chain(
+    documents: Documents, values: dict[str, Any], thinning: ArrayLike
+) -> DocumentChain | GibbsChain:
+    """Return the chain that finds these documents' `means` soonest."""
+    if name := lone_dirichlet(documents):
+        return GibbsChain(documents, name, thinning)
+    return DocumentChain(documents, values, thinning)
+
+
+def _mixing_site(program: Program) -> str | None:
+    """Return the largest of a document's conjugate vectors that the words read, if there is one."""
+    read = [name for name in program.sites.local_conjugate if program.reaches[name] & program.words.keys()]
+    return max((name for name in read if program.layouts[name].ndim > 1), key=program.size, default=None)
 
 
 def _first_tuning(density: Augmented, branch: Branch) -> Tuning:

@@ -1,7 +1,7 @@
 """Whether a fit's documents need their chain, and how long it must be, judged on a sample of them.
 
-The variational estimate of a document is quick, and is good unless several sites can explain the same words.
-The program's structure does not show that, for it depends on the fitted topics and priors. So it is measured.
+The variational estimate of a document is quick, and is good unless the words have several explanations. The
+program's structure does not show that, for it depends on the fitted topics and priors. So it is measured.
 """
 
 import math
@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from cotopic.inference._document_chain import DocumentChain
+from cotopic.inference._document_chain import AVERAGED, quickest_chain
 from cotopic.inference._natural import NaturalGradient
 from cotopic.inference._posterior import Posterior
 from cotopic.inference._program import Arrays, Program, Trace, by_document
@@ -57,8 +57,7 @@ def with_documents_judged(
 
     New documents may lack their responses, so a program that has any is also judged on the words alone.
     """
-    shapes = [program.layouts[name].shape for name in _continuous(program)]
-    if len(shapes) < 2 and all(len(shape) <= 2 for shape in shapes):  # one vector in each document
+    if not _may_have_modes(program, batches):
         return fit, []
     rng = np.random.default_rng(jax.random.key_data(key).tolist())
     rows = np.sort(rng.choice(batches.n_documents, min(_JUDGED, batches.n_documents), replace=False))
@@ -82,6 +81,15 @@ def with_documents_judged(
     assert fit.plan is not None
     plan = replace(fit.plan, biased=biased, thinning=thinning)
     return replace(fit, plan=plan, converged=fit.converged and not unmixed), unmixed
+
+
+def _may_have_modes(program: Program, batches: Batches) -> bool:
+    """Return whether a document has several vectors of unknowns, or on average fewer tokens than unknowns."""
+    shapes = [program.layouts[name].shape[1:] for name in _continuous(program)]
+    if len(shapes) != 1 or len(shapes[0]) > 1:
+        return bool(shapes)
+    tokens = sum(batches.columns[column].data.sum(dtype=np.float64) for column in set(program.words.values()))
+    return bool(program.words) and tokens < batches.n_documents * math.prod(shapes[0])
 
 
 def _moments(
@@ -108,7 +116,7 @@ def _moments(
         lambda branch: latent(method.density.trace(method.reported(documents, branch), batch))
     )
     seed, thinning = chain
-    means = DocumentChain(documents, values, offsets, thinning).means(jax.random.key(seed))
+    means = quickest_chain(documents, values, thinning).means(jax.random.key(seed), offsets, AVERAGED, False)
     return documents.averaged(lambda _, of_branch: of_branch, means)
 
 

@@ -42,9 +42,8 @@ class Tuning(NamedTuple):
         """Return the offsets in the target's own coordinates."""
         if not (n := self.axes.shape[-1]):
             return offsets
-        first = (
-            offsets[:, :n] @ self.axes if self.axes.ndim == 2 else (offsets[:, :n, None] * self.axes).sum(1)
-        )
+        subscripts = "ri,ij->rj" if self.axes.ndim == 2 else "ri,rij->rj"
+        first = jnp.einsum(subscripts, offsets[:, :n], self.axes, precision="highest")
         return jnp.hstack([first, offsets[:, n:]])
 
     def adapted(self, gradient: Array, acceptance: Array, least: Array, is_on: Array) -> "Tuning":

@@ -1,6 +1,7 @@
 """The moves of one sweep. Each takes a position to the next, and leaves its density invariant."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -76,26 +77,30 @@ def draw_tokens(
     return found
 
 
-def propose_from_counts(
-    key: Array, density: Augmented, position: Position, name: str, curvature: Array | None = None
-) -> Position:
-    """Make a Metropolis move of a local conjugate site, proposed from the counts that it expects.
+def given_expected_counts(
+    density: Augmented, position: Position, name: str, curvature: Array | None
+) -> Conjugate:
+    """Return a local conjugate site's distribution, given the counts that it expects at this position.
 
     Without its `curvature`, it must be a Dirichlet, and only the words give it counts.
     """
-    draw_key, accept_key = jax.random.split(key)
-    site, terms = density.trace(position)[name], density.reached([name])
+    terms, internal = density.reached([name]), density.internal(position, name)
     if curvature is None:
         terms = terms.intersection(density.program.words)
+    slope = jax.grad(lambda value: density.of_sites(position, terms, {name: value}).local.sum())(internal)
+    counts, rates = expected(density.form(name), internal, slope, curvature)
+    prior = Conjugate.of(density.trace(position)[name])
+    rate = None if prior.prior_rate is None else prior._replace(rates=rates).scale
+    return prior._replace(prior=prior.prior + jnp.maximum(counts, 0), prior_rate=rate)
 
-    def proposal(position: Position) -> Conjugate:
-        internal = density.internal(position, name)
-        slope = jax.grad(lambda internal: density.of_sites(position, terms, {name: internal}).local.sum())(
-            internal
-        )
-        prior, (counts, rates) = Conjugate.of(site), expected(density.form(name), internal, slope, curvature)
-        rate = None if prior.prior_rate is None else prior._replace(rates=rates).scale
-        return prior._replace(prior=prior.prior + jnp.maximum(counts, 0), prior_rate=rate)
+
+def propose_from_counts(
+    key: Array, density: Augmented, position: Position, name: str, curvature: Array | None = None
+) -> Position:
+    """Make a Metropolis move of a local conjugate site, proposed from `given_expected_counts`."""
+    draw_key, accept_key = jax.random.split(key)
+    site = density.trace(position)[name]
+    proposal = partial(given_expected_counts, density, name=name, curvature=curvature)
 
     def log_weight(position: Position, proposal: Conjugate) -> Array:
         proposed = for_each_document(

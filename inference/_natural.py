@@ -19,7 +19,8 @@ from numpyro.distributions.transforms import IndependentTransform
 from cotopic.inference._adam import decay, decaying_adam
 from cotopic.inference._conjugate import GUIDES, Conjugate, Guide, mean
 from cotopic.inference._density import Density, Point
-from cotopic.inference._document_chain import DocumentChain
+from cotopic.inference._document_chain import AVERAGED, DocumentChain, quickest_chain
+from cotopic.inference._document_gibbs import GibbsChain
 from cotopic.inference._documents_prior import documents_differ, documents_prior
 from cotopic.inference._first_point import first_point
 from cotopic.inference._local import Branch, Documents
@@ -282,7 +283,9 @@ class NaturalGradient:
         """Return `read` of the trace at the documents' solutions in each branch, and the branch weights."""
         documents = self.solved(values, batch)
         if self.samples_documents:
-            rows = DocumentChain(documents, values, read, self.thinning).means(jax.random.key(0))
+            # A lone Dirichlet is read at its mean, as it is under the guide.
+            chain = quickest_chain(documents, values, self.thinning)
+            rows = chain.means(jax.random.key(0), read, AVERAGED, is_linear=isinstance(chain, GibbsChain))
         else:
             rows = documents.each(
                 lambda branch: read(self.density.trace(self.reported(documents, branch), batch))
@@ -293,7 +296,7 @@ class NaturalGradient:
         self, keys: Array, state: Any, values: dict[str, Any], batch: Batch, read: Callable[[Trace], Arrays]
     ) -> Arrays:
         """Return `read` of a draw of the local sites for each key."""
-        return DocumentChain(self.solved(values, batch), values, read, self.thinning).draws(keys)
+        return DocumentChain(self.solved(values, batch), values, self.thinning).draws(keys, read)
 
     def solved(self, values: dict[str, Any], batch: Batch, without: tuple[str, ...] = ()) -> Documents:
         """Return the documents' variational solutions at `values`, ignoring the observed sites `without`."""

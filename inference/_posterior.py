@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import jax
@@ -13,6 +14,7 @@ from jaxtyping import Array
 from cotopic.corpus import Spool
 from cotopic.inference._compiling import compiled, shapes_of
 from cotopic.inference._conjugate import GUIDES
+from cotopic.inference._document_chain import quickest_chain
 from cotopic.inference._draws import Summary
 from cotopic.inference._driver import each_batch
 from cotopic.inference._faults import non_finite_error
@@ -42,6 +44,9 @@ from cotopic.runtime import advising_on_memory, check_count, fetched, saved
 # The most numbers that one call of `sample` may return, which is 4 GB in float32.
 MOST_NUMBERS = 2**30
 _HELD_OUT = "held out"
+# The draws behind a held-out token's probability. Too few miss the topics that a short text may yet use: with
+# 64, a CTM's perplexity on Stack Overflow's titles is 3% too high, and with this many 2%.
+_SCORED_DRAWS = 128
 
 
 @saved("Posterior")
@@ -85,7 +90,8 @@ class Posterior:
 
         A discrete site gets its mean, or its probabilities if it is categorical. So does a site that was
         observed in the fit and whose column is absent now. If the `plan` names biased sites, the results are
-        means of a Markov chain. The same data then gives the same results, but another order of it does not.
+        means of a Markov chain. The same data then gives the same results. Another order of it may change
+        them a little, unless a document's only site is a Dirichlet of weights, as in LDA.
         """
         return self._rows(_infer, Batches(data))
 
@@ -93,7 +99,8 @@ class Posterior:
         """Return the log probability of each document's `held_out` tokens, given its row of `data`.
 
         The program's own likelihood scores them, as further tokens: their number is taken as given. One
-        that does not say how likely a further token is raises `NotImplementedError`.
+        that does not say how likely a further token is raises `NotImplementedError`. A token's probability is
+        its mean over the document's Markov chain. With a guide of your own, it is that at the guide's centre.
         """
         columns = as_columns(data)
         columns[_HELD_OUT] = as_columns(held_out)["counts"]
@@ -240,9 +247,13 @@ def _infer(method: Method, state: Any, values: dict[str, Any], batch: Batch, *_:
 def _score(method: Method, state: Any, values: dict[str, Any], batch: Batch, *_: Any) -> Arrays:
     """Return the log probability of each document's held-out tokens."""
     cells = batch[_HELD_OUT]
-    probabilities, weights = method.infer(
-        state, values, batch, lambda trace: next_token(method.program, trace, cells)
-    )
+    read = partial(next_token, method.program, cells=cells)
+    if isinstance(method, NaturalGradient):
+        documents = method.solved(values, batch)
+        chain, weights = quickest_chain(documents, values, method.thinning), documents.weights
+        probabilities = chain.means(jax.random.key(0), read, _SCORED_DRAWS, is_linear=True)
+    else:
+        probabilities, weights = method.infer(state, values, batch, read)
     mixed = (weights[:, cells.documents, None] * probabilities).sum(0)
     return {_HELD_OUT: cells.sum_by_document(cells.values * jnp.log(mixed + 1e-30))}
 

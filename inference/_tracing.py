@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import ClosedJaxpr, Jaxpr, Literal, jaxpr_as_fun, jaxprs_in_params
+from jaxtyping import Array
 
 _EMPTY = frozenset[str]()
 _CALLS = {"jit", "closed_call", "checkpoint", "remat2", "custom_jvp_call", "custom_vjp_call"}
@@ -99,6 +100,20 @@ def scan(step: Callable[[Any, Any], Any], start: Any, inputs: Any = None, length
     start = jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), start)
     one = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape[1:], leaf.dtype), inputs)
     return jax.lax.scan(hoisted(step, start, one), start, inputs, length)
+
+
+def chain_mean(
+    move: Callable[[Any, Array], Any], read: Callable[[Any], Any], start: Any, keys: Array, n_skipped: int = 0
+) -> Any:
+    """Return the mean of `read` over the states that `move` reaches with these keys, after the first few."""
+
+    def add(carry: tuple[Any, Any], inputs: tuple[Array, Array]) -> tuple[tuple[Any, Any], None]:
+        state, weight = move(carry[0], inputs[0]), inputs[1]
+        return (state, jax.tree.map(lambda mean, new: mean + weight * new, carry[1], read(state))), None
+
+    zeros = jax.tree.map(lambda rows: jnp.zeros(rows.shape), jax.eval_shape(read, start))
+    weights = (jnp.arange(len(keys)) >= n_skipped) / (len(keys) - n_skipped)
+    return scan(add, (start, zeros), (keys, weights))[0][1]
 
 
 def hoisted(function: Callable[..., Any], *args: Any) -> Callable[..., Any]:

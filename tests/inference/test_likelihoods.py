@@ -9,7 +9,7 @@ import numpy as np
 import numpyro
 import numpyro.distributions as dist
 import pytest
-from scipy import sparse
+from scipy import sparse, special
 
 from cotopic import LDA, inference, models
 from cotopic.inference._predictive import next_token
@@ -77,9 +77,11 @@ class Plain(dist.Distribution):
 def test_a_density_of_ones_own_is_scored_by_its_own_probabilities_or_not_at_all():
     estimator = LDA(4, model=partial(program, likelihood=Stated), max_epochs=3, tol=None).fit(COUNTS)
     posterior = estimator.posterior_
-    found = 0.6 * estimator.transform(COUNTS) @ estimator.components_ + 0.4 * BACKGROUND
-    expected = HELD_OUT.multiply(np.log(found)).sum(1)
-    np.testing.assert_allclose(posterior.log_likelihood(COUNTS, HELD_OUT), expected, rtol=1e-4)
+    drawn = np.random.default_rng(1).dirichlet(np.full(4, 0.2), 40_000)  # for importance sampling
+    drawn = 0.6 * drawn @ estimator.components_ + 0.4 * BACKGROUND
+    expected = HELD_OUT.multiply(np.log(special.softmax(COUNTS @ np.log(drawn).T, axis=1) @ drawn)).sum(1)
+    errors = posterior.log_likelihood(COUNTS, HELD_OUT) - expected  # of about 300 nats each
+    assert abs(errors.mean()) < 0.02 and errors.std() < 0.2
     own = estimator.perplexity(COUNTS)
     for likelihood in Inherited, Plain:  # the same density, and so the same fit
         estimator.posterior_ = replace(posterior, model=partial(program, likelihood=likelihood))

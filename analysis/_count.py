@@ -20,7 +20,8 @@ class Count(NamedTuple):
     """The scores of one number of topics, averaged over two fits.
 
     Attributes:
-        perplexity: On held-out documents.
+        perplexity: On held-out documents, at their estimated proportions. That is quick and ranks the numbers
+            well, but on short texts it is higher than a model's own `perplexity`.
         gain: The log likelihood of a held-out word, less that under the words' overall frequencies.
         coherence: The NPMI of each topic's top words.
         exclusivity: How far those words belong to one topic alone, from 0 (shared evenly) to 1.
@@ -76,7 +77,7 @@ def weigh_counts(
 def _measures(model: Any, seen: sparse.csr_array, held: sparse.csr_array) -> list[float]:
     """Return a model's perplexity, gain, coherence and exclusivity."""
     topics, frequencies = model.components_, column_sums(seen)
-    words = WordModel(topics, frequencies / frequencies.sum(), model.transform)
+    words = WordModel.of_mixture(topics, frequencies / frequencies.sum(), model.transform)
     held = known_words(held, frequencies)
     perplexity = words.perplexity(held)
     n = min(10, max(2, int(np.count_nonzero(frequencies)) // len(topics)))

@@ -1,7 +1,7 @@
 """How well topics or clusters predict held-out words."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -14,11 +14,23 @@ _BACKGROUND = 0.3
 
 
 class WordModel(NamedTuple):
-    """A mixture of word distributions: groups x words, the corpus's frequencies, and the mixing function."""
+    """The corpus's word frequencies, and the log probability of documents' unseen tokens given the seen."""
 
-    words: np.ndarray
     frequencies: np.ndarray
-    proportions_of: Callable[[sparse.csr_array], np.ndarray]
+    log_likelihood: Callable[[sparse.csr_array, sparse.csr_array], float]
+
+    @classmethod
+    def of_topics(cls, model: Any) -> Self:
+        """Return the model of a fitted topic model, whose own program scores the tokens."""
+        frequencies = model.word_counts_ / model.word_counts_.sum()
+        return cls(frequencies, lambda seen, unseen: model.posterior_.log_likelihood(seen, unseen).sum())
+
+    @classmethod
+    def of_mixture(
+        cls, words: np.ndarray, frequencies: np.ndarray, mix: Callable[[sparse.csr_array], np.ndarray]
+    ) -> Self:
+        """Return the model that mixes the rows of `words` in the proportions that `mix` gives."""
+        return cls(frequencies, lambda seen, unseen: unseen.data @ np.log(mixture(unseen, mix(seen), words)))
 
     @classmethod
     def of_clusters(cls, table: np.ndarray, assign: Callable[[sparse.csr_array], np.ndarray]) -> Self:
@@ -26,16 +38,17 @@ class WordModel(NamedTuple):
         frequencies, lengths = table.sum(axis=0) / table.sum(), table.sum(axis=1, keepdims=True)
         mixes = np.column_stack([(1 - _BACKGROUND) * np.eye(len(table)), np.full(len(table), _BACKGROUND)])
         words = np.vstack([table / np.where(lengths > 0, lengths, 1), frequencies])
-        return cls(words, frequencies, lambda seen: mixes[assign(seen)])
+        return cls.of_mixture(words, frequencies, lambda seen: mixes[assign(seen)])
 
-    def without_groups(self) -> "WordModel":
+    def without_groups(self) -> Self:
         """Return the baseline model, which predicts the corpus's frequencies for every document."""
-        return WordModel(self.frequencies[None], self.frequencies, lambda seen: np.ones((seen.shape[0], 1)))
+        frequencies = self.frequencies
+        return self.of_mixture(frequencies[None], frequencies, lambda seen: np.ones((seen.shape[0], 1)))
 
     def perplexity(self, counts: sparse.csr_array) -> float:
         """Return the held-out perplexity. Every model gets the same random halves of `counts`."""
         rng = np.random.default_rng(0)
-        return completion_perplexity(rng, counts, self.words, lambda seen, rows: self.proportions_of(seen))
+        return held_out_perplexity(rng, counts, lambda seen, unseen, rows: self.log_likelihood(seen, unseen))
 
 
 def completion_perplexity(

@@ -151,6 +151,10 @@ class Run:
         size = min(int(self.options.hold_out * len(rows)), _MOST_HELD)
         return np.sort(self.rng().permutation(rows)[: size * (size >= _FEWEST_HELD)])
 
+    def sample(self) -> np.ndarray:
+        """Return as many random documents with words as are ever held out, or all if there are fewer."""
+        return np.sort(self.rng().permutation(np.flatnonzero(self._has_words))[:_MOST_HELD])
+
     def not_measured(self, name: str) -> Figure:
         why = "too few documents to hold any out" if self.options.hold_out else "the share to hold out is 0"
         return Figure(name, "not measured", why)

@@ -66,7 +66,7 @@ def result_of(run: Run) -> Topics:
         return Topics(
             run, run.saved.model, noted_checks(run), list(map(Count._make, run.saved.notes["tried"]))
         )
-    figure = _perplexity(run.saved.fitted, run.corpus.counts)
+    figure = _perplexity(run.saved.fitted, run.corpus.counts[run.sample()])
     meaning = figure.meaning + "; from the words alone" * bool(run.covariates)
     return Topics(run, run.saved.model, [figure._replace(meaning=meaning)])
 
@@ -121,5 +121,4 @@ def _fit(run: Run, k: int, program: Callable[..., Any] | None) -> tuple[Any, Fig
 
 
 def _perplexity(model: Any, counts: Any) -> Figure:
-    words = WordModel(model.components_, model.word_counts_ / model.word_counts_.sum(), model.transform)
-    return report.perplexity(words, counts, "topic")
+    return report.perplexity(WordModel.of_topics(model), counts, "topic")

@@ -195,7 +195,7 @@ def partial_fit(
         "n_documents": n_documents,
         "n_epochs": posterior.n_epochs + 1,
         "n_sweeps": 0,
-        "plan": method.plan().with_documents_of(posterior.plan),
+        "plan": method.plan()._with_documents_of(posterior.plan),
         "_summary": None,
     }
     return replace(posterior, means=means, deviations=deviations, _state=state, **news)

@@ -66,7 +66,7 @@ class Plan:
         reasons = {name: kernels.of[name].value[1] for name, why in self.reasons.items() if why != _STATED}
         return replace(self, sampler=sampler, reasons=self.reasons | reasons, share=share)
 
-    def with_documents_of(self, other: "Plan | None") -> Self:
+    def _with_documents_of(self, other: "Plan | None") -> Self:
         """Return the plan, with the other's way to solve new documents."""
         return self if other is None else replace(self, biased=other.biased, thinning=other.thinning)
 

@@ -14,7 +14,7 @@ from cotopic.runtime import warn
 from cotopic.workflows._words import recounted
 
 _COMMENT = re.compile(r"^#.*|\s#(?:\s.*)?$")
-_WRAPPING = " \"'[]\u201c\u201d\u201e"
+_WRAPPING = " \u00a0\u202f\u3000\"'[]\u201c\u201d\u201e"
 _EXAMPLE = "give each topic a line, such as `Money: tax, budget, debt`"
 _SHAPES = 'write {"Money": ["tax", "debt"]}, or [["tax", "debt"]] for topics without names'
 

@@ -23,6 +23,7 @@ def read(tmp_path):
     "content",
     [
         "Money: Tax*, Gift Card\nmemory",
+        "Money\u202f:\u00a0tax*,\u3000gift\u00a0card\nmemory",
         '# my topics: tax\n#Old: card\nMoney: ["tax*", "gift card"]  # for now, form\n\nmemory',
         '{"Money": ["tax*", "gift card"],\n "": "memory"}',
     ],

@@ -28,6 +28,9 @@ _AIM, _UNTRUSTED = 0.1, 0.25
 _JUDGED = 64
 # With this, `infer` takes about a fifth of a second for a document of 1,000 tokens.
 _MOST_THINNING = 16
+# A variance below this share of a mean square is lost in float32's rounding. Under a very sparse prior, all
+# of a document's draws can be that alike.
+_RESOLUTION = 1e-4
 
 Moments = Float[np.ndarray, "docs 2 entries"]
 
@@ -46,7 +49,8 @@ class _Errors(NamedTuple):
         """
         offsets, squares = np.stack([first, second]).astype(np.float64).transpose(2, 0, 1, 3)
         of_guide, of_chain = (offsets[0] * offsets[1]).mean(1), offsets.var(0, ddof=1).mean(1)
-        variances = np.maximum(squares.mean((0, 2)) - of_guide, 1e-30)
+        squares = squares.mean((0, 2))
+        variances = np.maximum(squares - of_guide, _RESOLUTION * squares + 1e-30)
         return cls(of_guide.mean() / variances.mean(), np.mean(of_chain / variances))
 
 

@@ -93,6 +93,17 @@ def test_a_count_that_is_not_whole_keeps_its_weight(posterior):
     np.testing.assert_allclose(found.sum(1), 1, atol=1e-5)
 
 
+def test_a_posterior_that_is_nearly_a_point_is_not_taken_for_a_chain_that_is_stuck():
+    def certain(batch):
+        topics = jnp.repeat(jnp.eye(4), 3, axis=1) / 3
+        with plate("documents", batch.size):
+            weights = sample("weights", dist.Dirichlet(jnp.full(4, 1e-3)))
+            sample("words", models.Words(weights, topics, batch.counts.lengths), obs=batch.counts)
+
+    posterior = inference.fit(KEY, certain, np.eye(12) * np.tile([1, 2, 3], 4))
+    assert posterior.converged and posterior.plan.thinning == 1
+
+
 def test_held_out_tokens_get_their_exact_probabilities(posterior):
     exact, unjudged = score(enumerated(PRIOR)[0]), replace(posterior, plan=None)
     errors = posterior.log_likelihood(COUNTS, HELD_OUT) - exact

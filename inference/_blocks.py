@@ -104,7 +104,7 @@ def draw_topics(
         uniforms = jax.random.uniform(keys[number], (2, len(rows[0])))
         chosen, total = _drawn(uniforms, weights, tables[0].shape[1])
         score += blocks.amounts[number] @ jnp.log(total + 1e-37)
-        return tables, topics.at[number].set(jnp.minimum(chosen, n_topics - 1)), score
+        return tables, topics.at[number].set(jnp.minimum(chosen, n_topics - 1).astype(topics.dtype)), score
 
     keys, tables = jax.random.split(key, len(blocks.rows)), [_sliced(f.counts, n_topics) for f in factors]
     if last is not None:  # The padding is left out: it all adds to one entry, which stalls a GPU.

@@ -306,6 +306,7 @@ def test_a_check_refuses_what_it_cannot_simulate():
 
 
 @exhaustive
+@pytest.mark.filterwarnings("error::FutureWarning")
 def test_double_precision_and_an_ambient_mesh_work():
     mesh, small = jax.make_mesh((jax.device_count(),), ("devices",)), planted()
     data = {"counts": small.counts, "response": small.proportions @ np.arange(4.0)}

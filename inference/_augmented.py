@@ -93,7 +93,7 @@ class Augmented:
                 return jnp.log(jnp.maximum(self.form(name).internal(value), LEAST))
             return value if name in self.program.sites.discrete else to_support(trace[name]).inv(value)
 
-        names = [name for name in self.program.layouts if name not in self.fixed]
+        names = [name for name in self.program.layouts if name in self.kernels.of]
         return {name: self.placed(name, unconstrained(name)) for name in names}
 
     def trace(self, position: Position, internal: Mapping[str, Array] = {}) -> Trace:

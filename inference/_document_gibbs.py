@@ -39,9 +39,10 @@ def lone_dirichlet(documents: Documents) -> str | None:
     if len(sites.local_conjugate) != 1 or sites.local_other or sites.discrete:
         return None
     [name], program = sites.local_conjugate, density.program
-    if density.curved([name]) or len(program.mixes[name]) != 1:
+    terms = program.reaches[name].intersection(sites.observed).difference(density.without)
+    if len(terms) != 1 or terms != program.mixes.get(name):
         return None
-    [term] = program.mixes[name]
+    [term] = terms
     is_weights = unwrapped(documents.trace[term]["fn"]).weights is documents.trace[name]["value"]
     return name if is_weights and term in program.mixtures else None
 

@@ -111,6 +111,23 @@ def test_held_out_tokens_get_their_exact_probabilities(posterior):
     assert abs(errors.mean()) < 0.03 < abs(of_guide.mean()) and errors.std() < of_guide.std() / 2
 
 
+def test_a_class_that_is_only_predicted_takes_no_part_in_the_chains():
+    def classified(batch):
+        with plate("documents", batch.size):
+            weights = dirichlet()
+            sample(
+                "words", models.Words(weights, jnp.asarray(TOPICS), batch.counts.lengths), obs=batch.counts
+            )
+            models.observe("class", dist.Categorical(logits=weights), batch.get("class"))
+
+    data = {"counts": COUNTS, "class": np.zeros(len(COUNTS))}
+    posterior = inference.fit(KEY, classified, data, method=inference.NaturalGradient)
+    means, variances = enumerated(PRIOR)
+    drawn = posterior.sample(KEY, 200, COUNTS)["weights"]
+    assert np.sum((drawn.mean(0) - means) ** 2) / variances.sum() < 0.5
+    assert abs(np.mean(posterior.log_likelihood(COUNTS, HELD_OUT) - score(means))) < 0.3
+
+
 @exhaustive
 def test_gammas_are_scored_as_their_dirichlet():
     posterior = inference.fit(KEY, partial(program, weights=gammas), COUNTS)

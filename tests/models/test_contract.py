@@ -53,6 +53,7 @@ def test_the_report_shows_the_topics(case):
 
 
 @exhaustive
+@pytest.mark.filterwarnings("error:This perplexity is only")
 def test_held_out_words_are_predicted_about_as_well_as_by_the_truth(case):
     counts, truth = case.truth.counts, case.truth
     best = np.exp(-(counts * np.log(truth.proportions @ truth.topic_words + 1e-4)).sum() / counts.sum())
